@@ -1,0 +1,1 @@
+"""The `ouroboros` command: arguments in, text or JSON out."""

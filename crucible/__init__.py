@@ -1,0 +1,1 @@
+"""Crucible: an incumbent and a challenger in, a verdict out."""

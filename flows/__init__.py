@@ -1,0 +1,1 @@
+"""Prefect flows and artifacts. The only package that imports Prefect."""

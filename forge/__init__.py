@@ -1,0 +1,1 @@
+"""Forge: a unit in, ranked candidates out."""

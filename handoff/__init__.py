@@ -1,0 +1,1 @@
+"""Handoff: verified rewrites in, a live release out."""

@@ -1,0 +1,1 @@
+"""Mirror: source in, spec out."""

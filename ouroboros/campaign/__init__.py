@@ -1,0 +1,1 @@
+"""The time since day 0."""

@@ -1,0 +1,157 @@
+"""The frozen records that stages take and return. All of them survive a trip through JSON."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict
+
+Edits = Mapping[str, bytes | None]
+"""New contents of whole files, by path from the repository's root. None deletes the file."""
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, ser_json_bytes="base64", val_json_bytes="base64", defer_build=True
+    )
+
+    def but(self, **changes: object) -> Self:
+        return self.model_copy(update=changes)
+
+
+class Version(Record):
+    """A state of the target: one of people's commits, plus edits.
+
+    Copies keep HEAD at `base`, as some suites compare their version with the git tag.
+    """
+
+    base: str
+    edits: Edits = {}
+
+    def plus(self, edits: Edits) -> "Version":
+        return Version(base=self.base, edits={**self.edits, **edits})
+
+    @property
+    def key(self) -> str:
+        return hashlib.sha256(repr((self.base, sorted(self.edits.items()))).encode()).hexdigest()
+
+
+class Unit(Record):
+    """What one contest is about: a function or method, or a module if `qualname` is empty."""
+
+    path: str
+    qualname: str = ""
+
+    @classmethod
+    def parse(cls, text: str) -> "Unit":
+        path, _, qualname = text.partition("::")
+        return cls(path=path, qualname=qualname)
+
+    def __str__(self) -> str:
+        return f"{self.path}::{self.qualname}" if self.qualname else self.path
+
+
+class Size(Record):
+    """What "simpler" is built from. See `ouroboros.metrics`."""
+
+    sloc: int = 0
+    cognitive: int = 0
+    excess: int = 0
+
+    def __add__(self, other: "Size") -> "Size":
+        return Size(
+            sloc=self.sloc + other.sloc,
+            cognitive=self.cognitive + other.cognitive,
+            excess=self.excess + other.excess,
+        )
+
+    def __sub__(self, other: "Size") -> "Size":
+        return self + Size(sloc=-other.sloc, cognitive=-other.cognitive, excess=-other.excess)
+
+
+class Baseline(Record):
+    """What the suite does on an incumbent."""
+
+    passing: tuple[str, ...]
+    set_aside: Mapping[str, str] = {}
+    """Tests that already fail or flake, each with the reason."""
+    covering: Mapping[str, tuple[str, ...]] = {}
+    """The passing tests that enter each function, by `str(unit)`."""
+    argument_types: Mapping[str, Mapping[str, tuple[str, ...]]] = {}
+    """The types that each function was given, by `str(unit)` and parameter."""
+    seconds: float = 0
+
+
+class Parity(Record):
+    """Whether the tests that pass on an incumbent pass on a challenger."""
+
+    passed: int
+    regressions: Mapping[str, str] = {}
+    """Tests that now fail, are skipped or are missing, each with what happened."""
+    set_aside: Mapping[str, str] = {}
+    parallel: bool = False
+
+    @property
+    def holds(self) -> bool:
+        return self.passed > 0 and not self.regressions
+
+
+class Verdict(StrEnum):
+    """Ordered from best to worst."""
+
+    PRESERVED = "preserved"
+    UNPROVEN = "unproven"
+    DIVERGED = "diverged"
+    BROKEN = "broken"
+
+    @classmethod
+    def worst(cls, verdicts: Iterable["Verdict"]) -> "Verdict":
+        return max(verdicts, key=list(cls).index, default=cls.PRESERVED)
+
+
+class Counterexample(Record):
+    call: str
+    """Python source that makes the call."""
+    aspect: str
+    """What differs, such as `result` or `basket.items`."""
+    incumbent: str
+    challenger: str
+    test: str | None = None
+    """A pytest file that was seen to pass on the incumbent and to fail on the challenger."""
+
+
+class Mutation(Record):
+    killed: int = 0
+    total: int = 0
+    killed_by_tests: int | None = None
+    """By the project's tests alone. None where that was not measured."""
+    survivors: tuple[str, ...] = ()
+    """Each as a diff."""
+
+
+class Finding(Record):
+    """The verdict on one changed function, or on another part of a change."""
+
+    name: str
+    path: str
+    verdict: Verdict
+    reason: str
+    """One sentence."""
+    calls: int = 0
+    """Calls that reached it and were compared."""
+    counterexample: Counterexample | None = None
+    mutation: Mutation = Mutation()
+    unexercised: tuple[str, ...] = ()
+    """Changed lines and branches that no compared call reached."""
+
+
+class Judgement(Record):
+    """The Crucible's answer on a whole change."""
+
+    verdict: Verdict
+    reason: str
+    functions: tuple[Finding, ...] = ()
+    tests: Parity | None = None
+    characterisation: Mapping[str, str] = {}
+    """Test files, by name, that kill mutants which the suite missed."""

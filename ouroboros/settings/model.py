@@ -1,0 +1,38 @@
+"""Every setting, with its default. docs/settings.md says what each is for."""
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from ouroboros.settings.campaign import CampaignSettings
+from ouroboros.settings.forge import AgentSettings, ForgeSettings
+from ouroboros.settings.section import Section
+
+
+class SandboxSettings(Section):
+    bubblewrap: bool = True
+    network: bool = False
+    env: tuple[str, ...] = ()
+    read: tuple[str, ...] = ()
+    timeout: PositiveFloat = 900
+    memory_mb: PositiveInt = 8192
+
+
+class CrucibleSettings(Section):
+    mutation_score: float = Field(default=0.8, ge=0, le=1)
+    executions: PositiveInt = 3000
+    seed: int = 0
+    slowdown: float = Field(default=2, gt=1)
+    ignore: tuple[str, ...] = ()
+
+
+class Settings(Section):
+    sources: tuple[str, ...] = ()
+    python: str | None = None
+    pytest_args: tuple[str, ...] = ()
+    base: str | None = None
+    generated: tuple[str, ...] = ()
+    workload: str | None = None
+    sandbox: SandboxSettings = SandboxSettings()
+    forge: ForgeSettings = ForgeSettings()
+    agents: tuple[AgentSettings, ...] = ()
+    crucible: CrucibleSettings = CrucibleSettings()
+    campaign: CampaignSettings = CampaignSettings()

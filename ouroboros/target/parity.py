@@ -1,0 +1,170 @@
+"""The tests as judges: what they do on an incumbent, and whether a challenger does the same."""
+
+import logging
+from collections import Counter
+from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from ouroboros import source
+from ouroboros.errors import CannotRun
+from ouroboros.records import Baseline, Parity, Unit, Version
+from ouroboros.redact import redact
+from ouroboros.target.suite import PASSED, SuiteRun, run_suite
+from ouroboros.target.target import Target
+
+log = logging.getLogger(__name__)
+
+WHOLE_SUITE = "(the suite)"
+
+
+def measure_baseline(target: Target, version: Version) -> Baseline:
+    """Run the suite twice, once traced, to learn what passes, flakes and covers what."""
+
+    def run(plugins: Mapping[str, Any] | None) -> SuiteRun:
+        with target.copy(version) as copy:
+            return run_suite(copy, trusted=True, plugins=plugins)
+
+    log.info("Running the suite to see what passes and what it covers")
+    with ThreadPoolExecutor(target.jobs) as pool:
+        runs = [pool.submit(run, None), pool.submit(run, {"covering": {}})]
+        try:
+            plain = require_usable(runs[0].result())
+        except CannotRun:
+            runs[1].cancel()
+            raise
+        traced = runs[1].result()
+    second = traced.outcomes
+    if _not_passed(_passed(plain), second):
+        second = run(None).outcomes  # tracing alone fails tests that watch the clock
+    return baseline_from(plain, second).but(**_coverage(target, version, plain, traced))
+
+
+def baseline_from(first: SuiteRun, second: Mapping[str, str] | None = None) -> Baseline:
+    flaky = _not_passed(_passed(first), second) if second else []
+    failing = {test: redact(what) for test, what in first.outcomes.items() if _failed(what)}
+    return Baseline(
+        passing=tuple(test for test in _passed(first) if test not in flaky),
+        set_aside=failing | dict.fromkeys(flaky, "flaky: it passed in one run of two"),
+        seconds=first.seconds,
+    )
+
+
+def require_usable(run: SuiteRun) -> SuiteRun:
+    """Refuse an incumbent whose suite can judge nothing."""
+    arguments = "If it needs arguments, variables or the network, see docs/settings.md."
+    if run.trouble and "still running" in run.trouble:
+        fix = "Deselect that test in `pytest_args`, or raise `timeout` under [sandbox]."
+        raise CannotRun(f"The suite hangs: {run.trouble}.", fix)
+    if run.trouble:
+        raise CannotRun(f"The suite cannot run: {redact(run.trouble, 2000)}", arguments)
+    for test, what in run.outcomes.items():
+        if what.startswith("failed: cannot be collected"):
+            fix = f"Repair it, or add `--ignore={test}` to `pytest_args`. {arguments}"
+            raise CannotRun(f"{test} {redact(what.removeprefix('failed: '))}", fix)
+    if not run.outcomes:
+        raise CannotRun("pytest found no tests.", "Commit some, or name them in `pytest_args`.")
+    if not _passed(run):
+        test, what = next(iter(run.outcomes.items()))
+        raise CannotRun(
+            f"No test passes ({test} {redact(what)}).", f"Repair the suite. {arguments}"
+        )
+    return run
+
+
+def check_parity(
+    target: Target,
+    incumbent: Version,
+    challenger: Version | Path,
+    baseline: Baseline,
+    select: Collection[str] | None = None,
+) -> Parity:
+    """Run the selected tests, or all, on the challenger: a version or a filled folder."""
+    timeout = min(target.settings.sandbox.timeout, 30 + 10 * baseline.seconds)
+    expected = baseline.passing if select is None else select
+
+    def run(version: Version | Path, parallel: bool = False) -> dict[str, str]:
+        with target.copy(version) as copy:
+            done = run_suite(copy, select, parallel=parallel, timeout=timeout)
+        return _regressions(done, expected, baseline)
+
+    parallel = select is None and "xdist" in target.environment.plugins
+    if parallel and not run(challenger, parallel):
+        return Parity(passed=len(expected), set_aside=baseline.set_aside, parallel=True)
+    regressions = run(challenger)
+    unreliable: dict[str, str] = {}
+    if regressions and WHOLE_SUITE not in regressions:
+        # A test may flake, or depend on tests that were not selected.
+        unreliable = {test: what for test, what in run(incumbent).items() if test in regressions}
+        regressions = {test: what for test, what in regressions.items() if test not in unreliable}
+        if regressions and all(not run(challenger).keys() - unreliable for _ in range(2)):
+            unreliable |= dict.fromkeys(regressions, "flaky: it passed in two runs of three")
+            regressions = {}
+    judged = 0 if WHOLE_SUITE in regressions else len({*expected} - {*regressions, *unreliable})
+    return Parity(
+        passed=judged, regressions=regressions, set_aside={**baseline.set_aside, **unreliable}
+    )
+
+
+def _regressions(run: SuiteRun, expected: Collection[str], baseline: Baseline) -> dict[str, str]:
+    if run.trouble:
+        return {WHOLE_SUITE: redact(run.trouble, 2000)}
+    # Failures under an id that the baseline never saw count too: some ids change with each run.
+    failing = [test for test, what in run.outcomes.items() if _failed(what)]
+    return {
+        test: redact(run.outcomes.get(test, "missing"))
+        for test in (*failing, *_not_passed(expected, run.outcomes))
+        if test not in baseline.set_aside
+    }
+
+
+def _not_passed(expected: Collection[str], outcomes: Mapping[str, str]) -> list[str]:
+    """Ids made from a set change between runs, so a missing one may have passed under another."""
+    wanted = Counter(map(_family, expected))
+    passed = Counter(_family(test) for test, what in outcomes.items() if what == PASSED)
+    renamed = {family for family, count in wanted.items() if passed[family] >= count}
+    return [
+        test
+        for test in expected
+        if outcomes.get(test, PASSED if _family(test) in renamed else None) != PASSED
+    ]
+
+
+def _family(test: str) -> str:
+    return test.partition("[")[0]
+
+
+def _passed(run: SuiteRun) -> list[str]:
+    return [test for test, what in run.outcomes.items() if what == PASSED]
+
+
+def _failed(outcome: str) -> bool:
+    return outcome.startswith("failed")
+
+
+def _coverage(
+    target: Target, version: Version, plain: SuiteRun, traced: SuiteRun
+) -> dict[str, Any]:
+    """Turn the probe's code objects, known by their first line, into units."""
+    passing = _passed(plain)
+
+    def known_as(test: str) -> list[str]:
+        if test in plain.outcomes:
+            return [test] if plain.outcomes[test] == PASSED else []
+        return [other for other in passing if _family(other) == _family(test)]
+
+    covering, types = {}, {}
+    seen = traced.extras.get("covering", {"tests": [], "files": {}})
+    for path, entered in seen["files"].items():
+        try:
+            found = source.functions(source.parse(target.clone.read(version, path) or b""))
+        except source.Unreadable:
+            continue
+        for function in found.values():
+            if entry := entered.get(f"{function.node.name}:{function.first_line}"):
+                unit = str(Unit(path=path, qualname=function.qualname))
+                tests = (seen["tests"][index] for index in entry["tests"])
+                covering[unit] = tuple(dict.fromkeys(n for t in tests for n in known_as(t)))
+                types[unit] = {name: tuple(kinds) for name, kinds in entry["types"].items()}
+    return {"covering": covering, "argument_types": types}

@@ -1,0 +1,122 @@
+"""Confining what we run: bubblewrap where it works, else a process group with limits."""
+
+import contextlib
+import functools
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any
+
+SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
+# Not all of /etc, which holds credentials.
+SYSTEM_SETTINGS = (
+    *("alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "localtime", "timezone"),
+    *("passwd", "group", "nsswitch.conf", "hosts", "resolv.conf", "services", "protocols"),
+    *("ssl/certs", "ssl/openssl.cnf", "pki/tls/certs", "pki/ca-trust", "ca-certificates"),
+    *("mime.types", "fonts", "os-release"),
+)
+ISOLATION = ("--unshare-all", "--die-with-parent", "--cap-drop", "ALL")
+DEVICES = ("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp")
+OUTPUT_TAIL_BYTES = 20_000
+# The watcher ends the group when Ouroboros dies, as bubblewrap's --die-with-parent does.
+WATCHED = '(while kill -0 "$PPID" 2>/dev/null; do sleep 1; done; kill -9 0) <&- >&- 2>&- &'
+
+_running: set[int] = set()
+
+
+@dataclass(frozen=True)
+class Profile:
+    """All that a process gets beyond the system's programs and libraries."""
+
+    write: tuple[Path, ...] = ()
+    read: tuple[Path, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    network: bool = False
+    memory_mb: int = 8192
+    bubblewrap: bool = True
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int | None
+    """None if it ran out of time."""
+    output: str
+    """The end of what it printed."""
+
+
+@functools.cache
+def bubblewrap_works() -> bool:
+    if not shutil.which("bwrap"):
+        return False
+    trial = ["bwrap", *ISOLATION, "--ro-bind", "/", "/", *DEVICES, "true"]
+    return subprocess.run(trial, capture_output=True, check=False).returncode == 0
+
+
+def run(
+    command: Sequence[str], cwd: Path, profile: Profile, timeout: float, stdin: bytes = b""
+) -> Finished:
+    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as output:
+        given.write(stdin)
+        given.seek(0)
+        with started(command, cwd, profile, stdin=given, stdout=output, stderr=output) as process:
+            try:
+                status = process.wait(timeout)
+            except subprocess.TimeoutExpired:
+                status = None
+        return Finished(status, tail(output))
+
+
+@contextlib.contextmanager
+def started(
+    command: Sequence[str], cwd: Path, profile: Profile, **streams: Any
+) -> Iterator["subprocess.Popen[bytes]"]:
+    """Start a process, and end its whole tree on the way out.
+
+    Enter and leave in one thread: bubblewrap dies with the thread that started it.
+    """
+    limits = f"ulimit -c 0; ulimit -d {profile.memory_mb * 1024} 2>/dev/null;"
+    if profile.bubblewrap and bubblewrap_works():
+        prefix = [*_bubblewrap(profile, cwd), "/bin/sh", "-c", f'{limits} exec "$@"', "sh"]
+    else:
+        prefix = ["/bin/sh", "-c", f'{limits} {WATCHED} exec "$@"', "sh"]
+    with subprocess.Popen(
+        [*prefix, *command], cwd=cwd, env=profile.env, start_new_session=True, **streams
+    ) as process:
+        _running.add(process.pid)
+        try:
+            yield process
+        finally:
+            _end(process.pid)
+            _running.discard(process.pid)
+
+
+def end_all() -> None:
+    """End every confined process that this one started, whichever thread waits for it."""
+    for group in tuple(_running):
+        _end(group)
+
+
+def tail(output: IO[bytes]) -> str:
+    output.seek(max(0, output.seek(0, os.SEEK_END) - OUTPUT_TAIL_BYTES))
+    return output.read().decode(errors="replace")
+
+
+def _end(group: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, signal.SIGKILL)
+
+
+def _bubblewrap(profile: Profile, cwd: Path) -> list[str]:
+    arguments = [shutil.which("bwrap") or "bwrap", *ISOLATION, *DEVICES]
+    if profile.network:
+        arguments.append("--share-net")
+    readable = (*SYSTEM, *(f"/etc/{name}" for name in SYSTEM_SETTINGS), *map(str, profile.read))
+    mounts = dict.fromkeys(readable, "--ro-bind-try") | {str(p): "--bind" for p in profile.write}
+    for path in sorted(mounts):  # parents first, so that they hide nothing
+        arguments += [mounts[path], path, path]
+    return [*arguments, "--chdir", str(cwd), "--"]

@@ -1,0 +1,200 @@
+"""The repository under rewrite, and confined copies of it."""
+
+import contextlib
+import logging
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ouroboros import probe
+from ouroboros.errors import CannotRun
+from ouroboros.home import home, target_home
+from ouroboros.records import Version
+from ouroboros.settings import Settings
+from ouroboros.target import sandbox
+from ouroboros.target.clone import Clone
+from ouroboros.target.environment import Environment, find_python, inspect
+from ouroboros.target.generated import copy_generated, find_generated, find_named
+from ouroboros.target.layout import Layout, find_layout
+
+log = logging.getLogger(__name__)
+
+PROBE = "_ouroboros_probe"
+LEAST_FREE_BYTES = 100_000_000
+HARMLESS_VARIABLES = ("LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ")
+
+
+@dataclass(frozen=True)
+class Target:
+    repo: Path
+    settings: Settings
+    clone: Clone
+    layout: Layout
+    environment: Environment
+    generated: Mapping[str, Path]
+
+    @property
+    def home(self) -> Path:
+        return target_home(self.repo)
+
+    @property
+    def confined(self) -> bool:
+        return self.settings.sandbox.bubblewrap and sandbox.bubblewrap_works()
+
+    @property
+    def jobs(self) -> int:
+        """How many suites may run at once. On a shared network they would meet on a port."""
+        isolated = self.confined and not self.settings.sandbox.network
+        return (os.cpu_count() or 1) if isolated else 1
+
+    def sources(self, version: Version) -> list[str]:
+        return [path for path in self.clone.paths(version) if self.layout.is_source(path)]
+
+    def fill(self, version: Version, folder: Path) -> None:
+        """Make `folder` a checkout of `version` that can run."""
+        self.clone.check_out(version, folder)
+        copy_generated(self.generated, folder)
+
+    @contextlib.contextmanager
+    def scratch(self) -> Iterator[Path]:
+        parent = self.home / "scratch"
+        parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(
+            prefix=f"{os.getpid()}-", dir=parent, ignore_cleanup_errors=True
+        ) as folder:
+            try:
+                yield Path(folder)
+            finally:
+                shutil.rmtree(_bytecode() / folder.lstrip("/"), ignore_errors=True)
+
+    @contextlib.contextmanager
+    def copy(self, version: Version | Path) -> Iterator["Copy"]:
+        """A throwaway copy of a version, or of a folder that was filled earlier."""
+        with self.scratch() as scratch:
+            copy = Copy(self, scratch)
+            if isinstance(version, Path):
+                shutil.copytree(version, copy.tree, symlinks=True)
+            else:
+                self.fill(version, copy.tree)
+            ignore = shutil.ignore_patterns("__pycache__")
+            shutil.copytree(Path(probe.__file__).parent, scratch / "lib" / PROBE, ignore=ignore)
+            for name in ("home", "tmp"):
+                (scratch / name).mkdir()
+            yield copy
+
+
+@dataclass(frozen=True)
+class Copy:
+    """A scratch folder that holds one version of the target, and the probe."""
+
+    target: Target
+    scratch: Path
+
+    @property
+    def tree(self) -> Path:
+        return self.scratch / "tree"
+
+    @property
+    def roots(self) -> list[Path]:
+        roots = (*self.target.environment.editable_roots, *self.target.layout.roots)
+        return [self.tree / root for root in dict.fromkeys(roots)]
+
+    def test_profile(self, *, trusted: bool = False) -> sandbox.Profile:
+        """What a suite gets. Only `trusted` code, an incumbent's, may add to the shared cache."""
+        granted = self.target.settings.sandbox
+        return self.profile(
+            network=granted.network, variables=granted.env, read=granted.read, trusted=trusted
+        )
+
+    def profile(
+        self,
+        *,
+        network: bool = False,
+        variables: tuple[str, ...] = (),
+        read: tuple[str, ...] = (),
+        trusted: bool = False,
+    ) -> sandbox.Profile:
+        """With no arguments, the least that the target's code can run with."""
+        target, environment = self.target, self.target.environment
+        bytecode = _bytecode()
+        bytecode.mkdir(parents=True, exist_ok=True)
+        passed = (*HARMLESS_VARIABLES, *variables)
+        env = {
+            "PATH": os.pathsep.join((str(environment.python.parent), "/usr/local/bin", os.defpath)),
+            "HOME": str(self.scratch / "home"),
+            "TMPDIR": str(self.scratch / "tmp"),
+            "LANG": "C.UTF-8",
+            **{name: os.environ[name] for name in passed if name in os.environ},
+            # Ahead of site-packages, so that an editable install loses to the copy.
+            "PYTHONPATH": os.pathsep.join(map(str, (*self.roots, self.scratch / "lib"))),
+            "PYTHONHASHSEED": "0",
+            "PYTHONPYCACHEPREFIX": str(bytecode),
+            "PYTHONDONTWRITEBYTECODE": "" if trusted else "1",
+        }
+        named = (target.repo / os.path.expanduser(folder) for folder in read)
+        return sandbox.Profile(
+            write=(self.scratch, bytecode) if trusted else (self.scratch,),
+            read=(*environment.folders, target.clone.path, bytecode, *named),
+            env=env,
+            network=network,
+            memory_mb=target.settings.sandbox.memory_mb,
+            bubblewrap=target.settings.sandbox.bubblewrap,
+        )
+
+
+def open_clone(repo: Path) -> Clone:
+    """Our clone of a repository, which is made at its first fetch."""
+    folder = target_home(repo)
+    if folder.is_relative_to(repo):
+        cause = f"{home()} is inside the repository, which Ouroboros never writes to."
+        raise CannotRun(cause, "Set OUROBOROS_HOME to a folder outside it.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        cause = f"Cannot make {folder}: {error.strerror}."
+        raise CannotRun(cause, "Set OUROBOROS_HOME to a folder that you can write to.") from error
+    if shutil.disk_usage(folder).free < LEAST_FREE_BYTES:
+        fix = "Free 100 MB or more, or set OUROBOROS_HOME to a folder on another disk."
+        raise CannotRun(f"The disk that holds {home()} is full.", fix)
+    _sweep(folder / "scratch")
+    return Clone(repo, folder / "clone.git")
+
+
+def open_target(clone: Clone, base: str, settings: Settings) -> Target:
+    """Find the sources and the environment of a commit that `clone` has fetched."""
+    version = Version(base=base)
+    layout = find_layout(clone.paths(version), settings.sources)
+    if python := find_python(clone.repo, settings.python):
+        environment = inspect(python, clone.repo)
+    else:
+        from ouroboros.target.build import build
+
+        environment = build(clone, version, settings, target_home(clone.repo) / "environments")
+    generated = find_generated(environment.installed_from, layout)
+    generated |= find_named(clone.repo, settings.generated)
+    target = Target(clone.repo, settings, clone, layout, environment, generated)
+    if not target.confined:
+        log.warning(
+            "Running without bubblewrap: the target's tests have limits on time and memory and "
+            "no secrets in their environment, but can reach your files and the network."
+        )
+    return target
+
+
+def _bytecode() -> Path:
+    """The target's environment is read-only to us, and often has no bytecode of its own."""
+    return home() / "cache/bytecode"
+
+
+def _sweep(scratch: Path) -> None:
+    """Remove what processes that have died left behind."""
+    for folder in scratch.glob("[0-9]*-*"):
+        try:
+            os.kill(int(folder.name.split("-")[0]), 0)
+        except ProcessLookupError:
+            shutil.rmtree(folder, ignore_errors=True)
+        except PermissionError:
+            continue
