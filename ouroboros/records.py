@@ -153,5 +153,7 @@ class Judgement(Record):
     reason: str
     functions: tuple[Finding, ...] = ()
     tests: Parity | None = None
+    finished: bool = True
+    """False if time ran out, so that the change deserves another try."""
     characterisation: Mapping[str, str] = {}
     """Test files, by name, that kill mutants which the suite missed."""
