@@ -1,1 +1,5 @@
-"""Mirror: source in, spec out."""
+"""Mirror: source to spec."""
+
+from mirror.survey import survey, write_spec
+
+__all__ = ["survey", "write_spec"]
