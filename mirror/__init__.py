@@ -1,5 +1,6 @@
-"""Mirror: source to spec."""
+"""Mirror: source to spec. It reads the target and never imports it."""
 
-from mirror.survey import survey, write_spec
+from mirror.documents import write_spec
+from mirror.surveying import survey
 
 __all__ = ["survey", "write_spec"]

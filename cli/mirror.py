@@ -1,0 +1,183 @@
+"""`ouroboros mirror` and `ouroboros search`."""
+
+import contextlib
+import gc
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cli.common import HERE, Config, Json, Repo, emit
+from ouroboros.errors import CannotRun
+
+if TYPE_CHECKING:
+    from ouroboros.settings import Settings
+    from ouroboros.spec import Spec
+
+log = logging.getLogger(__name__)
+
+Out = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Where the spec goes. Default: the repository's root."),
+]
+Check = Annotated[bool, typer.Option("--check", help="Write nothing; exit 1 if SPEC.md is stale.")]
+WithTests = Annotated[
+    bool, typer.Option("--with-tests", help="Run the suite, and add what it shows.")
+]
+Diff = Annotated[
+    tuple[str, str] | None,
+    typer.Option(metavar="A B", help="List the changes of interface and effects between two refs."),
+]
+
+
+def mirror(
+    repo: Repo = HERE,
+    out: Out = None,
+    check: Check = False,
+    with_tests: WithTests = False,
+    diff: Diff = None,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Describe the code in SPEC.md and spec.json, without importing it."""
+    from mirror.snapshot import of_working_tree, root_of
+    from mirror.surveying import describe
+    from ouroboros.settings import load_settings
+
+    if sum((check, with_tests, bool(diff))) > 1 or (diff and out):
+        fix = (
+            "Give one of --check, --with-tests and --diff. --diff writes nothing, so has no --out."
+        )
+        raise CannotRun("These options do not go together.", fix)
+    root = root_of(repo)
+    settings = load_settings(root, config)
+    if diff:
+        _diff(root, settings, diff, as_json)
+    elif with_tests:
+        _write(_with_tests(root, settings), out or root, as_json)
+    else:
+        with _without_collection():
+            spec = describe(of_working_tree(root, settings.sources))
+            (_check if check else _write)(spec, out or root, as_json)
+
+
+def search(
+    query: Annotated[str, typer.Argument(help="Words, or the name of a function or class.")],
+    repo: Repo = HERE,
+    limit: Annotated[int, typer.Option(min=1, help="How many results to show.")] = 10,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Find code by its words, its name and its neighbours in the call graph."""
+    from mirror.search import search as find
+    from mirror.snapshot import of_working_tree, root_of
+    from mirror.surveying import describe
+    from ouroboros.settings import load_settings
+
+    root = root_of(repo)
+    with _without_collection():
+        snapshot = of_working_tree(root, load_settings(root, config).sources)
+        spec = describe(snapshot)
+        hits = find(spec, snapshot, query, limit)
+    _report_skipped(spec)
+    if as_json:
+        emit({"query": query, "hits": [hit.model_dump() for hit in hits]})
+        return
+    for hit in hits:
+        function = spec.function(hit.unit)
+        name = hit.unit.qualname + (function.signature if function else "") or "(module)"
+        why = "" if hit.reason in ("text", "name") else f"  [{hit.reason}]"
+        print(f"{hit.unit.path}:{hit.line}: {name}{why}")
+    if not hits:
+        print("Nothing matches.")
+
+
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """A large spec is a million objects with no cycles, which the collector would keep scanning."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def _write(spec: "Spec", folder: Path, as_json: bool) -> None:
+    from mirror import write_spec
+
+    _report_skipped(spec)
+    if not spec.modules:
+        raise CannotRun("No source file could be read.", "Repair the files named above.")
+    write_spec(spec, folder)
+    functions = sum(len(module.functions) for module in spec.modules)
+    if as_json:
+        counts = {"modules": len(spec.modules), "functions": functions}
+        found = {"gaps": Counter(gap.kind for gap in spec.gaps), "skipped": spec.skipped}
+        top = [str(hotspot.unit) for hotspot in spec.hotspots[:10]]
+        emit({"status": "written", "out": folder, **counts, **found, "hotspots": top})
+    else:
+        print(f"Wrote {folder / 'SPEC.md'} and spec.json.")
+        print(
+            f"Modules: {len(spec.modules)}, functions: {functions}, skipped: {len(spec.skipped)}."
+        )
+
+
+def _check(spec: "Spec", folder: Path, as_json: bool) -> None:
+    from mirror.documents import stale_pages
+
+    _report_skipped(spec)
+    stale = stale_pages(spec, folder)
+    if as_json:
+        emit({"status": "stale" if stale else "current", "stale": stale, "skipped": spec.skipped})
+    elif stale:
+        print(f"Stale or missing in {folder}: {', '.join(stale)}.")
+        print("Run the same command without --check, and commit the result.")
+    else:
+        print(f"{folder / 'SPEC.md'} is current.")
+    if stale:
+        raise typer.Exit(1)
+
+
+def _with_tests(root: Path, settings: "Settings") -> "Spec":
+    from mirror import survey
+    from ouroboros.records import Version
+    from ouroboros.target import open_clone, open_target
+    from ouroboros.target.git import find_repository, git
+    from ouroboros.target.parity import measure_baseline
+
+    clone = open_clone(find_repository(root))
+    if git(root, "status", "--porcelain", "--", "*.py"):
+        log.warning("With tests, the spec describes HEAD: uncommitted changes are left out.")
+    version = Version(base=clone.fetch("HEAD"))
+    target = open_target(clone, version.base, settings)
+    return survey(target, version, measure_baseline(target, version))
+
+
+def _diff(root: Path, settings: "Settings", refs: tuple[str, str], as_json: bool) -> None:
+    from mirror.changes import changes
+    from mirror.snapshot import of_version
+    from mirror.surveying import describe
+    from ouroboros.records import Version
+    from ouroboros.target import open_clone
+    from ouroboros.target.git import find_repository
+
+    clone = open_clone(find_repository(root))
+    versions = [Version(base=clone.fetch(ref)) for ref in refs]
+    before, after = (describe(of_version(clone, each, settings.sources)) for each in versions)
+    skipped = {**before.skipped, **after.skipped}
+    _report_skipped(after.but(skipped=skipped))
+    found = changes(before, after)
+    if as_json:
+        emit({"changes": [change.model_dump() for change in found], "skipped": skipped})
+    else:
+        among = " in the files that could be read" if skipped else ""
+        print("\n".join(map(str, found)) or f"No change of interface or effects{among}.")
+
+
+def _report_skipped(spec: "Spec") -> None:
+    for path, reason in spec.skipped.items():
+        log.warning("Skipped %s: it %s.", path, reason)

@@ -1,0 +1,108 @@
+"""What was worked out before, by the content that it came from. Deleting it costs only time."""
+
+import contextlib
+import functools
+import hashlib
+import logging
+import marshal
+import sqlite3
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from mirror.facts import File
+from mirror.reading import Reading, read_files
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+# The working tree, the live release and two refs can take turns without evicting each other.
+VERSIONS_KEPT = 4
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, subject TEXT, value BLOB);
+CREATE INDEX IF NOT EXISTS by_subject ON entries (subject);
+"""
+
+
+def using(file: Path, schema: str, work: Callable[[sqlite3.Connection], T]) -> T:
+    """Work in a database that can be rebuilt, and so is never a reason to fail."""
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        return _transact(str(file), schema, work)
+    except (OSError, sqlite3.DatabaseError) as error:
+        log.warning("Going on without the cache %s: %s", file, error)
+        if type(error) is sqlite3.DatabaseError:  # damaged, not merely busy or read-only
+            file.unlink(missing_ok=True)
+        return _transact(":memory:", schema, work)
+
+
+def _transact(name: str, schema: str, work: Callable[[sqlite3.Connection], T]) -> T:
+    with contextlib.closing(sqlite3.connect(name, timeout=60)) as database, database:
+        database.executescript(f"PRAGMA synchronous = OFF; {schema}")
+        return work(database)
+
+
+def digest(*parts: object) -> str:
+    state = hashlib.sha256(_fingerprint())
+    for part in parts:
+        state.update(part if isinstance(part, bytes) else ascii(part).encode())
+    return state.hexdigest()
+
+
+@functools.cache
+def _fingerprint() -> bytes:
+    """Of our own code and interpreter, so that an upgrade never reads old answers."""
+    top = Path(__file__).parent.parent
+    shared = ("effects/*.py", "source.py", "metrics.py", "target/layout.py")
+    files = [*top.glob("mirror/*.py"), *(f for p in shared for f in top.glob(f"ouroboros/{p}"))]
+    return hashlib.sha256(
+        sys.version.encode() + b"".join(map(Path.read_bytes, sorted(files)))
+    ).digest()
+
+
+class Cache:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def readings(self, files: Sequence[File]) -> dict[str, Reading]:
+        """By path, in the order of `files`."""
+        keys = {file.path: digest(*file) for file in files}
+        found = self._get(keys)
+        fresh = read_files([file for file in files if file.path not in found])
+        self._put(keys, fresh)
+        found |= fresh
+        return {path: found[path] for path in keys}
+
+    def remember(self, subject: str, given: object, work: Callable[[], T]) -> T:
+        """The result of `work`, which is plain data and depends on `given` alone."""
+        keys = {subject: digest(subject, given)}
+        if not (found := self._get(keys)):
+            self._put(keys, found := {subject: work()})
+        result: T = found[subject]
+        return result
+
+    def _get(self, keys: Mapping[str, str]) -> dict[str, Any]:
+        def get(database: sqlite3.Connection) -> dict[str, Any]:
+            query = "SELECT value FROM entries WHERE key = ?"
+            return {
+                subject: marshal.loads(row[0])
+                for subject, key in keys.items()
+                if (row := database.execute(query, (key,)).fetchone())
+            }
+
+        return using(self.folder / "facts.sqlite", SCHEMA, get)
+
+    def _put(self, keys: Mapping[str, str], values: Mapping[str, Any]) -> None:
+        def put(database: sqlite3.Connection) -> None:
+            for subject, value in values.items():
+                row = (keys[subject], subject, marshal.dumps(value))
+                database.execute("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", row)
+                database.execute(
+                    "DELETE FROM entries WHERE rowid IN (SELECT rowid FROM entries"
+                    " WHERE subject = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
+                    (subject, VERSIONS_KEPT),
+                )
+
+        if values:
+            using(self.folder / "facts.sqlite", SCHEMA, put)

@@ -1,0 +1,105 @@
+"""Where the code falls short of explaining, testing or containing itself."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from mirror.facts import Facts
+from ouroboros.effects.names import Names
+from ouroboros.source import is_private
+from ouroboros.spec import Gap, GapKind, ModuleSpec, SharedState
+
+MOST_METHODS = 20
+# Any other decorator may register its function somewhere.
+INERT_DECORATORS = {"staticmethod", "classmethod", "property"}
+
+
+def find_gaps(
+    modules: Sequence[ModuleSpec],
+    state: Sequence[SharedState],
+    facts: Mapping[str, Facts],
+    names: Names,
+    suite_was_run: bool,
+) -> list[Gap]:
+    mentions = Counter[str]()
+    for each in facts.values():
+        mentions.update(each["mentions"])
+    # `getattr(self, "_visit_" + kind)` uses every name that starts so.
+    stems = tuple(name for name in mentions if name.endswith("_") and name.strip("_"))
+    once = {name for name, count in mentions.items() if count == 1 and not name.startswith(stems)}
+    gaps = list(_shared_state(modules, state))
+    for module in modules:
+        found = [
+            *((GapKind.UNDOCUMENTED, name, "") for name in _undocumented(module, names)),
+            *((GapKind.UNUSED_PRIVATE, name, "") for name in _unused(module, once, names)),
+            *((GapKind.OVERSIZED_CLASS, *pair) for pair in _oversized(module)),
+            *((GapKind.HIDDEN_COUPLING, *pair) for pair in _private(module, facts[module.path])),
+        ]
+        gaps += [Gap(kind=k, path=module.path, name=name, detail=why) for k, name, why in found]
+        if suite_was_run:
+            untested: dict[str, Any] = {"kind": GapKind.UNTESTED, "basis": "observed"}
+            gaps += [Gap(path=module.path, name=name, **untested) for name in _untested(module)]
+    return gaps
+
+
+def _undocumented(module: ModuleSpec, names: Names) -> Iterator[str]:
+    yield from (each.qualname for each in module.classes if each.public and not each.docstring)
+    told = {f.unit.qualname.partition("#")[0] for f in module.functions if f.docstring}
+    for function in module.functions:
+        name = function.unit.qualname
+        special = name.endswith("__") or "#" in name
+        if function.public and not (special or name in told or _overrides(module, name, names)):
+            yield name
+
+
+def _overrides(module: ModuleSpec, qualname: str, names: Names) -> bool:
+    """An override is explained where it was first defined."""
+    owner, _, method = qualname.rpartition(".")
+    return bool(owner) and any(
+        base.sort == "class" and f"{base.name}.{method}" in names.modules[base.module]["names"]
+        for base in names.lineage(module.name, owner)[1:]
+    )
+
+
+def _untested(module: ModuleSpec) -> Iterator[str]:
+    for function in module.functions:
+        bodiless = any(d.endswith(("overload", "abstractmethod")) for d in function.decorators)
+        if function.public and not (function.tests or bodiless):
+            yield function.unit.qualname
+
+
+def _unused(module: ModuleSpec, once: set[str], names: Names) -> Iterator[str]:
+    plain = (f.unit.qualname for f in module.functions if INERT_DECORATORS.issuperset(f.decorators))
+    for qualname in (*plain, *(each.qualname for each in module.classes)):
+        owner, _, name = qualname.rpartition(".")
+        if name in once and is_private(name):
+            # A base outside the target may call it.
+            ancestors = names.lineage(module.name, owner) if owner else []
+            if all(ancestor.sort == "class" for ancestor in ancestors):
+                yield qualname
+
+
+def _oversized(module: ModuleSpec) -> Iterator[tuple[str, str]]:
+    qualnames = (f.unit.qualname for f in module.functions if "#" not in f.unit.qualname)
+    for owner, count in Counter(name.rpartition(".")[0] for name in qualnames).items():
+        if owner and count > MOST_METHODS:
+            yield owner, f"has more than {MOST_METHODS} methods"
+
+
+def _private(module: ModuleSpec, facts: Facts) -> Iterator[tuple[str, str]]:
+    for other, name in sorted({(other, name) for other, name, _ in facts["imports"]}):
+        if is_private(name) and other in module.imports and f"{other}.{name}" not in module.imports:
+            yield f"{other}.{name}", "is private to its module, and imported here"
+
+
+def _shared_state(modules: Sequence[ModuleSpec], state: Sequence[SharedState]) -> Iterator[Gap]:
+    name_of = {module.path: module.name for module in modules}
+    for each in state:
+        writers = {unit.partition("::")[0] for unit in each.writers}
+        readers = {unit.partition("::")[0] for unit in each.readers}
+        for path in sorted(writers):
+            if (readers | writers) - {path}:
+                others = sorted(name_of[other] for other in (readers | writers) - {path})
+                shown = ", ".join(others[:3]) + (" and others" if others[3:] else "")
+                detail = f"is changed here, and used in {shown}"
+                yield Gap(kind=GapKind.HIDDEN_COUPLING, path=path, name=each.name, detail=detail)

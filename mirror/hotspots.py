@@ -1,0 +1,55 @@
+"""Ranking functions by how much a simpler version is worth, and how well it could be verified."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+
+from ouroboros.effects import Kind
+from ouroboros.spec import FunctionSpec, Hotspot, ModuleSpec
+
+FEW_LINES = 3
+# A replay refuses these, so less of such a function can be compared.
+HARD_TO_REPLAY = {Kind.FILES, Kind.NETWORK, Kind.PROCESSES}
+
+
+def rank(
+    modules: Sequence[ModuleSpec],
+    churn: Mapping[str, int],
+    judges: Collection[str],
+    suite_was_run: bool,
+) -> list[Hotspot]:
+    """Every function that is worth a contest, best first."""
+    callers = {str(f.unit): f.callers for module in modules for f in module.functions}
+    hotspots = [
+        _hotspot(function, churn.get(module.path, 0), callers, suite_was_run)
+        for module in modules
+        if module.path not in judges
+        for function in module.functions
+        if (function.tests or not suite_was_run) and _has_room(function)
+    ]
+    return sorted(hotspots, key=lambda hotspot: -hotspot.score)
+
+
+def _has_room(function: FunctionSpec) -> bool:
+    size = function.size
+    return function.cyclomatic > 1 or size.cognitive > 0 or size.sloc > FEW_LINES
+
+
+def _hotspot(
+    function: FunctionSpec, churn: int, callers: Mapping[str, Sequence[str]], suite_was_run: bool
+) -> Hotspot:
+    size = function.size
+    complexity = size.cognitive + size.excess + size.sloc / 5
+    radius = len(set(function.callers).union(*(callers.get(c, ()) for c in function.callers)))
+    verifiability = 0.7 ** sum(effect.kind in HARD_TO_REPLAY for effect in function.effects)
+    if suite_was_run:
+        verifiability *= len(function.tests) / (len(function.tests) + 1)
+    # Logarithms, so that a busy or much-used function counts for more but cannot outweigh the rest.
+    weight = (1 + math.log1p(churn) / 4) * (1 + math.log1p(radius) / 4)
+    return Hotspot(
+        unit=function.unit,
+        score=round(complexity * weight * verifiability, 2),
+        complexity=round(complexity, 1),
+        churn=churn,
+        blast_radius=radius,
+        verifiability=round(verifiability, 2),
+    )

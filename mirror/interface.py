@@ -1,0 +1,49 @@
+"""What is public: by name, by `__all__`, and by being re-exported from a public module."""
+
+from ouroboros.effects.block import root_of
+from ouroboros.effects.names import Names
+from ouroboros.source import is_private
+
+
+class Interface:
+    def __init__(self, names: Names, packages: set[str]) -> None:
+        self._names = names
+        self._public: dict[str, set[str]] = {module: set() for module in names.modules}
+        self.exports: dict[str, dict[str, str]] = {module: {} for module in names.modules}
+        for module in names.modules:
+            if not any(map(is_private, module.split(".")[1:])):
+                self._open(module, module in packages)
+
+    def is_public(self, module: str, qualname: str) -> bool:
+        top, *inner = qualname.partition("#")[0].split(".")
+        return top in self._public[module] and not any(map(is_private, inner))
+
+    def constants(self, module: str) -> list[str]:
+        defined = self._names.modules[module]["names"]
+        public = (name for name in self._public[module] if not name.startswith("__"))
+        return sorted(name for name in public if defined[name][0] == "variable")
+
+    def _open(self, module: str, is_package: bool) -> None:
+        outline = self._names.modules[module]
+        listed = outline["exported"]
+        for name in sorted(self._offered(module, set())):
+            role = outline["names"].get(name, ("import",))[0]
+            if role != "import":
+                self._public[module].add(name)
+            elif is_package or listed:
+                thing = self._names.find(f"{root_of(module)}.{name}")
+                if thing.sort in ("class", "function"):
+                    self._public[thing.module].add(thing.name.partition(".")[0])
+                    self.exports[module][name] = f"{thing.module}.{thing.name}"
+                elif thing.state:
+                    self.exports[module][name] = thing.state
+
+    def _offered(self, module: str, seen: set[str]) -> set[str]:
+        outline = self._names.modules.get(module)
+        if not outline or module in seen:
+            return set()
+        if outline["exported"] is not None:
+            return set(outline["exported"])
+        seen.add(module)
+        own = {name for name in outline["names"] if "." not in name and not is_private(name)}
+        return own.union(*(self._offered(star, seen) for star in outline["stars"]))

@@ -1,0 +1,110 @@
+"""One module's section of SPEC.md: its purpose, interface, invariants, effects and gaps."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from mirror.markdown import code, codes, prose, summary
+from ouroboros.effects import Kind
+from ouroboros.spec import ClassSpec, Effect, FunctionSpec, Gap, GapKind, ModuleSpec
+
+MOST_INVARIANTS = 4
+
+
+def section(module: ModuleSpec, gaps: Sequence[Gap]) -> list[str]:
+    """Its paragraphs, or none if there is nothing to say."""
+    offered = (("Re-exports", list(module.exports)), ("Constants", module.constants))
+    paragraphs = [
+        summary(module.docstring, whole_paragraph=True),
+        "\n".join(_interface(module)),
+        *(f"{label}: {codes(names)}." for label, names in offered if names),
+        _sentence("Effects", _kinds(e for f in module.functions for e in f.effects)),
+        _sentence("On import", _effects(module.effects)),
+        _sentence("Gaps", "; ".join(_gaps(gaps))),
+    ]
+    said = [paragraph for paragraph in paragraphs if paragraph]
+    if not said:
+        return []
+    imports = _sentence("Imports", codes(module.imports))
+    return [f"### {code(module.name)}", *said, *([imports] if imports else [])]
+
+
+def _interface(module: ModuleSpec) -> Iterator[str]:
+    members = defaultdict[str, dict[str, FunctionSpec]](dict)
+    for function in module.functions:
+        owner, _, name = function.unit.qualname.partition("#")[0].rpartition(".")
+        # Of overloads the last is the function. Of a property, the first is.
+        accessor = any(each.endswith((".setter", ".deleter")) for each in function.decorators)
+        if function.public and not accessor:
+            members[owner][name] = function
+    for name, function in members[""].items():
+        yield from _function(name, function, "")
+    for each in module.classes:
+        if each.public:
+            yield from _class(each, members[each.qualname])
+
+
+def _class(owner: ClassSpec, methods: dict[str, FunctionSpec]) -> Iterator[str]:
+    bases = f"({', '.join(owner.bases)})" if owner.bases else ""
+    yield _item("", code(f"class {owner.qualname}{bases}"), summary(owner.docstring))
+    if owner.attributes:
+        yield f"  - Attributes: {codes(owner.attributes)}."
+    special = [
+        name for name in methods if name.endswith("__") and name not in ("__init__", "__call__")
+    ]
+    for name, method in methods.items():
+        if name not in special:
+            yield from _function(name, method, "  ")
+    if special:
+        yield f"  - Supports {codes(special, 24)}."
+
+
+def _function(name: str, function: FunctionSpec, indent: str) -> Iterator[str]:
+    prefix = "async " if function.asynchronous else ""
+    signature = function.signature
+    if indent:
+        signature = signature.replace("(self, ", "(", 1).replace("(self)", "()", 1)
+    if any(each.endswith("property") for each in function.decorators):
+        signature = signature.removeprefix("()").replace(" -> ", ": ", 1)
+    guarded = {each.split()[1] for each in function.invariants[:MOST_INVARIANTS]}
+    raises = [each for each in function.raises if each not in guarded and each != "unknown"]
+    yield _item(
+        indent,
+        code(prefix + name + signature, 400),
+        summary(function.docstring),
+        f"*Raises* {codes(raises)}." if raises else "",
+        f"*Effects:* {_effects(function.effects)}." if function.effects else "",
+    )
+    for invariant in function.invariants[:MOST_INVARIANTS]:
+        verb, _, rest = invariant.partition(" ")
+        claim = " if ".join(map(code, rest.split(" if ", 1))) if verb == "raises" else code(rest)
+        yield f"{indent}  - {verb.capitalize()} {claim}."
+
+
+def _item(indent: str, head: str, *sentences: str) -> str:
+    tail = " ".join(filter(None, sentences))
+    return f"{indent}- {head}: {tail}" if tail else f"{indent}- {head}"
+
+
+def _effects(effects: Iterable[Effect]) -> str:
+    """Causes are left to spec.json: they change with the wording of the code, not its design."""
+    return ", ".join(
+        f"changes {codes(effect.cause.split(', '))}"
+        if effect.kind == Kind.ARGUMENTS
+        else effect.kind
+        for effect in effects
+    )
+
+
+def _kinds(effects: Iterable[Effect]) -> str:
+    return ", ".join(sorted({effect.kind for effect in effects} - {Kind.ARGUMENTS}))
+
+
+def _gaps(gaps: Sequence[Gap]) -> Iterator[str]:
+    """What is undocumented shows in the interface, and what is untested belongs to a run."""
+    if unused := [gap.name for gap in gaps if gap.kind == GapKind.UNUSED_PRIVATE]:
+        yield f"nothing uses {codes(unused)}"
+    yield from (f"{code(gap.name)} {prose(gap.detail)}" for gap in gaps if gap.detail)
+
+
+def _sentence(label: str, text: str) -> str:
+    return f"{label}: {text}." if text else ""

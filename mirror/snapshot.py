@@ -1,0 +1,139 @@
+"""The sources to describe, from a working tree or from a commit."""
+
+import os
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mirror.cache import Cache
+from mirror.facts import File
+from ouroboros.errors import CannotRun
+from ouroboros.home import target_home
+from ouroboros.records import Version
+from ouroboros.source import MAX_SOURCE_BYTES
+from ouroboros.target.clone import Clone
+from ouroboros.target.git import GitFailed, git, git_paths
+from ouroboros.target.layout import Layout, find_layout, is_judge, is_under
+
+CHURN_COMMITS = 500
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    files: Sequence[File]
+    judges: Collection[str]
+    """Files that are described but may not be rewritten."""
+    modules: Collection[str]
+    """The name of every module in the repository, described or not."""
+    unreadable: dict[str, str]
+    churn: dict[str, int]
+    cache: Cache
+
+
+def root_of(folder: Path) -> Path:
+    """The checkout that holds a folder. Mirror also reads a folder that git does not know."""
+    if not folder.is_dir():
+        raise CannotRun(f"{folder} is not a folder.", "Name the folder of a Python project.")
+    try:
+        return Path(git(folder, "rev-parse", "--show-toplevel")).resolve()
+    except GitFailed as error:
+        if "dubious ownership" in error.cause:
+            raise
+        return folder.resolve()
+
+
+def of_working_tree(root: Path, sources: Sequence[str] = ()) -> Snapshot:
+    cache = Cache(target_home(root) / "mirror")
+    if (root / ".git").exists():
+        listed = git_paths(root, "ls-files", "--cached", "--others", "--exclude-standard", "*.py")
+        head = git(root, "rev-list", "--max-count=1", "--ignore-missing", "HEAD", "--")
+    else:
+        listed, head = list(_walk(root)), ""
+    paths = sorted({path for path in listed if os.path.lexists(f"{root}/{path}")})
+    churn = _churn(root, head, cache) if head else {}
+    return _snapshot(root, paths, sources, lambda: find_layout(paths, sources), churn, cache)
+
+
+def of_version(
+    clone: Clone, version: Version, sources: Sequence[str] = (), layout: Layout | None = None
+) -> Snapshot:
+    cache = Cache(target_home(clone.repo) / "mirror")
+    paths = [path for path in clone.paths(version) if path.endswith(".py")]
+    churn = _churn(clone.path, version.base, cache)
+    # One checkout is far quicker than a git process for each file.
+    with tempfile.TemporaryDirectory(prefix="ouroboros-") as folder:
+        clone.check_out(version, Path(folder))
+        find = (lambda: layout) if layout else (lambda: find_layout(paths, sources))
+        return _snapshot(Path(folder), paths, layout or sources, find, churn, cache)
+
+
+def _snapshot(
+    root: Path,
+    paths: list[str],
+    chosen_by: object,
+    layout: Callable[[], Layout],
+    churn: dict[str, int],
+    cache: Cache,
+) -> Snapshot:
+    names, judges, modules = cache.remember(
+        "scope", (paths, chosen_by), lambda: _scope(paths, layout())
+    )
+    files, unreadable = [], {}
+    for path, name in names.items():
+        try:
+            files.append(File(path, name, _read(root, path)))
+        except OSError as error:
+            printable = path.encode(errors="backslashreplace").decode()
+            unreadable[printable] = f"cannot be read: {error.strerror or error}"
+    return Snapshot(files, judges, modules, unreadable, churn, cache)
+
+
+def _scope(paths: list[str], layout: Layout) -> tuple[dict[str, str], set[str], set[str]]:
+    """The module name of each file to describe, the judges among them, and all module names."""
+    modules = {path: layout.module_name(path) for path in paths}
+    sources = {path for path in paths if layout.is_source(path)}
+    judges = {
+        path for path in _test_support(paths) if any(is_under(path, s) for s in layout.sources)
+    }
+    names: dict[str, str] = {}
+    for path in sorted(sources | judges):
+        # Two roots may each have a module of one name.
+        names[path if modules[path] in names else modules[path]] = path
+    return {path: name for name, path in names.items()}, judges, set(modules.values())
+
+
+def _test_support(paths: list[str]) -> list[str]:
+    """A package named `test` that holds no tests, such as `django.test`, is part of the product."""
+    inside = [(path.partition("/test/")[0], path) for path in paths if "/test/" in path]
+    suites = {parent for parent, path in inside if is_judge(path.replace("/test/", "/", 1))}
+    return [path for parent, path in inside if parent not in suites]
+
+
+def _read(root: Path, path: str) -> bytes:
+    file = f"{root}/{path}"
+    if not path.isprintable():
+        raise OSError("its name is not printable text")
+    if os.path.islink(file) or not os.path.isfile(file):
+        raise OSError("it is a link, or not a regular file")
+    with open(file, "rb") as opened:
+        return opened.read(min(os.path.getsize(file), MAX_SOURCE_BYTES) + 1)
+
+
+def _walk(root: Path) -> Iterator[str]:
+    for folder, inner, files in os.walk(root):
+        if "pyvenv.cfg" in files:
+            inner.clear()
+            continue
+        inner[:] = [name for name in inner if name[0] != "." and name != "node_modules"]
+        prefix = f"{folder}/"[len(str(root)) + 1 :]
+        yield from (prefix + name for name in files if name.endswith(".py"))
+
+
+def _churn(repo: Path, commit: str, cache: Cache) -> dict[str, int]:
+    def count() -> dict[str, int]:
+        flags = (f"--max-count={CHURN_COMMITS}", "--format=", "--name-only", "--no-renames")
+        return dict(Counter(git_paths(repo, "log", *flags, "--no-show-signature", commit, "--")))
+
+    return cache.remember("churn", commit, count)
