@@ -1,5 +1,6 @@
 """The records of a contest: what agents proposed for a unit, and what became of it."""
 
+from collections.abc import Mapping
 from enum import StrEnum
 
 from ouroboros.records import Edits, Judgement, Parity, Record, Size, Unit
@@ -9,9 +10,34 @@ class Refusal(StrEnum):
     """Why the Forge refused a candidate."""
 
     AGENT_FAILED = "the agent gave no usable answer"
+    OVER_CEILING = "asking a model could pass a ceiling on tokens or money"
     TOUCHED_JUDGES = "it changes a test, test settings or a file outside its lane"
     NOT_SIMPLER = "it is not simpler by the minimum gain"
+    POOR_TASTE = "a maintainer would not merge it"
+    NEW_EFFECT = "it has a kind of effect that the code did not have"
+    UNCHECKED = "a check of it could not run"
+    UNTESTED = "no test covers it"
     TESTS_FAIL = "the tests do not pass"
+
+
+class Usage(Record):
+    """What an agent spent. Sum with `sum(usages, Usage())`."""
+
+    calls: int = 0
+    """Requests to a model."""
+    input_tokens: int = 0
+    output_tokens: int = 0
+    money: float = 0
+    """In the currency of the prices in settings."""
+    seconds: float = 0
+    """How long its answers took."""
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(**{name: value + getattr(other, name) for name, value in self})
 
 
 class Candidate(Record):
@@ -25,6 +51,8 @@ class Candidate(Record):
     """Against the incumbent that the contest was held on."""
     diff: str
     gain: Size
+    steps: tuple[str, ...] = ()
+    """The rules that were applied, in order, or the model that answered."""
     tests: Parity | None = None
     refusal: Refusal | None = None
     detail: str = ""
@@ -47,3 +75,9 @@ class Contest(Record):
     refused: tuple[Candidate, ...] = ()
     finished: bool = True
     """False if time ran out or an agent failed, so that the unit deserves another turn."""
+    usage: Mapping[str, Usage] = {}
+    """By the name of the agent."""
+
+    @property
+    def spent(self) -> Usage:
+        return sum(self.usage.values(), Usage())

@@ -19,6 +19,11 @@ def cost(size: Size) -> int:
     return size.sloc + size.cognitive + size.excess
 
 
+def ordering(gain: Size, diff: str) -> tuple[int, int]:
+    """The key that sorts rewrites, best first: the larger gain, then the smaller diff."""
+    return -cost(gain), sum(line.startswith(("+", "-")) for line in diff.splitlines())
+
+
 @functools.lru_cache(maxsize=1024)
 def measure(code: bytes | str) -> Size:
     """The size of a module in one fixed layout, without comments and docstrings.

@@ -1,0 +1,1 @@
+"""The agents, by the `kind` that settings give them."""

@@ -1,0 +1,48 @@
+"""The one interface that all agents stand behind."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from forge.brief import Brief
+from forge.models.purse import Purse
+from forge.taste.critic import Critic
+from ouroboros.contest import Usage
+from ouroboros.records import Edits, Version
+from ouroboros.settings.forge import AgentSettings
+from ouroboros.target import Target
+
+
+class AgentFailed(Exception):
+    """The agent loses its turn. The message says why."""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    hypothesis: str
+    edits: Edits
+    steps: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Turn:
+    """What an agent may use, besides its brief."""
+
+    settings: AgentSettings
+    target: Target
+    incumbent: Version
+    critic: Critic
+    purse: Purse
+    deadline: float
+    spent: list[Usage] = field(default_factory=list)
+
+    def seconds_left(self) -> float:
+        """Raises once there are none."""
+        left = self.deadline - time.monotonic()
+        if left <= 0:
+            raise AgentFailed("its time ran out")
+        return left
+
+
+Agent = Callable[[Brief, Turn], Proposal | None]
+"""Returns None if it sees nothing to simplify."""

@@ -1,0 +1,104 @@
+"""Taking small steps until none makes the code simpler. The rules and ruff both work so."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+
+from forge.agents.agent import Proposal, Turn
+from forge.agents.lessons import lessons_from
+from forge.brief import Brief
+from forge.document import Excerpt
+from forge.taste.golf import golf
+from forge.taste.keepsakes import lost, lost_comments
+from forge.taste.linters import Unchecked
+from ouroboros import metrics, source
+
+SUBJECT_LENGTH = 60
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    summary: str
+    place: Hashable
+    """What it would change. A step that was of no use is not made again for the same place."""
+    make: Callable[[], str]
+    least_gain: int = 1
+
+
+Steps = Callable[[Excerpt, str], Iterable[Step]]
+"""The steps that could be taken from an excerpt's code as it now is, best first."""
+
+
+def climb(
+    excerpt: Excerpt, steps: Steps, allowed: Callable[[str, str], bool]
+) -> tuple[str, list[Step]]:
+    """Each step lowers the cost, so this ends, and a second climb finds nothing."""
+    code, taken = excerpt.code, list[Step]()
+    useless: set[Hashable] = set()
+    while True:
+        for step in steps(excerpt, code):
+            if (step.name, step.place) in useless:
+                continue
+            new = step.make()
+            if _improves(code, new, step.least_gain) and allowed(code, new):
+                code = new
+                taken.append(step)
+                break
+            useless.add((step.name, step.place))
+        else:
+            return code, taken
+
+
+def propose_steps(brief: Brief, turn: Turn, steps: Steps) -> Proposal | None:
+    text, taken = _climb_all(brief, turn, steps, careful=False)
+    if metrics.cost(metrics.measure(brief.document.text) - metrics.measure(text)) < (
+        turn.target.settings.forge.min_gain
+    ):
+        return None
+    try:
+        if turn.critic.objection(turn.critic.lay_out(text)):
+            # Linters are too slow to ask at each step, unless one of the steps offends them.
+            text, taken = _climb_all(brief, turn, steps, careful=True)
+    except Unchecked:
+        pass  # the gate will refuse it, and say why
+    if not taken:
+        return None
+    edits = {brief.unit.path: brief.document.encode(text)}
+    return Proposal(_hypothesis(taken), edits, tuple(step.name for step in taken))
+
+
+def _climb_all(brief: Brief, turn: Turn, steps: Steps, careful: bool) -> tuple[str, list[Step]]:
+    lessons, critic = lessons_from(brief), turn.critic
+    text, taken = brief.document.text, list[Step]()
+
+    def allowed(before: str, after: str) -> bool:
+        turn.seconds_left()
+        if not lessons.allow(before, after):
+            return False
+        return not (careful and critic.objection(critic.lay_out(excerpt.file_with(after))))
+
+    for qualname in brief.covering:
+        excerpt = Excerpt.of(text, qualname)
+        code, more = climb(excerpt, steps, allowed)
+        text = excerpt.file_with(code)
+        taken += more
+    return text, taken
+
+
+def _improves(before: str, after: str, least_gain: int) -> bool:
+    try:
+        gain = metrics.cost(metrics.measure(before) - metrics.measure(after))
+    except source.Unreadable:
+        return False
+    return gain >= least_gain and not (
+        lost_comments(before, after) or lost(before, after) or golf(before, after)
+    )
+
+
+def _hypothesis(taken: list[Step]) -> str:
+    first, *others = (summary for summary, _ in Counter(s.summary for s in taken).most_common())
+    if not others:
+        return first
+    both = f"{first} and {others[0][0].lower()}{others[0][1:]}"
+    return both if len(others) == 1 and len(both) <= SUBJECT_LENGTH else f"{first}, and more"

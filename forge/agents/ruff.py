@@ -1,0 +1,104 @@
+"""ruff as an agent: its fixes that simplify, unsafe ones included, one at a time."""
+
+import ast
+import functools
+import json
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
+from typing import Any
+
+from ruff import find_ruff_bin
+
+from forge.agents.agent import AgentFailed, Proposal, Turn
+from forge.agents.climb import Step, propose_steps
+from forge.brief import Brief
+from forge.document import WRAPPER, Excerpt
+from forge.syntax.scope import Scope, Surroundings
+from forge.taste.style import Style
+from ouroboros import source
+
+SELECTED = ("SIM", "C4", "RET", "PIE", "PERF", "FURB", "PLR1714", "PLR1730", "PLR5501")
+IGNORED = ("RET501", "RET502", "RET503", "SIM105", "SIM115", "FURB101", "FURB103", "FURB118")
+NUMBERS, PLAIN = ("int", "bool", "float"), ("int", "bool", "str", "bytes")
+NEEDS_TYPE = {
+    **dict.fromkeys(("SIM118", "SIM401", "SIM910", "SIM911", "PERF102", "PERF403"), ("dict",)),
+    **dict.fromkeys(("SIM109", "SIM201", "SIM202", "PLR1714", "FURB171"), PLAIN),
+    **dict.fromkeys(("PLR1730", "FURB136"), NUMBERS),
+    **dict.fromkeys(("PIE810", "FURB188"), ("str", "bytes")),
+}
+"""Fixes that hold only if what they test or loop over is known to have one of these types."""
+
+
+def propose(brief: Brief, turn: Turn) -> Proposal | None:
+    chosen = functools.partial(steps, turn.settings.skip, turn.critic.style)
+    return propose_steps(brief, turn, chosen)
+
+
+def steps(skip: Sequence[str], style: Style, excerpt: Excerpt, code: str) -> Iterator[Step]:
+    text = excerpt.file_with(code)
+    starts = [0, *accumulate(map(len, source.lines_of(text)))]
+    first, last = len(excerpt.above), len(text) - len(excerpt.below)
+
+    def offset(place: Mapping[str, int]) -> int:
+        return starts[place["row"] - 1] + place["column"] - 1
+
+    for found in _findings(text, skip, style):
+        edits = [
+            (offset(edit["location"]), offset(edit["end_location"]), edit["content"])
+            for edit in (found["fix"] or {}).get("edits", ())
+        ]
+        inside = edits and all(first <= start and end <= last for start, end, _ in edits)
+        if inside and _types_are_known(found, text):
+            new = text
+            for start, end, content in sorted(edits, reverse=True):
+                new = new[:start] + content + new[end:]
+            body = new[first : len(new) - len(excerpt.below)]
+            place = tuple((text[start:end], content) for start, end, content in edits)
+            summary = f"Apply ruff's {found['code']}"
+            wrapped = WRAPPER + body if excerpt.indent else body
+            yield Step(found["code"], summary, place, functools.partial(str, wrapped))
+
+
+def _findings(text: str, skip: Sequence[str], style: Style) -> list[dict[str, Any]]:
+    command = [find_ruff_bin(), "check", "--isolated", "--no-cache", "--preview", "--exit-zero"]
+    command += [f"--select={','.join(SELECTED)}", f"--ignore={','.join((*IGNORED, *skip))}"]
+    command += [f"--target-version=py3{min(max(style.python[1], 7), 14)}", "--unsafe-fixes"]
+    command += [f"--line-length={min(style.width, 320)}", "--output-format=json", "-"]
+    done = subprocess.run(command, input=text.encode(), capture_output=True, check=False)
+    if done.returncode:
+        raise AgentFailed(f"ruff failed: {done.stderr.decode(errors='replace').strip()}")
+    return list(json.loads(done.stdout))
+
+
+def _types_are_known(found: Mapping[str, Any], text: str) -> bool:
+    if (types := NEEDS_TYPE.get(found["code"])) is None:
+        return True
+    row = found["location"]["row"]
+    around = [
+        node
+        for node in ast.walk(source.parse(text))
+        if isinstance(node, ast.stmt) and node.lineno <= row <= (node.end_lineno or 0)
+    ]
+    function = [node for node in around if isinstance(node, source.FunctionNode)][-1]
+    scope = Scope(function, Surroundings.of(text))
+    subjects = [part for node in ast.walk(_head(around[-1])) for part in _subjects(node, types)]
+    return bool(subjects) and all(scope.type_of(subject) in types for subject in subjects)
+
+
+def _head(statement: ast.stmt) -> ast.AST:
+    return getattr(statement, "test", None) or getattr(statement, "iter", statement)
+
+
+def _subjects(node: ast.AST, types: Sequence[str]) -> list[ast.expr]:
+    """The values that a fix makes assumptions about."""
+    match node:
+        case ast.Call(ast.Attribute(receiver)) if "int" not in types:
+            return [receiver]
+        case ast.Compare(left, [ast.In() | ast.NotIn()], [container]):
+            if "dict" not in types:
+                return [left]
+            return [] if isinstance(container, ast.Call) else [container]
+        case ast.Compare(left, _, comparators) if "int" in types:
+            return [left, *comparators]
+    return []

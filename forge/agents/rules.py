@@ -1,0 +1,47 @@
+"""The default agent: our catalogue of LibCST rules, applied until nothing improves."""
+
+import difflib
+import functools
+from collections.abc import Iterator, Sequence
+
+import libcst as cst
+
+from forge.agents.agent import Proposal, Turn
+from forge.agents.climb import Step, propose_steps
+from forge.brief import Brief
+from forge.document import Excerpt
+from forge.rules import catalogue
+from forge.syntax.nodes import code_of
+from forge.syntax.rule import Rule
+from forge.syntax.scope import Surroundings
+from forge.syntax.site import Site, sites_of
+from forge.taste.style import Style
+from ouroboros.errors import CannotRun
+
+
+def propose(brief: Brief, turn: Turn) -> Proposal | None:
+    names = [rule.name for rule in catalogue()]
+    for name in set(turn.settings.skip).difference(names):
+        (nearest,) = difflib.get_close_matches(name, names, n=1, cutoff=0)
+        raise CannotRun(f"`skip` names `{name}`, which is no rule.", f"Did you mean `{nearest}`?")
+    rules = [rule for rule in catalogue() if rule.name not in turn.settings.skip]
+    return propose_steps(brief, turn, functools.partial(steps, rules, turn.critic.style))
+
+
+def steps(rules: Sequence[Rule], style: Style, excerpt: Excerpt, code: str) -> Iterator[Step]:
+    try:
+        module = cst.parse_module(code)
+        if module.code != code:  # LibCST loses some form feeds
+            return
+        sites = list(sites_of(module, Surroundings.of(excerpt.file_with(excerpt.code)), style))
+    except (cst.ParserSyntaxError, RecursionError):
+        return
+    for rule in rules:
+        for site in sites:
+            if (rewritten := rule.rewrite(site)) is not None:
+                make = functools.partial(site.code_with, rewritten)
+                yield Step(rule.name, rule.summary, _place(site), make, rule.least_gain)
+
+
+def _place(site: Site) -> tuple[object, ...]:
+    return site.column, *map(code_of, (site.statement, *site.rest[:2]))

@@ -1,0 +1,149 @@
+"""The gates that every proposal passes, cheapest first, on its way to being a candidate."""
+
+import ast
+import hashlib
+import threading
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from forge.agents.agent import Proposal
+from forge.agents.roster import agents_of
+from forge.brief import Brief
+from forge.document import Document, diff_of, functions_in
+from forge.taste.critic import Critic
+from forge.taste.linters import Unchecked
+from ouroboros import metrics, source
+from ouroboros.contest import Candidate, Refusal
+from ouroboros.records import Baseline, Size, Unit, Version
+from ouroboros.redact import redact
+from ouroboros.settings.forge import AgentSettings
+from ouroboros.target import Target
+from ouroboros.target.layout import is_judge
+from ouroboros.target.parity import check_parity
+
+
+@dataclass(frozen=True)
+class Gate:
+    target: Target
+    incumbent: Version
+    baseline: Baseline
+    brief: Brief
+    critic: Critic
+    judged: dict[str, Candidate] = field(default_factory=dict)
+    """By id, so that identical candidates are judged once."""
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def judge(self, agent: AgentSettings, proposal: Proposal) -> Candidate | None:
+        """None if the proposal changes nothing, or fell in an earlier round."""
+        candidate = self._drafted(agent.name, proposal)
+        fallen = {attempt.candidate.id for attempt in self.brief.attempts}
+        if candidate.id in fallen or not (candidate.diff or candidate.refusal):
+            return None
+        # One at a time: contests run side by side already, and suites may share a port.
+        with self._lock:
+            if candidate.id not in self.judged:
+                whole_module = agent.scope == "module" or not self.brief.unit.qualname
+                self.judged[candidate.id] = (
+                    candidate if candidate.refusal else self._checked(candidate, whole_module)
+                )
+            elif self._seat(agent.name) < self._seat(self.judged[candidate.id].agent):
+                credit = candidate.model_dump(include={"agent", "hypothesis", "steps"})
+                self.judged[candidate.id] = self.judged[candidate.id].but(**credit)
+            return self.judged[candidate.id].but(agent=agent.name)
+
+    def _seat(self, name: str) -> int:
+        """The credit for a shared candidate goes by the order in settings, not by speed."""
+        return [agent.name for agent in agents_of(self.target.settings)].index(name)
+
+    def _drafted(self, agent: str, proposal: Proposal) -> Candidate:
+        """Laid out and measured, or refused if it cannot be."""
+        unit, document = self.brief.unit, self.brief.document
+        diff = "".join(self._diff(path, data) for path, data in sorted(proposal.edits.items()))
+        draft = Candidate(
+            id=identify(unit, diff),
+            unit=unit,
+            agent=agent,
+            hypothesis=redact(proposal.hypothesis, 100),
+            steps=proposal.steps,
+            edits={},
+            diff=redact(diff, 20_000),
+            gain=Size(),
+        )
+        data = proposal.edits.get(unit.path, document.data)
+        lane = (
+            {unit.path} if self.target.layout.is_source(unit.path) and data is not None else set()
+        )
+        if stray := sorted(
+            proposal.edits.keys() - lane, key=lambda path: (not is_judge(path), path)
+        ):
+            return _refused(draft, Refusal.TOUCHED_JUDGES, f"it changes {', '.join(stray)}")
+        try:
+            text = Document(data or b"").text
+            source.parse(text)
+            compile(text, "<target>", "exec", dont_inherit=True)
+            text = self.critic.lay_out(text)
+            gain = metrics.measure(document.text) - metrics.measure(text)
+            edits = {unit.path: document.encode(text)}
+        except (source.Unreadable, SyntaxError) as error:
+            return _refused(draft, Refusal.AGENT_FAILED, f"its code is not valid: {error}")
+        diff = diff_of(unit.path, document.text, text)
+        return draft.but(id=identify(unit, diff), edits=edits, diff=diff, gain=gain)
+
+    def _checked(self, candidate: Candidate, whole_module: bool) -> Candidate:
+        unit, before = self.brief.unit, self.brief.document.text
+        after = Document(candidate.edits[unit.path] or b"").text
+        changed = _changed_functions(before, after)
+        others = sorted(changed - {unit.qualname})
+        if others and not whole_module:
+            return _refused(candidate, Refusal.TOUCHED_JUDGES, f"it also changes {others[0]}")
+        gain, least = metrics.cost(candidate.gain), self.target.settings.forge.min_gain
+        if gain < least:
+            return _refused(candidate, Refusal.NOT_SIMPLER, f"it gains {gain}, and needs {least}")
+        for name in sorted(changed & functions_in(after).keys()):
+            if not self.baseline.covering.get(str(unit.but(qualname=name))):
+                return _refused(candidate, Refusal.UNTESTED, f"no passing test enters {name}")
+        try:
+            if objection := self.critic.objection(after):
+                return _refused(candidate, Refusal.POOR_TASTE, objection)
+        except Unchecked as error:
+            return _refused(candidate, Refusal.UNCHECKED, str(error))
+        alone = unit.qualname and not others and _outline(before) <= _outline(after)
+        return self._tested(candidate, self.brief.tests if alone else None)
+
+    def _tested(self, candidate: Candidate, select: Collection[str] | None) -> Candidate:
+        challenger = self.incumbent.plus(candidate.edits)
+        tests = check_parity(self.target, self.incumbent, challenger, self.baseline, select)
+        tested = candidate.but(tests=tests)
+        if tests.holds:
+            return tested
+        failures = [f"{test} {what}" for test, what in tests.regressions.items()]
+        return _refused(tested, Refusal.TESTS_FAIL, "\n".join(failures[:3]) or "no test judged it")
+
+    def _diff(self, path: str, data: bytes | None) -> str:
+        old = self.target.clone.read(self.incumbent, path)
+        return diff_of(path, *((side or b"").decode(errors="replace") for side in (old, data)))
+
+
+def identify(unit: Unit, diff: str) -> str:
+    """Line numbers and context are left out, as they change with the rest of the file."""
+    changes = [line for line in diff.splitlines() if line.startswith(("+", "-"))]
+    return hashlib.sha256(ascii((str(unit), changes)).encode()).hexdigest()[:12]
+
+
+def _refused(candidate: Candidate, refusal: Refusal, detail: str) -> Candidate:
+    return candidate.but(refusal=refusal, detail=redact(detail, 1500))
+
+
+def _changed_functions(before: str, after: str) -> set[str]:
+    old, new = functions_in(before), functions_in(after)
+    return {n for n in old if n not in new or ast.dump(old[n].node) != ast.dump(new[n].node)}
+
+
+def _outline(text: str) -> set[str]:
+    """All that a module does outside its functions."""
+    module = source.parse(text)
+    functions = {function.node for function in source.functions(module).values()}
+    for node in ast.walk(module):
+        if isinstance(body := getattr(node, "body", None), list):
+            body[:] = [statement for statement in body if statement not in functions]
+    return set(map(ast.dump, module.body))

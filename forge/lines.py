@@ -1,0 +1,70 @@
+"""Logical lines: how code is recognised again after it has moved or been laid out anew."""
+
+import functools
+import io
+import tokenize
+from collections import Counter
+from dataclasses import dataclass
+
+from ouroboros import source
+
+Key = tuple[str, ...]
+LAYOUT = {tokenize.NL, tokenize.INDENT, tokenize.DEDENT, tokenize.ENDMARKER}
+PUNCTUATION = {"(", ")", ","}
+
+
+@dataclass(frozen=True)
+class Line:
+    """A simple statement, or the header of a compound one."""
+
+    text: str
+    first: int
+    last: int
+    tokens: tuple[tokenize.TokenInfo, ...]
+    comments_above: tuple[str, ...]
+    comments_beside: tuple[str, ...]
+
+    @functools.cached_property
+    def key(self) -> Key:
+        words = (token.string for token in self.tokens if token.string not in PUNCTUATION)
+        return tuple("if" if word == "elif" else word for word in words)
+
+    @property
+    def literals(self) -> list[tokenize.TokenInfo]:
+        return [token for token in self.tokens if token.type in (tokenize.STRING, tokenize.NUMBER)]
+
+
+@functools.lru_cache(maxsize=32)
+def tokens_of(text: str) -> tuple[tokenize.TokenInfo, ...]:
+    try:
+        return tuple(tokenize.generate_tokens(io.StringIO(text).readline))
+    except (tokenize.TokenError, SyntaxError) as error:
+        raise source.Unreadable(f"does not parse: {error}") from error
+
+
+@functools.lru_cache(maxsize=32)
+def logical_lines(text: str) -> tuple[Line, ...]:
+    physical = source.lines_of(text)
+    lines = []
+    code: list[tokenize.TokenInfo] = []
+    above: list[str] = []
+    beside: list[str] = []
+    for token in tokens_of(text):
+        if token.type == tokenize.COMMENT:
+            (beside if code else above).append(token.string.rstrip())
+        elif token.type == tokenize.NEWLINE and code:
+            first, last = code[0].start[0], token.start[0]
+            whole = "".join(physical[first - 1 : last])
+            lines.append(Line(whole, first, last, tuple(code), tuple(above), tuple(beside)))
+            code, above, beside = [], [], []
+        elif token.type not in (*LAYOUT, tokenize.NEWLINE):
+            code.append(token)
+    return tuple(lines)
+
+
+def keys_of(text: str) -> Counter[Key]:
+    return Counter(line.key for line in logical_lines(text))
+
+
+def comments_of(text: str) -> list[tokenize.TokenInfo]:
+    return [token for token in tokens_of(text) if token.type == tokenize.COMMENT]

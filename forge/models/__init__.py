@@ -1,0 +1,1 @@
+"""Talking to language models, within ceilings."""

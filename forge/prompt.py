@@ -1,0 +1,127 @@
+"""A brief as text, cut to a budget. What matters most comes first, and the rest is what fits."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from forge.agents.agent import AgentFailed, Turn
+from forge.brief import Brief
+from forge.document import Document, Excerpt, functions_in, indent_of
+from forge.lines import logical_lines
+from ouroboros import source
+from ouroboros.contest import Attempt
+from ouroboros.records import Unit
+from ouroboros.redact import redact
+
+AIMS = {
+    "simplify": "Rewrite {unit} so that it is simpler: fewer lines, branches and levels.",
+    "flatten": "Rewrite {unit} with less nesting: use guard clauses, tables and named helpers.",
+    "clean-room": "Write the body of {unit} afresh, as simply as you can, from its tests and spec.",
+}
+TERMS = """\
+Behaviour must stay exactly the same for every input: results and their types, exceptions and \
+their messages, and the order of side effects. Keep the signature, decorators, docstring, \
+comments, type hints, asserts and the spelling of literals. No code golf. Write for Python \
+{python}, in lines of at most {width} characters. New helpers are private and well named."""
+MOST_ATTEMPTS = 3
+MOST_TESTS = 5
+LONGEST_PART = 2500
+
+
+def for_command(brief: Brief, turn: Turn) -> str:
+    whole = turn.settings.scope == "module" or not brief.unit.qualname
+    lane = "anything in that file" if whole else "only that function, and add helpers beside it"
+    task = f"Edit {brief.unit.path} in place. Change {lane}. Change no test and no other file."
+    code = _section("The code", brief.code)
+    # It can open the file itself.
+    return _fitted(
+        brief, turn, task, code if len(code) < turn.settings.brief_characters / 2 else ""
+    )
+
+
+def for_model(brief: Brief, turn: Turn) -> str:
+    what = "function, with any new helpers" if brief.unit.qualname else "module"
+    task = f"Answer with the whole {what}, in one fenced Python block or by calling the tool."
+    clean = turn.settings.brief == "clean-room"
+    text = _fitted(brief, turn, task, _section("The code", _stub(brief) if clean else brief.code))
+    if len(text) > turn.settings.brief_characters:
+        raise AgentFailed(f"the unit needs {len(text)} characters, more than `brief_characters`")
+    return text
+
+
+def _fitted(brief: Brief, turn: Turn, task: str, code: str) -> str:
+    style, agent = turn.critic.style, turn.settings
+    terms = TERMS.format(python=".".join(map(str, style.python)), width=style.width)
+    text = f"{AIMS[agent.brief].format(unit=f'`{brief.unit}`')}\n{terms}\n{task}\n{code}"
+    for part in _context(brief, turn):
+        if len(text) + len(part) <= agent.brief_characters:
+            text += part
+    return text
+
+
+def _context(brief: Brief, turn: Turn) -> Iterator[str]:
+    clean = turn.settings.brief == "clean-room"
+    for attempt in reversed(brief.attempts[-MOST_ATTEMPTS:]):
+        yield f"\n## An attempt that failed\n{redact(_why(attempt), LONGEST_PART)}\n"
+        if not clean and attempt.candidate.diff:
+            yield _fenced(redact(attempt.candidate.diff, LONGEST_PART), "diff")
+        elif attempt.candidate.agent == turn.settings.name:
+            yield _fenced(_written(attempt))
+    for test in list(dict.fromkeys(test.partition("[")[0] for test in brief.tests))[:MOST_TESTS]:
+        path, _, name = test.partition("::")
+        yield _quoted(turn, "A test", Unit(path=path, qualname=name.replace("::", ".")))
+
+
+def _why(attempt: Attempt) -> str:
+    lines = [attempt.reason]
+    for finding in attempt.judgement.functions if attempt.judgement else ():
+        if example := finding.counterexample:
+            lines.append(
+                f"For `{example.call}` the {example.aspect} must be {example.incumbent}, "
+                f"but was {example.challenger}."
+            )
+        rows = [line for line in finding.unexercised if line.startswith("challenger")]
+        lines += [f"Nothing reaches {line}" for line in rows[:5]]
+    return "\n".join(lines)
+
+
+def _written(attempt: Attempt) -> str:
+    """An attempt's own code, without the old code that its diff would show."""
+    unit = attempt.candidate.unit
+    return _code_of(attempt.candidate.edits.get(unit.path), unit.qualname)
+
+
+def _quoted(turn: Turn, title: str, unit: Unit) -> str:
+    code = _code_of(turn.target.clone.read(turn.incumbent, unit.path), unit.qualname)
+    return _section(f"{title}: {unit}", redact(code, LONGEST_PART)) if code else ""
+
+
+def _code_of(data: bytes | None, qualname: str) -> str:
+    try:
+        return Excerpt.of(Document(data or b"").text, qualname).body
+    except (source.Unreadable, KeyError):
+        return ""
+
+
+def _stub(brief: Brief) -> str:
+    """The decorators, the signature and the docstring."""
+    if not brief.unit.qualname:
+        raise AgentFailed("a clean-room brief is for one function, not a module")
+    text = brief.document.text
+    function = functions_in(text)[brief.unit.qualname]
+    lines = logical_lines(text)
+    start = next(i for i, line in enumerate(lines) if line.last >= function.node.lineno)
+    head = lines[start + (ast.get_docstring(function.node) is not None)]
+    if function.node.body[-1].lineno <= head.last:
+        raise AgentFailed("the function has no body to leave out")
+    shown = "".join(source.lines_of(text)[function.first_line - 1 : head.last])
+    return f"{shown}{indent_of(lines[start + 1].text)}...\n"
+
+
+def _section(title: str, code: str) -> str:
+    return f"\n## {title}\n{_fenced(code)}"
+
+
+def _fenced(code: str, language: str = "python") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+    return f"{fence}{language}\n{code.rstrip()}\n{fence}\n" if code else ""

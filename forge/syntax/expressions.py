@@ -1,0 +1,162 @@
+"""Writing expressions as text, with parentheses only where they are needed."""
+
+import ast
+from enum import IntEnum
+
+import libcst as cst
+
+from forge.syntax.nodes import code_of, has, is_literal, is_name, same, tree
+from forge.syntax.site import Site
+
+OPPOSITES = {
+    cst.Is: "is not",
+    cst.IsNot: "is",
+    cst.In: "not in",
+    cst.NotIn: "in",
+    cst.Equal: "!=",
+    cst.NotEqual: "==",
+    cst.LessThan: ">=",
+    cst.LessThanEqual: ">",
+    cst.GreaterThan: "<=",
+    cst.GreaterThanEqual: "<",
+}
+
+
+class Binds(IntEnum):
+    """How tightly."""
+
+    WALRUS = 0
+    CONDITIONAL = 1
+    OR = 2
+    AND = 3
+    NOT = 4
+    COMPARISON = 5
+    ATOM = 6
+
+
+def operand(node: cst.BaseExpression, needs: Binds = Binds.CONDITIONAL) -> str:
+    if isinstance(node, cst.Tuple | cst.GeneratorExp | cst.Yield):
+        return code_of(node) if node.lpar else f"({code_of(node)})"
+    bare = code_of(node.with_changes(lpar=(), rpar=()))
+    return bare if _binding(tree(node)) >= needs else f"({bare})"
+
+
+def enclosed(text: str) -> str:
+    return f"({text})" if "\n" in text else text
+
+
+def joined(word: str, *nodes: cst.BaseExpression) -> str:
+    """An `and` inside an `or` gets parentheses too, for the reader."""
+    kind = cst.And if word == "and" else cst.Or
+    return f" {word} ".join(
+        operand(node, Binds.OR if isinstance(getattr(node, "operator", 0), kind) else Binds.NOT)
+        for node in nodes
+    )
+
+
+def negated(node: cst.BaseExpression, site: Site) -> str | None:
+    """The opposite condition, or None if it cannot be said both plainly and truly."""
+    match node:
+        case cst.UnaryOperation(operator=cst.Not(), expression=inner):
+            return operand(inner)
+        case cst.Comparison(left=left, comparisons=[cst.ComparisonTarget() as only]):
+            if not _has_opposite(left, only, site):
+                return None
+            sides = (operand(side, Binds.ATOM) for side in (left, only.comparator))
+            return f" {OPPOSITES[type(only.operator)]} ".join(sides)
+        case cst.BooleanOperation(operator=operator):
+            return _negated_terms(node, "or" if isinstance(operator, cst.And) else "and", site)
+    return f"not {operand(node, Binds.COMPARISON)}"
+
+
+def truth(node: cst.BaseExpression, site: Site) -> str | None:
+    """A condition as a value: True or False, and nothing else."""
+    if site.type_of(node) == "bool":
+        return operand(node)
+    return f"bool({operand(node)})" if site.scope.is_builtin("bool") else None
+
+
+def as_flag(
+    test: cst.BaseExpression,
+    then: cst.BaseExpression | None,
+    orelse: cst.BaseExpression | None,
+    site: Site,
+) -> str | None:
+    """A choice between True and False, without them."""
+    if is_name(then, "True") and is_name(orelse, "False"):
+        return truth(test, site)
+    if is_name(then, "False") and is_name(orelse, "True"):
+        opposite = negated(test, site)
+        plain = opposite and site.type_of(parsed(opposite)) == "bool"
+        return opposite if plain else f"not {operand(test, Binds.ATOM)}"
+    return None
+
+
+def choice(
+    test: cst.BaseExpression, then: cst.BaseExpression, orelse: cst.BaseExpression, site: Site
+) -> str | None:
+    """One expression for `then if test else orelse`, or None if it would be hard to read."""
+    if flag := as_flag(test, then, orelse, site):
+        return flag
+    if any(
+        has(part, ast.IfExp, ast.Lambda, ast.NamedExpr, ast.Yield) for part in (test, then, orelse)
+    ):
+        return None
+    if (
+        any(has(part, ast.comprehension, ast.BoolOp) for part in (then, orelse))
+        or len(terms(test)) > 2
+    ):
+        return None
+    if isinstance(test, cst.Name) and same(test, then):
+        return joined("or", then, orelse)
+    if isinstance(test, cst.UnaryOperation) and isinstance(test.operator, cst.Not):
+        return choice(test.expression, orelse, then, site)
+    return "{} if {} else {}".format(*(operand(part, Binds.OR) for part in (then, test, orelse)))
+
+
+def parsed(text: str) -> cst.BaseExpression:
+    return cst.parse_expression(f"({text})")
+
+
+def terms(node: cst.BaseExpression) -> list[cst.BaseExpression]:
+    """The operands of a run of `and`s, or of `or`s."""
+    if not isinstance(node, cst.BooleanOperation):
+        return [node]
+    continues = type(getattr(node.left, "operator", None)) is type(node.operator)
+    return [*(terms(node.left) if continues else [node.left]), node.right]
+
+
+def _negated_terms(node: cst.BooleanOperation, word: str, site: Site) -> str | None:
+    parts = terms(node)
+    if any(isinstance(part, cst.BooleanOperation) for part in parts):
+        return None
+    opposites = [negated(part, site) for part in parts]
+    if all(opposite and opposite.startswith("not ") for opposite in opposites):
+        return f"not ({operand(node)})"
+    known = [parsed(opposite) for opposite in opposites if opposite]
+    return joined(word, *known) if len(known) == len(parts) else None
+
+
+def _has_opposite(left: cst.BaseExpression, right: cst.ComparisonTarget, site: Site) -> bool:
+    sides = (left, right.comparator)
+    if isinstance(right.operator, cst.Is | cst.IsNot | cst.In | cst.NotIn):
+        return True
+    if isinstance(right.operator, cst.Equal | cst.NotEqual):
+        return any(is_literal(side) or site.type_of(side) for side in sides)
+    # With NaN, or with sets, neither `a < b` nor `a >= b` need hold.
+    return {site.type_of(side) for side in sides} in ({"int"}, {"str"})
+
+
+def _binding(node: ast.AST) -> Binds:
+    match node:
+        case ast.NamedExpr() | ast.Lambda():
+            return Binds.WALRUS
+        case ast.IfExp():
+            return Binds.CONDITIONAL
+        case ast.BoolOp(operator):
+            return Binds.OR if isinstance(operator, ast.Or) else Binds.AND
+        case ast.UnaryOp(ast.Not()):
+            return Binds.NOT
+        case ast.Compare():
+            return Binds.COMPARISON
+    return Binds.ATOM

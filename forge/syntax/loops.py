@@ -1,0 +1,67 @@
+"""Reading a `for` loop as the clauses of a comprehension."""
+
+import ast
+from dataclasses import dataclass
+
+import libcst as cst
+
+from forge.syntax.blocks import body
+from forge.syntax.expressions import Binds, negated, operand, parsed
+from forge.syntax.nodes import Block, code_of, has, names, small, walk
+from forge.syntax.scope import called
+from forge.syntax.site import Site
+from forge.syntax.types import STRING_METHODS
+
+# These mean something else, or nothing, in a scope of their own.
+BOUND_TO_SCOPE = (ast.Yield, ast.YieldFrom, ast.Await, ast.NamedExpr, ast.Lambda)
+NEVER_STOP = {"len", "isinstance", "issubclass", "callable", "abs", "int", "float", "str", "ord"}
+
+
+@dataclass(frozen=True)
+class Loop:
+    header: str
+    """`for item in items`"""
+    test: cst.BaseExpression | None
+    body: Block
+    """What is done for the items that pass the test."""
+
+    @property
+    def clauses(self) -> str:
+        return f"{self.header} if {operand(self.test, Binds.OR)}" if self.test else self.header
+
+
+def loop_of(node: cst.BaseStatement, site: Site, *, lazy: bool = False) -> Loop | None:
+    """`lazy` is for a generator expression, which turns StopIteration into RuntimeError."""
+    if not isinstance(node, cst.For) or node.orelse or node.asynchronous:
+        return None
+    if has(node, *BOUND_TO_SCOPE) or has(node.target, ast.Attribute, ast.Subscript):
+        return None
+    if "super" in names(node) or not all(map(site.scope.stays_in_its_loops, names(node.target))):
+        return None
+    calls = (call for call in walk(body(node)) if isinstance(call, ast.Call))
+    if lazy and not all(_never_stops(call, site) for call in calls):
+        return None
+    header = f"for {code_of(node.target)} in {operand(node.iter, Binds.OR)}"
+    match body(node):
+        case [cst.If(orelse=None) as only]:
+            return Loop(header, only.test, body(only))
+        case [cst.If(orelse=None) as skip, *rest] if isinstance(small(body(skip)), cst.Continue):
+            test = negated(skip.test, site)
+            return Loop(header, parsed(test), rest) if test else None
+        case block:
+            return Loop(header, None, block)
+
+
+def added(block: Block, method: str) -> tuple[str, cst.BaseExpression] | None:
+    """The name and the item of a lone `name.method(item)`."""
+    match small(block):
+        case cst.Expr(cst.Call(cst.Attribute(cst.Name(name), cst.Name(found)), [item])):
+            if found == method and not item.star and not item.keyword:
+                return name, item.value
+    return None
+
+
+def _never_stops(call: ast.Call, site: Site) -> bool:
+    if isinstance(call.func, ast.Attribute):
+        return called(call) in STRING_METHODS and site.scope.type_of(call.func.value) == "str"
+    return called(call) in NEVER_STOP and site.scope.is_builtin(called(call))

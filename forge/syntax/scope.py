@@ -1,0 +1,178 @@
+"""What is known about a function's names. Where in doubt, nothing is."""
+
+import ast
+import functools
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from forge.syntax.types import hinted, infer
+from ouroboros import source
+
+NESTED = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
+COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+INTROSPECTION = {"locals", "vars", "eval", "exec", "dir", "_getframe", "currentframe"}
+CONSUMERS = {"any", "all", "sum", "min", "max", "sorted", "list", "tuple", "set", "dict", "join"}
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """The module around a function."""
+
+    bound: frozenset[str]
+    """Every name that is bound anywhere in it, and `*` after a star import."""
+    words: frozenset[str]
+
+    @staticmethod
+    @functools.lru_cache(maxsize=8)
+    def of(text: str) -> "Surroundings":
+        bound = (name for node in ast.walk(source.parse(text)) for name in bound_by(node))
+        return Surroundings(frozenset(bound), frozenset(re.findall(r"\w+", text)))
+
+
+class Scope:
+    def __init__(self, function: source.FunctionNode, module: Surroundings) -> None:
+        self.function = function
+        self.module = module
+        self._nodes = [node for statement in function.body for node in ast.walk(statement)]
+        self.uses = Counter(node.id for node in self._nodes if isinstance(node, ast.Name))
+        self.parameters = {a.arg: a for a in ast.walk(function.args) if isinstance(a, ast.arg)}
+        self._inferring: set[str] = set()
+
+    @functools.cached_property
+    def locals(self) -> set[str]:
+        own = {name for node in own_nodes(self.function.body) for name in bound_by(node)}
+        return (own | self.parameters.keys()) - self.declared
+
+    @functools.cached_property
+    def declared(self) -> set[str]:
+        found = (node for node in self._nodes if isinstance(node, ast.Global | ast.Nonlocal))
+        return {name for node in found for name in node.names}
+
+    @functools.cached_property
+    def introspects(self) -> bool:
+        calls = (node for node in self._nodes if isinstance(node, ast.Call))
+        return any(
+            called(call) in INTROSPECTION and not (called(call) in ("vars", "dir") and call.args)
+            for call in calls
+        )
+
+    @functools.cached_property
+    def captured(self) -> set[str]:
+        """Names that code which runs later can read."""
+        calls = (node for node in self._nodes if isinstance(node, ast.Call))
+        consumed = {argument for c in calls if called(c) in CONSUMERS for argument in c.args}
+        lazy = (n for n in self._nodes if isinstance(n, (*NESTED, ast.GeneratorExp)))
+        closures = (n for n in lazy if not (n in consumed and isinstance(n, ast.GeneratorExp)))
+        return {n.id for closure in closures for n in ast.walk(closure) if isinstance(n, ast.Name)}
+
+    def is_private(self, name: str) -> bool:
+        """A local variable that only this function's own statements can see."""
+        return name in self.locals and name not in self.captured and not self.introspects
+
+    def is_builtin(self, name: str) -> bool:
+        return not self.module.bound & {name, "*"}
+
+    def stays_in_its_loops(self, name: str) -> bool:
+        """Whether every read of a loop variable is inside the one loop that set it."""
+        return self.is_private(name) and not any(_leaks(s, name, False) for s in self.function.body)
+
+    def type_of(self, node: ast.AST) -> str | None:
+        """The builtin type that an expression is known to have, from hints and literals."""
+        return infer(node, self._type_of_name, self.is_builtin)
+
+    def _type_of_name(self, name: str) -> str | None:
+        if name not in self.locals or name in self._inferring:
+            return None
+        self._inferring.add(name)
+        try:
+            types = {self._type_bound(name, node) for node in self._bindings[name]}
+        finally:
+            self._inferring.discard(name)
+        return types.pop() if len(types) == 1 else None
+
+    def _type_bound(self, name: str, node: ast.AST) -> str | None:
+        match node:
+            case ast.arg(_, hint) if node not in self._irregular_parameters:
+                return hinted(hint)
+            case ast.Assign(value=value):
+                return self.type_of(value)
+            case ast.AnnAssign(annotation=hint):
+                return hinted(hint)
+            case ast.AugAssign(op=ast.Add() | ast.Sub() | ast.Mult(), value=value):
+                return self.type_of(value)
+            case ast.For(iter=ast.Call(ast.Name("range"))) if self.is_builtin("range"):
+                return "int"
+        return None
+
+    @functools.cached_property
+    def _irregular_parameters(self) -> set[ast.arg | None]:
+        """Those whose hint is not their type: `*args: int`, and `limit: int = None`."""
+        args = self.function.args
+        positional = reversed([*args.posonlyargs, *args.args])
+        defaults = [
+            *zip(positional, reversed(args.defaults), strict=False),
+            *zip(args.kwonlyargs, args.kw_defaults, strict=True),
+        ]
+        optional = {a for a, d in defaults if isinstance(d, ast.Constant) and d.value is None}
+        return {args.vararg, args.kwarg, *optional}
+
+    @functools.cached_property
+    def _bindings(self) -> dict[str, list[ast.AST]]:
+        """The statement that binds a bare name, else the node that does."""
+        owners: dict[ast.AST, ast.AST] = {}
+        for node in self._nodes:
+            if isinstance(node, ast.Assign):
+                owners |= dict.fromkeys(node.targets, node)
+            elif isinstance(node, ast.AnnAssign | ast.AugAssign | ast.For):
+                owners[node.target] = node
+        found = defaultdict(list)
+        for node in (*self.parameters.values(), *self._nodes):
+            for name in bound_by(node):
+                found[name].append(owners.get(node, node))
+        return found
+
+
+def bound_by(node: ast.AST) -> list[str]:
+    match node:
+        case ast.Name(name, ast.Store() | ast.Del()) | ast.arg(name):
+            return [name]
+        case ast.alias(name, alias):
+            return [alias or name.partition(".")[0]]
+        case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
+            return [name]
+        case ast.ExceptHandler(name=str(name)) | ast.MatchAs(name=str(name)):
+            return [name]
+        case ast.MatchStar(str(name)) | ast.MatchMapping(rest=str(name)):
+            return [name]
+    return []
+
+
+def own_nodes(nodes: list[ast.stmt] | list[ast.AST]) -> Iterator[ast.AST]:
+    """Like `ast.walk`, but not into scopes of their own."""
+    for node in nodes:
+        yield node
+        if not isinstance(node, NESTED + COMPREHENSIONS):
+            yield from own_nodes(list(ast.iter_child_nodes(node)))
+
+
+def called(call: ast.Call) -> str:
+    return str(getattr(call.func, "id", None) or getattr(call.func, "attr", ""))
+
+
+def _leaks(node: ast.AST, name: str, inside: bool) -> bool:
+    def binds(target: ast.AST) -> bool:
+        return any(name in bound_by(part) for part in ast.walk(target))
+
+    match node:
+        case ast.For(target, iterable, body, orelse) if binds(target):
+            outside = any(_leaks(part, name, False) for part in (iterable, *orelse))
+            return inside or outside or any(_leaks(part, name, True) for part in body)
+        case ast.Name(found, context):
+            return found == name and not inside and not isinstance(context, ast.Store)
+        case ast.AugAssign(ast.Name(found)) if found == name and not inside:
+            return True
+    if isinstance(node, COMPREHENSIONS) and binds(node.generators[0].target):
+        return _leaks(node.generators[0].iter, name, inside)
+    return any(_leaks(child, name, inside) for child in ast.iter_child_nodes(node))

@@ -1,0 +1,1 @@
+"""What a maintainer asks of a change, beyond that it works."""

@@ -1,0 +1,90 @@
+"""Laying out the lines that an agent changed as the target would, and no others."""
+
+import functools
+import re
+import subprocess
+import textwrap
+
+from ruff import find_ruff_bin
+
+from forge.document import indent_of
+from forge.lines import Line, logical_lines
+from forge.taste.style import Style
+from ouroboros import source
+
+FORMATTED_SHARE = 0.97
+"""Black and ruff differ a little, so a formatted file may have a few lines that ruff would move."""
+
+
+def lay_out(before: str, after: str, style: Style) -> str:
+    after = _requoted(before, after, style)
+    untouched = {line.text for line in logical_lines(before)}
+    moved = {textwrap.dedent(text) for text in untouched}
+    uses_formatter = _follows_formatter(before, style)
+    physical = source.lines_of(after)
+    for line, formatted in reversed(_beside_formatted(after, style)):
+        too_long = any(len(part) > style.width for part in line.text.splitlines())
+        is_new = textwrap.dedent(line.text) not in moved
+        ragged = (is_new and line.last > line.first) or "\\\n" in line.text
+        if line.text not in untouched and (uses_formatter or too_long or ragged):
+            physical[line.first - 1 : line.last] = source.lines_of(formatted.text)
+    return "".join(physical)
+
+
+def overlong(before: str, after: str, style: Style) -> str | None:
+    lengths = {line.strip(): len(line) for line in sorted(before.splitlines(), key=len)}
+    for line in after.splitlines():
+        if len(line) > max(style.width, lengths.get(line.strip(), 0)):
+            return f"a line is longer than {style.width} characters: {line.strip()}"
+    return None
+
+
+def _requoted(before: str, after: str, style: Style) -> str:
+    """Give each plain string the quotes that it had, and a new one the file's usual quotes."""
+    spellings = {token.string for line in logical_lines(before) for token in line.literals}
+    physical = source.lines_of(after)
+    for token in (token for line in logical_lines(after) for token in line.literals):
+        (row, start), (_, end), inside = token.start, token.end, token.string[1:-1]
+        if token.string in spellings or token.string[0] not in "'\"" or {*inside} & {*"'\"\n"}:
+            continue
+        line = physical[row - 1]
+        if re.search(r"""(?i)\b(?:fr?|rf)["'].*\{[^}]*$""", line[:start]):
+            continue  # inside an f-string, where the other quotes are needed
+        quote = next((q for q in "\"'" if f"{q}{inside}{q}" in spellings), style.quote)
+        physical[row - 1] = f"{line[:start]}{quote}{inside}{quote}{line[end:]}"
+    return "".join(physical)
+
+
+def _follows_formatter(text: str, style: Style) -> bool:
+    same = sum(line.text == formatted.text for line, formatted in _beside_formatted(text, style))
+    return same >= FORMATTED_SHARE * len(logical_lines(text))
+
+
+@functools.lru_cache(maxsize=8)
+def _beside_formatted(text: str, style: Style) -> list[tuple[Line, Line]]:
+    """Each line with its formatted twin, where only the layout differs."""
+    twins: dict[object, list[Line]] = {}
+    for line in logical_lines(_formatted(text, style)):
+        twins.setdefault(_identity(line), []).append(line)
+    lines = logical_lines(text)
+    return [(line, twins[_identity(line)].pop(0)) for line in lines if twins.get(_identity(line))]
+
+
+def _identity(line: Line) -> object:
+    return indent_of(line.text), line.tokens[0].string, line.key, line.comments_beside
+
+
+def _formatted(text: str, style: Style) -> str:
+    options = [
+        f"line-length = {min(style.width, 320)}",
+        "format.quote-style = 'preserve'",
+        "format.indent-style = 'tab'"
+        if "\t" in style.indent
+        else f"indent-width = {len(style.indent)}",
+    ]
+    command = [find_ruff_bin(), "format", "--isolated", "--no-cache", "--target-version=py37", "-"]
+    command += [f"--config={option}" for option in options]
+    done = subprocess.run(command, input=text.encode(), capture_output=True, check=False)
+    if done.returncode:
+        raise source.Unreadable(f"cannot be formatted: {done.stderr.decode().strip()}")
+    return done.stdout.decode()

@@ -1,0 +1,106 @@
+"""The target's style, from its settings and from the file itself."""
+
+import configparser
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from tokenize import INDENT
+from typing import Any
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from forge.lines import logical_lines, tokens_of
+
+WIDTHS = (79, 88, 100, 120)
+UNDECLARED_PYTHON = (3, 8)
+RUFF_FILES = (".ruff.toml", "ruff.toml")
+WIDTH_KEYS = (
+    *(f"{name}:line-length" for name in RUFF_FILES),
+    *("pyproject.toml:tool.ruff.line-length", "pyproject.toml:tool.black.line-length"),
+    *(f"{name}:flake8.max-line-length" for name in (".flake8", "setup.cfg", "tox.ini")),
+    *(f"{name}:pycodestyle.max-line-length" for name in ("setup.cfg", "tox.ini")),
+)
+PYTHON_KEYS = (
+    "pyproject.toml:project.requires-python",
+    "pyproject.toml:tool.poetry.dependencies.python",
+    "setup.cfg:options.python_requires",
+    "setup.py:python_requires",
+)
+LINTER_KEYS = {
+    "ruff": (*(f"{name}:" for name in RUFF_FILES), "pyproject.toml:tool.ruff"),
+    "mypy": ("mypy.ini:", ".mypy.ini:", "pyproject.toml:tool.mypy", "setup.cfg:mypy"),
+}
+
+
+@dataclass(frozen=True)
+class Style:
+    width: int = 88
+    indent: str = "    "
+    quote: str = '"'
+    python: tuple[int, int] = UNDECLARED_PYTHON
+    """The oldest that the target supports."""
+    linters: frozenset[str] = frozenset()
+    """Those that it has settings for."""
+
+
+def read_style(tree: Path, path: str, text: str) -> Style:
+    folders = [tree / folder for folder in PurePosixPath(path).parents]
+
+    def settings(keys: tuple[str, ...]) -> Iterator[Any]:
+        found = (_setting(folder, key) for folder in folders for key in keys)
+        return (value for value in found if value is not None)
+
+    widths = (int(width) for width in settings(WIDTH_KEYS) if str(width).isdigit())
+    indents = (token.string for token in tokens_of(text) if token.type == INDENT)
+    quotes = Counter(t.string[-1] for line in logical_lines(text) for t in line.literals)
+    return Style(
+        width=next(widths, None) or _usual_width(text),
+        indent=next(indents, "    "),
+        quote=max("\"'", key=quotes.__getitem__),
+        python=_oldest(str(next(settings(PYTHON_KEYS), ""))),
+        linters=frozenset(name for name, keys in LINTER_KEYS.items() if [*settings(keys)]),
+    )
+
+
+def _usual_width(text: str) -> int:
+    """A short file shows too little of its habits to be held to 79."""
+    lengths = sorted(map(len, text.splitlines())) or [0]
+    usual = lengths[len(lengths) * 99 // 100]
+    widths = WIDTHS if len(lengths) >= 100 and usual > 70 else WIDTHS[1:]
+    return next((width for width in widths if usual <= width), WIDTHS[-1])
+
+
+def _oldest(requirement: str) -> tuple[int, int]:
+    try:
+        allowed = SpecifierSet(requirement.replace("^", ">="))
+    except InvalidSpecifier:
+        return UNDECLARED_PYTHON
+    minors = (n for n in range(30) if f"3.{n}.0" in allowed or f"3.{n}.99" in allowed)
+    return (3, next(minors, UNDECLARED_PYTHON[1])) if requirement else UNDECLARED_PYTHON
+
+
+def _setting(folder: Path, key: str) -> Any:
+    name, _, dotted = key.partition(":")
+    value: Any = _read(folder / name)
+    for part in filter(None, dotted.split(".")):
+        value = value.get(part) if isinstance(value, Mapping) else None
+    return value
+
+
+def _read(file: Path) -> Mapping[str, Any] | None:
+    if not file.is_file():
+        return None
+    text = file.read_text("utf-8-sig", errors="replace")
+    if file.suffix == ".py":
+        return dict(re.findall(r"""(\w+)\s*=\s*["']([^"'\n]*)["']""", text))
+    try:
+        if file.suffix == ".toml":
+            return tomllib.loads(text)
+        parser = configparser.ConfigParser(interpolation=None, strict=False)
+        parser.read_string(text)
+    except (tomllib.TOMLDecodeError, configparser.Error):
+        return {}
+    return parser
