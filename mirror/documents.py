@@ -4,6 +4,8 @@ import os
 import re
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
 from mirror.notes import put_notes, take_notes
 from mirror.pages import MEASURED, OVERVIEW, PAGES, SIGNATURE, render
 from ouroboros.errors import CannotRun
@@ -26,8 +28,12 @@ def write_spec(spec: Spec, folder: Path) -> None:
             raise CannotRun(cause, "Move it, or name another folder with --out.")
         notes = [note for path, text in old.items() for note in take_notes(text, folder / path)[1]]
         noted = put_notes(pages, notes)
-        changed = {path: text for path, text in noted.items() if text != old.get(path)}
-        _replace(folder, changed | {DATA: spec.model_dump_json()})
+        changed = {
+            path: text.encode(errors="surrogateescape")
+            for path, text in noted.items()
+            if text != old.get(path)
+        }
+        _replace(folder, changed | {DATA: TypeAdapter(Spec).dump_json(spec)})
         for path in old.keys() - pages.keys():
             (folder / path).unlink()
     except OSError as error:
@@ -70,13 +76,13 @@ def _is_our_data(file: Path) -> bool:
         return bool(_OUR_DATA.match(opened.read(100)))
 
 
-def _replace(folder: Path, texts: dict[str, str]) -> None:
+def _replace(folder: Path, texts: dict[str, bytes]) -> None:
     """Write all before renaming any, so that a full disk cannot lose a note between two pages."""
     drafts = {folder / f"{path}.{os.getpid()}.tmp": folder / path for path in texts}
     try:
         for draft, text in zip(drafts, texts.values(), strict=True):
             draft.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(text.encode(errors="surrogateescape"))
+            draft.write_bytes(text)
         for draft, file in drafts.items():
             draft.replace(file)
     finally:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, TypedDict
 
+from mirror.docstrings import documentation
 from mirror.promises import invariants, raised
 from ouroboros import metrics, source
 from ouroboros.effects.block import absolute, chain_of
@@ -25,7 +26,7 @@ class File(NamedTuple):
 
 class Facts(TypedDict):
     outline: Outline
-    docstring: str
+    documentation: dict[str, str]
     size: dict[str, int]
     functions: dict[str, dict[str, Any]]
     """By qualname, the fields of `FunctionSpec` that need no other file."""
@@ -41,7 +42,7 @@ def facts_of(file: File, tree: ast.Module) -> Facts:
     package = file.name if file.path.endswith("/__init__.py") else file.name.rpartition(".")[0]
     return Facts(
         outline=outline(tree, file.name, package),  # first, as it enforces the limit on depth
-        docstring=_docstring(tree),
+        documentation=documentation(tree),
         size={},
         functions={name: _function(each) for name, each in source.functions(tree).items()},
         classes={name: _class(name, node) for name, node in classes_of(tree)},
@@ -59,7 +60,7 @@ def _function(function: source.Function) -> dict[str, Any]:
         "lines": (function.first_line, function.last_line),
         "asynchronous": isinstance(node, ast.AsyncFunctionDef),
         "decorators": tuple(each for each in decorators if not each.startswith(TYPE_PARAMETERS)),
-        "docstring": _docstring(node),
+        **documentation(node),
         "cyclomatic": metrics.cyclomatic(node),
         "raises": tuple(sorted(raised(node.body))),
         "invariants": tuple(invariants(node.body)),
@@ -107,14 +108,9 @@ def _class(qualname: str, node: ast.ClassDef) -> dict[str, Any]:
         "qualname": qualname,
         "line": node.lineno,
         "bases": tuple(map(ast.unparse, node.bases)),
-        "docstring": _docstring(node),
+        **documentation(node),
         "attributes": tuple(dict.fromkeys(attributes)),
     }
-
-
-def _docstring(node: ast.Module | ast.ClassDef | source.FunctionNode) -> str:
-    # A lone surrogate cannot be written as JSON.
-    return (ast.get_docstring(node) or "").encode(errors="backslashreplace").decode()
 
 
 def _imports(node: ast.AST, package: str, when: When) -> Iterator[tuple[str, str, When]]:

@@ -31,7 +31,7 @@ def find_gaps(
     for module in modules:
         found = [
             *((GapKind.UNDOCUMENTED, name, "") for name in _undocumented(module, names)),
-            *((GapKind.UNUSED_PRIVATE, name, "") for name in _unused(module, once, names)),
+            *((GapKind.UNUSED_PRIVATE, n, "never used") for n in _unused(module, once, names)),
             *((GapKind.OVERSIZED_CLASS, *pair) for pair in _oversized(module)),
             *((GapKind.HIDDEN_COUPLING, *pair) for pair in _private(module, facts[module.path])),
         ]
@@ -83,23 +83,23 @@ def _oversized(module: ModuleSpec) -> Iterator[tuple[str, str]]:
     qualnames = (f.unit.qualname for f in module.functions if "#" not in f.unit.qualname)
     for owner, count in Counter(name.rpartition(".")[0] for name in qualnames).items():
         if owner and count > MOST_METHODS:
-            yield owner, f"has more than {MOST_METHODS} methods"
+            yield owner, f"more than {MOST_METHODS} methods"
 
 
 def _private(module: ModuleSpec, facts: Facts) -> Iterator[tuple[str, str]]:
     for other, name in sorted({(other, name) for other, name, _ in facts["imports"]}):
         if is_private(name) and other in module.imports and f"{other}.{name}" not in module.imports:
-            yield f"{other}.{name}", "is private to its module, and imported here"
+            yield f"{other}.{name}", "private to another module"
 
 
 def _shared_state(modules: Sequence[ModuleSpec], state: Sequence[SharedState]) -> Iterator[Gap]:
     name_of = {module.path: module.name for module in modules}
     for each in state:
         writers = {unit.partition("::")[0] for unit in each.writers}
-        readers = {unit.partition("::")[0] for unit in each.readers}
-        for path in sorted(writers):
-            if (readers | writers) - {path}:
-                others = sorted(name_of[other] for other in (readers | writers) - {path})
-                shown = ", ".join(others[:3]) + (" and others" if others[3:] else "")
-                detail = f"is changed here, and used in {shown}"
-                yield Gap(kind=GapKind.HIDDEN_COUPLING, path=path, name=each.name, detail=detail)
+        users = writers | {unit.partition("::")[0] for unit in each.readers}
+        first = sorted(name_of[path] for path in users)[:5]
+        for path in sorted(writers) if len(users) > 1 else ():
+            others = [name for name in first if name != name_of[path]]
+            shown = ", ".join(others[:3]) + (" and others" if others[3:] else "")
+            detail = f"changed here and used in {shown}"
+            yield Gap(kind=GapKind.HIDDEN_COUPLING, path=path, name=each.name, detail=detail)

@@ -1,6 +1,6 @@
 """What is public: by name, by `__all__`, and by being re-exported from a public module."""
 
-from ouroboros.effects.block import root_of
+from ouroboros.effects.block import CALL, root_of
 from ouroboros.effects.names import Names
 from ouroboros.source import is_private
 
@@ -19,9 +19,14 @@ class Interface:
         return top in self._public[module] and not any(map(is_private, inner))
 
     def constants(self, module: str) -> list[str]:
-        defined = self._names.modules[module]["names"]
-        public = (name for name in self._public[module] if not name.startswith("__"))
-        return sorted(name for name in public if defined[name][0] == "variable")
+        """Leaving out the likes of a loop's variable, which nobody meant to offer."""
+        outline = self._names.modules[module]
+        return sorted(
+            name
+            for name in self._public[module] - {"TYPE_CHECKING"}
+            if outline["names"][name][0] == "variable" and not name.startswith("__")
+            if name[0].isupper() or outline["exported"] or outline["names"][name][1].endswith(CALL)
+        )
 
     def _open(self, module: str, is_package: bool) -> None:
         outline = self._names.modules[module]

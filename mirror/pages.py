@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from urllib.parse import quote
 
 from mirror.architecture import STANDARD_LIBRARY
-from mirror.markdown import code, codes, prose, summary, table
+from mirror.markdown import code, codes, prose, table
 from mirror.sections import section
 from ouroboros.spec import Architecture, Gap, GapKind, ModuleSpec, Spec
 
@@ -30,14 +30,15 @@ def render(spec: Spec) -> dict[str, str]:
     for gap in spec.gaps:
         gaps[gap.path].append(gap)
     packages = defaultdict[str, list[str]](list)
+    with_code = {module.package for module in spec.modules if module.functions or module.classes}
     for module in sorted(spec.modules, key=lambda module: module.name):
         if paragraphs := section(module, gaps[module.path]):
-            packages[module.package or "top-level"] += paragraphs
+            packages[_page_of(module.package, with_code)] += paragraphs
     everything = [paragraph for paragraphs in packages.values() for paragraph in paragraphs]
     overview = list(_overview(spec))
     if len(packages) < 2 or sum(each.count("\n") + 2 for each in everything) <= ONE_PAGE_LINES:
         return {OVERVIEW: _page([*overview, "## Modules", *everything])}
-    purposes = {module.name: summary(module.docstring) for module in spec.modules}
+    purposes = {module.name: prose(module.summary) for module in spec.modules}
     rows = [
         (f"[{code(name)}]({PAGES}/{quote(name)}.md)", purposes.get(name, ""))
         for name in sorted(packages)
@@ -47,6 +48,13 @@ def render(spec: Spec) -> dict[str, str]:
         heading = [f"# Package {code(name)}", f"Part of [the specification](../{OVERVIEW})."]
         pages[f"{PAGES}/{name}.md"] = _page([*heading, *paragraphs])
     return pages
+
+
+def _page_of(package: str, with_code: set[str]) -> str:
+    """A package that holds only data shares its parent's page."""
+    while package not in with_code and "." in package:
+        package = package.rpartition(".")[0]
+    return package or "top-level"
 
 
 def _page(paragraphs: Sequence[str]) -> str:
@@ -105,15 +113,12 @@ def _diagram(parts: Mapping[str, Mapping[str, int]]) -> Iterator[str]:
 
 
 def _without_shortcuts(parts: Mapping[str, Mapping[str, int]]) -> list[tuple[str, str]]:
-    left = {part: set(imported) for part, imported in parts.items()}
-    for _, importer, imported in sorted((n, a, b) for a in parts for b, n in parts[a].items()):
-        if any(
-            imported in parts[via] and via not in parts[imported]
-            for via in left[importer] - {imported}
-            if importer not in parts[via]
-        ):
-            left[importer].discard(imported)
-    return [(importer, imported) for importer in left for imported in sorted(left[importer])]
+    def implied(importer: str, imported: str) -> bool:
+        # Not by way of a cycle, whose arrows would each excuse the others.
+        steps = (via for via in parts[importer] if importer not in parts[via])
+        return any(imported in parts[via] and via not in parts[imported] for via in steps)
+
+    return [(a, b) for a, imported in parts.items() for b in imported if not implied(a, b)]
 
 
 def _state(spec: Spec) -> str:

@@ -28,16 +28,38 @@ def raised(body: Sequence[ast.AST], handling: frozenset[str] = frozenset()) -> s
 
 
 def invariants(body: Sequence[ast.stmt]) -> Iterator[str]:
-    """From the asserts and guard clauses that stand under no other condition."""
-    for node in body:
-        match node:
-            case ast.Assert(test):
-                yield f"asserts {ast.unparse(test)}"
-            case ast.If(test, [*before, ast.Raise(ast.expr() as error)], otherwise) if all(
-                isinstance(each, ast.Assign | ast.Expr) for each in before
-            ):
-                yield f"raises {_exception(error)} if {ast.unparse(test)}"
-                yield from invariants(otherwise)
+    """From the asserts and guard clauses that stand under no other condition.
+
+    A guard only "may raise" once the function could have returned or changed what is tested.
+    """
+    for index, node in enumerate(body):
+        if isinstance(node, ast.Assert):
+            yield f"asserts {ast.unparse(node.test)}"
+        for test, error in _guards(node):
+            verb = "raises" if _holds_on_entry(test, body[:index]) else "may raise"
+            yield f"{verb} {_exception(error)} if {ast.unparse(test)}"
+
+
+def _guards(node: ast.stmt) -> Iterator[tuple[ast.expr, ast.expr]]:
+    match node:
+        case ast.If(test, [*before, ast.Raise(ast.expr() as error)], otherwise):
+            if all(isinstance(each, ast.Assign | ast.Expr) for each in before):
+                yield test, error
+                yield from _guards(otherwise[0]) if otherwise else ()
+
+
+def _holds_on_entry(test: ast.expr, earlier: Sequence[ast.stmt]) -> bool:
+    tested = set(map(_variable, ast.walk(test)))
+    return not any(
+        isinstance(node, ast.Return)
+        or (isinstance(getattr(node, "ctx", None), ast.Store) and _variable(node) in tested - {""})
+        for statement in earlier
+        for node in ast.walk(statement)
+    )
+
+
+def _variable(node: ast.AST) -> str:
+    return node.id if isinstance(node, ast.Name) else getattr(node, "attr", "")
 
 
 def _caught(handler: ast.ExceptHandler) -> frozenset[str]:

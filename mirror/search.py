@@ -96,7 +96,7 @@ class _Index:
 
     def related(self, unit: Unit) -> tuple[Unit, ...]:
         function = self.functions[str(unit)]
-        hits = self.find(f"{unit.qualname} {function.docstring[:80]}", around=str(unit))
+        hits = self.find(f"{unit.qualname} {function.summary}", around=str(unit))
         others = (hit.unit for hit in hits if hit.unit != unit and str(hit.unit) in self.functions)
         return tuple(others)[:RELATED]
 

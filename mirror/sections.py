@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from mirror.markdown import code, codes, prose, summary
+from mirror.markdown import code, codes, prose
 from ouroboros.effects import Kind
 from ouroboros.spec import ClassSpec, Effect, FunctionSpec, Gap, GapKind, ModuleSpec
 
@@ -14,7 +14,7 @@ def section(module: ModuleSpec, gaps: Sequence[Gap]) -> list[str]:
     """Its paragraphs, or none if there is nothing to say."""
     offered = (("Re-exports", list(module.exports)), ("Constants", module.constants))
     paragraphs = [
-        summary(module.docstring, whole_paragraph=True),
+        prose(module.summary),
         "\n".join(_interface(module)),
         *(f"{label}: {codes(names)}." for label, names in offered if names),
         _sentence("Effects", _kinds(e for f in module.functions for e in f.effects)),
@@ -45,7 +45,7 @@ def _interface(module: ModuleSpec) -> Iterator[str]:
 
 def _class(owner: ClassSpec, methods: dict[str, FunctionSpec]) -> Iterator[str]:
     bases = f"({', '.join(owner.bases)})" if owner.bases else ""
-    yield _item("", code(f"class {owner.qualname}{bases}"), summary(owner.docstring))
+    yield _item("", code(f"class {owner.qualname}{bases}"), prose(owner.summary))
     if owner.attributes:
         yield f"  - Attributes: {codes(owner.attributes)}."
     special = [
@@ -65,19 +65,26 @@ def _function(name: str, function: FunctionSpec, indent: str) -> Iterator[str]:
         signature = signature.replace("(self, ", "(", 1).replace("(self)", "()", 1)
     if any(each.endswith("property") for each in function.decorators):
         signature = signature.removeprefix("()").replace(" -> ", ": ", 1)
-    guarded = {each.split()[1] for each in function.invariants[:MOST_INVARIANTS]}
+    shown = [_invariant(each) for each in function.invariants[:MOST_INVARIANTS]]
+    guarded = {error for error, _ in shown}
     raises = [each for each in function.raises if each not in guarded and each != "unknown"]
     yield _item(
         indent,
         code(prefix + name + signature, 400),
-        summary(function.docstring),
+        prose(function.summary),
         f"*Raises* {codes(raises)}." if raises else "",
         f"*Effects:* {_effects(function.effects)}." if function.effects else "",
     )
-    for invariant in function.invariants[:MOST_INVARIANTS]:
-        verb, _, rest = invariant.partition(" ")
-        claim = " if ".join(map(code, rest.split(" if ", 1))) if verb == "raises" else code(rest)
-        yield f"{indent}  - {verb.capitalize()} {claim}."
+    yield from (f"{indent}  - {sentence}" for _, sentence in shown)
+
+
+def _invariant(text: str) -> tuple[str, str]:
+    """The exception that it names, and a sentence."""
+    if text.startswith("asserts "):
+        return "", f"Asserts {code(text.removeprefix('asserts '))}."
+    outcome, _, condition = text.partition(" if ")
+    verb, _, error = outcome.rpartition(" ")
+    return error, f"{verb.capitalize()} {code(error)} if {code(condition)}."
 
 
 def _item(indent: str, head: str, *sentences: str) -> str:
@@ -101,9 +108,11 @@ def _kinds(effects: Iterable[Effect]) -> str:
 
 def _gaps(gaps: Sequence[Gap]) -> Iterator[str]:
     """What is undocumented shows in the interface, and what is untested belongs to a run."""
-    if unused := [gap.name for gap in gaps if gap.kind == GapKind.UNUSED_PRIVATE]:
-        yield f"nothing uses {codes(unused)}"
-    yield from (f"{code(gap.name)} {prose(gap.detail)}" for gap in gaps if gap.detail)
+    named = defaultdict[str, list[str]](list)
+    for gap in gaps:
+        if gap.kind not in (GapKind.UNDOCUMENTED, GapKind.UNTESTED):
+            named[gap.detail].append(gap.name)
+    yield from (f"{codes(names)} ({prose(detail)})" for detail, names in named.items())
 
 
 def _sentence(label: str, text: str) -> str:

@@ -64,7 +64,7 @@ class _Linked:
             "path": path,
             "name": name,
             "size": facts["size"],
-            "docstring": facts["docstring"],
+            **facts["documentation"],
             "functions": [
                 known | self._function(path, (name, qualname))
                 for qualname, known in facts["functions"].items()
@@ -100,7 +100,7 @@ class _Linked:
             "argument_types": self.baseline.argument_types.get(units[key]),
             "calls": sorted([units[other] for other in node.calls]),
             "callers": [units[other] for other in node.callers],
-            "unknown_calls": [_readable(call) for call in node.unknown],
+            "unknown_calls": node.unknown,
             "reads": sorted(node.reads),
             "writes": sorted(node.writes),
             "effects": self._effects(node),
@@ -111,9 +111,3 @@ class _Linked:
             {"kind": kind, "cause": cause, "through": through and self.units[through]}
             for kind, (cause, through) in sorted(node.effects.items())
         ]
-
-
-def _readable(reference: str) -> str:
-    """`/shop/cart.Cart.().total.()` is `Cart().total()`, and `?item.price.()` is `item.price()`."""
-    text = reference.partition(".")[2] if reference[0] == "/" else reference[1:]
-    return text.replace(".(", "(").replace(".[", "[")

@@ -12,7 +12,7 @@ Basis = Literal["read", "observed"]
 
 # Each of a function's facts has one basis, so it is said once and not beside every value.
 BASIS: Mapping[str, Basis] = {
-    **dict.fromkeys(("signature", "docstring", "decorators", "public", "size"), "read"),
+    **dict.fromkeys(("signature", "docstring", "summary", "decorators", "public", "size"), "read"),
     **dict.fromkeys(("cyclomatic", "calls", "callers", "unknown_calls", "reads"), "read"),
     **dict.fromkeys(("writes", "effects", "raises", "invariants", "asynchronous"), "read"),
     **dict.fromkeys(("tests", "argument_types"), "observed"),
@@ -44,6 +44,7 @@ class FunctionSpec(Record):
     asynchronous: bool = False
     decorators: tuple[str, ...] = ()
     docstring: str = ""
+    summary: str = ""
     cyclomatic: int = 1
     calls: tuple[str, ...] = ()
     """The target's functions that it calls or hands on, as `str(unit)`."""
@@ -64,6 +65,7 @@ class ClassSpec(Record):
     line: int = 0
     bases: tuple[str, ...] = ()
     docstring: str = ""
+    summary: str = ""
     attributes: tuple[str, ...] = ()
     """The public ones that its body declares, with their annotations."""
 
@@ -75,6 +77,7 @@ class ModuleSpec(Record):
     functions: tuple[FunctionSpec, ...] = ()
     classes: tuple[ClassSpec, ...] = ()
     docstring: str = ""
+    summary: str = ""
     constants: tuple[str, ...] = ()
     """Its public variables."""
     exports: Mapping[str, str] = {}

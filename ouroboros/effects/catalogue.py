@@ -1,5 +1,6 @@
 """Which names outside the target have which effects."""
 
+import functools
 from enum import StrEnum
 
 
@@ -115,6 +116,12 @@ CHANGES_FIRST_ARGUMENT = frozenset(
 )
 
 
+def path_effect(callee: str) -> tuple[Kind, str] | None:
+    _, dot, method = callee.rpartition(".")
+    return (Kind.FILES, f".{method}()") if dot and method in PATH_METHODS else None
+
+
+@functools.lru_cache(maxsize=4096)
 def effect_of(name: str) -> tuple[Kind, str] | None:
     """The kind of effect that using a dotted name has, and the part of it that says so."""
     name = name.replace(".()", "")

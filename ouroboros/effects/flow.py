@@ -7,12 +7,12 @@ from ouroboros.effects.block import CALL
 from ouroboros.effects.catalogue import (
     CHANGES_FIRST_ARGUMENT,
     CHANGES_RECEIVER,
-    PATH_METHODS,
     Kind,
     effect_of,
+    path_effect,
 )
 from ouroboros.effects.names import Names, Thing
-from ouroboros.effects.outline import RECEIVER, Body
+from ouroboros.effects.outline import RECEIVER, Body, written
 
 Key = tuple[str, str]
 """A module's name and a unit's qualname, which is empty for what runs at import."""
@@ -46,9 +46,9 @@ def trace(names: Names) -> dict[Key, Node]:
             and nodes[callee].body["parameters"][0] in nodes[callee].changes
         ):
             node.writes.add(state)
-    written = {state for node in nodes.values() for state in node.writes}
+    changing = {state for node in nodes.values() for state in node.writes}
     for key, node in nodes.items():
-        node.reads &= written
+        node.reads &= changing
         # A module that fills its own tables as it loads affects nobody else.
         if shared := [s for s in node.writes if key[1] or not s.startswith(f"{key[0]}.")]:
             node.effects[Kind.GLOBALS] = (min(shared), None)
@@ -63,6 +63,7 @@ def trace(names: Names) -> dict[Key, Node]:
 def _link(key: Key, nodes: dict[Key, Node], names: Names) -> list[tuple[Node, Key, str]]:
     """Fill in what one body does itself. Returns the methods that it calls on shared state."""
     node, on_state = nodes[key], []
+    node.unknown += node.body["unknown"]
     for use in node.body["uses"]:
         thing = names.find(use)
         called = use.endswith(CALL)
@@ -73,13 +74,14 @@ def _link(key: Key, nodes: dict[Key, Node], names: Names) -> list[tuple[Node, Ke
             node.calls.add(thing.runs)
             if callee.state and callee.sort == "method":
                 on_state.append((node, thing.runs, callee.state))
-            continue
-        if callee.sort == "outside" and (effect := effect_of(callee.name)):
+        elif callee.sort == "outside":
+            if effect := effect_of(callee.name) or (called and path_effect(callee.name)):
+                node.effects.setdefault(effect[0], (effect[1], None))
+        elif called and callee.sort == "?":
+            node.unknown.append(written(use))
+    for call in node.unknown:
+        if effect := path_effect(call[:-2]):
             node.effects.setdefault(effect[0], (effect[1], None))
-        elif called and (method := use[:-3].rpartition(".")[2]) in PATH_METHODS:
-            node.effects.setdefault(Kind.FILES, (f".{method}()", None))
-        if called and callee.sort == "?":
-            node.unknown.append(use)
     for write in node.body["writes"]:
         _write(node, write, names)
     for module, name in list(node.calls):

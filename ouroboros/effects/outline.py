@@ -22,7 +22,7 @@ from ouroboros.effects.block import (
     instance_of,
     root_of,
 )
-from ouroboros.effects.catalogue import CHANGES_RECEIVER
+from ouroboros.effects.catalogue import CHANGES_RECEIVER, effect_of
 
 Role = Literal["import", "variable", "field", "class", "function", "property"]
 RECEIVER = "."
@@ -36,6 +36,8 @@ class Body(TypedDict):
     bound: bool
     """Whether the first parameter is `self` or `cls`."""
     uses: list[str]
+    unknown: list[str]
+    """Calls on values that cannot be known, as they are written."""
     writes: list[str]
     changes: list[str]
     """The parameters whose attributes or items it assigns to."""
@@ -157,11 +159,12 @@ class Scope:
         changed = [*block.stores, *(chain for chain in called if chain[-1] in CHANGES_RECEIVER)]
         changed += [(name,) for name in self.shared if name in block.bindings]
         changed += [(*value, ITEM) for callee, slot, value in handed if _sets(callee, slot)]
-        uses = (self.refer(chain) for chain in block.uses if self._tells(chain))
+        uses = {self.refer(chain) for chain in block.uses if self._tells(chain)}
         return Body(
             parameters=self.parameters,
             bound=self.bound,
-            uses=sorted({use for use in uses if use[0] == "/" or use.endswith(CALL)}),
+            uses=sorted(use for use in uses if use[0] == "/" and not _is_harmless(use)),
+            unknown=sorted(written(use) for use in uses if use[0] == "?" and use.endswith(CALL)),
             writes=sorted({write for write in map(self.refer, changed) if write[0] == "/"}),
             changes=sorted({owner for chain in block.stores for owner in self.owners(chain[:-1])}),
             passes=sorted((each for each in passes if _may_change(*each[:2])), key=str),
@@ -170,6 +173,16 @@ class Scope:
     def _tells(self, chain: Chain) -> bool:
         """A local's value was noted where it was bound."""
         return len(chain) > 1 or chain[0] not in self.locals
+
+
+def written(reference: str) -> str:
+    """`/shop/cart.Cart.().total.()` is `Cart().total()`, and `?item.price.()` is `item.price()`."""
+    text = reference.partition(".")[2] if reference[0] == "/" else reference[1:]
+    return text.replace(".(", "(").replace(".[", "[")
+
+
+def _is_harmless(reference: str) -> bool:
+    return reference.startswith("/builtins.") and not effect_of(reference[1:])
 
 
 def statements(parent: ast.AST) -> Iterator[ast.stmt]:
