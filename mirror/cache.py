@@ -11,8 +11,10 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from mirror.facts import File
-from mirror.reading import Reading, read_files
+from mirror.facts import Facts, File, Reading
+from mirror.reading import read_files
+from ouroboros.effects.link import Link, link
+from ouroboros.effects.names import Names
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -64,15 +66,31 @@ def _fingerprint() -> bytes:
 class Cache:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._keys: dict[str, str] = {}
 
     def readings(self, files: Sequence[File]) -> dict[str, Reading]:
         """By path, in the order of `files`."""
-        keys = {file.path: digest(*file) for file in files}
+        keys = self._keys = {file.path: digest(*file) for file in files}
         found = self._get(keys)
         fresh = read_files([file for file in files if file.path not in found])
         self._put(keys, fresh)
         found |= fresh
         return {path: found[path] for path in keys}
+
+    def links(self, facts: Mapping[str, Facts], names: Names) -> dict[str, dict[str, Link]]:
+        """By module, after `readings`. One is linked anew if a shape that it used changed."""
+        paths = {each["outline"]["name"]: path for path, each in facts.items()}
+        shapes = {module: facts[path]["shape"] for module, path in paths.items()}
+        among = digest(list(paths))
+        keys = {module: self._keys[path] + among for module, path in paths.items()}
+        found, fresh = self._get(keys), {}
+        for module in paths:
+            if module not in found or not found[module][0].items() <= shapes.items():
+                links = link(module, names)
+                fresh[module] = ({other: shapes[other] for other in names.consulted}, links)
+        self._put(keys, fresh)
+        found |= fresh
+        return {module: found[module][1] for module in paths}
 
     def remember(self, subject: str, given: object, work: Callable[[], T]) -> T:
         """The result of `work`, which is plain data and depends on `given` alone."""

@@ -1,6 +1,8 @@
 """All that one file says by itself, as plain data that can be cached by its content."""
 
 import ast
+import hashlib
+import json
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -26,6 +28,8 @@ class File(NamedTuple):
 
 class Facts(TypedDict):
     outline: Outline
+    shape: str
+    """A hash of all in the outline that other modules' references can depend on."""
     documentation: dict[str, str]
     size: dict[str, int]
     functions: dict[str, dict[str, Any]]
@@ -37,11 +41,19 @@ class Facts(TypedDict):
     """How often each private name is written, even in a string."""
 
 
+Reading = Facts | str
+"""A file's facts, or why it was skipped."""
+
+
 def facts_of(file: File, tree: ast.Module) -> Facts:
     """Sizes are left to `mirror.sizes`, which takes many files at once."""
     package = file.name if file.path.endswith("/__init__.py") else file.name.rpartition(".")[0]
+    outlined = outline(tree, file.name, package)  # first, as it enforces the limit on depth
+    heads = {name: (body["parameters"], body["bound"]) for name, body in outlined["bodies"].items()}
+    shape = json.dumps({**outlined, "bodies": heads}, sort_keys=True)
     return Facts(
-        outline=outline(tree, file.name, package),  # first, as it enforces the limit on depth
+        outline=outlined,
+        shape=hashlib.sha256(shape.encode()).hexdigest()[:16],
         documentation=documentation(tree),
         size={},
         functions={name: _function(each) for name, each in source.functions(tree).items()},

@@ -45,10 +45,9 @@ def find_gaps(
 def _undocumented(module: ModuleSpec, names: Names) -> Iterator[str]:
     yield from (each.qualname for each in module.classes if each.public and not each.docstring)
     told = {f.unit.qualname.partition("#")[0] for f in module.functions if f.docstring}
-    for function in module.functions:
-        name = function.unit.qualname
+    for name in (f.unit.qualname for f in module.functions if f.public and not f.docstring):
         special = name.endswith("__") or "#" in name
-        if function.public and not (special or name in told or _overrides(module, name, names)):
+        if not (special or name in told or _overrides(module, name, names)):
             yield name
 
 
@@ -69,7 +68,8 @@ def _untested(module: ModuleSpec) -> Iterator[str]:
 
 
 def _unused(module: ModuleSpec, once: set[str], names: Names) -> Iterator[str]:
-    plain = (f.unit.qualname for f in module.functions if INERT_DECORATORS.issuperset(f.decorators))
+    hidden = (function for function in module.functions if not function.public)
+    plain = (f.unit.qualname for f in hidden if INERT_DECORATORS.issuperset(f.decorators))
     for qualname in (*plain, *(each.qualname for each in module.classes)):
         owner, _, name = qualname.rpartition(".")
         if name in once and is_private(name):
@@ -87,8 +87,8 @@ def _oversized(module: ModuleSpec) -> Iterator[tuple[str, str]]:
 
 
 def _private(module: ModuleSpec, facts: Facts) -> Iterator[tuple[str, str]]:
-    for other, name in sorted({(other, name) for other, name, _ in facts["imports"]}):
-        if is_private(name) and other in module.imports and f"{other}.{name}" not in module.imports:
+    for other, name in sorted({each[:2] for each in facts["imports"] if is_private(each[1])}):
+        if other in module.imports and f"{other}.{name}" not in module.imports:
             yield f"{other}.{name}", "private to another module"
 
 

@@ -18,7 +18,8 @@ def rank(
     suite_was_run: bool,
 ) -> list[Hotspot]:
     """Every function that is worth a contest, best first."""
-    callers = {str(f.unit): f.callers for module in modules for f in module.functions}
+    called = (f for module in modules for f in module.functions if f.callers)
+    callers = {str(function.unit): function.callers for function in called}
     hotspots = [
         _hotspot(function, churn.get(module.path, 0), callers, suite_was_run)
         for module in modules
@@ -39,8 +40,11 @@ def _hotspot(
 ) -> Hotspot:
     size = function.size
     complexity = size.cognitive + size.excess + size.sloc / 5
-    radius = len(set(function.callers).union(*(callers.get(c, ()) for c in function.callers)))
-    verifiability = 0.7 ** sum(effect.kind in HARD_TO_REPLAY for effect in function.effects)
+    reached = set(function.callers)
+    for caller in function.callers:
+        reached.update(callers.get(caller, ()))
+    radius = len(reached)
+    verifiability = 0.7 ** len([each for each in function.effects if each.kind in HARD_TO_REPLAY])
     if suite_was_run:
         verifiability *= len(function.tests) / (len(function.tests) + 1)
     # Logarithms, so that a busy or much-used function counts for more but cannot outweigh the rest.

@@ -15,8 +15,8 @@ class Interface:
                 self._open(module, module in packages)
 
     def is_public(self, module: str, qualname: str) -> bool:
-        top, *inner = qualname.partition("#")[0].split(".")
-        return top in self._public[module] and not any(map(is_private, inner))
+        top, _, inner = qualname.partition("#")[0].partition(".")
+        return top in self._public[module] and not any(map(is_private, inner.split(".")))
 
     def constants(self, module: str) -> list[str]:
         """Leaving out the likes of a loop's variable, which nobody meant to offer."""

@@ -15,13 +15,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from mirror import sizes
-from mirror.facts import Facts, File, facts_of
+from mirror.facts import File, Reading, facts_of
 from ouroboros import source
 from ouroboros.effects.block import TOO_DEEP
 from ouroboros.errors import CannotRun
-
-Reading = Facts | str
-"""A file's facts, or why it was skipped."""
 
 WORKER_BYTES = 400_000  # less is read before a worker has started
 MOST_WORKERS = 8

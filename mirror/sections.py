@@ -33,7 +33,7 @@ def _interface(module: ModuleSpec) -> Iterator[str]:
     for function in module.functions:
         owner, _, name = function.unit.qualname.partition("#")[0].rpartition(".")
         # Of overloads the last is the function. Of a property, the first is.
-        accessor = any(each.endswith((".setter", ".deleter")) for each in function.decorators)
+        accessor = _decorated(function, ".setter", ".deleter")
         if function.public and not accessor:
             members[owner][name] = function
     for name, function in members[""].items():
@@ -63,7 +63,7 @@ def _function(name: str, function: FunctionSpec, indent: str) -> Iterator[str]:
     signature = function.signature
     if indent:
         signature = signature.replace("(self, ", "(", 1).replace("(self)", "()", 1)
-    if any(each.endswith("property") for each in function.decorators):
+    if _decorated(function, "property"):
         signature = signature.removeprefix("()").replace(" -> ", ": ", 1)
     shown = [_invariant(each) for each in function.invariants[:MOST_INVARIANTS]]
     guarded = {error for error, _ in shown}
@@ -76,6 +76,10 @@ def _function(name: str, function: FunctionSpec, indent: str) -> Iterator[str]:
         f"*Effects:* {_effects(function.effects)}." if function.effects else "",
     )
     yield from (f"{indent}  - {sentence}" for _, sentence in shown)
+
+
+def _decorated(function: FunctionSpec, *endings: str) -> bool:
+    return bool(function.decorators) and any(d.endswith(endings) for d in function.decorators)
 
 
 def _invariant(text: str) -> tuple[str, str]:

@@ -11,7 +11,8 @@ from mirror.hotspots import rank
 from mirror.interface import Interface
 from mirror.search import with_related
 from mirror.snapshot import Snapshot, of_version
-from ouroboros.effects.flow import Key, Node, trace
+from ouroboros.effects.flow import Node, trace
+from ouroboros.effects.link import Key
 from ouroboros.effects.names import Names
 from ouroboros.records import Baseline, Version
 from ouroboros.spec import Architecture, ModuleSpec, SharedState, Spec
@@ -48,7 +49,7 @@ class _Linked:
     def __init__(self, facts: Mapping[str, Facts], snapshot: Snapshot, baseline: Baseline) -> None:
         self.facts, self.baseline = facts, baseline
         self.names = Names(each["outline"] for each in facts.values())
-        self.nodes = trace(self.names)
+        self.nodes = trace(snapshot.cache.links(facts, self.names))
         paths = {each["outline"]["name"]: path for path, each in facts.items()}
         self.units = {
             key: f"{paths[key[0]]}::{key[1]}" if key[1] else paths[key[0]] for key in self.nodes
@@ -98,11 +99,11 @@ class _Linked:
             "public": self.interface.is_public(*key),
             "tests": self.baseline.covering.get(units[key], ()),
             "argument_types": self.baseline.argument_types.get(units[key]),
-            "calls": sorted([units[other] for other in node.calls]),
+            "calls": [units[other] for other in node.link["calls"]],
             "callers": [units[other] for other in node.callers],
-            "unknown_calls": node.unknown,
-            "reads": sorted(node.reads),
-            "writes": sorted(node.writes),
+            "unknown_calls": node.link["unknown"],
+            "reads": node.reads,
+            "writes": node.writes,
             "effects": self._effects(node),
         }
 

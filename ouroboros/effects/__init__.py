@@ -4,6 +4,7 @@ from ouroboros import source
 from ouroboros.effects.block import TOO_DEEP
 from ouroboros.effects.catalogue import Kind
 from ouroboros.effects.flow import Node, trace
+from ouroboros.effects.link import link
 from ouroboros.effects.names import Names
 from ouroboros.effects.outline import outline
 
@@ -37,4 +38,6 @@ def _nodes(code: bytes | str) -> dict[str, Node]:
         names = Names([outline(source.parse(code), _MODULE, _PACKAGE)])
     except RecursionError as error:
         raise source.Unreadable(TOO_DEEP) from error
-    return {qualname: node for (_, qualname), node in trace(names).items()}
+    return {
+        qualname: node for (_, qualname), node in trace({_MODULE: link(_MODULE, names)}).items()
+    }

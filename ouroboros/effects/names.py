@@ -32,9 +32,18 @@ class Names:
         self._packages = {
             name.rsplit(".", up)[0] for name in self.modules for up in range(name.count(".") + 1)
         }
+        self._depth = 0
+        self.forget()
+
+    def forget(self) -> None:
+        """Start afresh, so that `consulted` names all that the next answers depend on."""
         self._things: dict[str, Thing] = {"": UNKNOWN}
         self._lineages: dict[tuple[str, str], list[Thing]] = {}
-        self._depth = 0
+        self.consulted = set[str]()
+
+    def outline(self, module: str) -> Outline:
+        self.consulted.add(module)
+        return self.modules[module]
 
     def find(self, reference: str) -> Thing:
         if thing := self._things.get(reference):
@@ -54,7 +63,7 @@ class Names:
         if (module, name) not in self._lineages:
             line = self._lineages[module, name] = [Thing("class", module, name)]
             ancestors: list[Thing] = []
-            for base in map(self.find, self.modules[module]["bases"][name]):
+            for base in map(self.find, self.outline(module)["bases"][name]):
                 if base.sort == "class":
                     ancestors += self.lineage(base.module, base.name)
                 elif base.name not in PLAIN_BASES:
@@ -87,12 +96,12 @@ class Names:
         if callee.sort == "instance":
             return Thing("?", runs=self._in_class(callee, "__call__").runs)
         if callee.sort in ("function", "method"):
-            result = self.find(self.modules[callee.module]["names"][callee.name][1])
+            result = self.find(self.outline(callee.module)["names"][callee.name][1])
             return Thing(*result[:3], "", (callee.module, callee.name))
         return callee if callee.sort == "super" else UNKNOWN
 
     def _in_module(self, module: str, name: str) -> Thing:
-        outline = self.modules.get(module)
+        outline = self.outline(module) if module in self.modules else None
         entry = outline["names"].get(name) if outline else None
         thing = self._defined(module, name, *entry) if entry else UNKNOWN
         if thing == UNKNOWN and f"{module}.{name}" in self._packages:
@@ -109,7 +118,7 @@ class Names:
     def _offers(self, module: str, name: str) -> bool:
         if module not in self.modules:
             return False
-        exported = self.modules[module]["exported"]
+        exported = self.outline(module)["exported"]
         return not name.startswith("_") if exported is None else name in exported
 
     def _in_class(self, owner: Thing, name: str) -> Thing:
@@ -117,7 +126,7 @@ class Names:
             if ancestor.sort != "class":
                 break
             qualname = f"{ancestor.name}.{name}"
-            if entry := self.modules[ancestor.module]["names"].get(qualname):
+            if entry := self.outline(ancestor.module)["names"].get(qualname):
                 thing = self._defined(ancestor.module, qualname, *entry)
                 on_instance = thing.sort == "function" and owner.sort != "class"
                 sort = "method" if on_instance else thing.sort

@@ -89,6 +89,18 @@ def test_only_a_changed_file_is_read_again(spec_of, home):
     assert spec.modules[0].functions[0].effects[0].kind == "console"
 
 
+def test_a_cached_module_follows_changes_in_the_names_that_it_uses(functions_of):
+    files = {
+        "user.py": "import front\ndef use(a, b): front.tool(a, b)",
+        "front.py": "from back import *",
+        "back.py": "",
+    }
+    assert functions_of(files)["use"].unknown_calls == ("front.tool()",)
+    assert functions_of({"back.py": "def tool(x, y): x.clear()"})["use"].effects[0].cause == "a"
+    assert functions_of({"back.py": "def tool(y, x): x.clear()"})["use"].effects[0].cause == "b"
+    assert functions_of({"back.py": None})["use"].calls == ()
+
+
 def test_a_damaged_cache_costs_only_time(spec_of, home):
     first = spec_of({"a.py": GOOD})
     (file,) = home.glob("targets/*/mirror/facts.sqlite")
