@@ -14,6 +14,7 @@ from forge.taste.critic import Critic
 from forge.taste.linters import Unchecked
 from ouroboros import metrics, source
 from ouroboros.contest import Candidate, Refusal
+from ouroboros.effects import gained_effects
 from ouroboros.records import Baseline, Size, Unit, Version
 from ouroboros.redact import redact
 from ouroboros.settings.forge import AgentSettings
@@ -102,6 +103,8 @@ class Gate:
         for name in sorted(changed & functions_in(after).keys()):
             if not self.baseline.covering.get(str(unit.but(qualname=name))):
                 return _refused(candidate, Refusal.UNTESTED, f"no passing test enters {name}")
+        if effects := gained_effects(before, after):
+            return _refused(candidate, Refusal.NEW_EFFECT, effects[0])
         try:
             if objection := self.critic.objection(after):
                 return _refused(candidate, Refusal.POOR_TASTE, objection)

@@ -12,6 +12,7 @@ from ouroboros import source
 from ouroboros.contest import Attempt
 from ouroboros.records import Unit
 from ouroboros.redact import redact
+from ouroboros.spec import FunctionSpec
 
 AIMS = {
     "simplify": "Rewrite {unit} so that it is simpler: fewer lines, branches and levels.",
@@ -24,7 +25,7 @@ their messages, and the order of side effects. Keep the signature, decorators, d
 comments, type hints, asserts and the spelling of literals. No code golf. Write for Python \
 {python}, in lines of at most {width} characters. New helpers are private and well named."""
 MOST_ATTEMPTS = 3
-MOST_TESTS = 5
+MOST_OF_A_KIND = 5
 LONGEST_PART = 2500
 
 
@@ -67,9 +68,37 @@ def _context(brief: Brief, turn: Turn) -> Iterator[str]:
             yield _fenced(redact(attempt.candidate.diff, LONGEST_PART), "diff")
         elif attempt.candidate.agent == turn.settings.name:
             yield _fenced(_written(attempt))
-    for test in list(dict.fromkeys(test.partition("[")[0] for test in brief.tests))[:MOST_TESTS]:
-        path, _, name = test.partition("::")
-        yield _quoted(turn, "A test", Unit(path=path, qualname=name.replace("::", ".")))
+    function = brief.spec.function(brief.unit)
+    if function:
+        yield _facts(function)
+    families = dict.fromkeys(test.partition("[")[0] for test in brief.tests)
+    tests = (Unit.parse(test) for test in families)
+    related = (hotspot.related for hotspot in brief.spec.hotspots if hotspot.unit == brief.unit)
+    kinds = {
+        "A test": [test.but(qualname=test.qualname.replace("::", ".")) for test in tests],
+        "A caller": [Unit.parse(caller) for caller in function.callers] if function else [],
+        "Related code": list(next(related, ())),
+    }
+    # One of each kind in turn, so that a small budget still gets some of each.
+    shown = {brief.unit}
+    for rank in range(MOST_OF_A_KIND):
+        for title, units in kinds.items():
+            if rank < len(units) and units[rank] not in shown:
+                shown.add(units[rank])
+                yield _quoted(turn, title, units[rank])
+
+
+def _facts(function: FunctionSpec) -> str:
+    types = (function.argument_types or {}).items()
+    facts = {
+        "The tests pass it": [f"{name}: {' or '.join(kinds)}" for name, kinds in types],
+        "It raises": function.raises,
+        "Its effects": [str(effect) for effect in function.effects],
+        "It calls": function.calls,
+        "It relies on": function.invariants,
+    }
+    lines = [f"- {title}: {'; '.join(items)}\n" for title, items in facts.items() if items]
+    return f"\n## Its spec\n{redact(''.join(lines), LONGEST_PART)}" if lines else ""
 
 
 def _why(attempt: Attempt) -> str:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from forge.agents import command, ruff, rules
+from forge.agents import command, model, ruff, rules
 from forge.agents.agent import Agent
 from ouroboros.errors import CannotRun
 from ouroboros.settings import Settings
@@ -12,6 +12,7 @@ AGENTS: dict[str, Agent] = {
     "rules": rules.propose,
     "ruff": ruff.propose,
     "command": command.propose,
+    "model": model.propose,
 }
 DEFAULT_AGENTS = (
     AgentSettings(name="rules", kind="rules"),

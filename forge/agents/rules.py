@@ -2,7 +2,9 @@
 
 import difflib
 import functools
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import libcst as cst
 
@@ -33,7 +35,9 @@ def steps(rules: Sequence[Rule], style: Style, excerpt: Excerpt, code: str) -> I
         module = cst.parse_module(code)
         if module.code != code:  # LibCST loses some form feeds
             return
-        sites = list(sites_of(module, Surroundings.of(excerpt.file_with(excerpt.code)), style))
+        around = Surroundings.of(excerpt.file_with(excerpt.code))
+        around = replace(around, words=around.words | {*re.findall(r"\w+", code)})
+        sites = list(sites_of(module, around, style))
     except (cst.ParserSyntaxError, RecursionError):
         return
     for rule in rules:

@@ -23,12 +23,19 @@ class Surroundings:
     bound: frozenset[str]
     """Every name that is bound anywhere in it, and `*` after a star import."""
     words: frozenset[str]
+    shared: frozenset[str]
+    """The names that several of its functions bind."""
 
     @staticmethod
     @functools.lru_cache(maxsize=8)
     def of(text: str) -> "Surroundings":
-        bound = (name for node in ast.walk(source.parse(text)) for name in bound_by(node))
-        return Surroundings(frozenset(bound), frozenset(re.findall(r"\w+", text)))
+        def bound(tree: ast.AST) -> frozenset[str]:
+            return frozenset(name for node in ast.walk(tree) for name in bound_by(node))
+
+        module = source.parse(text)
+        binders = Counter(n for f in source.functions(module).values() for n in bound(f.node))
+        shared = frozenset(name for name, count in binders.items() if count > 1)
+        return Surroundings(bound(module), frozenset(re.findall(r"\w+", text)), shared)
 
 
 class Scope:

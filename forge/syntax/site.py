@@ -42,6 +42,8 @@ class Place:
     is_elif: bool = False
     in_closure: bool = False
     in_class: bool = False
+    passed: tuple[cst.CSTNode, ...] = ()
+    """The statements and loop targets that are sure to have run before the block."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +99,8 @@ def _sites(block: Block, place: Place) -> Iterator[Site]:
         site = Site(**vars(place), before=before, statement=statement, rest=rest)
         for inner, put, changes in _inner_blocks(site):
             rebuild = functools.partial(_rebuild, site, put)
-            yield from _sites(inner, replace(place, rebuild=rebuild, **changes))
+            passed = (*place.passed, *before, *changes.pop("passed", ()))
+            yield from _sites(inner, replace(place, rebuild=rebuild, passed=passed, **changes))
         yield site
 
 
@@ -125,7 +128,8 @@ def _inner_blocks(
         case cst.If():
             own = deeper = deeper | {"ending": None if site.rest else site.ending}
         case cst.For() | cst.While():
-            own = deeper | {"ending": "continue"}
+            target = [node.target] if isinstance(node, cst.For) else []
+            own = deeper | {"ending": "continue", "passed": target}
         case cst.Try() | cst.With():
             own = deeper = deeper | {"guarded": True}
         case cst.Match():

@@ -103,4 +103,4 @@ def _read(file: Path) -> Mapping[str, Any] | None:
         parser.read_string(text)
     except (tomllib.TOMLDecodeError, configparser.Error):
         return {}
-    return parser
+    return {name: dict(section) for name, section in parser.items()}

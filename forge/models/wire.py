@@ -1,0 +1,101 @@
+"""The two APIs: what is sent, and how a reply is read."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ouroboros.settings.forge import ModelSettings
+
+SYSTEM = "You simplify Python code without changing what it does."
+TOOL = {"name": "propose_rewrite", "description": "Propose the simpler code."}
+SCHEMA = {
+    "type": "object",
+    "properties": {
+        "hypothesis": {"type": "string", "description": "The change, as a commit subject."},
+        "code": {"type": "string", "description": "The whole rewritten code."},
+    },
+    "required": ["code"],
+}
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Request:
+    url: str
+    headers: dict[str, str]
+    body: Json
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    tool_arguments: object
+    """A mapping, JSON text, or None."""
+    trouble: str | None
+    tokens: tuple[int, int] | None
+    """In and out, if the server counted them."""
+
+
+def request_for(model: ModelSettings, prompt: str, key: str | None) -> Request:
+    url, user = model.url.rstrip("/"), {"role": "user", "content": prompt}
+    body: Json = {"model": model.model, "max_tokens": model.max_tokens}
+    if model.temperature is not None:
+        body["temperature"] = model.temperature
+    if model.api == "anthropic":
+        headers = {"anthropic-version": "2023-06-01", **({"x-api-key": key} if key else {})}
+        body |= {"system": SYSTEM, "messages": [user]}
+        tool: Json = {**TOOL, "input_schema": SCHEMA}
+        url = f"{url.removesuffix('/v1')}/v1/messages"
+    else:
+        headers = {"authorization": f"Bearer {key}"} if key else {}
+        body["messages"] = [{"role": "system", "content": SYSTEM}, user]
+        tool = {"type": "function", "function": {**TOOL, "parameters": SCHEMA}}
+        url = f"{url}/chat/completions"
+    return Request(url, headers, body | ({"tools": [tool]} if model.tools else {}))
+
+
+def read_reply(model: ModelSettings, data: Json) -> Reply:
+    """Raises ValueError if the reply is not of the API's shape."""
+    try:
+        return _anthropic(data) if model.api == "anthropic" else _openai(data)
+    except (LookupError, TypeError, AttributeError) as error:
+        raise ValueError(f"{error!r}") from error
+
+
+def _openai(data: Json) -> Reply:
+    choice = data["choices"][0]
+    message = choice["message"]
+    calls = message.get("tool_calls") or []
+    content = message.get("content") or ""
+    return Reply(
+        text=content if isinstance(content, str) else _text_of(content),
+        tool_arguments=calls[0]["function"]["arguments"] if calls else None,
+        trouble=_trouble(choice.get("finish_reason")),
+        tokens=_tokens(data, "prompt_tokens", "completion_tokens"),
+    )
+
+
+def _anthropic(data: Json) -> Reply:
+    calls = (block["input"] for block in data["content"] if block["type"] == "tool_use")
+    return Reply(
+        text=_text_of(data["content"]),
+        tool_arguments=next(calls, None),
+        trouble=_trouble(data.get("stop_reason")),
+        tokens=_tokens(data, "input_tokens", "output_tokens"),
+    )
+
+
+def _text_of(blocks: list[Json]) -> str:
+    return "".join(block["text"] for block in blocks if block["type"] == "text")
+
+
+def _trouble(reason: object) -> str | None:
+    if reason in ("length", "max_tokens"):
+        return "its answer was cut off at `max_tokens`"
+    return "it refused to answer" if reason in ("refusal", "content_filter") else None
+
+
+def _tokens(data: Json, *keys: str) -> tuple[int, int] | None:
+    given, made = ((data.get("usage") or {}).get(key) for key in keys)
+    if isinstance(given, int) and isinstance(made, int) and min(given, made) >= 0:
+        return given, made
+    return None
