@@ -1,1 +1,1 @@
-"""The time since day 0."""
+"""The time since day 0: the clock, stopping, and reports."""

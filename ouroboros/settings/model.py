@@ -2,7 +2,7 @@
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from ouroboros.settings.campaign import CampaignSettings
+from ouroboros.settings.campaign import CampaignSettings, CycleSettings
 from ouroboros.settings.forge import AgentSettings, ForgeSettings
 from ouroboros.settings.section import Section
 
@@ -35,4 +35,5 @@ class Settings(Section):
     forge: ForgeSettings = ForgeSettings()
     agents: tuple[AgentSettings, ...] = ()
     crucible: CrucibleSettings = CrucibleSettings()
+    cycle: CycleSettings = CycleSettings()
     campaign: CampaignSettings = CampaignSettings()

@@ -1,0 +1,242 @@
+"""Every kind of entry. A kind is stored under its class's name, so a new one needs no migration.
+
+Old entries must stay readable: give a new field a default, and never rename a kind.
+"""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from enum import StrEnum
+
+from pydantic import Field
+
+from ouroboros.contest import Candidate, Contest
+from ouroboros.records import Judgement, Parity, Record, Size, Unit
+from ouroboros.release import Move, Release
+
+
+class Entry(Record):
+    # These three are columns, filled in when an entry is read.
+    serial: int = Field(default=0, exclude=True)
+    cycle: int | None = Field(default=None, exclude=True)
+    at: datetime = Field(default=datetime.min.replace(tzinfo=UTC), exclude=True)
+
+    @property
+    def subject(self) -> str:
+        """What it is looked up by."""
+        return ""
+
+    @property
+    def outcome(self) -> str:
+        """What it is counted by."""
+        return ""
+
+
+class Began(Entry):
+    """Day 0."""
+
+    repo: str
+    branch: str
+
+
+class Status(StrEnum):
+    PROMOTED = "promoted"
+    UNCHANGED = "unchanged"
+    BLOCKED = "blocked"
+    ROLLED_BACK = "rolled-back"
+    STOPPED = "stopped"
+    ABORTED = "aborted"
+    """It could not run, and said why."""
+    CRASHED = "crashed"
+
+
+class CycleStarted(Entry):
+    only: str | None = None
+
+
+class CycleEnded(Entry):
+    status: Status
+    reason: str = ""
+    seconds: float = 0
+    waiting: tuple[str, ...] = ()
+    """Rewrites that were ready for promotion, whether or not they got it."""
+
+    @property
+    def outcome(self) -> str:
+        return self.status
+
+
+class StopAsked(Entry):
+    """A cycle was told to stop at the time `asked`."""
+
+    asked: datetime
+
+
+class Surveyed(Entry):
+    commit: str
+    version: str
+    """The key of that commit as a version."""
+    size: Size
+    modules: int
+    missing: Mapping[str, str] = {}
+    """Source files that the spec does not cover, each with the reason."""
+    hotspots: int
+
+    @property
+    def subject(self) -> str:
+        return self.commit
+
+
+class Proposed(Entry):
+    candidate: Candidate
+    """Without its edits. If it was ranked, `before` and `after` hold their digests."""
+    incumbent: str
+    """The key of the version that it was made against."""
+    before: Mapping[str, str | None] = {}
+    after: Mapping[str, str | None] = {}
+
+    @property
+    def subject(self) -> str:
+        return self.candidate.id
+
+    @property
+    def outcome(self) -> str:
+        return self.candidate.refusal.name if self.candidate.refusal else "RANKED"
+
+
+class ContestHeld(Entry):
+    contest: Contest
+    """With each agent's usage, but without its candidates, which are entries of their own."""
+    ranked: tuple[str, ...] = ()
+    refused: tuple[str, ...] = ()
+
+    @property
+    def subject(self) -> str:
+        return contest_subject(self.contest.unit, self.contest.fingerprint)
+
+
+def contest_subject(unit: Unit, fingerprint: str) -> str:
+    return f"{unit}@{fingerprint}"
+
+
+class Judged(Entry):
+    candidate: str
+    judgement: Judgement
+    incumbent: str
+    """The key of the version that it was compared with."""
+    grounds: str = ""
+    """A hash of the unit's code, its tests and the Crucible's settings."""
+
+    @property
+    def subject(self) -> str:
+        return self.candidate
+
+    @property
+    def outcome(self) -> str:
+        return self.judgement.verdict
+
+
+class Drop(StrEnum):
+    """Why a verified rewrite left a release, or never reached one."""
+
+    MERGED = "people's branch has it now"
+    CONFLICTS = "it no longer applies"
+    NO_LONGER_HOLDS = "it does not hold on the new base"
+    FAILS_SUITE = "the full suite fails with it"
+
+
+class Dropped(Entry):
+    candidate: str
+    reason: Drop
+    detail: str = ""
+
+    @property
+    def subject(self) -> str:
+        return self.candidate
+
+    @property
+    def outcome(self) -> str:
+        return self.reason.name
+
+
+class Switching(Entry):
+    """The intent to switch. It comes true when the `current` link is renamed."""
+
+    release: Release
+    slot: str
+    move: Move
+    reason: str = ""
+    taken_back: tuple[str, ...] = ()
+    """Rewrites that must not be offered again."""
+
+    @property
+    def outcome(self) -> str:
+        return self.move
+
+
+class Switched(Switching):
+    """The last of these says what is live."""
+
+
+class Checked(Entry):
+    """The suite ran on the live slot."""
+
+    commit: str
+    parity: Parity
+
+    @property
+    def subject(self) -> str:
+        return self.commit
+
+
+class Swept(Entry):
+    """A cycle gave every hotspot its full turn."""
+
+    unproven: int
+    """Units that are left with a rewrite which could be neither proved nor refuted."""
+
+
+class Drilled(Entry):
+    passed: bool
+    detail: str
+
+    @property
+    def outcome(self) -> str:
+        return "passed" if self.passed else "failed"
+
+
+class ImportTimed(Entry):
+    commit: str
+    ratio: float
+    """Of the release's import time to its bare base's."""
+
+    @property
+    def subject(self) -> str:
+        return self.commit
+
+
+class Reading(Record):
+    """One criterion of a gate, as the ledger shows it."""
+
+    criterion: str
+    holds: bool
+    value: str
+    wanted: str
+
+
+class GateResult(Record):
+    name: str
+    day: int
+    due: bool
+    readings: tuple[Reading, ...]
+
+    @property
+    def failing(self) -> list[Reading]:
+        return [reading for reading in self.readings if not reading.holds]
+
+    @property
+    def blocks(self) -> bool:
+        return self.due and bool(self.failing)
+
+
+class GatesChecked(Entry):
+    gates: tuple[GateResult, ...]

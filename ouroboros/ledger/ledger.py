@@ -1,0 +1,168 @@
+"""Writing and reading one target's part of the ledger."""
+
+import hashlib
+import zlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any, TypeVar
+
+from sqlalchemy import (
+    ColumnElement,
+    Engine,
+    Executable,
+    Insert,
+    Table,
+    delete,
+    func,
+    insert,
+    select,
+)
+
+from ouroboros.campaign import clock
+from ouroboros.home import target_key
+from ouroboros.ledger.database import open_database, transaction
+from ouroboros.ledger.entries import Entry
+from ouroboros.ledger.tables import cache, entries, files
+from ouroboros.records import Edits, Record
+
+E = TypeVar("E", bound=Entry)
+R = TypeVar("R", bound=Record)
+
+CACHE_ROWS = 20
+# What a suite does also depends on things that no key can hold, such as the date.
+CACHE_AGE = timedelta(days=7)
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """Safe to share between threads.
+
+    Queries take any of `subject`, `prefix` (of the subject), `outcome`, `cycle`,
+    `since` (a time) and `before` (a serial).
+    """
+
+    engine: Engine
+    target: str
+    cycle: int | None = None
+    guard: Callable[[], None] | None = None
+    """Called before each write, and raises if what is about to be written cannot be trusted."""
+
+    def within(self, cycle: int, guard: Callable[[], None] | None = None) -> "Ledger":
+        return replace(self, cycle=cycle, guard=guard)
+
+    def append(self, *new: Entry) -> None:
+        """Write all of these entries, or none."""
+        self._check()
+        shared = {"target": self.target, "cycle": self.cycle, "at": _stored(clock.now())}
+        with transaction(self.engine) as connection:
+            for entry in new:
+                row = {"kind": type(entry).__name__, "body": entry.model_dump_json()}
+                labels = {"subject": entry.subject, "outcome": entry.outcome}
+                connection.execute(insert(entries), shared | row | labels)
+
+    def all(self, kind: type[E], *, last: int | None = None, **where: Any) -> list[E]:
+        """Oldest first."""
+        query = select(entries).where(*self._matching(kind, **where))
+        return self._read(kind, query.order_by(entries.c.id.desc()).limit(last))[::-1]
+
+    def first(self, kind: type[E], **where: Any) -> E | None:
+        query = select(entries).where(*self._matching(kind, **where))
+        return next(iter(self._read(kind, query.order_by(entries.c.id).limit(1))), None)
+
+    def last(self, kind: type[E], **where: Any) -> E | None:
+        return next(iter(self.all(kind, last=1, **where)), None)
+
+    def tally(self, kind: type[Entry], **where: Any) -> dict[str, int]:
+        """How many entries there are of each outcome."""
+        query = select(entries.c.outcome, func.count()).where(*self._matching(kind, **where))
+        with transaction(self.engine) as connection:
+            return {row[0]: row[1] for row in connection.execute(query.group_by(entries.c.outcome))}
+
+    def subjects(self, kind: type[Entry], **where: Any) -> set[str]:
+        query = select(entries.c.subject).where(*self._matching(kind, **where)).distinct()
+        with transaction(self.engine) as connection:
+            return set(connection.scalars(query))
+
+    def keep(self, edits: Edits) -> dict[str, str | None]:
+        """Store files, each content once, and return the digests that `recall` takes."""
+        digests: dict[str, str | None] = dict.fromkeys(edits)
+        with transaction(self.engine) as connection:
+            for path, content in edits.items():
+                if content is not None:
+                    digests[path] = hashlib.sha256(content).hexdigest()
+                    row = {"digest": digests[path], "content": zlib.compress(content)}
+                    connection.execute(self._insert_if_new(files), row)
+        return digests
+
+    def recall(self, digests: Mapping[str, str | None]) -> Edits:
+        query = select(files).where(files.c.digest.in_([d for d in digests.values() if d]))
+        with transaction(self.engine) as connection:
+            found = {row.digest: zlib.decompress(row.content) for row in connection.execute(query)}
+        return {path: found[digest] if digest else None for path, digest in digests.items()}
+
+    def cached(self, kind: type[R], key: str, measure: Callable[[], R]) -> R:
+        ours = cache.c.target == self.target
+        stale = cache.c.at < _stored(clock.now() - CACHE_AGE)
+        with transaction(self.engine) as connection:
+            found = connection.scalar(
+                select(cache.c.content).where(ours, ~stale, cache.c.key == key)
+            )
+        if found is not None:
+            return kind.model_validate_json(zlib.decompress(found))
+        record = measure()
+        self._check()
+        content = zlib.compress(record.model_dump_json().encode())
+        row = {"target": self.target, "key": key, "at": _stored(clock.now()), "content": content}
+        newest = select(cache.c.key).where(ours).order_by(cache.c.at.desc()).limit(CACHE_ROWS)
+        with transaction(self.engine) as connection:
+            connection.execute(delete(cache).where(ours, stale | cache.c.key.not_in(newest)))
+            connection.execute(self._insert_if_new(cache), row)
+        return record
+
+    def _read(self, kind: type[E], query: Executable) -> list[E]:
+        with transaction(self.engine) as connection:
+            return [
+                kind.model_validate_json(row.body).but(
+                    serial=row.id, cycle=row.cycle, at=row.at.replace(tzinfo=UTC)
+                )
+                for row in connection.execute(query)
+            ]
+
+    def _check(self) -> None:
+        if self.guard:
+            self.guard()
+
+    def _matching(
+        self,
+        kind: type[Entry],
+        prefix: str | None = None,
+        since: datetime | None = None,
+        before: int | None = None,
+        **equal: object,
+    ) -> list[ColumnElement[bool]]:
+        wanted = {"target": self.target, "kind": kind.__name__, **equal}
+        conditions = [entries.c[column] == value for column, value in wanted.items()]
+        if prefix is not None:
+            conditions.append(entries.c.subject.startswith(prefix, autoescape=True))
+        if since is not None:
+            conditions.append(entries.c.at >= _stored(since))
+        if before is not None:
+            conditions.append(entries.c.id < before)
+        return conditions
+
+    def _insert_if_new(self, table: Table) -> Insert:
+        from sqlalchemy.dialects import postgresql, sqlite
+
+        if self.engine.name == "sqlite":
+            return sqlite.insert(table).on_conflict_do_nothing()
+        return postgresql.insert(table).on_conflict_do_nothing()
+
+
+def open_ledger(repo: Path) -> Ledger:
+    return Ledger(open_database(), target_key(repo))
+
+
+def _stored(moment: datetime) -> datetime:
+    return moment.astimezone(UTC).replace(tzinfo=None)
