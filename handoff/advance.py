@@ -1,0 +1,92 @@
+"""Advancing the base: people's commits go live, with the rewrites that still apply and hold."""
+
+import logging
+from collections.abc import Callable
+
+from handoff.assembly import Assembly, assemble, verified
+from handoff.commits import version_of
+from handoff.health import Staging
+from handoff.live import Live
+from handoff.patch import Patch
+from ouroboros import wording
+from ouroboros.ledger import Ledger, queries
+from ouroboros.ledger.baselines import baseline_of
+from ouroboros.ledger.entries import Checked, Drop, Dropped, Judged
+from ouroboros.records import Finding, Judgement, Parity, Verdict, Version
+from ouroboros.release import Move, Release
+from ouroboros.target import Target
+
+log = logging.getLogger(__name__)
+
+Judge = Callable[[Version, Version, Parity | None], Judgement]
+"""The Crucible, given an incumbent, a challenger, and the tests' result if they have run."""
+
+
+def is_held_back(ledger: Ledger, base: str) -> bool:
+    """A base that was rolled back waits until the branch moves again."""
+    return any(left.base == base != went.base for left, went in queries.rollbacks(ledger))
+
+
+def advance(target: Target, live: Live, base: str, judge: Judge) -> Release:
+    """Not gated: a failed gate must not hold back people's own fix."""
+    ledger, old, bare = live.ledger, live.release, Release(base=base)
+    if old and old.base == base:
+        return old
+    baseline = baseline_of(target, ledger, Version(base=base))
+    if old is None:
+        live.switch(None, bare, Move.ADVANCE, reason="day 0")
+        parity = Parity(passed=len(baseline.passing), set_aside=baseline.set_aside)
+        ledger.append(Checked(commit=base, parity=parity))
+        return bare
+    log.info("Advancing the base to %s", base[:10])
+    if baseline.set_aside:
+        aside = wording.count(len(baseline.set_aside), "test")
+        log.warning("Setting aside %s that the new base fails: %s", aside, min(baseline.set_aside))
+    with Staging(target, live) as staging:
+        result = _carry(live, bare, list(old.ids), staging.check, judge)
+        filled = staging.folders.get(result.release.commit)
+        live.switch(old, result.release, Move.ADVANCE, filled=filled)
+    ledger.append(*result.left_out)
+    return result.release
+
+
+def _carry(
+    live: Live, bare: Release, ids: list[str], check: Callable[[Release], Parity], judge: Judge
+) -> Assembly:
+    clone, ledger, incumbent = live.clone, live.ledger, Version(base=bare.base)
+    dropped: list[Dropped] = []
+    while True:
+        result = assemble(clone, ledger, bare, ids, check)
+        dropped += result.left_out
+        ids = list(result.release.ids)
+        if not ids:
+            return Assembly(bare, dropped)
+        log.info("Verifying %s on the new base", wording.count(len(ids), "carried rewrite"))
+        judgement = judge(incumbent, version_of(clone, result.release), result.parity)
+        if judgement.verdict == Verdict.PRESERVED:
+            return Assembly(result.release, dropped)
+        for rewrite, own in _blamed(ledger, ids, judgement).items():
+            ledger.append(Judged(candidate=rewrite, judgement=own, incumbent=incumbent.key))
+            detail = f"{own.verdict}: {own.reason}"
+            dropped.append(Dropped(candidate=rewrite, reason=Drop.NO_LONGER_HOLDS, detail=detail))
+            ids.remove(rewrite)
+
+
+def _blamed(ledger: Ledger, ids: list[str], judgement: Judgement) -> dict[str, Judgement]:
+    """The rewrites behind the bad findings, as narrowly as can be told. Never none."""
+    patches = {rewrite: Patch.of(ledger, verified(ledger, rewrite)[0]) for rewrite in ids}
+    blamed: dict[str, Judgement] = {}
+    for finding in judgement.functions:
+        if finding.verdict != Verdict.PRESERVED:
+            in_file = [rewrite for rewrite, patch in patches.items() if finding.path in patch.after]
+            exact = [rewrite for rewrite in in_file if _changes(patches[rewrite], finding)]
+            own = judgement.but(
+                verdict=finding.verdict, reason=finding.reason, functions=(finding,)
+            )
+            blamed |= dict.fromkeys(exact or in_file, own)
+    return blamed or dict.fromkeys(ids, judgement)
+
+
+def _changes(patch: Patch, finding: Finding) -> bool:
+    name = finding.name.partition("#")[0].replace("::", ".")
+    return any(f".{name}".endswith(f".{changed}") for changed in patch.changes[finding.path])

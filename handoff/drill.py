@@ -1,0 +1,45 @@
+"""Rehearsing a rollback on slots of its own, so that live is not disturbed."""
+
+import logging
+
+from handoff.commits import version_of
+from handoff.live import Live
+from handoff.slots import Slots
+from handoff.undo import way_back
+from ouroboros import wording
+from ouroboros.ledger.baselines import baseline_of
+from ouroboros.ledger.entries import Drilled
+from ouroboros.records import Version
+from ouroboros.release import Release
+from ouroboros.target import Target
+from ouroboros.target.parity import check_parity
+
+log = logging.getLogger(__name__)
+
+
+def drill(target: Target, live: Live, release: Release) -> Drilled:
+    """Switch to a copy of live and back again, and run the suite on where the link then leads."""
+    log.info("Rehearsing a rollback")
+    earlier = way_back(live.ledger, release)
+    if earlier is None or earlier.base != release.base:
+        earlier = Release(base=release.base)  # today's environment may not suit an older base
+    bare = Version(base=earlier.base)
+    with target.scratch() as scratch:
+        slots = Slots(scratch / "releases")
+        for each in (earlier, release):
+            target.fill(version_of(target.clone, each), scratch / "filled")
+            slots.put(slots.idle, scratch / "filled", each.commit)
+            slots.point_at(slots.idle)
+        slots.point_at(slots.idle)
+        arrived = slots.commit_in("current") == earlier.commit
+        baseline = baseline_of(target, live.ledger, bare)
+        parity = check_parity(target, bare, slots.current.resolve(), baseline)
+    if not arrived:
+        result = Drilled(passed=False, detail="the link did not lead to the earlier release")
+    elif not parity.holds:
+        result = Drilled(passed=False, detail=wording.regressions(parity))
+    else:
+        detail = f"back to {earlier.commit[:10]}, {wording.count(parity.passed, 'test')} passed"
+        result = Drilled(passed=True, detail=detail)
+    live.ledger.append(result)
+    return result

@@ -1,0 +1,76 @@
+"""Taking things back. Neither move is ever gated."""
+
+import logging
+from collections.abc import Callable
+
+from handoff.assembly import Assembly, assemble, stack, verified
+from handoff.live import Live
+from handoff.merge import Conflict
+from handoff.patch import Patch
+from ouroboros.errors import CannotRun
+from ouroboros.ledger import Ledger, queries
+from ouroboros.ledger.entries import Drop, Dropped, Switched
+from ouroboros.records import Parity
+from ouroboros.release import Move, Release
+
+log = logging.getLogger(__name__)
+
+
+def way_back(ledger: Ledger, release: Release) -> Release | None:
+    """The latest earlier release that holds nothing which was taken back."""
+    unwanted = queries.taken_back(ledger)
+    left = {release.commit, *(old.commit for old, _ in queries.rollbacks(ledger))}
+    earlier = (switched.release for switched in reversed(ledger.all(Switched)))
+    return next((r for r in earlier if r.commit not in left and unwanted.isdisjoint(r.ids)), None)
+
+
+def roll_back(live: Live, release: Release, reason: str) -> Release:
+    earlier = way_back(live.ledger, release)
+    if earlier is None:
+        cause = "There is no earlier release to go back to."
+        raise CannotRun(cause, "`ouroboros revert ID` takes back a single rewrite.")
+    log.info("Rolling back to %s: %s", earlier.commit[:10], reason)
+    lost = [rewrite for rewrite in release.ids if rewrite not in earlier.ids]
+    live.switch(release, earlier, Move.ROLLBACK, reason=reason, taken_back=lost)
+    return earlier
+
+
+def revert(
+    live: Live, release: Release, rewrite: str, check: Callable[[Release], Parity]
+) -> Assembly:
+    """Switch to the release without one rewrite, and without the later ones that need it."""
+    clone, ledger = live.clone, live.ledger
+    if rewrite not in release.ids:
+        if rewrite in queries.merged(ledger):
+            cause = f"{rewrite} was merged into the base, which Ouroboros never changes."
+            raise CannotRun(cause, "Take it out there with `git revert`.")
+        raise CannotRun(f"{rewrite} is not live.", "`ouroboros status` lists what is.")
+    place = release.ids.index(rewrite)
+    start = release.but(rewrites=release.rewrites[:place])
+    needing = _needing(ledger, rewrite, release.ids[place + 1 :])
+    later = [other for other in release.ids[place + 1 :] if other not in needing]
+    try:
+        result = assemble(clone, ledger, start, later, check)
+    except CannotRun as error:
+        log.warning("Reverting unchecked, as the suite cannot judge. %s", error.cause)
+        result = stack(clone, ledger, start, later)
+    result.left_out += needing.values()
+    live.switch(release, result.release, Move.REVERT, reason="by hand", taken_back=[rewrite])
+    ledger.append(*result.left_out)
+    return result
+
+
+def _needing(ledger: Ledger, rewrite: str, later: tuple[str, ...]) -> dict[str, Dropped]:
+    """Those that were made on top of it, and use a name that goes with it, in whatever file."""
+    reverted = verified(ledger, rewrite)[0]
+    patch = Patch.of(ledger, reverted)
+    undoing, needing = Patch(patch.after, patch.before), {}
+    for other in later:
+        proposed = verified(ledger, other)[0]
+        try:
+            if proposed.incumbent != reverted.incumbent:
+                Patch.of(ledger, proposed).require_independent(undoing)
+        except Conflict as why:
+            detail = f"it needs {rewrite}: {why}"
+            needing[other] = Dropped(candidate=other, reason=Drop.CONFLICTS, detail=detail)
+    return needing
