@@ -1,0 +1,135 @@
+"""`ouroboros history` and `ouroboros show`."""
+
+import textwrap
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cli.common import HERE, Config, Json, Repo, emit
+from cli.terminal import heading, say, table
+from ouroboros.errors import CannotRun
+
+if TYPE_CHECKING:
+    from ouroboros.records import Judgement
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="A candidate's id, or its first characters.")]
+
+
+def history(
+    repo: Repo = HERE,
+    cycle: Annotated[
+        int | None, typer.Option(min=1, max=10**9, help="Show every candidate of this cycle.")
+    ] = None,
+    limit: Annotated[int, typer.Option(min=1, max=10**9, help="How many of each to list.")] = 20,
+    config: Config = None,
+    json: Json = False,
+) -> None:
+    """List the latest cycles, switches of live, and candidates."""
+    from cli.opening import open_repo
+    from cli.summary import summarise
+    from ouroboros import wording
+    from ouroboros.campaign.report import Stories, report_of
+    from ouroboros.ledger.entries import CycleEnded, Proposed, Switched
+
+    root, _, ledger = open_repo(repo, config)
+    if cycle is not None:
+        ended = ledger.last(CycleEnded, cycle=cycle)
+        if ended is None:
+            raise CannotRun(f"No cycle {cycle} has ended.", "`ouroboros history` lists the cycles.")
+        report = report_of(ledger, ended)
+        if json:
+            emit(report.model_dump(mode="json"))
+        else:
+            summarise(report, root, everything=True)
+        return
+    cycles, switches = ledger.all(CycleEnded, last=limit), ledger.all(Switched, last=limit)
+    latest = dict.fromkeys(proposed.subject for proposed in ledger.all(Proposed, last=limit))
+    stories = [*map(Stories(ledger).of, latest)]
+    if json:
+        listed = {
+            name: [
+                {"cycle": e.cycle, "at": e.at.isoformat(), **e.model_dump(mode="json")}
+                for e in each
+            ]
+            for name, each in (("cycles", cycles), ("switches", switches))
+        }
+        emit(listed | {"candidates": [story.model_dump(mode="json") for story in stories]})
+        return
+    say("Cycles (UTC)" if cycles else "No cycle has ended yet.", bold=True)
+    table(
+        (
+            (
+                str(c.cycle),
+                f"{c.at:%Y-%m-%d %H:%M}",
+                c.status,
+                f"{c.seconds:.0f} s",
+                _line(c.reason),
+            )
+            for c in cycles
+        ),
+        (c.status for c in cycles),
+    )
+    if switches:
+        heading("Switches of live")
+        table(
+            (
+                *(f"{s.at:%Y-%m-%d %H:%M}", s.move, s.slot, s.release.commit[:10]),
+                *(wording.count(len(s.release.rewrites), "rewrite"), _line(s.reason)),
+            )
+            for s in switches
+        )
+    if stories:
+        heading("Candidates")
+        table(((s.id, s.fate, s.agent, s.unit) for s in stories), (s.fate for s in stories))
+
+
+def show(id: Id, repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
+    """Show one candidate: its diff, its gain, and the evidence or why it was rejected."""
+    from cli.opening import open_repo
+    from ouroboros import wording
+    from ouroboros.campaign.report import Stories
+    from ouroboros.ledger import queries
+    from ouroboros.ledger.entries import Judged
+
+    _, _, ledger = open_repo(repo, config)
+    proposed = queries.find_candidate(ledger, id)
+    candidate = proposed.candidate
+    story, judged = Stories(ledger).of(candidate.id), ledger.last(Judged, subject=candidate.id)
+    if json:
+        judgement = judged.judgement.model_dump(mode="json") if judged else None
+        more = {"cycle": proposed.cycle, "diff": candidate.diff, "judgement": judgement}
+        emit(story.model_dump(mode="json") | more)
+        return
+    say(f"{story.id}  {story.unit}: {story.fate}", bold=True, tone=story.fate)
+    rows = [("Agent", f"{story.agent}, in cycle {proposed.cycle}"), ("Change", story.hypothesis)]
+    rows += [("Gain", wording.gain(story.gain)), ("Why", story.reason)]
+    table(rows + [("Commit", story.commit or "")] * bool(story.commit))
+    say()
+    for line in candidate.diff.splitlines():
+        say(line, tone={"+": "ok", "-": "fails"}.get(line[:1], ""))
+    if judged:
+        _show_judgement(judged.judgement)
+
+
+def _show_judgement(judgement: "Judgement") -> None:
+    from cli.summary import show_counterexample
+
+    for finding in judgement.functions:
+        heading(f"{finding.name}: {finding.verdict}")
+        score = finding.mutation
+        say(f"  {finding.reason}")
+        say(f"  {finding.calls} calls compared, {score.killed} of {score.total} mutants killed")
+        if found := finding.counterexample:
+            show_counterexample(found)
+        for title, texts in (
+            ("A test that shows it", [found.test] if found and found.test else []),
+            ("Never exercised", finding.unexercised),
+            ("Surviving mutants", score.survivors),
+        ):
+            if texts:
+                say(f"  {title}:")
+                say(textwrap.indent("\n".join(text.rstrip() for text in texts), " " * 8))
+
+
+def _line(text: str) -> str:
+    return textwrap.shorten(text, 100, placeholder="...")

@@ -1,0 +1,96 @@
+"""The `ouroboros` command. Its modules import what is heavy only when they run."""
+
+import errno
+import logging
+import os
+import signal
+import sys
+import traceback
+from types import FrameType
+
+import typer
+
+from cli import demo, doctor, history, mirror, run, status, ui, undo
+from cli.common import emit
+from cli.terminal import show_progress, warn
+from ouroboros.errors import CannotRun
+from ouroboros.home import home
+
+CANNOT_RUN, NO_ANSWER = 2, 3
+
+app = typer.Typer(
+    help="Rewrites Python code more simply, and shows the evidence that behaviour is unchanged.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    *(run.run, mirror.mirror, mirror.search),
+    *(status.status, history.history, history.show, status.gates),
+    *(undo.rollback, undo.revert, ui.ui, doctor.doctor, demo.demo),
+):
+    app.command()(command)
+
+
+class Interrupted(BaseException):
+    """In place of KeyboardInterrupt, for which typer has an exit status of its own."""
+
+
+def main() -> None:
+    show_progress()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _interrupt)
+    code = invoke(sys.argv[1:])
+    if code == NO_ANSWER:
+        # Threads that were stopped in mid-work must not keep us waiting.
+        logging.shutdown()
+        sys.stdout.flush()
+        os._exit(code)
+    sys.exit(code)
+
+
+def invoke(arguments: list[str]) -> int:
+    """Run one command. Only an answer gives 0 or 1."""
+    try:
+        app(arguments, prog_name="ouroboros")
+    except SystemExit as done:
+        # typer also exits with 1 when our reader has gone away.
+        return CANNOT_RUN if isinstance(done.__context__, OSError) else int(done.code or 0)
+    except Interrupted:
+        warn("Stopped.")
+        return NO_ANSWER
+    except Exception as error:
+        problem = _explain(error)
+        warn(str(problem))
+        if "--json" in arguments:
+            emit({"error": problem.cause, "fix": problem.fix})
+    return CANNOT_RUN
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    from ouroboros.target import sandbox
+
+    sandbox.end_all()
+    raise Interrupted
+
+
+def _explain(error: Exception) -> CannotRun:
+    if isinstance(error, CannotRun):
+        return error
+    # shutil gathers errors into one that has no number.
+    if getattr(error, "errno", None) == errno.EDQUOT or "No space left" in str(error):
+        return CannotRun(
+            "The disk is full.", "Free some space and run again: finished work is kept."
+        )
+    if isinstance(error, OSError) and error.filename:
+        return CannotRun(f"{error.filename}: {error.strerror}.", "Check that path, and run again.")
+    from ouroboros.redact import redact
+
+    trace, file = redact("".join(traceback.format_exception(error)), None), home() / "fault.log"
+    try:
+        file.write_text(trace)
+        fix = f"Please report it, with {file}."
+    except OSError:
+        fix = f"Please report it, with this:\n{trace}"
+    return CannotRun(f"A fault in Ouroboros itself: {redact(repr(error))}", fix)

@@ -1,0 +1,18 @@
+"""From a command's arguments to the repository, its settings and its ledger."""
+
+import shlex
+from pathlib import Path
+
+from ouroboros.ledger import Ledger, open_ledger
+from ouroboros.settings import Settings, load_settings
+from ouroboros.target.git import find_repository
+
+
+def open_repo(path: Path, config: Path | None) -> tuple[Path, Settings, Ledger]:
+    repo = find_repository(path)
+    return repo, load_settings(repo, config), open_ledger(repo)
+
+
+def as_argument(repo: Path) -> str:
+    """What to put after a command that we suggest, so that it can be pasted."""
+    return "" if Path.cwd().resolve().is_relative_to(repo) else f" {shlex.quote(str(repo))}"

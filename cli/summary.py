@@ -1,0 +1,112 @@
+"""The end of a cycle in the terminal: what changed, what was refused and why, and what to do."""
+
+import shlex
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from cli.opening import as_argument
+from cli.terminal import heading, say, table
+from ouroboros import wording
+from ouroboros.campaign.report import Fate, Report, Story
+from ouroboros.ledger.entries import GateResult, Status
+from ouroboros.records import Counterexample, Size
+from ouroboros.release import LIVE_BRANCH
+
+MOST_REJECTED = 8
+
+
+def summarise(report: Report, repo: Path, *, everything: bool = False) -> None:
+    for title, stories in (
+        ("Promoted", report.rewrites),
+        ("Verified, and waiting", report.waiting),
+        ("Merged by people", report.merged),
+    ):
+        if stories:
+            heading(title)
+            show_stories(stories)
+    _rejected(report.rejected, everything)
+    show_gates(gate for gate in report.gates if gate.blocks)
+    say()
+    say(_headline(report), bold=True, tone=report.status)
+    table(_next_steps(report, repo, everything))
+
+
+def show_stories(stories: Iterable[Story]) -> None:
+    for story in stories:
+        say(f"  {story.id}  {story.unit}  ({story.agent})")
+        if story.fate in (Fate.LIVE, Fate.WAITING):
+            say(f"      {wording.gain(story.gain)}; {story.reason}")
+        else:
+            say(textwrap.indent(f"{story.fate}: {story.reason}", " " * 6), tone=story.fate)
+        if story.counterexample:
+            show_counterexample(story.counterexample)
+
+
+def show_counterexample(found: Counterexample) -> None:
+    before, after = f"before: {found.incumbent}", f"after:  {found.challenger}"
+    text = f"{found.call.strip()}\n{found.aspect} {before}\n{found.aspect} {after}"
+    say(textwrap.indent(text, " " * 8))
+
+
+def show_gates(gates: Iterable[GateResult]) -> None:
+    for gate in gates:
+        state = "not due yet" if not gate.due else "fails" if gate.failing else "holds"
+        heading(f"Gate of {gate.name} ({state})")
+        marks = ["ok" if r.holds else "fails" if gate.due else "not yet" for r in gate.readings]
+        rows = zip(marks, gate.readings, strict=True)
+        table(((mark, r.criterion, f"{r.value} (wanted: {r.wanted})") for mark, r in rows), marks)
+
+
+def _rejected(stories: Sequence[Story], everything: bool) -> None:
+    if not stories:
+        return
+    heading("Rejected")
+    telling = [story for story in stories if story.fate != Fate.REFUSED][:MOST_REJECTED]
+    shown = stories if everything else telling
+    show_stories(shown)
+    rest = Counter(
+        f"refused by the Forge: {story.reason.partition(':')[0]}"
+        if story.fate == Fate.REFUSED
+        else f"more {story.fate}"
+        for story in stories
+        if story not in shown
+    )
+    for what, number in rest.most_common():
+        say(f"  {number} {what}")
+
+
+def _headline(report: Report) -> str:
+    parts = [report.reason] if report.reason else []
+    if report.rewrites:
+        gain = wording.gain(sum((story.gain for story in report.rewrites), Size()))
+        parts.insert(
+            0, f"{wording.count(len(report.rewrites), 'rewrite')} on {LIVE_BRANCH} ({gain})"
+        )
+    elif report.status == Status.UNCHANGED:
+        parts.insert(0, "no new rewrite")
+    if report.advanced and report.base and report.status != Status.ROLLED_BACK:
+        parts.append(f"the base advanced to {report.base[:10]}")
+    return f"Cycle {report.cycle} {report.status} in {report.seconds:.0f} s: {'; '.join(parts)}."
+
+
+def _next_steps(report: Report, repo: Path, everything: bool) -> list[tuple[str, str]]:
+    where = as_argument(repo)
+    git = f"git -C {shlex.quote(str(repo))}" if where else "git"
+    steps = []
+    if report.live != report.base and report.base:
+        steps.append(("Review:", f"{git} log -p {report.base[:10]}..{LIVE_BRANCH}"))
+    if told := (*report.rewrites, *report.waiting, *report.rejected):
+        steps.append(("Evidence:", f"ouroboros show {told[0].id}{where}"))
+    if report.rejected and not everything:
+        steps.append(("All of it:", f"ouroboros history{where} --cycle {report.cycle}"))
+    if report.rewrites:
+        steps.append(("Undo:", f"ouroboros rollback{where}"))
+    if any(story.fate == Fate.UNPROVEN for story in report.rejected):
+        steps.append(("Unproven:", "add tests for those functions, and they get another turn"))
+    if report.status == Status.BLOCKED:
+        steps.append(("Blocked:", "keep running cycles; verified work waits for the gate"))
+    elif report.status != Status.UNCHANGED or report.reason or report.waiting:
+        steps.append(("Go on:", f"ouroboros run{where}"))
+    return steps

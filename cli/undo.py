@@ -1,0 +1,39 @@
+"""`ouroboros rollback` and `ouroboros revert`."""
+
+from pathlib import Path
+
+from cli.common import HERE, Config, Json, Repo, emit
+from cli.history import Id
+from cli.terminal import say
+
+
+def rollback(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
+    """Switch live back to the release before it. What that takes back is not offered again."""
+    _undo(repo, config, json, None)
+
+
+def revert(id: Id, repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
+    """Take one rewrite out of live, however old. It is not offered again."""
+    _undo(repo, config, json, id)
+
+
+def _undo(repo: Path, config: Path | None, json: bool, prefix: str | None) -> None:
+    from cli.opening import open_repo
+    from cli.summary import show_stories
+    from handoff.by_hand import undo
+    from ouroboros.campaign.report import Stories
+    from ouroboros.ledger import queries
+    from ouroboros.wording import count
+
+    root, settings, ledger = open_repo(repo, config)
+    rewrite = None if prefix is None else queries.find_candidate(ledger, prefix).candidate.id
+    old, new = undo(root, settings, ledger, rewrite)
+    gone = [*map(Stories(ledger).of, (each for each in old.ids if each not in new.ids))]
+    if json:
+        removed = [story.model_dump(mode="json") for story in gone]
+        emit({"live": new.commit, "base": new.base, "was": old.commit, "removed": removed})
+        return
+    say(f"Live is now {new.commit[:10]}, with {count(len(new.rewrites), 'rewrite')}.", bold=True)
+    show_stories(gone)
+    if new.base != old.base:
+        say(f"The base {old.base[:10]} waits until its branch moves again.")

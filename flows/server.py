@@ -1,0 +1,161 @@
+"""Finding a Prefect server, or starting one on loopback. Nothing here imports Prefect."""
+
+import contextlib
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+
+from ouroboros.errors import CannotRun
+from ouroboros.home import home
+from ouroboros.locks import Busy, is_locked, locked
+from ouroboros.redact import redact
+
+HOST = "127.0.0.1"
+START_TIMEOUT_S = 180
+STOP_TIMEOUT_S = 10
+DEFAULTS = {
+    # Prefect reports home unless told not to.
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
+    "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+    # Our progress shows in each run's log.
+    "PREFECT_LOGGING_EXTRA_LOGGERS": "crucible,flows,forge,handoff,mirror,ouroboros",
+    "PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW": "ignore",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "0.5",
+    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "0.5",
+}
+# A server for one cycle needs no UI, no schedules and no blocks, and starts sooner without them.
+BRIEF = {
+    "PREFECT__SERVER_EPHEMERAL": "1",
+    "PREFECT_SERVER_UI_ENABLED": "false",
+    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+}
+
+
+def folder() -> Path:
+    path = home() / "prefect"
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return path
+
+
+@dataclass(frozen=True)
+class Server:
+    api: str
+    process: "subprocess.Popen[bytes] | None" = None
+
+    def wait_until_ready(self, check: Callable[[], None] = lambda: None) -> None:
+        deadline = time.monotonic() + (START_TIMEOUT_S if self.process else 0)
+        while not self._answers():
+            check()
+            if self.process is None:
+                fix = "Start it, or unset PREFECT_API_URL to let Ouroboros run one of its own."
+                raise CannotRun(f"No Prefect server answers at {redact(self.api)}.", fix)
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                fix = (
+                    f"See {folder() / 'server.log'}. Deleting that folder loses only the UI's past."
+                )
+                raise CannotRun("Prefect's server did not start.", fix)
+
+    def _answers(self) -> bool:
+        try:
+            # Our socket listens from the start, so this waits for the server and does not spin.
+            answer = httpx.get(f"{self.api}/health", timeout=1 if self.process else 20)
+        except httpx.InvalidURL:
+            return False
+        except httpx.HTTPError:
+            time.sleep(0.05)
+            return False
+        return answer.status_code < httpx.codes.INTERNAL_SERVER_ERROR
+
+
+@contextlib.contextmanager
+def server_for_cycle() -> Iterator[Server]:
+    """PREFECT_API_URL's, else that of `ouroboros ui`, else a new one, which may not be up yet.
+
+    Inside, Prefect can be imported: it would read settings from the working folder.
+    """
+    with _environment(), contextlib.chdir(folder()), contextlib.ExitStack() as stack:
+        if named := os.environ.get("PREFECT_API_URL"):
+            server = Server(named.rstrip("/"))
+        elif is_locked(folder() / "ui.lock") and (folder() / "ui.url").exists():
+            server = Server((folder() / "ui.url").read_text())
+        else:
+            server = stack.enter_context(_started(0, BRIEF))
+        os.environ["PREFECT_API_URL"] = server.api
+        yield server
+
+
+@contextlib.contextmanager
+def server_with_ui(port: int) -> Iterator[Server]:
+    """Cycles that start while this one is up report to it."""
+    address = folder() / "ui.url"
+    ui = {"PREFECT_SERVER_UI_STATIC_DIRECTORY": str(folder() / "ui")}
+    with _environment(), contextlib.ExitStack() as stack:
+        try:
+            stack.enter_context(locked(folder() / "ui.lock", wait=False))
+        except Busy:
+            raise CannotRun("The UI is already being served.", "Use that one, or end it.") from None
+        address.unlink(missing_ok=True)
+        server = stack.enter_context(_started(port, ui))
+        server.wait_until_ready()
+        address.write_text(server.api)
+        stack.callback(address.unlink, missing_ok=True)
+        yield server
+
+
+@contextlib.contextmanager
+def _environment() -> Iterator[None]:
+    before = dict(os.environ)
+    ours = {"OUROBOROS_HOME": str(home()), "PREFECT_HOME": str(folder())}
+    proxied = ",".join(
+        filter(None, (os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), HOST))
+    )
+    os.environ.update(DEFAULTS | before | ours | {"no_proxy": proxied, "NO_PROXY": proxied})
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
+
+
+@contextlib.contextmanager
+def _started(port: int, settings: dict[str, str]) -> Iterator[Server]:
+    try:
+        listener = socket.create_server((HOST, port))
+    except OSError as error:
+        cause = f"Cannot listen on {HOST}:{port}: {error.strerror}."
+        raise CannotRun(cause, "Choose another with --port.") from error
+    port = listener.getsockname()[1]
+    api = f"http://{HOST}:{port}/api"
+    address = {"PREFECT_API_URL": api, "PREFECT_SERVER_UI_API_URL": "/api"}
+    with listener, (folder() / "server.log").open("wb") as log:
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "flows.server_process", str(listener.fileno())],
+            cwd=folder(),
+            env=os.environ | settings | address | {"PREFECT_SERVER_API_PORT": str(port)},
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            pass_fds=[listener.fileno()],
+            start_new_session=True,  # Ctrl-C must leave it up to record the stop
+        )
+    server = Server(api, process)
+    try:
+        yield server
+    finally:
+        try:
+            process.communicate(timeout=STOP_TIMEOUT_S)  # it ends when its input does
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()

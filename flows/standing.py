@@ -1,0 +1,127 @@
+"""Where a unit stands, read from the ledger alone. That is all there is to resuming a cycle."""
+
+import hashlib
+from dataclasses import dataclass, field
+
+import forge
+from flows.state import Cycle, Incumbent
+from handoff.merge import Conflict
+from handoff.patch import Patch
+from ouroboros.contest import Attempt, Candidate, Refusal
+from ouroboros.ledger import queries
+from ouroboros.ledger.entries import (
+    ContestHeld,
+    Drop,
+    Dropped,
+    Judged,
+    Proposed,
+    contest_subject,
+)
+from ouroboros.metrics import cost
+from ouroboros.records import Unit, Verdict
+
+
+@dataclass
+class Standing:
+    unit: Unit
+    grounds: str
+    """A verdict holds until these change."""
+    winner: str | None = None
+    contenders: list[Candidate] = field(default_factory=list)
+    """Those still to be judged, simplest first, with their edits on today's incumbent."""
+    fallen: list[Attempt] = field(default_factory=list)
+    wants_contest: bool = False
+    cut_short: bool = False
+    """It deserves another turn, but not in this cycle."""
+
+    @property
+    def settled(self) -> bool:
+        return not (self.contenders or self.wants_contest or self.cut_short)
+
+    @property
+    def unproven(self) -> bool:
+        verdicts = {attempt.judgement.verdict for attempt in self.fallen if attempt.judgement}
+        return not self.winner and Verdict.UNPROVEN in verdicts
+
+
+def standing_of(cycle: Cycle, incumbent: Incumbent, unit: Unit) -> Standing:
+    ledger, limits = cycle.ledger, cycle.target.settings.cycle
+    fingerprint = forge.fingerprint(cycle.target, incumbent.version, unit)
+    contests = ledger.all(ContestHeld, subject=contest_subject(unit, fingerprint))
+    standing = Standing(unit, _grounds(cycle, incumbent, unit, fingerprint))
+    ranked = dict.fromkeys(rewrite for held in contests for rewrite in held.ranked)
+    if ranked and ranked.keys() & {*queries.taken_back(ledger), *queries.merged(ledger)}:
+        return standing  # people have had their say, and a near copy would be no more welcome
+    found = (ledger.last(Proposed, subject=rewrite, outcome="RANKED") for rewrite in ranked)
+    proposals = sorted(filter(None, found), key=lambda each: -cost(each.candidate.gain))
+    outdated = [p for p in proposals if not _place(cycle, incumbent, standing, p)]
+    verdicts_left = max(0, limits.verdicts - len(standing.fallen))
+    standing.contenders = [] if standing.winner else standing.contenders[:verdicts_left]
+    if standing.winner or standing.contenders or standing.cut_short:
+        return standing
+    refused = [
+        proposed.candidate
+        for held in contests
+        for rewrite in held.refused
+        if (proposed := ledger.last(Proposed, subject=rewrite, outcome=Refusal.TESTS_FAIL.name))
+    ]
+    standing.fallen += [Attempt(candidate=c, reason=c.detail or str(c.refusal)) for c in refused]
+    if not contests:
+        standing.wants_contest = True
+    elif verdicts_left:
+        last, ours = contests[-1], sum(held.cycle == ledger.cycle for held in contests)
+        feedback = {attempt.candidate.id for attempt in standing.fallen} & {
+            *last.ranked,
+            *last.refused,
+        }
+        rounds = max(ours, sum(held.contest.finished for held in contests))
+        afresh = not ours and (outdated or not last.contest.finished or unit == cycle.only)
+        standing.wants_contest = bool(afresh or (feedback and rounds < limits.rounds))
+        standing.cut_short = not last.contest.finished
+    return standing
+
+
+def _place(cycle: Cycle, incumbent: Incumbent, standing: Standing, proposed: Proposed) -> bool:
+    """Enter a ranked candidate in the standing. False if it no longer applies."""
+    ledger, candidate = cycle.ledger, proposed.candidate
+    patch = Patch.of(ledger, proposed)
+    judged = ledger.last(Judged, subject=candidate.id)
+    if judged and not judged.judgement.finished and judged.cycle == ledger.cycle:
+        standing.cut_short = True
+        return True
+    current = judged and judged.judgement.finished and judged.grounds == standing.grounds
+    judgement = judged.judgement if judged and current else None
+    dropped = ledger.last(Dropped, subject=candidate.id, outcome=Drop.FAILS_SUITE.name)
+    if dropped and judged and current and dropped.serial > judged.serial:
+        reason = f"{dropped.reason}: {dropped.detail}"
+        standing.fallen.append(Attempt(candidate=candidate.but(edits=patch.after), reason=reason))
+    elif judgement and judgement.verdict != Verdict.PRESERVED:
+        whole = candidate.but(edits=patch.after)
+        standing.fallen.append(
+            Attempt(candidate=whole, reason=judgement.reason, judgement=judgement)
+        )
+    elif judged and judgement and judged.incumbent == incumbent.version.key:
+        standing.winner = standing.winner or candidate.id
+    else:
+        try:
+            edits = patch.rebased(cycle.target.clone, incumbent.version)
+        except Conflict:
+            return False
+        tests = candidate.tests if proposed.incumbent == incumbent.version.key else None
+        if edits:
+            standing.contenders.append(candidate.but(edits=edits, tests=tests))
+    return True
+
+
+def _grounds(cycle: Cycle, incumbent: Incumbent, unit: Unit, fingerprint: str) -> str:
+    """So new tests give an unproven rewrite another chance."""
+    settings = cycle.target.settings
+    prefix = str(unit) if unit.qualname else f"{unit}::"
+    tests = sorted(
+        test.partition("[")[0]  # some ids change with each run
+        for name, covering in incumbent.baseline.covering.items()
+        if name == prefix or (not unit.qualname and name.startswith(prefix))
+        for test in covering
+    )
+    parts = (fingerprint, tests, settings.crucible.model_dump_json(), settings.workload)
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]

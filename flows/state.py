@@ -1,0 +1,59 @@
+"""What the steps of one cycle share."""
+
+import math
+import shutil
+import time
+from dataclasses import dataclass, field
+
+from handoff.live import Live
+from ouroboros.campaign.stop import Stop
+from ouroboros.errors import CannotRun
+from ouroboros.home import home
+from ouroboros.ledger import Ledger
+from ouroboros.records import Baseline, Unit, Version
+from ouroboros.release import Release
+from ouroboros.spec import Spec
+from ouroboros.target import Target
+from ouroboros.target.target import LEAST_FREE_BYTES
+
+
+@dataclass
+class Cycle:
+    target: Target
+    ledger: Ledger
+    base: str
+    stop: Stop
+    only: Unit | None = None
+    deadline: float | None = None
+    ready: list[str] = field(default_factory=list)
+    """Verified rewrites, once Handoff has them."""
+    faults: dict[Unit, Exception] = field(default_factory=dict)
+    """Our own errors. One costs its unit the cycle, and is raised once the rest is done."""
+
+    @property
+    def live(self) -> Live:
+        return Live(self.target.clone, self.ledger, self.target.fill)
+
+    @property
+    def seconds_left(self) -> float:
+        return math.inf if self.deadline is None else self.deadline - time.monotonic()
+
+
+@dataclass(frozen=True)
+class Incumbent:
+    """The live release, as Mirror saw it."""
+
+    release: Release
+    version: Version
+    baseline: Baseline
+    spec: Spec
+    units: tuple[Unit, ...]
+    """What this cycle works on, best first."""
+
+
+def require_trustworthy(stop: Stop) -> None:
+    """The ledger's guard. A stop or a full disk fails tests, and that is no candidate's fault."""
+    stop.check()
+    if shutil.disk_usage(home()).free < LEAST_FREE_BYTES:
+        fix = "Free 100 MB or more and run again: finished work is kept."
+        raise CannotRun(f"The disk that holds {home()} is full.", fix)

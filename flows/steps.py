@@ -1,0 +1,182 @@
+"""The work inside the tasks: call a stage, and write its answer in the ledger."""
+
+import difflib
+import logging
+
+import crucible
+import forge
+import mirror
+from flows.standing import Standing
+from flows.state import Cycle, Incumbent
+from handoff import gates
+from handoff.commits import version_of
+from handoff.drill import drill
+from handoff.import_time import time_imports
+from ouroboros import source, wording
+from ouroboros.contest import Candidate
+from ouroboros.errors import CannotRun
+from ouroboros.ledger import queries
+from ouroboros.ledger.baselines import baseline_of
+from ouroboros.ledger.entries import (
+    ContestHeld,
+    GateResult,
+    GatesChecked,
+    Judged,
+    Proposed,
+    Surveyed,
+)
+from ouroboros.records import Baseline, Judgement, Parity, Size, Unit, Verdict, Version
+from ouroboros.release import Release
+from ouroboros.spec import Spec
+from ouroboros.target import Target
+from ouroboros.target.layout import is_under
+
+log = logging.getLogger(__name__)
+
+
+def survey(cycle: Cycle, release: Release) -> Incumbent:
+    version = version_of(cycle.target.clone, release)
+    baseline = baseline_of(cycle.target, cycle.ledger, version)
+    spec = write_spec(cycle, release, baseline)
+    for path, why in spec.skipped.items():
+        log.warning("Skipping %s: %s", path, why)
+    units = _chosen(cycle.only, spec)
+    modules, hotspots = (
+        wording.count(len(spec.modules), "module"),
+        wording.count(len(units), "hotspot"),
+    )
+    log.info("Mirror: %s, %s, %s", modules, hotspots, wording.count(len(baseline.passing), "test"))
+    return Incumbent(release, version, baseline, spec, units)
+
+
+def write_spec(cycle: Cycle, release: Release, baseline: Baseline) -> Spec:
+    target = cycle.target
+    version = version_of(target.clone, release)
+    spec = mirror.survey(target, version, baseline)
+    mirror.write_spec(spec, target.home / "spec")
+    absent = {*target.sources(version)} - {module.path for module in spec.modules}
+    cycle.ledger.append(
+        Surveyed(
+            commit=release.commit,
+            version=version.key,
+            size=sum((module.size for module in spec.modules), Size()),
+            modules=len(spec.modules),
+            missing={path: spec.skipped.get(path, "is not in it") for path in sorted(absent)},
+            hotspots=len(spec.hotspots),
+        )
+    )
+    return spec
+
+
+def hold_contest(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> None:
+    target, ledger, version = cycle.target, cycle.ledger, incumbent.version
+    contest = forge.hold_contest(
+        target,
+        version,
+        standing.unit,
+        incumbent.spec,
+        incumbent.baseline,
+        attempts=standing.fallen,
+        deadline=cycle.deadline,
+        spent_today=queries.spent_today(ledger),
+    )
+
+    def proposed(candidate: Candidate) -> Proposed:
+        edits = {} if candidate.refusal else candidate.edits
+        return Proposed(
+            candidate=candidate.but(edits={}),
+            incumbent=version.key,
+            before=ledger.keep({path: target.clone.read(version, path) for path in edits}),
+            after=ledger.keep(edits),
+        )
+
+    held = ContestHeld(
+        contest=contest.but(ranked=(), refused=()),
+        ranked=tuple(candidate.id for candidate in contest.ranked),
+        refused=tuple(candidate.id for candidate in contest.refused),
+    )
+    ledger.append(*map(proposed, (*contest.refused, *contest.ranked)), held)
+    if contest.ranked:
+        passed = wording.count(len(contest.ranked), "candidate")
+        log.info("Forge: %s: %s passed the tests", standing.unit, passed)
+
+
+def judge(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> None:
+    """Judge the contenders in turn, until one is preserved."""
+    version = incumbent.version
+    for candidate in standing.contenders:
+        if cycle.seconds_left <= 0:
+            return
+        cycle.stop.check()
+        judgement = crucible.judge(
+            cycle.target,
+            version,
+            version.plus(candidate.edits),
+            incumbent.baseline,
+            tests=candidate.tests,
+            deadline=cycle.deadline,
+        )
+        cycle.ledger.append(
+            Judged(
+                candidate=candidate.id,
+                judgement=judgement,
+                incumbent=version.key,
+                grounds=standing.grounds,
+            )
+        )
+        log.info("Crucible: %s by %s: %s", standing.unit, candidate.agent, judgement.verdict)
+        if judgement.verdict == Verdict.PRESERVED:
+            return
+
+
+def judge_carried(cycle: Cycle, base: Version, carried: Version, tests: Parity | None) -> Judgement:
+    """With no deadline: a short budget must not cost the rewrites that are already live."""
+    baseline = baseline_of(cycle.target, cycle.ledger, base)
+    return crucible.judge(cycle.target, base, carried, baseline, tests=tests)
+
+
+def check_gates(cycle: Cycle, release: Release) -> list[GateResult]:
+    """Take the measurements that the due gates lack, so that calling `run` is enough."""
+    target, ledger = cycle.target, cycle.ledger
+    due = gates.evaluate(ledger, target.settings, due_only=True)
+    lacking = {reading.criterion for gate in due for reading in gate.failing}
+    if "drill" in lacking:
+        drill(target, cycle.live, release)
+    if "import_time" in lacking:
+        time_imports(target, ledger, release)
+    if lacking:
+        due = gates.evaluate(ledger, target.settings, due_only=True)
+    if due:
+        ledger.append(GatesChecked(gates=tuple(due)))
+    return due
+
+
+def require_unit(target: Target, version: Version, only: Unit) -> None:
+    """Refuse an `--only` that names nothing."""
+    sources = target.sources(version)
+    if only.qualname and only.path in sources:
+        try:
+            known = [*source.functions(source.parse(target.clone.read(version, only.path) or b""))]
+        except source.Unreadable as error:
+            raise CannotRun(f"{only.path} {error}.", "Repair it, or name another.") from error
+        if not any(f"{name}.".startswith(f"{only.qualname}.") for name in known):
+            raise _unknown(f"{only.path} has no function `{only.qualname}`.", only.qualname, known)
+    elif only.qualname or not any(is_under(path, only.path) for path in sources):
+        raise _unknown(f"`{only.path}` is not among the committed sources.", only.path, sources)
+
+
+def _unknown(cause: str, name: str, known: list[str]) -> CannotRun:
+    nearest = difflib.get_close_matches(name, known, n=1)
+    usage = "Give --only PATH[::QUALNAME], with the path from the repository's root."
+    return CannotRun(cause, f"Did you mean `{nearest[0]}`?" if nearest else usage)
+
+
+def _chosen(only: Unit | None, spec: Spec) -> tuple[Unit, ...]:
+    hotspots = [hotspot.unit for hotspot in spec.hotspots]
+    if only is None:
+        return tuple(hotspots)
+    if spec.function(only):
+        return (only,)
+    within = f"{only.qualname}." if only.qualname else ""  # a class, or all
+    inside = (unit for unit in hotspots if is_under(unit.path, only.path))
+    return tuple(unit for unit in inside if unit.qualname.startswith(within))
