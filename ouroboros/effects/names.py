@@ -78,7 +78,8 @@ class Names:
 
     def _step(self, owner: Thing, part: str) -> Thing:
         if owner.sort == "outside":
-            return Thing("outside", "", f"{owner.name}.{part}", owner.state)
+            state = "" if part == CALL else owner.state  # a result is a value of its own
+            return Thing("outside", "", f"{owner.name}.{part}", state)
         if part == CALL:
             return self._call(owner)
         if owner.sort == "module":

@@ -36,6 +36,7 @@ def kinds(function):
         ("x = list(x); x.append(1)", set()),
         ("y = x[:]; y.sort()", set()),
         ("TABLE = {}; TABLE[x] = 1", set()),
+        ("log.getChild(x).level = 0", set()),
         ("open = x; open()", set()),
         ("import numpy; return numpy.append(TABLE, 1)", set()),
     ],
