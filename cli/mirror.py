@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cli.common import HERE, Config, Json, Repo, emit
+from cli.terminal import say
 from ouroboros.errors import CannotRun
 
 if TYPE_CHECKING:
@@ -90,9 +91,9 @@ def search(
         function = spec.function(hit.unit)
         name = hit.unit.qualname + (function.signature if function else "") or "(module)"
         why = "" if hit.reason in ("text", "name") else f"  [{hit.reason}]"
-        print(f"{hit.unit.path}:{hit.line}: {name}{why}")
+        say(f"{hit.unit.path}:{hit.line}: {name}{why}")
     if not hits:
-        print("Nothing matches.")
+        say("Nothing matches.")
 
 
 @contextlib.contextmanager
@@ -120,10 +121,8 @@ def _write(spec: "Spec", folder: Path, as_json: bool) -> None:
         top = [str(hotspot.unit) for hotspot in spec.hotspots[:10]]
         emit({"status": "written", "out": folder, **counts, **found, "hotspots": top})
     else:
-        print(f"Wrote {folder / 'SPEC.md'} and spec.json.")
-        print(
-            f"Modules: {len(spec.modules)}, functions: {functions}, skipped: {len(spec.skipped)}."
-        )
+        say(f"Wrote {folder / 'SPEC.md'} and spec.json.")
+        say(f"Modules: {len(spec.modules)}, functions: {functions}, skipped: {len(spec.skipped)}.")
 
 
 def _check(spec: "Spec", folder: Path, as_json: bool) -> None:
@@ -134,10 +133,10 @@ def _check(spec: "Spec", folder: Path, as_json: bool) -> None:
     if as_json:
         emit({"status": "stale" if stale else "current", "stale": stale, "skipped": spec.skipped})
     elif stale:
-        print(f"Stale or missing in {folder}: {', '.join(stale)}.")
-        print("Run the same command without --check, and commit the result.")
+        say(f"Stale or missing in {folder}: {', '.join(stale)}.")
+        say("Run the same command without --check, and commit the result.")
     else:
-        print(f"{folder / 'SPEC.md'} is current.")
+        say(f"{folder / 'SPEC.md'} is current.")
     if stale:
         raise typer.Exit(1)
 
@@ -175,7 +174,7 @@ def _diff(root: Path, settings: "Settings", refs: tuple[str, str], as_json: bool
         emit({"changes": [change.model_dump() for change in found], "skipped": skipped})
     else:
         among = " in the files that could be read" if skipped else ""
-        print("\n".join(map(str, found)) or f"No change of interface or effects{among}.")
+        say("\n".join(map(str, found)) or f"No change of interface or effects{among}.")
 
 
 def _report_skipped(spec: "Spec") -> None:

@@ -33,10 +33,15 @@ def using(file: Path, schema: str, work: Callable[[sqlite3.Connection], T]) -> T
         file.parent.mkdir(parents=True, exist_ok=True)
         return _transact(str(file), schema, work)
     except (OSError, sqlite3.DatabaseError) as error:
-        log.warning("Going on without the cache %s: %s", file, error)
+        _warn_once(f"Going on without the cache {file}: {error}")
         if type(error) is sqlite3.DatabaseError:  # damaged, not merely busy or read-only
             file.unlink(missing_ok=True)
         return _transact(":memory:", schema, work)
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    log.warning(message)
 
 
 def _transact(name: str, schema: str, work: Callable[[sqlite3.Connection], T]) -> T:

@@ -14,7 +14,7 @@ HARD_TO_REPLAY = {Kind.FILES, Kind.NETWORK, Kind.PROCESSES}
 def rank(
     modules: Sequence[ModuleSpec],
     churn: Mapping[str, int],
-    judges: Collection[str],
+    read_only: Collection[str],
     suite_was_run: bool,
 ) -> list[Hotspot]:
     """Every function that is worth a contest, best first."""
@@ -23,7 +23,7 @@ def rank(
     hotspots = [
         _hotspot(function, churn.get(module.path, 0), callers, suite_was_run)
         for module in modules
-        if module.path not in judges
+        if module.path not in read_only
         for function in module.functions
         if (function.tests or not suite_was_run) and _has_room(function)
     ]

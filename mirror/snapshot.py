@@ -23,7 +23,7 @@ CHURN_COMMITS = 500
 @dataclass(frozen=True)
 class Snapshot:
     files: Sequence[File]
-    judges: Collection[str]
+    read_only: Collection[str]
     """Files that are described but may not be rewritten."""
     modules: Collection[str]
     """The name of every module in the repository, described or not."""
@@ -87,7 +87,8 @@ def _snapshot(
         except OSError as error:
             printable = path.encode(errors="backslashreplace").decode()
             unreadable[printable] = f"cannot be read: {error.strerror or error}"
-    return Snapshot(files, judges, modules, unreadable, churn, cache)
+    links = {path for path in names if os.path.islink(f"{root}/{path}")}
+    return Snapshot(files, judges | links, modules, unreadable, churn, cache)
 
 
 def _scope(paths: list[str], layout: Layout) -> tuple[dict[str, str], set[str], set[str]]:
@@ -115,8 +116,10 @@ def _read(root: Path, path: str) -> bytes:
     file = f"{root}/{path}"
     if not path.isprintable():
         raise OSError("its name is not printable text")
-    if os.path.islink(file) or not os.path.isfile(file):
-        raise OSError("it is a link, or not a regular file")
+    if os.path.islink(file) and not Path(os.path.realpath(file)).is_relative_to(root.resolve()):
+        raise OSError("it is a link that leads out of the repository")
+    if not os.path.isfile(file):
+        raise OSError("it is not a regular file")
     with open(file, "rb") as opened:
         return opened.read(min(os.path.getsize(file), MAX_SOURCE_BYTES) + 1)
 

@@ -38,7 +38,7 @@ def describe(snapshot: Snapshot, baseline: Baseline | None = None) -> Spec:
         architecture=Architecture(**architecture({each.name: each.imports for each in modules})),
         state=tuple(state),
         gaps=tuple(find_gaps(modules, state, facts, linked.names, tested)),
-        hotspots=tuple(rank(modules, snapshot.churn, snapshot.judges, tested)),
+        hotspots=tuple(rank(modules, snapshot.churn, snapshot.read_only, tested)),
         skipped=dict(sorted((skipped | snapshot.unreadable).items())),
     )
 

@@ -49,6 +49,15 @@ def test_bad_files_are_reported_against_a_limit_and_the_rest_goes_on(folder, spe
         assert spec.skipped[name] == "is nested more than 150 levels deep"
 
 
+def test_a_link_is_described_only_if_it_stays_inside_and_is_never_a_hotspot(folder, spec_of):
+    (folder.path.parent / "outside.py").write_text(GOOD)
+    (folder.path / "out.py").symlink_to("../outside.py")
+    (folder.path / "alias.py").symlink_to("real.py")
+    spec = spec_of({"real.py": GOOD})
+    assert ([m.name for m in spec.modules], list(spec.skipped)) == (["alias", "real"], ["out.py"])
+    assert [hotspot.unit.path for hotspot in spec.hotspots] == ["real.py"]
+
+
 def test_encodings_and_line_endings(spec_of):
     spec = spec_of(
         {
