@@ -60,8 +60,8 @@ def mirror(
     elif with_tests:
         _write(_with_tests(root, settings), out or root, as_json)
     else:
-        with _without_collection():
-            spec = describe(of_working_tree(root, settings.sources))
+        with _without_collection() as kept:
+            kept.append(spec := describe(of_working_tree(root, settings.sources)))
             (_check if check else _write)(spec, out or root, as_json)
 
 
@@ -79,9 +79,9 @@ def search(
     from ouroboros.settings import load_settings
 
     root = root_of(repo)
-    with _without_collection():
+    with _without_collection() as kept:
         snapshot = of_working_tree(root, load_settings(root, config).sources)
-        spec = describe(snapshot)
+        kept.append(spec := describe(snapshot))
         hits = find(spec, snapshot, query, limit)
     _report_skipped(spec)
     if as_json:
@@ -97,11 +97,16 @@ def search(
 
 
 @contextlib.contextmanager
-def _without_collection() -> Iterator[None]:
-    """A large spec is a million objects with no cycles, which the collector would keep scanning."""
+def _without_collection() -> Iterator[list[object]]:
+    """A large spec is a million objects. Scanning them, or freeing them as we exit, is slow.
+
+    What is put in the list stays until the process ends.
+    """
+    kept: list[object] = []
+    kept.append(kept)
     gc.disable()
     try:
-        yield
+        yield kept
     finally:
         gc.freeze()
         gc.enable()

@@ -91,7 +91,7 @@ class Cache:
         found, fresh = self._get(keys), {}
         for module in paths:
             if module not in found or not found[module][0].items() <= shapes.items():
-                links = link(module, names)
+                links = link(marshal.loads(facts[paths[module]]["bodies"]), names)
                 fresh[module] = ({other: shapes[other] for other in names.consulted}, links)
         self._put(keys, fresh)
         found |= fresh

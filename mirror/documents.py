@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from pydantic import TypeAdapter
+from pydantic_core import to_json
 
 from mirror.notes import put_notes, take_notes
 from mirror.pages import MEASURED, OVERVIEW, PAGES, SIGNATURE, render
@@ -33,7 +33,7 @@ def write_spec(spec: Spec, folder: Path) -> None:
             for path, text in noted.items()
             if text != old.get(path)
         }
-        _replace(folder, changed | {DATA: TypeAdapter(Spec).dump_json(spec)})
+        _replace(folder, changed | {DATA: to_json(spec)})
         for path in old.keys() - pages.keys():
             (folder / path).unlink()
     except OSError as error:

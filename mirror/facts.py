@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import json
+import marshal
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -29,7 +30,9 @@ class File(NamedTuple):
 class Facts(TypedDict):
     outline: Outline
     shape: str
-    """A hash of all in the outline that other modules' references can depend on."""
+    """A hash of the outline."""
+    bodies: bytes
+    """Marshalled, as they are large and are needed only when the module is linked."""
     documentation: dict[str, str]
     size: dict[str, int]
     functions: dict[str, dict[str, Any]]
@@ -37,8 +40,8 @@ class Facts(TypedDict):
     classes: dict[str, dict[str, Any]]
     imports: list[tuple[str, str, When]]
     """The module, the name taken from it if any, and when."""
-    mentions: dict[str, int]
-    """How often each private name is written, even in a string."""
+    mentions: list[str]
+    """The private names that it writes, even in a string. Twice if more than once."""
 
 
 Reading = Facts | str
@@ -48,18 +51,19 @@ Reading = Facts | str
 def facts_of(file: File, tree: ast.Module) -> Facts:
     """Sizes are left to `mirror.sizes`, which takes many files at once."""
     package = file.name if file.path.endswith("/__init__.py") else file.name.rpartition(".")[0]
-    outlined = outline(tree, file.name, package)  # first, as it enforces the limit on depth
-    heads = {name: (body["parameters"], body["bound"]) for name, body in outlined["bodies"].items()}
-    shape = json.dumps({**outlined, "bodies": heads}, sort_keys=True)
+    outlined, bodies = outline(tree, file.name, package)  # first, as it limits the depth
+    shape = json.dumps(outlined, sort_keys=True)
+    written = Counter(PRIVATE_NAME.findall(file.code.decode(errors="replace")))
     return Facts(
         outline=outlined,
         shape=hashlib.sha256(shape.encode()).hexdigest()[:16],
+        bodies=marshal.dumps(bodies),
         documentation=documentation(tree),
         size={},
         functions={name: _function(each) for name, each in source.functions(tree).items()},
         classes={name: _class(name, node) for name, node in classes_of(tree)},
         imports=list(_imports(tree, package, "import")),
-        mentions=dict(Counter(PRIVATE_NAME.findall(file.code.decode(errors="replace")))),
+        mentions=[*written, *(name for name, count in written.items() if count > 1)],
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from mirror.facts import Facts
@@ -21,9 +22,7 @@ def find_gaps(
     names: Names,
     suite_was_run: bool,
 ) -> list[Gap]:
-    mentions = Counter[str]()
-    for each in facts.values():
-        mentions.update(each["mentions"])
+    mentions = Counter(chain.from_iterable(each["mentions"] for each in facts.values()))
     # `getattr(self, "_visit_" + kind)` uses every name that starts so.
     stems = tuple(name for name in mentions if name.endswith("_") and name.strip("_"))
     once = {name for name, count in mentions.items() if count == 1 and not name.startswith(stems)}

@@ -65,16 +65,17 @@ def _function(name: str, function: FunctionSpec, indent: str) -> Iterator[str]:
         signature = signature.replace("(self, ", "(", 1).replace("(self)", "()", 1)
     if _decorated(function, "property"):
         signature = signature.removeprefix("()").replace(" -> ", ": ", 1)
+    line = _item(indent, code(prefix + name + signature, 400), prose(function.summary))
+    if not (function.raises or function.effects or function.invariants):
+        yield line
+        return
     shown = [_invariant(each) for each in function.invariants[:MOST_INVARIANTS]]
-    guarded = {error for error, _ in shown}
-    raises = [each for each in function.raises if each not in guarded and each != "unknown"]
-    yield _item(
-        indent,
-        code(prefix + name + signature, 400),
-        prose(function.summary),
-        f"*Raises* {codes(raises)}." if raises else "",
-        f"*Effects:* {_effects(function.effects)}." if function.effects else "",
-    )
+    told = {"unknown", *(error for error, _ in shown)}
+    if raises := [each for each in function.raises if each not in told]:
+        line += f" *Raises* {codes(raises)}."
+    if function.effects:
+        line += f" *Effects:* {_effects(function.effects)}."
+    yield line
     yield from (f"{indent}  - {sentence}" for _, sentence in shown)
 
 
@@ -91,9 +92,8 @@ def _invariant(text: str) -> tuple[str, str]:
     return error, f"{verb.capitalize()} {code(error)} if {code(condition)}."
 
 
-def _item(indent: str, head: str, *sentences: str) -> str:
-    tail = " ".join(filter(None, sentences))
-    return f"{indent}- {head}: {tail}" if tail else f"{indent}- {head}"
+def _item(indent: str, head: str, summary: str) -> str:
+    return f"{indent}- {head}: {summary}" if summary else f"{indent}- {head}"
 
 
 def _effects(effects: Iterable[Effect]) -> str:

@@ -36,6 +36,8 @@ def root_of(folder: Path) -> Path:
     """The checkout that holds a folder. Mirror also reads a folder that git does not know."""
     if not folder.is_dir():
         raise CannotRun(f"{folder} is not a folder.", "Name the folder of a Python project.")
+    if (folder / ".git").exists():
+        return folder.resolve()
     try:
         return Path(git(folder, "rev-parse", "--show-toplevel")).resolve()
     except GitFailed as error:

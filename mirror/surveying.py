@@ -93,19 +93,22 @@ class _Linked:
         ]
 
     def _function(self, path: str, key: Key) -> dict[str, Any]:
-        node, units = self.nodes[key], self.units
-        return {
+        node, unit = self.nodes[key], self.units[key]
+        found = {
             "unit": {"path": path, "qualname": key[1]},
             "public": self.interface.is_public(*key),
-            "tests": self.baseline.covering.get(units[key], ()),
-            "argument_types": self.baseline.argument_types.get(units[key]),
-            "calls": [units[other] for other in node.link["calls"]],
-            "callers": [units[other] for other in node.callers],
+        }
+        lists = {
+            "tests": self.baseline.covering.get(unit),
+            "argument_types": self.baseline.argument_types.get(unit),
+            "calls": [self.units[each] for each in node.link["calls"]],
+            "callers": [self.units[each] for each in node.callers],
             "unknown_calls": node.link["unknown"],
             "reads": node.reads,
             "writes": node.writes,
-            "effects": self._effects(node),
+            "effects": node.effects and self._effects(node),
         }
+        return found | {field: value for field, value in lists.items() if value}
 
     def _effects(self, node: Node) -> list[dict[str, Any]]:
         return [

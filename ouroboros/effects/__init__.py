@@ -35,9 +35,10 @@ def gained_effects(before: bytes | str, after: bytes | str) -> list[str]:
 
 def _nodes(code: bytes | str) -> dict[str, Node]:
     try:
-        names = Names([outline(source.parse(code), _MODULE, _PACKAGE)])
+        outlined, bodies = outline(source.parse(code), _MODULE, _PACKAGE)
     except RecursionError as error:
         raise source.Unreadable(TOO_DEEP) from error
     return {
-        qualname: node for (_, qualname), node in trace({_MODULE: link(_MODULE, names)}).items()
+        qualname: node
+        for (_, qualname), node in trace({_MODULE: link(bodies, Names([outlined]))}).items()
     }

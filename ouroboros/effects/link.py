@@ -1,7 +1,7 @@
 """What each body of a module does itself, once its references are followed."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TypedDict
 
 from ouroboros.effects.block import CALL
@@ -13,7 +13,7 @@ from ouroboros.effects.catalogue import (
     path_effect,
 )
 from ouroboros.effects.names import Names, Thing
-from ouroboros.effects.outline import RECEIVER, Body, written
+from ouroboros.effects.scope import RECEIVER, Body, written
 
 Key = tuple[str, str]
 """A module's name and a unit's qualname, which is empty for what runs at import."""
@@ -34,10 +34,10 @@ class Link(TypedDict):
     """Shared state, each with the `self` of a method that is called on it."""
 
 
-def link(module: str, names: Names) -> dict[str, Link]:
+def link(bodies: Mapping[str, Body], names: Names) -> dict[str, Link]:
     """By qualname. Afterwards `names.consulted` holds the modules that this depends on."""
     names.forget()
-    return {name: _link(body, names) for name, body in names.outline(module)["bodies"].items()}
+    return {name: _link(body, names) for name, body in bodies.items()}
 
 
 def _link(body: Body, names: Names) -> Link:
@@ -95,7 +95,7 @@ def _definitions(key: Key, names: Names) -> Iterator[Key]:
     outline = names.outline(module)
     if outline["names"][name][0] == "function":
         repeats = (f"{name}#{count}" for count in itertools.count(2))
-        for repeat in itertools.takewhile(outline["bodies"].__contains__, repeats):
+        for repeat in itertools.takewhile(outline["heads"].__contains__, repeats):
             yield module, repeat
 
 
@@ -130,12 +130,12 @@ def _changes(reference: str, callee: Thing, slot: int | str) -> bool:
 
 def _receiving(key: Key, callee: Thing, slot: int | str, names: Names) -> Parameter:
     """The parameter that an argument lands in. Its name is empty if there is none."""
-    body = names.outline(key[0])["bodies"][key[1]]
+    parameters, bound = names.outline(key[0])["heads"][key[1]]
     if slot == RECEIVER:
-        return key, body["parameters"][0] if body["bound"] else ""
+        return key, parameters[0] if bound else ""
     if isinstance(slot, str):
         return key, slot
     # `Base.method(self, x)` spells its receiver out. A class method never does.
-    spelled_out = callee.sort == "function" and body["parameters"][:1] != ["cls"]
-    position = slot + (body["bound"] and not spelled_out)
-    return key, "".join(body["parameters"][position : position + 1])
+    spelled_out = callee.sort == "function" and parameters[:1] != ["cls"]
+    position = slot + (bound and not spelled_out)
+    return key, "".join(parameters[position : position + 1])

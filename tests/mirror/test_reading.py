@@ -1,3 +1,4 @@
+import marshal
 import sqlite3
 
 import pytest
@@ -80,9 +81,16 @@ def test_workers_read_what_one_process_does_even_beside_a_package_named_mirror(f
     folder.write({"mirror/__init__.py": "raise SystemExit(9)"})
     monkeypatch.chdir(folder.path)
     files = [File(f"m{n}.py", f"m{n}", GOOD.encode() * n) for n in range(1, 4)]
-    alone = reading.read_files(files)
+
+    def read():
+        found = reading.read_files(files)
+        return {
+            path: each | {"bodies": marshal.loads(each["bodies"])} for path, each in found.items()
+        }
+
+    alone = read()
     monkeypatch.setattr(reading, "WORKER_BYTES", 1)
-    assert reading.read_files(files) == alone
+    assert read() == alone
 
 
 def test_only_a_changed_file_is_read_again(spec_of, home):
