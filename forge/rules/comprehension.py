@@ -1,7 +1,12 @@
 """A loop that only fills a new list, set or dict is a comprehension."""
 
+import ast
+from itertools import takewhile
+
 import libcst as cst
 
+from forge.syntax.blocks import jumps_out
+from forge.syntax.nodes import has_comments, led_by, statements
 from forge.syntax.expressions import operand
 from forge.syntax.loops import added, loop_of
 from forge.syntax.nodes import Block, code_of, is_literal, is_name, lines_above, names, small
@@ -13,19 +18,24 @@ def rewrite(site: Site) -> Block | None:
     start = small(site.statement)
     match start:
         case cst.Assign([cst.AssignTarget(cst.Name(name))]) | cst.AnnAssign(cst.Name(name)):
-            loop = loop_of(site.rest[0], site) if site.rest and start.value else None
+            between = list(takewhile(lambda other: name not in names(other), site.rest))
         case _:
             return None
+    rest = site.rest[len(between) :]
+    loop = loop_of(rest[0], site) if rest else None
+    if loop and between and (has_comments(site.statement) or jumps_out(statements(between), ast.Break, ast.Continue)):
+        return None
     # After an exception, a handler could see the part that was filled.
     if not loop or site.guarded or not site.scope.is_private(name) or not start.value:
         return None
     item = _item(code_of(start.value), name, loop.body, site)
-    if item is None or names(site.rest[0])[name] != 1:
+    if item is None or names(rest[0])[name] != 1:
         return None
     left, right = "[]" if code_of(start.value) == "[]" else "{}"
     filled = start.with_changes(value=cst.parse_expression(f"{left}{item} {loop.clauses}{right}"))
-    above = lines_above(site.statement, site.rest[0])
-    return [site.statement.with_changes(body=[filled], leading_lines=above), *site.rest[1:]]
+    above = lines_above(rest[0]) if between else lines_above(site.statement, rest[0])
+    between = led_by(lines_above(site.statement), between)
+    return [*between, site.statement.with_changes(body=[filled], leading_lines=above), *rest[1:]]
 
 
 def _item(empty: str, name: str, block: Block, site: Site) -> str | None:

@@ -4,7 +4,7 @@ import libcst as cst
 
 from forge.syntax.blocks import body, exits, two_ways
 from forge.syntax.expressions import choice
-from forge.syntax.nodes import Block, is_name, line, returned
+from forge.syntax.nodes import Block, is_name, line, names, returned
 from forge.syntax.rule import Rule
 from forge.syntax.site import Site
 
@@ -18,12 +18,16 @@ def rewrite(site: Site) -> Block | None:
     if then is None or orelse is None or is_name(then, "None") or is_name(then, "NotImplemented"):
         return None  # a guard reads better as it is
     previous = site.before[-1] if site.before else None
-    if isinstance(previous, cst.If) and exits(body(previous)) and returned(body(previous)):
+    if isinstance(previous, cst.If) and returned(body(previous)) and _alike(previous, node):
         return None
     value = choice(node.test, then, orelse, site)
     return (
         [line(f"return {value}", node), *rest] if value and site.fits(f"return {value}") else None
     )
+
+
+def _alike(one: cst.If, other: cst.If) -> bool:
+    return names(one.test).keys() == names(other.test).keys()
 
 
 RULE = Rule(

@@ -18,7 +18,7 @@ def rewrite(site: Site) -> Block | None:
     override = assignment(body(node))
     if not override or override[0] != name or name in names(node.test, override[1]):
         return None
-    if site.guarded or not site.scope.is_private(name) or is_name(default, "None"):
+    if site.guarded or not site.scope.is_private(name):
         return None
     value = choice(node.test, override[1], default, site)
     code = f"{name} = {value}"

@@ -24,7 +24,7 @@ def rewrite(site: Site) -> Block | None:
         return None
     if not exits(short) or length(short) > LONGEST_GUARD:
         return None
-    if exits(long) and length(long) <= length(otherwise(node) or short):
+    if exits(long) and length(long) <= length(short) + 1:
         return None
     test = negated(node.test, site)
     return [*guard(node, test, short), *after] if test else None

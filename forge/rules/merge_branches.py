@@ -21,6 +21,8 @@ def rewrite(site: Site) -> Block | None:
         return None
     if has_comments(second.with_changes(orelse=None)):  # then the two have different reasons
         return None
+    if isinstance(first.body, cst.IndentedBlock) and first.body.header.comment:
+        return None
     test = joined("or", first.test, second.test)
     if not site.fits(f"elif {test}:") and len(code_of(first.body).splitlines()) < 4:
         return None

@@ -1,41 +1,76 @@
-"""A variable that only carries a value to the start of the next assignment is not needed."""
+"""A variable that is used once, at once, and whose name explains nothing, is not needed."""
 
 import ast
+import re
+from itertools import accumulate
 
 import libcst as cst
 
 from forge.syntax.expressions import Binds, operand
-from forge.syntax.nodes import Block, assignment, code_of, has, line, names, small, tree
-from forge.syntax.purity import first_evaluated
+from forge.syntax.nodes import Block, assignment, code_of, has, is_name, lines_above, names, small
+from forge.syntax.order import first_use
 from forge.syntax.rule import Rule
 from forge.syntax.site import Site
+
+EMPTY_WORDS = {"res", "ret", "result", "tmp", "temp", "val", "value", "new", "num", "total", "all"}
+DEEPEST_BRACKETS = 3
+STEM = 3
 
 
 def rewrite(site: Site) -> Block | None:
     found = assignment(site.statement)
-    user = small(site.rest[:1])
-    if not found or not isinstance(user, cst.Assign | cst.Return) or user.value is None:
+    if not found or not site.rest or not site.scope.is_private(found[0]):
         return None
-    (name, value), following = found, site.rest[0]
-    first = first_evaluated(user.value)
-    if not isinstance(first, cst.Name) or first.value != name or names(user.value)[name] != 1:
+    (name, value), user = found, site.rest[0]
+    part = _evaluated_first(user)
+    if part is None or names(part)[name] != 1 or has(value, ast.Yield, ast.YieldFrom, ast.Lambda):
         return None
-    reassigned = (assignment(following) or [None])[0] == name
-    if reassigned:
-        needless = site.scope.is_private(name) and not site.guarded
-    else:
-        # A name that explains its value is worth its line.
-        says_nothing = first is user.value or getattr(tree(value), "attr", None) == name
-        needless = says_nothing and site.scope.uses[name] == 2 and site.scope.is_private(name)
-    inlined = operand(value, Binds.CONDITIONAL if first is user.value else Binds.ATOM)
-    simple = isinstance(value, cst.Name | cst.Attribute | cst.Call | cst.Subscript)
-    if not needless or not (simple or first is user.value) or has(value, ast.Yield):
+    use = first_use(part, name, site.scope)
+    if use is None or not _is_needless(name, value, part, site):
         return None
-    replaced = user.deep_replace(
-        first, cst.parse_expression(f"({inlined})" if "\n" in inlined else inlined)
-    )
-    code = code_of(cst.ensure_type(replaced, type(user)))
-    return [line(code, site.statement, following), *site.rest[1:]] if site.fits(code) else None
+    is_alone = use is part or re.search(rf"[(,=] ?{name}[,)]", code_of(part))
+    if not is_alone and not isinstance(value, cst.Name | cst.Attribute | cst.Call | cst.Subscript):
+        return None
+    if has(value, ast.IfExp, ast.comprehension, ast.BoolOp) and not (use is part and small(user)):
+        return None
+    text = operand(value, Binds.OR if use is part else Binds.ATOM)
+    if "\n" in text:
+        return None
+    inlined = cst.ensure_type(user.deep_replace(use, cst.parse_expression(text)), type(user))
+    head, *others = code_of(inlined.with_changes(leading_lines=())).splitlines()
+    if not site.fits(head) or (small(user) and others) or _depth(head) > DEEPEST_BRACKETS:
+        return None
+    return [inlined.with_changes(leading_lines=lines_above(site.statement, user)), *site.rest[1:]]
+
+
+def _evaluated_first(statement: cst.BaseStatement) -> cst.BaseExpression | None:
+    match small(statement) or statement:
+        case cst.Assign(value=part) | cst.Return(value=part) | cst.Expr(value=part):
+            return part
+        case cst.If(test=part) | cst.For(iter=part):
+            return None if "\n" in code_of(part) else part
+    return None
+
+
+def _is_needless(
+    name: str, value: cst.BaseExpression, part: cst.BaseExpression, site: Site
+) -> bool:
+    user = site.rest[0]
+    if (again := assignment(user)) and again[0] == name:
+        return not site.guarded
+    if site.scope.uses[name] != 2 or name in site.scope.parameters:
+        return False
+    if is_name(part, name) and small(user):
+        return True
+    around = re.sub(rf"\b{name}\b(?!=)", "", code_of(part), count=1)
+    said = re.findall(r"[a-z]+", f"{code_of(value)} {around}".lower())
+    words = {word for word in name.lower().split("_") if len(word) >= STEM} - EMPTY_WORDS
+    return all(any(word[:STEM] in other for other in said) for word in words)
+
+
+def _depth(code: str) -> int:
+    steps = ((character in "([{") - (character in ")]}") for character in code)
+    return max(accumulate(steps))
 
 
 RULE = Rule(
@@ -48,12 +83,12 @@ RULE = Rule(
         def f(text, out):
             text = text.strip()
             text = text.lower()
-            width = len(text)
-            out.width = width
+            split_text = text.split()
+            out.words = sorted(split_text)
         """: """
         def f(text, out):
             text = text.strip().lower()
-            out.width = len(text)
+            out.words = sorted(text.split())
         """
     },
     holds=[
@@ -65,8 +100,18 @@ RULE = Rule(
         """,
         """
         def f(price, rate):
-            tax = round(price * rate)
-            return tax + price
+            surcharge = round(price * rate)
+            return surcharge + price
+        """,
+        """
+        def f(flag, stack):
+            popped = stack.pop()
+            return flag and popped
+        """,
+        """
+        def f(box):
+            result = box.refill()
+            box.items.append(result)
         """,
     ],
 )

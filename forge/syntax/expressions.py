@@ -102,10 +102,9 @@ def choice(
         has(part, ast.IfExp, ast.Lambda, ast.NamedExpr, ast.Yield) for part in (test, then, orelse)
     ):
         return None
-    if (
-        any(has(part, ast.comprehension, ast.BoolOp) for part in (then, orelse))
-        or len(terms(test)) > 2
-    ):
+    if any(isinstance(part, cst.BooleanOperation) for part in (then, orelse)):
+        return None
+    if len(terms(test)) > 2:
         return None
     if isinstance(test, cst.Name) and same(test, then):
         return joined("or", then, orelse)

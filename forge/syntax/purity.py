@@ -3,8 +3,6 @@
 import ast
 from collections.abc import Sequence
 
-import libcst as cst
-
 from forge.syntax.blocks import jumps_out
 from forge.syntax.nodes import Piece, walk
 from forge.syntax.scope import COMPREHENSIONS, Scope, bound_by
@@ -34,16 +32,6 @@ def is_inert_test(test: ast.AST, scope: Scope) -> bool:
         case ast.Compare(left, [ast.Eq() | ast.NotEq()], [right]):
             return is_inert_test(left, scope) and is_inert_test(right, scope)
     return is_local(test) and scope.type_of(test) in IMMUTABLE
-
-
-def first_evaluated(node: cst.BaseExpression) -> cst.BaseExpression:
-    """The start of a chain of attributes, subscripts and method calls."""
-    match node:
-        case cst.Attribute(value=inner) | cst.Subscript(value=inner):
-            return first_evaluated(inner)
-        case cst.Call(func=cst.Attribute() as inner):
-            return first_evaluated(inner)
-    return node
 
 
 def overwrites(block: Sequence[ast.stmt], name: str) -> bool:

@@ -4,7 +4,7 @@ import ast
 import functools
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from forge.syntax.types import hinted, infer
@@ -25,6 +25,12 @@ class Surroundings:
     words: frozenset[str]
     shared: frozenset[str]
     """The names that several of its functions bind."""
+    rebound: frozenset[str]
+    """Those that a function declares `global` or `nonlocal`."""
+    methods: frozenset[str]
+    """Those of undecorated methods that nothing assigns to."""
+    aliases: Mapping[str, ast.expr]
+    """Type aliases, and whatever else looks like one."""
 
     @staticmethod
     @functools.lru_cache(maxsize=8)
@@ -35,13 +41,37 @@ class Surroundings:
         module = source.parse(text)
         binders = Counter(n for f in source.functions(module).values() for n in bound(f.node))
         shared = frozenset(name for name, count in binders.items() if count > 1)
-        return Surroundings(bound(module), frozenset(re.findall(r"\w+", text)), shared)
+        nodes = list(ast.walk(module))
+        declared = (node for node in nodes if isinstance(node, ast.Global | ast.Nonlocal))
+        assigned = {
+            n.attr
+            for n in nodes
+            if isinstance(n, ast.Attribute) and not isinstance(n.ctx, ast.Load)
+        }
+        methods = [f.node for f in source.functions(module).values() if f.classes]
+        decorated = {node.name for node in methods if node.decorator_list}
+        return Surroundings(
+            bound=bound(module),
+            words=frozenset(re.findall(r"\w+", text)),
+            shared=shared,
+            rebound=frozenset(name for node in declared for name in node.names),
+            methods=frozenset(node.name for node in methods) - decorated - assigned,
+            aliases={
+                name: node.value
+                for node in module.body
+                if isinstance(node, ast.Assign) and isinstance(node.value, ast.Subscript)
+                for name in bound_by(node.targets[0])
+            },
+        )
 
 
 class Scope:
-    def __init__(self, function: source.FunctionNode, module: Surroundings) -> None:
+    def __init__(
+        self, function: source.FunctionNode, module: Surroundings, outer: "Scope | None" = None
+    ) -> None:
         self.function = function
         self.module = module
+        self.outer = outer
         self._nodes = [node for statement in function.body for node in ast.walk(statement)]
         self.uses = Counter(node.id for node in self._nodes if isinstance(node, ast.Name))
         self.parameters = {a.arg: a for a in ast.walk(function.args) if isinstance(a, ast.arg)}
@@ -77,6 +107,25 @@ class Scope:
     def is_private(self, name: str) -> bool:
         """A local variable that only this function's own statements can see."""
         return name in self.locals and name not in self.captured and not self.introspects
+
+    def is_steady(self, name: str) -> bool:
+        """Whether no call can give a name another value."""
+        return name not in self.module.rebound
+
+    def hint_of(self, node: ast.AST) -> ast.expr | None:
+        """The hint of a parameter that is never assigned to, or of an item of such a list."""
+        hint = None
+        match node:
+            case ast.Name(name) if name not in self.locals:
+                hint = self.outer.hint_of(node) if self.outer else None
+            case ast.Name(name) if self._bindings[name] == [parameter := self.parameters.get(name)]:
+                regular = parameter and parameter not in self._irregular_parameters
+                hint = parameter.annotation if parameter and regular else None
+            case ast.Subscript(owner, ast.Constant() | ast.Name()):
+                whole = self.hint_of(owner)
+                if isinstance(whole, ast.Subscript) and hinted(whole) == "list":
+                    hint = whole.slice
+        return self.module.aliases.get(hint.id, hint) if isinstance(hint, ast.Name) else hint
 
     def is_builtin(self, name: str) -> bool:
         return not self.module.bound & {name, "*"}

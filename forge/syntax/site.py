@@ -118,7 +118,7 @@ def _inner_blocks(
     own = deeper
     match node:
         case cst.FunctionDef():
-            scope = _scope(node, site.scope.module)
+            scope = _scope(node, site.scope.module, site.scope)
             own = deeper | {
                 "scope": scope,
                 "ending": "return",
@@ -167,7 +167,9 @@ def _with_one_of(node: cst.BaseStatement, field: str, at: int, block: Block) -> 
     return node.with_changes(**{field: clauses})
 
 
-def _scope(function: cst.BaseStatement, surroundings: Surroundings) -> Scope:
+def _scope(
+    function: cst.BaseStatement, surroundings: Surroundings, outer: Scope | None = None
+) -> Scope:
     node = tree(function)
     assert isinstance(node, source.FunctionNode), ast.dump(node)
-    return Scope(node, surroundings)
+    return Scope(node, surroundings, outer)

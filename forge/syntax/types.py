@@ -79,3 +79,11 @@ def infer(
         case ast.Call(ast.Attribute(receiver, method)) if common(receiver) == "str":
             return STRING_METHODS.get(method)
     return DISPLAYS.get(type(node))
+
+
+def holds_plain_values(hint: ast.expr | None) -> bool:
+    """Whether a hint names its items, and no type but the builtin ones."""
+    if not isinstance(hint, ast.Subscript):
+        return False
+    named = {node.id for node in ast.walk(hint) if isinstance(node, ast.Name)}
+    return named <= {*BUILTINS, "List", "Tuple", "Literal", "Optional", "Union"}

@@ -1,4 +1,4 @@
-"""The result of a call that is tested at once, and used only under that test, takes `:=`."""
+"""The result of a call that is tested at once, and used only nearby, takes `:=`."""
 
 import ast
 
@@ -9,6 +9,8 @@ from forge.syntax.nodes import Block, assignment, code_of, has, lines_above, nam
 from forge.syntax.rule import Rule
 from forge.syntax.site import Site
 
+NEAR = 2
+
 
 def rewrite(site: Site) -> Block | None:
     match assignment(site.statement), site.rest:
@@ -16,18 +18,21 @@ def rewrite(site: Site) -> Block | None:
             named = f"{name} := {code_of(call)}"
         case _:
             return None
-    tests = {name: named, f"{name} is not None": f"({named}) is not None"}
+    forms = ("not {}", "{} is None", "{} is not None")
+    tests = {name: named} | {form.format(name): form.format(f"({named})") for form in forms}
     test = tests.get(code_of(node.test))
     if not test or not site.fits(f"if {test}:") or has(call, ast.NamedExpr):
         return None
-    if not names(body(node))[name] or not site.only_in(name, site.statement, node):
+    # A name that is needed far below is easier to find on a line of its own.
+    near = site.only_in(name, site.statement, node, rest[:NEAR])
+    if not near or site.scope.uses[name] < 3:
         return None
     above = lines_above(site.statement, node)
     return [with_test(node, test).with_changes(leading_lines=above), *rest]
 
 
 RULE = Rule(
-    name="test-and-name",
+    name="walrus",
     summary="Name results where they are tested",
     rewrite=rewrite,
     order=80,
@@ -49,6 +54,8 @@ RULE = Rule(
             match = pattern.search(text)
             if match:
                 print(match.group())
+            print(text)
+            print(pattern)
             return match
         """
     ],
