@@ -1,0 +1,62 @@
+from datetime import timedelta
+
+from handoff.drill import drill
+from handoff.gates import evaluate
+from handoff.health import check_live
+from handoff.import_time import time_imports
+from ouroboros.campaign import clock
+from ouroboros.ledger import open_ledger
+from ouroboros.ledger.entries import CycleEnded, Status, StopAsked, Surveyed, Swept, Switching
+from ouroboros.records import Size
+from ouroboros.release import Move, Release
+from ouroboros.settings import Settings
+
+
+def on_day(day, *gates):
+    start = clock.now().date() - timedelta(days=day)
+    return Settings.model_validate({"campaign": {"start": start, "gates": gates}})
+
+
+def failing(ledger, settings):
+    gates = evaluate(ledger, settings, due_only=True)
+    return {reading.criterion for gate in gates for reading in gate.failing}
+
+
+def test_what_was_not_measured_fails_from_the_gates_day_on(tmp_path):
+    ledger = open_ledger(tmp_path)
+    works = {"spec", "rewrites", "parity", "drill", "cycles"}
+    pays = {"earlier_gates", "progress", "mutation", "cycle_score", "import_time"}
+    assert [failing(ledger, on_day(day)) for day in (29, 30, 60)] == [set(), works, works | pays]
+
+
+def test_the_criteria_are_met_by_real_work_and_a_drill_expires(desk, monkeypatch):
+    ledger, release = desk.ledger, desk.simplify("abc")
+    check_live(desk.target, desk.live)
+    assert drill(desk.target, desk.live, release).passed
+    desk.assert_live(release)
+    time_imports(desk.target, ledger, release)
+    survey = Surveyed(commit=release.commit, version="", size=Size(sloc=8), modules=1, hotspots=4)
+    ledger.append(survey, *[CycleEnded(status=Status.UNCHANGED)] * 10)
+    settings = on_day(60, {"day": 60, "import_slowdown": 1000})
+    assert failing(ledger, settings) == {"cycle_score"}
+    ledger.append(CycleEnded(status=Status.CRASHED))
+    later = clock.now() + timedelta(days=31)
+    monkeypatch.setattr(clock, "now", lambda: later)
+    assert failing(ledger, settings) == {"cycle_score", "cycles", "drill", "earlier_gates"}
+
+
+def test_only_a_sweep_with_nothing_unproven_excuses_progress(tmp_path):
+    ledger = open_ledger(tmp_path)
+    settings = on_day(5, {"day": 5, "criteria": ["rewrites"]})
+    ledger.append(Swept(unproven=1))
+    assert failing(ledger, settings) == {"rewrites"}
+    ledger.append(Swept(unproven=0))
+    assert not failing(ledger, settings)
+
+
+def test_a_switch_after_a_stop_is_a_stop_ignored(tmp_path):
+    ledger = open_ledger(tmp_path).within(1)
+    ledger.append(StopAsked(asked=clock.now()))
+    assert "stops" not in failing(ledger, on_day(30))
+    ledger.append(Switching(release=Release(base="b"), slot="blue", move=Move.PROMOTE))
+    assert "stops" in failing(ledger, on_day(30))
