@@ -68,7 +68,10 @@ def stages(cycle: Cycle) -> Outcome:
             standings |= runs.subflow("crucible", crucible, cycle, incumbent, ready, round=number)
         if list(standings.values()) == before:
             break
-    return runs.subflow("handoff", handoff, cycle, incumbent, list(standings.values()))
+    outcome = runs.subflow("handoff", handoff, cycle, incumbent, list(standings.values()))
+    if cycle.faults:
+        raise next(iter(cycle.faults.values()))
+    return outcome
 
 
 def wake(cycle: Cycle) -> str | None:

@@ -86,8 +86,6 @@ class _Run:
             with contextlib.suppress(CannotRun):  # the ledger may be what failed
                 self._end(Status.ABORTED if explained else Status.CRASHED, reason)
             raise
-        if self.cycle and self.cycle.faults:
-            raise next(iter(self.cycle.faults.values()))
         if ended := self.ledger.last(CycleEnded, cycle=self.ledger.cycle):
             return report_of(self.ledger, ended)
         raise CannotRun("Prefect did not run the cycle.", "See its state in the Prefect UI.")
@@ -101,6 +99,7 @@ class _Run:
         if self.only:
             steps.require_unit(cycle.target, version, self.only)
         baseline_of(cycle.target, cycle.ledger, version)
+        log.info("Starting Prefect")
         from flows.cycle import run_flow
 
         wait_for_server(self.stop.check)

@@ -15,6 +15,7 @@ from ouroboros.ledger.entries import Checked, Drop, Dropped, Judged
 from ouroboros.records import Finding, Judgement, Parity, Verdict, Version
 from ouroboros.release import Move, Release
 from ouroboros.target import Target
+from ouroboros.target.git import git
 
 log = logging.getLogger(__name__)
 
@@ -42,11 +43,16 @@ def advance(target: Target, live: Live, base: str, judge: Judge) -> Release:
     if baseline.set_aside:
         aside = wording.count(len(baseline.set_aside), "test")
         log.warning("Setting aside %s that the new base fails: %s", aside, min(baseline.set_aside))
+    unmerged = git(target.clone.path, "rev-list", f"{base}..{old.commit}").split()
+    carried = [rewrite.id for rewrite in old.rewrites if rewrite.commit in unmerged]
+    merged = [
+        Dropped(candidate=each, reason=Drop.MERGED) for each in old.ids if each not in carried
+    ]
     with Staging(target, live) as staging:
-        result = _carry(live, bare, list(old.ids), staging.check, judge)
+        result = _carry(live, bare, carried, staging.check, judge)
         filled = staging.folders.get(result.release.commit)
         live.switch(old, result.release, Move.ADVANCE, filled=filled)
-    ledger.append(*result.left_out)
+    ledger.append(*merged, *result.left_out)
     return result.release
 
 

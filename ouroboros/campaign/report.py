@@ -116,9 +116,10 @@ class Stories:
 def report_of(ledger: Ledger, ended: CycleEnded) -> Report:
     cycle, stories = ended.cycle or 0, Stories(ledger)
     switches = ledger.all(Switched, cycle=cycle)
+    # Whatever the status: a cycle can be stopped after its switch.
     promoted = set[str]()
-    if ended.status == Status.PROMOTED:
-        promoted = _added(ledger, next(s for s in switches if s.move == Move.PROMOTE))
+    if switches and switches[-1].move == Move.PROMOTE:
+        promoted = _added(ledger, switches[-1])
     touched = promoted.union(
         *(ledger.subjects(kind, cycle=cycle) for kind in (Proposed, Judged, Dropped)),
         *(switched.taken_back for switched in switches),

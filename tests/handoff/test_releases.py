@@ -121,6 +121,16 @@ def test_a_new_base_carries_what_still_applies_and_holds(desk):
     assert is_held_back(desk.ledger, base)
 
 
+def test_rewrites_that_people_merged_are_theirs_even_if_they_change_them(desk):
+    desk.simplify("a")
+    desk.project.git("merge", "--quiet", "ouroboros/live")
+    code = (desk.project.path / "lib.py").read_text()
+    base = desk.project.commit({"lib.py": code.replace("return 1", "return 2 - 1")})
+    assert not advance(desk.target, desk.live, desk.target.clone.fetch(base), judge=None).ids
+    with pytest.raises(CannotRun, match="merged into the base"):
+        by_hand(desk, "a")
+
+
 def test_a_checked_out_branch_waits_and_peoples_commits_on_it_are_saved(desk):
     git = desk.project.git
     git("switch", "--quiet", "ouroboros/live")
