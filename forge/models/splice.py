@@ -4,6 +4,7 @@ import ast
 from itertools import takewhile
 
 import libcst as cst
+from libcst import matchers
 
 from forge.brief import Brief
 from forge.document import WRAPPER, Excerpt, functions_in, indent_of
@@ -85,8 +86,15 @@ def _code(statements: Block, indent: str, style: Style) -> str:
     """LibCST indents it, as the inside of a string must not move."""
     if not indent:
         return cst.Module(statements, default_indent=style.indent).code  # type: ignore[arg-type]
+    statements = [_with_bare_blank_lines(statement) for statement in statements]
     holder = cst.ClassDef(cst.Name("_"), cst.IndentedBlock(statements, indent=indent))
     return cst.Module([holder], default_indent=style.indent).code.removeprefix(WRAPPER)
+
+
+def _with_bare_blank_lines(statement: cst.BaseStatement) -> cst.BaseStatement:
+    blank = matchers.EmptyLine(comment=None)
+    bare = matchers.replace(statement, blank, cst.EmptyLine(indent=False))
+    return cst.ensure_type(bare, type(statement))
 
 
 def _with_definitions(text: str, row: int, definitions: Block, style: Style) -> str:

@@ -6,10 +6,20 @@ from itertools import takewhile
 import libcst as cst
 
 from forge.syntax.blocks import jumps_out
-from forge.syntax.nodes import has_comments, led_by, statements
 from forge.syntax.expressions import operand
 from forge.syntax.loops import added, loop_of
-from forge.syntax.nodes import Block, code_of, is_literal, is_name, lines_above, names, small
+from forge.syntax.nodes import (
+    Block,
+    code_of,
+    has_comments,
+    is_literal,
+    is_name,
+    led_by,
+    lines_above,
+    names,
+    small,
+    statements,
+)
 from forge.syntax.rule import Rule
 from forge.syntax.site import Site
 
@@ -23,7 +33,13 @@ def rewrite(site: Site) -> Block | None:
             return None
     rest = site.rest[len(between) :]
     loop = loop_of(rest[0], site) if rest else None
-    if loop and between and (has_comments(site.statement) or jumps_out(statements(between), ast.Break, ast.Continue)):
+    if (
+        loop
+        and between
+        and (
+            has_comments(site.statement) or jumps_out(statements(between), ast.Break, ast.Continue)
+        )
+    ):
         return None
     # After an exception, a handler could see the part that was filled.
     if not loop or site.guarded or not site.scope.is_private(name) or not start.value:

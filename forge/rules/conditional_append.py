@@ -18,7 +18,7 @@ def rewrite(site: Site) -> Block | None:
         case (name, then), (other, orelse) if name == other and site.scope.is_private(name):
             value = choice(node.test, then, orelse, site)
             code = f"{name}.append({value})"
-            if value and site.fits(code) and site.type_of(cst.Name(name)) == "list":
+            if value and site.fits_wrapped(value) and site.type_of(cst.Name(name)) == "list":
                 return [line(code, node), *site.rest]
     return None
 

@@ -1,4 +1,4 @@
-"""Two arms that only set the same target become one line, if it fits."""
+"""Two arms that only set the same target become one assignment, if the choice fits a line."""
 
 import libcst as cst
 
@@ -17,7 +17,7 @@ def rewrite(site: Site) -> Block | None:
         case cst.Assign([one], then), cst.Assign([other], orelse) if same(one.target, other.target):
             value = choice(node.test, then, orelse, site)
             code = f"{code_of(one.target)} = {value}"
-            if value and site.fits(code):
+            if value and site.fits_wrapped(value):
                 return [line(code, node), *site.rest]
     return None
 

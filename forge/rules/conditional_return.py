@@ -2,7 +2,7 @@
 
 import libcst as cst
 
-from forge.syntax.blocks import body, exits, two_ways
+from forge.syntax.blocks import body, two_ways
 from forge.syntax.expressions import choice
 from forge.syntax.nodes import Block, is_name, line, names, returned
 from forge.syntax.rule import Rule
@@ -45,7 +45,16 @@ RULE = Rule(
         """: """
         def f(summer):
             return 2 if summer else 1
+        """,
         """
+        def f(row):
+            if row is None:
+                return False
+            return row.valid
+        """: """
+        def f(row):
+            return row is not None and row.valid
+        """,
     },
     holds=[
         """

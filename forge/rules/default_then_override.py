@@ -4,7 +4,7 @@ import libcst as cst
 
 from forge.syntax.blocks import body
 from forge.syntax.expressions import choice
-from forge.syntax.nodes import Block, assignment, is_literal, is_name, line, names
+from forge.syntax.nodes import Block, assignment, is_literal, line, names
 from forge.syntax.rule import Rule
 from forge.syntax.site import Site
 

@@ -2,7 +2,7 @@
 
 import libcst as cst
 
-from forge.syntax.blocks import body, exits, guard, otherwise, unwrapped
+from forge.syntax.blocks import body, exits, guard, unwrapped
 from forge.syntax.expressions import negated
 from forge.syntax.nodes import Block, length
 from forge.syntax.rule import Rule

@@ -4,9 +4,9 @@ import ast
 
 import libcst as cst
 
-from forge.syntax.blocks import body
+from forge.syntax.blocks import body, lines_of_header
 from forge.syntax.expressions import joined
-from forge.syntax.nodes import Block, assignment, has, is_name, line
+from forge.syntax.nodes import Block, assignment, has, is_name, led_by, line
 from forge.syntax.rule import Rule
 from forge.syntax.site import Site
 
@@ -21,7 +21,7 @@ def rewrite(site: Site) -> Block | None:
         return None
     code = f"{found[0]} = {joined('or', tested, found[1])}"
     plain = site.fits(code) and not has(found[1], ast.IfExp, ast.Lambda)
-    return [line(code, site.statement), *site.rest] if plain else None
+    return [*led_by(lines_of_header(site.statement), [line(code)]), *site.rest] if plain else None
 
 
 RULE = Rule(

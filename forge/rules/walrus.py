@@ -4,8 +4,8 @@ import ast
 
 import libcst as cst
 
-from forge.syntax.blocks import body, with_test
-from forge.syntax.nodes import Block, assignment, code_of, has, lines_above, names
+from forge.syntax.blocks import with_test
+from forge.syntax.nodes import Block, assignment, code_of, has, lines_above
 from forge.syntax.rule import Rule
 from forge.syntax.site import Site
 

@@ -36,11 +36,16 @@ def with_body(node: Node, block: Block) -> Node:
 
 def unwrapped(arm: cst.CSTNode) -> list[cst.BaseStatement]:
     """The body of an arm whose header goes away, under the comments that the header had."""
-    comments = [empty for empty in getattr(arm, "leading_lines", ()) if empty.comment]
+    return led_by([empty for empty in lines_of_header(arm) if empty.comment], body(arm))
+
+
+def lines_of_header(arm: cst.CSTNode) -> list[cst.EmptyLine]:
+    """The lines above a header, and the comment beside it as one more."""
+    lines = list(getattr(arm, "leading_lines", ()))
     header = getattr(getattr(arm, "body", None), "header", None)
     if header and header.comment and not DIRECTIVE.search(header.comment.value):
-        comments.append(cst.EmptyLine(comment=header.comment))
-    return led_by(comments, body(arm))
+        lines.append(cst.EmptyLine(comment=header.comment))
+    return lines
 
 
 def arms(node: cst.If) -> list[Arm]:

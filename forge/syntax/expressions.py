@@ -106,6 +106,12 @@ def choice(
         return None
     if len(terms(test)) > 2:
         return None
+    if is_name(then, "True") or is_name(then, "False"):
+        return _short_circuit(test, is_name(then, "True"), orelse, site)
+    if is_name(orelse, "True") or is_name(orelse, "False"):
+        opposite = negated(test, site)
+        truthy = is_name(orelse, "True")
+        return _short_circuit(parsed(opposite), truthy, then, site) if opposite else None
     if isinstance(test, cst.Name) and same(test, then):
         return joined("or", then, orelse)
     if isinstance(test, cst.UnaryOperation) and isinstance(test.operator, cst.Not):
@@ -123,6 +129,16 @@ def terms(node: cst.BaseExpression) -> list[cst.BaseExpression]:
         return [node]
     continues = type(getattr(node.left, "operator", None)) is type(node.operator)
     return [*(terms(node.left) if continues else [node.left]), node.right]
+
+
+def _short_circuit(
+    test: cst.BaseExpression, flag: bool, other: cst.BaseExpression, site: Site
+) -> str | None:
+    """`flag if test else other`, which `or` and `and` say only for a test that is a bool."""
+    first = operand(test) if flag else negated(test, site)
+    if not first or site.type_of(parsed(first)) != "bool":
+        return None
+    return joined("or" if flag else "and", parsed(first), other)
 
 
 def _negated_terms(node: cst.BooleanOperation, word: str, site: Site) -> str | None:

@@ -56,6 +56,10 @@ class Site(Place):
         """Whether this would be one line here."""
         return "\n" not in code and self.column + len(code) <= self.style.width
 
+    def fits_wrapped(self, value: str) -> bool:
+        """Whether this would be one line in brackets of its own, a level deeper."""
+        return self.fits(self.style.indent.expandtabs(4) + value)
+
     def type_of(self, node: cst.BaseExpression) -> str | None:
         return self.scope.type_of(tree(node))
 

@@ -5,9 +5,9 @@ from ouroboros.records import Unit
 from ouroboros.spec import Spec
 from ouroboros.target.parity import measure_baseline
 
-SHOP = """
+SHOP = '''
     def price(count, member):
-        \"\"\"What a basket costs.\"\"\"
+        """What a basket costs."""
         if count > 0:
             if member:
                 # Members pay less.
@@ -16,11 +16,7 @@ SHOP = """
             total = count * 10
             return total
         else:
-            if member:
-                free = 0
-            else:
-                free = 0 * count
-        return free
+            return 0
 
 
     def untested(flag):
@@ -29,30 +25,56 @@ SHOP = """
         else:
             result = 2
         return result
-"""
+'''
 TESTS = """
     from shop import price
 
     def test_price():
         assert [price(2, True), price(2, False), price(0, True)] == [16, 20, 0]
 """
-BASELINES = {}
+OLD = """\
+    if count > 0:
+        total = count * 10
+        return total
+    else:
+        return 0
+"""
+NEW = "    return max(count, 0) * 10\n"
+
+
+def command(script, *arguments, name="tool", **settings):
+    words = ["python", "-c", script, *arguments]
+    return {"name": name, "kind": "command", "command": words, "network": False, **settings}
+
+
+def replacing(old=OLD, new=NEW, then="", **settings):
+    """An agent that makes one replacement in shop.py."""
+    script = (
+        "import os, pathlib, sys; file = pathlib.Path(sys.argv[1]); "
+        f"file.write_text(file.read_text().replace(*sys.argv[2:])); {then}"
+    )
+    return command(script, "{path}", old, new, **settings)
+
+
+@pytest.fixture(scope="session")
+def baselines():
+    """Every shop has the same test, which enters the same function."""
+    return []
 
 
 @pytest.fixture
-def contest_on(make_project):
+def contest_on(make_project, baselines):
     """Opens a small shop with these settings, and gives a function that holds its contests."""
 
-    def open_shop(files=None, **settings):
-        project = make_project({"shop.py": SHOP, "test_shop.py": TESTS, **(files or {})})
+    def open_shop(files=None, name="shop", **settings):
+        project = make_project({"shop.py": SHOP, "test_shop.py": TESTS, **(files or {})}, name)
         target, incumbent = project.open(**settings)
-        key = (files or {}).get("test_shop.py")
-        if key not in BASELINES:
-            BASELINES[key] = measure_baseline(target, incumbent)
+        if not baselines:
+            baselines.append(measure_baseline(target, incumbent))
 
         def hold(unit="shop.py::price", spec=None, **options):
             unit, spec = Unit.parse(unit), spec or Spec()
-            return hold_contest(target, incumbent, unit, spec, BASELINES[key], **options)
+            return hold_contest(target, incumbent, unit, spec, baselines[0], **options)
 
         hold.target, hold.incumbent = target, incumbent
         return hold

@@ -1,0 +1,106 @@
+import functools
+
+import pytest
+
+from forge.agents import ruff
+from forge.agents.climb import climb
+from forge.brief import open_functions
+from forge.document import Document, Excerpt
+from forge.rules import catalogue
+from forge.taste.golf import golf
+from forge.taste.keepsakes import lost
+from forge.taste.layout import lay_out, overlong
+from forge.taste.style import Style, read_style
+from ouroboros.records import Unit
+from tests.forge.test_rules import apply
+
+CODE = '''def f(x: int):
+    """Twice."""
+    assert x
+    # Why.
+    y: int = x * 0xFF  # noqa: X1
+    z = open(x)  # Only for now.
+    return y
+'''
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "complaint"),
+    [
+        ("# Why.", "", "comment"),
+        ("Twice.", "Double.", "docstring"),
+        ("x: int", "x", "hint"),
+        ("y: int", "y", "hint"),
+        ("assert x", "pass", "assert"),
+        ("0xFF", "255", "spells"),
+        ("  # noqa: X1", "\n    # noqa: X1", "from its line"),
+        ("z = open(x)  # Only for now.", "z = open(x).z", "comment"),
+    ],
+)
+def test_what_people_wrote_survives(old, new, complaint):
+    assert complaint in lost(CODE, CODE.replace(old, new))
+
+
+def test_a_comment_may_go_with_its_code():
+    assert lost(CODE, CODE.replace("    z = open(x)  # Only for now.\n", "")) is None
+
+
+@pytest.mark.parametrize(
+    "trick",
+    [
+        "y = 1 if a else 2 if b else 3",
+        "a and print(a)",
+        "y = ('no', 'yes')[a > 1]",
+        "y = 1; z = 2",
+        "y = [c for a in x for b in a for c in b]",
+        "def _helper_1():\n    pass",
+    ],
+)
+def test_golf_loses_unless_it_was_there_before(trick):
+    assert golf("y = 0\n", f"{trick}\n").startswith("code golf")
+    assert golf(f"{trick}\n", f"{trick}\ny = 0\n") is None
+
+
+def test_only_changed_lines_take_the_targets_layout_and_quotes():
+    style, before = Style(width=30, quote="'"), "odd  =  ( 1,2 )\nx = 'a'\n"
+    after = 'odd  =  ( 1,2 )\nx = function("a", "b", 1_000_000_000)\n'
+    assert overlong(before, after, style)
+    assert lay_out(before, after, style) == (
+        "odd  =  ( 1,2 )\nx = function(\n    'a', 'b', 1_000_000_000\n)\n"
+    )
+
+
+def test_style_comes_from_the_targets_settings(tmp_path):
+    (tmp_path / "tox.ini").write_text("[flake8]\nmax-line-length = 99\n")
+    (tmp_path / "pyproject.toml").write_text("project.requires-python = '>=3.7.2'\n[tool.mypy]\n")
+    style = read_style(tmp_path, "pkg/a.py", "if x:\n\ty = 'a'\n")
+    assert style == Style(99, "\t", "'", (3, 7), frozenset({"mypy"}))
+
+
+def test_rules_respect_the_oldest_python():
+    (rule,) = (rule for rule in catalogue() if rule.name == "walrus")
+    code = next(iter(rule.fires))
+    assert ":=" in apply([rule], code, Style(python=(3, 8)))
+    assert ":=" not in apply([rule], code, Style(python=(3, 7)))
+
+
+@pytest.mark.parametrize(("hint", "fires"), [(": dict", True), ("", False)])
+def test_a_fix_of_ruffs_that_needs_a_type_must_know_it(hint, fires):
+    text = f"def f(row{hint}):\n    if 'a' in row:\n        x = row['a']\n"
+    text += "    else:\n        x = 0\n    print(x)\n"
+    steps = functools.partial(ruff.steps, ["SIM108"], Style())
+    code, _ = climb(Excerpt.of(text, "f"), steps, lambda before, after: True)
+    assert ("row.get(" in code) == fires
+
+
+def test_a_mark_keeps_the_function_or_class_that_it_is_on():
+    text = (
+        "import os\n# ouroboros: keep\nclass A:\n    def a(self): ...\n"
+        "class B:\n    def b(self):\n        pass  # ouroboros: keep\n    def c(self): ...\n"
+    )
+    assert open_functions(Unit(path="a.py"), text) == ["B.c"]
+
+
+def test_a_bom_and_mixed_line_endings_survive():
+    document = Document(b"\xef\xbb\xbfa = 1\r\nb = 2\nc = 3\r\n")
+    assert document.encode("a = 0\nb = 2\nc = 3\n") == b"\xef\xbb\xbfa = 0\r\nb = 2\nc = 3\r\n"
