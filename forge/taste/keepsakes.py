@@ -32,7 +32,8 @@ def _comments(before: str, after: str) -> Iterator[str]:
         comments = missing & {*line.comments_above, *line.comments_beside}
         if comments and _is_gone(line, before, after):
             missing -= comments
-    return (f"it drops the comment `{comment}`" for comment in sorted(missing))
+    dropped = (comment for comment in sorted(missing) if not _is_restated(comment, before, after))
+    return (f"it drops the comment `{comment}`" for comment in dropped)
 
 
 def _directives(before: str, after: str) -> Iterator[str]:
@@ -56,8 +57,24 @@ def _is_gone(line: Line, before: str, after: str) -> bool:
     if new[line.key] >= old[line.key]:
         return False
     words = _words(line.key)
-    shared = (len(words & _words(key)) for key in new - old)
-    return not words or max(shared, default=0) < SURVIVING_SHARE * len(words)
+    heirs = (key for key in new - old if len(words & _words(key)) >= SURVIVING_SHARE * len(words))
+    # A new line that is more like another removed line is that one's heir.
+    return not words or not any(
+        _likeness(key, line.key) >= max(_likeness(key, other) for other in old - new)
+        for key in heirs
+    )
+
+
+def _likeness(one: Key, other: Key) -> float:
+    return len(_words(one) & _words(other)) / (len(_words(one) | _words(other)) or 1)
+
+
+def _is_restated(comment: str, before: str, after: str) -> bool:
+    """Whether all its words are in a new docstring, as when its block became a helper."""
+    old, new = ({what for what, _ in _written(source.parse(text))} for text in (before, after))
+    words = set(re.findall(r"\w+", comment.lower()))
+    docstrings = (what.partition("`")[2] for what in new - old if what.startswith("the docstring"))
+    return any(words <= set(re.findall(r"\w+", text.lower())) for text in docstrings)
 
 
 def _words(key: Key) -> set[str]:
@@ -66,8 +83,12 @@ def _words(key: Key) -> set[str]:
 
 def _statements(before: str, after: str) -> Iterator[str]:
     old, new = source.parse(before), source.parse(after)
-    names = {node.id for node in ast.walk(new) if isinstance(node, ast.Name)}
-    names |= {node.name for node in ast.walk(new) if isinstance(node, source.FunctionNode)}
+    # Only the changed functions count: a local's name may be another function's too.
+    untouched = {ast.dump(function.node) for function in source.functions(old).values()}
+    same = [f.node for f in source.functions(new).values() if ast.dump(f.node) in untouched]
+    elsewhere = {node for function in same for node in ast.walk(function)}
+    names = {n.id for n in ast.walk(new) if isinstance(n, ast.Name) and n not in elsewhere}
+    names |= {f"def {node.name}" for node in ast.walk(new) if isinstance(node, source.FunctionNode)}
     kept = {what for what, _ in _written(new)}
     for what, owner in _written(old):
         if what not in kept and (owner is None or owner in names):
@@ -86,11 +107,12 @@ def _written(module: ast.Module) -> Iterator[tuple[str, str | None]]:
                 owner = target.id if isinstance(target, ast.Name) else None
                 yield f"the hint `{ast.unparse(target)}: {ast.unparse(hint)}`", owner
             case ast.FunctionDef() | ast.AsyncFunctionDef():
+                owner = f"def {node.name}"
                 arguments = (arg for arg in ast.walk(node.args) if isinstance(arg, ast.arg))
                 hints = {arg.arg: arg.annotation for arg in arguments} | {"return": node.returns}
                 for name, given in hints.items():
                     if given:
-                        yield f"the hint `{name}: {ast.unparse(given)}` of {node.name}", node.name
+                        yield f"the hint `{name}: {ast.unparse(given)}` of {node.name}", owner
 
 
 def _spellings(before: str, after: str) -> Iterator[str]:

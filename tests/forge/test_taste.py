@@ -45,6 +45,19 @@ def test_a_comment_may_go_with_its_code():
     assert lost(CODE, CODE.replace("    z = open(x)  # Only for now.\n", "")) is None
 
 
+def test_a_comment_may_become_a_helpers_docstring():
+    helper = '\n\ndef _explain():\n    """Why, and how."""\n'
+    assert lost(CODE, CODE.replace("    # Why.\n", "") + helper) is None
+
+
+def test_a_hint_may_go_with_its_variable():
+    other = "def g(y):\n    return y\n"
+    assert (
+        lost(f"def f():\n    y: int = 1\n    return y\n{other}", f"def f():\n    return 1\n{other}")
+        is None
+    )
+
+
 @pytest.mark.parametrize(
     "trick",
     [
