@@ -55,8 +55,10 @@ def invoke(arguments: list[str]) -> int:
     try:
         app(arguments, prog_name="ouroboros")
     except SystemExit as done:
-        # typer also exits with 1 when our reader has gone away.
-        return CANNOT_RUN if isinstance(done.__context__, OSError) else int(done.code or 0)
+        if isinstance(done.__context__, typer.Exit):
+            return done.__context__.exit_code
+        if done.__context__ is None:  # otherwise bad arguments, or our reader has gone away
+            warn(str(_explain(done)))
     except Interrupted:
         warn("Stopped.")
         return NO_ANSWER
@@ -75,7 +77,7 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
     raise Interrupted
 
 
-def _explain(error: Exception) -> CannotRun:
+def _explain(error: BaseException) -> CannotRun:
     if isinstance(error, CannotRun):
         return error
     # shutil gathers errors into one that has no number.
