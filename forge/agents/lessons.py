@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from forge.brief import Brief
-from forge.document import Document
+from forge.document import Document, indent_of
 from forge.lines import Key, Line, keys_of, logical_lines
 from ouroboros.contest import Attempt
 from ouroboros.records import Verdict
@@ -16,35 +16,51 @@ UNEXERCISED = re.compile(r"(incumbent|challenger) line (\d+): (.*)")
 @dataclass(frozen=True)
 class Lessons:
     frozen: frozenset[Key] = frozenset()
-    """Lines that must stay."""
+    """Lines that must stay, though they may move."""
     banned: frozenset[Key] = frozenset()
     """Lines that must not be written."""
+    pinned: frozenset[Key] = frozenset()
+    """Lines that must not even change their depth, or turn from `elif` to `if`."""
+
+    def __or__(self, other: "Lessons") -> "Lessons":
+        return Lessons(
+            self.frozen | other.frozen, self.banned | other.banned, self.pinned | other.pinned
+        )
 
     def allow(self, before: str, after: str) -> bool:
         old, new = keys_of(before), keys_of(after)
-        return not (self.frozen & (old - new).keys() or self.banned & (new - old).keys())
+        if self.frozen & (old - new).keys() or self.banned & (new - old).keys():
+            return False
+        return self._pins(before) == self._pins(after)
+
+    def _pins(self, text: str) -> list[tuple[str, str, Key]]:
+        lines = (line for line in logical_lines(text) if line.key in self.pinned)
+        return sorted((indent_of(line.text), line.tokens[0].string, line.key) for line in lines)
 
 
 def lessons_from(brief: Brief) -> Lessons:
-    frozen: set[Key] = set()
-    banned: set[Key] = set()
+    lessons = Lessons()
     for attempt in brief.attempts:
-        data = attempt.candidate.edits.get(brief.unit.path)
-        if data is None:
-            continue
-        texts = {"incumbent": brief.document.text, "challenger": Document(data).text}
-        old, new = keys_of(texts["incumbent"]), keys_of(texts["challenger"])
-        blamed: dict[str, set[Key]] = {"incumbent": set(), "challenger": set()}
-        for side, row, code in _blamed(attempt):
-            blamed[side] |= {line.key for line in _find(texts[side], row, code)}
-        if not (
-            blamed["incumbent"] & (old - new).keys() or blamed["challenger"] & (new - old).keys()
-        ):
-            # Nothing says which part was at fault, so none of it is tried again.
-            blamed = {"incumbent": {*(old - new)}, "challenger": {*(new - old)}}
-        frozen |= blamed["incumbent"]
-        banned |= blamed["challenger"]
-    return Lessons(frozenset(frozen), frozenset(banned))
+        if data := attempt.candidate.edits.get(brief.unit.path):
+            lessons |= _lesson(brief, attempt, Brief(brief.unit, Document(data)))
+    return lessons
+
+
+def _lesson(brief: Brief, attempt: Attempt, fallen: Brief) -> Lessons:
+    """Only the unit's code is compared: the rest of the file may have changed since."""
+    try:
+        old, new = keys_of(brief.code), keys_of(fallen.code)
+    except KeyError:  # it removed the function
+        return Lessons()
+    removed, added = frozenset(old - new), frozenset(new - old)
+    texts = {"incumbent": brief.document.text, "challenger": fallen.document.text}
+    blamed = {
+        line.key for side, row, code in _blamed(attempt) for line in _find(texts[side], row, code)
+    }
+    moved = frozenset((blamed & old.keys()) - removed - added)
+    lesson = Lessons(removed & blamed, added & blamed, moved)
+    # If nothing says which part was at fault, none of it is tried again.
+    return Lessons(removed, added) if lesson.allow(brief.code, fallen.code) else lesson
 
 
 def _blamed(attempt: Attempt) -> Iterator[tuple[str, int, str]]:

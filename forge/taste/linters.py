@@ -59,6 +59,7 @@ def mypy_findings(copy: Copy, path: str, content: bytes) -> Findings:
         least,
         read=(*least.read, Path(sys.prefix), Path(sys.base_prefix), Path(sys.executable).resolve()),
         write=(*least.write, cache),
+        env={**least.env, "MYPY_NUM_WORKERS": "0"},  # its workers do not start in the sandbox
     )
     file = copy.tree / path
     with _mypy_cache_lock:

@@ -30,7 +30,15 @@ def test_a_winner_leaves_nothing_for_the_next_cycle(contest_on):
     assert again.ranked == again.refused == ()
 
 
-def test_what_nothing_exercised_is_left_out_of_the_next_offer(contest_on):
+@pytest.mark.parametrize(
+    "line",
+    [
+        "incumbent line 4: if member:",
+        "challenger line 3: if count > 0 and member:",
+        "challenger line 5: return count * 0x08",
+    ],
+)
+def test_what_nothing_exercised_is_left_out_of_the_next_offer(contest_on, line):
     hold = contest_on(agents=RULES)
     (first,) = hold().ranked
     finding = Finding(
@@ -38,7 +46,7 @@ def test_what_nothing_exercised_is_left_out_of_the_next_offer(contest_on):
         path="shop.py",
         verdict=Verdict.UNPROVEN,
         reason="A line never ran.",
-        unexercised=("incumbent line 4: if member:",),
+        unexercised=(line,),
     )
     judgement = Judgement(verdict=Verdict.UNPROVEN, reason="", functions=(finding,))
     (second,) = hold(attempts=[Attempt(candidate=first, reason="", judgement=judgement)]).ranked
