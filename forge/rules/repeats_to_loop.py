@@ -1,61 +1,88 @@
-"""Statements in a row that differ only in one key are a loop over the keys."""
+"""Statements in a row that differ only in one key, name or template are a loop over those."""
 
 import ast
+import functools
+from dataclasses import dataclass
 from itertools import takewhile
 
 import libcst as cst
-from libcst import matchers
+from libcst import matchers as m
 
 from forge.syntax.blocks import jumps_out, with_body
-from forge.syntax.nodes import Block, code_of, has, has_comments, line, tree, walk
+from forge.syntax.expressions import enclosed, operand
+from forge.syntax.nodes import Block, code_of, has, line, lines_above, same, tree
 from forge.syntax.rule import Rule
-from forge.syntax.scope import NESTED, called
+from forge.syntax.scope import NESTED
 from forge.syntax.site import Site
 
 FEWEST_REPEATS = 3
-BY_NAME = ("getattr", "setattr", "hasattr")
+STRING = m.SimpleString() | m.ConcatenatedString()
+BY_NAME = m.Name("getattr") | m.Name("setattr") | m.Name("hasattr")
+# The part that a string plays names the loop's variable.
+ROLES = (
+    m.Index(m.SaveMatchedNode(STRING, "key"))
+    | m.Call(BY_NAME, [m.Arg(), m.Arg(m.SaveMatchedNode(STRING, "name")), m.ZeroOrMore()])
+    | m.BinaryOperation(m.SaveMatchedNode(STRING, "template"), m.Modulo())
+    | m.Attribute(m.SaveMatchedNode(STRING, "template"), m.Name("format"))
+)
+
+
+@dataclass(frozen=True)
+class Repeat:
+    variable: str
+    string: cst.BaseExpression
+    shape: cst.BaseStatement
+    """The statement, with the variable in place of the string."""
 
 
 def rewrite(site: Site) -> Block | None:
     first = site.statement
-    if len(site.rest) < FEWEST_REPEATS - 1 or site.scope.introspects:
+    run = [first, *takewhile(lambda other: _skeleton(other) == _skeleton(first), site.rest)]
+    if len(run) < FEWEST_REPEATS or site.scope.introspects:
         return None
-    variable, key = _key(first) or ("", "")
-    if not key or variable in site.scope.uses or variable in site.scope.parameters:
+    # A closure would see the last string, and a jump would meet the new loop.
+    unfit = has(first, *NESTED, ast.GeneratorExp, ast.JoinedStr, ast.Assert, ast.Match)
+    if unfit or jumps_out([tree(first)], ast.Break, ast.Continue):
         return None
-    shape = _shape(first, variable)
-    others = list(takewhile(lambda other: _shape(other, variable) == shape, site.rest))
-    if 1 + len(others) < FEWEST_REPEATS or has_comments(others):
+    found = list(filter(None, takewhile(bool, map(_repeat, run))))
+    repeats = list(takewhile(lambda repeat: same(repeat.shape, found[0].shape), found))
+    if len(repeats) < FEWEST_REPEATS:
         return None
-    # A closure would see the last key, and a jump would meet the new loop.
-    lazy = has(first, *NESTED, ast.GeneratorExp, ast.JoinedStr, ast.Assert, ast.Match)
-    if lazy or jumps_out([tree(first)], ast.Break, ast.Continue):
+    variable = repeats[0].variable
+    if variable in site.scope.uses or variable in site.scope.locals:
         return None
-    keys = [found[1] for found in map(_key, (first, *others)) if found]
-    loop = line(f"for {variable} in ({', '.join(keys)}): pass", first)
-    return [with_body(loop, [cst.parse_statement(shape)]), *site.rest[len(others) :]]
+    items = [enclosed(operand(repeat.string)) for repeat in repeats]
+    if any(map(_comments, run[1 : len(items)])):
+        rows = (f"{_comments(old)}{item},\n" for old, item in zip(run, items, strict=False))
+        loop = line(f"for {variable} in (\n{''.join(rows)}): pass")
+        blank = [empty for empty in lines_above(first) if not empty.comment]
+        loop = loop.with_changes(leading_lines=blank[:1])
+    else:
+        loop = line(f"for {variable} in ({', '.join(items)}): pass", first)
+    return [with_body(loop, [repeats[0].shape]), *site.rest[len(repeats) - 1 :]]
 
 
-def _key(statement: cst.BaseStatement) -> tuple[str, str] | None:
-    """A name for the first string that is used as a key, and its spelling."""
-    for node in walk(statement):
-        match node:
-            case ast.Subscript(_, ast.Constant(str(text))):
-                variable = "key"
-            case ast.Call(_, [_, ast.Constant(str(text)), *_]) if called(node) in BY_NAME:
-                variable = "name"
-            case _:
-                continue
-        spellings = (f"{quote}{text}{quote}" for quote in "\"'")
-        return next(((variable, s) for s in spellings if s in code_of(statement)), None)
+def _skeleton(statement: cst.BaseStatement) -> list[type]:
+    return [type(node) for node in ast.walk(tree(statement))]
+
+
+def _comments(statement: cst.BaseStatement) -> str:
+    return "".join(f"{empty.comment.value}\n" for empty in lines_above(statement) if empty.comment)
+
+
+def _repeat(statement: cst.BaseStatement) -> Repeat | None:
+    for variable, string in (
+        role for found in m.extractall(statement, ROLES) for role in found.items()
+    ):
+        if isinstance(string, cst.BaseExpression):
+            alike = m.MatchIfTrue(functools.partial(_is_spelt, code_of(string)))
+            shape = m.replace(statement.with_changes(leading_lines=()), alike, cst.Name(variable))
+            return Repeat(variable, string, cst.ensure_type(shape, type(statement)))
     return None
 
 
-def _shape(statement: cst.BaseStatement, variable: str) -> str:
-    _, key = _key(statement) or ("", "")
-    bare = statement.with_changes(leading_lines=())
-    strings = matchers.SimpleString(key)
-    return code_of(matchers.replace(bare, strings, cst.Name(variable))) if key else ""
+def _is_spelt(spelling: str, node: cst.CSTNode) -> bool:
+    return isinstance(node, cst.BaseString) and code_of(node) == spelling
 
 
 RULE = Rule(
@@ -78,7 +105,7 @@ RULE = Rule(
             for key in ("host", "port", "user"):
                 if key in given:
                     options[key] = given[key]
-        """
+        """,
     },
     holds=[
         """
