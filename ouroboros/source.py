@@ -1,7 +1,9 @@
 """Reading Python source: its encoding, and the functions that can be units."""
 
 import ast
+import contextlib
 import io
+import threading
 import tokenize
 import warnings
 from collections import Counter
@@ -65,6 +67,19 @@ def parse(source: bytes | str) -> ast.Module:
 
 # Invalid escapes and the like in a target are its own business.
 warnings.filterwarnings("ignore", module="<target>")
+
+_parsing = threading.RLock()
+
+
+@contextlib.contextmanager
+def _alone() -> Iterator[None]:
+    with _parsing:
+        yield
+
+
+# Python 3.11.7 counts a tree's depth in state that threads share, and raises SystemError when two
+# parse at once. Libraries parse too, so the lock goes around `ast.parse` itself.
+ast.parse = _alone()(ast.parse)
 
 
 def functions(module: ast.Module) -> dict[str, Function]:
