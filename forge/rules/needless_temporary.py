@@ -60,6 +60,10 @@ def _is_needless(
         return not site.guarded
     if site.scope.uses[name] != 2 or name in site.scope.parameters:
         return False
+    # One of a pair, such as `left` and `right`, is not inlined without the other.
+    twin = assignment(site.before[-1:])
+    if twin and twin[0] in names(part) and type(twin[1]) is type(value):
+        return False
     if is_name(part, name) and small(user):
         return True
     around = re.sub(rf"\b{name}\b(?!=)", "", code_of(part), count=1)
@@ -102,6 +106,12 @@ RULE = Rule(
         def f(price, rate):
             surcharge = round(price * rate)
             return surcharge + price
+        """,
+        """
+        def f(one, other):
+            b1 = one.read()
+            b2 = other.read()
+            return b1 == b2
         """,
         """
         def f(flag, stack):
