@@ -10,7 +10,7 @@ from types import FrameType
 
 import typer
 
-from cli import demo, doctor, history, mirror, run, status, ui, undo
+from cli import demo, doctor, history, mirror, run, status, ui, undo, verify
 from cli.common import emit
 from cli.terminal import show_progress, warn
 from ouroboros.errors import CannotRun
@@ -26,7 +26,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(run.run, mirror.mirror, mirror.search),
+    *(run.run, verify.verify, mirror.mirror, mirror.search),
     *(status.status, history.history, history.show, status.gates),
     *(undo.rollback, undo.revert, ui.ui, doctor.doctor, demo.demo),
 ):

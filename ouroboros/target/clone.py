@@ -3,11 +3,12 @@
 import fcntl
 import os
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ouroboros.records import Edits, Version
-from ouroboros.target.git import GitFailed, git, git_bytes, git_paths, resolve
+from ouroboros.target.git import GitFailed, Repo, git, git_bytes, git_paths, resolve
 
 # Copies hold the bytes of the blobs, whatever the user's git would convert.
 UNCONVERTED = "* -text -filter -ident -working-tree-encoding\n"
@@ -42,6 +43,15 @@ class Clone:
             return git_bytes(self.path, "cat-file", "blob", f"{version.base}:{path}")
         except GitFailed:
             return None
+
+    def read_many(self, version: Version, paths: Sequence[str]) -> dict[str, bytes]:
+        """Far quicker than `read` for each, as one git process serves them all."""
+        with Repo(self.path) as repo:
+            tree = repo.commit(version.base).tree
+            edited = {
+                path: content for path, content in version.edits.items() if content is not None
+            }
+            return {p: edited[p] if p in edited else (tree / p).data_stream.read() for p in paths}
 
     def edits(self, old: str, new: str) -> Edits:
         """What turns the commit `old` into the commit `new`."""

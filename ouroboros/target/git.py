@@ -13,7 +13,8 @@ for _name in ("DIR", "WORK_TREE", "INDEX_FILE", "OBJECT_DIRECTORY", "COMMON_DIR"
 # Without git, GitPython would fail at import, before we can say so plainly.
 os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
 
-from git import Git  # noqa: E402
+from git import Git
+from git import Repo as Repo
 
 
 class GitFailed(CannotRun):

@@ -38,7 +38,7 @@ def measure_baseline(target: Target, version: Version) -> Baseline:
     second = traced.outcomes
     if _not_passed(_passed(plain), second):
         second = run(None).outcomes  # tracing alone fails tests that watch the clock
-    return baseline_from(plain, second).but(**_coverage(target, version, plain, traced))
+    return baseline_from(plain, second).but(**coverage_from(target, version, plain, traced.extras))
 
 
 def baseline_from(first: SuiteRun, second: Mapping[str, str] | None = None) -> Baseline:
@@ -87,7 +87,7 @@ def check_parity(
     def run(version: Version | Path, parallel: bool = False) -> dict[str, str]:
         with target.copy(version) as copy:
             done = run_suite(copy, select, parallel=parallel, timeout=timeout)
-        return _regressions(done, expected, baseline)
+        return regressions_in(done, expected, baseline)
 
     parallel = select is None and "xdist" in target.environment.plugins
     if parallel and not run(challenger, parallel):
@@ -107,7 +107,7 @@ def check_parity(
     )
 
 
-def _regressions(run: SuiteRun, expected: Collection[str], baseline: Baseline) -> dict[str, str]:
+def regressions_in(run: SuiteRun, expected: Collection[str], baseline: Baseline) -> dict[str, str]:
     if run.trouble:
         return {WHOLE_SUITE: redact(run.trouble, 2000)}
     # Failures under an id that the baseline never saw count too: some ids change with each run.
@@ -121,17 +121,17 @@ def _regressions(run: SuiteRun, expected: Collection[str], baseline: Baseline) -
 
 def _not_passed(expected: Collection[str], outcomes: Mapping[str, str]) -> list[str]:
     """Ids made from a set change between runs, so a missing one may have passed under another."""
-    wanted = Counter(map(_family, expected))
-    passed = Counter(_family(test) for test, what in outcomes.items() if what == PASSED)
-    renamed = {family for family, count in wanted.items() if passed[family] >= count}
+    wanted = Counter(map(family, expected))
+    passed = Counter(family(test) for test, what in outcomes.items() if what == PASSED)
+    renamed = {name for name, count in wanted.items() if passed[name] >= count}
     return [
         test
         for test in expected
-        if outcomes.get(test, PASSED if _family(test) in renamed else None) != PASSED
+        if outcomes.get(test, PASSED if family(test) in renamed else None) != PASSED
     ]
 
 
-def _family(test: str) -> str:
+def family(test: str) -> str:
     return test.partition("[")[0]
 
 
@@ -143,8 +143,8 @@ def _failed(outcome: str) -> bool:
     return outcome.startswith("failed")
 
 
-def _coverage(
-    target: Target, version: Version, plain: SuiteRun, traced: SuiteRun
+def coverage_from(
+    target: Target, version: Version, plain: SuiteRun, extras: Mapping[str, Any]
 ) -> dict[str, Any]:
     """Turn the probe's code objects, known by their first line, into units."""
     passing = _passed(plain)
@@ -152,10 +152,10 @@ def _coverage(
     def known_as(test: str) -> list[str]:
         if test in plain.outcomes:
             return [test] if plain.outcomes[test] == PASSED else []
-        return [other for other in passing if _family(other) == _family(test)]
+        return [other for other in passing if family(other) == family(test)]
 
     covering, types = {}, {}
-    seen = traced.extras.get("covering", {"tests": [], "files": {}})
+    seen = extras.get("covering", {"tests": [], "files": {}})
     for path, entered in seen["files"].items():
         try:
             found = source.functions(source.parse(target.clone.read(version, path) or b""))

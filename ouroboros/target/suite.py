@@ -47,7 +47,7 @@ def run_suite(
     folder = Path(tempfile.mkdtemp(dir=copy.scratch))
     orders = {"select": None if select is None else list(select), **(plugins or {})}
     profile = give_orders(copy, folder, orders, copy.test_profile(trusted=trusted))
-    command = _pytest(copy, ["suite", *(plugins or ())], parallel)
+    command = pytest_command(copy, ["suite", *(plugins or ())], parallel)
     started = time.monotonic()
     done = sandbox.run(command, copy.tree, profile, timeout)
     reports = read_reports(folder)
@@ -104,7 +104,7 @@ def _inside(copy: Copy, files: Collection[str]) -> list[str]:
     return [str(path.relative_to(copy.tree)) for path in paths if path.is_relative_to(copy.tree)]
 
 
-def _pytest(copy: Copy, plugins: Sequence[str], parallel: bool) -> list[str]:
+def pytest_command(copy: Copy, plugins: Sequence[str], parallel: bool) -> list[str]:
     target = copy.target
     command = [str(target.environment.python), "-m", "pytest", *target.settings.pytest_args]
     command += [f"-p{PROBE}.{plugin}" for plugin in plugins]

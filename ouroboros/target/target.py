@@ -53,6 +53,9 @@ class Target:
     def sources(self, version: Version) -> list[str]:
         return [path for path in self.clone.paths(version) if self.layout.is_source(path)]
 
+    def read_sources(self, version: Version) -> dict[str, bytes]:
+        return self.clone.read_many(version, self.sources(version))
+
     def fill(self, version: Version, folder: Path) -> None:
         """Make `folder` a checkout of `version` that can run."""
         self.clone.check_out(version, folder)

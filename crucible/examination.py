@@ -1,0 +1,184 @@
+"""Gathering the evidence on a change whose tests pass: in place, in shadow, and from mutants."""
+
+import ast
+import logging
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from crucible import inplace, seeds
+from crucible.cases import Case
+from crucible.code import Code, Definition
+from crucible.contract import Surface
+from crucible.hosts import HostLost
+from crucible.mutation import Hunt, Mutant, mutants_of
+from crucible.pair import Pair
+from crucible.reach import Changed, Reach
+from crucible.shadow import Shadow
+from crucible.subjects import Subject
+from crucible.trials import Trials
+from crucible.variation.cases import Variation
+from crucible.variation.clues import Clues
+
+log = logging.getLogger(__name__)
+
+INVENTED = 20
+MAX_SEEDS = 150
+SETS = (ast.Set, ast.SetComp)
+CLOCKS = {".time", ".now", ".today", ".utcnow", "random", "time"}
+
+
+@dataclass
+class Evidence:
+    shadow: Shadow
+    in_place: inplace.InPlace
+    mutants: dict[Changed, list[Mutant]] = field(default_factory=dict)
+
+    def observed(self) -> list[inplace.Observed]:
+        repurposed = {subject.definition for subject in self.shadow.repurposed}
+        return [call for call in self.in_place.calls if call.subject not in repurposed]
+
+    def compared(self) -> list[frozenset[int]]:
+        """The marks of each call on which both versions agreed."""
+        agreed = (call.marks for call in self.observed() if not call.difference)
+        return [*agreed, *(trial.marks for trial in self.shadow.agreed())]
+
+    def exercised(self) -> frozenset[int]:
+        return frozenset().union(*self.compared())
+
+
+def examine(
+    pair: Pair,
+    codes: Sequence[Code],
+    surfaces: Sequence[Surface],
+    reach: Reach,
+    tests: Sequence[str],
+    settled: Collection[Changed],
+    deadline: float | None,
+) -> Evidence:
+    old, new = codes
+    settings = pair.target.settings.crucible
+    subjects = [
+        (c.old.definition, c.new.definition)
+        for c in reach.changed
+        if c.old and c.new and c.comparable
+    ]
+    subjects += [(d, now) for d in reach.callers if (now := new.definitions(d.path).get(d.key[1]))]
+    own = [definition for definition, _ in subjects]
+    record = [*own, *_siblings(old, own)]
+    log.debug("Recording and comparing the calls that %d tests make", len(tests))
+    in_place = inplace.observe(pair, tests, subjects, record)
+    shared = surfaces[0].keys() & surfaces[1].keys()
+    recordings = [in_place.recording, *seeds.record_workload(pair.copies[0], record, shared)]
+    variation = _variation(old, surfaces, reach, recordings, settings.seed)
+    sides = [side.definition for each in reach.changed for side in (each.old, each.new) if side]
+    uses_sets = any(isinstance(n, SETS) for d in sides for n in ast.walk(d.node)) or any(
+        d.mentions & {"set", "frozenset"} for d in sides
+    )
+    shadow = Shadow(Trials(pair, uses_sets), variation, reach.changed, deadline)
+    shadow.settled.update(settled)
+    recorded = seeds.recorded_cases(old, recordings)
+    for case in recorded:
+        variation.learn(case)
+    try:
+        _search(shadow, old, own, recorded, settings.executions * (1 + len(subjects) // 4))
+    except HostLost:
+        if pair.replayers_started:
+            raise
+        log.warning("The target cannot be loaded without what its tests are granted: no replays")
+    return Evidence(shadow, in_place)
+
+
+def hunt(evidence: Evidence, changed: Sequence[Changed], thorough: bool) -> None:
+    """Mutate the changed code. If `thorough`, the tests are asked about every mutant."""
+    settings = evidence.shadow.trials.pair.target.settings.crucible
+    exercised = evidence.exercised()
+    evidence.mutants = {each: mutants_of(each, exercised, settings.seed) for each in changed}
+    hunter = Hunt(evidence.shadow, settings.executions)
+    everything = [mutant for mutants in evidence.mutants.values() for mutant in mutants]
+    if evidence.shadow.agreed():
+        hunter.with_shadow(everything)
+    for each, mutants in evidence.mutants.items():
+        valid = [mutant for mutant in mutants if mutant.valid]
+        survivors = [mutant for mutant in valid if not mutant.killed]
+        enough = len(survivors) <= (1 - settings.mutation_score) * len(valid) - 1e-9
+        if each not in evidence.shadow.settled and (thorough or not enough):
+            hunter.with_tests(valid if thorough else survivors, evidence.in_place.hits)
+
+
+def _search(
+    shadow: Shadow,
+    code: Code,
+    subjects: Sequence[Definition],
+    recorded: Sequence[Case],
+    executions: int,
+) -> None:
+    target = shadow.trials.pair.target
+    uncallable = {each.definition for each in shadow.changed if not each.comparable}
+    wanted = [c for c in recorded if c.subject.definition not in uncallable]
+    wanted = [
+        c for c in wanted if c.subject.definition in subjects or not c.subject.definition.private
+    ]
+    kept = [
+        case for each in shadow.changed for case in seeds.kept_cases(target, code, each.definition)
+    ]
+    shadow.try_cases([case for case in kept if case.subject.definition not in uncallable])
+    agreed = shadow.try_cases(wanted)
+    # The same call twice shows state that is kept, and results that are shared.
+    shadow.try_cases([t.case.with_steps(*t.case.steps * 2) for t in agreed[:MAX_SEEDS]])
+    invented = (
+        shadow.variation.invent(Subject(each)) for each in subjects for _ in range(INVENTED)
+    )
+    shadow.try_cases([case for case in invented if case])
+    shadow.search(executions)
+    if shadow.variation.leads:
+        shadow.search(executions)
+
+
+def _siblings(code: Code, subjects: Sequence[Definition]) -> Iterator[Definition]:
+    """The public methods beside a changed one. Calling them is how an object gets its state."""
+    for path, classes in {
+        (d.path, d.function.classes): None for d in subjects if d.function.classes
+    }:
+        for other in code.definitions(path).values():
+            if other.function.classes == classes and not other.private and other not in subjects:
+                yield other
+
+
+def _variation(
+    code: Code,
+    surfaces: Sequence[Surface],
+    reach: Reach,
+    recordings: Sequence[Mapping[str, Any]],
+    seed: int,
+) -> Variation:
+    clues = Clues()
+    variation = Variation(code, clues, seed)
+    for each in reach.changed:
+        for side, surface in zip((each.old, each.new), surfaces, strict=True):
+            if side:
+                clues.read(side.definition, surface)
+                variation.has_clock |= bool(side.definition.mentions & CLOCKS)
+        if each.old:
+            clues.read_ducks(each.old.definition)
+            variation.hints.read_aliases(each.old.definition.path)
+        if (overridable := _overridable(each)) is not None:
+            variation.overridable = sorted({*overridable, *(variation.overridable or ())})
+    for recording in recordings:
+        variation.values.constructors.update(recording.get("constructors", {}))
+    return variation
+
+
+def _overridable(changed: Changed) -> set[str] | None:
+    """If the code names its own class: the members that it reaches by that name."""
+    sides = [side.definition for side in (changed.old, changed.new) if side]
+    classes = sides[0].function.classes
+    named: list[set[str]] = [set(), set()]
+    for found, definition in zip(named, sides, strict=False):
+        for node in (inner for statement in definition.node.body for inner in ast.walk(statement)):
+            match node:
+                case ast.Attribute(value=ast.Name(name), attr=member) if name in classes:
+                    found.add(member)
+                case ast.Name(name) if name in classes:
+                    found.add("")
+    return (named[0] ^ named[1]) - {""} if named[0] or named[1] else None

@@ -1,0 +1,105 @@
+"""Turning a difference into what a user gets: the call, both outcomes, and a test to paste."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from crucible.cases import Case
+from crucible.comparing import differing_aspect
+from crucible.emitting import Test, file_of, passing, write_test
+from crucible.mutation import LEAST_SECONDS, Mutant
+from crucible.pair import Pair
+from crucible.shadow import Shadow
+from crucible.showing import shown
+from crucible.shrinking import shrink
+from crucible.trials import ENDLESS_SECONDS, TERMINATION, Outcome, Trial, replay
+from ouroboros.records import Counterexample
+from ouroboros.redact import redact
+
+ASPECTS = {
+    "CALLS": "the calls to callbacks, and the items taken from iterators",
+    "later": "what the functions that it handed out give when called",
+}
+
+
+def shrunk(shadow: Shadow, trial: Trial) -> Trial:
+    """The same difference on a smaller input, if that one is confirmed too."""
+    tripped = trial.replies[0]["tripped"]
+
+    def failing(cases: Sequence[Case]) -> list[Case]:
+        # An input that the incumbent trips over may be smaller, but is a worse example.
+        trials = shadow.trials.run(cases, again=True)
+        suspects = (each for each in trials if each.outcome is Outcome.SUSPECT)
+        return [each.case for each in suspects if each.replies[0].get("tripped") == tripped]
+
+    if trial.aspect == TERMINATION:  # the smallest input would be merely slow
+        return trial
+    case = shrink(trial.case, shadow.variation.values, failing)
+    if case is trial.case:
+        return trial
+    smaller = shadow.trials.confirm(shadow.trials.run([case], again=True)[0])
+    return smaller if smaller.outcome is Outcome.DIFFERENT else trial
+
+
+def counterexample(pair: Pair | None, trial: Trial) -> Counterexample:
+    """With a `pair` to try it on, it comes with a test."""
+    old, new = trial.replies
+    aspect = trial.aspect or "whether it stays inside the replay's folder, or can be observed"
+    if "seen" in old and "seen" in new:
+        before, after = (shown(reply["seen"].get(aspect)) for reply in (old, new))
+    else:
+        endings = {"done": "returns", "endless": f"is still running after {ENDLESS_SECONDS:g} s"}
+        before, after = (endings.get(r["status"], str(r["status"])) for r in (old, new))
+    if aspect in dict(trial.script.steps):
+        calls = [name for name, _ in trial.script.steps]
+        aspect = "the outcome" + f" of call {calls.index(aspect) + 1}" * (len(calls) > 1)
+    elif aspect in trial.script.watch or ":" in aspect:
+        aspect = f"{aspect.replace(':', '.')} afterwards"
+    test = pair and write_test("behaves_as_before", trial.case, old, new, trial.aspect)
+    lines = [
+        str(trial.script),
+        *[f"# driven with: {trial.script.drive}"] * bool(trial.script.drive),
+    ]
+    return Counterexample(
+        call=redact("\n".join(lines), 1500),
+        aspect=ASPECTS.get(aspect, aspect),
+        incumbent=before,
+        challenger=after,
+        test=proven(pair, test) if pair and test else None,
+    )
+
+
+def proven(pair: Pair, test: Test) -> str | None:
+    """The test as a file, if it does pass on the incumbent and fail on the challenger."""
+    try:
+        text = file_of([test], "Passes before the change and fails after it.")
+    except SyntaxError:
+        return None
+    old, new = passing(text, pair.copies)
+    return text if old and not new else None
+
+
+def characterisation(shadow: Shadow, name: str, mutants: Sequence[Mutant]) -> str | None:
+    """Tests for the mutants that the shadow inputs killed and the suite did not."""
+    pair, host = shadow.trials.pair, shadow.trials.pair.replayers[1]
+    stem = re.sub(r"\W+", "_", name.rpartition(".")[2]).strip("_")
+    tests: dict[tuple[str, ...], Test] = {}
+    for mutant in mutants:
+        if mutant.tested or not mutant.killer:
+            continue
+        script = mutant.killer.script
+        ((ours,),) = replay([host], [script], whole=True)
+        orders = script.orders(seconds=10 * LEAST_SECONDS)
+        theirs = host.ask("show_mutant", mutant=mutant.orders, script=orders)
+        if "seen" in ours and "seen" in theirs:
+            aspect = differing_aspect(ours["seen"], theirs["seen"])
+            if test := write_test(
+                f"{stem}_{len(tests) + 1}", mutant.killer.case, ours, theirs, str(aspect)
+            ):
+                note = f"# Catches: {mutant.diff.splitlines()[-1][1:]}"[:100]
+                tests.setdefault(test.body, replace(test, body=(note, *test.body)))
+    about = f"What {name} does today, where the suite did not check it."
+    good = (
+        set.intersection(*passing(file_of([*tests.values()], about), pair.copies)) if tests else ()
+    )
+    return file_of([test for test in tests.values() if test.name in good], about) if good else None

@@ -1,0 +1,88 @@
+"""Our end of a host: one version of the target, loaded in its own interpreter and confined."""
+
+import json
+import os
+import select
+import subprocess
+import tempfile
+import time
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import IO, Any
+
+from ouroboros.redact import redact
+from ouroboros.target import Copy, sandbox
+from ouroboros.target.suite import MAX_REPORT_BYTES, give_orders, pytest_command
+
+
+class HostLost(Exception):
+    """A host died or stopped answering. The message ends with what it printed."""
+
+
+class Host:
+    def __init__(self, copy: Copy, requests: IO[bytes], replies: int, output: IO[bytes]) -> None:
+        self.copy = copy
+        self._requests, self._replies, self._output = requests, replies, output
+
+    def ask(self, do: str, **arguments: Any) -> Any:
+        self.send(do, **arguments)
+        return self.receive()
+
+    def send(self, do: str, **arguments: Any) -> None:
+        try:
+            self._requests.write(json.dumps({"do": do, **arguments}).encode() + b"\n")
+            self._requests.flush()
+        except BrokenPipeError:
+            raise self._lost("ended") from None
+
+    def receive(self) -> Any:
+        give_up = time.monotonic() + self.copy.target.settings.sandbox.timeout + 10
+        reply = bytearray()
+        while not reply.endswith(b"\n"):
+            if not select.select([self._replies], [], [], max(0, give_up - time.monotonic()))[0]:
+                raise self._lost("stopped answering")
+            if not (chunk := os.read(self._replies, 1 << 20)):
+                raise self._lost("ended")
+            reply += chunk
+            if len(reply) > MAX_REPORT_BYTES:
+                raise self._lost("answered at too great a length")
+        return json.loads(reply)
+
+    def _lost(self, how: str) -> HostLost:
+        last = "\n".join(sandbox.tail(self._output).strip().splitlines()[-8:])
+        return HostLost(f"The target's interpreter {how}. {redact(last, 1500)}".strip())
+
+
+def ask_both(hosts: Collection[Host], do: str, **arguments: Any) -> list[Any]:
+    """Ask all at once, so that they work side by side."""
+    for host in hosts:
+        host.send(do, **arguments)
+    return [host.receive() for host in hosts]
+
+
+@contextmanager
+def hosted(
+    copy: Copy, profile: sandbox.Profile, tests: Collection[str] | None, hash_seed: int = 0
+) -> Iterator[Host]:
+    """Start a host that collects these tests, or all. It does not wait for the host."""
+    with ExitStack() as stack:
+        (requests_in, requests_out), (replies_in, replies_out) = os.pipe(), os.pipe()
+        stack.callback(os.close, replies_in)
+        requests = stack.enter_context(open(requests_out, "wb", buffering=0))
+        output = stack.enter_context(tempfile.TemporaryFile(dir=copy.scratch))
+        pipes = (requests_in, replies_out)
+        orders = {"select": None if tests is None else list(tests), "pipes": pipes}
+        profile = give_orders(copy, Path(tempfile.mkdtemp(dir=copy.scratch)), orders, profile)
+        profile = replace(profile, env={**profile.env, "PYTHONHASHSEED": str(hash_seed)})
+        streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+        try:
+            command = pytest_command(copy, ["suite", "host"], parallel=False)
+            stack.enter_context(
+                sandbox.started(command, copy.tree, profile, pass_fds=pipes, **streams)
+            )
+        finally:
+            os.close(requests_in)
+            os.close(replies_out)
+        yield Host(copy, requests, replies_in, output)

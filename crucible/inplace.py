@@ -1,0 +1,106 @@
+"""Comparing the calls that the tests make, where they make them."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from crucible.code import Definition, Place
+from crucible.comparing import Likeness, differing_aspect
+from crucible.pair import Pair
+from crucible.showing import shown
+from ouroboros.records import Counterexample
+from ouroboros.target.parity import family
+
+Key = tuple[str, int, str]
+"""A test, a subject and a digest of the arguments."""
+Calls = Mapping[Key, list[Mapping[str, Any]]]
+MAX_SUSPECT_TESTS = 40
+
+
+@dataclass(frozen=True)
+class Observed:
+    """One call, as both versions made it."""
+
+    subject: Definition
+    marks: frozenset[int]
+    difference: Counterexample | None = None
+
+
+@dataclass
+class InPlace:
+    calls: list[Observed] = field(default_factory=list)
+    recording: Mapping[str, Any] = field(default_factory=dict)
+    hits: Mapping[str, list[int]] = field(default_factory=dict)
+    """The challenger's marks, by the passing test that reached them."""
+
+
+def observe(
+    pair: Pair,
+    tests: Sequence[str],
+    subjects: Sequence[tuple[Definition, Definition]],
+    record: Sequence[Definition],
+) -> InPlace:
+    """Run the tests on both versions. Calls are recorded on the incumbent on the way."""
+
+    def run(tests: Sequence[str], whole: bool) -> list[Any]:
+        wanted: list[list[Place]] = [[] if whole else [each.place for each in record], []]
+        given = (
+            {"tests": tests, "subjects": [s[side].place for s in subjects], "record": wanted[side]}
+            for side in (0, 1)
+        )
+        return pair.run_tests("observe", *({**each, "whole": whole} for each in given))
+
+    first = run(tests, whole=False)
+    found = InPlace(recording=first[0], hits=first[1].get("hits", {}))
+    old, new = map(_by_key, first)
+    suspects = []
+    for key in (key for key in old if key in new):
+        if {call["digest"] for call in old[key]} == {call["digest"] for call in new[key]}:
+            marks = frozenset(mark for call in (*old[key], *new[key]) for mark in call["hits"])
+            found.calls.append(Observed(subjects[key[1]][0], marks))
+        else:
+            suspects.append(key)
+    if suspects:
+        tested = (call["test"] for key in suspects for call in old[key] if _differs(call, new[key]))
+        again = [*dict.fromkeys(tested)][:MAX_SUSPECT_TESTS]
+        # The incumbent runs before and after the challenger, so a ticking clock shows as noise.
+        runs = [_by_key(reply) for _ in range(3) for reply in run(again, whole=True)]
+        for key in suspects:
+            found.calls += _second_look(key, subjects[key[1]][0], runs[::2], runs[1::2])
+    return found
+
+
+def _by_key(reply: Mapping[str, Any]) -> Calls:
+    calls: dict[Key, list[Mapping[str, Any]]] = defaultdict(list)
+    for test, seen in reply.get("seen", {}).items():
+        for call in seen:
+            calls[family(test), call["subject"], call["given"]].append({**call, "test": test})
+    return calls
+
+
+def _differs(call: Mapping[str, Any], others: Sequence[Mapping[str, Any]]) -> bool:
+    return all(other["digest"] != call["digest"] for other in others) or len(others) > 1
+
+
+def _second_look(
+    key: Key, subject: Definition, olds: list[Calls], news: list[Calls]
+) -> list[Observed]:
+    found = []
+    for calls in zip(*(run.get(key, ()) for run in (*olds, *news[:2])), strict=False):
+        old, *again, new, later = calls
+        noise = [call["seen"] for call in again]
+        answers = [differing_aspect(old["seen"], each["seen"], noise) for each in (new, later)]
+        marks = frozenset((*old["hits"], *new["hits"]))
+        if isinstance(aspect := answers[0], str) and aspect == answers[1]:
+            arguments = ", ".join(f"{k}={shown(v, 120)}" for k, v in old["arguments"].items())
+            difference = Counterexample(
+                call=f"{subject.node.name}({arguments})  # in {old['test']}",
+                aspect=aspect,
+                incumbent=shown(old["seen"].get(aspect)),
+                challenger=shown(new["seen"].get(aspect)),
+            )
+            found.append(Observed(subject, marks, difference))
+        elif answers == [Likeness.SAME] * 2:
+            found.append(Observed(subject, marks))
+    return found

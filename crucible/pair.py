@@ -1,0 +1,89 @@
+"""The incumbent and the challenger, each loaded in a host, and the hosts that tell noise apart."""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from typing import Any
+
+from crucible.hosts import Host, HostLost, ask_both, hosted
+from ouroboros.records import Version
+from ouroboros.target import Copy, Target
+from ouroboros.target.suite import foreign_import
+
+
+class Pair:
+    """Index 0 is always the incumbent, and 1 the challenger."""
+
+    def __init__(
+        self,
+        stack: ExitStack,
+        target: Target,
+        versions: Sequence[Version],
+        tests: Collection[str] | None,
+    ) -> None:
+        self.target, self._stack, self._tests = target, stack, tests
+        self.copies: list[Copy] = []
+        self.hosts: list[Host] = []
+        for trusted, version in zip((True, False), versions, strict=True):
+            copy = stack.enter_context(target.copy(version))
+            self.copies.append(copy)
+            profile = copy.test_profile(trusted=trusted)
+            self.hosts.append(stack.enter_context(hosted(copy, profile, tests)))
+        self.replayers_started = False
+        self._twins: list[Host] = []
+        self._loading: dict[str, Any] = {}
+        self._preparing: list[dict[str, Any]] = []
+
+    def run_tests(self, do: str, *arguments: Mapping[str, Any]) -> list[Any]:
+        """Side by side, unless the two suites could meet on a port or in a database."""
+        timeout = self.target.settings.sandbox.timeout
+        work = list(zip(self.hosts, arguments, strict=True))
+        if self.target.jobs == 1:
+            return [host.ask(do, timeout=timeout, **given) for host, given in work]
+        for host, given in work:
+            host.send(do, timeout=timeout, **given)
+        return [host.receive() for host in self.hosts]
+
+    def load(self, modules: Collection[str]) -> list[Any]:
+        loaded = ask_both(self.hosts, "load", modules=sorted(modules), path=["."])
+        for copy, reply in zip(self.copies, loaded, strict=True):
+            if foreign := foreign_import(copy, reply["imported"]):
+                raise HostLost(f"{foreign}.")
+        self._loading = {"modules": sorted(loaded[0]["imported"]), "path": loaded[0]["path"]}
+        return loaded
+
+    def prepare(self, shared: Collection[str], marked: Sequence[Any]) -> None:
+        self._preparing = [{"shared": sorted(shared), "marked": each} for each in marked]
+        for host, given in zip(self.hosts, self._preparing, strict=True):
+            host.ask("prepare", **given)
+
+    @cached_property
+    def replayers(self) -> list[Host]:
+        """Varied inputs never get what settings grant to the tests."""
+        granted = self.target.settings.sandbox
+        needed = granted.network or granted.env or granted.read
+        hosts = self._bare([(0, 0), (1, 0)]) if needed else self.hosts
+        self.replayers_started = True
+        return hosts
+
+    def surface_again(self) -> Any:
+        """What the incumbent's modules hold in another process."""
+        copy = self.copies[0]
+        with hosted(copy, copy.test_profile(), self._tests) as host:
+            return host.ask("load", **self._loading)["surface"] or {}
+
+    def twins(self, count: int) -> list[Host]:
+        """The incumbent again, with other addresses and another order of sets."""
+        self._twins += self._bare([(0, seed + 1) for seed in range(len(self._twins), count)])
+        return self._twins[:count]
+
+    def _bare(self, wanted: Sequence[tuple[int, int]]) -> list[Host]:
+        hosts = []
+        for side, hash_seed in wanted:
+            # A copy of its own, as each host replays in a folder beside its tree.
+            copy = self._stack.enter_context(self.target.copy(self.copies[side].tree))
+            hosts.append(self._stack.enter_context(hosted(copy, copy.profile(), (), hash_seed)))
+        ask_both(hosts, "load", **self._loading)
+        for host, (side, _) in zip(hosts, wanted, strict=True):
+            host.ask("prepare", **self._preparing[side])
+        return hosts

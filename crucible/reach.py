@@ -1,0 +1,254 @@
+"""From a diff to the behaviour that it can reach."""
+
+import ast
+import itertools
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from crucible.code import Code, Definition
+from crucible.files import unjudged
+from crucible.marking import Marked, mark
+from crucible.outline import Outline, outline_of, without_docstrings
+from crucible.statements import Header, Need, needs, statements
+from ouroboros.records import Finding
+from ouroboros.source import FunctionNode, is_private
+
+MAX_CALLERS = 12
+DYNAMIC = (b"getattr(", b"globals(", b"vars(", b"eval(", b"__dict__", b"getmembers(")
+Name = tuple[str, str]
+"""A path, and a qualname in it."""
+
+
+@dataclass
+class Side:
+    """One version of a changed function."""
+
+    definition: Definition
+    needs: dict[Header, Need]
+    marked: Marked
+
+
+@dataclass(eq=False)
+class Changed:
+    """A function that was edited, added, removed or moved, or that uses a name which was."""
+
+    old: Side | None
+    new: Side | None
+    constants: dict[Name, ast.expr] = field(default_factory=dict)
+    """The changed variables that it reads, by module, as the challenger defines them."""
+
+    @property
+    def definition(self) -> Definition:
+        side = self.old or self.new
+        assert side is not None
+        return side.definition
+
+    @cached_property
+    def marks(self) -> set[int]:
+        return {mark for side in (self.old, self.new) if side for mark in side.marked.marks}
+
+    @property
+    def comparable(self) -> bool:
+        """Whether both versions can be given the same call."""
+        if not (self.old and self.new):
+            return False
+        old, new = self.old.definition, self.new.definition
+        return not old.private or (old.key == new.key and _shape(old.node) == _shape(new.node))
+
+
+@dataclass
+class Reach:
+    changed: list[Changed]
+    callers: list[Definition]
+    """The nearest public functions that call a changed private one, in the incumbent."""
+    findings: list[Finding]
+    """Parts of the change that no call can judge."""
+
+
+def find_reach(old: Code, new: Code, paths: Collection[str], values: Iterable[Name] = ()) -> Reach:
+    """`values` names variables that turned out to differ although their source does not."""
+    outlines = {
+        path: (outline_of(old.module(path)), outline_of(new.module(path))) for path in paths
+    }
+    pairs = _edited_functions(old, new, paths)
+    names = {*values, *_changed_bindings(outlines), *_changed_interfaces(pairs)}
+    uses: dict[Name, set[Name]] = defaultdict(set)
+    for path, qualname in sorted(names):
+        for code in (old, new):
+            for user in _users(code, path, qualname):
+                uses[user.key].add((path, qualname))
+    known = {each.key for pair in pairs for each in pair if each}
+    for path, qualname in sorted(uses.keys() - known):
+        pairs.append((old.definitions(path)[qualname], new.definitions(path)[qualname]))
+    pairs = [(a, b) for a, b in pairs if b or not _is_dead(old, a)]
+    changed = _marked(new, pairs, uses, outlines)
+    used = {name for each in uses.values() for name in each}
+    findings = [f for path in paths for f in _unjudged(path, new, *outlines[path], used)]
+    return Reach(changed, _public_callers(old, changed), [*findings, *_redeclared(pairs)])
+
+
+Pair = tuple[Definition | None, Definition | None]
+
+
+def _edited_functions(old: Code, new: Code, paths: Collection[str]) -> list[Pair]:
+    before, after = (
+        {d.key: d for p in paths for d in c.definitions(p).values()} for c in (old, new)
+    )
+    added = [definition for key, definition in after.items() if key not in before]
+    pairs: list[Pair] = []
+    for key, was in before.items():
+        now = after.get(key)
+        if now is None and (now := next((d for d in added if d.key[1] == key[1]), None)):
+            added.remove(now)  # moved to another file
+        if (
+            not now
+            or now.key != key
+            or without_docstrings(was.node) != without_docstrings(now.node)
+        ):
+            pairs.append((was, now))
+    return pairs + [(None, definition) for definition in added]
+
+
+def _changed_bindings(outlines: dict[str, tuple[Outline, Outline]]) -> Iterator[Name]:
+    for path, (old, new) in outlines.items():
+        for name in old.bindings.keys() | new.bindings.keys():
+            if old.bindings.get(name) != new.bindings.get(name):
+                yield path, name
+
+
+def _changed_interfaces(pairs: list[Pair]) -> Iterator[Name]:
+    """Functions whose callers mean something else now, even where their words are the same."""
+    for old, new in pairs:
+        one = old or new
+        assert one is not None
+        if not (old and new) or (old.key, _shape(old.node)) != (new.key, _shape(new.node)):
+            yield one.path, one.function.qualname.partition("#")[0]
+
+
+def _shape(node: FunctionNode) -> object:
+    arguments = [(arg.arg,) for arg in ast.walk(node.args) if isinstance(arg, ast.arg)]
+    defaults = [ast.unparse(d) for d in (*node.args.defaults, *node.args.kw_defaults) if d]
+    counts = len(node.args.posonlyargs), len(node.args.args), len(node.args.kwonlyargs)
+    return type(node), arguments, defaults, counts, list(map(ast.unparse, node.decorator_list))
+
+
+def _users(code: Code, path: str, qualname: str) -> Iterator[Definition]:
+    owner, _, name = qualname.rpartition(".")
+    imported = outline_of(code.module(path)).bindings.get(qualname, [""])[0]
+    for user in code.users(path, name):
+        if owner and f".{name}" not in user.mentions:
+            continue
+        if not imported.startswith(("import ", "from ")) or (
+            user.path == path and name in user.mentions
+        ):
+            yield user
+
+
+def _is_dead(code: Code, definition: Definition | None) -> bool:
+    """Whether nothing in the source can reach this private function."""
+    if not definition or not is_private(definition.node.name) or definition.function.classes:
+        return False
+    if definition.decorators or any(word in code.files[definition.path] for word in DYNAMIC):
+        return False
+    return sum(text.count(definition.node.name.encode()) for text in code.files.values()) == 1
+
+
+def _marked(
+    code: Code,
+    pairs: list[Pair],
+    uses: dict[Name, set[Name]],
+    outlines: dict[str, tuple[Outline, Outline]],
+) -> list[Changed]:
+    listed = [[statements(each.node if each else None) for each in pair] for pair in pairs]
+    numbers = itertools.count()
+    changed = []
+    for pair, own in zip(pairs, listed, strict=True):
+        used = {name for each in pair if each for name in uses.get(each.key, ())}
+        words = {word for _, name in used for word in _words(name)} | _rebound_by_moving(
+            pair, outlines
+        )
+        sides: list[Side | None] = []
+        for index, definition in enumerate(pair):
+            if definition is None:
+                sides.append(None)
+                continue
+            elsewhere = [s for each in listed if each is not own for s in each[1 - index]]
+            wanted = needs(
+                own[index], own[1 - index], elsewhere, words | _aliases(definition, used)
+            )
+            sides.append(Side(definition, wanted, mark(definition, wanted, numbers)))
+        constants = {
+            (code.layout.module_name(path), name): outlines[path][1].values[name]
+            for path, name in sorted(used)
+            if path in outlines and name in outlines[path][1].values
+        }
+        changed.append(Changed(sides[0], sides[1], constants))
+    return changed
+
+
+def _words(qualname: str) -> tuple[str, str]:
+    name = qualname.rpartition(".")[2]
+    return name, f".{name}"
+
+
+def _aliases(definition: Definition, used: set[Name]) -> set[str]:
+    """A name from another file may go by an alias, so any that the function mentions may be it."""
+    hidden = any(
+        not definition.mentions & {*_words(name)} for path, name in used if path != definition.path
+    )
+    return set(definition.mentions) if hidden else set()
+
+
+def _rebound_by_moving(pair: Pair, outlines: dict[str, tuple[Outline, Outline]]) -> set[str]:
+    old, new = pair
+    if not old or not new or old.path == new.path:
+        return set()
+    here, there = outlines[old.path][0].bindings, outlines[new.path][1].bindings
+    return {name for name in old.mentions if here.get(name) != there.get(name)}
+
+
+def _unjudged(
+    path: str, code: Code, old: Outline, new: Outline, used: set[Name]
+) -> Iterator[Finding]:
+    module = code.layout.module_name(path)
+    if old.actions != new.actions:
+        yield unjudged(module, path, "What the module does at import changed; no call shows that.")
+    for name in old.decorators.keys() & new.decorators.keys():
+        declared = (old.bindings[name], old.decorators[name], old.fields.get(name, []))
+        if declared != (new.bindings[name], new.decorators[name], new.fields.get(name, [])):
+            reason = "The bases, decorators or declared fields of the class changed."
+            yield unjudged(f"{module}.{name}", path, reason)
+    for name in sorted(old.values.keys() | new.values.keys()):
+        values = [each.values[name] for each in (old, new) if name in each.values]
+        acts = any(isinstance(inner, ast.Call) for value in values for inner in ast.walk(value))
+        if acts and old.bindings.get(name) != new.bindings.get(name) and (path, name) not in used:
+            reason = "It is computed at import in a new way, and no function uses it."
+            yield unjudged(f"{module}.{name}", path, reason)
+
+
+def _redeclared(pairs: list[Pair]) -> Iterator[Finding]:
+    """Frameworks read the annotations of the functions that they decorate."""
+    plain = {"property", "staticmethod", "classmethod"}
+    for old, new in pairs:
+        if old and new and {*old.decorators} - plain and _hints(old.node) != _hints(new.node):
+            yield unjudged(
+                old.name, old.path, "Its annotations changed; its decorator may read them."
+            )
+
+
+def _hints(node: FunctionNode) -> tuple[str, str]:
+    return ast.unparse(node.args), ast.unparse(node.returns) if node.returns else ""
+
+
+def _public_callers(code: Code, changed: list[Changed]) -> list[Definition]:
+    pending = [each.old.definition for each in changed if each.old and each.old.definition.private]
+    seen = {each.definition.key for each in changed}
+    callers: list[Definition] = []
+    for callee in pending:
+        for user in code.users(callee.path, callee.node.name):
+            if user.key not in seen:
+                seen.add(user.key)
+                (pending if user.private else callers).append(user)
+    return callers[: MAX_CALLERS * len(changed)]

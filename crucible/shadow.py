@@ -1,0 +1,186 @@
+"""Shadow diffing: a search, guided by branches, for an input on which the versions differ."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from crucible.cases import Case
+from crucible.reach import Changed
+from crucible.subjects import Subject
+from crucible.trials import Outcome, Trial, Trials
+from crucible.variation.cases import Variation
+
+BATCH = 100
+MAX_PATHS = 150
+# A suspect costs several runs, and noise can make every case one. They count against the budget.
+CONFIRMATION_COST = 10
+MAX_LEADS = 8
+
+
+class OutOfTime(Exception):
+    pass
+
+
+@dataclass
+class Study:
+    """All that is known about the calls to one subject."""
+
+    agreed: list[Trial] = field(default_factory=list)
+    corpus: list[Trial] = field(default_factory=list)
+    """Those that did something new, which are worth varying."""
+    features: Counter[object] = field(default_factory=Counter)
+    different: list[Trial] = field(default_factory=list)
+    doubtful: list[Trial] = field(default_factory=list)
+
+
+class Shadow:
+    def __init__(
+        self,
+        trials: Trials,
+        variation: Variation,
+        changed: Sequence[Changed],
+        deadline: float | None,
+    ) -> None:
+        self.trials, self.variation, self.changed = trials, variation, changed
+        self.deadline = deadline
+        self.spent = 0
+        self.studies: dict[Subject, Study] = defaultdict(Study)
+        self.settled: set[Changed] = set()
+        """Functions that need no more inputs, as they are known to differ."""
+        self.repurposed: set[Subject] = set()
+        """Private helpers whose duties changed. Only their public callers can judge them."""
+
+    def try_cases(self, cases: Sequence[Case]) -> list[Trial]:
+        """Returns the trials on which both versions agreed."""
+        self.check_time()
+        trials = sorted(self.trials.run(cases), key=lambda trial: trial.script.size)
+        judged = [self._judged(trial) for trial in trials]
+        return [trial for trial in judged if trial.outcome is Outcome.SAME and trial.marks]
+
+    def check_time(self) -> None:
+        if self.deadline is not None and time.monotonic() > self.deadline:
+            raise OutOfTime
+
+    def search(self, executions: int, among: Collection[Trial] | None = None) -> list[Trial]:
+        """Vary the corpus, or just the trials `among`."""
+        agreed, budget = [], self.spent + executions
+        while self.spent < budget:
+            self.spent += BATCH
+            parents = self._parents() if among is None else self._any_of(among)
+            if not parents:
+                break
+            cases = [self.variation.vary(p.case, p.replies[0].get("operands", ())) for p in parents]
+            agreed += self.try_cases(cases)
+        return agreed
+
+    def agreed(self) -> list[Trial]:
+        studies = (study for s, study in self.studies.items() if s not in self.repurposed)
+        return [trial for study in studies for trial in study.agreed]
+
+    def reached_by(self, trial: Trial) -> list[Changed]:
+        marks = trial.marks
+        own = trial.case.subject.definition.key
+        return [each for each in self.changed if marks & each.marks or each.definition.key == own]
+
+    def counterexample_for(self, changed: Changed) -> Trial | None:
+        return self._shortest(changed, (t for t in self._all("different") if not _is_private(t)))
+
+    def doubt_about(self, changed: Changed) -> Trial | None:
+        """A difference that could not be shown to matter to a real caller."""
+        leads = (trial for trial in self._all("different") if _is_private(trial))
+        return self._shortest(changed, (*leads, *self._all("doubtful")))
+
+    def _all(self, kind: str) -> list[Trial]:
+        studies = (study for s, study in self.studies.items() if s not in self.repurposed)
+        return [trial for study in studies for trial in getattr(study, kind)]
+
+    def _shortest(self, changed: Changed, trials: Iterable[Trial]) -> Trial | None:
+        reaching = (trial for trial in trials if changed in self.reached_by(trial))
+        return min(reaching, key=lambda trial: trial.script.size, default=None)
+
+    def _judged(self, trial: Trial) -> Trial:
+        study = self.studies[trial.case.subject]
+        if trial.outcome is Outcome.SUSPECT and self._is_worth_confirming(trial, study):
+            self.spent += CONFIRMATION_COST
+            trial = self.trials.confirm(trial)
+        if trial.outcome is Outcome.SAME:
+            self._keep(trial, study)
+        elif trial.outcome is Outcome.DIFFERENT:
+            self._note_difference(trial, study)
+        elif trial.outcome is Outcome.DOUBTFUL:
+            study.doubtful.append(trial)
+        return trial
+
+    def _is_worth_confirming(self, trial: Trial, study: Study) -> bool:
+        if self.settled.issuperset(self.reached_by(trial)) and self.reached_by(trial):
+            return False
+        return len(study.different) + len(study.doubtful) < MAX_LEADS
+
+    def _note_difference(self, trial: Trial, study: Study) -> None:
+        study.different.append(trial)
+        subject = trial.case.subject
+        if not _is_private(trial):
+            self.settled.update(self.reached_by(trial))
+        elif not trial.case.varied and self._has_changed_caller(subject):
+            self.repurposed.add(subject)
+        else:
+            self.variation.leads.append(trial.case)
+
+    def _has_changed_caller(self, subject: Subject) -> bool:
+        name = subject.definition.node.name
+        others = (each.definition for each in self.changed if each.definition != subject.definition)
+        return any(other.mentions & {name, f".{name}"} for other in others)
+
+    def _keep(self, trial: Trial, study: Study) -> None:
+        features = _features(trial)
+        self.variation.is_lazy |= bool(trial.replies[0]["lazy"])
+        if trial.marks:
+            study.agreed.append(trial)
+            is_new = any(feature not in study.features for feature in features)
+            new_path = trial.marks not in study.features and len(study.corpus) < MAX_PATHS
+            if is_new or new_path or not trial.case.varied:
+                study.corpus.append(trial)
+            study.features.update((*features, trial.marks))
+        for pattern in (p for reply in trial.replies for p in reply.get("patterns", ())):
+            self.variation.clues.patterns.setdefault(pattern)
+
+    def _parents(self) -> list[Trial]:
+        """Cases that are short, or that went where few others did, are varied the most."""
+        leads = [trial.marks for trial in self._all("different") if _is_private(trial)]
+        candidates: list[Trial] = []
+        weights: list[float] = []
+        for subject, study in self.studies.items():
+            open_ = [t for t in study.corpus if not self.settled.issuperset(self.reached_by(t))]
+            if subject in self.repurposed or not open_:
+                continue
+            own = [_promise(trial, study, leads) for trial in open_]
+            share = self._share(subject, study) * min(1, 0.2 + len(open_) / 10)
+            candidates += open_
+            weights += [share * weight / sum(own) for weight in own]
+        return self.variation.rng.choices(candidates, weights, k=BATCH) if candidates else []
+
+    def _share(self, subject: Subject, study: Study) -> float:
+        if subject.definition.private and study.different:
+            return 0.1  # what matters now is whether a caller can see it
+        return 2 if any(each.definition is subject.definition for each in self.changed) else 1
+
+    def _any_of(self, trials: Collection[Trial]) -> list[Trial]:
+        return self.variation.rng.choices(list(trials), k=BATCH) if trials else []
+
+
+def _is_private(trial: Trial) -> bool:
+    return trial.case.subject.definition.private
+
+
+def _features(trial: Trial) -> list[object]:
+    hits = (each for reply in trial.replies for each in reply["hits"])
+    margins = (margin for reply in trial.replies for margin in reply.get("margins", ()))
+    return [*((mark, min(count, 3)) for mark, count in hits), *margins]
+
+
+def _promise(trial: Trial, study: Study, leads: Sequence[frozenset[int]]) -> float:
+    marks = trial.marks
+    rarest = min(study.features[feature] for feature in (*_features(trial), marks))
+    closeness = max((len(marks & lead) / len(lead or {0}) for lead in leads), default=1)
+    return float((0.05 + closeness**4) / rarest**0.5 / (200 + trial.script.size) ** 2)

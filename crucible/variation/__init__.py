@@ -1,0 +1,1 @@
+"""Making new inputs from recorded ones, from type hints and from the code itself."""

@@ -1,0 +1,282 @@
+"""Values as trees of JSON, exact enough that equal trees mean equal values.
+
+A node is `[kind, data, *children]`. No `__eq__` or `__repr__` of the target is trusted. An object
+that is met twice becomes `["let", n, node]` and `["ref", n]`, which keeps aliasing and cycles.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import dis
+import functools
+import io
+import sqlite3
+import sys
+import types
+from collections.abc import Iterable, Iterator
+from enum import Enum
+from itertools import islice
+from json import dumps
+from typing import Any
+
+from . import names, standins
+from .orders import MODULES
+from .wellknown import call_that_makes
+
+Node = list[Any]
+MAX_DEPTH = 60
+MAX_DRAINED = 200
+HEAP_TYPE = 1 << 9
+PAYLOADS = (str, int, float, bytes, tuple, frozenset, list, dict, set)
+FUNCTIONS = (types.FunctionType, types.MethodType, types.BuiltinFunctionType, functools.partial)
+# Their insides are the interpreter's machinery, not the caller's data.
+MACHINERY = {"asyncio", "_asyncio", "threading", "_thread", "socket", "selectors", "concurrent"}
+MACHINERY |= {"_pytest", "logging", "weakref", "multiprocessing", "subprocess"}
+# When the interpreter raises these, the input was not one that the code was written for.
+ACCIDENTS = (TypeError, AttributeError, IndexError, ArithmeticError, NameError, RecursionError)
+# Kinds of node whose identity means nothing, or which are filled in later and so cannot be moved.
+UNSHARED = ("name", "value", "callback", "stream")
+
+
+class TooLarge(Exception):
+    pass
+
+
+class Encoder:
+    """Encodes what a caller can observe. Values that share one encoder share their aliasing."""
+
+    def __init__(
+        self, singletons: dict[int, str], budget: int, drain: bool = False, wording: bool = True
+    ) -> None:
+        self.singletons = singletons
+        self.budget = budget
+        self.drain = drain
+        self.wording = wording
+        self._seen: dict[int, tuple[Any, Node]] = {}
+        self._labels = 0
+        self._depth = 0
+
+    def __call__(self, value: Any) -> Node:
+        kind = type(value)
+        self.budget -= 1 + (len(value) // 40 if kind is str or kind is bytes else 0)
+        if self.budget < 0 or self._depth > MAX_DEPTH:
+            raise TooLarge
+        if (atom := self.atom(value)) is not None:
+            return atom
+        if id(value) in self.singletons:
+            return ["name", self.singletons[id(value)]]
+        if id(value) in self._seen:
+            return self._alias(self._seen[id(value)][1])
+        node: Node = []
+        if not issubclass(kind, (tuple, frozenset, type, Enum, *PAYLOADS[:4], *FUNCTIONS)):
+            self._seen[id(value)] = (value, node)
+        self._depth += 1
+        try:
+            encoded = self.compound(value)
+        finally:
+            self._depth -= 1
+        if encoded[0] in UNSHARED:
+            self._seen.pop(id(value), None)
+            return encoded
+        node += [encoded] if node else encoded
+        return node
+
+    def _alias(self, node: Node) -> Node:
+        if not node or node[0] != "let":
+            self._labels += 1
+            node[:] = ["let", self._labels, node[:]] if node else ["let", self._labels]
+        return ["ref", node[1]]
+
+    def atom(self, value: Any) -> Node | None:
+        kind = type(value)
+        if kind is str or kind is bool or value is None:
+            return [kind.__name__ if value is not None else "none", value]
+        if kind is int:
+            return ["int", value] if value.bit_length() < 4000 else ["long", hex(value)]
+        if kind is float or kind is complex:
+            return [kind.__name__, repr(value)]
+        return ["bytes", value.decode("latin-1")] if kind is bytes else None
+
+    def compound(self, value: Any) -> Node:
+        kind = type(value)
+        if kind is list or kind is tuple:
+            return [kind.__name__, None, *map(self, value)]
+        if kind is dict:
+            return ["dict", None, *(["pair", None, self(k), self(v)] for k, v in value.items())]
+        if kind is set or kind is frozenset:
+            return [kind.__name__, None, *map(self, sorted(value, key=self._order))]
+        if issubclass(kind, type):
+            return ["name", self.class_name(value)]
+        if issubclass(kind, Enum) and str(value._name_).isidentifier():
+            return ["name", f"{self.class_name(kind)}.{value._name_}"]
+        if kind is standins.Raises:
+            return self.raised(value.error)
+        if issubclass(kind, BaseException):
+            return self.error(value)
+        if issubclass(kind, FUNCTIONS) or (callable(value) and names.importable_name(value)):
+            return self.function(value)
+        return self.special(value) or self.instance(value)
+
+    def special(self, value: Any) -> Node | None:
+        kind: Any = type(value)
+        if kind is types.ModuleType:
+            return ["name", f"{value.__name__}:"]
+        if any(base.__name__ == "NonCallableMock" for base in kind.__mro__):
+            return self.mock(value)
+        if made := call_that_makes(value):
+            name, args, keywords, mutable = made
+            parts = (*map(self, args), *self.fields(keywords.items()))
+            return ["call" if mutable else "value", name, *parts]
+        if issubclass(kind, sqlite3.Connection):
+            return self.database(value)
+        if kind.__module__ == "_thread" and hasattr(value, "acquire"):
+            return ["lock", [kind.__name__ == "RLock", "unlocked" not in repr(value)]]
+        if issubclass(kind, io.IOBase) and kind.__module__ == "_io":
+            return ["opaque", f"a file in mode {getattr(value, 'mode', '')}, closed={value.closed}"]
+        if not _is_python(kind) and hasattr(kind, "__next__"):
+            return self.iterator(value)
+        if kind.__module__.split(".")[0] in MACHINERY:
+            return ["opaque", kind.__name__]
+        return None
+
+    def instance(self, value: Any) -> Node:
+        kind = type(value)
+        native = next(base for base in kind.__mro__ if not _is_python(base))
+        if native is not object and native not in PAYLOADS:
+            return self.reduced(value)
+        payload = [] if native is object else [["field", "", self(_payload(native, value))]]
+        return ["object", self.class_name(kind), *payload, *self.fields(state_of(value).items())]
+
+    def reduced(self, value: Any) -> Node:
+        """A type written in C, which only its own `__reduce__` can take apart."""
+        try:
+            parts = value.__reduce_ex__(2)
+            make, args, state, items, pairs = (*parts, None, None, None)[:5]
+        except Exception:
+            with contextlib.suppress(Exception):
+                return ["opaque", repr(value)[:1000]]
+            return ["opaque", type(value).__name__]
+        if isinstance(parts, str):
+            return ["name", f"{type(value).__module__}:{parts}"]
+        return [
+            "reduced",
+            None,
+            *map(self, (make, args, state, [*(items or ())], [*(pairs or ())])),
+        ]
+
+    def fields(self, pairs: Iterable[tuple[str, Any]]) -> list[Node]:
+        return [["field", str(name), self(value)] for name, value in pairs]
+
+    def class_name(self, kind: type) -> str:
+        # Without the module if it is the target's: a class may move to another file.
+        module = "" if kind.__module__ in MODULES else kind.__module__
+        return f"{module}:{kind.__qualname__}"
+
+    def raised(self, error: BaseException) -> Node:
+        node = self.error(error)
+        if not self.wording and is_accident(error):
+            node = node[:2]
+        return ["raise", None, node]
+
+    def error(self, error: BaseException) -> Node:
+        try:
+            message = str(error)
+        except Exception:
+            message = "(str() fails)"
+        state = self.fields(sorted(state_of(error).items()))
+        return ["error", self.class_name(type(error)), self(message), *state]
+
+    def function(self, function: Any) -> Node:
+        if getattr(function, "__module__", None) == standins.__name__:
+            return ["opaque", function.__qualname__]
+        name = names.importable_name(function)
+        if name and (name in names.shared or name.split(":")[0] not in MODULES):
+            return ["name", name]
+        # A partial and a lambda are alike to a caller. Calling them tells them apart.
+        wraps = getattr(function, "__name__", None) if hasattr(function, "__wrapped__") else None
+        if self.drain or not isinstance(function, functools.partial):
+            return ["callable", wraps]
+        return [
+            "callable",
+            wraps,
+            self(function.func),
+            self(function.args),
+            self(function.keywords),
+        ]
+
+    def mock(self, value: Any) -> Node:
+        assigned = {k: v for k, v in vars(value).items() if k[0] != "_" and k != "method_calls"}
+        calls = [tuple(call) for call in value.mock_calls]
+        return ["mock", value._extract_mock_name(), self(calls), *self.fields(assigned.items())]
+
+    def database(self, connection: sqlite3.Connection) -> Node:
+        try:
+            script = list(islice(connection.iterdump(), self.budget // 4))
+        except (sqlite3.Error, TypeError, KeyError):
+            return ["opaque", "a database that cannot be read"]
+        if script[-1:] != ["COMMIT;"]:
+            raise TooLarge
+        by_name = connection.row_factory is not None
+        return ["database", ["\n".join(script), by_name, connection.in_transaction]]
+
+    def iterator(self, value: Iterator[Any]) -> Node:
+        ours = getattr(value, "gi_code", None) is standins.stream.__code__
+        if ours or not self.drain:
+            return ["opaque", type(value).__name__]
+        return ["iterator", None, self(standins.drive(value, MAX_DRAINED))]
+
+    def _order(self, member: Any) -> str:
+        return dumps(Encoder(self.singletons, self.budget)(member))
+
+
+def state_of(value: Any) -> dict[str, Any]:
+    """Attributes and slots, by name: the order in which they were first set is not behaviour."""
+    state = dict(names.attributes(value))
+    for base in type(value).__mro__:
+        for name, slot in vars(base).items() if "__slots__" in vars(base) else ():
+            if isinstance(slot, types.MemberDescriptorType):
+                with contextlib.suppress(AttributeError):
+                    state[name] = slot.__get__(value)
+    return dict(sorted(state.items(), key=lambda pair: str(pair[0])))
+
+
+def is_accident(error: BaseException) -> bool:
+    """Whether the code tripped over its input, as opposed to refusing it."""
+    unpacking = isinstance(error, ValueError) and "to unpack" in str(error.args)
+    return (isinstance(error, ACCIDENTS) or unpacking) and not is_deliberate(error)
+
+
+def is_deliberate(error: BaseException) -> bool:
+    trace = error.__traceback__
+    while trace and trace.tb_next:
+        trace = trace.tb_next
+    if trace is None:
+        return True
+    module = trace.tb_frame.f_globals.get("__name__", "").split(".")[0]
+    standard = module in getattr(sys, "stdlib_module_names", ())
+    return not standard and opcode_at(trace.tb_frame.f_code, trace.tb_lasti) == "RAISE_VARARGS"
+
+
+def opcode_at(code: types.CodeType, offset: int) -> str:
+    return dis.opname[code.co_code[offset]] if offset >= 0 else ""
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_python(kind: type) -> bool:
+    """Whether a class keeps all its state in attributes and slots."""
+    members = vars(kind)
+    native = isinstance(members.get("__new__"), types.BuiltinFunctionType) or any(
+        isinstance(member, (types.MethodDescriptorType, types.WrapperDescriptorType))
+        and member.__objclass__ is kind
+        for member in members.values()
+    )
+    return bool(kind.__flags__ & HEAP_TYPE) and not native
+
+
+def _payload(native: Any, value: Any) -> Any:
+    """The built-in value inside an instance of a subclass, past any overrides."""
+    if native is dict:
+        return dict(dict.items(value))
+    if native in (str, int, float, bytes):
+        return native.__getnewargs__(value)[0]
+    return native(native.__iter__(value))

@@ -1,0 +1,113 @@
+"""A clock and a source of randomness that are the same in every replay."""
+
+from __future__ import annotations
+
+import asyncio
+import datetime
+import gc
+import itertools
+import os
+import random
+import selectors
+import sys
+import tempfile
+import time
+from typing import Any
+
+# A weekday morning, a leap day's last second, a weekend night, a new year, a change of clocks.
+INSTANTS = (1_700_038_800.25, 1_709_251_199.5, 1_720_314_000.0, 1_735_689_600.0, 1_711_846_800.75)
+TEMPORARY_NAME = "ouro{:04}"
+
+
+class World:
+    frozen = False
+    now = 0.0
+    slept = 0.0
+    entropy = random.Random(0)
+
+
+class Switch:
+    """Stands where a function stood, and is that function until the world is frozen.
+
+    It is put there before the target is imported, as `from time import time` keeps what it found.
+    """
+
+    def __init__(self, real: Any, frozen: Any) -> None:
+        self.real, self.frozen = real, frozen
+        self.__name__ = self.__qualname__ = real.__name__
+
+    def __call__(self, *args: Any) -> Any:
+        return self.frozen(*args) if World.frozen else self.real(*args)
+
+    def __reduce__(self) -> str:
+        return str(self.__name__)
+
+
+def install() -> None:
+    def now() -> float:
+        return World.now + World.slept
+
+    def sleep(seconds: float) -> None:
+        if seconds < 0:
+            raise ValueError("sleep length must be non-negative")
+        World.slept += seconds
+
+    local, utc, format_time = time.localtime, time.gmtime, time.strftime
+    clocks = {name: lambda: 1000 + World.slept for name in ("monotonic", "perf_counter")}
+    clocks["time"] = now
+    frozen: dict[str, Any] = {
+        **clocks,
+        **{f"{name}_ns": lambda read=read: int(read() * 1e9) for name, read in clocks.items()},
+        "sleep": sleep,
+        "localtime": lambda at=None: local(now() if at is None else at),
+        "gmtime": lambda at=None: utc(now() if at is None else at),
+        "strftime": lambda pattern, at=None: format_time(pattern, at or local(now())),
+    }
+    for name, function in frozen.items():
+        _switch(time, name, function)
+    _switch(os, "urandom", lambda size: World.entropy.randbytes(size))
+    vars(random)["_urandom"] = os.urandom
+
+
+def freeze() -> None:
+    """For good, so only in a fork."""
+    World.frozen = True
+    # A subclass, as freezegun uses, would show in every type and repr.
+    _members(datetime.datetime).update(
+        now=classmethod(lambda cls, tz=None: cls.fromtimestamp(time.time(), tz)),
+        utcnow=classmethod(
+            lambda cls: cls.fromtimestamp(time.time(), datetime.timezone.utc).replace(tzinfo=None)
+        ),
+    )
+    _members(datetime.date)["today"] = classmethod(lambda cls: cls.fromtimestamp(time.time()))
+    getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
+    vars(asyncio.events)["new_event_loop"] = lambda: asyncio.SelectorEventLoop(_Impatient())
+
+
+def rewind(seed: int) -> None:
+    World.now, World.slept = INSTANTS[seed % len(INSTANTS)], 0.0
+    World.entropy.seed(seed)
+    random.seed(seed)
+    vars(tempfile)["_name_sequence"] = map(TEMPORARY_NAME.format, itertools.count())
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed(seed)
+
+
+class _Impatient(selectors.SelectSelector):
+    """Moves the clock on instead of waiting."""
+
+    def select(self, timeout: float | None = None) -> Any:
+        World.slept += timeout or 0
+        return super().select(None if timeout is None else 0)
+
+
+def _switch(module: Any, name: str, frozen: Any) -> None:
+    switch = Switch(getattr(module, name), frozen)
+    switch.__module__ = module.__name__
+    setattr(module, name, switch)
+
+
+def _members(kind: type) -> dict[str, Any]:
+    """The real dictionary of a built-in type."""
+    members: dict[str, Any] = gc.get_referents(vars(kind))[0]
+    return members

@@ -1,0 +1,94 @@
+"""An audit hook that notes what code does to the outside, and in a replay refuses it."""
+
+from __future__ import annotations
+
+import _posixsubprocess
+import os
+import subprocess
+import sys
+from os import fsdecode, readlink
+from os.path import isabs, join, realpath
+from typing import Any
+
+WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
+# For each event, where its paths are, each with the place of the descriptor it is relative to.
+CHANGES_PATHS = {
+    "os.remove": ((0, 1),),
+    "os.rmdir": ((0, 1),),
+    "os.mkdir": ((0, 2),),
+    "os.rename": ((0, 2), (1, 3)),
+    "os.link": ((0, 2), (1, 3)),
+    "os.symlink": ((1, 2),),
+    "os.chmod": ((0, 2),),
+    "os.chown": ((0, 3),),
+    "os.utime": ((0, 3),),
+    "os.truncate": ((0, None),),
+    "os.setxattr": ((0, None),),
+    "os.removexattr": ((0, None),),
+    "shutil.rmtree": ((0, 1),),
+    "sqlite3.connect": ((0, None),),
+    "open": ((0, None),),
+}
+# For each event that reaches outside, where its telling argument is.
+REACHES_OUT = {
+    **dict.fromkeys(("subprocess.Popen", "os.exec", "os.posix_spawn", "os.kill", "os.killpg"), 1),
+    **dict.fromkeys(("socket.connect", "socket.bind", "socket.sendto", "socket.sendmsg"), 1),
+    **dict.fromkeys(("os.system", "os.fork", "os.forkpty", "os.spawn", "ctypes.dlopen"), 0),
+    **dict.fromkeys(("socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr"), 0),
+    **dict.fromkeys(("ctypes.dlsym", "ctypes.call_function", "syslog.syslog"), 0),
+}
+CHANGES_PROCESS = ("os.putenv", "os.unsetenv", "os.chdir")
+
+
+class Guard:
+    def __init__(self, folder: str | None) -> None:
+        """With a `folder`, nothing but writes inside it is allowed."""
+        self.folder = folder
+        self.reset()
+        sys.addaudithook(self._audit)
+        if folder:
+            # multiprocessing starts processes by this way, which raises no event.
+            vars(_posixsubprocess)["fork_exec"] = vars(subprocess)["_fork_exec"] = self._refuse
+
+    def reset(self) -> None:
+        self.refused = False
+        self.opened = False
+        self.written: list[str] = []
+        self.actions: list[str] = []
+
+    def _audit(self, event: str, args: tuple[Any, ...]) -> None:
+        if event in CHANGES_PATHS:
+            self.opened = True
+            if event != "open" or args[2] & WRITING:
+                self._check(event, args)
+        elif event in REACHES_OUT:
+            if self.folder:
+                self._refuse()
+            self.actions.append(f"{event} {args[REACHES_OUT[event] :][:1]}")
+        elif event in CHANGES_PROCESS:
+            self.actions.append(f"{event} {args}")
+
+    def _check(self, event: str, args: tuple[Any, ...]) -> None:
+        for at, relative_to in CHANGES_PATHS[event]:
+            if isinstance(args[at], int) or args[at] in (":memory:", os.devnull):
+                continue
+            descriptor = args[relative_to] if relative_to and relative_to < len(args) else None
+            path = self._absolute(fsdecode(args[at]), descriptor)
+            uri = event == "sqlite3.connect" and fsdecode(args[at]).startswith("file:")
+            # `os.open` tells the hook of no `dir_fd`, so a relative path could be anywhere.
+            unknown = event == "open" and args[1] is None and not isabs(args[at])
+            if self.folder and (uri or unknown or not f"{path}/".startswith(f"{self.folder}/")):
+                self._refuse()
+            self.written.append(path)
+
+    def _absolute(self, path: str, descriptor: Any) -> str:
+        if isinstance(descriptor, int) and descriptor >= 0:
+            try:
+                path = join(readlink(f"/proc/self/fd/{descriptor}"), path)
+            except OSError:
+                return "/unknown"
+        return realpath(path)
+
+    def _refuse(self, *args: Any) -> None:
+        self.refused = True
+        raise PermissionError("a replay may not reach outside its folder")

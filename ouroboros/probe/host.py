@@ -1,0 +1,276 @@
+"""A pytest plugin that stops after collection and serves the Crucible, one JSON line at a time.
+
+Collecting first means that conftest files have set the target up as its tests expect.
+"""
+
+from __future__ import annotations
+
+import gc
+import importlib
+import os
+import random
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from json import dumps, loads
+from typing import Any
+
+import pytest
+
+from . import freezing
+
+freezing.install()
+
+from . import covering, names, observing, orders, suite, surface, swapping  # noqa: E402
+from .forking import in_fork, send  # noqa: E402
+from .inplace import Observer  # noqa: E402
+from .recording import Recorder  # noqa: E402
+from .replaying import Replayer, compiled  # noqa: E402
+from .state import State  # noqa: E402
+from .swapping import MARKS  # noqa: E402
+
+# How long a replay may be silent before it is taken to be blocked for good.
+PATIENCE_S = 4
+UNLIMITED = sys.maxsize
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtestloop(session: pytest.Session) -> bool:
+    host = Host(session)
+    requests, replies = orders.ORDERS["pipes"]
+    with os.fdopen(requests, "rb") as lines:
+        for line in lines:
+            request = loads(line)
+            send(replies, dumps(getattr(host, request.pop("do"))(**request)))
+    os._exit(0)
+
+
+class Host:
+    def __init__(self, session: pytest.Session) -> None:
+        self.session = session
+        self.items = {suite.name_of(item.nodeid): item for item in session.items}
+        self.marked: list[Any] = []
+        self.pool: list[dict[str, Any]] = []
+
+    def test(self, cover: bool, timeout: float) -> dict[str, Any]:
+        """Run every collected test on the code as it is."""
+
+        def job() -> Iterator[Any]:
+            started = time.monotonic()
+            if cover:
+                self.session.config.pluginmanager.register(covering)
+            for _ in self._each(list(self.items)):
+                pass
+            sys.settrace(None)
+            seen = {"tests": covering.tests, "files": covering.files}
+            yield {
+                "outcomes": suite.outcomes,
+                "covering": seen,
+                "imported": orders.imported(),
+                "seconds": time.monotonic() - started,
+            }
+
+        return next(in_fork(job, timeout), {"outcomes": suite.outcomes, "unfinished": True})
+
+    def load(self, modules: list[str], path: list[str]) -> dict[str, Any]:
+        """Import these modules too, and describe all that are loaded."""
+        sys.path += [f"{orders.TREE}/{folder}" for folder in path]
+        failures = {}
+        for name in modules:
+            try:
+                importlib.import_module(name)
+            except BaseException as error:
+                failures[name] = f"{type(error).__name__}: {error}"
+        swapping.find_functions()
+        inside = [entry for entry in sys.path if f"{entry}/".startswith(f"{orders.TREE}/")]
+        return {
+            "surface": next(in_fork(lambda: [surface.describe()], 120), None),
+            "failures": failures,
+            "imported": orders.imported(),
+            "modules": sorted(sys.modules),
+            "path": [os.path.relpath(entry, orders.TREE) for entry in inside],
+        }
+
+    def prepare(self, shared: list[str], marked: list[Any]) -> None:
+        names.shared.update(shared)
+        self.marked = marked
+        self.singletons, self.state = names.singletons(), State()
+        gc.collect()
+        gc.freeze()  # so that a fork's collector does not copy every page
+
+    def observe(
+        self, tests: list[str], subjects: list[Any], record: list[Any], whole: bool, timeout: float
+    ) -> dict[str, Any]:
+        """Run tests on marked code, observing calls in place and perhaps recording them."""
+
+        def job() -> Iterator[Any]:
+            self._mark()
+            observer, recorder = Observer(subjects, whole), Recorder(record)
+
+            def both(frame: Any, event: str, argument: Any) -> Any:
+                tap = recorder.trace(frame, event, argument)
+                return observer.trace(frame, event, argument) or tap
+
+            seen, hits = {}, {}
+            with _traced(both if record else observer.trace) as resume:
+                for name in self._each(tests, resume):
+                    sys.settrace(None)
+                    recorder.finish_test()
+                    seen[name], hits[name] = observer.finish_test(), sorted(MARKS.hits)
+                    MARKS.reset(UNLIMITED)
+            passed = [name for name in hits if suite.outcomes.get(name) == "passed"]
+            yield {"seen": seen, "hits": {name: hits[name] for name in passed}, **recorder.report()}
+
+        return next(in_fork(job, timeout), {})
+
+    def replay(
+        self, scripts: list[Any], marked: bool, whole: bool, steps: int, seconds: float
+    ) -> list[Any]:
+        def job(remaining: list[Any]) -> Iterator[Any]:
+            if marked:
+                self._mark()
+            replayer = Replayer(self.state, self.singletons)
+            for script in remaining:
+                reply = _digested(replayer.run(script, steps, seconds), whole)
+                if marked:
+                    reply.update(margins=[*MARKS.margins], operands=[*MARKS.operands])
+                    reply.update(patterns=sorted(MARKS.patterns))
+                yield reply
+                if replayer.spoiled:
+                    yield None
+                    return
+
+        return _until_done(job, scripts, PATIENCE_S + 4 * seconds, {"status": "endless"})
+
+    def hold(self, scripts: list[Any]) -> None:
+        """Add scripts to the pool that mutants are run on. Each has the `digest` to expect."""
+        self.pool += scripts
+        for script in scripts:
+            compiled(script["setup"], "exec")
+
+    def shadow_mutants(self, mutants: list[Any]) -> list[Any]:
+        """For each mutant, the index of the first of its scripts that tells it apart, or None."""
+
+        def job(remaining: list[Any]) -> Iterator[Any]:
+            replayer = Replayer(self.state, self.singletons)
+            for mutant in remaining:
+                with _mutated(mutant, replayer.state) as valid:
+                    killer = self._killer(replayer, mutant) if valid else {"invalid": True}
+                yield killer
+                if replayer.spoiled:
+                    yield None
+                    return
+
+        return _until_done(job, mutants, 3 * PATIENCE_S, {"killer": -1})
+
+    def show_mutant(self, mutant: Any, script: Any) -> Any:
+        def job() -> Iterator[Any]:
+            replayer = Replayer(self.state, self.singletons)
+            with _mutated(mutant, replayer.state):
+                yield _digested(replayer.run(script, UNLIMITED, script["seconds"]), True)
+
+        return next(in_fork(job, 3 * PATIENCE_S), {"status": "endless"})
+
+    def test_mutant(self, mutant: Any, tests: list[str], seconds: float) -> dict[str, Any]:
+        """Whether these tests fail on the mutant, if one is given, and the CPU time they took."""
+
+        def job() -> Iterator[Any]:
+            signal.setitimer(signal.ITIMER_PROF, seconds)  # which ends the process
+            with _mutated(mutant, self.state):
+                results = (suite.outcomes.get(name) for name in self._each(tests))
+                failed = any(str(result).startswith("failed") for result in results)
+                yield {"failed": failed, "seconds": sum(os.times()[:2])}
+
+        return next(in_fork(job, 5 + 4 * seconds), {"failed": True, "seconds": seconds})
+
+    def _killer(self, replayer: Replayer, mutant: Any) -> dict[str, Any]:
+        for index in mutant["scripts"]:
+            script = self.pool[index]
+            reply = _digested(replayer.run(script, UNLIMITED, script["seconds"]), False)
+            if (
+                reply["status"] == "endless"
+                or reply.get("digest", script["digest"]) != script["digest"]
+            ):
+                return {"killer": index}
+        return {"killer": None}
+
+    def _mark(self) -> None:
+        for place, source in self.marked:
+            swapping.swap(place, source)
+
+    def _each(self, tests: list[str], before: Any = None) -> Iterator[str]:
+        wanted = set(tests)
+        renamed = {suite.family(name) for name in wanted.difference(self.items)}
+        names = [name for name in self.items if name in wanted or suite.family(name) in renamed]
+        following = [*(self.items[name] for name in names[1:]), None]
+        for name, after in zip(names, following):
+            if before:
+                before()
+            item = self.items[name]
+            item.config.hook.pytest_runtest_protocol(item=item, nextitem=after)
+            yield name
+
+
+@contextmanager
+def _traced(tracer: Any) -> Iterator[Any]:
+    def resume() -> None:
+        random.seed(0)
+        sys.settrace(tracer)
+
+    yield resume
+    sys.settrace(None)
+
+
+@contextmanager
+def _mutated(mutant: Any, state: State) -> Iterator[bool]:
+    """Yields whether the mutant could be put in place."""
+    if mutant is None:
+        yield True
+    elif "place" in mutant:
+        try:
+            swapping.swap(mutant["place"], mutant["source"])
+        except (SyntaxError, ValueError):
+            yield False
+        else:
+            yield True
+        swapping.swap(mutant["place"], None)
+    else:
+        yield from _with_constant(mutant, state)
+
+
+def _with_constant(mutant: Any, state: State) -> Iterator[bool]:
+    module = sys.modules[mutant["name"].split(":")[0]]
+    owner, key, original = state.variables[mutant["name"]]
+    try:
+        value = eval(mutant["source"], vars(module), dict(vars(owner)))
+    except Exception:
+        yield False
+        return
+    for given in (value, original):
+        setattr(owner, key, given)
+        state.mark()
+        if given is value:
+            yield True
+
+
+def _digested(reply: dict[str, Any], whole: bool) -> dict[str, Any]:
+    if "text" in reply:
+        text = reply.pop("text")
+        reply["digest"] = observing.digest(text)
+        if whole:
+            reply["seen"] = loads(text)
+    return reply
+
+
+def _until_done(job: Any, work: list[Any], patience: float, lost: dict[str, Any]) -> list[Any]:
+    """One reply for each piece of work. A job yields None when it wants a fresh fork."""
+    replies: list[Any] = []
+    while len(replies) < len(work):
+        batch = list(in_fork(partial(job, work[len(replies) :]), patience))
+        replies += filter(None, batch)
+        if len(replies) < len(work) and batch[-1:] != [None]:
+            replies.append(lost)
+    return replies

@@ -1,0 +1,258 @@
+"""Stand-ins for what cannot be copied, and the way in which lazy results are used up.
+
+Replays are built from these, and a test that Ouroboros writes gets a copy of the ones it needs.
+So each definition stands alone, with nothing but the imports below.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import inspect
+import itertools
+import pathlib
+import sqlite3
+import threading
+import unittest.mock
+from collections.abc import AsyncIterator, Iterator
+from typing import Any
+
+CALLS: list[Any] = []
+
+
+class Raises:
+    """An answer that is raised instead of returned."""
+
+    def __init__(self, error: BaseException) -> None:
+        self.error = error
+
+
+def callback(label: str, *answers: Any, awaited: bool = False) -> Any:
+    """A function that gives these answers in turn, and notes each call in CALLS."""
+    turns = itertools.cycle(answers or [None])
+
+    def plain(*args: Any, **kwargs: Any) -> Any:
+        CALLS.append((label, args, kwargs))
+        answer = next(turns)
+        if isinstance(answer, Raises):
+            raise answer.error
+        return answer
+
+    async def coroutine(*args: Any, **kwargs: Any) -> Any:
+        answer = plain(*args, **kwargs)
+        await asyncio.sleep(0)
+        CALLS.append((label, "finished"))
+        return answer
+
+    function = coroutine if awaited else plain
+    function.__name__, function.__qualname__ = label.split("#")[0], label
+    return function
+
+
+def stream(label: str, *items: Any) -> Iterator[Any]:
+    """A one-shot iterator that notes in CALLS each item taken from it."""
+    for item in items:
+        CALLS.append((label, "next"))
+        if isinstance(item, Raises):
+            raise item.error
+        yield item
+
+
+async def async_stream(label: str, *items: Any) -> AsyncIterator[Any]:
+    for item in stream(label, *items):
+        yield item
+
+
+def stub(name: str, /, **attributes: Any) -> Any:
+    """An object with these attributes and no others."""
+    instance = type(name, (), {})()
+    vars(instance).update(attributes)
+    return instance
+
+
+def mock(kind: str, label: str, /, **settings: Any) -> Any:
+    """A mock that notes in CALLS the calls to it and to its attributes."""
+
+    class Noted(getattr(unittest.mock, kind)):  # type: ignore[misc]
+        def _increment_mock_call(self, /, *args: Any, **kwargs: Any) -> None:
+            CALLS.append((self._extract_mock_name(), args, kwargs))
+            super()._increment_mock_call(*args, **kwargs)
+
+    return Noted(**{"name": label, **settings})
+
+
+def offering(value: Any, *names: str) -> Any:
+    """An object that has only these attributes of `value`."""
+    methods = {name: staticmethod(getattr(value, name)) for name in names if hasattr(value, name)}
+    return type("Duck", (), methods)()
+
+
+def subclassed(instance: Any, *overridden: str) -> Any:
+    """`instance` as one of a subclass, whose overrides note their calls in CALLS."""
+    parent = type(instance)
+
+    def override(name: str) -> Any:
+        class Override:
+            def __get__(self, owner: Any, kind: Any = None) -> Any:
+                CALLS.append((name, "overridden"))
+                return inspect.getattr_static(parent, name).__get__(owner, kind)
+
+        return Override()
+
+    members = {name: override(name) for name in overridden}
+    instance.__class__ = type(f"Sub{parent.__name__}", (parent,), {"__slots__": (), **members})
+    return instance
+
+
+def blank(kind: Any, *payload: Any) -> Any:
+    """An instance on which no constructor has run."""
+    builtin: Any = next(base for base in kind.__mro__ if base.__module__ == "builtins")
+    instance = builtin.__new__(kind, *payload)
+    builtin.__init__(instance, *(payload if isinstance(instance, (list, dict, set)) else ()))
+    return instance
+
+
+def restore(instance: Any, /, **state: Any) -> Any:
+    """Give an instance the state that was seen on one like it."""
+    for name, value in state.items():
+        if inspect.ismemberdescriptor(getattr(type(instance), name, None)):
+            object.__setattr__(instance, name, value)
+        else:
+            vars(instance)[name] = value
+    return instance
+
+
+def rebuilt(make: Any, args: Any, state: Any = None, items: Any = (), pairs: Any = ()) -> Any:
+    """An object made from the parts that its `__reduce__` gave."""
+    instance = make(*args)
+    if state is not None and hasattr(instance, "__setstate__"):
+        instance.__setstate__(state)
+    elif state is not None:
+        vars(instance).update(state)
+    for item in items:
+        instance.append(item)
+    for key, value in pairs:
+        instance[key] = value
+    return instance
+
+
+def place(name: str, files: dict[str, bytes | None]) -> pathlib.Path:
+    """A path in the working folder, after making these files. None makes a folder."""
+    path = pathlib.Path(name).absolute()
+    for relative, content in files.items():
+        (path / relative).parent.mkdir(parents=True, exist_ok=True)
+        if content is None:
+            (path / relative).mkdir(exist_ok=True)
+        else:
+            (path / relative).write_bytes(content)
+    return path
+
+
+def database(script: str, rows_by_name: bool = False) -> sqlite3.Connection:
+    connection = sqlite3.connect(":memory:")
+    connection.executescript(script)
+    connection.row_factory = sqlite3.Row if rows_by_name else None
+    return connection
+
+
+def lock(reentrant: bool = False) -> Any:
+    return threading.RLock() if reentrant else threading.Lock()
+
+
+def attempt(action: Any, *args: Any, **kwargs: Any) -> Any:
+    """The result, or the error as a `Raises`."""
+    try:
+        return action(*args, **kwargs)
+    except (Exception, SystemExit, KeyboardInterrupt, asyncio.CancelledError) as error:
+        return Raises(error)
+
+
+def is_lazy(value: Any) -> bool:
+    kinds = (Iterator, AsyncIterator)
+    managed = type(value).__module__ == "contextlib" and hasattr(value, "gen")
+    is_file = hasattr(type(value), "fileno")
+    return managed or inspect.iscoroutine(value) or (isinstance(value, kinds) and not is_file)
+
+
+def drive(value: Any, after: int = 200, then: Any = None) -> Any:
+    """Use a lazy value as a caller would, and return a list of what happened.
+
+    An iterator is left `after` so many items. If `then` is an error it is thrown into the
+    generator or the `with` body; any other value is sent to the generator at each step.
+    """
+    if not is_lazy(value):
+        return value
+    events: list[Any] = [type(value).__name__]
+    error = then if isinstance(then, BaseException) else None
+    sent = None if error else then
+
+    def note(event: Any) -> None:
+        events.append(event)
+        CALLS.append(("caller", "resumes"))
+
+    def iterate() -> Any:
+        try:
+            for turn in range(after):
+                sending = turn and sent is not None and hasattr(value, "send")
+                note(value.send(sent) if sending else next(value))
+            if error and hasattr(value, "throw"):
+                note(value.throw(error))
+            return getattr(value, "close", lambda: None)()
+        except StopIteration as end:
+            return end.value
+
+    def enter() -> None:
+        with value as entered:
+            note(entered)
+            note(repr(entered))
+            if error:
+                raise error
+
+    async def wait() -> Any:
+        if inspect.iscoroutine(value):
+            return await value
+        if hasattr(value, "__aenter__"):
+            async with value as entered:
+                note(entered)
+                if error:
+                    raise error
+            return None
+        async for item in value:
+            note(item)
+            if len(events) > after:
+                return await (value.athrow(error) if error else value.aclose())
+        return None
+
+    CALLS.append(("caller", "resumes"))
+    if isinstance(value, Iterator):
+        return [*events[:1], attempt(iterate), *events[1:]]
+    if hasattr(value, "__enter__"):
+        return [*events[:1], attempt(enter), *events[1:]]
+    return [*events[:1], attempt(asyncio.run, wait()), *events[1:]]
+
+
+def call_closures(holders: Any, arguments: Any) -> list[Any]:
+    """Call the closures and partials that `holders` hold, with each of `arguments` that fits."""
+    closures: list[Any] = []
+    seen, pending = set(), [holders]
+    for value in itertools.islice(pending, 2000):
+        kind = type(value)
+        if id(value) in seen:
+            continue
+        seen.add(id(value))
+        if kind in (list, tuple, dict):
+            pending += value.values() if kind is dict else value
+        elif kind is functools.partial:
+            closures.append(value)
+        elif inspect.isfunction(value):
+            is_nested = value.__code__.co_flags & inspect.CO_NESTED
+            closures += [value] if is_nested and "#" not in value.__qualname__ else []
+        elif kind.__dictoffset__ and not callable(value):
+            pending += getattr(value, "__dict__", {}).values()
+
+    def fits(function: Any, given: Any) -> bool:
+        signature = attempt(inspect.signature, function, follow_wrapped=False)
+        return not isinstance(attempt(lambda: signature.bind(*given)), Raises)
+
+    calls = [(each, given) for given in arguments for each in closures[:8] if fits(each, given)]
+    return [drive(attempt(each, *given)) for each, given in calls]

@@ -1,0 +1,151 @@
+"""Module and class variables: which ones a call changed, and putting them back."""
+
+from __future__ import annotations
+
+import types
+from collections import deque
+from enum import Enum
+from gc import get_referents
+from itertools import chain
+from operator import is_
+from typing import Any
+
+from . import names
+from .encoding import FUNCTIONS, MACHINERY
+
+MAX_CONTAINERS = 20_000
+CONTAINERS = (dict, list, set, deque)
+MISSING = object()
+
+
+class State:
+    def __init__(self) -> None:
+        self.variables = {
+            name: (owner, key, value) for name, owner, key, value in names.definitions()
+        }
+        self.owners = {
+            id(owner): (name[: -len(key)], owner)
+            for name, (owner, key, _) in self.variables.items()
+        }
+        self.caches = [v for _, _, v in self.variables.values() if hasattr(type(v), "cache_clear")]
+        self.holders: dict[int, tuple[Any, list[str]]] = {}
+        for name, (_, key, value) in self.variables.items():
+            if not _is_dunder(key):
+                for container in _containers(value, self.holders):
+                    self.holders.setdefault(id(container), (container, []))[1].append(name)
+        namespaces = [_namespace(owner) for _, owner in self.owners.values()]
+        self.watched = [*namespaces, *(container for container, _ in self.holders.values())]
+        self.dicts = [each for each in self.watched if type(each) is dict]
+        self.mark()
+
+    def mark(self) -> None:
+        """Take the present as what later changes are measured against."""
+        self.contents = self._contents()
+        self.copies = [_members(each) for each in self.watched]
+
+    def changed(self) -> dict[str, Any]:
+        """The variables that were bound anew or changed inside, with their values now."""
+        if _identical(self._contents(), self.contents):
+            return {}
+        found = set()
+        owners = list(self.owners.values())
+        for index, container, before in self._altered():
+            if index >= len(owners):
+                found.update(self.holders[id(container)][1])
+                continue
+            was = dict(zip(before[::2], before[1::2]))
+            for key in {*was, *container}:
+                if was.get(key, MISSING) is not container.get(key, MISSING) and not _is_dunder(key):
+                    found.add(f"{owners[index][0]}{key}")
+        return {name: self.value_of(name) for name in sorted(found)}
+
+    def value_of(self, name: str) -> Any:
+        prefix, owner = max(
+            (pair for pair in self.owners.values() if name.startswith(pair[0])),
+            key=lambda pair: len(pair[0]),
+        )
+        return vars(owner).get(name[len(prefix) :])
+
+    def put_back(self) -> None:
+        for cache in self.caches:
+            cache.cache_clear()
+        if _identical(self._contents(), self.contents):
+            return
+        owners = list(self.owners.values())
+        for index, container, before in list(self._altered()):
+            if index < len(owners):
+                _rebind(owners[index][1], dict(zip(before[::2], before[1::2])))
+            else:
+                _refill(container, before)
+        self.mark()
+
+    def _altered(self) -> Any:
+        for index, (container, before) in enumerate(zip(self.watched, self.copies)):
+            if not _identical(_members(container), before):
+                yield index, container, before
+
+    def _contents(self) -> list[Any]:
+        # Two calls into C, as this runs after every replay.
+        return [*get_referents(*self.watched), *chain.from_iterable(self.dicts)]
+
+
+def _identical(these: list[Any], those: list[Any]) -> bool:
+    return len(these) == len(those) and all(map(is_, these, those))
+
+
+def _is_dunder(key: Any) -> bool:
+    return str(key).startswith("__") and str(key).endswith("__")
+
+
+def _namespace(owner: Any) -> Any:
+    return get_referents(vars(owner))[0] if isinstance(owner, type) else vars(owner)
+
+
+def _members(container: Any) -> list[Any]:
+    if isinstance(container, dict):
+        return list(chain.from_iterable(dict.items(container)))
+    return list(
+        next(kind for kind in CONTAINERS if isinstance(container, kind)).__iter__(container)
+    )
+
+
+def _containers(root: Any, known: dict[int, Any]) -> list[Any]:
+    found: list[Any] = []
+    seen, pending = set(), [root]
+    while pending and len(known) + len(found) < MAX_CONTAINERS:
+        value = pending.pop()
+        kind = type(value)
+        inert = (type, types.ModuleType, Enum, str, int, float, bytes, *FUNCTIONS)
+        local = kind.__name__ == "_local"
+        machinery = str(kind.__module__).split(".")[0] in (*MACHINERY, "typing", "os") and not local
+        if id(value) in seen or issubclass(kind, inert) or machinery:
+            continue
+        seen.add(id(value))
+        if issubclass(kind, CONTAINERS):
+            found.append(value)
+            pending += _members(value)
+        elif issubclass(kind, (tuple, frozenset)):
+            pending += value
+        if local or kind.__dictoffset__:
+            pending.append(vars(value) if local else names.attributes(value))
+    return found
+
+
+def _rebind(owner: Any, was: dict[str, Any]) -> None:
+    for key, value in list(vars(owner).items()):
+        if key not in was and not isinstance(value, types.ModuleType):
+            delattr(owner, key)
+    for key, value in was.items():
+        if vars(owner).get(key, MISSING) is not value:
+            setattr(owner, key, value)
+
+
+def _refill(container: Any, members: list[Any]) -> None:
+    container.clear()
+    if isinstance(container, dict):
+        for key, value in zip(members[::2], members[1::2]):
+            container[key] = value
+    elif isinstance(container, set):
+        container.update(members)
+    else:
+        container.extend(members)

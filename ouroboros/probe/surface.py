@@ -1,0 +1,93 @@
+"""What the target's modules offer once they are imported: the facts of the contract."""
+
+from __future__ import annotations
+
+import inspect
+import types
+from json import loads
+from typing import Any
+
+from . import names, observing
+from .encoding import Encoder
+from .orders import MODULES
+
+MAX_NODES = 20_000
+MAX_SENT_CHARACTERS = 20_000
+# The interpreter sets these, or they only repeat the source.
+INCIDENTAL = {
+    *("__builtins__", "__cached__", "__doc__", "__file__", "__loader__", "__name__", "__spec__"),
+    *("__package__", "__path__", "__module__", "__dict__", "__weakref__", "__annotations__"),
+    *("__firstlineno__", "__static_attributes__", "__warningregistry__", "__slotnames__"),
+    *("__dataclass_fields__", "__dataclass_params__", "__annotate__", "__annotate_func__"),
+    *("__annotations_cache__", "__conditional_annotations__", "__classdictcell__", "_abc_impl"),
+    *("__pydantic_core_schema__", "__pydantic_validator__", "__pydantic_serializer__"),
+    *("__pydantic_parent_namespace__", "__pydantic_decorators__", "__attrs_attrs__"),
+}
+
+
+def describe() -> dict[str, dict[str, Any]]:
+    """By `module:qualname`: a `kind`, a `digest` that both versions must share, and more."""
+    return {
+        name: _described(name, owner, key, value)
+        for name, owner, key, value in names.definitions()
+        if key not in INCIDENTAL and "@" not in key
+    }
+
+
+def _described(name: str, owner: Any, key: str, value: Any) -> dict[str, Any]:
+    entry: dict[str, Any] = {"kind": _kind(value)}
+    if isinstance(owner, type):
+        entry["overrides"] = any(key in vars(base) for base in owner.__mro__[1:])
+    try:
+        inner = _function_inside(value)
+        origin = value.__name__ if entry["kind"] == "module" else getattr(inner, "__module__", "")
+        entry["borrowed"] = entry["kind"] != "value" and origin not in MODULES
+        text = observing.as_text(_facts(entry["kind"], inner))
+    except Exception:
+        return {**entry, "digest": None}
+    entry["digest"] = observing.digest(text)
+    if entry["kind"] not in ("value", "module", "class"):
+        entry["signature"] = str(inspect.signature(inner))
+    if len(text) < MAX_SENT_CHARACTERS:
+        entry["facts"] = loads(text)
+    return entry
+
+
+def _kind(value: Any) -> str:
+    kind = type(value)
+    if issubclass(kind, types.ModuleType):
+        return "module"
+    if issubclass(kind, type):
+        return "class"
+    if kind.__name__ in ("property", "cached_property", "staticmethod", "classmethod"):
+        return kind.__name__
+    is_function = inspect.isroutine(value) or (
+        callable(value) and "__wrapped__" in names.attributes(value)
+    )
+    return "function" if is_function else "value"
+
+
+def _function_inside(value: Any) -> Any:
+    if type(value).__name__ == "cached_property":
+        return value.func
+    if isinstance(value, (staticmethod, classmethod)):
+        return value.__func__
+    return value.fget if isinstance(value, property) else value
+
+
+def _facts(kind: str, value: Any) -> Any:
+    if kind == "module":
+        return ["str", value.__name__]
+    encode = Encoder({}, MAX_NODES)
+    if kind == "value":
+        return encode(value)
+    if kind == "class":
+        return encode([type(value), *value.__mro__[1:]])
+    parameters = inspect.signature(value).parameters.values()
+    return encode([_parameter(parameter) for parameter in parameters])
+
+
+def _parameter(parameter: inspect.Parameter) -> tuple[Any, ...]:
+    name = "" if parameter.kind.name.startswith(("VAR", "POSITIONAL_ONLY")) else parameter.name
+    default = () if parameter.default is parameter.empty else (parameter.default,)
+    return name, parameter.kind.name, *default

@@ -1,0 +1,101 @@
+"""Values of well-known types, as the calls that make them. Such calls are easy to vary."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+Parts = Callable[[Any], "tuple[tuple[Any, ...], dict[str, Any]]"]
+
+
+def _clock(value: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    fields = ("year", "month", "day", "hour", "minute", "second", "microsecond")
+    extra = {name: getattr(value, name) for name in ("tzinfo", "fold") if getattr(value, name)}
+    return tuple(getattr(value, name) for name in fields if hasattr(value, name)), extra
+
+
+def _array(value: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    if value.size > 100_000:
+        raise OverflowError
+    empty_shape = {"ndmin": value.ndim} if not value.size else {}
+    return (value.tolist(),), {"dtype": str(value.dtype), **empty_shape}
+
+
+def _series(value: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    return (value.tolist(),), {"index": value.index, "dtype": str(value.dtype), "name": value.name}
+
+
+def _frame(value: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    if not value.columns.is_unique:
+        return (value.to_numpy(), value.index, value.columns), {}
+    return ({name: value[name] for name in value.columns},), {"index": value.index}
+
+
+def _index(value: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    return (value.tolist(),), {"dtype": str(value.dtype), "name": value.name}
+
+
+IMMUTABLE: dict[str, Parts] = {
+    "datetime:date": lambda v: ((v.year, v.month, v.day), {}),
+    "datetime:datetime": _clock,
+    "datetime:time": _clock,
+    "datetime:timedelta": lambda v: ((v.days, v.seconds, v.microseconds), {}),
+    "datetime:timezone": lambda v: (v.__getinitargs__(), {}),
+    "zoneinfo:ZoneInfo": lambda v: ((v.key,), {}),
+    "decimal:Decimal": lambda v: ((str(v),), {}),
+    "fractions:Fraction": lambda v: ((v.numerator, v.denominator), {}),
+    "uuid:UUID": lambda v: ((str(v),), {}),
+    "pathlib:PosixPath": lambda v: ((str(v),), {}),
+    "pathlib:PurePosixPath": lambda v: ((str(v),), {}),
+    "builtins:range": lambda v: ((v.start, v.stop, v.step), {}),
+    "builtins:slice": lambda v: ((v.start, v.stop, v.step), {}),
+    "re:Pattern": lambda v: ((v.pattern, v.flags), {}),
+    "re:Match": lambda v: ((v.string, v.regs), {}),
+    "logging:Logger": lambda v: ((v.name,), {}),
+    "logging:RootLogger": lambda v: ((), {}),
+    "builtins:dict_keys": lambda v: ((dict.fromkeys(v),), {}),
+    "builtins:dict_items": lambda v: ((dict(v),), {}),
+    "builtins:dict_values": lambda v: ((dict(enumerate(v)),), {}),
+    "builtins:mappingproxy": lambda v: ((dict(v),), {}),
+    "sqlite3:Row": lambda v: ((dict(v),), {}),
+    "pandas:Index": _index,
+    "pandas:RangeIndex": lambda v: ((v.start, v.stop, v.step), {"name": v.name}),
+}
+MUTABLE: dict[str, Parts] = {
+    "builtins:bytearray": lambda v: ((bytes(v),), {}),
+    "collections:deque": lambda v: ((list(v), v.maxlen), {}),
+    "collections:OrderedDict": lambda v: ((dict(v),), {}),
+    "collections:Counter": lambda v: ((dict(v),), {}),
+    "collections:defaultdict": lambda v: ((v.default_factory, dict(v)), {}),
+    "types:SimpleNamespace": lambda v: ((), dict(vars(v))),
+    "_io:StringIO": lambda v: ((v.getvalue(),), {"position": v.tell()} if v.tell() else {}),
+    "_io:BytesIO": lambda v: ((v.getvalue(),), {"position": v.tell()} if v.tell() else {}),
+    "numpy:ndarray": _array,
+    "pandas:Series": _series,
+    "pandas:DataFrame": _frame,
+}
+MAKERS = {
+    "re:Pattern": "re:compile",
+    "logging:Logger": "logging:getLogger",
+    "logging:RootLogger": "logging:getLogger",
+    "pathlib:PosixPath": "pathlib:Path",
+    "builtins:dict_keys": "builtins:dict.keys",
+    "builtins:dict_items": "builtins:dict.items",
+    "builtins:dict_values": "builtins:dict.values",
+    "builtins:mappingproxy": "types:MappingProxyType",
+    "_io:StringIO": "io:StringIO",
+    "_io:BytesIO": "io:BytesIO",
+    "numpy:ndarray": "numpy:array",
+}
+
+
+def call_that_makes(value: Any) -> tuple[str, tuple[Any, ...], dict[str, Any], bool] | None:
+    """The function, its arguments, and whether the value can change."""
+    kind = type(value)
+    name = f"{kind.__module__.split('.')[0]}:{kind.__name__}"
+    if name.startswith("numpy:") and any(base.__name__ == "generic" for base in kind.__mro__):
+        return name, (value.item(),), {}, False
+    parts = IMMUTABLE.get(name) or MUTABLE.get(name)
+    try:
+        return (MAKERS.get(name, name), *parts(value), name in MUTABLE) if parts else None
+    except (ValueError, OverflowError):  # a closed buffer, or too much to list
+        return None

@@ -1,0 +1,27 @@
+"""Records the calls that a user's own script makes. A `sitecustomize` imports this."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+import threading
+
+from . import names
+from .orders import FOLDER, ORDERS, REPORT, send_report
+from .recording import Recorder
+
+
+def start() -> None:
+    os.environ["OUROBOROS_ORDERS"] = FOLDER  # the script may start further interpreters
+    names.shared.update(ORDERS["shared"])
+    recorder = Recorder(ORDERS["record"], keep_all=True)
+
+    def finish() -> None:
+        sys.settrace(None)
+        REPORT.update(recorder.report())
+        send_report()
+
+    atexit.register(finish)
+    threading.settrace(recorder.trace)
+    sys.settrace(recorder.trace)
