@@ -1,16 +1,23 @@
 """What fallen attempts teach the agents that work in steps: which lines to leave alone."""
 
+import ast
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from forge.brief import Brief
-from forge.document import Document, indent_of
+from forge.document import Document, Excerpt, functions_in
+from forge.footing import Footing, Header, footings_of, header_of
 from forge.lines import Key, Line, keys_of, logical_lines
+from ouroboros import source
 from ouroboros.contest import Attempt
 from ouroboros.records import Verdict
 
-UNEXERCISED = re.compile(r"(incumbent|challenger) line (\d+): (.*)")
+UNEXERCISED = re.compile(
+    r"(incumbent|challenger) line (\d+): (.*?)(?: \.\.\.)?(?: \(never (?:true|false)\))?"
+)
+SURVIVOR = re.compile(r"@@ .*:(\d+) @@\n-(.*)")
 
 
 @dataclass(frozen=True)
@@ -19,8 +26,8 @@ class Lessons:
     """Lines that must stay, though they may move."""
     banned: frozenset[Key] = frozenset()
     """Lines that must not be written."""
-    pinned: frozenset[Key] = frozenset()
-    """Lines that must not even change their depth, or turn from `elif` to `if`."""
+    pinned: frozenset[Footing] = frozenset()
+    """Statements that must stay as they stand."""
 
     def __or__(self, other: "Lessons") -> "Lessons":
         return Lessons(
@@ -31,11 +38,7 @@ class Lessons:
         old, new = keys_of(before), keys_of(after)
         if self.frozen & (old - new).keys() or self.banned & (new - old).keys():
             return False
-        return self._pins(before) == self._pins(after)
-
-    def _pins(self, text: str) -> list[tuple[str, str, Key]]:
-        lines = (line for line in logical_lines(text) if line.key in self.pinned)
-        return sorted((indent_of(line.text), line.tokens[0].string, line.key) for line in lines)
+        return not (self.pinned and self.pinned & (footings_of(before) - footings_of(after)).keys())
 
 
 def lessons_from(brief: Brief) -> Lessons:
@@ -54,34 +57,56 @@ def _lesson(brief: Brief, attempt: Attempt, fallen: Brief) -> Lessons:
         return Lessons()
     removed, added = frozenset(old - new), frozenset(new - old)
     texts = {"incumbent": brief.document.text, "challenger": fallen.document.text}
-    blamed = {
-        line.key for side, row, code in _blamed(attempt) for line in _find(texts[side], row, code)
-    }
-    moved = frozenset((blamed & old.keys()) - removed - added)
-    lesson = Lessons(removed & blamed, added & blamed, moved)
+    found = [each for side, row, code in _blamed(attempt) for each in _find(texts[side], row, code)]
+    keys, headers = {line.key for line, _ in found}, {header for _, header in found}
+    unsettled = _footings(brief) - _footings(fallen)
+    pinned = frozenset(footing for footing in unsettled if footing.header in headers)
+    lesson = Lessons(removed & keys, added & keys, pinned)
     # If nothing says which part was at fault, none of it is tried again.
     return Lessons(removed, added) if lesson.allow(brief.code, fallen.code) else lesson
 
 
+def _footings(brief: Brief) -> Counter[Footing]:
+    """A function at a time, since that is what a step sees."""
+    text, only = brief.document.text, brief.unit.qualname
+    codes = (Excerpt.of(text, name).code for name in ([only] if only else functions_in(text)))
+    return sum(map(footings_of, codes), Counter())
+
+
 def _blamed(attempt: Attempt) -> Iterator[tuple[str, int, str]]:
+    """The version, the line's number and the code of each part that lacked evidence."""
     if attempt.judgement is None or attempt.judgement.verdict != Verdict.UNPROVEN:
         return
     for finding in attempt.judgement.functions:
-        for found in filter(None, map(UNEXERCISED.match, finding.unexercised)):
+        if finding.path != attempt.candidate.unit.path:
+            continue
+        for found in filter(None, map(UNEXERCISED.fullmatch, finding.unexercised)):
             yield found[1], int(found[2]), found[3]
         if finding.verdict == Verdict.UNPROVEN and not finding.unexercised:
-            diffs = "\n".join(finding.mutation.survivors)
-            yield from (("challenger", 0, code) for code in re.findall(r"(?m)^-(?!--)(.+)", diffs))
+            yield from _weakest(finding.mutation.survivors)
 
 
-def _find(text: str, row: int, code: str) -> list[Line]:
-    """By number if the code is still there, as other rewrites may have moved it."""
-    wanted = "".join(code.split())
+def _weakest(survivors: Sequence[str]) -> Iterator[tuple[str, int, str]]:
+    """The lines that hold half of the survivors. A few may stay, as not all need be killed."""
+    found = filter(None, map(SURVIVOR.match, survivors))
+    counts = Counter((int(each[1]), each[2]) for each in found)
+    left = counts.total()
+    for (row, code), count in counts.most_common():
+        if 2 * left > counts.total():
+            yield "challenger", row, code
+        left -= count
 
-    def shows(line: Line) -> bool:
-        parts = ("".join(part.split()) for part in line.text.splitlines())
-        whole = "".join(line.text.split())
-        return wanted in whole or any(len(part) > 3 and wanted.startswith(part) for part in parts)
 
-    lines = [line for line in logical_lines(text) if wanted and shows(line)]
-    return [line for line in lines if line.first <= row <= line.last] or lines
+def _find(text: str, row: int, code: str) -> list[tuple[Line, str]]:
+    """Lines and their headers: by code, and by number unless other rewrites have moved them."""
+    wanted = _squeezed(code.partition("[redacted]")[0])
+    nodes = (node for node in ast.walk(source.parse(text)) if isinstance(node, Header))
+    headers = {node.lineno: header_of(node) for node in nodes}
+    lines = [(line, headers.get(line.first, "")) for line in logical_lines(text)]
+    found = [(line, header) for line, header in lines if wanted and wanted in _squeezed(header)]
+    return [(line, header) for line, header in found if line.first <= row <= line.last] or found
+
+
+def _squeezed(code: str) -> str:
+    """A part of a statement gets other brackets than it has in the whole."""
+    return re.sub(r"[\s()]", "", code)

@@ -7,7 +7,7 @@ from forge import fingerprint
 from ouroboros import metrics
 from ouroboros.contest import Attempt, Contest, Refusal
 from ouroboros.errors import CannotRun
-from ouroboros.records import Finding, Judgement, Unit, Verdict
+from ouroboros.records import Finding, Judgement, Mutation, Unit, Verdict
 from tests.forge.conftest import SHOP, command, replacing
 
 RULES = [{"name": "rules", "kind": "rules"}]
@@ -35,7 +35,10 @@ def test_a_winner_leaves_nothing_for_the_next_cycle(contest_on):
     [
         "incumbent line 4: if member:",
         "challenger line 3: if count > 0 and member:",
-        "challenger line 5: return count * 0x08",
+        "challenger line 3: count > 0 and member (never false)",
+        "challenger line 30: count > 0 and ... (never true)",
+        "incumbent line 4: member (never true)",
+        "challenger line 5: return count * 8",
     ],
 )
 def test_what_nothing_exercised_is_left_out_of_the_next_offer(contest_on, line):
@@ -53,6 +56,54 @@ def test_what_nothing_exercised_is_left_out_of_the_next_offer(contest_on, line):
     assert b"if count > 0 and member:" in first.edits["shop.py"]
     assert b"        if member:\n" in second.edits["shop.py"]
     assert b"total" not in second.edits["shop.py"]
+
+
+def test_an_unreached_line_keeps_only_the_steps_that_it_depends_on_out(contest_on):
+    code = (
+        "def price(count, member):\n"
+        "    if member:\n        rate = 8\n    else:\n        rate = 10\n"
+        "    if count < 0:\n        raise ValueError(rate)\n"
+        "    else:\n        total = count * rate\n        return total\n"
+    )
+    hold = contest_on({"shop.py": code}, agents=RULES)
+    (first,) = hold().ranked
+    lines = (
+        "incumbent line 7: raise ValueError(rate)",
+        "challenger line 4: raise ValueError(rate)",
+    )
+    finding = Finding(
+        name="price", path="shop.py", verdict=Verdict.UNPROVEN, reason="", unexercised=lines
+    )
+    judgement = Judgement(verdict=Verdict.UNPROVEN, reason="", functions=(finding,))
+    (second,) = hold(attempts=[Attempt(candidate=first, reason="", judgement=judgement)]).ranked
+    assert set(first.steps) - set(second.steps) == {"conditional-assignment"}
+    assert b"\n    return count * rate\n" in second.edits["shop.py"]
+
+
+def test_the_lines_where_most_mutants_survived_are_left_out_of_the_next_offer(contest_on):
+    code = (
+        "def price(count, member):\n"
+        "    if member:\n        rate = 0x08\n    else:\n        rate = 10\n"
+        '    if count:\n        unit = "items"\n    else:\n        unit = "item"\n'
+        "    assert unit\n    return count * rate\n"
+    )
+    hold = contest_on({"shop.py": code}, agents=RULES)
+    (first,) = hold().ranked
+    unit = "@@ shop.py:3 @@\n-unit = 'items' if count else 'item'\n+unit = {}"
+    rate = "@@ shop.py:2 @@\n-rate = 8 if member else 10\n+rate = 9 if member else 10"
+    survivors = (rate, unit.format("'XX'"), unit.format("'ITEMS'"))
+    finding = Finding(
+        name="price",
+        path="shop.py",
+        verdict=Verdict.UNPROVEN,
+        reason="Too few mutants were killed.",
+        mutation=Mutation(killed=5, total=8, survivors=survivors),
+    )
+    judgement = Judgement(verdict=Verdict.UNPROVEN, reason="", functions=(finding,))
+    (second,) = hold(attempts=[Attempt(candidate=first, reason="", judgement=judgement)]).ranked
+    assert '+    unit = "items" if count else "item"' in first.diff
+    assert "+    unit" not in second.diff
+    assert "+    rate = 0x08 if member else 10" in second.diff
 
 
 def test_what_was_taken_back_is_not_offered_again_in_any_form(contest_on):

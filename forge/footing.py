@@ -1,0 +1,70 @@
+"""What a statement stands on. If that changes, the statement needs evidence as a new one does."""
+
+import ast
+import functools
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ouroboros import source
+
+Header = ast.stmt | ast.excepthandler
+EXITS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
+
+
+@dataclass(frozen=True)
+class Footing:
+    header: str
+    follows: str
+    """The statement before it, or the clause that it opens."""
+    setters: frozenset[str]
+    """The statements that set the variables which it mentions."""
+
+
+def header_of(node: Header) -> str:
+    """A statement without its blocks, as `ast.unparse` spells it."""
+    lines = ast.unparse(node).strip().splitlines()
+    return next(line for line in lines if not line.startswith("@"))
+
+
+@functools.lru_cache(maxsize=32)
+def footings_of(code: str) -> Counter[Footing]:
+    placed = [(n, header_of(n), follows) for n, follows in _placed(source.parse(code).body, "")]
+    setters = defaultdict(set)
+    for node, header, _ in placed:
+        for name in _names(node):
+            if not isinstance(name.ctx, ast.Load):
+                setters[name.id].add(header)
+    return Counter(
+        Footing(header, follows, frozenset().union(*(setters[name.id] for name in _names(node))))
+        for node, header, follows in placed
+    )
+
+
+def _placed(block: Sequence[Header], follows: str) -> Iterator[tuple[Header, str]]:
+    for node in block:
+        yield node, follows
+        follows = header_of(node)
+        for field in ("body", "handlers", "orelse", "finalbody"):
+            # After an arm that exits, `else` is the same as going on.
+            goes_on = field == "orelse" and isinstance(node, ast.If) and _exits(node.body)
+            opening = follows if goes_on else f"{field} of {follows}"
+            yield from _placed(getattr(node, field, ()), opening)
+        for case in getattr(node, "cases", ()):
+            yield from _placed(case.body, ast.unparse(case.pattern))
+
+
+def _exits(block: Sequence[ast.stmt]) -> bool:
+    match block[-1] if block else None:
+        case ast.If(_, then, orelse):
+            return _exits(then) and _exits(orelse)
+        case last:
+            return isinstance(last, EXITS)
+
+
+def _names(node: ast.AST) -> Iterator[ast.Name]:
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.Name):
+            yield child
+        elif not isinstance(child, Header):
+            yield from _names(child)
