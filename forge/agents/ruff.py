@@ -20,9 +20,17 @@ from ouroboros import source
 
 SELECTED = ("SIM", "C4", "RET", "PIE", "PERF", "FURB", "PLR1714", "PLR1730", "PLR5501")
 IGNORED = ("RET501", "RET502", "RET503", "SIM105", "SIM115", "FURB101", "FURB103", "FURB118")
+UNSOUND = (
+    *("SIM110", "C417"),  # a generator expression treats StopIteration differently
+    *("PERF401", "PERF402", "PERF403"),  # a handler may see the part that was filled
+    *("SIM222", "SIM223", "C419"),  # they skip calls
+    *("FURB113", "FURB122", "FURB129", "FURB132", "FURB142", "FURB187"),  # duck typing, aliases
+    *("SIM112", "C413", "FURB152", "FURB163", "FURB192"),  # other results or other exceptions
+)
+"""Where one of these has a sound form, it is among our own rules."""
 NUMBERS, PLAIN = ("int", "bool", "float"), ("int", "bool", "str", "bytes")
 NEEDS_TYPE = {
-    **dict.fromkeys(("SIM118", "SIM401", "SIM910", "SIM911", "PERF102", "PERF403"), ("dict",)),
+    **dict.fromkeys(("SIM118", "SIM401", "SIM910", "SIM911", "PERF102"), ("dict",)),
     **dict.fromkeys(("SIM109", "SIM201", "SIM202", "PLR1714", "FURB171"), PLAIN),
     **dict.fromkeys(("PLR1730", "FURB136"), NUMBERS),
     **dict.fromkeys(("PIE810", "FURB188"), ("str", "bytes")),
@@ -62,7 +70,8 @@ def steps(skip: Sequence[str], style: Style, excerpt: Excerpt, code: str) -> Ite
 
 def _findings(text: str, skip: Sequence[str], style: Style) -> list[dict[str, Any]]:
     command = [find_ruff_bin(), "check", "--isolated", "--no-cache", "--preview", "--exit-zero"]
-    command += [f"--select={','.join(SELECTED)}", f"--ignore={','.join((*IGNORED, *skip))}"]
+    ignored = (*IGNORED, *UNSOUND, *skip)
+    command += [f"--select={','.join(SELECTED)}", f"--ignore={','.join(ignored)}"]
     command += [f"--target-version=py3{min(max(style.python[1], 7), 14)}", "--unsafe-fixes"]
     command += [f"--line-length={min(style.width, 320)}", "--output-format=json", "-"]
     done = subprocess.run(command, input=text.encode(), capture_output=True, check=False)

@@ -6,7 +6,7 @@ import libcst as cst
 
 from forge.syntax.blocks import body, unwrapped, with_body
 from forge.syntax.expressions import Binds, operand
-from forge.syntax.nodes import Block, is_literal, is_name, line, small, tree, walk
+from forge.syntax.nodes import Block, has, is_literal, is_name, line, small, tree
 from forge.syntax.rule import Rule
 from forge.syntax.site import Site
 from forge.syntax.types import hinted, holds_plain_values
@@ -32,8 +32,8 @@ def rewrite(site: Site) -> Block | None:
         or not is_literal(item)
     ):
         return None
-    reraises = any(isinstance(node, ast.Raise) and not node.exc for node in walk(body(handler)))
-    if reraises or not is_name(handler.type, "ValueError"):
+    # What a handler raises is chained to the ValueError.
+    if has(body(handler), ast.Raise) or not is_name(handler.type, "ValueError"):
         return None
     test = f"{operand(item)} not in {operand(items, Binds.ATOM)}"
     return [with_body(line(f"if {test}: pass", site.statement), unwrapped(handler)), *site.rest]

@@ -7,8 +7,19 @@ from itertools import accumulate
 import libcst as cst
 
 from forge.syntax.expressions import Binds, operand
-from forge.syntax.nodes import Block, assignment, code_of, has, is_name, lines_above, names, small
+from forge.syntax.nodes import (
+    Block,
+    assignment,
+    code_of,
+    has,
+    is_name,
+    lines_above,
+    names,
+    returned,
+    small,
+)
 from forge.syntax.order import first_use
+from forge.syntax.purity import stored
 from forge.syntax.rule import Rule
 from forge.syntax.site import Site
 
@@ -27,6 +38,8 @@ def rewrite(site: Site) -> Block | None:
         return None
     use = first_use(part, name, site.scope)
     if use is None or not _is_needless(name, value, part, site):
+        return None
+    if _keeps_alive(name, value, part, site):
         return None
     is_alone = use is part or re.search(rf"[(,=] ?{name}[,)]", code_of(part))
     if not is_alone and not isinstance(value, cst.Name | cst.Attribute | cst.Call | cst.Subscript):
@@ -50,6 +63,17 @@ def _evaluated_first(statement: cst.BaseStatement) -> cst.BaseExpression | None:
         case cst.If(test=part) | cst.For(iter=part):
             return None if "\n" in code_of(part) else part
     return None
+
+
+def _keeps_alive(
+    name: str, value: cst.BaseExpression, part: cst.BaseExpression, site: Site
+) -> bool:
+    """Without its variable, a temporary folder is removed as soon as its path has been read."""
+    if not has(value, ast.Call) or site.type_of(value) or f"{name}." not in code_of(part):
+        return False
+    user = site.rest[0]
+    ends_anyway = returned(user) is not None or name in stored(user)
+    return not (ends_anyway and code_of(part).startswith(f"{name}."))
 
 
 def _is_needless(
@@ -96,6 +120,11 @@ RULE = Rule(
         """
     },
     holds=[
+        """
+        def f(work):
+            tmp = TemporaryDirectory()
+            work(tmp.name)
+        """,
         """
         def f(stack):
             top = stack.pop()

@@ -71,7 +71,9 @@ def infer(
             return common(then, otherwise)
         case ast.Compare(left, operators, others):
             always = all(isinstance(operator, ALWAYS_BOOLEAN) for operator in operators)
-            return "bool" if always or all(map(common, (left, *others))) else None
+            # NumPy's floats pass for `float`, and comparing them gives no `bool`.
+            plain = {None, "float"}.isdisjoint(map(common, (left, *others)))
+            return "bool" if always or plain else None
         case ast.BinOp(left, operator, right) if isinstance(operator, CLOSED_OVER_INTEGERS):
             return found if (found := common(left, right)) in ("int", "float", "str") else None
         case ast.Call(ast.Name(name)) if is_builtin(name):
