@@ -63,7 +63,7 @@ def _lesson(brief: Brief, attempt: Attempt, fallen: Brief) -> Lessons:
     pinned = frozenset(footing for footing in unsettled if footing.header in headers)
     lesson = Lessons(removed & keys, added & keys, pinned)
     # If nothing says which part was at fault, none of it is tried again.
-    return Lessons(removed, added) if lesson.allow(brief.code, fallen.code) else lesson
+    return Lessons(removed, added) if lesson == Lessons() else lesson
 
 
 def _footings(brief: Brief) -> Counter[Footing]:
