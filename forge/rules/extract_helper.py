@@ -2,34 +2,33 @@
 
 import ast
 import re
+from itertools import takewhile
 
 import libcst as cst
 
 from forge.syntax.extraction import Interface, extracted, interface_of, replaced_everywhere
-from forge.syntax.nodes import Block, assignment, length, line
+from forge.syntax.nodes import Block, assignment, length, line, lines_above, names
 from forge.syntax.rule import Rule
 from forge.syntax.site import Site, WithHelper
 
 LONG_FUNCTION = 30
-SHORTEST_BLOCK = 7
+SHORTEST_BLOCK = 5
 SHORTEST_REPEAT = 4
+BRANCHING = (cst.If, cst.For, cst.While)
 VAGUE = re.compile(r".{0,4}|_.*|.*\d|results?|values?|retval|output|items|token|state|\w*te?mp\w*")
 COMMAND = re.compile(
-    r"# ?((?:add|apply|build|check|collect|compute|convert|count|find|format|load|merge|parse"
-    r"|normali[sz]e|remove|resolve|split|strip|update|validate)(?: [a-z]+){1,4})[.:]?",
+    r"# ?((?:add|apply|build|check|collect|compute|convert|count|ensure|find|format|load|merge"
+    r"|normali[sz]e|parse|remove|resolve|split|strip|update|validate)(?: [a-z]+){1,5})[.:]?",
     re.IGNORECASE,
 )
 
 
 def rewrite(site: Site) -> WithHelper | None:
-    # A loop goes together with the empty value that it fills.
-    size = 2 if assignment(site.statement) and site.rest else 1
-    block = [site.statement, *site.rest[: size - 1]]
-    kinds = (cst.For, cst.While) if size == 2 else (cst.If, cst.For, cst.While)
-    if not isinstance(block[-1], kinds) or length(block) < SHORTEST_REPEAT:
+    block = _block(site)
+    if length(block) < SHORTEST_REPEAT:
         return None
-    rest = site.rest[size - 1 :]
-    times = 1 + (replaced_everywhere(rest, site.statement, "pass")[1] if size == 1 else 0)
+    rest = site.rest[len(block) - 1 :]
+    times = 1 + (replaced_everywhere(rest, site.statement, "pass")[1] if len(block) == 1 else 0)
     if times == 1 and not _is_part_of_long_function(block, site):
         return None
     interface = interface_of(block, site, times)
@@ -42,16 +41,35 @@ def rewrite(site: Site) -> WithHelper | None:
     return WithHelper([line(call, site.statement), *rest], helper)
 
 
+def _block(site: Site) -> Block:
+    """What a comment or a variable could be the name of."""
+    first, start = site.statement, assignment(site.statement)
+    if _command(first) and not replaced_everywhere(site.rest, first, "pass")[1]:
+        return [first, *takewhile(lambda other: not lines_above(other), site.rest)]
+    if isinstance(first, BRANCHING):
+        return [first]
+    # A loop or an `if` goes together with the first value of what it works out.
+    match site.rest:
+        case [then, *_] if start and isinstance(then, BRANCHING) and start[0] in names(then):
+            return [first, then]
+    return []
+
+
 def _is_part_of_long_function(block: Block, site: Site) -> bool:
     whole = sum(isinstance(node, ast.stmt) for node in ast.walk(site.scope.function))
     return whole >= LONG_FUNCTION and SHORTEST_BLOCK <= length(block) <= whole / 2
 
 
+def _command(statement: cst.BaseStatement) -> str | None:
+    """The comment above a statement, if it is a short order such as `# Check the totals`."""
+    comments = [empty.comment.value for empty in lines_above(statement) if empty.comment]
+    said = COMMAND.fullmatch(comments[0]) if len(comments) == 1 else None
+    return said[1] if said else None
+
+
 def _name(site: Site, interface: Interface) -> str | None:
-    lines = getattr(site.statement, "leading_lines", ())
-    comments = [empty.comment.value for empty in lines if empty.comment]
-    if len(comments) == 1 and (said := COMMAND.fullmatch(comments[0])):
-        words = (word for word in said[1].lower().split() if word not in ("a", "an", "the"))
+    if said := _command(site.statement):
+        words = (word for word in said.lower().split() if word not in ("a", "an", "the"))
         return "_" + "_".join(words)
     value = interface.output
     # A name that another function uses too could give two helpers of one name in one cycle.

@@ -1,13 +1,14 @@
 """Moving statements into a helper: what goes in, what comes out, and when that is safe."""
 
 import ast
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import libcst as cst
 
 from forge.syntax.blocks import body, jumps_out, with_body
 from forge.syntax.nodes import Block, has, line, names, same, statements, tree, walk
-from forge.syntax.purity import always_sets, reads_first
+from forge.syntax.purity import always_sets, overwrites, reads_first
 from forge.syntax.scope import bound_by, called, own_nodes
 from forge.syntax.site import Site
 
@@ -42,7 +43,7 @@ def interface_of(block: Block, site: Site, times: int = 1) -> Interface | None:
     scope, tree_block = site.scope, statements(block)
     if site.guarded or site.in_closure or site.is_elif or scope.introspects:
         return None
-    if scope.function.decorator_list or scope.function.name in ("__new__", "__init_subclass__"):
+    if _owner(site) is None or scope.function.name in ("__new__", "__init_subclass__"):
         return None
     if has(block, *BOUND_TO_FUNCTION) or jumps_out(tree_block, ast.Break, ast.Continue):
         return None
@@ -52,10 +53,15 @@ def interface_of(block: Block, site: Site, times: int = 1) -> Interface | None:
     written = {name for node in own_nodes(tree_block) for name in bound_by(node)}
     inputs = [name for name in used if name in scope.locals and reads_first(tree_block, name)]
     outputs = [n for n in written if n in inputs or scope.uses[n] > times * used[n]]
+    if times == 1:
+        after = statements(site.rest[len(block) - 1 :])
+        outputs = [name for name in outputs if _is_needed(name, after, site)]
     if len(outputs) > 1 or scope.declared & used.keys() or not all(map(scope.is_private, written)):
         return None
     inputs += [n for n in outputs if n not in inputs and not always_sets(tree_block, n)]
-    if len({*inputs} - {"self"}) > MOST_PARAMETERS or not all(_is_set(n, site) for n in inputs):
+    if len({*inputs} - {_owner(site)}) > MOST_PARAMETERS or not all(
+        _is_set(n, site) for n in inputs
+    ):
         return None
     order = list(scope.parameters)
     inputs.sort(key=lambda name: order.index(name) if name in order else len(order))
@@ -67,21 +73,23 @@ def extracted(
 ) -> tuple[str, cst.FunctionDef] | None:
     """The statement that stands for the block, and the helper that it calls."""
     scope, inputs, output = site.scope, interface.inputs, interface.output
-    if name in scope.module.words or (site.in_class and not _is_plain_method(site)):
+    owner = _owner(site)
+    if name in scope.module.words:
         return None
-    arguments = [n for n in inputs if not (site.in_class and n == "self")]
+    arguments = [n for n in inputs if n != owner]
     signature = _signature(arguments, output, site)
     if signature is None:
         return None
     header = f"def {name}({signature}: pass"
-    if site.in_class and "self" in inputs:
-        header = f"def {name}(self{', ' if arguments else ''}{signature}: pass"
-    elif site.in_class:
+    if owner in inputs:
+        header = f"def {name}({owner}{', ' if arguments else ''}{signature}: pass"
+        header = f"@classmethod\n{header}" if owner == "cls" else header
+    elif owner:
         header = f"@staticmethod\n{header}"
     moved = [block[0].with_changes(leading_lines=()), *block[1:]]
     helper = cst.ensure_type(cst.parse_statement(header), cst.FunctionDef)
     helper = with_body(helper, [*moved, *([line(f"return {output}")] if output else [])])
-    call = f"{'self.' if site.in_class else ''}{name}({', '.join(arguments)})"
+    call = f"{owner}{'.' if owner else ''}{name}({', '.join(arguments)})"
     return f"{output} = {call}" if output else call, helper
 
 
@@ -120,13 +128,25 @@ def _is_set(name: str, site: Site) -> bool:
     return is_set and (name not in site.scope.captured or not site.scope.declared)
 
 
-def _is_plain_method(site: Site) -> bool:
+def _is_needed(name: str, after: Sequence[ast.stmt], site: Site) -> bool:
+    """Whether the value that a block leaves in a variable may be read."""
+    if site.ending == "return":  # outside any loop, and nothing follows but `after`
+        return reads_first(after, name)
+    return not overwrites(after, name)
+
+
+def _owner(site: Site) -> str | None:
+    """What a helper is called on: `self`, `cls`, or nothing. None if there can be no helper."""
     function = site.scope.function
-    rebound = any("self" in bound_by(node) for node in own_nodes(function.body))
+    decorators = [ast.unparse(decorator) for decorator in function.decorator_list]
+    if not site.in_class:
+        return None if decorators else ""
+    owner = {(): "self", ("classmethod",): "cls"}.get(tuple(decorators))
     first = [*function.args.posonlyargs, *function.args.args][:1]
     # A new attribute would come between `__getattr__` and its callers.
     hooked = site.scope.module.bound & {"__getattr__", "__getattribute__"}
-    return [arg.arg for arg in first] == ["self"] and not rebound and not hooked
+    plain = owner and [arg.arg for arg in first] == [owner] and site.scope.is_fixed(owner)
+    return owner if plain and not hooked else None
 
 
 def replaced_everywhere(block: Block, old: cst.BaseStatement, call: str) -> tuple[Block, int]:

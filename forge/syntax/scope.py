@@ -112,6 +112,12 @@ class Scope:
         """Whether no call can give a name another value."""
         return name not in self.module.rebound
 
+    def is_fixed(self, name: str) -> bool:
+        """A parameter, here or of a function around this one, that is never assigned to."""
+        if name in self.locals:
+            return self._bindings[name] == [self.parameters.get(name)]
+        return name not in self.declared and self.outer is not None and self.outer.is_fixed(name)
+
     def hint_of(self, node: ast.AST) -> ast.expr | None:
         """The hint of a parameter that is never assigned to, or of an item of such a list."""
         hint = None
@@ -127,6 +133,13 @@ class Scope:
                     hint = whole.slice
         return self.module.aliases.get(hint.id, hint) if isinstance(hint, ast.Name) else hint
 
+    def always_holds(self, name: str, *kinds: type[ast.expr]) -> bool:
+        """Whether a local variable is only ever assigned expressions of these kinds."""
+        return name in self.locals and all(
+            isinstance(node, ast.Assign | ast.AnnAssign) and isinstance(node.value, kinds)
+            for node in self._bindings[name]
+        )
+
     def is_builtin(self, name: str) -> bool:
         return not self.module.bound & {name, "*"}
 
@@ -139,7 +152,9 @@ class Scope:
         return infer(node, self._type_of_name, self.is_builtin)
 
     def _type_of_name(self, name: str) -> str | None:
-        if name not in self.locals or name in self._inferring:
+        if name not in self.locals:
+            return self.outer._type_of_name(name) if self.outer and self.is_fixed(name) else None
+        if name in self._inferring:
             return None
         self._inferring.add(name)
         try:
