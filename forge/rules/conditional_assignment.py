@@ -28,6 +28,18 @@ RULE = Rule(
     rewrite=rewrite,
     fires={
         """
+        def f(a, out):
+            if a:
+                out.size = max(
+                    len(a), 1
+                )
+            else:
+                out.size = 0
+        """: """
+        def f(a, out):
+            out.size = max(len(a), 1) if a else 0
+        """,
+        """
         def f(rows, out):
             if rows:
                 out.width = len(rows[0])

@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import libcst as cst
 
-from forge.syntax.blocks import body
-from forge.syntax.nodes import Block, code_of, has_comments, same
+from forge.syntax.blocks import body, with_body
+from forge.syntax.nodes import Block, code_of, has_comments, lines_above, same
 from forge.syntax.rule import Rule
 from forge.syntax.site import Site
 
@@ -18,11 +18,14 @@ def rewrite(site: Site) -> Block | None:
         kinds = [_kinds(first, site), _kinds(second, site)]
         names = {code_of(handler.name) if handler.name else "" for handler in (first, second)}
         alike = len(names) == 1 and same(body(first), body(second))
-        if all(kinds) and alike and not has_comments(second):
+        if all(kinds) and alike and not has_comments(*second.leading_lines):
             both = cst.parse_expression(f"({', '.join(kinds[0] + kinds[1])})")
             merged = first.with_changes(
                 type=both, whitespace_after_except=cst.SimpleWhitespace(" ")
             )
+            if len(body(first)) == 1:  # the reasons for both stay above it
+                above = lines_above(*body(first), *body(second))
+                merged = with_body(merged, [body(first)[0].with_changes(leading_lines=above)])
             handlers = [*node.handlers[:index], merged, *node.handlers[index + 2 :]]
             return [node.with_changes(handlers=handlers), *site.rest]
     return None
@@ -56,7 +59,26 @@ RULE = Rule(
                 return int(text)
             except (TypeError, ValueError, OverflowError):
                 return None
+        """,
         """
+        def f(text):
+            try:
+                return int(text)
+            except TypeError:
+                # not text
+                return None
+            except ValueError:
+                # not digits
+                return None
+        """: """
+        def f(text):
+            try:
+                return int(text)
+            except (TypeError, ValueError):
+                # not text
+                # not digits
+                return None
+        """,
     },
     holds=[
         """

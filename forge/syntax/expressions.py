@@ -1,6 +1,7 @@
 """Writing expressions as text, with parentheses only where they are needed."""
 
 import ast
+import re
 from enum import IntEnum
 
 import libcst as cst
@@ -20,6 +21,8 @@ OPPOSITES = {
     cst.GreaterThan: "<=",
     cst.GreaterThanEqual: "<",
 }
+DELIBERATE_BREAKS = re.compile(r"""#|"{3}|'{3}|\\\n|,\s*\n\s*[)\]}]|["']\s*\n\s*\w*["']""")
+"""Comments, long strings, backslashes, trailing commas, and strings written in parts."""
 
 
 class Binds(IntEnum):
@@ -37,8 +40,16 @@ class Binds(IntEnum):
 def operand(node: cst.BaseExpression, needs: Binds = Binds.CONDITIONAL) -> str:
     if isinstance(node, cst.Tuple | cst.GeneratorExp | cst.Yield):
         return code_of(node) if node.lpar else f"({code_of(node)})"
-    bare = code_of(node.with_changes(lpar=(), rpar=()))
+    bare = _unwrapped(code_of(node.with_changes(lpar=(), rpar=())))
     return bare if _binding(tree(node)) >= needs else f"({bare})"
+
+
+def _unwrapped(code: str) -> str:
+    """On one line, unless the breaks were made on purpose. The layout wraps it anew."""
+    if DELIBERATE_BREAKS.search(code):
+        return code
+    tight = re.sub(r"(?<=[(\[{])\s*\n\s*|\s*\n\s*(?=[)\]}])|(?<=\))\s*\n\s*(?=\.)", "", code)
+    return re.sub(r"\s*\n\s*", " ", tight)
 
 
 def enclosed(text: str) -> str:

@@ -19,7 +19,7 @@ def is_inert_test(test: ast.AST, scope: Scope) -> bool:
 
     def is_local(node: ast.AST) -> bool:
         return isinstance(node, ast.Constant) or (
-            isinstance(node, ast.Name) and scope.is_private(node.id)
+            isinstance(node, ast.Name) and (scope.is_private(node.id) or scope.is_fixed(node.id))
         )
 
     match test:
