@@ -66,6 +66,17 @@ class Assertions:
         return f"repr({expression}) == repr({self.writer.expression(node)})"
 
 
+def narrowed(expression: str, ours: Node, theirs: Node) -> tuple[str, Node, Node]:
+    """Inside two large values, the first part that differs."""
+    ours, theirs = bare(ours), bare(theirs)
+    mine, others = dict(_parts(expression, ours)), dict(_parts(expression, theirs))
+    if ours[:2] == theirs[:2] and [*mine] == [*others] and len(text_of(ours)) > MAX_LITERAL:
+        for inner, part in mine.items():
+            if _unlabelled(part) != _unlabelled(others[inner]):
+                return narrowed(inner, part, others[inner])
+    return expression, ours, theirs
+
+
 def _parts(expression: str, node: Node) -> Iterator[tuple[str, Node]]:
     kind, children = node[0], node[2:]
     if kind in ("list", "tuple"):

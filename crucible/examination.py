@@ -2,7 +2,7 @@
 
 import ast
 import logging
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,6 +24,9 @@ log = logging.getLogger(__name__)
 
 INVENTED = 20
 MAX_SEEDS = 150
+EXTENSIONS = 2
+# `executions` is for a change of about this many statements and branches, in both versions.
+USUAL_SITES = 40
 SETS = (ast.Set, ast.SetComp)
 CLOCKS = {".time", ".now", ".today", ".utcnow", "random", "time"}
 
@@ -65,7 +68,7 @@ def examine(
     ]
     subjects += [(d, now) for d in reach.callers if (now := new.definitions(d.path).get(d.key[1]))]
     own = [definition for definition, _ in subjects]
-    record = [*own, *_siblings(old, own)]
+    record = [*own, *reach.siblings]
     log.debug("Recording and comparing the calls that %d tests make", len(tests))
     in_place = inplace.observe(pair, tests, subjects, record)
     shared = surfaces[0].keys() & surfaces[1].keys()
@@ -80,8 +83,9 @@ def examine(
     recorded = seeds.recorded_cases(old, recordings)
     for case in recorded:
         variation.learn(case)
+    seen_in_place = frozenset().union(*(call.marks for call in in_place.calls))
     try:
-        _search(shadow, old, own, recorded, settings.executions * (1 + len(subjects) // 4))
+        _search(shadow, old, own, recorded, _budget(reach, settings.executions), seen_in_place)
     except HostLost:
         if pair.replayers_started:
             raise
@@ -106,12 +110,18 @@ def hunt(evidence: Evidence, changed: Sequence[Changed], thorough: bool) -> None
             hunter.with_tests(valid if thorough else survivors, evidence.in_place.hits)
 
 
+def _budget(reach: Reach, executions: int) -> int:
+    sites = sum(len(each.required) for each in reach.changed)
+    return int(executions * max(1, sites / USUAL_SITES) ** 0.5)
+
+
 def _search(
     shadow: Shadow,
     code: Code,
     subjects: Sequence[Definition],
     recorded: Sequence[Case],
     executions: int,
+    in_place: frozenset[int],
 ) -> None:
     target = shadow.trials.pair.target
     uncallable = {each.definition for each in shadow.changed if not each.comparable}
@@ -130,19 +140,15 @@ def _search(
         shadow.variation.invent(Subject(each)) for each in subjects for _ in range(INVENTED)
     )
     shadow.try_cases([case for case in invented if case])
-    shadow.search(executions)
-    if shadow.variation.leads:
-        shadow.search(executions)
-
-
-def _siblings(code: Code, subjects: Sequence[Definition]) -> Iterator[Definition]:
-    """The public methods beside a changed one. Calling them is how an object gets its state."""
-    for path, classes in {
-        (d.path, d.function.classes): None for d in subjects if d.function.classes
-    }:
-        for other in code.definitions(path).values():
-            if other.function.classes == classes and not other.private and other not in subjects:
-                yield other
+    shadow.search(executions // 2)
+    shadow.try_edges(executions // 3)
+    shadow.search(executions // 2)
+    # A lead to follow, or a branch that is yet to be reached, is worth a longer search.
+    for _ in range(EXTENSIONS):
+        reached = frozenset().union(in_place, *(trial.marks for trial in shadow.corpus()))
+        gaps = any(each.required - reached for each in shadow.changed if each not in shadow.settled)
+        if gaps or shadow.variation.leads:
+            shadow.search(executions // 2)
 
 
 def _variation(
@@ -164,6 +170,7 @@ def _variation(
             variation.hints.read_aliases(each.old.definition.path)
         if (overridable := _overridable(each)) is not None:
             variation.overridable = sorted({*overridable, *(variation.overridable or ())})
+    clues.read_relatives(code.files.values())
     for recording in recordings:
         variation.values.constructors.update(recording.get("constructors", {}))
     return variation

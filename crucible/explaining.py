@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from crucible.assertions import narrowed
 from crucible.cases import Case
 from crucible.comparing import differing_aspect
 from crucible.emitting import Test, file_of, passing, write_test
@@ -16,6 +17,14 @@ from crucible.trials import ENDLESS_SECONDS, TERMINATION, Outcome, Trial, replay
 from ouroboros.records import Counterexample
 from ouroboros.redact import redact
 
+ENDINGS = {
+    "done": "returns",
+    "endless": f"is still running after {ENDLESS_SECONDS:g} s",
+    "refused": "reaches outside the replay's folder",
+    "too large": "gives too much to compare",
+    "unobservable": "gives something that cannot be inspected",
+    "invalid": "cannot be given this input",
+}
 ASPECTS = {
     "CALLS": "the calls to callbacks, and the items taken from iterators",
     "later": "what the functions that it handed out give when called",
@@ -44,17 +53,7 @@ def shrunk(shadow: Shadow, trial: Trial) -> Trial:
 def counterexample(pair: Pair | None, trial: Trial) -> Counterexample:
     """With a `pair` to try it on, it comes with a test."""
     old, new = trial.replies
-    aspect = trial.aspect or "whether it stays inside the replay's folder, or can be observed"
-    if "seen" in old and "seen" in new:
-        before, after = (shown(reply["seen"].get(aspect)) for reply in (old, new))
-    else:
-        endings = {"done": "returns", "endless": f"is still running after {ENDLESS_SECONDS:g} s"}
-        before, after = (endings.get(r["status"], str(r["status"])) for r in (old, new))
-    if aspect in dict(trial.script.steps):
-        calls = [name for name, _ in trial.script.steps]
-        aspect = "the outcome" + f" of call {calls.index(aspect) + 1}" * (len(calls) > 1)
-    elif aspect in trial.script.watch or ":" in aspect:
-        aspect = f"{aspect.replace(':', '.')} afterwards"
+    aspect, before, after = _difference(trial)
     test = pair and write_test("behaves_as_before", trial.case, old, new, trial.aspect)
     lines = [
         str(trial.script),
@@ -62,11 +61,30 @@ def counterexample(pair: Pair | None, trial: Trial) -> Counterexample:
     ]
     return Counterexample(
         call=redact("\n".join(lines), 1500),
-        aspect=ASPECTS.get(aspect, aspect),
+        aspect=aspect,
         incumbent=before,
         challenger=after,
         test=proven(pair, test) if pair and test else None,
     )
+
+
+def _difference(trial: Trial) -> tuple[str, str, str]:
+    """What differs, in words, and how it is in each version."""
+    old, new = trial.replies
+    aspect, results = trial.aspect, [name for name, _ in trial.script.steps]
+    if "seen" not in old or "seen" not in new:
+        before, after = (ENDINGS[reply["status"]] for reply in (old, new))
+        return aspect or "how the replay ends", before, after
+    ours, theirs, part = old["seen"].get(aspect), new["seen"].get(aspect), aspect
+    if ours and theirs and aspect not in ASPECTS:
+        part, ours, theirs = narrowed(aspect, ours, theirs)
+    words = ASPECTS.get(aspect, part)
+    if aspect in results:
+        words = "the outcome" + f" of call {results.index(aspect) + 1}" * (len(results) > 1)
+        words += f", at {part}" * (part != aspect)
+    elif aspect in trial.script.watch or ":" in aspect:
+        words = f"{part.replace(':', '.')} afterwards"
+    return words, shown(ours), shown(theirs)
 
 
 def proven(pair: Pair, test: Test) -> str | None:

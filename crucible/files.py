@@ -64,8 +64,9 @@ def _why_unjudged(target: Target, path: str, old: bytes | None, new: bytes | Non
         before, after = (docstrings(source.parse(each or b"")) for each in (old, new))
     except source.Unreadable as error:
         return f"It {error}."
-    if any(">>>" in text for text in {*before} - {*after}):
+    lost = {*before} - {*after}
+    if any(">>>" in text for text in lost):
         return "A doctest was edited or deleted."
-    if before != after and b"__doc__" in (new or b""):
+    if lost and b"__doc__" in (new or b""):
         return "A docstring changed, and the module reads `__doc__`."
     return None

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from crucible.assertions import narrowed
 from crucible.code import Definition, Place
 from crucible.comparing import Likeness, differing_aspect
 from crucible.pair import Pair
@@ -94,11 +95,14 @@ def _second_look(
         marks = frozenset((*old["hits"], *new["hits"]))
         if isinstance(aspect := answers[0], str) and aspect == answers[1]:
             arguments = ", ".join(f"{k}={shown(v, 120)}" for k, v in old["arguments"].items())
+            ours, theirs, part = old["seen"].get(aspect), new["seen"].get(aspect), aspect
+            if ours and theirs:
+                part, ours, theirs = narrowed(aspect, ours, theirs)
             difference = Counterexample(
                 call=f"{subject.node.name}({arguments})  # in {old['test']}",
-                aspect=aspect,
-                incumbent=shown(old["seen"].get(aspect)),
-                challenger=shown(new["seen"].get(aspect)),
+                aspect=part,
+                incumbent=shown(ours),
+                challenger=shown(theirs),
             )
             found.append(Observed(subject, marks, difference))
         elif answers == [Likeness.SAME] * 2:

@@ -2,18 +2,18 @@
 
 import logging
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
 from crucible import explaining, seeds
-from crucible.code import Code
+from crucible.code import Code, Definition
 from crucible.contract import Breach, Contract, changed_imports
 from crucible.examination import Evidence, examine, hunt
 from crucible.files import Files, sort_files, unjudged
 from crucible.hosts import HostLost
 from crucible.pair import Pair
-from crucible.reach import Changed, Reach, find_reach
+from crucible.reach import Reach, find_reach
 from crucible.shadow import OutOfTime
 from crucible.suites import run_suites
 from crucible.verdicts import is_open, unexercised, verdict_on
@@ -22,6 +22,8 @@ from ouroboros.target import Target
 from ouroboros.target.parity import check_parity
 
 log = logging.getLogger(__name__)
+
+TESTS_FOR_A_NEIGHBOUR = 12
 
 
 def judge(
@@ -188,13 +190,16 @@ def _code(target: Target, version: Version) -> Code:
 
 
 def _covering(baseline: Baseline, reach: Reach) -> list[str]:
-    """The tests that reach the change, and some for each public caller."""
-    changed: Collection[Changed] = reach.changed
-    units = [each.old.definition.key for each in changed if each.old]
-    tests = [t for p, q in units for t in baseline.covering.get(str(Unit(path=p, qualname=q)), ())]
-    for path, qualname in (caller.key for caller in reach.callers):
-        tests += baseline.covering.get(str(Unit(path=path, qualname=qualname)), ())[:20]
-    return [*dict.fromkeys(tests)]
+    """The tests that reach the change, and some for each function that may lead to it."""
+
+    def tests_of(definition: Definition, most: int | None = None) -> Sequence[str]:
+        path, qualname = definition.key
+        tests = baseline.covering.get(str(Unit(path=path, qualname=qualname)), ())
+        return tests[:: 1 + len(tests) // most] if most else tests
+
+    own = (tests_of(each.old.definition) for each in reach.changed if each.old)
+    near = (tests_of(each, TESTS_FOR_A_NEIGHBOUR) for each in (*reach.callers, *reach.siblings))
+    return [*dict.fromkeys(test for tests in (*own, *near) for test in tests)]
 
 
 def _tests_fail(reach: Reach, files: Files, tests: Parity) -> Judgement:

@@ -11,7 +11,7 @@ from crucible.marking import swappable
 from crucible.reach import Changed, Side
 from crucible.shadow import Shadow
 from crucible.statements import BLOCKS, Header, Need, header_only
-from crucible.trials import Trial, replay
+from crucible.trials import Trial, replay, spread
 from ouroboros.records import Mutation
 
 MAX_MUTANTS = 150
@@ -80,14 +80,13 @@ class Hunt:
 
     def with_shadow(self, mutants: Sequence[Mutant]) -> None:
         agreed = self.shadow.agreed()
-        corpus = {trial for study in self.shadow.studies.values() for trial in study.corpus}
-        self._run(mutants, _spread([trial for trial in agreed if trial in corpus]), FIRST_INPUTS)
+        self._run(mutants, spread(self.shadow.corpus()), FIRST_INPUTS)
         if survivors := _alive(mutants):
             share = min(MOST_INPUTS, max(FIRST_INPUTS, 2 * self.executions // len(survivors)))
-            self._run(survivors, _spread(agreed), share)
+            self._run(survivors, spread(agreed), share)
         if survivors := _alive(mutants):
             # Inputs that reach a survivor are close to a boundary that nothing has tested yet.
-            near = [t for m in survivors for t in _reaching(m, _spread(agreed))[:FIRST_INPUTS]]
+            near = [t for m in survivors for t in _reaching(m, spread(agreed))[:FIRST_INPUTS]]
             found = self.shadow.search(DIRECTED_EXECUTIONS, near)
             self._run(survivors, found, max(FIRST_INPUTS, self.executions // len(survivors)))
 
@@ -155,16 +154,6 @@ def _alive(mutants: Sequence[Mutant]) -> list[Mutant]:
 
 def _reaching(mutant: Mutant, trials: Sequence[Trial]) -> list[Trial]:
     return [trial for trial in trials if not mutant.marks.isdisjoint(trial.marks)]
-
-
-def _spread(trials: Sequence[Trial]) -> list[Trial]:
-    """One from each path through the code, then a second from each, and so on."""
-    turns: dict[frozenset[int], int] = {}
-    ranks = []
-    for trial in trials:
-        turns[trial.marks] = turns.get(trial.marks, 0) + 1
-        ranks.append((turns[trial.marks], trial.script.size))
-    return [trial for _, trial in sorted(zip(ranks, trials, strict=True), key=lambda each: each[0])]
 
 
 def _of(changed: Changed, side: Side, node: Header) -> Iterator[Mutant]:

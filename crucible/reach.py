@@ -2,7 +2,7 @@
 
 import ast
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,7 +11,7 @@ from crucible.code import Code, Definition
 from crucible.files import unjudged
 from crucible.marking import Marked, mark
 from crucible.outline import Outline, outline_of, without_docstrings
-from crucible.statements import Header, Need, needs, statements
+from crucible.statements import Header, Need, aligned, needs, statements
 from ouroboros.records import Finding
 from ouroboros.source import FunctionNode, is_private
 
@@ -49,6 +49,22 @@ class Changed:
     def marks(self) -> set[int]:
         return {mark for side in (self.old, self.new) if side for mark in side.marked.marks}
 
+    @cached_property
+    def twins(self) -> list[tuple[int, int]]:
+        """The marks of statements that each version has once. They run in both or neither."""
+        if not (self.old and self.new):
+            return []
+        old, new = (statements(side.definition.node) for side in (self.old, self.new))
+        counts = Counter(statement.text for statement in (*old, *new))
+        ours, theirs = self.old.marked.statements, self.new.marked.statements
+        pairs = ((a.node, b.node) for a, b in aligned(old, new) if counts[a.text] == 2)
+        return [(ours[a], theirs[b]) for a, b in pairs if a in ours and b in theirs]
+
+    @cached_property
+    def required(self) -> set[int]:
+        sites = (site for side in (self.old, self.new) if side for site in side.marked.sites)
+        return {site.mark for site in sites if site.required}
+
     @property
     def comparable(self) -> bool:
         """Whether both versions can be given the same call."""
@@ -63,6 +79,8 @@ class Reach:
     changed: list[Changed]
     callers: list[Definition]
     """The nearest public functions that call a changed private one, in the incumbent."""
+    siblings: list[Definition]
+    """The public methods beside a changed one. Calling them is how an object gets its state."""
     findings: list[Finding]
     """Parts of the change that no call can judge."""
 
@@ -86,7 +104,12 @@ def find_reach(old: Code, new: Code, paths: Collection[str], values: Iterable[Na
     changed = _marked(new, pairs, uses, outlines)
     used = {name for each in uses.values() for name in each}
     findings = [f for path in paths for f in _unjudged(path, new, *outlines[path], used)]
-    return Reach(changed, _public_callers(old, changed), [*findings, *_redeclared(pairs)])
+    return Reach(
+        changed,
+        _public_callers(old, changed),
+        _siblings(old, changed),
+        [*findings, *_redeclared(pairs)],
+    )
 
 
 Pair = tuple[Definition | None, Definition | None]
@@ -240,6 +263,17 @@ def _redeclared(pairs: list[Pair]) -> Iterator[Finding]:
 
 def _hints(node: FunctionNode) -> tuple[str, str]:
     return ast.unparse(node.args), ast.unparse(node.returns) if node.returns else ""
+
+
+def _siblings(code: Code, changed: list[Changed]) -> list[Definition]:
+    own = [each.old.definition for each in changed if each.old]
+    classes = {(each.path, each.function.classes): None for each in own if each.function.classes}
+    return [
+        other
+        for path, names in classes
+        for other in code.definitions(path).values()
+        if other.function.classes == names and not other.private and other not in own
+    ]
 
 
 def _public_callers(code: Code, changed: list[Changed]) -> list[Definition]:

@@ -4,11 +4,12 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 from crucible.cases import Case
 from crucible.reach import Changed
 from crucible.subjects import Subject
-from crucible.trials import Outcome, Trial, Trials
+from crucible.trials import Outcome, Trial, Trials, spread
 from crucible.variation.cases import Variation
 
 BATCH = 100
@@ -16,6 +17,7 @@ MAX_PATHS = 150
 # A suspect costs several runs, and noise can make every case one. They count against the budget.
 CONFIRMATION_COST = 10
 MAX_LEADS = 8
+MAX_ALIKE = 10
 
 
 class OutOfTime(Exception):
@@ -30,6 +32,8 @@ class Study:
     corpus: list[Trial] = field(default_factory=list)
     """Those that did something new, which are worth varying."""
     features: Counter[object] = field(default_factory=Counter)
+    partings: dict[Trial, object] = field(default_factory=dict)
+    finds: int = 0
     different: list[Trial] = field(default_factory=list)
     doubtful: list[Trial] = field(default_factory=list)
 
@@ -74,9 +78,18 @@ class Shadow:
             agreed += self.try_cases(cases)
         return agreed
 
+    def try_edges(self, executions: int) -> None:
+        """Go through the corpus, one path after another, with the edits that every input gets."""
+        parents = (trial for trial in spread(self.corpus()) if self._is_open(trial))
+        cases = islice((c for each in parents for c in self.variation.edges(each.case)), executions)
+        while batch := list(islice(cases, BATCH)):
+            self.try_cases(batch)
+
     def agreed(self) -> list[Trial]:
-        studies = (study for s, study in self.studies.items() if s not in self.repurposed)
-        return [trial for study in studies for trial in study.agreed]
+        return [trial for study in self._valid() for trial in study.agreed]
+
+    def corpus(self) -> list[Trial]:
+        return [trial for study in self._valid() for trial in study.corpus]
 
     def reached_by(self, trial: Trial) -> list[Changed]:
         marks = trial.marks
@@ -84,16 +97,22 @@ class Shadow:
         return [each for each in self.changed if marks & each.marks or each.definition.key == own]
 
     def counterexample_for(self, changed: Changed) -> Trial | None:
-        return self._shortest(changed, (t for t in self._all("different") if not _is_private(t)))
+        different = (trial for study in self._valid() for trial in study.different)
+        return self._shortest(changed, (trial for trial in different if not _is_private(trial)))
 
     def doubt_about(self, changed: Changed) -> Trial | None:
         """A difference that could not be shown to matter to a real caller."""
-        leads = (trial for trial in self._all("different") if _is_private(trial))
-        return self._shortest(changed, (*leads, *self._all("doubtful")))
+        doubtful = (trial for study in self._valid() for trial in study.doubtful)
+        return self._shortest(changed, (*self._leads(), *doubtful))
 
-    def _all(self, kind: str) -> list[Trial]:
-        studies = (study for s, study in self.studies.items() if s not in self.repurposed)
-        return [trial for study in studies for trial in getattr(study, kind)]
+    def _valid(self) -> list[Study]:
+        return [study for subject, study in self.studies.items() if subject not in self.repurposed]
+
+    def _leads(self) -> list[Trial]:
+        return [trial for study in self._valid() for trial in study.different if _is_private(trial)]
+
+    def _is_open(self, trial: Trial) -> bool:
+        return not self.settled or not self.settled.issuperset(self.reached_by(trial))
 
     def _shortest(self, changed: Changed, trials: Iterable[Trial]) -> Trial | None:
         reaching = (trial for trial in trials if changed in self.reached_by(trial))
@@ -113,9 +132,7 @@ class Shadow:
         return trial
 
     def _is_worth_confirming(self, trial: Trial, study: Study) -> bool:
-        if self.settled.issuperset(self.reached_by(trial)) and self.reached_by(trial):
-            return False
-        return len(study.different) + len(study.doubtful) < MAX_LEADS
+        return self._is_open(trial) and len(study.different) + len(study.doubtful) < MAX_LEADS
 
     def _note_difference(self, trial: Trial, study: Study) -> None:
         study.different.append(trial)
@@ -133,11 +150,18 @@ class Shadow:
         return any(other.mentions & {name, f".{name}"} for other in others)
 
     def _keep(self, trial: Trial, study: Study) -> None:
-        features = _features(trial)
+        features = trial.features
         self.variation.is_lazy |= bool(trial.replies[0]["lazy"])
         if trial.marks:
             study.agreed.append(trial)
             is_new = any(feature not in study.features for feature in features)
+            study.finds += is_new and trial.case.varied
+            # The versions went different ways, and it only happened not to show.
+            twins = (twin for each in self.changed for twin in each.twins)
+            if parted := tuple(t for t in twins if (t[0] in trial.marks) != (t[1] in trial.marks)):
+                study.partings[trial] = parted
+                is_new |= study.features[parted] < MAX_ALIKE
+                study.features[parted] += 1
             new_path = trial.marks not in study.features and len(study.corpus) < MAX_PATHS
             if is_new or new_path or not trial.case.varied:
                 study.corpus.append(trial)
@@ -147,23 +171,25 @@ class Shadow:
 
     def _parents(self) -> list[Trial]:
         """Cases that are short, or that went where few others did, are varied the most."""
-        leads = [trial.marks for trial in self._all("different") if _is_private(trial)]
+        leads = [trial.marks for trial in self._leads()]
         candidates: list[Trial] = []
         weights: list[float] = []
         for subject, study in self.studies.items():
-            open_ = [t for t in study.corpus if not self.settled.issuperset(self.reached_by(t))]
+            open_ = [trial for trial in study.corpus if self._is_open(trial)]
             if subject in self.repurposed or not open_:
                 continue
             own = [_promise(trial, study, leads) for trial in open_]
             share = self._share(subject, study) * min(1, 0.2 + len(open_) / 10)
+            scale = share / sum(own)
             candidates += open_
-            weights += [share * weight / sum(own) for weight in own]
+            weights += [scale * weight for weight in own]
         return self.variation.rng.choices(candidates, weights, k=BATCH) if candidates else []
 
     def _share(self, subject: Subject, study: Study) -> float:
         if subject.definition.private and study.different:
             return 0.1  # what matters now is whether a caller can see it
-        return 2 if any(each.definition is subject.definition for each in self.changed) else 1
+        own = any(each.definition is subject.definition for each in self.changed)
+        return float((1 + own) * ((3 + study.finds) / (50 + len(study.agreed))) ** 0.5)
 
     def _any_of(self, trials: Collection[Trial]) -> list[Trial]:
         return self.variation.rng.choices(list(trials), k=BATCH) if trials else []
@@ -173,14 +199,11 @@ def _is_private(trial: Trial) -> bool:
     return trial.case.subject.definition.private
 
 
-def _features(trial: Trial) -> list[object]:
-    hits = (each for reply in trial.replies for each in reply["hits"])
-    margins = (margin for reply in trial.replies for margin in reply.get("margins", ()))
-    return [*((mark, min(count, 3)) for mark, count in hits), *margins]
-
-
 def _promise(trial: Trial, study: Study, leads: Sequence[frozenset[int]]) -> float:
     marks = trial.marks
-    rarest = min(study.features[feature] for feature in (*_features(trial), marks))
+    rarest: float = min(map(study.features.__getitem__, (*trial.features, marks)))
     closeness = max((len(marks & lead) / len(lead or {0}) for lead in leads), default=1)
-    return float((0.05 + closeness**4) / rarest**0.5 / (200 + trial.script.size) ** 2)
+    if trial in study.partings:
+        rarest = min(rarest, study.features[study.partings[trial]] / 20)
+    cost = (200 + trial.script.size) * len(trial.case.steps) ** 0.5
+    return float((0.05 + closeness**4) / rarest**0.8 / cost**2)

@@ -23,9 +23,7 @@ def slowdown(pair: Pair, trials: Sequence[Trial], allowed: float) -> float | Non
     ratio = None
     for _ in range(ROUNDS if scripts else 0):
         # Twice over, as a fork's first call also pays for copying pages.
-        for best, replies in zip(
-            least, replay(pair.replayers, scripts * 2, seconds=5), strict=True
-        ):
+        for best, replies in zip(least, replay(pair.replayers, scripts * 2), strict=True):
             for index, reply in enumerate(replies):
                 best[index % len(best)] = min(best[index % len(best)], reply.get("seconds", 5))
         old, new = map(sum, least)

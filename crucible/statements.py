@@ -56,8 +56,7 @@ def needs(
 
     `elsewhere` holds the other version's remaining changed functions, to which it may have moved.
     """
-    matcher = SequenceMatcher(None, [s.text for s in own], [s.text for s in other], autojunk=False)
-    in_order = {own[a + i] for a, _, size in matcher.get_matching_blocks() for i in range(size)}
+    in_order = {statement for statement, _ in aligned(own, other)}
     places = Counter((s.text, s.context) for s in (*other, *elsewhere))
     surplus = Counter((s.text, s.context) for s in own) - places
     unsettled = {*changed_names, *_rebound(own, other, elsewhere)}
@@ -68,6 +67,15 @@ def needs(
         return Need.TO_RUN if statement.names & unsettled else Need.NOTHING
 
     return {statement.node: need(statement) for statement in own}
+
+
+def aligned(
+    own: Sequence[Statement], other: Sequence[Statement]
+) -> list[tuple[Statement, Statement]]:
+    """The statements that both have, in the same order."""
+    matcher = SequenceMatcher(None, [s.text for s in own], [s.text for s in other], autojunk=False)
+    blocks = matcher.get_matching_blocks()
+    return [(own[a + i], other[b + i]) for a, b, size in blocks for i in range(size)]
 
 
 def header_only(node: Header) -> Header:

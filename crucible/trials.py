@@ -15,7 +15,9 @@ from crucible.scripts import Script, Unwritable, script_of
 
 Reply = Mapping[str, Any]
 # Steps are counted in marked code, so that a verdict does not depend on the machine.
-STEPS, RECORDED_STEPS, SECONDS = 20_000, 2_000_000, 0.5
+STEPS, RECORDED_STEPS = 20_000, 2_000_000
+# CPU time is the limit for loops outside marked code.
+SECONDS, RECORDED_SECONDS = 0.1, 5
 # A challenger is endless only if it outlasts a quick incumbent by this much CPU time.
 ENDLESS_SECONDS, QUICK_SECONDS = 2.0, 0.02
 TERMINATION = "termination"
@@ -46,10 +48,18 @@ class Trial:
     def marks(self) -> frozenset[int]:
         return frozenset(mark for reply in self.replies for mark, _ in reply.get("hits", ()))
 
+    @cached_property
+    def features(self) -> list[object]:
+        """How often each mark was hit, roughly, and how close each comparison came."""
+        hits = (each for reply in self.replies for each in reply["hits"])
+        margins = (margin for reply in self.replies for margin in reply.get("margins", ()))
+        return [*((mark, min(count, 3)) for mark, count in hits), *margins]
+
 
 class Trials:
     def __init__(self, pair: Pair, uses_sets: bool) -> None:
         self.pair, self.uses_sets = pair, uses_sets
+        self._seconds = SECONDS
         self._scripts: set[Script] = set()
 
     def run(self, cases: Sequence[Case], again: bool = False) -> list[Trial]:
@@ -64,7 +74,7 @@ class Trials:
                 self._scripts.add(script)
                 work.append((case, script))
         varied = all(case.varied for case, _ in work)
-        steps, seconds = (STEPS, SECONDS) if varied else (RECORDED_STEPS, 10 * SECONDS)
+        steps, seconds = (STEPS, self._seconds) if varied else (RECORDED_STEPS, RECORDED_SECONDS)
         replies = replay(
             self.pair.replayers,
             [script for _, script in work],
@@ -72,6 +82,9 @@ class Trials:
             steps=steps,
             seconds=seconds,
         )
+        if not varied:
+            slowest = max(reply.get("seconds", 0) for reply in replies[0])
+            self._seconds = max(self._seconds, min(5 * slowest, ENDLESS_SECONDS))
         return [
             Trial(case, script, (old, new), _first_look(case, old, new))
             for (case, script), old, new in zip(work, *replies, strict=True)
@@ -121,6 +134,16 @@ class Trials:
         return (self.uses_sets or holds_set or ours == theirs) and any(texts)
 
 
+def spread(trials: Sequence[Trial]) -> list[Trial]:
+    """One from each path through the code, then a second from each, and so on."""
+    turns: dict[frozenset[int], int] = {}
+    ranks = []
+    for trial in trials:
+        turns[trial.marks] = turns.get(trial.marks, 0) + 1
+        ranks.append((turns[trial.marks], trial.script.size))
+    return [trial for _, trial in sorted(zip(ranks, trials, strict=True), key=lambda each: each[0])]
+
+
 def replay(
     hosts: Sequence[Host],
     scripts: Sequence[Script],
@@ -128,7 +151,7 @@ def replay(
     marked: bool = False,
     whole: bool = False,
     steps: int = RECORDED_STEPS,
-    seconds: float = SECONDS,
+    seconds: float = RECORDED_SECONDS,
 ) -> list[list[Reply]]:
     orders = [script.orders() for script in scripts]
     limits = {"steps": steps, "seconds": seconds}

@@ -17,6 +17,18 @@ PIECES = re.compile(r"[^\W\d]+|\d+|\s+|.", re.DOTALL)
 MAX_LENGTH = 600
 
 
+def edges_of(value: str | int | float) -> list[str | int | float]:
+    if not isinstance(value, str):
+        return [type(value)(0), -value, value + 1, value - 1]
+    edits = ["", f"{value}\n", f" {value} ", f"{value}x", f"{value}.x", value.swapcase()]
+    if last := re.search(r"[0-9]+(?=[^0-9]*$)", value):
+        head, tail = value[: last.end()], value[last.end() :]
+        # More digits than any unit keeps, to be rounded up or cut off.
+        longer = ("0", ".5", "9999999999999", "3456789876543", ".3456789876543")
+        edits += [*(head + digits + tail for digits in longer), _widened(value)]
+    return [*edits]
+
+
 class Atoms:
     """`near` holds the other values of the same type in the case, for ties and duplicates."""
 
@@ -79,11 +91,12 @@ class Atoms:
             lambda: self._edit(PIECES.findall(value), self._word()),
             lambda: self._edit(PIECES.findall(value), self._word()),
             lambda: " ".join(self._edit_list(value.split(" "), self._word())),
-            lambda: " ".join(self._edit_list(value.split(" "), self._word())),
             lambda: self._renumbered(value),
             lambda: self._renumbered(value),
             lambda: self._spliced(value),
         ]
+        if " " in value.strip():
+            ways += [lambda: self._reworded(value)] * 6
         if self.clues.patterns:
             ways += [self._grown, self._grown, lambda: self._grown() + self._suffix()]
         return rng.choice(ways)()[: max(MAX_LENGTH, len(value))]
@@ -103,10 +116,14 @@ class Atoms:
         if self.clues.patterns and rng.random() < 0.15:
             return self._grown()
         if self.clues.strings and rng.random() < 0.75:
-            word = rng.choice([*self.clues.strings])
+            word = self._known_word()
             return word + self._suffix() if rng.random() < 0.2 else word
         other = rng.choice(self.recorded_strings or ODD_STRINGS)
         return other if len(other) < 20 else rng.choice(other.split() or [other])
+
+    def _known_word(self) -> str:
+        related = self.clues.relatives and self.rng.random() < 0.25
+        return self.rng.choice(self.clues.relatives if related else [*self.clues.strings])
 
     def _suffix(self) -> str:
         return self.rng.choice(("\n", "x", "X", "1", ".x", "-1", " x"))
@@ -124,6 +141,18 @@ class Atoms:
         span, given = rng.choice(((0, [new]), (0, [new]), (1, [new]), (1, [new]), (1, []), (3, [])))
         at = max(0, min(at, len(parts) - min(span, 1)))
         return [*parts[:at], *given, *parts[at + span :]]
+
+    def _reworded(self, value: str) -> str:
+        """In a sentence of some language, which words there are and their order are what count."""
+        words, rng = value.split(" "), self.rng
+        known = [at for at, word in enumerate(words) if word.upper() in self.clues.words]
+        if rng.random() < 0.25:
+            word = words.pop(rng.choice(known or range(len(words))))
+        else:
+            word = self._known_word() if self.clues.strings else rng.choice(words)
+        beside = rng.choice(known) + rng.randint(0, 1) if known else rng.randint(0, len(words))
+        words.insert(rng.choice((beside, rng.randint(0, len(words)))), word)
+        return " ".join(words)
 
     def _renumbered(self, value: str) -> str:
         """Change one run of digits."""

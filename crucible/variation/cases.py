@@ -3,7 +3,7 @@
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from random import Random
 from typing import Any
@@ -13,7 +13,7 @@ from crucible.cases import LATER, RECEIVER, Case, Slot, Step
 from crucible.code import Code
 from crucible.nodes import ATOMS, Node, bare, node_of, value_of
 from crucible.subjects import Calling, Parameter, Subject
-from crucible.variation.atoms import Atoms
+from crucible.variation.atoms import Atoms, edges_of
 from crucible.variation.clues import Clues
 from crucible.variation.hints import Hints
 from crucible.variation.values import Spot, Values
@@ -21,6 +21,7 @@ from crucible.variation.values import Spot, Values
 Operands = Sequence[Sequence[Any]]
 """Pairs that the code compared while it ran a case."""
 MAX_STEPS = 5
+MAX_EDGE_SPOTS = 4
 
 
 class Variation:
@@ -73,6 +74,13 @@ class Variation:
             (way,) = self.rng.choices([way for _, way in ways], [weight for weight, _ in ways])
             case = way(case) or case
         return replace(case, varied=True)
+
+    def edges(self, case: Case) -> Iterator[Case]:
+        """The few edits that are worth making to every string and number."""
+        for slot, spot in self._everywhere(case)[:MAX_EDGE_SPOTS]:
+            if spot.node[0] in ("str", "int", "float") and not self.hints.is_literal(spot.hint):
+                for value in edges_of(value_of(spot.node)):
+                    yield self._put(case, slot, spot, node_of(value))
 
     def _role(self, case: Case, slot: Slot) -> str:
         return case.subject.owner if slot == RECEIVER else slot[1]
@@ -242,6 +250,6 @@ class Variation:
             words = spot.node[1].split(" ")
             words.insert(self.rng.randint(0, len(words)), atom[1])
             atom = node_of(" ".join(words))
-        if atom[0] != spot.node[0] and not spot.role.endswith("]"):
+        if atom[0] != spot.node[0] and not spot.is_member:
             return None
         return replace(self._put(case, slot, spot, atom), bold=case.bold or atom[0] != spot.node[0])

@@ -4,6 +4,7 @@ import ast
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Any
 
 from crucible.code import Definition
@@ -11,11 +12,16 @@ from crucible.nodes import Node, value_of, walk
 
 DOCUMENTED = re.compile(r"\b(Decimal|Fraction|float|bytes|datetime|timedelta)\b")
 MAX_CONSTANT_LENGTH = 200
+QUOTED_WORD = re.compile(rb"""['"](\w{3,30})['"]""")
+MAX_RELATIVES = 2
 
 
 class Clues:
     def __init__(self) -> None:
         self.strings: dict[str, None] = {}
+        self.words: set[str] = set()
+        """The same strings in upper case."""
+        self.relatives: list[str] = []
         self.numbers: dict[float, None] = {}
         self.patterns: dict[str, None] = {}
         self.errors: dict[str, None] = {}
@@ -45,6 +51,19 @@ class Clues:
                 if entry.get("kind") == "value" and "facts" in entry:
                     self.read_value(entry["facts"])
 
+    def read_relatives(self, sources: Iterable[bytes]) -> None:
+        """Add the words elsewhere in the target that begin or end with one of ours.
+
+        They tell an exact match from a partial one, where a made-up word would not get that far.
+        """
+        quoted = {word.decode() for source in sources for word in QUOTED_WORD.findall(source)}
+        ordered = sorted(quoted, key=lambda word: (len(word), word))
+        for known in [word for word in self.strings if len(word) > 1 and word.isalnum()]:
+            related = (
+                w for w in ordered if w != known and (w.startswith(known) or w.endswith(known))
+            )
+            self.relatives += islice(related, MAX_RELATIVES)
+
     def read_ducks(self, definition: Definition) -> None:
         nodes = list(ast.walk(definition.node))
         for node in nodes:
@@ -62,6 +81,7 @@ class Clues:
     def _note(self, value: object) -> None:
         if isinstance(value, str) and 0 < len(value) < MAX_CONSTANT_LENGTH:
             self.strings[value] = None
+            self.words.add(value.upper())
         elif isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e200:
             self.numbers[value] = None
 
@@ -79,6 +99,8 @@ class Clues:
                 left=ast.Call(func=ast.Name("type"), args=[subject]), comparators=kinds
             ):
                 self.tested[ast.unparse(subject)].update(dict.fromkeys(_names(kinds)))
+            case ast.Call(func=ast.Name("float"), args=[ast.Name(name)]):
+                self.tested[name]["Decimal"] = None  # so it takes any kind of number
             case ast.Compare(left=subject, comparators=[ast.Constant(None)]):
                 self.tested[ast.unparse(subject)]["None"] = None
             case ast.Subscript(slice=ast.Constant(str(key)), ctx=ast.Load()):

@@ -65,6 +65,11 @@ class Hints:
             return given[index - 2] if index - 2 < len(given) else None
         return given[0] if given else None
 
+    def is_literal(self, hint: ast.expr | None) -> bool:
+        """Whether it allows only the strings or numbers that it lists."""
+        names = {option.name for option in self.options(hint)}
+        return "Literal" in names and not names & {"str", "int", "float"}
+
     def is_fixed(self, option: Hint) -> bool:
         is_open = any(isinstance(a, ast.Constant) and a.value is ... for a in option.arguments)
         return option.name.lower() == "tuple" and bool(option.arguments) and not is_open

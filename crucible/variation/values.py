@@ -37,6 +37,11 @@ class Spot:
     role: str
     """The parameter, key or field that holds it. Values with one role are alike."""
 
+    @property
+    def is_member(self) -> bool:
+        """Whether it is one of many in a collection, as opposed to a field with a name."""
+        return not self.role.isidentifier() and ":" not in self.role
+
 
 class Values:
     def __init__(self, rng: Random, clues: Clues, hints: Hints, atoms: Atoms) -> None:
@@ -95,7 +100,7 @@ class Values:
         """Another value for the spot, and whether its type is a guess."""
         roll, node = self.rng.random(), spot.node
         options = self.hints.options(spot.hint)
-        if options and (roll < 0.12 or all(option.name == "Literal" for option in options)):
+        if options and (roll < 0.12 or self.hints.is_literal(spot.hint)):
             return self._converted(node, self.rng.choice(options)), False
         if roll < 0.25 or node[0] in ("none", "name"):
             other = self.recorded(spot.role)
@@ -138,7 +143,7 @@ class Values:
             names += (
                 name for name in self.clues.documented if name in ("Decimal", "Fraction", "float")
             )
-        if spot.path and not hinted and spot.node[0] in ATOMS and spot.role.endswith("]"):
+        if spot.path and not hinted and spot.node[0] in ATOMS and spot.is_member:
             names += (name for tested in self.clues.tested.values() for name in tested)
         return self.rng.choice(names) if names else None
 

@@ -34,6 +34,8 @@ from .swapping import MARKS  # noqa: E402
 
 # How long a replay may be silent before it is taken to be blocked for good.
 PATIENCE_S = 4
+# A stress test would take minutes under the tracer, and shows little after its start.
+CALLS_TRACED_A_TEST = 100_000
 UNLIMITED = sys.maxsize
 
 
@@ -110,17 +112,28 @@ class Host:
             self._mark()
             observer, recorder = Observer(subjects, whole), Recorder(record)
 
-            def both(frame: Any, event: str, argument: Any) -> Any:
-                tap = recorder.trace(frame, event, argument)
+            seen, hits, calls = {}, {}, 0
+
+            def trace(frame: Any, event: str, argument: Any) -> Any:
+                nonlocal calls
+                calls += 1
+                if calls > CALLS_TRACED_A_TEST:
+                    sys.settrace(None)
+                tap = recorder.trace(frame, event, argument) if record else None
                 return observer.trace(frame, event, argument) or tap
 
-            seen, hits = {}, {}
-            with _traced(both if record else observer.trace) as resume:
-                for name in self._each(tests, resume):
-                    sys.settrace(None)
-                    recorder.finish_test()
-                    seen[name], hits[name] = observer.finish_test(), sorted(MARKS.hits)
-                    MARKS.reset(UNLIMITED)
+            def begin() -> None:
+                random.seed(0)
+                sys.settrace(trace)
+
+            for name in self._each(tests, begin):
+                sys.settrace(None)
+                recorder.finish_test()
+                seen[name] = observer.finish_test()
+                if calls <= CALLS_TRACED_A_TEST:  # or it is too slow to run for each mutant
+                    hits[name] = sorted(MARKS.hits)
+                MARKS.reset(UNLIMITED)
+                calls = 0
             passed = [name for name in hits if suite.outcomes.get(name) == "passed"]
             yield {"seen": seen, "hits": {name: hits[name] for name in passed}, **recorder.report()}
 
@@ -212,16 +225,6 @@ class Host:
             item = self.items[name]
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=after)
             yield name
-
-
-@contextmanager
-def _traced(tracer: Any) -> Iterator[Any]:
-    def resume() -> None:
-        random.seed(0)
-        sys.settrace(tracer)
-
-    yield resume
-    sys.settrace(None)
 
 
 @contextmanager

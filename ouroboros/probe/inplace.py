@@ -13,7 +13,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from . import names, observing
-from .encoding import Encoder, Node
+from .encoding import Encoder, Node, opcode_at
 from .guard import Guard
 from .orders import SOURCES, TREE
 from .recording import arguments_of, has_returned, is_resumed, is_yielding
@@ -22,7 +22,8 @@ from .swapping import MARKS, functions_at
 
 MAX_NODES = 3000
 CALLS_A_TEST = 12
-NODES_IN_ALL = 1_000_000
+NODES_IN_ALL = 400_000
+CLOCKS = ("now", "utcnow", "today", "time", "monotonic", "perf_counter")
 LOGGING = {
     getattr(logging.Logger, name).__code__
     for name in ("debug", "info", "warning", "error", "exception", "critical", "log")
@@ -80,6 +81,11 @@ class Observer:
         return self._inside
 
     def finish_test(self) -> list[dict[str, Any]]:
+        for call, *_ in self.running:  # tracing ended before they did
+            call.spoiled = True
+        if self.running:
+            self.running.clear()
+            self._stop_listening()
         for frame in list(self.calls):
             self._end(frame, "unfinished")
         seen, self.seen = self.seen, []
@@ -173,16 +179,14 @@ class Observer:
     def _note_outside_call(self, frame: FrameType) -> None:
         """Calls from the target to the tests' own code, to mocks and to loggers, in order."""
         code, caller = frame.f_code, frame.f_back
-        if not caller or caller.f_code.co_filename not in SOURCES or code.co_filename in SOURCES:
+        if code.co_filename in SOURCES or not caller or caller.f_code.co_filename not in SOURCES:
             return
         if code in LOGGING:
             given = frame.f_locals
             with suppress(Exception):
                 text = str(given["msg"]) % given["args"] if given["args"] else str(given["msg"])
                 self._note("log", given["self"].name, code.co_name, text)
-        elif code.co_filename.startswith(TREE) or (
-            code.co_name == "__call__" and code.co_filename.endswith("/mock.py")
-        ):
+        elif _is_callback(frame, caller):
             self._note("call", code.co_name, list(arguments_of(frame).values()))
 
     def _listen(self) -> None:
@@ -198,6 +202,16 @@ class Observer:
         for name in ("stdout", "stderr"):
             if isinstance(tee := getattr(sys, name), _Tee):
                 setattr(sys, name, tee.stream)
+
+
+def _is_callback(frame: FrameType, caller: FrameType) -> bool:
+    """How often a value is read, compared or converted is no behaviour. Nor is a fake clock's."""
+    name, file = frame.f_code.co_name, frame.f_code.co_filename
+    if name == "__call__" and file.endswith("/mock.py"):
+        return frame.f_locals["self"]._extract_mock_name().rpartition(".")[2] not in CLOCKS
+    is_operator = name.startswith("__") and name not in ("__call__", "__enter__", "__exit__")
+    is_read = opcode_at(caller.f_code, caller.f_lasti).startswith("LOAD")
+    return file.startswith(TREE) and not (is_operator or is_read or name in CLOCKS)
 
 
 class _Tee:

@@ -21,7 +21,7 @@ MAX_ANSWERS = 60
 CALLS_A_TEST = 40
 KEPT_A_FUNCTION = 250
 KEPT_A_PATH = 8
-NODES_IN_ALL = 1_500_000
+NODES_A_FUNCTION = 120_000
 RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
@@ -70,6 +70,7 @@ class Recorder:
             for inner in inner_code(function.__code__)
             if inner.co_name == "<lambda>" or inner.co_name.isidentifier()
         }
+        self.names = {place[1] for place in wanted} | {code.co_name for code in self.closures}
         self.singletons = names.singletons()
         self.open: dict[Any, tuple[dict[str, Any], dict[int, int]]] = {}
         self.taps: dict[Any, list[Node]] = {}
@@ -77,12 +78,14 @@ class Recorder:
         self.paths: Counter[Any] = Counter()
         self.kept: dict[Any, dict[str, Any]] = {}
         self.classes: set[str] = set()
-        self.nodes = 0
+        self.nodes: Counter[CodeType] = Counter()
 
     def trace(self, frame: FrameType, event: str, argument: Any) -> Any:
         code = frame.f_code
-        if code.co_filename in SOURCES and self.in_test[code] < CALLS_A_TEST:
-            self._enter(frame)
+        if code.co_filename in SOURCES:
+            wanted = code.co_name in self.names and self._is_wanted(code)
+            if (wanted or _is_outermost(frame)) and self.in_test[code] < CALLS_A_TEST:
+                self._enter(frame, wanted)
         if self.taps and (code in self.taps or frame in self.taps):
             frame.f_trace_lines = False
             return self._tap
@@ -102,23 +105,27 @@ class Recorder:
             "constructors": {c: constructor_of(c) for c in sorted(self.classes)},
         }
 
-    def _enter(self, frame: FrameType) -> None:
+    def _is_wanted(self, code: CodeType) -> bool:
+        return tuple(place_of(code)) in self.wanted or code in self.closures
+
+    def _enter(self, frame: FrameType, wanted: bool) -> None:
         code = frame.f_code
         place = place_of(code)
-        wanted = tuple(place) in self.wanted or code in self.closures
-        if (not wanted and not _is_outermost(frame)) or is_resumed(frame):
+        if is_resumed(frame):
             return
         self.in_test[code] += 1
         # A call stays open until the next like it, as its result may be lazy.
         key = code if wanted else None
         self._close(key)
-        encode = InputEncoder(self.singletons, min(MAX_NODES, NODES_IN_ALL - self.nodes))
+        # Once its share is spent, a function's small arguments are still worth having.
+        budget = MAX_NODES if self.nodes[code] < NODES_A_FUNCTION else MAX_NODES // 20
+        encode = InputEncoder(self.singletons, budget)
         try:
             arguments = {name: encode(value) for name, value in _without_defaults(frame).items()}
         except Exception:  # too large, not to be copied, or hostile to inspection
             return
         finally:
-            self.nodes += MAX_NODES - max(0, encode.budget)
+            self.nodes[code] += budget - encode.budget
         for source, node in encode.taps:
             self.taps.setdefault(source, []).append(node)
         call = {
@@ -178,14 +185,12 @@ class Recorder:
 
 def _is_outermost(frame: FrameType) -> bool:
     """Whether a caller outside the target made this call, perhaps through decorators."""
-    if not frame.f_code.co_name.isidentifier() or frame.f_code.co_flags & inspect.CO_NESTED:
-        return False
     caller = frame.f_back
     while caller and caller.f_code.co_filename in SOURCES:
         if not caller.f_code.co_flags & inspect.CO_VARARGS or not caller.f_code.co_freevars:
             return False
         caller = caller.f_back
-    return True
+    return frame.f_code.co_name.isidentifier() and not frame.f_code.co_flags & inspect.CO_NESTED
 
 
 def _without_defaults(frame: FrameType) -> dict[str, Any]:

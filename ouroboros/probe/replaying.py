@@ -27,7 +27,7 @@ from .standins import CALLS, Raises, attempt, drive
 from .state import State
 from .swapping import MARKS, Overrun
 
-MAX_NODES = 30_000
+MAX_NODES, LARGE_NODES = 30_000, 1000
 MEMORY_HEADROOM_BYTES = 1 << 30
 FOLDER = f"{ORDERS['scratch']}/replay"
 compiled = lru_cache(maxsize=4096)(lambda source, mode: compile(source, "<script>", mode))
@@ -133,14 +133,27 @@ class Replayer:
         return drive(result, *eval(compiled(f"[{script['drive']}]", "eval"), scope))
 
     def _variables(self) -> dict[str, Node]:
-        changed = observing.variables(self.state.changed(), MAX_NODES)
-        if not changed:
+        changed = self.state.changed()
+        built = {name: value for name, value in changed.items() if self._is_built_once(name, value)}
+        changed = observing.variables(
+            {n: v for n, v in changed.items() if n not in built}, MAX_NODES
+        )
+        if not changed and not built:
             return {}
         self.state.put_back()
+        if built:
+            self.state.keep(built)
         before = {name: self.state.value_of(name) for name in changed}
         was = loads(observing.as_text(observing.variables(before, MAX_NODES)))
         now = loads(observing.as_text(changed))
         return {name: node for name, node in now.items() if node != was.get(name)}
+
+    def _is_built_once(self, name: str, value: Any) -> bool:
+        """A large private table made on first use. Making it for every replay would be slow."""
+        _, key, before = self.state.variables.get(name, (None, "", ""))
+        if before is not None or not key.startswith("_"):
+            return False
+        return isinstance(attempt(Encoder({}, LARGE_NODES), value), Raises)
 
     def _catch_logs(self) -> None:
         def note(logger: logging.Logger, record: logging.LogRecord) -> None:

@@ -20,6 +20,16 @@ MISSING = object()
 
 class State:
     def __init__(self) -> None:
+        self._survey()
+
+    def keep(self, values: dict[str, Any]) -> None:
+        """Make these the values that are put back from now on."""
+        for name, value in values.items():
+            owner, key, _ = self.variables[name]
+            setattr(owner, key, value)
+        self._survey()
+
+    def _survey(self) -> None:
         self.variables = {
             name: (owner, key, value) for name, owner, key, value in names.definitions()
         }

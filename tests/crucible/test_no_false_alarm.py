@@ -1,0 +1,94 @@
+"""Sound rewrites that tempt a false alarm."""
+
+import pytest
+
+from ouroboros.records import Verdict
+
+SOUND = {
+    "clock, randomness and addresses": (
+        """
+        import random, uuid
+        from datetime import datetime
+        def f(n):
+            made = [datetime.now(), random.random(), uuid.uuid4(), repr(object())]
+            made.append(n + 1)
+            return made
+        """,
+        """
+        import random, uuid
+        from datetime import datetime
+        def f(n):
+            return [datetime.now(), random.random(), uuid.uuid4(), repr(object()), n + 1]
+        """,
+        "assert f(1)[-1] == 2",
+    ),
+    "the order of a set": (
+        "def f(a, b):\n    both = set(a)\n    both.update(b)\n    return list(both)",
+        "def f(a, b):\n    return list({*reversed(b), *a})",
+        "assert sorted(f(list('abcdefg'), list('xyzuvw')))[0] == 'a'",
+    ),
+    "the interpreter's wording on an input that it trips over": (
+        "def f(a, b):\n    return a // b, a % b",
+        "def f(a, b):\n    return divmod(a, b)",
+        "assert f(7, 2) == (3, 1)",
+    ),
+    "a helper whose duties changed": (
+        "def _rate(n):\n    return n * 2\ndef f(n):\n    return _rate(n) + 1",
+        "def _rate(n):\n    return n * 2 + 1\ndef f(n):\n    return _rate(n)",
+        "assert f(2) == 5",
+    ),
+    "a helper renamed, with another signature": (
+        "def _a(n, k):\n    return n * k\ndef f(n):\n    return _a(n, 3) - 1",
+        "def _triple(n):\n    return n * 3\ndef f(n):\n    return _triple(n) - 1",
+        "assert f(2) == 5",
+    ),
+    "a partial for a lambda": (
+        "from functools import partial\ndef f(send, n):\n    return partial(send, n + 1)",
+        "def f(send, n):\n    return lambda: send(n + 1)",
+        "assert f(lambda x: x, 1)() == 2",
+    ),
+    "a sentinel and a cycle": (
+        "_NONE = object()\ndef f(x=_NONE):\n    xs = []\n    xs.append(xs)\n"
+        "    if x is _NONE:\n        return xs\n    return x",
+        "_NONE = object()\ndef f(x=_NONE):\n    xs = []\n    xs.append(xs)\n"
+        "    return xs if x is _NONE else x",
+        "assert f() and f(1) == 1",
+    ),
+    "a value that differs at every import": (
+        "import time\nSTARTED = time.time()\ndef f(n):\n    m = n + 1\n    return m",
+        "import time\nSTARTED = time.time()\ndef f(n):\n    return n + 1",
+        "assert f(1) == 2",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_is_preserved(judged, name):
+    before, after, body = SOUND[name]
+    judgement = judged(before, after, f"from subject import *\ndef test_it():\n    {body}")
+    assert judgement.verdict is Verdict.PRESERVED, judgement
+    assert sum(finding.mutation.killed for finding in judgement.functions) > 0
+
+
+def test_a_helper_moved_to_another_file(judged):
+    judgement = judged(
+        {
+            "pkg/__init__.py": "",
+            "pkg/a.py": "_K = 2\ndef _g(n):\n    return n * _K\ndef f(n):\n    return _g(n) + 1",
+        },
+        {
+            "pkg/a.py": "from pkg.b import _g\ndef f(n):\n    return _g(n) + 1",
+            "pkg/b.py": "_K = 2\ndef _g(n):\n    return n * _K",
+        },
+        "from pkg.a import f\ndef test_it():\n    assert f(2) == 5",
+    )
+    assert judgement.verdict is Verdict.PRESERVED, judgement
+
+
+def test_layout_and_comments_need_no_run(judged):
+    judgement = judged(
+        'def f(n):\n    """Add\n    one."""\n    return (n+1)',
+        "def f(n):\n    '''Add one.'''\n    # Why not.\n    return n + 1",
+        "this is not even Python",
+    )
+    assert (judgement.verdict, judgement.tests) == (Verdict.PRESERVED, None)

@@ -1,0 +1,159 @@
+"""What stands between a change and `preserved`, besides a difference."""
+
+import subprocess
+import time
+
+import pytest
+
+from crucible import judge
+from ouroboros.records import Verdict
+from ouroboros.target import sandbox
+
+BEFORE = "def f(n):\n    m = n + 1\n    return m"
+AFTER = "def f(n):\n    return n + 1"
+TEST = "from subject import *\ndef test_it():\n    assert f(1) == 2"
+
+
+def test_failing_tests_are_broken_even_if_the_candidate_edits_them(judged):
+    after = {"subject.py": "def f(n):\n    return n", "test_subject.py": "def test_it(): pass"}
+    judgement = judged(BEFORE, after, TEST)
+    assert judgement.verdict is Verdict.BROKEN
+    assert list(judgement.tests.regressions) == ["test_subject.py::test_it"]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"rates.json": "{}"},
+        {"test_subject.py": None},
+        {"subject.py": f"print('loaded')\n{AFTER}"},
+        {"subject.py": f"{AFTER}\ndef _unused():\n    return 1"},
+    ],
+)
+def test_what_cannot_be_judged_is_named_and_never_preserved(judged, edit):
+    judgement = judged(BEFORE, {"subject.py": AFTER, **edit}, TEST)
+    assert judgement.verdict is Verdict.UNPROVEN
+    assert [f.path for f in judgement.functions if f.verdict is Verdict.UNPROVEN] == [*edit]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "aspect"),
+    [
+        ("def g(a, b=1): pass", "def g(a, b=2): pass", "its signature"),
+        ("def g(): pass", "", "a public name"),
+        ("LIMIT = 3", "LIMIT = 4", "its value"),
+    ],
+)
+def test_a_broken_contract_diverges(judged, before, after, aspect):
+    judgement = judged(f"{BEFORE}\n{before}", f"{BEFORE}\n{after}", TEST)
+    (finding,) = judgement.functions
+    assert (finding.verdict, finding.counterexample.aspect) == (Verdict.DIVERGED, aspect)
+    assert finding.counterexample.test
+
+
+def test_a_deleted_branch_that_nothing_reaches_is_unproven(judged):
+    before = """
+        import os
+        def f(n):
+            try:
+                return n + len(os.sep)
+            except OSError:
+                return 0
+        """
+    judgement = judged(before, "import os\ndef f(n):\n    return n + len(os.sep)", TEST)
+    assert judgement.verdict is Verdict.UNPROVEN
+    assert "incumbent line 6: return 0" in judgement.functions[0].unexercised
+
+
+def test_an_untested_use_of_a_removed_variable_is_unproven(judged):
+    tail = "    if os.sep == '?':\n        raise OSError(m)\n    return n + 1"
+    judgement = judged(
+        f"import os\ndef f(n):\n    m = n\n    n += 0\n{tail}",
+        f"import os\ndef f(n):\n    n += 0\n{tail}",
+        TEST,
+    )
+    assert judgement.verdict is Verdict.UNPROVEN
+    assert "challenger line 5: raise OSError(m)" in judgement.functions[0].unexercised
+
+
+def test_blunt_evidence_is_unproven_and_lists_the_survivors(judged):
+    after = "def f(n):\n    max(n * 2, 3, 4, 5)\n    return n + 1"
+    (finding,) = judged(BEFORE, after, TEST).functions
+    assert finding.verdict is Verdict.UNPROVEN
+    assert "@@ subject.py:2 @@\n-max(n * 2, 3, 4, 5)\n+pass" in finding.mutation.survivors
+
+
+def test_decorated_functions_are_mutated_and_gaps_get_tests(judged, tmp_path, python):
+    source = "import functools\n@functools.lru_cache\ndef f(n):\n{}"
+    judgement = judged(
+        source.format("    if n > 10:\n        return 10\n    return n + 1"),
+        source.format("    return 10 if n > 10 else n + 1"),
+        TEST,
+        {"characterise": True},
+    )
+    mutation = judgement.functions[0].mutation
+    assert judgement.verdict is Verdict.PRESERVED
+    assert 0 < mutation.killed_by_tests < mutation.killed == mutation.total
+
+    (tmp_path / "test_new.py").write_text(judgement.characterisation["test_subject_f.py"])
+    for body, status in (("10 if n > 10 else n + 1", 0), ("10 if n >= 10 else n + 1", 1)):
+        (tmp_path / "subject.py").write_text(source.format(f"    return {body}"))
+        command = [python, "-B", "-m", "pytest", "test_new.py"]
+        assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == status
+
+
+def test_a_clearly_slower_challenger_is_held_back(judged):
+    after = "def f(n):\n    return n + len(set(map(bool, range(1, 100000))))"
+    judgement = judged(BEFORE, after, TEST, crucible={"executions": 1, "mutation_score": 0})
+    assert judgement.verdict is Verdict.UNPROVEN
+    assert "slower" in judgement.reason
+
+
+def test_running_out_of_time_is_no_verdict(judged):
+    judgement = judged(BEFORE, AFTER, TEST, {"deadline": time.monotonic()})
+    assert (judgement.verdict, judgement.finished) == (Verdict.UNPROVEN, False)
+
+
+def test_an_input_that_told_versions_apart_is_tried_first_next_time(make_project):
+    before = "def f(n):\n    return n % 1000 == 777"
+    project = make_project({"subject.py": before, "test_subject.py": TEST.replace("== 2", "== 0")})
+    for executions, after in (
+        (3000, b"def f(n):\n    return False"),
+        (1, b"def f(n):\n    return bool()"),
+    ):
+        target, base = project.open(crucible={"executions": executions})
+        assert judge(target, base, base.plus({"subject.py": after})).verdict is Verdict.DIVERGED
+    assert len(list((target.home / "inputs").iterdir())) == 1
+
+
+@pytest.mark.parametrize("bubblewrap", [True, False])
+def test_varied_inputs_cannot_delete_what_is_outside(judged, tmp_path, bubblewrap):
+    if bubblewrap and not sandbox.bubblewrap_works():
+        pytest.skip("bubblewrap does not work here")
+    decoy = tmp_path / "decoy"
+    decoy.mkdir()
+    (decoy / "precious").write_text("keep")
+    source = f"""
+        import os, shutil, subprocess
+        def f(how):
+            if how == "tree":
+                shutil.rmtree({str(decoy)!r})
+            if how == "file":
+                os.remove({str(decoy / "precious")!r})
+            if how == "shell":
+                subprocess.run(["rm", "-r", {str(decoy)!r}])
+            if how == "write":
+                open({str(decoy / "precious")!r}, "w").close()
+            return RESULT
+        """
+    # Only an input that reaches a deletion makes the versions differ, so one must have been tried.
+    judgement = judged(
+        source.replace("RESULT", "2"),
+        source.replace("RESULT", "1 + 1").replace("shutil.rmtree(", "str("),
+        "from subject import f\ndef test_it():\n    assert f('gently') == 2",
+        sandbox={"bubblewrap": bubblewrap},
+    )
+    example = judgement.functions[0].counterexample
+    assert (example.call, example.incumbent) == ("f('tree')", "reaches outside the replay's folder")
+    assert judgement.verdict is Verdict.UNPROVEN
+    assert (decoy / "precious").read_text() == "keep"

@@ -1,0 +1,162 @@
+"""The target's copies, its sandbox and its suite."""
+
+import os
+import subprocess
+
+import pytest
+
+from ouroboros.errors import CannotRun
+from ouroboros.target import open_clone, sandbox
+from ouroboros.target.build import install_arguments
+from ouroboros.target.git import find_repository
+from ouroboros.target.layout import find_layout
+from ouroboros.target.parity import WHOLE_SUITE, check_parity, measure_baseline
+
+SOURCE = {"pkg/__init__.py": "def f():\n    return 1\n"}
+TESTS = {"tests/test_f.py": "import pkg\ndef test_f():\n    assert pkg.f() == 1\n"}
+needs_bubblewrap = pytest.mark.skipif(not sandbox.bubblewrap_works(), reason="needs bubblewrap")
+
+
+@pytest.mark.parametrize(
+    ("paths", "sources", "module"),
+    [
+        ("pkg/__init__.py pkg/a.py tests/test_a.py docs/conf.py setup.py", ("pkg",), "pkg.a"),
+        ("src/pkg/__init__.py src/pkg/a.py release.py", ("src",), "pkg.a"),
+        ("test_a.py a.py", ("a.py",), "a"),
+        ("src/space/a.py", ("src",), "space.a"),
+        (
+            "app/__init__.py app/a.py app/migrations/one.py",
+            ("app/__init__.py", "app/a.py"),
+            "app.a",
+        ),
+    ],
+)
+def test_sources_are_found_without_settings(paths, sources, module):
+    layout = find_layout(paths.split())
+    assert layout.sources == sources
+    path = next(p for p in paths.split() if p.split("/")[-1] == "a.py")
+    assert layout.module_name(path) == module
+
+
+def test_the_baseline_sets_failures_aside_and_knows_what_covers_what(make_project):
+    failing = {"tests/test_g.py": "def test_g():\n    assert False\n"}
+    target, base = make_project({**SOURCE, **TESTS, **failing}, "pröject one").open()
+    baseline = measure_baseline(target, base)
+    assert baseline.passing == ("tests/test_f.py::test_f",)
+    assert list(baseline.set_aside) == ["tests/test_g.py::test_g"]
+    assert baseline.covering == {"pkg/__init__.py::f": ("tests/test_f.py::test_f",)}
+
+
+def test_a_newly_skipped_test_is_a_regression(make_project):
+    target, base = make_project({**SOURCE, **TESTS}).open()
+    skipping = base.plus({"pkg/__init__.py": b"import pytest\ndef f():\n    pytest.skip()\n"})
+    parity = check_parity(target, base, skipping, measure_baseline(target, base))
+    assert parity.regressions == {"tests/test_f.py::test_f": "skipped"}
+
+
+def test_ids_that_change_with_each_run_still_judge(make_project):
+    test = """
+        import os, pytest, pkg
+        @pytest.mark.parametrize("name", [os.urandom(8).hex()])
+        def test_f(name):
+            assert pkg.f() == 1
+        """
+    target, base = make_project({**SOURCE, "test_f.py": test}).open()
+    baseline = measure_baseline(target, base)
+    covering = baseline.covering["pkg/__init__.py::f"]
+    wrong = base.plus({"pkg/__init__.py": b"def f():\n    return 2\n"})
+    assert check_parity(target, base, base, baseline, covering).holds
+    assert not check_parity(target, base, wrong, baseline, covering).holds
+
+
+def test_a_run_that_imported_another_copy_does_not_count(make_project):
+    target, base = make_project({**SOURCE, **TESTS}).open()
+    elsewhere = base.plus({"pkg/__init__.py": b"__file__ = '/other/pkg.py'\nf = lambda: 1\n"})
+    parity = check_parity(target, base, elsewhere, measure_baseline(target, base))
+    assert "not from the copy" in parity.regressions[WHOLE_SUITE]
+
+
+def test_generated_files_are_copied_but_secrets_are_not(make_project):
+    project = make_project({**SOURCE, **TESTS, ".gitignore": "_version.py\n.env\n*.pem\n"})
+    project.write({"pkg/_version.py": "V = 1", ".env": "A=1", "pkg/.env": "A=1", "pkg/a.pem": "k"})
+    target, base = project.open()
+    with target.copy(base) as copy:
+        assert sorted(os.listdir(copy.tree / "pkg")) == ["__init__.py", "_version.py"]
+        assert not (copy.tree / ".env").exists()
+
+
+@needs_bubblewrap
+def test_tests_see_no_secret_and_write_only_to_scratch(make_project, tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "secret")
+    monkeypatch.setenv("SHOP_URL", "granted")
+    (tmp_path / "private").write_text("mine")
+    test = f"""
+        import os, pathlib, socket
+        def test_confined():
+            assert "SHOP_TOKEN" not in os.environ and os.environ["SHOP_URL"] == "granted"
+            assert [name for _, name in socket.if_nameindex()] == ["lo"]
+            private = pathlib.Path({str(tmp_path / "private")!r})
+            assert not private.exists()
+            private.parent.mkdir(parents=True, exist_ok=True)
+            private.write_text("theirs")
+        """
+    target, base = make_project({**SOURCE, "test_it.py": test}).open(sandbox={"env": ["SHOP_URL"]})
+    assert measure_baseline(target, base).passing == ("test_it.py::test_confined",)
+    assert (tmp_path / "private").read_text() == "mine"
+
+
+@pytest.mark.parametrize("bubblewrap", [True, False])
+def test_the_whole_process_tree_ends_with_its_time(tmp_path, bubblewrap):
+    os.mkfifo(tmp_path / "held")
+    reader = os.open(tmp_path / "held", os.O_RDONLY | os.O_NONBLOCK)
+    profile = sandbox.Profile(write=(tmp_path,), env={"PATH": os.defpath}, bubblewrap=bubblewrap)
+    done = sandbox.run(
+        ["sh", "-c", "(echo up; sleep 300) > held & sleep 300"], tmp_path, profile, 1
+    )
+    os.set_blocking(reader, True)
+    with os.fdopen(reader) as held:  # which ends only once the grandchild has
+        assert (done.status, held.read()) == (None, "up\n")
+
+
+@pytest.mark.parametrize(
+    ("tests", "settings", "cause"),
+    [
+        ({}, {}, "no tests"),
+        ({"test_a.py": "import missing"}, {}, "test_a.py cannot be collected"),
+        ({"test_a.py": "def test_a(): assert 0"}, {}, "No test passes"),
+        ({"test_a.py": "def test_a():\n    while 1: pass"}, {"sandbox": {"timeout": 2}}, "hangs"),
+        (TESTS, {"pytest_args": ["--nonsense"]}, "--nonsense"),
+        (TESTS, {"python": "no/such/python"}, "no Python"),
+        (TESTS, {"sources": ["gone"]}, "`gone` holds no"),
+    ],
+)
+def test_a_target_that_cannot_be_judged_says_why(make_project, tests, settings, cause):
+    with pytest.raises(CannotRun, match=cause):
+        measure_baseline(*make_project({**SOURCE, **tests}).open(**settings))
+
+
+def test_only_a_checkout_with_commits_is_a_target(tmp_path):
+    with pytest.raises(CannotRun, match="not a checkout"):
+        find_repository(tmp_path)
+    subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
+    with pytest.raises(CannotRun, match="no commits"):
+        find_repository(tmp_path)
+
+
+def test_our_home_may_not_be_inside_the_checkout(make_project, monkeypatch):
+    project = make_project(SOURCE)
+    monkeypatch.setenv("OUROBOROS_HOME", str(project.path / "state"))
+    with pytest.raises(CannotRun, match="inside the repository"):
+        open_clone(project.path)
+
+
+def test_an_environment_is_built_from_what_the_tests_declare(tmp_path):
+    (tmp_path / "pyproject.toml").write_text(
+        "[build-system]\n[project.optional-dependencies]\ndocs = []\ntest = []\n"
+        "[dependency-groups]\ndev = []\n"
+    )
+    paths = ["requirements-dev.txt", "docs/requirements.txt"]
+    assert install_arguments(tmp_path, paths) == [
+        *("pytest", "--editable", ".[test]"),
+        *("--group=dev", "--requirements=requirements-dev.txt"),
+    ]
