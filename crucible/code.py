@@ -48,6 +48,11 @@ class Definition:
     def mentions(self) -> frozenset[str]:
         return mentions(self.node)
 
+    @property
+    def uses_sets(self) -> bool:
+        displays = any(isinstance(node, ast.Set | ast.SetComp) for node in ast.walk(self.node))
+        return displays or bool(self.mentions & {"set", "frozenset"})
+
     @cached_property
     def may_hand_out_closure(self) -> bool:
         """Whether a function that it defines is ever used other than by calling it."""

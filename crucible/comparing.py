@@ -45,6 +45,8 @@ def compare(old: Node, new: Node, again: Sequence[Node] = ()) -> Likeness:
         return Likeness.UNKNOWN
     if old[0] != new[0]:
         return Likeness.DIFFERENT
+    if old[0] == "callable" and len(old) != len(new):
+        return Likeness.UNKNOWN  # a partial, a method or a closure: only a call would tell
     if noisy and old[0] == "str":
         old, new, *again = (_words(node) for node in (old, new, *again))
     elif noisy and len(old) == 2:

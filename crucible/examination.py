@@ -27,7 +27,6 @@ MAX_SEEDS = 150
 EXTENSIONS = 2
 # `executions` is for a change of about this many statements and branches, in both versions.
 USUAL_SITES = 40
-SETS = (ast.Set, ast.SetComp)
 CLOCKS = {".time", ".now", ".today", ".utcnow", "random", "time"}
 
 
@@ -70,14 +69,12 @@ def examine(
     own = [definition for definition, _ in subjects]
     record = [*own, *reach.siblings]
     log.debug("Recording and comparing the calls that %d tests make", len(tests))
-    in_place = inplace.observe(pair, tests, subjects, record)
+    sides = (side for each in reach.changed for side in (each.old, each.new) if side)
+    uses_sets = any(side.definition.uses_sets for side in sides)
+    in_place = inplace.observe(pair, tests, subjects, record, uses_sets)
     shared = surfaces[0].keys() & surfaces[1].keys()
     recordings = [in_place.recording, *seeds.record_workload(pair.copies[0], record, shared)]
     variation = _variation(old, surfaces, reach, recordings, settings.seed)
-    sides = [side.definition for each in reach.changed for side in (each.old, each.new) if side]
-    uses_sets = any(isinstance(n, SETS) for d in sides for n in ast.walk(d.node)) or any(
-        d.mentions & {"set", "frozenset"} for d in sides
-    )
     shadow = Shadow(Trials(pair, uses_sets), variation, reach.changed, deadline)
     shadow.settled.update(settled)
     recorded = seeds.recorded_cases(old, recordings)
@@ -140,8 +137,9 @@ def _search(
         shadow.variation.invent(Subject(each)) for each in subjects for _ in range(INVENTED)
     )
     shadow.try_cases([case for case in invented if case])
+    shadow.try_edges(executions // 4)
     shadow.search(executions // 2)
-    shadow.try_edges(executions // 3)
+    shadow.try_edges(executions // 4)
     shadow.search(executions // 2)
     # A lead to follow, or a branch that is yet to be reached, is worth a longer search.
     for _ in range(EXTENSIONS):

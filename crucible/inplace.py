@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from crucible.assertions import narrowed
-from crucible.code import Definition, Place
+from crucible.code import Definition
 from crucible.comparing import Likeness, differing_aspect
 from crucible.pair import Pair
 from crucible.showing import shown
+from crucible.trials import TWINS_FOR_SETS
 from ouroboros.records import Counterexample
 from ouroboros.target.parity import family
 
@@ -41,16 +42,17 @@ def observe(
     tests: Sequence[str],
     subjects: Sequence[tuple[Definition, Definition]],
     record: Sequence[Definition],
+    uses_sets: bool,
 ) -> InPlace:
     """Run the tests on both versions. Calls are recorded on the incumbent on the way."""
 
+    def orders(side: int, tests: Sequence[str], whole: bool) -> dict[str, Any]:
+        recorded = [] if whole or side else [each.place for each in record]
+        places = [each[side].place for each in subjects]
+        return {"tests": tests, "subjects": places, "record": recorded, "whole": whole}
+
     def run(tests: Sequence[str], whole: bool) -> list[Any]:
-        wanted: list[list[Place]] = [[] if whole else [each.place for each in record], []]
-        given = (
-            {"tests": tests, "subjects": [s[side].place for s in subjects], "record": wanted[side]}
-            for side in (0, 1)
-        )
-        return pair.run_tests("observe", *({**each, "whole": whole} for each in given))
+        return pair.run_tests("observe", orders(0, tests, whole), orders(1, tests, whole))
 
     first = run(tests, whole=False)
     found = InPlace(recording=first[0], hits=first[1].get("hits", {}))
@@ -66,9 +68,11 @@ def observe(
         tested = (call["test"] for key in suspects for call in old[key] if _differs(call, new[key]))
         again = [*dict.fromkeys(tested)][:MAX_SUSPECT_TESTS]
         # The incumbent runs before and after the challenger, so a ticking clock shows as noise.
-        runs = [_by_key(reply) for _ in range(3) for reply in run(again, whole=True)]
+        runs = [_by_key(reply) for _ in range(2) for reply in run(again, whole=True)]
+        seeds = range(1, 1 + (TWINS_FOR_SETS if uses_sets else 1))
+        twins = [_by_key(pair.observe_again(seed, **orders(0, again, True))) for seed in seeds]
         for key in suspects:
-            found.calls += _second_look(key, subjects[key[1]][0], runs[::2], runs[1::2])
+            found.calls += _second_look(key, subjects[key[1]][0], runs[::2] + twins, runs[1::2])
     return found
 
 
@@ -88,7 +92,9 @@ def _second_look(
     key: Key, subject: Definition, olds: list[Calls], news: list[Calls]
 ) -> list[Observed]:
     found = []
-    for calls in zip(*(run.get(key, ()) for run in (*olds, *news[:2])), strict=False):
+    # Under another order of sets the call may have had other arguments, and so another key.
+    olds = [olds[0], *(run for run in olds[1:] if key in run)]
+    for calls in zip(*(run.get(key, ()) for run in (*olds, *news)), strict=False):
         old, *again, new, later = calls
         noise = [call["seen"] for call in again]
         answers = [differing_aspect(old["seen"], each["seen"], noise) for each in (new, later)]

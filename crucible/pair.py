@@ -1,7 +1,7 @@
 """The incumbent and the challenger, each loaded in a host, and the hosts that tell noise apart."""
 
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -66,11 +66,21 @@ class Pair:
         self.replayers_started = True
         return hosts
 
-    def surface_again(self) -> Any:
-        """What the incumbent's modules hold in another process."""
+    @contextmanager
+    def another(self, tests: Collection[str] | None, hash_seed: int) -> Iterator[tuple[Host, Any]]:
+        """The incumbent in another process, as its tests have it, and what it loaded."""
         copy = self.copies[0]
-        with hosted(copy, copy.test_profile(), self._tests) as host:
-            return host.ask("load", **self._loading)["surface"] or {}
+        with hosted(copy, copy.test_profile(), tests, hash_seed) as host:
+            yield host, host.ask("load", **self._loading)
+
+    def surface_again(self) -> Any:
+        with self.another(self._tests, 0) as (_, loaded):
+            return loaded["surface"] or {}
+
+    def observe_again(self, hash_seed: int, **orders: Any) -> Any:
+        with self.another(orders["tests"], hash_seed) as (host, _):
+            host.ask("prepare", **self._preparing[0])
+            return host.ask("observe", timeout=self.target.settings.sandbox.timeout, **orders)
 
     def twins(self, count: int) -> list[Host]:
         """The incumbent again, with other addresses and another order of sets."""

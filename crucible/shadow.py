@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -49,6 +49,7 @@ class Shadow:
         self.trials, self.variation, self.changed = trials, variation, changed
         self.deadline = deadline
         self.spent = 0
+        self._edged: set[Trial] = set()
         self.studies: dict[Subject, Study] = defaultdict(Study)
         self.settled: set[Changed] = set()
         """Functions that need no more inputs, as they are known to differ."""
@@ -80,8 +81,13 @@ class Shadow:
 
     def try_edges(self, executions: int) -> None:
         """Go through the corpus, one path after another, with the edits that every input gets."""
-        parents = (trial for trial in spread(self.corpus()) if self._is_open(trial))
-        cases = islice((c for each in parents for c in self.variation.edges(each.case)), executions)
+
+        def edges() -> Iterator[Case]:
+            for trial in spread([each for each in self.corpus() if each not in self._edged]):
+                self._edged.add(trial)
+                yield from self.variation.edges(trial.case) if self._is_open(trial) else ()
+
+        cases = islice(edges(), executions)
         while batch := list(islice(cases, BATCH)):
             self.try_cases(batch)
 

@@ -1,5 +1,6 @@
 """Running cases on both versions, and deciding whether they really behaved differently."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -136,11 +137,12 @@ class Trials:
 
 def spread(trials: Sequence[Trial]) -> list[Trial]:
     """One from each path through the code, then a second from each, and so on."""
-    turns: dict[frozenset[int], int] = {}
+    turns = Counter[object]()
     ranks = []
     for trial in trials:
-        turns[trial.marks] = turns.get(trial.marks, 0) + 1
-        ranks.append((turns[trial.marks], trial.script.size))
+        path = trial.case.subject, trial.marks
+        turns[path] += 1
+        ranks.append((turns[path], trial.script.size))
     return [trial for _, trial in sorted(zip(ranks, trials, strict=True), key=lambda each: each[0])]
 
 

@@ -64,7 +64,8 @@ def python(tmp_path_factory):
     (packages,) = venv.glob("lib/*/site-packages")
     ours = Path(pytest.__file__).parent.parent
     names = ["pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments", "py.py"]
-    subprocess.run(["cp", "-Rp", *(ours / name for name in names), packages], check=True)
+    metadata = [info for name in names for info in ours.glob(f"{name}-*.dist-info")]
+    subprocess.run(["cp", "-Rp", *(ours / name for name in names), *metadata, packages], check=True)
     return venv / "bin/python"
 
 

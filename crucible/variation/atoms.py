@@ -17,18 +17,6 @@ PIECES = re.compile(r"[^\W\d]+|\d+|\s+|.", re.DOTALL)
 MAX_LENGTH = 600
 
 
-def edges_of(value: str | int | float) -> list[str | int | float]:
-    if not isinstance(value, str):
-        return [type(value)(0), -value, value + 1, value - 1]
-    edits = ["", f"{value}\n", f" {value} ", f"{value}x", f"{value}.x", value.swapcase()]
-    if last := re.search(r"[0-9]+(?=[^0-9]*$)", value):
-        head, tail = value[: last.end()], value[last.end() :]
-        # More digits than any unit keeps, to be rounded up or cut off.
-        longer = ("0", ".5", "9999999999999", "3456789876543", ".3456789876543")
-        edits += [*(head + digits + tail for digits in longer), _widened(value)]
-    return [*edits]
-
-
 class Atoms:
     """`near` holds the other values of the same type in the case, for ties and duplicates."""
 
@@ -101,6 +89,25 @@ class Atoms:
             ways += [self._grown, self._grown, lambda: self._grown() + self._suffix()]
         return rng.choice(ways)()[: max(MAX_LENGTH, len(value))]
 
+    def edges(self, value: str | int | float) -> list[str | int | float]:
+        if not isinstance(value, str):
+            return [type(value)(0), -value, value + 1, value - 1]
+        edits = ["", f"{value}\n", f" {value} ", f"{value}x", f"{value}.x", value.swapcase()]
+        if last := re.search(r"[0-9]+(?=[^0-9]*$)", value):
+            head, tail = value[: last.end()], value[last.end() :]
+            # More digits than any unit keeps, to be rounded up or cut off.
+            longer = ("0", ".5", "9999999999999", "3456789876543", ".3456789876543")
+            edits += [*(head + digits + tail for digits in longer), _widened(value)]
+        # The code's own words, in another order.
+        words = value.split(" ")
+        for at in self._known(words)[:3] if len(words) > 1 else ():
+            own = [word for word in self.clues.strings if word.isalnum()][:4]
+            edits += (" ".join((*words[:at], word, *words[at:])) for word in own)
+        return [*edits]
+
+    def _known(self, words: list[str]) -> list[int]:
+        return [at for at, word in enumerate(words) if word.upper() in self.clues.words]
+
     def _constant(self) -> float:
         return self.rng.choice([*self.clues.numbers] or ROUND_NUMBERS)
 
@@ -145,7 +152,7 @@ class Atoms:
     def _reworded(self, value: str) -> str:
         """In a sentence of some language, which words there are and their order are what count."""
         words, rng = value.split(" "), self.rng
-        known = [at for at, word in enumerate(words) if word.upper() in self.clues.words]
+        known = self._known(words)
         if rng.random() < 0.25:
             word = words.pop(rng.choice(known or range(len(words))))
         else:

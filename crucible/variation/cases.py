@@ -13,7 +13,7 @@ from crucible.cases import LATER, RECEIVER, Case, Slot, Step
 from crucible.code import Code
 from crucible.nodes import ATOMS, Node, bare, node_of, value_of
 from crucible.subjects import Calling, Parameter, Subject
-from crucible.variation.atoms import Atoms, edges_of
+from crucible.variation.atoms import Atoms
 from crucible.variation.clues import Clues
 from crucible.variation.hints import Hints
 from crucible.variation.values import Spot, Values
@@ -79,7 +79,7 @@ class Variation:
         """The few edits that are worth making to every string and number."""
         for slot, spot in self._everywhere(case)[:MAX_EDGE_SPOTS]:
             if spot.node[0] in ("str", "int", "float") and not self.hints.is_literal(spot.hint):
-                for value in edges_of(value_of(spot.node)):
+                for value in self.values.atoms.edges(value_of(spot.node)):
                     yield self._put(case, slot, spot, node_of(value))
 
     def _role(self, case: Case, slot: Slot) -> str:
@@ -136,7 +136,14 @@ class Variation:
             if numbers and (exact or self.rng.random() < 0.6):
                 slot, spot = self.rng.choice(exact or numbers)
                 old = value_of(spot.node)
-                return self._put(case, slot, spot, node_of(type(old)(old + want - have)))
+                new = old + want - have
+                if have and not exact and self.rng.random() < 0.5:
+                    new = old * want / have
+                return (
+                    self._put(case, slot, spot, node_of(type(old)(new)))
+                    if abs(new) < 1e60
+                    else None
+                )
         sought = re.compile(re.escape(str(have)), re.IGNORECASE)
         texts = [(slot, s) for slot, s in spots if s.node[0] == "str" and sought.search(s.node[1])]
         if not texts:

@@ -245,6 +245,9 @@ class Values:
             choices.append([each for each in pairs if each is not dropped])
             key = self._alike(Spot((), model[2], None, spot.role), near)
             choices += [[*pairs, nodes.pair(key, bare(model[3]))]] * 3 if key else []
+        other = bare(self.recorded(spot.role) or NONE)
+        if other[0] == "dict" and len(other) > 2:
+            choices += [[*pairs, rng.choice(other[2:])]] * 2
         if optional := sorted(self.clues.optional_keys):
             name = rng.choice(optional)
             if value := self.recorded(name):

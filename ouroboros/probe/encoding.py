@@ -194,6 +194,9 @@ class Encoder:
             return ["name", name]
         # A partial and a lambda are alike to a caller. Calling them tells them apart.
         wraps = getattr(function, "__name__", None) if hasattr(function, "__wrapped__") else None
+        owner = getattr(function, "__self__", None)
+        if owner is not None:
+            return ["callable", function.__name__, self(owner)]
         if self.drain or not isinstance(function, functools.partial):
             return ["callable", wraps]
         return [

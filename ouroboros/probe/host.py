@@ -117,8 +117,8 @@ class Host:
             def trace(frame: Any, event: str, argument: Any) -> Any:
                 nonlocal calls
                 calls += 1
-                if calls > CALLS_TRACED_A_TEST:
-                    sys.settrace(None)
+                if calls > CALLS_TRACED_A_TEST and frame.f_code.co_filename in orders.SOURCES:
+                    raise swapping.Overrun  # which also ends the tracing
                 tap = recorder.trace(frame, event, argument) if record else None
                 return observer.trace(frame, event, argument) or tap
 
@@ -130,8 +130,7 @@ class Host:
                 sys.settrace(None)
                 recorder.finish_test()
                 seen[name] = observer.finish_test()
-                if calls <= CALLS_TRACED_A_TEST:  # or it is too slow to run for each mutant
-                    hits[name] = sorted(MARKS.hits)
+                hits[name] = sorted(MARKS.hits)
                 MARKS.reset(UNLIMITED)
                 calls = 0
             passed = [name for name in hits if suite.outcomes.get(name) == "passed"]
