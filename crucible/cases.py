@@ -30,6 +30,7 @@ class Case:
     """What `standins.drive` is given besides a lazy result."""
     seed: int = 0
     """For the clock and randomness."""
+    environ: tuple[tuple[str, str], ...] = ()
     varied: bool = False
     bold: bool = False
     """Whether a type or shape is a guess. If the incumbent trips over it, no caller passes it."""

@@ -9,9 +9,10 @@ from crucible.code import Code
 from crucible.emitting import Test
 from crucible.files import unjudged
 from crucible.nodes import walk
-from crucible.outline import imported_names
-from crucible.reach import Changed, Name
+from crucible.outline import imported_names, loop_variables
+from crucible.reach import Changed
 from crucible.showing import shown
+from crucible.toplevel import Name
 from ouroboros.records import Counterexample, Finding
 from ouroboros.source import is_private
 
@@ -25,6 +26,8 @@ class Breach:
     """`module:qualname`."""
     counterexample: Counterexample
     test: Test | None = None
+    certain: bool = True
+    """Otherwise it counts only if its test shows it: a missing member may now be inherited."""
 
 
 class Contract:
@@ -75,6 +78,21 @@ class Contract:
                 )
                 yield unjudged(name.replace(":", "."), self.path_of(name), reason)
 
+    def rebindings(self, names: Collection[Name]) -> Iterator[Finding]:
+        """Public names that are bound anew to something whose behaviour a digest does not show."""
+        for path, qualname in sorted(names):
+            name = f"{self.code.layout.module_name(path)}:{qualname}"
+            is_function = qualname in self.code.definitions(path)
+            if name not in self.shared or is_function or any(map(is_private, qualname.split("."))):
+                continue
+            old, new = self.old[name], self.new[name]
+            same_function = "<" not in old.get("identity", "<") and old["identity"] == new.get(
+                "identity"
+            )
+            if not same_function and not (old.get("plain") and new.get("plain")):
+                reason = "It is bound in a new way, to something that cannot be compared by value."
+                yield unjudged(name.replace(":", "."), path, reason)
+
     def _has_moved(self, name: str) -> bool:
         """A member of a class that lives in another file now is described there."""
         module, _, qualname = name.partition(":")
@@ -86,6 +104,8 @@ class Contract:
     def _is_public(self, name: str) -> bool:
         module, _, qualname = name.partition(":")
         if any(map(is_private, qualname.split("."))):
+            return False
+        if qualname in loop_variables(self.code.module(self.path_of(name))):
             return False
         declared = self.old.get(f"{module}:__all__", {}).get("facts")
         if declared and any(node[:2] == ["str", qualname] for _, node in walk(declared)):
@@ -129,7 +149,8 @@ class Contract:
             before, after = (shown(each.get("facts")) for each in (old, new))
             check = f"repr({holder}.{key}) == repr({before})"
         test = Test("contract", (f"import {module}",), (f"assert {check}",))
-        return Breach(name, _difference(name, aspect, before, after), test)
+        certain = new is not None and (old["kind"] != "value" or bool(old.get("plain")))
+        return Breach(name, _difference(name, aspect, before, after), test, certain)
 
 
 def changed_imports(old: Collection[str], new: Collection[str], ours: Collection[str]) -> list[str]:

@@ -102,6 +102,7 @@ def _arrangements(script: Script, ours: Reply, theirs: Reply, aspect: str) -> li
         "monkeypatch.chdir(tmp_path)": ours["writes"] or theirs.get("writes"),
         "caplog.set_level(1)": aspect == "logs",
         f"random.seed({script.seed})": ours["random"],
+        **{f"monkeypatch.setenv({name!r}, {value!r})": True for name, value in script.environ},
         "CALLS.clear()": aspect == "CALLS",
         f"before = repr({_variable(aspect)})": ":" in aspect and aspect not in ours["seen"],
     }

@@ -105,9 +105,11 @@ class _Hearing:
             for b in contract.breaches(reach.changed)
         }
         settled = [each for each in reach.changed if each.definition.name in breaches]
+        rebound = (f for f in contract.rebindings(reach.names) if f.name not in breaches)
         others = [
             *breaches.values(),
             *reach.findings,
+            *rebound,
             *contract.additions(),
             *self._loading(loaded),
         ]
@@ -158,8 +160,8 @@ class _Hearing:
         return Finding(
             name=breach.name.replace(":", "."),
             path=contract.path_of(breach.name),
-            verdict=Verdict.DIVERGED,
-            reason=f"The contract is broken: {breach.counterexample.aspect} changed.",
+            verdict=Verdict.DIVERGED if test or breach.certain else Verdict.UNPROVEN,
+            reason=f"The contract is not as it was: {breach.counterexample.aspect} changed.",
             counterexample=breach.counterexample.but(test=test or None),
         )
 

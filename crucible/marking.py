@@ -6,13 +6,14 @@ confirmed on the code as it was written.
 
 import ast
 import copy
+import sys
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from crucible.code import Definition
-from crucible.statements import BLOCKS, Header, Need, header_only, is_docstring
+from crucible.statements import BLOCKS, Header, Need, error_types, header_only, is_docstring
 from ouroboros.source import FunctionNode
 
 MATCHING = {"match", "fullmatch", "search", "sub", "subn", "findall", "finditer"}
@@ -41,8 +42,14 @@ class Marked:
         return {site.mark for site in self.sites}
 
 
-def mark(definition: Definition, needs: Mapping[Header, Need], numbers: Iterator[int]) -> Marked:
-    marker = _Marker(needs, numbers)
+def mark(
+    definition: Definition,
+    needs: Mapping[Header, Need],
+    handled: Collection[str],
+    numbers: Iterator[int],
+) -> Marked:
+    """`handled` names the errors that the other version catches."""
+    marker = _Marker(needs, handled, numbers)
     function = copy.copy(definition.node)
     entry = marker.hit(function.lineno, f"def {function.name}", required=False)
     function.body = [ast.Expr(entry), *marker.block(function.body)]
@@ -53,11 +60,26 @@ def swappable(definition: Definition, function: FunctionNode) -> str:
     """The function alone, inside its class, from which the probe takes the code object."""
     bare = copy.copy(function)
     bare.decorator_list = []
+    if sys.version_info >= (3, 12):
+        bare = _WithoutFStrings().visit(copy.deepcopy(bare))
     if not definition.function.classes:
         return ast.unparse(bare)
     wrapper: Any = ast.parse(f"class {definition.function.classes[-1]}: pass").body[0]
     wrapper.body = [bare]
     return ast.unparse(wrapper)
+
+
+class _WithoutFStrings(ast.NodeTransformer):
+    """From Python 3.12 on, `ast.unparse` nests quotes in a way that older targets cannot parse."""
+
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.expr:
+        parts = ast.List([self.visit(part) for part in node.values])
+        return ast.Call(ast.Attribute(ast.Constant(""), "join"), [parts], [])
+
+    def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.expr:
+        conversion = f"!{chr(node.conversion)}" if node.conversion >= 0 else ""
+        given = [self.visit(node.value), self.visit(node.format_spec or ast.Constant(""))]
+        return ast.Call(ast.Attribute(ast.Constant(f"{{{conversion}:{{}}}}"), "format"), given, [])
 
 
 def _call(method: str, *args: ast.expr | int) -> ast.Call:
@@ -66,8 +88,10 @@ def _call(method: str, *args: ast.expr | int) -> ast.Call:
 
 
 class _Marker(ast.NodeTransformer):
-    def __init__(self, needs: Mapping[Header, Need], numbers: Iterator[int]) -> None:
-        self.needs, self.numbers = needs, numbers
+    def __init__(
+        self, needs: Mapping[Header, Need], handled: Collection[str], numbers: Iterator[int]
+    ) -> None:
+        self.needs, self.handled, self.numbers = needs, handled, numbers
         self.sites: list[Site] = []
         self.statements: dict[Header, int] = {}
         self.branches_required = False
@@ -94,8 +118,17 @@ class _Marker(ast.NodeTransformer):
                 setattr(marked, name, self.block(getattr(node, name)))
         if isinstance(node, ast.stmt):
             return [hit, marked]
-        marked.body.insert(0, hit)
+        marked.body[:0] = [hit, *self._caught(node, need)]
         return [marked]
+
+    def _caught(self, node: Header, need: Need) -> Iterator[ast.stmt]:
+        """Each error that only this version handles is a branch of its own."""
+        if isinstance(node, ast.ExceptHandler) and need == Need.EVERY_BRANCH:
+            others = ast.Tuple([ast.Constant(name) for name in sorted(self.handled)])
+            for kind in error_types(node):
+                if (name := ast.unparse(kind)).rpartition(".")[2] not in self.handled:
+                    self.hit(node.lineno, f"except {name} (never caught)", required=True)
+                    yield ast.Expr(_call("caught", self.sites[-1].mark, kind, others))
 
     def _header(self, node: Any) -> None:
         if isinstance(node, ast.If | ast.While):

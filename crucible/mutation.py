@@ -125,12 +125,11 @@ class Hunt:
             for mutant, each in zip(mutants, chosen, strict=True)
         ]
         replies = self.pair.replayers[1].ask("shadow_mutants", mutants=orders)
-        for mutant, reply in zip(mutants, replies, strict=True):
+        for mutant, order, reply in zip(mutants, orders, replies, strict=True):
+            killer = reply.get("killer")  # -1 if the mutant hung or crashed its process
             mutant.valid = not reply.get("invalid")
-            mutant.shadowed = reply.get("killer") is not None
-            mutant.killer = (
-                self.pool[reply["killer"]] if reply.get("killer", -1) not in (None, -1) else None
-            )
+            mutant.shadowed = killer is not None and bool(order["scripts"])
+            mutant.killer = self.pool[killer] if mutant.shadowed and killer >= 0 else None
 
     def _hold(self, trials: Collection[Trial]) -> None:
         """Only an input whose outcome repeats may judge: noise would kill every mutant."""

@@ -2,11 +2,15 @@
 
 import ast
 import copy
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from crucible.statements import is_docstring
+from crucible.code import mentions
+from crucible.statements import header_only, is_docstring
 from ouroboros.source import FunctionNode
+
+PLAIN_DECORATORS = {"property", "staticmethod", "classmethod"}
 
 
 @dataclass
@@ -17,6 +21,10 @@ class Outline:
     """The expression that a variable is given, if it is given just one."""
     actions: list[str] = field(default_factory=list)
     """Everything else, in order. No call can show what a change to these does."""
+    reads: dict[str, set[str]] = field(default_factory=dict)
+    """The names that each binding is computed from. Those of the actions are under `""`."""
+    order: list[str] = field(default_factory=list)
+    """All that may act at import, and so may depend on what came before it."""
     decorators: dict[str, list[str]] = field(default_factory=dict)
     """Of each class."""
     fields: dict[str, list[str]] = field(default_factory=dict)
@@ -27,6 +35,27 @@ def outline_of(module: ast.Module) -> Outline:
     outline = Outline()
     _read(module.body, "", outline)
     return outline
+
+
+def foreign_imports(node: ast.AST) -> dict[str, str]:
+    """What an import binds from outside the standard library: the origin, by name."""
+    match node:
+        case ast.Import(names=aliases):
+            found = {(a.asname or a.name).partition(".")[0]: a.name for a in aliases}
+        case ast.ImportFrom(module=module, names=aliases, level=level):
+            found = {a.asname or a.name: f"{'.' * level}{module or a.name}" for a in aliases}
+        case _:
+            return {}
+    return {n: o for n, o in found.items() if o.partition(".")[0] not in sys.stdlib_module_names}
+
+
+def loop_variables(module: ast.Module) -> set[str]:
+    """Names that only a top-level `for` or `with` leaves behind."""
+    loops = (node for node in module.body if isinstance(node, ast.For | ast.With))
+    inner = (inner for node in loops for inner in ast.walk(header_only(node)))
+    return {
+        each.id for each in inner if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
+    }
 
 
 def imported_names(module: ast.Module) -> set[str]:
@@ -62,6 +91,7 @@ def _dump(node: object, keep_docstrings: bool = True) -> str:
 
 def _read(block: list[ast.stmt], scope: str, outline: Outline) -> None:
     for node in block:
+        outline.order += (f"{key} in {scope}" for key in _acting(node))
         if is_docstring(node) or isinstance(node, FunctionNode | ast.Pass):
             continue
         if isinstance(node, ast.ClassDef):
@@ -74,8 +104,27 @@ def _read(block: list[ast.stmt], scope: str, outline: Outline) -> None:
         value = getattr(node, "value", None)
         if len(bound) == 1 and value and len(outline.bindings[scope + bound[0][0]]) == 1:
             outline.values[scope + bound[0][0]] = value
+        for name, _ in bound if value else ():
+            outline.reads.setdefault(scope + name, set()).update(mentions(value or node))
         if not bound:
-            outline.actions.append(scope + ast.unparse(_Hollow().visit(copy.deepcopy(node))))
+            hollow = _Hollow().visit(copy.deepcopy(node))
+            outline.actions.append(scope + ast.unparse(hollow))
+            outline.reads.setdefault("", set()).update(mentions(hollow))
+
+
+def _acting(node: ast.stmt) -> list[str]:
+    """Names for the parts of a statement that may have an effect."""
+    match node:
+        case ast.Import() | ast.ImportFrom():
+            return [f"import {module}" for module in foreign_imports(node).values()]
+        case ast.FunctionDef() | ast.AsyncFunctionDef():
+            decorators = {ast.unparse(each) for each in node.decorator_list}
+            return [f"def {node.name}"] * bool(decorators - PLAIN_DECORATORS)
+        case ast.ClassDef():
+            return [f"class {node.name}"] * bool(node.decorator_list or node.bases or node.keywords)
+    if names := [name for name, _ in _bound(node)]:
+        return names * any(isinstance(inner, ast.Call) for inner in ast.walk(node))
+    return [] if is_docstring(node) else [ast.unparse(header_only(node))]
 
 
 def _read_class(node: ast.ClassDef, scope: str, outline: Outline) -> None:
@@ -114,7 +163,7 @@ class _Hollow(ast.NodeTransformer):
     """Empties the functions under a top-level `if` or `try`: they are compared one by one."""
 
     def visit_FunctionDef(self, node: FunctionNode) -> ast.AST:
-        return ast.Expr(ast.Name(node.name))
+        return ast.Expr(ast.Constant(node.name))
 
     visit_AsyncFunctionDef = visit_FunctionDef
 

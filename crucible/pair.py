@@ -55,7 +55,8 @@ class Pair:
     def prepare(self, shared: Collection[str], marked: Sequence[Any]) -> None:
         self._preparing = [{"shared": sorted(shared), "marked": each} for each in marked]
         for host, given in zip(self.hosts, self._preparing, strict=True):
-            host.ask("prepare", **given)
+            if not host.ask("prepare", **given):
+                raise HostLost("The target's interpreter could not take the marked code.")
 
     @cached_property
     def replayers(self) -> list[Host]:

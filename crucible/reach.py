@@ -10,15 +10,14 @@ from functools import cached_property
 from crucible.code import Code, Definition
 from crucible.files import unjudged
 from crucible.marking import Marked, mark
-from crucible.outline import Outline, outline_of, without_docstrings
-from crucible.statements import Header, Need, aligned, needs, statements
+from crucible.outline import PLAIN_DECORATORS, Outline, outline_of, without_docstrings
+from crucible.statements import Header, Need, aligned, handled_errors, needs, statements
+from crucible.toplevel import Name, changed_names, unjudged_at_import
 from ouroboros.records import Finding
 from ouroboros.source import FunctionNode, is_private
 
 MAX_CALLERS = 12
 DYNAMIC = (b"getattr(", b"globals(", b"vars(", b"eval(", b"__dict__", b"getmembers(")
-Name = tuple[str, str]
-"""A path, and a qualname in it."""
 
 
 @dataclass
@@ -66,6 +65,17 @@ class Changed:
         return {site.mark for site in sites if site.required}
 
     @property
+    def calls_differ(self) -> bool:
+        """Whether the challenger makes a call that the incumbent has nowhere."""
+        old, new = (
+            {ast.unparse(n) for n in ast.walk(side.definition.node) if isinstance(n, ast.Call)}
+            if side
+            else set()
+            for side in (self.old, self.new)
+        )
+        return not new <= old
+
+    @property
     def comparable(self) -> bool:
         """Whether both versions can be given the same call."""
         if not (self.old and self.new):
@@ -81,6 +91,8 @@ class Reach:
     """The nearest public functions that call a changed private one, in the incumbent."""
     siblings: list[Definition]
     """The public methods beside a changed one. Calling them is how an object gets its state."""
+    names: set[Name]
+    """The variables, imports and functions that mean something else now."""
     findings: list[Finding]
     """Parts of the change that no call can judge."""
 
@@ -91,7 +103,7 @@ def find_reach(old: Code, new: Code, paths: Collection[str], values: Iterable[Na
         path: (outline_of(old.module(path)), outline_of(new.module(path))) for path in paths
     }
     pairs = _edited_functions(old, new, paths)
-    names = {*values, *_changed_bindings(outlines), *_changed_interfaces(pairs)}
+    names = changed_names(outlines, {*values, *_changed_interfaces(pairs)})
     uses: dict[Name, set[Name]] = defaultdict(set)
     for path, qualname in sorted(names):
         for code in (old, new):
@@ -103,11 +115,12 @@ def find_reach(old: Code, new: Code, paths: Collection[str], values: Iterable[Na
     pairs = [(a, b) for a, b in pairs if b or not _is_dead(old, a)]
     changed = _marked(new, pairs, uses, outlines)
     used = {name for each in uses.values() for name in each}
-    findings = [f for path in paths for f in _unjudged(path, new, *outlines[path], used)]
+    findings = [f for p in paths for f in unjudged_at_import(p, old, new, outlines[p], names, used)]
     return Reach(
         changed,
         _public_callers(old, changed),
         _siblings(old, changed),
+        names,
         [*findings, *_redeclared(pairs)],
     )
 
@@ -134,13 +147,6 @@ def _edited_functions(old: Code, new: Code, paths: Collection[str]) -> list[Pair
     return pairs + [(None, definition) for definition in added]
 
 
-def _changed_bindings(outlines: dict[str, tuple[Outline, Outline]]) -> Iterator[Name]:
-    for path, (old, new) in outlines.items():
-        for name in old.bindings.keys() | new.bindings.keys():
-            if old.bindings.get(name) != new.bindings.get(name):
-                yield path, name
-
-
 def _changed_interfaces(pairs: list[Pair]) -> Iterator[Name]:
     """Functions whose callers mean something else now, even where their words are the same."""
     for old, new in pairs:
@@ -159,13 +165,12 @@ def _shape(node: FunctionNode) -> object:
 
 def _users(code: Code, path: str, qualname: str) -> Iterator[Definition]:
     owner, _, name = qualname.rpartition(".")
-    imported = outline_of(code.module(path)).bindings.get(qualname, [""])[0]
+    binding = outline_of(code.module(path)).bindings.get(qualname, [""])[0]
+    # Other files have their own `os` or `Path`. One that is exported is the contract's business.
+    is_local = binding.startswith(("import ", "from ")) and not is_private(name)
     for user in code.users(path, name):
-        if owner and f".{name}" not in user.mentions:
-            continue
-        if not imported.startswith(("import ", "from ")) or (
-            user.path == path and name in user.mentions
-        ):
+        in_sight = not is_local or (user.path == path and name in user.mentions)
+        if in_sight and (not owner or f".{name}" in user.mentions):
             yield user
 
 
@@ -185,13 +190,13 @@ def _marked(
     outlines: dict[str, tuple[Outline, Outline]],
 ) -> list[Changed]:
     listed = [[statements(each.node if each else None) for each in pair] for pair in pairs]
+    helpers = [old.node.name for old, new in pairs if old and new and old.private]
     numbers = itertools.count()
     changed = []
     for pair, own in zip(pairs, listed, strict=True):
         used = {name for each in pair if each for name in uses.get(each.key, ())}
-        words = {word for _, name in used for word in _words(name)} | _rebound_by_moving(
-            pair, outlines
-        )
+        words = {word for name in (*(name for _, name in used), *helpers) for word in _words(name)}
+        words |= _rebound_by_moving(pair, outlines)
         sides: list[Side | None] = []
         for index, definition in enumerate(pair):
             if definition is None:
@@ -201,7 +206,8 @@ def _marked(
             wanted = needs(
                 own[index], own[1 - index], elsewhere, words | _aliases(definition, used)
             )
-            sides.append(Side(definition, wanted, mark(definition, wanted, numbers)))
+            handled = handled_errors(s.node for s in (*own[1 - index], *elsewhere))
+            sides.append(Side(definition, wanted, mark(definition, wanted, handled, numbers)))
         constants = {
             (code.layout.module_name(path), name): outlines[path][1].values[name]
             for path, name in sorted(used)
@@ -232,30 +238,15 @@ def _rebound_by_moving(pair: Pair, outlines: dict[str, tuple[Outline, Outline]])
     return {name for name in old.mentions if here.get(name) != there.get(name)}
 
 
-def _unjudged(
-    path: str, code: Code, old: Outline, new: Outline, used: set[Name]
-) -> Iterator[Finding]:
-    module = code.layout.module_name(path)
-    if old.actions != new.actions:
-        yield unjudged(module, path, "What the module does at import changed; no call shows that.")
-    for name in old.decorators.keys() & new.decorators.keys():
-        declared = (old.bindings[name], old.decorators[name], old.fields.get(name, []))
-        if declared != (new.bindings[name], new.decorators[name], new.fields.get(name, [])):
-            reason = "The bases, decorators or declared fields of the class changed."
-            yield unjudged(f"{module}.{name}", path, reason)
-    for name in sorted(old.values.keys() | new.values.keys()):
-        values = [each.values[name] for each in (old, new) if name in each.values]
-        acts = any(isinstance(inner, ast.Call) for value in values for inner in ast.walk(value))
-        if acts and old.bindings.get(name) != new.bindings.get(name) and (path, name) not in used:
-            reason = "It is computed at import in a new way, and no function uses it."
-            yield unjudged(f"{module}.{name}", path, reason)
-
-
 def _redeclared(pairs: list[Pair]) -> Iterator[Finding]:
     """Frameworks read the annotations of the functions that they decorate."""
-    plain = {"property", "staticmethod", "classmethod"}
     for old, new in pairs:
-        if old and new and {*old.decorators} - plain and _hints(old.node) != _hints(new.node):
+        if (
+            old
+            and new
+            and {*old.decorators} - PLAIN_DECORATORS
+            and _hints(old.node) != _hints(new.node)
+        ):
             yield unjudged(
                 old.name, old.path, "Its annotations changed; its decorator may read them."
             )

@@ -32,6 +32,7 @@ class Script:
     later: str
     drive: str
     seed: int
+    environ: tuple[tuple[str, str], ...]
     varied: bool
 
     def orders(self, **more: Any) -> dict[str, Any]:
@@ -45,10 +46,11 @@ class Script:
     @property
     def size(self) -> int:
         lines = (*self.setup, *(call for _, call in self.steps), self.later, self.drive)
-        return sum(map(len, lines))
+        return sum(map(len, lines)) + len(self.environ)
 
     def __str__(self) -> str:
-        return "\n".join((*self.setup, *(call for _, call in self.steps)))
+        variables = (f"os.environ[{name!r}] = {value!r}" for name, value in self.environ)
+        return "\n".join((*variables, *self.setup, *(call for _, call in self.steps)))
 
 
 def script_of(case: Case, writer: "Writer | None" = None) -> Script:
@@ -70,6 +72,7 @@ def script_of(case: Case, writer: "Writer | None" = None) -> Script:
         later=later,
         drive=drive,
         seed=case.seed,
+        environ=case.environ,
         varied=case.varied,
     )
 

@@ -111,5 +111,10 @@ def _case(code: Code, stored: Mapping[str, Any]) -> Case | None:
         if definition is None or arguments.keys() - Subject(definition).parameters.keys():
             return None
         steps.append(Step(Subject(definition), arguments))
-    fresh = {"steps": tuple(steps), "drive": tuple(stored["drive"]), "varied": True}
+    fresh = {
+        "steps": tuple(steps),
+        "drive": tuple(stored["drive"]),
+        "environ": tuple(map(tuple, stored["environ"])),
+        "varied": True,
+    }
     return Case(**{**stored, **fresh})

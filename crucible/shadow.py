@@ -49,6 +49,8 @@ class Shadow:
         self.trials, self.variation, self.changed = trials, variation, changed
         self.deadline = deadline
         self.spent = 0
+        self.refused_at: set[int] = set()
+        """The marks at which replays tried to reach outside."""
         self._edged: set[Trial] = set()
         self.studies: dict[Subject, Study] = defaultdict(Study)
         self.settled: set[Changed] = set()
@@ -129,6 +131,7 @@ class Shadow:
         if trial.outcome is Outcome.SUSPECT and self._is_worth_confirming(trial, study):
             self.spent += CONFIRMATION_COST
             trial = self.trials.confirm(trial)
+        self.refused_at.update(r["at"] for r in trial.replies if r["status"] == "refused")
         if trial.outcome is Outcome.SAME:
             self._keep(trial, study)
         elif trial.outcome is Outcome.DIFFERENT:
@@ -145,15 +148,18 @@ class Shadow:
         subject = trial.case.subject
         if not _is_private(trial):
             self.settled.update(self.reached_by(trial))
-        elif not trial.case.varied and self._has_changed_caller(subject):
+        elif not trial.case.varied and self._all_callers_changed(subject):
             self.repurposed.add(subject)
         else:
             self.variation.leads.append(trial.case)
 
-    def _has_changed_caller(self, subject: Subject) -> bool:
-        name = subject.definition.node.name
-        others = (each.definition for each in self.changed if each.definition != subject.definition)
-        return any(other.mentions & {name, f".{name}"} for other in others)
+    def _all_callers_changed(self, subject: Subject) -> bool:
+        """A caller that was left as it is still expects the old duties."""
+        own = subject.definition
+        users = {user.key for user in self.variation.code.users(own.path, own.node.name)} - {
+            own.key
+        }
+        return bool(users) and users <= {each.definition.key for each in self.changed}
 
     def _keep(self, trial: Trial, study: Study) -> None:
         features = trial.features

@@ -42,6 +42,7 @@ def _simpler(case: Case, values: Values) -> Iterator[Case]:
     for index in range(len(case.steps) - 1):
         yield case.with_steps(*case.steps[:index], *case.steps[index + 1 :])
     yield replace(case, drive=(), varied=True)
+    yield replace(case, environ=(), varied=True)
     yield replace(case, seed=0, varied=True)
     for slot, node in case.slots():
         parameter = case.steps[slot[0]].subject.parameters[slot[1]] if slot[0] >= 0 else None

@@ -3,7 +3,7 @@
 import ast
 import copy
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from enum import IntEnum
@@ -85,6 +85,23 @@ def header_only(node: Header) -> Header:
         if isinstance(getattr(node, block, None), list):
             setattr(header, block, [ast.Pass()] if block == "body" else [])
     return header
+
+
+def error_types(handler: ast.ExceptHandler) -> list[ast.expr]:
+    caught = handler.type or ast.Name("BaseException")
+    return caught.elts if isinstance(caught, ast.Tuple) else [caught]
+
+
+def handled_errors(nodes: Iterable[Header]) -> set[str]:
+    """The names of the errors that these statements catch or suppress."""
+    kinds: list[ast.expr] = []
+    for node in nodes:
+        if isinstance(node, ast.ExceptHandler):
+            kinds += error_types(node)
+        for call in (item.context_expr for item in getattr(node, "items", ())):
+            if isinstance(call, ast.Call) and ast.unparse(call.func).endswith("suppress"):
+                kinds += call.args
+    return {ast.unparse(kind).rpartition(".")[2] for kind in kinds}
 
 
 def is_docstring(node: ast.AST) -> bool:

@@ -112,7 +112,7 @@ class Trials:
             return ending(Outcome.DOUBTFUL)
         first = differing_aspect(old["seen"], new["seen"])
         if not isinstance(first, str):
-            return ending(Outcome.SAME)
+            return ending(Outcome.SAME if first is Likeness.SAME else Outcome.DOUBTFUL)
         twins = self.pair.twins(TWINS_FOR_SETS if self._may_be_set_order(old, new, first) else 1)
         (later,), *reruns = self._whole([*reversed(self.pair.replayers), *twins], trial.script)
         again = [reply.get("seen", {}) for (reply,) in reruns]
@@ -122,7 +122,7 @@ class Trials:
         if isinstance(answers[0], str):
             steady = answers[0] == answers[1]
             return ending(Outcome.DIFFERENT if steady else Outcome.DOUBTFUL, answers[0])
-        return ending(Outcome.SAME if answers[0] is Likeness.SAME else Outcome.NOT_COMPARED)
+        return ending(Outcome.SAME if answers[0] is Likeness.SAME else Outcome.DOUBTFUL, first)
 
     def _whole(self, hosts: Sequence[Host], script: Script) -> list[list[Reply]]:
         return replay(hosts, [script], whole=True, steps=RECORDED_STEPS, seconds=ENDLESS_SECONDS)

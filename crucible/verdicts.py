@@ -69,6 +69,11 @@ def verdict_on(
         return finding(
             Verdict.UNPROVEN, "Some changed lines or branches never ran: they need a test."
         )
+    if changed.required & shadow.refused_at and changed.calls_differ:
+        reason = (
+            "A changed call reaches the network, a process or outside files. It cannot be varied."
+        )
+        return finding(Verdict.UNPROVEN, reason)
     if changed.new and not _is_helper(changed, evidence):
         if not mutation.total:
             return finding(Verdict.UNPROVEN, "No mutant of it could be run.")

@@ -67,6 +67,7 @@ class Variation:
                 (2.5 if case.receiver else 0.4, self._sequence),
                 (1.5 * self.is_lazy, self._drive),
                 (0.7 * self.has_clock, lambda each: replace(each, seed=self.rng.randrange(100))),
+                (4 * bool(self.clues.variables), self._environ),
                 (0.7 * bool(self.clues.ducks), self._duck),
                 (0.7 * (self.overridable is not None), self._subclass),
                 (6 * bool(self.leads and not case.subject.definition.private), self._follow_lead),
@@ -223,6 +224,11 @@ class Variation:
             ((), (after,), (after, error), (after, error), (after, stop), (node_of(20), after))
         )
         return replace(case, drive=drive)
+
+    def _environ(self, case: Case) -> Case:
+        name, given = self.rng.choice([*self.clues.variables]), dict(case.environ)
+        given[name] = self.values.atoms.text(given.get(name, "")).replace("\0", "")
+        return replace(case, environ=tuple(given.items()))
 
     def _duck(self, case: Case) -> Case | None:
         for slot, node in case.slots():

@@ -13,6 +13,9 @@ from crucible.nodes import Node, value_of, walk
 DOCUMENTED = re.compile(r"\b(Decimal|Fraction|float|bytes|datetime|timedelta)\b")
 MAX_CONSTANT_LENGTH = 200
 QUOTED_WORD = re.compile(rb"""['"](\w{3,30})['"]""")
+VARIABLE = re.compile(
+    r"(?:environ\.get\(|environ\[|getenv\()'(\w+)'|'(\w+)' (?:not )?in \S*environ"
+)
 MAX_RELATIVES = 2
 
 
@@ -31,6 +34,8 @@ class Clues:
         self.documented: dict[str, None] = {}
         self.ducks: dict[str, set[str]] = {}
         """What is used of each name whose attributes the code asks about."""
+        self.variables: dict[str, None] = {}
+        """Of the environment."""
         self.needed_keys: set[str] = set()
         self.optional_keys: set[str] = set()
 
@@ -41,6 +46,8 @@ class Clues:
         for statement in definition.node.body[bool(docstring) :]:
             for node in ast.walk(statement):
                 self._read(node)
+        for found in VARIABLE.finditer(ast.unparse(definition.node)):
+            self.variables[found[1] or found[2]] = None
         owners = (
             f"{definition.module}:",
             f"{definition.module}:{'.'.join(definition.function.classes)}.",

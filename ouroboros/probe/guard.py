@@ -10,6 +10,8 @@ from os import fsdecode, readlink
 from os.path import isabs, join, realpath
 from typing import Any
 
+from .swapping import MARKS
+
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 # For each event, where its paths are, each with the place of the descriptor it is relative to.
 CHANGES_PATHS = {
@@ -51,7 +53,7 @@ class Guard:
             vars(_posixsubprocess)["fork_exec"] = vars(subprocess)["_fork_exec"] = self._refuse
 
     def reset(self) -> None:
-        self.refused = False
+        self.refused_at: int | None = None
         self.opened = False
         self.written: list[str] = []
         self.actions: list[str] = []
@@ -90,5 +92,5 @@ class Guard:
         return realpath(path)
 
     def _refuse(self, *args: Any) -> None:
-        self.refused = True
+        self.refused_at = MARKS.last if self.refused_at is None else self.refused_at
         raise PermissionError("a replay may not reach outside its folder")

@@ -96,12 +96,19 @@ class Host:
             "path": [os.path.relpath(entry, orders.TREE) for entry in inside],
         }
 
-    def prepare(self, shared: list[str], marked: list[Any]) -> None:
+    def prepare(self, shared: list[str], marked: list[Any]) -> bool:
+        """Returns whether the marked code can be put in place."""
         names.shared.update(shared)
         self.marked = marked
         self.singletons, self.state = names.singletons(), State()
         gc.collect()
         gc.freeze()  # so that a fork's collector does not copy every page
+
+        def trial() -> Iterator[bool]:
+            self._mark()
+            yield True
+
+        return bool(next(in_fork(trial, 60), False))
 
     def observe(
         self, tests: list[str], subjects: list[Any], record: list[Any], whole: bool, timeout: float
@@ -191,8 +198,8 @@ class Host:
 
         def job() -> Iterator[Any]:
             signal.setitimer(signal.ITIMER_PROF, seconds)  # which ends the process
-            with _mutated(mutant, self.state):
-                results = (suite.outcomes.get(name) for name in self._each(tests))
+            with _mutated(mutant, self.state) as valid:
+                results = (suite.outcomes.get(name) for name in self._each(tests * valid))
                 failed = any(str(result).startswith("failed") for result in results)
                 yield {"failed": failed, "seconds": sum(os.times()[:2])}
 
@@ -234,7 +241,7 @@ def _mutated(mutant: Any, state: State) -> Iterator[bool]:
     elif "place" in mutant:
         try:
             swapping.swap(mutant["place"], mutant["source"])
-        except (SyntaxError, ValueError):
+        except Exception:
             yield False
         else:
             yield True
@@ -245,17 +252,16 @@ def _mutated(mutant: Any, state: State) -> Iterator[bool]:
 
 def _with_constant(mutant: Any, state: State) -> Iterator[bool]:
     module = sys.modules[mutant["name"].split(":")[0]]
-    owner, key, original = state.variables[mutant["name"]]
     try:
-        value = eval(mutant["source"], vars(module), dict(vars(owner)))
+        owner, key, original = state.variables[mutant["name"]]
+        setattr(owner, key, eval(mutant["source"], vars(module), dict(vars(owner))))
     except Exception:
         yield False
         return
-    for given in (value, original):
-        setattr(owner, key, given)
-        state.mark()
-        if given is value:
-            yield True
+    state.mark()
+    yield True
+    setattr(owner, key, original)
+    state.mark()
 
 
 def _digested(reply: dict[str, Any], whole: bool) -> dict[str, Any]:

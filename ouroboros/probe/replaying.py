@@ -61,7 +61,7 @@ class Replayer:
         freezing.rewind(script["seed"])
         MARKS.reset(steps)
         try:
-            with _time_limit(seconds):
+            with _time_limit(seconds), _variables_set(script["environ"]):
                 reply = self._observe(script, steps)
         except Overrun:
             reply = {"status": "endless"}
@@ -69,8 +69,8 @@ class Replayer:
             reply = {"status": "too large"}
         except Exception:
             reply = {"status": "unobservable"}
-        if self.guard.refused:
-            reply = {"status": "refused"}
+        if self.guard.refused_at is not None:
+            reply = {"status": "refused", "at": self.guard.refused_at}
         self.spoiled = bool(self.guard.actions)
         self.state.put_back()
         if self.guard.written:
@@ -179,6 +179,19 @@ def _time_limit(seconds: float) -> Iterator[None]:
         yield
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
+
+
+@contextmanager
+def _variables_set(given: list[list[str]]) -> Iterator[None]:
+    """Behind the back of `putenv`, whose calls count as the target's."""
+    data = vars(os.environ)["_data"]
+    before = dict(data)
+    data.update((name.encode(), value.encode(errors="replace")) for name, value in given)
+    try:
+        yield
+    finally:
+        data.clear()
+        data.update(before)
 
 
 def _errors(results: Any) -> Iterator[BaseException]:

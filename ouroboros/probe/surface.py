@@ -46,6 +46,11 @@ def _described(name: str, owner: Any, key: str, value: Any) -> dict[str, Any]:
     except Exception:
         return {**entry, "digest": None}
     entry["digest"] = observing.digest(text)
+    if entry["kind"] == "value":
+        entry["plain"] = '["callable"' not in text and '["opaque"' not in text
+    else:
+        where = "" if origin in MODULES else origin
+        entry["identity"] = f"{where}:{getattr(inner, '__qualname__', '')}"
     if entry["kind"] not in ("value", "module", "class"):
         entry["signature"] = str(inspect.signature(inner))
     if len(text) < MAX_SENT_CHARACTERS:

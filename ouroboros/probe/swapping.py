@@ -32,6 +32,7 @@ class Marks:
     def reset(self, steps: int) -> None:
         self.steps = steps
         self.hits = {}
+        self.last = -1
         self.margins: set[int] = set()
         self.operands: dict[tuple[Any, Any], None] = {}
         self.patterns: set[str] = set()
@@ -39,9 +40,16 @@ class Marks:
 
     def hit(self, mark: int) -> None:
         self.hits[mark] = self.hits.get(mark, 0) + 1
+        self.last = mark
         self.steps -= 1
         if self.steps < 0:
             raise Overrun
+
+    def caught(self, mark: int, kind: Any, others: tuple[str, ...]) -> None:
+        """In a handler: whether this is an error that the other version does not handle."""
+        error = sys.exc_info()[1]
+        if isinstance(error, kind) and not any(c.__name__ in others for c in type(error).__mro__):
+            self.hit(mark)
 
     def test(self, mark: int, value: Any) -> bool:
         truth = bool(value)

@@ -106,6 +106,12 @@ CHANGES = {
         "assert f(1) == 'lo'",
         "outcome",
     ),
+    "an empty variable of the environment": (
+        "import os\ndef f():\n    return os.environ.get('SHOP') or 'main'",
+        "import os\ndef f():\n    return os.environ.get('SHOP', 'main')",
+        "assert f() == 'main'",
+        "outcome",
+    ),
     "an import": (
         "from math import floor as _down\ndef f(x):\n    return _down(x)",
         "from math import trunc as _down\ndef f(x):\n    return _down(x)",

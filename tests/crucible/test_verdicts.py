@@ -157,3 +157,59 @@ def test_varied_inputs_cannot_delete_what_is_outside(judged, tmp_path, bubblewra
     assert (example.call, example.incumbent) == ("f('tree')", "reaches outside the replay's folder")
     assert judgement.verdict is Verdict.UNPROVEN
     assert (decoy / "precious").read_text() == "keep"
+
+
+RULES = "_R = []\ndef _rule(g):\n    _R.append(g)\n"
+OPEN = "def g(path):\n    try:\n        open(path).close()\n    except {}:\n        return 'no'"
+RUN = "import subprocess\ndef g():\n    return subprocess.{}"
+CENTS = (
+    "def _c(n):\n    return n{}\ndef g(n):\n    return _c(n){}\ndef h(n, to):\n    to.pay(_c(n))"
+)
+BEYOND_CALLS = {
+    "a name bound to another function": ("g = lambda x: x * 2", "g = lambda x: x + 2", ""),
+    "an import that others use": ("from math import floor as g", "from math import ceil as g", ""),
+    "decorators in another order": (
+        f"{RULES}@_rule\ndef _a(): pass\n@_rule\ndef _b(): pass",
+        f"{RULES}@_rule\ndef _b(): pass\n@_rule\ndef _a(): pass",
+        "",
+    ),
+    "an import for its effect": ("import iniconfig", "", ""),
+    "an import that a script needs": (
+        "import sys\nif __name__ == '__main__':\n    sys.exit()",
+        "if __name__ == '__main__':\n    sys.exit()",
+        "",
+    ),
+    "a table too large to compare": (
+        "_K = 7\nT = [i % _K for i in range(30000)]",
+        "_K = 8\nT = [i % _K for i in range(30000)]",
+        "",
+    ),
+    "one error fewer": (
+        OPEN.format("(FileNotFoundError, BlockingIOError)"),
+        OPEN.format("FileNotFoundError"),
+        "assert g('gone')",
+    ),
+    "another way to start a process": (
+        RUN.format("check_output(['echo'])"),
+        RUN.format("run(['echo'], stdout=-1).stdout"),
+        "assert g()",
+    ),
+    "a helper's forgotten caller": (
+        CENTS.format("", " + 1"),
+        CENTS.format(" + 1", ""),
+        "assert g(1)",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", BEYOND_CALLS)
+def test_what_no_call_showed_is_not_preserved(judged, name):
+    before, after, check = BEYOND_CALLS[name]
+    judgement = judged(f"{BEFORE}\n{before}", f"{BEFORE}\n{after}", f"{TEST}\n    {check}")
+    assert judgement.verdict is Verdict.UNPROVEN, judgement
+
+
+def test_a_mutant_that_cannot_be_put_in_place_is_not_killed(judged):
+    source = "import enum\nclass _E(enum.Enum):\n    B = {}\ndef f(n):\n    return _E.B and n + 1"
+    judgement = judged(source.format(2), source.format("1 + 1"), TEST)
+    assert all(finding.mutation.killed == 0 for finding in judgement.functions)
