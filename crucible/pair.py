@@ -29,6 +29,8 @@ class Pair:
             self.copies.append(copy)
             profile = copy.test_profile(trusted=trusted)
             self.hosts.append(stack.enter_context(hosted(copy, profile, tests)))
+        granted = target.settings.sandbox
+        self._has_grants = bool(granted.network or granted.env or granted.read)
         self.replayers_started = False
         self._twins: list[Host] = []
         self._loading: dict[str, Any] = {}
@@ -61,9 +63,7 @@ class Pair:
     @cached_property
     def replayers(self) -> list[Host]:
         """Varied inputs never get what settings grant to the tests."""
-        granted = self.target.settings.sandbox
-        needed = granted.network or granted.env or granted.read
-        hosts = self._bare([(0, 0), (1, 0)]) if needed else self.hosts
+        hosts = self._bare([(0, 0), (1, 0)]) if self._has_grants else self.hosts
         self.replayers_started = True
         return hosts
 
@@ -89,11 +89,12 @@ class Pair:
         return self._twins[:count]
 
     def _bare(self, wanted: Sequence[tuple[int, int]]) -> list[Host]:
-        hosts = []
+        # Collecting tests changes what is loaded, and all replayers must start alike.
+        hosts, tests = [], () if self._has_grants else self._tests
         for side, hash_seed in wanted:
             # A copy of its own, as each host replays in a folder beside its tree.
             copy = self._stack.enter_context(self.target.copy(self.copies[side].tree))
-            hosts.append(self._stack.enter_context(hosted(copy, copy.profile(), (), hash_seed)))
+            hosts.append(self._stack.enter_context(hosted(copy, copy.profile(), tests, hash_seed)))
         ask_both(hosts, "load", **self._loading)
         for host, (side, _) in zip(hosts, wanted, strict=True):
             host.ask("prepare", **self._preparing[side])

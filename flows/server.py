@@ -31,7 +31,8 @@ DEFAULTS = {
     "PREFECT_LOGGING_EXTRA_LOGGERS": "crucible,flows,forge,handoff,mirror,ouroboros",
     "PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW": "ignore",
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
-    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "0.5",
+    # Prefect cuts this to a whole number, and at 0 its server spins on a whole core.
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
     "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "0.5",
 }
 # A server for one cycle needs no UI, no schedules and no blocks, and starts sooner without them.

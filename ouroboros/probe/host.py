@@ -136,7 +136,7 @@ class Host:
             for name in self._each(tests, begin):
                 sys.settrace(None)
                 recorder.finish_test()
-                seen[name] = observer.finish_test()
+                seen[name] = observer.finish_test(calls > CALLS_TRACED_A_TEST)
                 hits[name] = sorted(MARKS.hits)
                 MARKS.reset(UNLIMITED)
                 calls = 0

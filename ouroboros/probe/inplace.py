@@ -80,9 +80,9 @@ class Observer:
         frame.f_trace_lines = False
         return self._inside
 
-    def finish_test(self) -> list[dict[str, Any]]:
-        for call, *_ in self.running:  # tracing ended before they did
-            call.spoiled = True
+    def finish_test(self, cut_short: bool) -> list[dict[str, Any]]:
+        if cut_short or self.running:  # tracing ended before the calls did, at no set point
+            self.calls.clear()
         if self.running:
             self.running.clear()
             self._stop_listening()

@@ -61,7 +61,7 @@ def find_layout(paths: Collection[str], sources: Iterable[str] = ()) -> Layout:
             raise CannotRun(cause, "Correct `sources`: paths start at the repository's root.")
     chosen = named or _guess_sources(code)
     if not chosen:
-        cause = "Found no committed Python sources."
+        cause = "Found no Python sources that git knows of."
         raise CannotRun(cause, 'Commit them, or name them in settings: sources = ["mypackage"].')
     packages = {PurePosixPath(path).parent for path in paths if path.endswith("/__init__.py")}
     files = (path for path in code if any(is_under(path, source) for source in chosen))

@@ -92,3 +92,16 @@ def test_layout_and_comments_need_no_run(judged):
         "this is not even Python",
     )
     assert (judgement.verdict, judgement.tests) == (Verdict.PRESERVED, None)
+
+
+def test_a_stress_test_that_is_cut_short_shows_no_difference(judged):
+    source = (
+        "def _same(n):\n    return n\ndef f(count):\n    for n in range(count):\n        yield {}"
+    )
+    judgement = judged(
+        source.format("_same(_same(n))"),
+        source.format("_same(n)"),
+        "from subject import f\ndef test_few():\n    assert list(f(2)) == [0, 1]\n"
+        "def test_many():\n    assert sum(f(60000))",
+    )
+    assert judgement.verdict is Verdict.PRESERVED, judgement

@@ -210,6 +210,8 @@ def test_what_no_call_showed_is_not_preserved(judged, name):
 
 
 def test_a_mutant_that_cannot_be_put_in_place_is_not_killed(judged):
-    source = "import enum\nclass _E(enum.Enum):\n    B = {}\ndef f(n):\n    return _E.B and n + 1"
+    source = (
+        "import enum\nclass _E(enum.Enum):\n    B = {}\ndef f(n):\n    b = _E.B\n    return n + 1"
+    )
     judgement = judged(source.format(2), source.format("1 + 1"), TEST)
     assert all(finding.mutation.killed == 0 for finding in judgement.functions)
