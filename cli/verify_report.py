@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
+from ouroboros import wording
 from ouroboros.records import Finding, Judgement, Verdict
 
 MAX_SURVIVORS = 8
@@ -49,7 +50,11 @@ def as_markdown(judgement: Judgement, written: Sequence[str]) -> str:
 
 def _summary(judgement: Judgement) -> str:
     tests = judgement.tests
-    passed = f" {tests.passed} tests pass on both versions." if tests and tests.holds else ""
+    passed = (
+        f" {wording.count(tests.passed, 'test')} passed on both versions."
+        if tests and tests.holds
+        else ""
+    )
     if judgement.verdict is Verdict.PRESERVED and judgement.functions:
         return f"No difference was found. This is evidence, not proof.{passed}"
     return judgement.reason + passed
