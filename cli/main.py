@@ -10,7 +10,21 @@ from types import FrameType
 
 import typer
 
-from cli import demo, doctor, history, mirror, run, status, ui, undo, verify
+from cli import (
+    control,
+    demo,
+    doctor,
+    history,
+    learning,
+    mirror,
+    run,
+    serve,
+    service,
+    status,
+    ui,
+    undo,
+    verify,
+)
 from cli.common import emit
 from cli.terminal import show_progress, warn
 from ouroboros.errors import CannotRun
@@ -31,6 +45,8 @@ for command in (
     *(undo.rollback, undo.revert, ui.ui, doctor.doctor, demo.demo),
 ):
     app.command()(command)
+for group in (control, serve, service, learning):
+    group.register(app)
 
 
 class Interrupted(BaseException):

@@ -1,6 +1,5 @@
 """The cycle as a Prefect flow, with a subflow for each stage. `flows.run` starts it."""
 
-import functools
 import itertools
 import logging
 import math
@@ -10,13 +9,10 @@ from typing import Any
 from prefect import State
 from prefect.states import Cancelled, Completed, Failed
 
-from flows import artifacts, runs, steps
+from flows import artifacts, contests, releases, runs, steps
 from flows.standing import Standing, standing_of
 from flows.state import Cycle, Incumbent
-from handoff.advance import advance
-from handoff.health import check_live
 from handoff.live import Overtaken
-from handoff.promotion import promote
 from ouroboros import wording
 from ouroboros.campaign.report import report_of
 from ouroboros.campaign.stop import Stopped
@@ -75,14 +71,8 @@ def stages(cycle: Cycle) -> Outcome:
 
 
 def wake(cycle: Cycle) -> str | None:
-    """Bring live up to people's branch. Returns why live was rolled back, if it was."""
-    target, live = cycle.target, cycle.live
-    runs.task("reconcile", live.reconcile)
-    release = live.release
-    if release is None or release.base != cycle.base:
-        judge = functools.partial(steps.judge_carried, cycle)
-        runs.task("advance the base", advance, target, live, cycle.base, judge)
-    return runs.task("check live", check_live, target, live)
+    """Returns why live was rolled back, if it was."""
+    return releases.bring_up_to_date(cycle)
 
 
 def mirror(cycle: Cycle) -> Incumbent:
@@ -99,7 +89,7 @@ def forge(
     log.info("Forge: holding %s", wording.count(len(standings), "contest"))
     left = cycle.seconds_left
     reserve = 0 if math.isinf(left) else left * (1 - FORGE_SHARE)
-    return _each(cycle, incumbent, standings, "contest", steps.hold_contest, reserve)
+    return _each(cycle, incumbent, standings, "contest", contests.hold_contest, reserve)
 
 
 def crucible(
@@ -107,30 +97,22 @@ def crucible(
 ) -> dict[Unit, Standing]:
     log.info("Crucible: judging rewrites of %s", wording.count(len(standings), "unit"))
     best_first = sorted(standings, key=lambda standing: -cost(standing.contenders[0].gain))
-    return _each(cycle, incumbent, best_first, "verdict", steps.judge, 0)
+    return _each(cycle, incumbent, best_first, "verdict", contests.judge, 0)
 
 
 def handoff(cycle: Cycle, incumbent: Incumbent, standings: Sequence[Standing]) -> Outcome:
-    target, live, release = cycle.target, cycle.live, incumbent.release
     cycle.ready = [standing.winner for standing in standings if standing.winner]
     unsettled = sum(not standing.settled for standing in standings)
     if not unsettled and not cycle.only:
         cycle.ledger.append(Swept(unproven=sum(standing.unproven for standing in standings)))
     note = f"{wording.count(unsettled, 'unit')} left for the next cycle" if unsettled else ""
-    gates = runs.task("gates", steps.check_gates, cycle, release)
+    gates = runs.task("gates", steps.check_gates, cycle, incumbent.release)
     if failing := [
         f"{g.name} ({', '.join(r.criterion for r in g.failing)})" for g in gates if g.blocks
     ]:
         return Status.BLOCKED, f"a gate fails: {'; '.join(failing)}"
-    if not cycle.ready:
-        return Status.UNCHANGED, note
-    new = runs.task("promote", promote, target, live, release, cycle.ready)
-    if new == release:
-        return Status.UNCHANGED, note
-    if trouble := runs.task("check live", check_live, target, live):
-        return Status.ROLLED_BACK, trouble
-    runs.task("write the spec", steps.write_spec, cycle, new, incumbent.baseline)
-    return Status.PROMOTED, note
+    status, reason = releases.promote_ready(cycle, incumbent)
+    return status, reason or note
 
 
 def _due(cycle: Cycle, standings: list[Standing]) -> list[Standing]:

@@ -3,29 +3,21 @@
 import difflib
 import logging
 
-import crucible
-import forge
 import mirror
-from flows.standing import Standing
 from flows.state import Cycle, Incumbent
 from handoff import gates
 from handoff.commits import version_of
 from handoff.drill import drill
 from handoff.import_time import time_imports
 from ouroboros import source, wording
-from ouroboros.contest import Candidate
 from ouroboros.errors import CannotRun
-from ouroboros.ledger import queries
 from ouroboros.ledger.baselines import baseline_of
 from ouroboros.ledger.entries import (
-    ContestHeld,
     GateResult,
     GatesChecked,
-    Judged,
-    Proposed,
     Surveyed,
 )
-from ouroboros.records import Baseline, Judgement, Parity, Size, Unit, Verdict, Version
+from ouroboros.records import Baseline, Size, Unit, Version
 from ouroboros.release import Release
 from ouroboros.spec import Spec
 from ouroboros.target import Target
@@ -66,73 +58,6 @@ def write_spec(cycle: Cycle, release: Release, baseline: Baseline) -> Spec:
         )
     )
     return spec
-
-
-def hold_contest(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> None:
-    target, ledger, version = cycle.target, cycle.ledger, incumbent.version
-    contest = forge.hold_contest(
-        target,
-        version,
-        standing.unit,
-        incumbent.spec,
-        incumbent.baseline,
-        attempts=standing.fallen,
-        deadline=cycle.deadline,
-        spent_today=queries.spent_today(ledger),
-    )
-
-    def proposed(candidate: Candidate) -> Proposed:
-        edits = {} if candidate.refusal else candidate.edits
-        return Proposed(
-            candidate=candidate.but(edits={}),
-            incumbent=version.key,
-            before=ledger.keep({path: target.clone.read(version, path) for path in edits}),
-            after=ledger.keep(edits),
-        )
-
-    held = ContestHeld(
-        contest=contest.but(ranked=(), refused=()),
-        ranked=tuple(candidate.id for candidate in contest.ranked),
-        refused=tuple(candidate.id for candidate in contest.refused),
-    )
-    ledger.append(*map(proposed, (*contest.refused, *contest.ranked)), held)
-    if contest.ranked:
-        passed = wording.count(len(contest.ranked), "candidate")
-        log.info("Forge: %s: %s passed the tests", standing.unit, passed)
-
-
-def judge(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> None:
-    """Judge the contenders in turn, until one is preserved."""
-    version = incumbent.version
-    for candidate in standing.contenders:
-        if cycle.seconds_left <= 0:
-            return
-        cycle.stop.check()
-        judgement = crucible.judge(
-            cycle.target,
-            version,
-            version.plus(candidate.edits),
-            incumbent.baseline,
-            tests=candidate.tests,
-            deadline=cycle.deadline,
-        )
-        cycle.ledger.append(
-            Judged(
-                candidate=candidate.id,
-                judgement=judgement,
-                incumbent=version.key,
-                grounds=standing.grounds,
-            )
-        )
-        log.info("Crucible: %s by %s: %s", standing.unit, candidate.agent, judgement.verdict)
-        if judgement.verdict == Verdict.PRESERVED:
-            return
-
-
-def judge_carried(cycle: Cycle, base: Version, carried: Version, tests: Parity | None) -> Judgement:
-    """With no deadline: a short budget must not cost the rewrites that are already live."""
-    baseline = baseline_of(cycle.target, cycle.ledger, base)
-    return crucible.judge(cycle.target, base, carried, baseline, tests=tests)
 
 
 def check_gates(cycle: Cycle, release: Release) -> list[GateResult]:

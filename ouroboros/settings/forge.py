@@ -31,6 +31,7 @@ class ModelSettings(Section):
 class AgentSettings(Section):
     name: str = Field(min_length=1)
     kind: Literal["rules", "ruff", "command", "model"]
+    lane: tuple[str, ...] = ()
     skip: tuple[str, ...] = ()
     timeout: PositiveFloat = 600
     repairs: NonNegativeInt | None = None

@@ -4,7 +4,10 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from ouroboros.settings.campaign import CampaignSettings, CycleSettings
 from ouroboros.settings.forge import AgentSettings, ForgeSettings
+from ouroboros.settings.handoff import DeliverySettings, ServiceSettings
+from ouroboros.settings.learning import LearningSettings, SkillSettings
 from ouroboros.settings.section import Section
+from ouroboros.settings.serving import BackupSettings, NotifySettings, ScheduleSettings
 
 
 class SandboxSettings(Section):
@@ -26,6 +29,7 @@ class CrucibleSettings(Section):
 
 class Settings(Section):
     sources: tuple[str, ...] = ()
+    lane: tuple[str, ...] = ()
     python: str | None = None
     pytest_args: tuple[str, ...] = ()
     base: str | None = None
@@ -37,3 +41,10 @@ class Settings(Section):
     crucible: CrucibleSettings = CrucibleSettings()
     cycle: CycleSettings = CycleSettings()
     campaign: CampaignSettings = CampaignSettings()
+    service: ServiceSettings | None = None
+    delivery: DeliverySettings = DeliverySettings()
+    schedule: ScheduleSettings = ScheduleSettings()
+    notify: NotifySettings = NotifySettings()
+    backup: BackupSettings = BackupSettings()
+    learning: LearningSettings = LearningSettings()
+    skills: SkillSettings = SkillSettings()

@@ -1,0 +1,7 @@
+"""The commands that show what the pipeline has learnt."""
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    pass

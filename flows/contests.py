@@ -1,0 +1,80 @@
+"""A unit's contest and its verdicts: call the stage, and write its answer in the ledger."""
+
+import logging
+
+import crucible
+import forge
+from flows.standing import Standing
+from flows.state import Cycle, Incumbent
+from ouroboros import wording
+from ouroboros.contest import Candidate
+from ouroboros.ledger import queries
+from ouroboros.ledger.entries import (
+    ContestHeld,
+    Judged,
+    Proposed,
+)
+from ouroboros.records import Verdict
+
+log = logging.getLogger(__name__)
+
+
+def hold_contest(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> None:
+    target, ledger, version = cycle.target, cycle.ledger, incumbent.version
+    contest = forge.hold_contest(
+        target,
+        version,
+        standing.unit,
+        incumbent.spec,
+        incumbent.baseline,
+        attempts=standing.fallen,
+        deadline=cycle.deadline,
+        spent_today=queries.spent_today(ledger),
+    )
+
+    def proposed(candidate: Candidate) -> Proposed:
+        edits = {} if candidate.refusal else candidate.edits
+        return Proposed(
+            candidate=candidate.but(edits={}),
+            incumbent=version.key,
+            before=ledger.keep({path: target.clone.read(version, path) for path in edits}),
+            after=ledger.keep(edits),
+        )
+
+    held = ContestHeld(
+        contest=contest.but(ranked=(), refused=()),
+        ranked=tuple(candidate.id for candidate in contest.ranked),
+        refused=tuple(candidate.id for candidate in contest.refused),
+    )
+    ledger.append(*map(proposed, (*contest.refused, *contest.ranked)), held)
+    if contest.ranked:
+        passed = wording.count(len(contest.ranked), "candidate")
+        log.info("Forge: %s: %s passed the tests", standing.unit, passed)
+
+
+def judge(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> None:
+    """Judge the contenders in turn, until one is preserved."""
+    version = incumbent.version
+    for candidate in standing.contenders:
+        if cycle.seconds_left <= 0:
+            return
+        cycle.stop.check()
+        judgement = crucible.judge(
+            cycle.target,
+            version,
+            version.plus(candidate.edits),
+            incumbent.baseline,
+            tests=candidate.tests,
+            deadline=cycle.deadline,
+        )
+        cycle.ledger.append(
+            Judged(
+                candidate=candidate.id,
+                judgement=judgement,
+                incumbent=version.key,
+                grounds=standing.grounds,
+            )
+        )
+        log.info("Crucible: %s by %s: %s", standing.unit, candidate.agent, judgement.verdict)
+        if judgement.verdict == Verdict.PRESERVED:
+            return
