@@ -33,7 +33,12 @@ PAGE = 200
 _unrecorded: list[UUID] = []
 
 
-def run_cycle_flow(body: Callable[[], State[Any]], name: str, target: str) -> State[Any]:
+def run_cycle_flow(
+    body: Callable[[], State[Any]],
+    name: str,
+    target: str,
+    cancel: Callable[[], None] = lambda: None,
+) -> State[Any]:
     """Returns the state that `body` chose, or raises what it raised."""
     raised: list[Exception] = []
 

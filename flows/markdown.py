@@ -1,0 +1,54 @@
+"""Markdown for the Prefect UI, which renders raw HTML. Text from the target must stay text."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+MOST_ROWS = 50
+MOST_CHARACTERS = 20_000
+
+
+class Markup(str):
+    """Markdown of our own making, which `escape` lets through."""
+
+
+def escape(value: object) -> Markup:
+    """One line of plain text."""
+    if isinstance(value, Markup):
+        return value
+    line = " ".join(str(value).encode(errors="backslashreplace").decode().split())
+    return Markup(re.sub(r"[^\w ,]|_", lambda match: f"&#{ord(match[0])};", line))
+
+
+def bold(value: object) -> Markup:
+    return Markup(f"<strong>{escape(value)}</strong>")
+
+
+def heading(value: object, level: int = 2) -> Markup:
+    return Markup(f"{'#' * level} {escape(value)}")
+
+
+def table(
+    title: str, header: Sequence[str], rows: Sequence[Iterable[object]], level: int = 2
+) -> Markup:
+    """Every cell is escaped. With no rows there is nothing, not even the title."""
+    if not rows:
+        return Markup()
+    cells = ([*map(escape, row)] for row in (header, *rows[:MOST_ROWS]))
+    lines = [f"| {' | '.join(row)} |" for row in cells]
+    lines.insert(1, "| --- " * len(header) + "|")
+    more = f"And {len(rows) - MOST_ROWS} more." * (len(rows) > MOST_ROWS)
+    return page(title and heading(title, level), "\n".join(lines), more)
+
+
+def fence(text: str, language: str = "") -> Markup:
+    """A block of code that nothing in it can close."""
+    if len(text) > MOST_CHARACTERS:
+        text = f"{text[:MOST_CHARACTERS]}\n... and {len(text) - MOST_CHARACTERS:,} more characters"
+    text = text.replace("\0", "\\0").encode(errors="backslashreplace").decode()
+    ticks = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return Markup(f"{ticks}{language}\n{text.rstrip()}\n{ticks}")
+
+
+def page(*parts: str) -> Markup:
+    """Blocks that are Markdown already. Empty ones are left out."""
+    return Markup("\n\n".join(filter(None, parts)))
