@@ -2,7 +2,7 @@
 
 import hashlib
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -39,8 +39,8 @@ CACHE_AGE = timedelta(days=7)
 class Ledger:
     """Safe to share between threads.
 
-    Queries take any of `subject`, `prefix` (of the subject), `outcome`, `cycle`,
-    `since` (a time) and `before` (a serial).
+    Queries take any of `subject`, `prefix` (of the subject), `among` (subjects), `outcome`,
+    `cycle`, `since` (a time), and `before` and `after` (serials).
     """
 
     engine: Engine
@@ -140,6 +140,8 @@ class Ledger:
         prefix: str | None = None,
         since: datetime | None = None,
         before: int | None = None,
+        after: int | None = None,
+        among: Collection[str] | None = None,
         **equal: object,
     ) -> list[ColumnElement[bool]]:
         wanted = {"target": self.target, "kind": kind.__name__, **equal}
@@ -150,6 +152,10 @@ class Ledger:
             conditions.append(entries.c.at >= _stored(since))
         if before is not None:
             conditions.append(entries.c.id < before)
+        if after is not None:
+            conditions.append(entries.c.id > after)
+        if among is not None:
+            conditions.append(entries.c.subject.in_(list(among)))
         return conditions
 
     def _insert_if_new(self, table: Table) -> Insert:
