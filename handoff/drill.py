@@ -1,20 +1,34 @@
 """Rehearsing a rollback on slots of its own, so that live is not disturbed."""
 
 import logging
+from pathlib import Path
 
 from handoff.commits import version_of
 from handoff.live import Live
 from handoff.slots import Slots
 from handoff.undo import way_back
 from ouroboros import wording
+from ouroboros.errors import CannotRun
+from ouroboros.ledger import open_ledger
 from ouroboros.ledger.baselines import baseline_of
-from ouroboros.ledger.entries import Drilled
+from ouroboros.ledger.entries import Drilled, Switched
 from ouroboros.records import Version
 from ouroboros.release import Release
-from ouroboros.target import Target
+from ouroboros.settings import Settings
+from ouroboros.target import Target, open_clone, open_target
 from ouroboros.target.parity import check_parity
 
 log = logging.getLogger(__name__)
+
+
+def drill_by_hand(repo: Path, settings: Settings) -> Drilled:
+    """Outside a cycle, and beside one if need be."""
+    ledger = open_ledger(repo)
+    switched = ledger.last(Switched)
+    if switched is None:
+        raise CannotRun(f"Nothing is live yet for {repo}.", "Start with `ouroboros run`.")
+    target = open_target(open_clone(repo), switched.release.base, settings)
+    return drill(target, Live(target.clone, ledger, target.fill), switched.release)
 
 
 def drill(target: Target, live: Live, release: Release) -> Drilled:

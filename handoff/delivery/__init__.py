@@ -1,0 +1,1 @@
+"""Bringing live rewrites to people: by merging, or as a pull request."""

@@ -1,0 +1,1 @@
+"""A running service: its processes, the proxy before them, shadowing and the watch."""
