@@ -16,7 +16,7 @@ def ui(
     from ouroboros.campaign.stop import Stop, Stopped
 
     with server_with_ui(port) as server:
-        say(f"The Prefect UI is at {server.api.removesuffix('/api')}/v2/runs (Ctrl-C ends it)")
+        say(f"The Prefect UI is at {server.ui} (Ctrl-C ends it)")
         try:
             Stop().wait_while(lambda: server.process is not None and server.process.poll() is None)
         except Stopped:

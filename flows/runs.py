@@ -6,21 +6,32 @@ code. What is worth keeping goes to the ledger.
 
 import contextvars
 import logging
+import os
 import time
+import traceback
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import Any, TypeVar
 from uuid import UUID
 
 import prefect
 from prefect import State
 from prefect.cache_policies import NO_CACHE
-from prefect.client.schemas import filters
-from prefect.client.schemas.objects import StateType
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas import FlowRun, filters
 from prefect.context import TaskRunContext
 from prefect.events.worker import EventsWorker
+from prefect.exceptions import Abort, ObjectNotFound, Pause
+from prefect.flow_engine import run_flow_sync
 from prefect.logging.handlers import APILogWorker
-from prefect.states import Crashed
+from prefect.states import Crashed, Failed, Pending
+
+from flows import endings
+from ouroboros.campaign.stop import Stopped
+from ouroboros.errors import CannotRun
+from ouroboros.ledger.entries import Status
+from ouroboros.redact import redact
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +40,19 @@ T = TypeVar("T")
 
 RECORDING_TIMEOUT_S = 60
 PAGE = 200
+GIVEN_RUN = "PREFECT__FLOW_RUN_ID"
+"""How Prefect's workers, and `serve`, tell a process which run it is for."""
 
+
+@dataclass(frozen=True)
+class Current:
+    """The outermost run. Stages take its name, and artifacts are shown on its page."""
+
+    id: UUID
+    name: str
+
+
+current = contextvars.ContextVar[Current]("current")
 _unrecorded: list[UUID] = []
 
 
@@ -39,36 +62,91 @@ def run_cycle_flow(
     target: str,
     cancel: Callable[[], None] = lambda: None,
 ) -> State[Any]:
-    """Returns the state that `body` chose, or raises what it raised."""
-    raised: list[Exception] = []
+    """Returns the state that `body` chose, or raises what it raised.
 
-    @prefect.flow(name="cycle", flow_run_name=_literal(name), persist_result=False)
-    def cycle() -> State[Any]:
-        """Mirror, Forge, Crucible and Handoff, once."""
+    `cancel` is called, from another thread, if someone presses Cancel in the UI.
+    """
+    with prefect.get_client(sync_client=True) as client:
+        run = _cycle_run(client, name, target)
+        # We hold the target's lock, so no other is alive. One that is pending will find it taken.
+        others = (each for each in endings.unfinished(client, target) if each.id != run.id)
+        endings.bury(client, [each for each in others if not _is_starting(each)])
         try:
-            return body()
-        except Exception as error:
-            raised.append(error)
-            raise
+            with endings.watching(run.id, cancel):
+                return run_as(run, "cycle", name, body)
+        except (Abort, Pause):
+            cancel()
+            return endings.state_of(Status.STOPPED)
+        finally:
+            end_leftovers(target)  # a run that is Cancelling accepts no other ending
 
-    _bury_dead_runs(target)
-    with prefect.tags(target):
-        state = cycle(return_state=True)
-    _wait_until_recorded()
-    if raised:
-        raise raised[0]
-    return state
+
+def end_leftovers(target: str) -> None:
+    """Mark as stopped what is left of the target's cycle. Call it with the cycle's lock."""
+    with prefect.get_client(sync_client=True) as client:
+        left = [each.id for each in endings.unfinished(client, target) if not _is_starting(each)]
+        endings.close(client, left, endings.state_of(Status.STOPPED))
+
+
+def run_as(run: FlowRun, flow: str, name: str, body: Callable[[], State[Any]]) -> State[Any]:
+    """Be the process of a run that exists already. Raises what `body` raised."""
+    ended: list[State[Any] | Exception] = []
+
+    @prefect.flow(name=flow, flow_run_name=_literal(name), persist_result=False)
+    def whole() -> State[Any]:
+        try:
+            ended.append(state := body())
+        except Exception as error:
+            ended.append(error)
+            state = state_after(error)
+            if state.is_crashed():
+                prefect.get_run_logger().error("%s", redact(traceback.format_exc(), None))
+        return state
+
+    token = current.set(Current(run.id, name))
+    try:
+        with prefect.tags(*(tag for tag in run.tags if tag != "auto-scheduled")):
+            run_flow_sync(whole, run, parameters={}, return_type="state")
+    finally:
+        current.reset(token)
+        _wait_until_recorded()
+    if not ended:
+        raise Abort("It was cancelled before it began.")
+    if isinstance(ended[0], Exception):
+        raise ended[0]
+    return ended[0]
+
+
+def state_after(error: Exception, unforeseen: Callable[..., State[Any]] = Crashed) -> State[Any]:
+    if isinstance(error, Stopped):
+        return endings.state_of(Status.STOPPED)
+    if isinstance(error, CannotRun | OSError):
+        return endings.state_of(Status.ABORTED, redact(" ".join(str(error).split())))
+    return unforeseen(message=redact(repr(error)))
 
 
 def subflow(name: str, body: Callable[..., T], *args: object, round: int | None = None) -> T:
     results: list[T] = []
-    title = f"{name}, round {round}" if round else name
+    raised: list[Exception] = []
+    title = f"{current.get().name}: {name}" + f", round {round}" * bool(round)
 
-    @prefect.flow(name=name, flow_run_name=title, persist_result=False)
-    def stage() -> None:
-        results.append(body(*args))
+    @prefect.flow(name=name, flow_run_name=_literal(title), persist_result=False)
+    def stage() -> State[Any] | None:
+        try:
+            results.append(body(*args))
+        except Exception as error:
+            raised.append(error)
+            return state_after(error, Failed)
+        match results[0]:
+            case (Status.BLOCKED | Status.ROLLED_BACK as status, str(reason)):
+                return endings.state_of(status, reason)
+        return None
 
-    stage()
+    stage(return_state=True)
+    if raised:
+        raise raised[0]
+    if not results:
+        raise Abort("It was cancelled before it began.")
     return results[0]
 
 
@@ -101,22 +179,21 @@ def _literal(name: str) -> str:
     return name.replace("{", "{{").replace("}", "}}")
 
 
-def _bury_dead_runs(target: str) -> None:
-    """A killed run stays Running for ever. We hold the target's lock, so none is alive."""
-    running = filters.FlowRunFilter.model_validate(
-        {"tags": {"all_": [target]}, "state": {"type": {"any_": [StateType.RUNNING]}}}
-    )
-    with prefect.get_client(sync_client=True) as client:
-        dead = client.read_flow_runs(flow_run_filter=running)
-        if not dead:
-            return
-        unfinished = filters.TaskRunFilter.model_validate(
-            {"state": {"type": {"any_": [StateType.RUNNING]}}}
-        )
-        for task_run in client.read_task_runs(flow_run_filter=running, task_run_filter=unfinished):
-            client.set_task_run_state(task_run.id, Crashed(), force=True)
-        for run in dead:
-            client.set_flow_run_state(run.id, Crashed(message="Its process died."), force=True)
+def _cycle_run(client: SyncPrefectClient, name: str, target: str) -> FlowRun:
+    """The scheduled run, else a new one. The UI can cancel only the runs of a deployment."""
+    if given := os.environ.get(GIVEN_RUN):
+        return client.read_flow_run(UUID(given))
+    try:
+        deployment = client.read_deployment_by_name(f"cycle/{target}").id
+    except ObjectNotFound:
+        flow = client.create_flow_from_name("cycle")
+        about = "It can be started from here while `ouroboros serve` serves this target."
+        deployment = client.create_deployment(flow, target, tags=[target], description=about)
+    return client.create_flow_run_from_deployment(deployment, name=name, state=Pending())
+
+
+def _is_starting(run: FlowRun) -> bool:
+    return run.state_name in endings.STARTING
 
 
 def _wait_until_recorded() -> None:

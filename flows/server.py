@@ -1,6 +1,8 @@
 """Finding a Prefect server, or starting one on loopback. Nothing here imports Prefect."""
 
+import base64
 import contextlib
+import ipaddress
 import os
 import socket
 import subprocess
@@ -20,6 +22,7 @@ from ouroboros.redact import redact
 HOST = "127.0.0.1"
 START_TIMEOUT_S = 180
 STOP_TIMEOUT_S = 10
+SERVER_AUTH, CLIENT_AUTH = "PREFECT_SERVER_API_AUTH_STRING", "PREFECT_API_AUTH_STRING"
 DEFAULTS = {
     # Prefect reports home unless told not to.
     "DO_NOT_TRACK": "1",
@@ -34,6 +37,11 @@ DEFAULTS = {
     # Prefect cuts this to a whole number, and at 0 its server spins on a whole core.
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
     "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "0.5",
+    # The UI keeps 30 days of runs. The ledger keeps everything.
+    "PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "events,flow_runs",
+    "PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD": "P30D",
+    # Any web page could otherwise ask the browser to press our buttons. No page has this origin.
+    "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": "none",
 }
 # A server for one cycle needs no UI, no schedules and no blocks, and starts sooner without them.
 BRIEF = {
@@ -54,6 +62,14 @@ class Server:
     api: str
     process: "subprocess.Popen[bytes] | None" = None
 
+    @property
+    def ui(self) -> str:
+        return f"{self.api.removesuffix('/api')}/v2/runs"
+
+    def require_alive(self) -> None:
+        if self.process and self.process.poll() is not None:
+            raise CannotRun("Prefect's server ended.", f"See {folder() / 'server.log'}.")
+
     def wait_until_ready(self, check: Callable[[], None] = lambda: None) -> None:
         deadline = time.monotonic() + (START_TIMEOUT_S if self.process else 0)
         while not self._answers():
@@ -68,38 +84,51 @@ class Server:
                 raise CannotRun("Prefect's server did not start.", fix)
 
     def _answers(self) -> bool:
+        auth = base64.b64encode(os.environ.get(CLIENT_AUTH, "").encode()).decode()
+        key = os.environ.get("PREFECT_API_KEY")
+        proof = f"Basic {auth}" if auth else f"Bearer {key}" if key else ""
         try:
             # Our socket listens from the start, so this waits for the server and does not spin.
-            answer = httpx.get(f"{self.api}/health", timeout=1 if self.process else 20)
+            answer = httpx.get(
+                f"{self.api}/hello",
+                headers={"Authorization": proof} if proof else {},
+                timeout=1 if self.process else 20,
+            )
         except httpx.InvalidURL:
             return False
         except httpx.HTTPError:
             time.sleep(0.05)
             return False
+        if answer.status_code == httpx.codes.UNAUTHORIZED:
+            fix = f"Set {CLIENT_AUTH} to its USER:PASSWORD."
+            raise CannotRun(f"The Prefect server at {redact(self.api)} does not let us in.", fix)
         return answer.status_code < httpx.codes.INTERNAL_SERVER_ERROR
 
 
 @contextlib.contextmanager
 def server_for_cycle() -> Iterator[Server]:
-    """PREFECT_API_URL's, else that of `ouroboros ui`, else a new one, which may not be up yet.
+    """PREFECT_API_URL's, else that of `serve` or `ui`, else a new one, which may not be up yet.
 
     Inside, Prefect can be imported: it would read settings from the working folder.
     """
     with _environment(), contextlib.chdir(folder()), contextlib.ExitStack() as stack:
         if named := os.environ.get("PREFECT_API_URL"):
             server = Server(named.rstrip("/"))
-        elif is_locked(folder() / "ui.lock") and (folder() / "ui.url").exists():
-            server = Server((folder() / "ui.url").read_text())
+        elif (folder() / "ui.url").exists() and is_locked(folder() / "ui.lock"):
+            api, _, auth = (folder() / "ui.url").read_text().partition("\n")
+            server = Server(api)
+            _sign_in(auth)
         else:
-            server = stack.enter_context(_started(0, BRIEF))
+            server = stack.enter_context(_started(HOST, 0, BRIEF))
         os.environ["PREFECT_API_URL"] = server.api
         yield server
 
 
 @contextlib.contextmanager
-def server_with_ui(port: int) -> Iterator[Server]:
+def server_with_ui(port: int, host: str = HOST) -> Iterator[Server]:
     """Cycles that start while this one is up report to it."""
-    address = folder() / "ui.url"
+    host = _allowed(host)
+    address, draft = folder() / "ui.url", folder() / "ui.url.new"
     ui = {"PREFECT_SERVER_UI_STATIC_DIRECTORY": str(folder() / "ui")}
     with _environment(), contextlib.ExitStack() as stack:
         try:
@@ -107,11 +136,31 @@ def server_with_ui(port: int) -> Iterator[Server]:
         except Busy:
             raise CannotRun("The UI is already being served.", "Use that one, or end it.") from None
         address.unlink(missing_ok=True)
-        server = stack.enter_context(_started(port, ui))
+        server = stack.enter_context(_started(host, port, ui))
         server.wait_until_ready()
-        address.write_text(server.api)
+        draft.touch(mode=0o600)
+        draft.write_text(f"{server.api}\n{os.environ.get(SERVER_AUTH, '')}".strip("\n"))
+        draft.replace(address)
         stack.callback(address.unlink, missing_ok=True)
         yield server
+
+
+def _allowed(host: str) -> str:
+    """Whoever reaches the server can read the target's code, roll it back and waive its gates."""
+    try:
+        address = ipaddress.ip_address(HOST if host == "localhost" else host)
+    except ValueError:
+        raise CannotRun(f"`{host}` is not an IP address.", f"Give one such as {HOST}.") from None
+    user, _, password = os.environ.get(SERVER_AUTH, "").partition(":")
+    if not address.is_loopback and not (user and password):
+        fix = f"Set {SERVER_AUTH} to USER:PASSWORD, or leave out --host."
+        raise CannotRun(f"On {host} other machines could use the UI without a password.", fix)
+    return str(address)
+
+
+def _sign_in(auth: str) -> None:
+    if auth:
+        os.environ[CLIENT_AUTH] = auth
 
 
 @contextlib.contextmanager
@@ -131,16 +180,22 @@ def _environment() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _started(port: int, settings: dict[str, str]) -> Iterator[Server]:
+def _started(host: str, port: int, settings: dict[str, str]) -> Iterator[Server]:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((HOST, port))
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
-        cause = f"Cannot listen on {HOST}:{port}: {error.strerror}."
+        cause = f"Cannot listen on {host}:{port}: {os.strerror(error.errno or 0)}."
         raise CannotRun(cause, "Choose another with --port.") from error
     port = listener.getsockname()[1]
-    api = f"http://{HOST}:{port}/api"
+    near = {"0.0.0.0": HOST, "::": "::1"}.get(host, host)
+    api = f"http://[{near}]:{port}/api" if ":" in near else f"http://{near}:{port}/api"
+    os.environ["no_proxy"] = os.environ["NO_PROXY"] = f"{os.environ['no_proxy']},{near}"
+    if not os.environ.get(SERVER_AUTH):
+        os.environ.pop(SERVER_AUTH, None)  # Prefect would take "" for a password
+    _sign_in(os.environ.get(SERVER_AUTH, ""))
     address = {"PREFECT_API_URL": api, "PREFECT_SERVER_UI_API_URL": "/api"}
-    with listener, (folder() / "server.log").open("wb") as log:
+    with listener, (folder() / "server.log").open("ab") as log:
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", "flows.server_process", str(listener.fileno())],
             cwd=folder(),

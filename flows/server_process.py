@@ -1,15 +1,23 @@
 """Prefect's server, on an inherited socket. It ends with its input, so it is never orphaned."""
 
 import asyncio
+import contextlib
 import os
+import shutil
 import socket
 import sys
 import threading
+import time
+import traceback
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import uvicorn
 
 from ouroboros.locks import locked
+
+LOG_BYTES = 2**20
+DAY_S = 24 * 3600
 
 
 def main() -> None:
@@ -24,13 +32,18 @@ def main() -> None:
         serving[0].should_exit = True
 
     threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=_keep_log_short, daemon=True).start()
     from prefect.server.api.server import create_app
+    from starlette.middleware.trustedhost import TrustedHostMiddleware
 
     with locked(Path("migration.lock")):  # cycles on other targets share the database
         asyncio.run(_migrate())
-    config = uvicorn.Config(
-        create_app(final=True), log_level="warning", timeout_graceful_shutdown=2
-    )
+    app = create_app(final=True)
+    if not os.environ.get("PREFECT_SERVER_API_AUTH_STRING"):
+        # A web page can point a name of its own at loopback, and so pass for our origin.
+        own = urlsplit(os.environ["PREFECT_API_URL"]).netloc.rpartition(":")[0]
+        app.add_middleware(TrustedHostMiddleware, allowed_hosts=["localhost", "127.0.0.1", own])
+    config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2)
     serving.append(uvicorn.Server(config))
     serving[0].run([socket.socket(fileno=int(sys.argv[1]))])
     os._exit(0)  # unloading Prefect takes a second, and everything is written
@@ -40,6 +53,40 @@ async def _migrate() -> None:
     from prefect.server.database import provide_database_interface
 
     await provide_database_interface().create_db()
+    stamp = Path("pruned")
+    if stamp.exists() and time.time() - stamp.stat().st_mtime < DAY_S:
+        return
+    stamp.touch()
+    try:
+        await _prune()
+    except Exception:  # no reason to go without a server
+        traceback.print_exc()
+
+
+async def _prune() -> None:
+    """Prefect does this by itself only in a server that stays up, and a cycle's own does not."""
+    from prefect.server.database import provide_database_interface
+    from prefect.server.services import db_vacuum
+
+    for vacuum in (
+        db_vacuum.vacuum_old_flow_runs,
+        db_vacuum.vacuum_old_flow_runs,  # the subflows, which the first pass has set free
+        db_vacuum.vacuum_old_events,
+        db_vacuum.vacuum_orphaned_logs,
+        db_vacuum.vacuum_orphaned_artifacts,
+        db_vacuum.vacuum_stale_artifact_collections,
+    ):
+        await vacuum(db=provide_database_interface())
+
+
+def _keep_log_short() -> None:
+    log = Path("server.log")
+    while True:
+        with contextlib.suppress(OSError):
+            if log.stat().st_size > LOG_BYTES:
+                shutil.copy(log, "server.log.1")
+                os.truncate(log, 0)  # those who write to it append
+        time.sleep(60)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from ouroboros.ledger.tables import REVISION
 from ouroboros.locks import locked
 
 BUSY_TIMEOUT_S = 60
+MIGRATIONS = Path(__file__).with_name("migrations")
 
 
 def open_database() -> Engine:
@@ -22,8 +23,18 @@ def open_database() -> Engine:
     engine = _engine(os.environ.get("OUROBOROS_LEDGER"))
     if _revision(engine) != REVISION:
         with locked(home() / "migration.lock"):
+            # Revisions are numbered. A later one than ours is left for `migrate` to refuse.
+            if (found := _revision(engine)) and found < REVISION:
+                from ouroboros.ledger.backups import back_up_before_migration
+
+                back_up_before_migration(engine)
             migrate(engine)
     return engine
+
+
+def sqlite_at(file: Path) -> Engine:
+    url = URL.create("sqlite", database=str(file))
+    return create_engine(url, poolclass=NullPool, connect_args={"timeout": BUSY_TIMEOUT_S})
 
 
 @contextlib.contextmanager
@@ -40,19 +51,27 @@ def transaction(engine: Engine) -> Iterator[Connection]:
         raise CannotRun(f"The ledger at {where} failed: {problem}.", fix) from error
 
 
-def migrate(engine: Engine) -> None:
+@contextlib.contextmanager
+def snapshot(engine: Engine) -> Iterator[Connection]:
+    """All that is read from it is of one moment, and writers do not wait."""
+    with transaction(engine) as connection:
+        repeatable = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+        connection.exec_driver_sql("BEGIN" if engine.name == "sqlite" else repeatable)
+        yield connection
+
+
+def migrate(engine: Engine, revision: str = "head") -> None:
     from alembic import command, config, util
 
     settings = config.Config()
-    scripts = str(Path(__file__).with_name("migrations"))
-    settings.set_main_option("script_location", scripts.replace("%", "%%"))
+    settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     with transaction(engine) as connection:
         if engine.name == "sqlite":
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")  # readers never wait
             connection.exec_driver_sql("BEGIN IMMEDIATE")  # its driver would commit each table
         settings.attributes["connection"] = connection
         try:
-            command.upgrade(settings, "head")
+            command.upgrade(settings, revision)
         except util.CommandError as error:
             cause = f"The ledger was written by a newer Ouroboros ({error})."
             raise CannotRun(cause, "Upgrade Ouroboros.") from error
@@ -65,8 +84,7 @@ def _engine(url: str | None) -> Engine:
         cause = f"Cannot make {home()}: {error.strerror}."
         raise CannotRun(cause, "Set OUROBOROS_HOME to a folder that you can write to.") from error
     if not url:
-        file = URL.create("sqlite", database=str(home() / "ledger.db"))
-        return create_engine(file, poolclass=NullPool, connect_args={"timeout": BUSY_TIMEOUT_S})
+        return sqlite_at(home() / "ledger.db")
     try:
         return create_engine(url, poolclass=NullPool)
     except (ArgumentError, ImportError, ValueError) as error:

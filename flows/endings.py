@@ -1,0 +1,105 @@
+"""How runs end in Prefect: the look of an outcome, Cancel, and runs whose process is gone."""
+
+import contextlib
+import logging
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+from uuid import UUID
+
+import httpx
+import prefect
+from prefect import State
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas import FlowRun, filters
+from prefect.client.schemas.objects import StateType
+from prefect.exceptions import ObjectNotFound
+from prefect.states import Cancelled, Completed, Crashed, Failed
+
+from ouroboros.ledger.entries import Status
+
+log = logging.getLogger(__name__)
+
+BESIDE = "beside-cycles"
+"""The tag of runs that do not hold the cycle's lock, and so may be alive when it is free."""
+UNDER_WAY = (StateType.PENDING, StateType.RUNNING)
+UNFINISHED = (*UNDER_WAY, StateType.CANCELLING, StateType.PAUSED)
+STARTING = ("Submitting", "InfrastructurePending")
+"""The states of a run whose process was started for it, and may not have the lock yet."""
+WATCH_S = 0.5
+LOOKS = {
+    Status.PROMOTED: Completed,
+    Status.UNCHANGED: Completed,
+    Status.BLOCKED: Failed,  # a green tick would say that all is well
+    Status.ROLLED_BACK: Failed,
+    Status.ABORTED: Failed,
+    Status.STOPPED: Cancelled,
+    Status.CRASHED: Crashed,
+}
+
+
+def state_of(status: Status, reason: str = "") -> State[Any]:
+    return LOOKS[status](name=status.capitalize(), message=reason or None)
+
+
+def skipped(why: str) -> State[Any]:
+    return Cancelled(name="Skipped", message=why)
+
+
+@contextlib.contextmanager
+def watching(run: UUID, cancel: Callable[[], None]) -> Iterator[None]:
+    """Call `cancel` if someone ends the run in the UI. Prefect itself only changes its state."""
+    over = threading.Event()
+
+    def watch() -> None:
+        with prefect.get_client(sync_client=True) as client:
+            while not over.wait(WATCH_S):
+                try:
+                    if not _is_called_off(client.read_flow_run(run)):
+                        continue
+                except httpx.HTTPError:
+                    continue
+                except ObjectNotFound:
+                    pass  # deleted
+                log.info("The run was cancelled in the Prefect UI")
+                cancel()
+                return
+
+    threading.Thread(target=watch, name="cancel", daemon=True).start()
+    try:
+        yield
+    finally:
+        over.set()
+
+
+def _is_called_off(run: FlowRun) -> bool:
+    """Pause counts too: a stopped cycle loses nothing, and the next goes on where it was."""
+    return run.state_type in (StateType.CANCELLING, StateType.PAUSED) or (
+        run.state_name == "Cancelled"
+    )
+
+
+def unfinished(client: SyncPrefectClient, target: str, *, beside: bool = False) -> list[FlowRun]:
+    """The runs of the target's cycles and stages, or with `beside` its other runs."""
+    wanted = {"tags": {"all_": [target]}, "state": {"type": {"any_": UNFINISHED}}}
+    found = client.read_flow_runs(flow_run_filter=filters.FlowRunFilter.model_validate(wanted))
+    return [run for run in found if (BESIDE in run.tags) == beside]
+
+
+def close(client: SyncPrefectClient, runs: Sequence[UUID], state: State[Any]) -> None:
+    """Give the state to those of the runs, and of their tasks, that have not ended."""
+    if not runs:
+        return
+    open_ = {"state": {"type": {"any_": UNFINISHED}}}
+    these = filters.FlowRunFilter.model_validate({"id": {"any_": runs}})
+    tasks = filters.TaskRunFilter.model_validate(open_)
+    for task in client.read_task_runs(flow_run_filter=these, task_run_filter=tasks):
+        client.set_task_run_state(task.id, state.fresh_copy(), force=True)
+    for run in client.read_flow_runs(flow_run_filter=these):
+        if run.state_type in UNFINISHED:
+            client.set_flow_run_state(run.id, state.fresh_copy(), force=True)
+
+
+def bury(client: SyncPrefectClient, dead: Sequence[FlowRun]) -> None:
+    """A killed run would stay Running for ever."""
+    close(client, [run.id for run in dead], Crashed(message="Its process died."))
