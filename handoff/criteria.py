@@ -1,31 +1,26 @@
 """The gates' criteria, all read from the ledger. What was not measured does not hold."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cached_property
 
+from handoff.facts import Facts
 from ouroboros.campaign import clock
-from ouroboros.ledger import Ledger, queries
+from ouroboros.campaign.score import POINTS, scores
+from ouroboros.ledger import queries
+from ouroboros.ledger.conduct import BaseSeen
 from ouroboros.ledger.entries import (
     Checked,
     CycleEnded,
     Drilled,
-    Drop,
-    Dropped,
-    GateResult,
+    ImportCompared,
     ImportTimed,
     Judged,
-    Proposed,
     Status,
-    StopAsked,
     Surveyed,
-    Swept,
     Switched,
-    Switching,
 )
-from ouroboros.records import Size, Verdict
-from ouroboros.release import Move, Release
+from ouroboros.records import Verdict
+from ouroboros.release import Move
 from ouroboros.settings.campaign import GateSettings
 from ouroboros.wording import count
 
@@ -37,44 +32,7 @@ NOTHING_LEFT = "a finished sweep found nothing left to simplify"
 RECENT_DAYS = 30
 
 
-@dataclass(frozen=True)
-class Facts:
-    ledger: Ledger
-    gate: GateSettings
-    earlier: tuple[GateResult, ...]
-
-    @cached_property
-    def live(self) -> Release:
-        switched = self.ledger.last(Switched)
-        return switched.release if switched else Release(base="")
-
-    @cached_property
-    def verified(self) -> list[tuple[Proposed, Judged]]:
-        """Rewrites that are live, merged or waiting: all count while promotion is blocked."""
-        ledger = self.ledger
-        kept = {*self.live.ids, *queries.merged(ledger)}
-        gone = queries.taken_back(ledger) | ledger.subjects(Dropped, outcome=Drop.FAILS_SUITE.name)
-        latest = {judged.subject: judged for judged in ledger.all(Judged, outcome="preserved")}
-        survey = ledger.last(Surveyed, subject=self.live.commit)
-        found = {}
-        for rewrite, judged in latest.items():
-            waiting = survey is not None and judged.incumbent == survey.version
-            proposed = ledger.last(Proposed, subject=rewrite)
-            if proposed and rewrite not in gone and (rewrite in kept or waiting):
-                # Two rewrites that wait for one unit are alternatives.
-                found[rewrite if rewrite in kept else str(proposed.candidate.unit)] = (
-                    proposed,
-                    judged,
-                )
-        return list(found.values())
-
-    @cached_property
-    def nothing_left(self) -> bool:
-        swept = self.ledger.last(Swept)
-        return swept is not None and not swept.unproven
-
-
-def spec(facts: Facts) -> Answer:
+def spec(facts: Facts, gate: GateSettings) -> Answer:
     wanted = "current, and covers every module"
     survey = facts.ledger.last(Surveyed, subject=facts.live.commit)
     if survey is None:
@@ -85,14 +43,14 @@ def spec(facts: Facts) -> Answer:
     return True, count(survey.modules, "module"), wanted
 
 
-def rewrites(facts: Facts) -> Answer:
-    number, least = len(facts.verified), facts.gate.min_rewrites
+def rewrites(facts: Facts, gate: GateSettings) -> Answer:
+    number, least = len(facts.verified), gate.min_rewrites
     excused = number < least and facts.nothing_left
     value = f"{number} verified" + f"; {NOTHING_LEFT}" * excused
     return number >= least or excused, value, f"at least {least} verified"
 
 
-def parity(facts: Facts) -> Answer:
+def parity(facts: Facts, gate: GateSettings) -> Answer:
     wanted = "100% on live"
     checked = facts.ledger.last(Checked, subject=facts.live.commit)
     if checked is None:
@@ -102,17 +60,17 @@ def parity(facts: Facts) -> Answer:
     return result.holds, f"{result.passed} of {count(total, 'test')}", wanted
 
 
-def drill(facts: Facts) -> Answer:
-    wanted = f"passed in the last {facts.gate.drill_days} days"
+def drill(facts: Facts, gate: GateSettings) -> Answer:
+    wanted = f"passed in the last {gate.drill_days} days"
     last = facts.ledger.last(Drilled)
     if last is None:
         return False, NOT_MEASURED, wanted
     value = f"{last.outcome} on {last.at:%Y-%m-%d}: {last.detail}"
-    return last.passed and last.at >= _ago(facts.gate.drill_days), value, wanted
+    return last.passed and last.at >= _ago(facts, gate.drill_days), value, wanted
 
 
-def cycles(facts: Facts) -> Answer:
-    gate, ended = facts.gate, facts.ledger.tally(CycleEnded)
+def cycles(facts: Facts, gate: GateSettings) -> Answer:
+    ended = facts.ledger.tally(CycleEnded)
     total = sum(ended.values())
     explained = total - ended.get(Status.CRASHED, 0)
     holds = total >= gate.min_cycles and explained >= gate.explained_cycles * total
@@ -120,36 +78,33 @@ def cycles(facts: Facts) -> Answer:
     return holds, f"{total} ended, {explained} without a crash", wanted
 
 
-def stops(facts: Facts) -> Answer:
-    asked = facts.ledger.all(StopAsked, since=_ago(RECENT_DAYS))
-    ignored = sum(
-        bool(facts.ledger.last(Switching, cycle=stop.cycle, since=stop.asked)) for stop in asked
-    )
+def stops(facts: Facts, gate: GateSettings) -> Answer:
+    asked = queries.stops(facts.ledger, since=_ago(facts, RECENT_DAYS))
+    ignored = sum(bool(queries.effect_after(facts.ledger, stop)) for stop in asked)
     return not ignored, f"{ignored} of {len(asked)} ignored", f"none ignored in {RECENT_DAYS} days"
 
 
-def earlier_gates(facts: Facts) -> Answer:
-    failing = [f"day {gate.day}" for gate in facts.earlier if gate.failing]
-    return not failing, f"{', '.join(failing)} fails" if failing else "all hold", "all hold"
+def earlier_gates(facts: Facts, gate: GateSettings) -> Answer:
+    failing = [earlier for earlier in facts.gates if earlier.failing]
+    told = [
+        f"day {earlier.day} {'is waived' if earlier.waived else 'fails'}" for earlier in failing
+    ]
+    return all(earlier.waived for earlier in failing), ", ".join(told) or "all hold", "all hold"
 
 
-def progress(facts: Facts) -> Answer:
-    gate = facts.gate
+def progress(facts: Facts, gate: GateSettings) -> Answer:
     wanted = f"{gate.excess_removed:.0%} of excess complexity or {gate.sloc_removed:.0%} of SLOC"
-    survey = facts.ledger.first(Surveyed)
-    if survey is None:
+    if facts.removed is None:
         return False, NOT_MEASURED, wanted
-    gain = sum((proposed.candidate.gain for proposed, _ in facts.verified), Size())
-    excess = gain.excess / survey.size.excess if survey.size.excess else 0
-    sloc = gain.sloc / survey.size.sloc if survey.size.sloc else 0
+    excess, sloc = facts.removed
     holds = excess >= gate.excess_removed or sloc >= gate.sloc_removed
     excused = not holds and facts.nothing_left
     value = f"{excess:.1%} of excess complexity, {sloc:.1%} of SLOC" + f"; {NOTHING_LEFT}" * excused
     return holds or excused, value, wanted
 
 
-def mutation(facts: Facts) -> Answer:
-    least = facts.gate.min_mutation_score
+def mutation(facts: Facts, gate: GateSettings) -> Answer:
+    least = gate.min_mutation_score
     wanted = f"at least {least:.0%} on rewritten code"
     scores = [f.mutation for _, judged in facts.verified for f in judged.judgement.functions]
     killed, total = sum(score.killed for score in scores), sum(score.total for score in scores)
@@ -160,26 +115,31 @@ def mutation(facts: Facts) -> Answer:
     return killed >= least * total, f"{killed / total:.0%} of {count(total, 'mutant')}", wanted
 
 
-def divergences(facts: Facts) -> Answer:
-    latest = (facts.ledger.last(Judged, subject=rewrite) for rewrite in facts.live.ids)
-    number = sum(1 for judged in latest if judged and judged.outcome == Verdict.DIVERGED)
+def divergences(facts: Facts, gate: GateSettings) -> Answer:
+    latest = queries.latest(facts.ledger, Judged, facts.live.ids).values()
+    number = sum(judged.outcome == Verdict.DIVERGED for judged in latest)
     return not number, f"{number} open on live", "none"
 
 
-def rollbacks(facts: Facts) -> Answer:
-    gate, moves = facts.gate, facts.ledger.tally(Switched, since=_ago(RECENT_DAYS))
+def rollbacks(facts: Facts, gate: GateSettings) -> Answer:
+    moves = facts.ledger.tally(Switched, since=_ago(facts, RECENT_DAYS))
     back, forward = moves.get(Move.ROLLBACK, 0), moves.get(Move.PROMOTE, 0)
     holds = back <= max(gate.max_rollbacks, gate.rollback_share * forward)
     wanted = f"at most {gate.max_rollbacks}, or {gate.rollback_share:.0%} of promotions"
     return holds, f"{back} to {count(forward, 'promotion')} in {RECENT_DAYS} days", wanted
 
 
-def cycle_score(facts: Facts) -> Answer:
-    return False, f"{NOT_MEASURED}: cycles are not scored", "a mean of 5 of 6 over 14 days"
+def cycle_score(facts: Facts, gate: GateSettings) -> Answer:
+    wanted = f"a mean of {gate.min_cycle_score:g} of {len(POINTS)} over {gate.score_days} days"
+    totals = [scored.total for scored in scores(facts.ledger, _ago(facts, gate.score_days))]
+    if not totals:
+        return False, f"{NOT_MEASURED}: no cycle has ended in that time", wanted
+    mean = sum(totals) / len(totals)
+    return mean >= gate.min_cycle_score, f"{mean:.2f} over {count(len(totals), 'cycle')}", wanted
 
 
-def import_time(facts: Facts) -> Answer:
-    most = facts.gate.import_slowdown
+def import_time(facts: Facts, gate: GateSettings) -> Answer:
+    most = gate.import_slowdown
     wanted = f"at most {most:+.0%} on the bare base's"
     timed = facts.ledger.last(ImportTimed, subject=facts.live.commit)
     if timed is None:
@@ -187,14 +147,34 @@ def import_time(facts: Facts) -> Answer:
     return timed.ratio <= 1 + most, f"{timed.ratio - 1:+.0%}", wanted
 
 
-def _ago(days: int) -> datetime:
-    return clock.now() - timedelta(days=days)
+def import_gain(facts: Facts, gate: GateSettings) -> Answer:
+    wanted = f"{-gate.import_removed:+.0%} on day 0's, or better"
+    subject = " ".join((facts.live.commit, *gate.import_modules))
+    timed = facts.ledger.last(ImportCompared, subject=subject)
+    if timed is None:
+        return False, NOT_MEASURED, wanted
+    return timed.ratio <= 1 - gate.import_removed, f"{timed.ratio - 1:+.0%}", wanted
 
 
-CRITERIA: dict[str, Callable[[Facts], Answer]] = {
+def no_commits(facts: Facts, gate: GateSettings) -> Answer:
+    wanted = f"none by a person for {count(gate.quiet_days, 'day')}"
+    seen = facts.ledger.last(BaseSeen)
+    if seen is None:
+        return False, NOT_MEASURED, wanted
+    if seen.by_person is None:
+        return True, "no person has ever committed", wanted
+    value = f"the last was on {seen.by_person:%Y-%m-%d}"
+    return seen.by_person <= _ago(facts, gate.quiet_days), value, wanted
+
+
+def _ago(facts: Facts, days: int) -> datetime:
+    return clock.now() + timedelta(days=facts.days_ahead - days)
+
+
+CRITERIA: dict[str, Callable[[Facts, GateSettings], Answer]] = {
     criterion.__name__: criterion
     for criterion in (
         *(spec, rewrites, parity, drill, cycles, stops, earlier_gates, progress),
-        *(mutation, divergences, rollbacks, cycle_score, import_time),
+        *(mutation, divergences, rollbacks, cycle_score, import_time, import_gain, no_commits),
     )
 }

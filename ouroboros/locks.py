@@ -2,8 +2,12 @@
 
 import contextlib
 import fcntl
+import time
 from collections.abc import Iterator
 from pathlib import Path
+
+# `is_locked` holds a lock for a moment, and that must not cost a cycle its turn.
+TRIES = 5
 
 
 class Busy(Exception):
@@ -14,16 +18,24 @@ class Busy(Exception):
 def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        except BlockingIOError:
-            raise Busy from None
+        for _ in range(TRIES):
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+                break
+            except BlockingIOError:
+                time.sleep(0.02)
+        else:
+            raise Busy
         yield
 
 
 def is_locked(path: Path) -> bool:
+    """Asks with a shared lock, so that two who ask at once do not see each other."""
     try:
-        with locked(path, wait=False):
-            return False
-    except Busy:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
         return True
+    except FileNotFoundError:
+        return False
+    return False

@@ -1,4 +1,4 @@
-"""Stopping a cycle at once, without believing anything that the stop itself caused."""
+"""Stopping work at once, without believing anything that the stop itself caused."""
 
 import contextlib
 import signal
@@ -9,51 +9,71 @@ from concurrent import futures
 from datetime import datetime
 from typing import TypeVar
 
-from ouroboros.campaign import clock
+import psutil
+
+from ouroboros.campaign import clock, control, processes
+from ouroboros.errors import CannotRun
+from ouroboros.ledger import Ledger
+from ouroboros.ledger.orders import StopOrdered
 from ouroboros.target import sandbox
 
 T = TypeVar("T")
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # Long enough to wind up, but a call to a model that will not return is left behind.
-GRACE_S = 15
+GRACE_S = 10
+# For git and ruff to end by themselves, as they nearly always will.
+TOOL_GRACE_S = 0.7
 POLL_S = 0.05
+LEDGER_POLL_S = 0.25
 
 
 class Stopped(Exception):
-    """The cycle was told to stop."""
+    """The work was told to stop."""
 
 
 class Stop:
-    def __init__(self) -> None:
-        self.asked: datetime | None = None
+    """Hears signals and `ask`. Given a ledger, it also hears `ouroboros stop`."""
 
-    def ask(self) -> None:
-        self.asked = self.asked or clock.now()
+    def __init__(self, ledger: Ledger | None = None) -> None:
+        self.asked: datetime | None = None
+        self.by = ""
+        self._ledger = ledger
+        # An order counts even if `resume` follows before we have seen it.
+        self._resumed = control.last_resumed(ledger) if ledger else 0
+
+    def ask(self, by: str = "a signal", at: datetime | None = None) -> None:
+        if not self.asked:
+            self.by, self.asked = by, at or clock.now()
 
     def check(self) -> None:
         """Call before any effect. A suite that a stop has killed looks just like a failing one."""
+        self._read_orders()
         if self.asked:
             raise Stopped
 
-    def supervise(self, work: Callable[[], T]) -> T:
-        """Do the work in another thread, so that signals are ours alone and never cut a write."""
-        result = futures.Future[T]()
+    def supervise(self, work: Callable[[], T], tick: Callable[[], None] = lambda: None) -> T:
+        """Do the work in another thread, so that signals are ours alone and never cut a write.
+
+        `tick` is called a few times a second while it goes on.
+        """
+        result, earlier = futures.Future[T](), processes.tools()
 
         def run() -> None:
             try:
+                self.check()
                 result.set_result(work())
             except BaseException as error:
                 result.set_exception(error)
 
         with self._listening():
             threading.Thread(target=run, name="cycle", daemon=True).start()
-            while not result.done() and not self.asked:
-                futures.wait([result], POLL_S)
-            deadline = time.monotonic() + GRACE_S
-            while not result.done() and time.monotonic() < deadline:
-                sandbox.end_all()
-                futures.wait([result], POLL_S)
+            while not self.asked and not futures.wait([result], LEDGER_POLL_S).done:
+                with contextlib.suppress(CannotRun):  # the work meets a broken ledger itself
+                    self._read_orders()
+                    tick()
+            if self.asked:
+                _wind_up(result, earlier)
         if not result.done() or (self.asked and result.exception()):
             raise Stopped
         return result.result()
@@ -63,6 +83,12 @@ class Stop:
             while condition():
                 self.check()
                 time.sleep(POLL_S)
+
+    def _read_orders(self) -> None:
+        if self.asked or self._ledger is None:
+            return
+        if order := self._ledger.first(StopOrdered, after=self._resumed):
+            self.ask("`ouroboros stop`" + f" ({order.reason})" * bool(order.reason), order.at)
 
     @contextlib.contextmanager
     def _listening(self) -> Iterator[None]:
@@ -74,3 +100,13 @@ class Stop:
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)
+
+
+def _wind_up(work: "futures.Future[T]", spared: set[psutil.Process]) -> None:
+    began = time.monotonic()
+    with sandbox.shut():
+        while not work.done() and time.monotonic() < began + GRACE_S:
+            sandbox.end_all()
+            if time.monotonic() > began + TOOL_GRACE_S:
+                processes.terminate(processes.tools() - spared)
+            futures.wait([work], POLL_S)

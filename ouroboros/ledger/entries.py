@@ -49,6 +49,9 @@ class Status(StrEnum):
     CRASHED = "crashed"
 
 
+COMPLETE = (Status.PROMOTED, Status.UNCHANGED, Status.BLOCKED, Status.ROLLED_BACK)
+
+
 class CycleStarted(Entry):
     only: str | None = None
 
@@ -59,6 +62,12 @@ class CycleEnded(Entry):
     seconds: float = 0
     waiting: tuple[str, ...] = ()
     """Rewrites that were ready for promotion, whether or not they got it."""
+    fix: str = ""
+    """If it failed: the correction."""
+    suspicion: str = ""
+    """If it failed and `reason` is not the root cause: a hypothesis."""
+    idle: bool = False
+    """It looked at the whole lane, and left nothing there to do or to promote."""
 
     @property
     def outcome(self) -> str:
@@ -66,9 +75,10 @@ class CycleEnded(Entry):
 
 
 class StopAsked(Entry):
-    """A cycle was told to stop at the time `asked`."""
+    """A cycle acknowledges that it was told to stop at the time `asked`. It does nothing more."""
 
     asked: datetime
+    by: str = ""
 
 
 class Surveyed(Entry):
@@ -214,6 +224,24 @@ class ImportTimed(Entry):
         return self.commit
 
 
+class ImportCompared(Entry):
+    """Live, with the rewrites that wait for it, was timed beside day 0's code."""
+
+    commit: str
+    modules: tuple[str, ...]
+    """As settings named them."""
+    ratio: float
+
+    @property
+    def subject(self) -> str:
+        return " ".join((self.commit, *self.modules))
+
+
+class Waiver(Record):
+    reason: str
+    until: datetime
+
+
 class Reading(Record):
     """One criterion of a gate, as the ledger shows it."""
 
@@ -221,6 +249,10 @@ class Reading(Record):
     holds: bool
     value: str
     wanted: str
+    forecast: str = ""
+    """For a gate that is not due: what to expect on its day."""
+    expected: bool | None = None
+    """Whether it will hold then. None if that cannot be told."""
 
 
 class GateResult(Record):
@@ -228,14 +260,29 @@ class GateResult(Record):
     day: int
     due: bool
     readings: tuple[Reading, ...]
+    days_left: int = 0
+    forecast: str = ""
+    """If it is not due: `on track`, `at risk` or `too early to tell`."""
+    waiver: Waiver | None = None
+    """Only while it is in force."""
 
     @property
     def failing(self) -> list[Reading]:
         return [reading for reading in self.readings if not reading.holds]
 
     @property
+    def waived(self) -> bool:
+        return self.waiver is not None
+
+    @property
     def blocks(self) -> bool:
-        return self.due and bool(self.failing)
+        return self.due and bool(self.failing) and not self.waived
+
+    @property
+    def state(self) -> str:
+        if not self.due:
+            return "not due yet"
+        return "holds" if not self.failing else "waived" if self.waived else "fails"
 
 
 class GatesChecked(Entry):

@@ -1,15 +1,43 @@
 """Questions that several parts ask of the ledger."""
 
-from datetime import date
+import json
+from collections.abc import Collection
+from datetime import UTC, date, timedelta
 from itertools import pairwise
+from typing import Any, TypeVar
+
+from sqlalchemy import select
 
 from ouroboros.campaign import clock
 from ouroboros.contest import Usage
 from ouroboros.errors import CannotRun
-from ouroboros.ledger.entries import Began, ContestHeld, Drop, Dropped, Proposed, Switched
+from ouroboros.ledger.database import transaction
+from ouroboros.ledger.entries import (
+    Began,
+    ContestHeld,
+    Drilled,
+    Drop,
+    Dropped,
+    Entry,
+    Judged,
+    Proposed,
+    StopAsked,
+    Switched,
+    Switching,
+)
 from ouroboros.ledger.ledger import Ledger
+from ouroboros.ledger.orders import StopOrdered
+from ouroboros.ledger.tables import entries
 from ouroboros.release import Move, Release
 from ouroboros.settings import Settings
+
+E = TypeVar("E", bound=Entry)
+
+BATCH = 500  # a database takes only so many parameters
+EFFECTS = (Switching, ContestHeld, Judged, Drilled)
+"""What a cycle writes when it acts, and not merely accounts for itself."""
+# A write that was under way when the stop came is not disobedience.
+TIME_TO_OBEY = timedelta(seconds=2)
 
 
 def day_zero(ledger: Ledger, settings: Settings) -> date:
@@ -20,6 +48,13 @@ def day_zero(ledger: Ledger, settings: Settings) -> date:
 def spent_today(ledger: Ledger) -> Usage:
     midnight = clock.now().replace(hour=0, minute=0, second=0, microsecond=0)
     return sum((held.contest.spent for held in ledger.all(ContestHeld, since=midnight)), Usage())
+
+
+def latest(ledger: Ledger, kind: type[E], subjects: Collection[str]) -> dict[str, E]:
+    """The last entry of each subject that has one, in far less time than asking for each."""
+    wanted = sorted(subjects)
+    batches = (wanted[start : start + BATCH] for start in range(0, len(wanted), BATCH))
+    return {entry.subject: entry for batch in batches for entry in ledger.all(kind, among=batch)}
 
 
 def taken_back(ledger: Ledger) -> set[str]:
@@ -39,6 +74,48 @@ def rollbacks(ledger: Ledger) -> list[tuple[Release, Release]]:
         return []
     steps = pairwise(ledger.all(Switched))
     return [(old.release, new.release) for old, new in steps if new.move == Move.ROLLBACK]
+
+
+def added_by(ledger: Ledger, switched: Switched) -> set[str]:
+    before = ledger.last(Switched, before=switched.serial)
+    return {*switched.release.ids} - {*(before.release.ids if before else ())}
+
+
+def stops(ledger: Ledger, cycle: int | None = None, **where: Any) -> list[StopAsked]:
+    """Each stop that a cycle was given. One that it never acknowledged has the serial 0."""
+    heard = ledger.all(StopAsked, **where, **({"cycle": cycle} if cycle else {}))
+    acknowledged = {None, *(stop.cycle for stop in heard)}
+    unheard = (
+        StopAsked(asked=order.at, cycle=order.running, at=order.at)
+        for order in ledger.all(StopOrdered, **where)
+        if order.running not in acknowledged and cycle in (None, order.running)
+    )
+    return [*heard, *unheard]
+
+
+def effect_after(ledger: Ledger, stop: StopAsked) -> Entry | None:
+    """What shows that the stop was ignored, if it was."""
+    late: list[dict[str, Any]] = [{"since": stop.asked + TIME_TO_OBEY}]
+    late += [{"after": stop.serial}] if stop.serial else []
+    found = (ledger.first(kind, cycle=stop.cycle, **when) for when in late for kind in EFFECTS)
+    return next(filter(None, found), None)
+
+
+def records(ledger: Ledger, serials: Collection[int]) -> dict[int, dict[str, Any]]:
+    """Entries of any kind, as they are stored."""
+    query = select(entries).where(entries.c.id.in_(serials))
+    with transaction(ledger.engine) as connection:
+        return {
+            row.id: {
+                "record": row.id,
+                "kind": row.kind,
+                "cycle": row.cycle,
+                "at": row.at.replace(tzinfo=UTC).isoformat(),
+                "entry": json.loads(row.body),
+            }
+            for row in connection.execute(query)
+            if row.target == ledger.target
+        }
 
 
 def find_candidate(ledger: Ledger, prefix: str) -> Proposed:

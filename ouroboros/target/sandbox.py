@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,6 +28,11 @@ OUTPUT_TAIL_BYTES = 20_000
 WATCHED = '(while kill -0 "$PPID" 2>/dev/null; do sleep 1; done; kill -9 0) <&- >&- 2>&- &'
 
 _running: set[int] = set()
+_shut = threading.Event()
+
+
+class Shut(Exception):
+    """Nothing may start, as the work is being stopped."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +85,8 @@ def started(
 
     Enter and leave in one thread: bubblewrap dies with the thread that started it.
     """
+    if _shut.is_set():
+        raise Shut
     limits = f"ulimit -c 0; ulimit -d {profile.memory_mb * 1024} 2>/dev/null;"
     if profile.bubblewrap and bubblewrap_works():
         prefix = [*_bubblewrap(profile, cwd), "/bin/sh", "-c", f'{limits} exec "$@"', "sh"]
@@ -99,6 +107,16 @@ def end_all() -> None:
     """End every confined process that this one started, whichever thread waits for it."""
     for group in tuple(_running):
         _end(group)
+
+
+@contextlib.contextmanager
+def shut() -> Iterator[None]:
+    """Start nothing for this long."""
+    _shut.set()
+    try:
+        yield
+    finally:
+        _shut.clear()
 
 
 def tail(output: IO[bytes]) -> str:

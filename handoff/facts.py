@@ -1,0 +1,80 @@
+"""What several criteria need from the ledger, read once for all the gates."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from ouroboros.ledger import Ledger, queries
+from ouroboros.ledger.entries import (
+    Drop,
+    Dropped,
+    GateResult,
+    Judged,
+    Proposed,
+    Surveyed,
+    Swept,
+    Switched,
+)
+from ouroboros.records import Size, Verdict
+from ouroboros.release import Move, Release
+
+
+@dataclass
+class Facts:
+    ledger: Ledger
+    gates: list[GateResult] = field(default_factory=list)
+    """Those before the one that is being read."""
+    days_ahead: int = 0
+    """For a forecast: read as on that day, if nothing happens until then."""
+
+    @cached_property
+    def live(self) -> Release:
+        switched = self.ledger.last(Switched)
+        return switched.release if switched else Release(base="")
+
+    @cached_property
+    def verified(self) -> list[tuple[Proposed, Judged]]:
+        """Rewrites that are live, merged or waiting: all count while promotion is blocked."""
+        ledger = self.ledger
+        gone = queries.taken_back(ledger)
+        kept = {*self.live.ids, *queries.merged(ledger)} - gone
+        preserved = ledger.all(Judged, outcome=Verdict.PRESERVED, among=kept)
+        verdicts = {judged.subject: judged for judged in preserved}
+        gone |= kept | ledger.subjects(Dropped, outcome=Drop.FAILS_SUITE.name)
+        verdicts |= {j.subject: j for j in self._on_live() if j.subject not in gone}
+        # Two rewrites that wait for one unit are alternatives.
+        found = {
+            rewrite if rewrite in kept else str(proposed.candidate.unit): (
+                proposed,
+                verdicts[rewrite],
+            )
+            for rewrite, proposed in queries.latest(ledger, Proposed, verdicts).items()
+        }
+        return list(found.values())
+
+    @cached_property
+    def removed(self) -> tuple[float, float] | None:
+        """The shares of day 0's excess complexity and SLOC that verified rewrites remove."""
+        survey = self.ledger.first(Surveyed)
+        if survey is None:
+            return None
+        gain, size = sum((p.candidate.gain for p, _ in self.verified), Size()), survey.size
+        return size.excess and gain.excess / size.excess, size.sloc and gain.sloc / size.sloc
+
+    @cached_property
+    def nothing_left(self) -> bool:
+        """A sweep says nothing of code that people have committed since."""
+        advanced = self.ledger.last(Switched, outcome=Move.ADVANCE)
+        swept = self.ledger.last(Swept, after=advanced.serial if advanced else 0)
+        return swept is not None and not swept.unproven
+
+    def _on_live(self) -> list[Judged]:
+        """Those whose last verdict is `preserved`, against what is live now."""
+        survey = self.ledger.first(Surveyed, subject=self.live.commit)
+        if survey is None:
+            return []
+        ever = self.ledger.subjects(Judged, outcome=Verdict.PRESERVED, after=survey.serial)
+        return [
+            judged
+            for judged in queries.latest(self.ledger, Judged, ever).values()
+            if judged.outcome == Verdict.PRESERVED and judged.incumbent == survey.version
+        ]

@@ -1,0 +1,46 @@
+"""Taking the measurements that the gates lack, so that calling `run` is enough to meet them."""
+
+from collections.abc import Sequence
+
+from handoff.assembly import stack
+from handoff.drill import drill
+from handoff.gates import evaluate, gates_of
+from handoff.import_time import compare_imports, time_imports
+from handoff.live import Live
+from ouroboros.ledger.entries import GateResult, GatesChecked
+from ouroboros.release import Release
+from ouroboros.target import Target
+
+MEASURABLE = {"drill", "import_time", "import_gain"}
+
+
+def check_gates(target: Target, live: Live, waiting: Sequence[str] = ()) -> list[GateResult]:
+    """The gates that are due, as they are recorded. `waiting` names verified rewrites."""
+    ledger, release = live.ledger, live.release
+    due = evaluate(ledger, target.settings, due_only=True)
+    lacking = {(gate.day, r.criterion) for gate in due for r in gate.failing}
+    if release and MEASURABLE & {criterion for _, criterion in lacking}:
+        _measure(target, live, release, waiting, lacking)
+        due = evaluate(ledger, target.settings, due_only=True)
+    if due:
+        ledger.append(GatesChecked(gates=tuple(due)))
+    return due
+
+
+def _measure(
+    target: Target,
+    live: Live,
+    release: Release,
+    waiting: Sequence[str],
+    lacking: set[tuple[int, str]],
+) -> None:
+    criteria = {criterion for _, criterion in lacking}
+    if "drill" in criteria:
+        drill(target, live, release)
+    if "import_time" in criteria:
+        time_imports(target, live.ledger, release)
+    gates = gates_of(target.settings)
+    for modules in {g.import_modules for g in gates if (g.day, "import_gain") in lacking}:
+        # With what waits, or a gate could hold back the very rewrites that would meet it.
+        ahead = stack(target.clone, live.ledger, release, waiting, rivals=True).release
+        compare_imports(target, live.ledger, release, ahead, modules)
