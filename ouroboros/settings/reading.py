@@ -24,9 +24,10 @@ def load_settings(repo: Path, config: Path | None = None) -> Settings:
     if path.name == shared.name or "ouroboros" in table.get("tool", {}):
         table = table.get("tool", {}).get("ouroboros", {})
     try:
-        return Settings.model_validate(table)
+        settings = Settings.model_validate(table)
     except ValidationError as error:
         raise _explain(path, error.errors()[0]) from None
+    return settings.model_copy(update={"skills": settings.skills.named_in(path, repo)})
 
 
 def read_toml(path: Path) -> dict[str, Any]:
