@@ -12,7 +12,7 @@ from sqlalchemy import Engine
 from ouroboros.campaign import clock
 from ouroboros.errors import CannotRun
 from ouroboros.home import home
-from ouroboros.ledger import archive
+from ouroboros.ledger import archive, database
 from ouroboros.locks import Busy, locked
 from ouroboros.settings.serving import BackupSettings
 
@@ -68,7 +68,7 @@ def _folder(settings: BackupSettings) -> Path:
 
 def _prefix(engine: Engine, occasion: str) -> str:
     """Names the ledger too, so that two with one folder never rotate each other's away."""
-    where = engine.url.render_as_string(hide_password=True)
+    where = database.address(engine)
     return f"ledger-{hashlib.sha256(ascii(where).encode()).hexdigest()[:8]}-{occasion}-"
 
 

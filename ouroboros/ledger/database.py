@@ -1,27 +1,32 @@
 """Reaching the ledger's database, and bringing its tables up to date."""
 
 import contextlib
+import functools
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, Engine, create_engine, inspect, text
+from sqlalchemy import URL, Connection, Engine, create_engine, inspect, make_url, select, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.pool import NullPool
 
 from ouroboros.errors import CannotRun
 from ouroboros.home import home
-from ouroboros.ledger.tables import REVISION
+from ouroboros.ledger.tables import REVISION, readable_by
 from ouroboros.locks import locked
 
 BUSY_TIMEOUT_S = 60
 MIGRATIONS = Path(__file__).with_name("migrations")
+MIGRATION_LOCK = 0x6F75726F626F726F
+POSTGRESQL = ("postgres", "postgresql", "postgresql+psycopg")
+# Unless the URL says otherwise. Without them, a server that has vanished is awaited for hours.
+CONNECTING = {"connect_timeout": "10", "keepalives_idle": "30", "tcp_user_timeout": "60000"}
 
 
 def open_database() -> Engine:
     """The database that OUROBOROS_LEDGER names, else a SQLite file in our home."""
     engine = _engine(os.environ.get("OUROBOROS_LEDGER"))
-    if _revision(engine) != REVISION:
+    if not _suits_us(engine):
         with locked(home() / "migration.lock"):
             # Revisions are numbered. A later one than ours is left for `migrate` to refuse.
             if (found := _revision(engine)) and found < REVISION:
@@ -37,18 +42,27 @@ def sqlite_at(file: Path) -> Engine:
     return create_engine(url, poolclass=NullPool, connect_args={"timeout": BUSY_TIMEOUT_S})
 
 
+def address(engine: Engine) -> str:
+    """Where the ledger is, without a password."""
+    return str(engine.url.database if engine.name == "sqlite" else engine.url.set(query={}))
+
+
 @contextlib.contextmanager
 def transaction(engine: Engine) -> Iterator[Connection]:
+    with explained(engine), engine.begin() as connection:
+        yield connection
+
+
+@contextlib.contextmanager
+def explained(engine: Engine) -> Iterator[None]:
     try:
-        with engine.begin() as connection:
-            yield connection
+        yield
     except DBAPIError as error:
-        problem = str(error.orig).strip()
+        problem = str(error.orig).strip().partition("\n")[0].rstrip(".")
         fix = "Check that it can be reached and written, or restore it from a backup."
-        if "full" in problem or "I/O error" in problem:
+        if any(sign in problem for sign in ("full", "I/O error", "No space left")):
             fix = "Free some disk space and run again: finished work is kept."
-        where = engine.url.database if engine.name == "sqlite" else engine.url
-        raise CannotRun(f"The ledger at {where} failed: {problem}.", fix) from error
+        raise CannotRun(f"The ledger at {address(engine)} failed: {problem}.", fix) from error
 
 
 @contextlib.contextmanager
@@ -69,6 +83,8 @@ def migrate(engine: Engine, revision: str = "head") -> None:
         if engine.name == "sqlite":
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")  # readers never wait
             connection.exec_driver_sql("BEGIN IMMEDIATE")  # its driver would commit each table
+        else:
+            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({MIGRATION_LOCK})")
         settings.attributes["connection"] = connection
         try:
             command.upgrade(settings, revision)
@@ -77,19 +93,45 @@ def migrate(engine: Engine, revision: str = "head") -> None:
             raise CannotRun(cause, "Upgrade Ouroboros.") from error
 
 
-def _engine(url: str | None) -> Engine:
+def _engine(named: str | None) -> Engine:
     try:
         home().mkdir(parents=True, exist_ok=True)
     except OSError as error:
         cause = f"Cannot make {home()}: {error.strerror}."
         raise CannotRun(cause, "Set OUROBOROS_HOME to a folder that you can write to.") from error
-    if not url:
+    if not named:
         return sqlite_at(home() / "ledger.db")
+    with contextlib.suppress(ArgumentError, ValueError):  # these would quote the password
+        url = make_url(named)
+        if url.drivername in POSTGRESQL:
+            return _postgresql(url)
+        # Commands change their working folder, and a ledger in memory would be none.
+        if url.drivername == "sqlite" and Path(url.database or "").is_absolute():
+            return sqlite_at(Path(url.database or ""))
+    fix = "Give postgresql://USER@HOST/NAME or sqlite:////PATH/FROM/THE/ROOT, or unset it."
+    raise CannotRun("OUROBOROS_LEDGER is not the URL of a database that we can use.", fix)
+
+
+@functools.cache
+def _postgresql(url: URL) -> Engine:
+    """One pool for the process, since connecting costs more than most of our queries."""
+    query = {**CONNECTING, **url.query, "client_encoding": "utf8"}
     try:
-        return create_engine(url, poolclass=NullPool)
-    except (ArgumentError, ImportError, ValueError) as error:
-        fix = "Give a URL such as postgresql+psycopg://host/name, and install its driver."
-        raise CannotRun(f"OUROBOROS_LEDGER cannot be used: {error}.", fix) from error
+        whole = url.set(drivername="postgresql+psycopg", query=query)
+        return create_engine(whole, pool_size=2, max_overflow=-1, pool_pre_ping=True)
+    except ImportError as error:
+        fix = "Install Ouroboros with the extra `postgres`."
+        raise CannotRun("A ledger on PostgreSQL needs psycopg, which is missing.", fix) from error
+
+
+def _suits_us(engine: Engine) -> bool:
+    """It is at our revision, or at a later one which says that we can still use it."""
+    found = _revision(engine)
+    if found is None or found <= REVISION:
+        return found == REVISION
+    with transaction(engine) as connection:
+        oldest = select(readable_by.c.oldest).where(readable_by.c.revision == found)
+        return bool((connection.scalar(oldest) or found) <= REVISION)
 
 
 def _revision(engine: Engine) -> str | None:

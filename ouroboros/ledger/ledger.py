@@ -3,6 +3,7 @@
 import hashlib
 import zlib
 from collections.abc import Callable, Collection, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -22,6 +23,7 @@ from sqlalchemy import (
 
 from ouroboros.campaign import clock
 from ouroboros.home import target_key
+from ouroboros.ledger import locking
 from ouroboros.ledger.database import open_database, transaction
 from ouroboros.ledger.entries import Entry
 from ouroboros.ledger.tables import cache, entries, files
@@ -52,11 +54,18 @@ class Ledger:
     def within(self, cycle: int, guard: Callable[[], None] | None = None) -> "Ledger":
         return replace(self, cycle=cycle, guard=guard)
 
+    def lock(self, name: str, *, wait: bool = True) -> AbstractContextManager[None]:
+        """One of the target's locks, against all who share the ledger. May raise `Busy`."""
+        return locking.held(self.engine, self.target, name, wait=wait)
+
+    def is_locked(self, name: str) -> bool:
+        return locking.is_held(self.engine, self.target, name)
+
     def append(self, *new: Entry) -> None:
         """Write all of these entries, or none."""
         self._check()
         shared = {"target": self.target, "cycle": self.cycle, "at": _stored(clock.now())}
-        with transaction(self.engine) as connection:
+        with locking.fenced(self.engine, self.target) as connection:
             for entry in new:
                 row = {"kind": type(entry).__name__, "body": entry.model_dump_json()}
                 labels = {"subject": entry.subject, "outcome": entry.outcome}
@@ -147,7 +156,8 @@ class Ledger:
         wanted = {"target": self.target, "kind": kind.__name__, **equal}
         conditions = [entries.c[column] == value for column, value in wanted.items()]
         if prefix is not None:
-            conditions.append(entries.c.subject.startswith(prefix, autoescape=True))
+            # Not LIKE, which ignores case on one database and not on the other.
+            conditions.append(func.substr(entries.c.subject, 1, len(prefix)) == prefix)
         if since is not None:
             conditions.append(entries.c.at >= _stored(since))
         if before is not None:

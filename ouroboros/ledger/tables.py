@@ -50,3 +50,11 @@ cache = Table(
     Column("at", DateTime, nullable=False),
     Column("content", LargeBinary, nullable=False),  # zlib of JSON
 )
+
+# A migration that only adds things writes a row here, so that earlier versions go on working.
+readable_by = Table(
+    "readable_by",
+    metadata,
+    Column("revision", String(32), primary_key=True),
+    Column("oldest", String(32), nullable=False),
+)

@@ -35,14 +35,21 @@ def upgrade() -> None:
         sa.Column("at", sa.DateTime, nullable=False),
         sa.Column("content", sa.LargeBinary, nullable=False),
     )
+    op.create_table(
+        "readable_by",
+        sa.Column("revision", sa.String(32), primary_key=True),
+        sa.Column("oldest", sa.String(32), nullable=False),
+    )
+    verbs = ["update", "delete"]
     if op.get_bind().dialect.name == "sqlite":
         action = f"BEGIN SELECT RAISE(ABORT, {REFUSAL}); END"
     else:
+        verbs.append("truncate")
         action = "EXECUTE FUNCTION refuse_change()"
         op.execute(
             "CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql "
             f"AS $$ BEGIN RAISE EXCEPTION {REFUSAL}; END $$"
         )
     for table in ("entries", "files"):
-        for verb in ("update", "delete"):
+        for verb in verbs:
             op.execute(f"CREATE TRIGGER {table}_no_{verb} BEFORE {verb} ON {table} {action}")
