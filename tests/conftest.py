@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 from ouroboros.records import Version
 from ouroboros.settings import Settings
 from ouroboros.target import open_clone, open_target
+from tests import postgresql
 
 os.environ["DO_NOT_TRACK"] = "1"
 os.environ["PREFECT_SERVER_ANALYTICS_ENABLED"] = "false"
@@ -77,6 +79,7 @@ def home(tmp_path_factory, monkeypatch):
     cache.mkdir(exist_ok=True)
     (folder / "cache").symlink_to(cache)
     monkeypatch.setenv("OUROBOROS_HOME", str(folder))
+    monkeypatch.delenv("OUROBOROS_LEDGER", raising=False)
     return folder
 
 
@@ -90,3 +93,18 @@ def make_project(tmp_path, python):
         return project
 
     return make
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with postgresql.throwaway() as url:
+        yield url
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    """The URL of an empty database on a real PostgreSQL, for OUROBOROS_LEDGER."""
+    name = f"ledger_{uuid.uuid4().hex}"
+    postgresql.execute(f"{postgres_server}/postgres", f"CREATE DATABASE {name}")
+    yield f"{postgres_server}/{name}"
+    postgresql.execute(f"{postgres_server}/postgres", f"DROP DATABASE {name} WITH (FORCE)")

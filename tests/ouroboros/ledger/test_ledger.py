@@ -1,3 +1,6 @@
+import socket
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from pathlib import Path
@@ -14,11 +17,6 @@ from ouroboros.ledger.baselines import baseline_of
 from ouroboros.ledger.database import transaction
 from ouroboros.ledger.entries import Drilled, ImportTimed
 from ouroboros.records import Size
-
-
-@pytest.fixture
-def ledger(tmp_path):
-    return open_ledger(tmp_path)
 
 
 def drilled(detail="", passed=True):
@@ -38,6 +36,7 @@ def test_a_prefix_is_not_a_pattern(ledger):
     ledger.append(ImportTimed(commit="abc", ratio=1))
     assert ledger.subjects(ImportTimed, prefix="ab") == {"abc"}
     assert not ledger.subjects(ImportTimed, prefix="%")
+    assert not ledger.subjects(ImportTimed, prefix="AB")
 
 
 def test_targets_share_a_ledger_and_see_only_their_own(ledger):
@@ -83,7 +82,7 @@ def test_a_guard_stops_entries_and_the_cache(ledger):
     assert ledger.cached(Size, "key", lambda: Size(sloc=2)).sloc == 2
 
 
-def test_a_baseline_is_measured_again_only_if_something_changed(make_project):
+def test_a_baseline_is_measured_again_only_if_something_changed(make_project, database):
     tests = "def test_a(): pass\ndef test_b(): pass\n"
     project = make_project({"lib.py": "", "test_lib.py": tests})
     ledger, (target, version) = open_ledger(project.path), project.open()
@@ -104,3 +103,53 @@ def test_a_ledger_from_the_future_is_refused(ledger, tmp_path):
         connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
     with pytest.raises(CannotRun, match="newer"):
         open_ledger(tmp_path)
+
+
+@pytest.mark.parametrize(("oldest", "opens"), [(tables.REVISION, True), ("9998", False)])
+def test_a_later_ledger_opens_only_if_it_says_that_it_suits_us(ledger, tmp_path, oldest, opens):
+    with ledger.engine.begin() as connection:
+        connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+        connection.execute(tables.readable_by.insert(), {"revision": "9999", "oldest": oldest})
+    if opens:
+        open_ledger(tmp_path).append(drilled("later"))
+        assert ledger.last(Drilled).detail == "later"
+    else:
+        with pytest.raises(CannotRun, match="newer"):
+            open_ledger(tmp_path)
+
+
+def test_postgresql_refuses_to_truncate_and_lets_two_machines_migrate_at_once(
+    postgres, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("OUROBOROS_LEDGER", postgres.replace("postgresql:", "postgres:"))
+    script = "from ouroboros.ledger.database import open_database; open_database()"
+    machines = []
+    for name in "ab":
+        monkeypatch.setenv("OUROBOROS_HOME", str(tmp_path / name))
+        machines.append(subprocess.Popen([sys.executable, "-c", script]))
+    assert [machine.wait() for machine in machines] == [0, 0]
+    engine = open_ledger(tmp_path).engine
+    with pytest.raises(CannotRun, match="append-only"), transaction(engine) as connection:
+        connection.execute(text("TRUNCATE entries"))
+
+
+@pytest.mark.parametrize(
+    "url", ["hunter22", "oracle://me:hunter22@/x", "sqlite://", "sqlite:///relative.db"]
+)
+def test_a_url_that_we_cannot_use_is_refused(url, monkeypatch, tmp_path):
+    monkeypatch.setenv("OUROBOROS_LEDGER", url)
+    with pytest.raises(CannotRun, match="not the URL") as refused:
+        open_ledger(tmp_path)
+    assert "hunter22" not in str(refused.value)
+
+
+def test_a_server_that_is_down_is_named_without_its_password(monkeypatch, tmp_path):
+    pytest.importorskip("psycopg", reason="the extra `postgres` is not installed")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        where = f"127.0.0.1:{deaf.getsockname()[1]}/x"
+        url = f"postgresql://me:hunter22@{where}?password=hunter22"
+        monkeypatch.setenv("OUROBOROS_LEDGER", url)
+        with pytest.raises(CannotRun, match=where) as refused:
+            open_ledger(tmp_path)
+    assert "hunter22" not in str(refused.value)
