@@ -8,7 +8,8 @@ from flows.standing import Standing
 from flows.state import Cycle, Incumbent
 from ouroboros import wording
 from ouroboros.contest import Candidate
-from ouroboros.ledger import queries
+from ouroboros.learning.comparing import spent_today
+from ouroboros.learning.recall import guidance_for, observe, trace_of
 from ouroboros.ledger.entries import (
     ContestHeld,
     Judged,
@@ -21,6 +22,8 @@ log = logging.getLogger(__name__)
 
 def hold_contest(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> None:
     target, ledger, version = cycle.target, cycle.ledger, incumbent.version
+    learning, seen = target.settings.learning, observe(standing.unit, incumbent.spec)
+    guidance = guidance_for(ledger, learning, seen)
     contest = forge.hold_contest(
         target,
         version,
@@ -29,7 +32,8 @@ def hold_contest(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> None
         incumbent.baseline,
         attempts=standing.fallen,
         deadline=cycle.deadline,
-        spent_today=queries.spent_today(ledger),
+        spent_today=spent_today(ledger),
+        guidance=guidance,
     )
 
     def proposed(candidate: Candidate) -> Proposed:
@@ -46,7 +50,8 @@ def hold_contest(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> None
         ranked=tuple(candidate.id for candidate in contest.ranked),
         refused=tuple(candidate.id for candidate in contest.refused),
     )
-    ledger.append(*map(proposed, (*contest.refused, *contest.ranked)), held)
+    traced = [trace_of(seen, guidance, contest)] if learning.enabled else []
+    ledger.append(*map(proposed, (*contest.refused, *contest.ranked)), held, *traced)
     if contest.ranked:
         passed = wording.count(len(contest.ranked), "candidate")
         log.info("Forge: %s: %s passed the tests", standing.unit, passed)

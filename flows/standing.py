@@ -8,6 +8,7 @@ from flows.state import Cycle, Incumbent
 from handoff.merge import Conflict
 from handoff.patch import Patch
 from ouroboros.contest import Attempt, Candidate, Refusal
+from ouroboros.learning.recall import strategies_in_force
 from ouroboros.ledger import queries
 from ouroboros.ledger.entries import (
     ContestHeld,
@@ -33,6 +34,8 @@ class Standing:
     wants_contest: bool = False
     cut_short: bool = False
     """It deserves another turn, but not in this cycle."""
+    held_back: bool = False
+    """The strategy kept something from its last contest."""
 
     @property
     def settled(self) -> bool:
@@ -40,8 +43,9 @@ class Standing:
 
     @property
     def unproven(self) -> bool:
+        """Whether a sweep leaves it open, so that it cannot help a gate to pass."""
         verdicts = {attempt.judgement.verdict for attempt in self.fallen if attempt.judgement}
-        return not self.winner and Verdict.UNPROVEN in verdicts
+        return not self.winner and (self.held_back or Verdict.UNPROVEN in verdicts)
 
 
 def standing_of(cycle: Cycle, incumbent: Incumbent, unit: Unit) -> Standing:
@@ -52,6 +56,7 @@ def standing_of(cycle: Cycle, incumbent: Incumbent, unit: Unit) -> Standing:
     ranked = dict.fromkeys(rewrite for held in contests for rewrite in held.ranked)
     if ranked and ranked.keys() & {*queries.taken_back(ledger), *queries.merged(ledger)}:
         return standing  # people have had their say, and a near copy would be no more welcome
+    standing.held_back = bool(contests and contests[-1].contest.shaped_by)
     found = (ledger.last(Proposed, subject=rewrite, outcome="RANKED") for rewrite in ranked)
     proposals = sorted(filter(None, found), key=lambda each: -cost(each.candidate.gain))
     outdated = [p for p in proposals if not _place(cycle, incumbent, standing, p)]
@@ -75,10 +80,19 @@ def standing_of(cycle: Cycle, incumbent: Incumbent, unit: Unit) -> Standing:
             *last.refused,
         }
         rounds = max(ours, sum(held.contest.finished for held in contests))
-        afresh = not ours and (outdated or not last.contest.finished or unit == cycle.only)
+        stale = outdated or not last.contest.finished or _freed(cycle, last)
+        afresh = not ours and (stale or unit == cycle.only)
         standing.wants_contest = bool(afresh or (feedback and rounds < limits.rounds))
         standing.cut_short = not last.contest.finished
     return standing
+
+
+def _freed(cycle: Cycle, held: ContestHeld) -> bool:
+    """Whether a change of strategy that shaped this contest is no longer in force."""
+    if not held.contest.shaped_by:
+        return False
+    strategy, _ = strategies_in_force(cycle.ledger, cycle.target.settings.learning)
+    return not strategy.changes.keys() >= {*held.contest.shaped_by}
 
 
 def _place(cycle: Cycle, incumbent: Incumbent, standing: Standing, proposed: Proposed) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from forge.document import Document, Excerpt, functions_in
 from forge.taste.protected import kept_lines
 from ouroboros.contest import Attempt
+from ouroboros.learning.records import Recall
 from ouroboros.records import Baseline, Unit
 from ouroboros.spec import Spec
 
@@ -19,6 +20,7 @@ class Brief:
     covering: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The tests of each function of the unit that may be rewritten, by qualname."""
     attempts: Sequence[Attempt] = ()
+    recall: Recall = field(default_factory=Recall)
 
     @property
     def code(self) -> str:

@@ -6,29 +6,31 @@ import logging
 import math
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 
-from forge.agents.agent import AgentFailed, Turn
-from forge.agents.roster import AGENTS, agents_of, repairs_of
+from forge.agents.agent import Turn
+from forge.agents.roster import agents_of, briefs_of
 from forge.brief import Brief, covering_tests, open_functions
 from forge.document import Document
-from forge.gate import Gate, identify
-from forge.models.purse import OverCeiling, purse_of
+from forge.gate import Gate
+from forge.models.purse import purse_of
+from forge.skills.loading import skills_of
+from forge.strategy.seats import Seat, seats_of
 from forge.taste.critic import Critic
 from forge.taste.style import read_style
+from forge.turns import Turns, failure
 from ouroboros import metrics, source
-from ouroboros.contest import Attempt, Candidate, Contest, Refusal, Usage
-from ouroboros.errors import CannotRun
-from ouroboros.records import Baseline, Size, Unit, Version
-from ouroboros.redact import redact
+from ouroboros.campaign.lanes import in_lane
+from ouroboros.contest import Attempt, Candidate, Contest, Offer, Refusal, Usage
+from ouroboros.learning.records import Guidance, Strategy
+from ouroboros.records import Baseline, Unit, Version
 from ouroboros.spec import Spec
 from ouroboros.target import Target
 
 log = logging.getLogger(__name__)
 
 NOTHING = Usage()
+UNGUIDED = Guidance()
 
 
 def hold_contest(
@@ -40,9 +42,13 @@ def hold_contest(
     attempts: Sequence[Attempt] = (),
     deadline: float | None = None,
     spent_today: Usage = NOTHING,
+    guidance: Guidance = UNGUIDED,
+    alone: str | None = None,
 ) -> Contest:
-    """`attempts` fell earlier, and are not offered again. `deadline` is on `time.monotonic`."""
-    agents = agents_of(target.settings)
+    """`attempts` fell earlier, and are not offered again. `deadline` is on `time.monotonic`.
+
+    `alone` names the one agent to ask.
+    """
     contest = Contest(unit=unit, fingerprint=fingerprint(target, incumbent, unit))
     document = Document(target.clone.read(incumbent, unit.path) or b"")
     try:
@@ -52,31 +58,52 @@ def hold_contest(
         return contest
     covering = covering_tests(unit.path, qualnames, baseline)
     if not covering:  # nothing could pass, so no agent is paid to try
-        reason = _failure(unit, "forge", Refusal.UNTESTED, "no passing test enters it")
+        reason = failure(unit, "forge", Refusal.UNTESTED, "no passing test enters it")
         return contest.but(refused=(reason,) if qualnames else ())
-    brief = Brief(unit, document, spec, covering, tuple(attempts))
-    purse = purse_of(target, spent_today)
-    with target.copy(incumbent) as copy, ThreadPoolExecutor(len(agents)) as pool:
+    brief = Brief(unit, document, spec, covering, tuple(attempts), guidance.recall)
+    purse, skills = purse_of(target, spent_today), skills_of(target.settings)
+    end = math.inf if deadline is None else deadline
+    with target.copy(incumbent) as copy:
         critic = Critic(copy, unit.path, document, read_style(copy.tree, unit.path, document.text))
-        gate = Gate(target, incumbent, baseline, brief, critic)
-        now, end = time.monotonic(), math.inf if deadline is None else deadline
-        turns = [
-            Turn(agent, target, incumbent, critic, purse, min(end, now + agent.timeout))
-            for agent in agents
-        ]
-        failures = [lost for lost in pool.map(functools.partial(_play, gate), turns) if lost]
-    candidates = sorted(gate.judged.values(), key=_rank)
+
+        def begin(seat: Seat) -> Turn:
+            until = min(end, time.monotonic() + seat.agent.timeout)
+            return Turn(seat.agent, target, incumbent, critic, purse, until, skills, seat.withheld)
+
+        turns = Turns(Gate(target, incumbent, baseline, brief, critic), begin)
+        contest = _played(contest, turns, guidance, alone)
+    candidates = sorted(turns.gate.judged.values(), key=_rank)
     unchecked = any(candidate.refusal == Refusal.UNCHECKED for candidate in candidates)
     return contest.but(
         ranked=tuple(candidate for candidate in candidates if not candidate.refusal),
-        refused=(*(candidate for candidate in candidates if candidate.refusal), *failures),
-        finished=not (failures or unchecked),
-        usage={turn.settings.name: sum(turn.spent, NOTHING) for turn in turns},
+        refused=(*(candidate for candidate in candidates if candidate.refusal), *turns.failures),
+        finished=not (turns.failures or unchecked),
+        usage=turns.usage,
+    )
+
+
+def _played(contest: Contest, turns: Turns, guidance: Guidance, alone: str | None) -> Contest:
+    """Under the active strategy, and under the one on trial if that is about such a unit."""
+    settings, kind, trial = turns.gate.target.settings, guidance.kind, guidance.trial
+    agents = [
+        agent
+        for agent in agents_of(settings)
+        if alone in (None, agent.name) and in_lane(agent.lane, contest.unit.path)
+    ]
+
+    def under(strategy: Strategy) -> tuple[Offer, ...]:
+        changes = strategy.changes_for(kind).values()
+        return turns.offers_from(seats_of(agents, changes, briefs_of(settings)))
+
+    return contest.but(
+        offers=under(guidance.strategy),
+        trial_offers=under(trial) if trial and trial.version in trial.changes_for(kind) else None,
+        shaped_by=tuple(guidance.strategy.changes_for(kind)),
     )
 
 
 def fingerprint(target: Target, incumbent: Version, unit: Unit) -> str:
-    """Changes with the unit's code, the agents' settings, and the Forge's own code."""
+    """Changes with the unit's code, the agents' settings, the skills and the Forge's own code."""
     document = Document(target.clone.read(incumbent, unit.path) or b"")
     try:
         code = ascii((Brief(unit, document).code, open_functions(unit, document.text)))
@@ -84,56 +111,9 @@ def fingerprint(target: Target, incumbent: Version, unit: Unit) -> str:
         code = repr(document.data)
     forge = target.settings.forge
     agents = [agent.model_dump_json() for agent in agents_of(target.settings)]
-    parts = (str(unit), code, agents, forge.min_gain, forge.linters, _own_code())
+    skills = [skill.digest for skill in skills_of(target.settings).sound]
+    parts = (str(unit), code, agents, skills, forge.min_gain, forge.linters, _own_code())
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
-
-
-def _play(gate: Gate, turn: Turn) -> Candidate | None:
-    """One agent's turn, with its repairs. Returns the failure that ended it, if one did."""
-    brief, agent = gate.brief, turn.settings
-    try:
-        for _ in range(1 + repairs_of(agent)):
-            candidate = _ask(gate, brief, turn)
-            if candidate is None or candidate.refusal in (None, Refusal.UNCHECKED):
-                break
-            if any(attempt.candidate.id == candidate.id for attempt in brief.attempts):
-                break
-            fell = Attempt(candidate=candidate, reason=f"{candidate.refusal}: {candidate.detail}")
-            brief = replace(brief, attempts=(*brief.attempts, fell))
-    except OverCeiling as error:
-        return _failure(brief.unit, agent.name, Refusal.OVER_CEILING, str(error))
-    except AgentFailed as error:
-        return _failure(brief.unit, agent.name, Refusal.AGENT_FAILED, str(error))
-    except (CannotRun, OSError):
-        raise  # such as a full disk, which is no fault of this agent's
-    except Exception as error:
-        log.debug("The agent %s crashed", agent.name, exc_info=True)
-        return _failure(brief.unit, agent.name, Refusal.AGENT_FAILED, f"it crashed: {error!r}")
-    return None
-
-
-def _ask(gate: Gate, brief: Brief, turn: Turn) -> Candidate | None:
-    turn.seconds_left()
-    started = time.monotonic()
-    try:
-        proposal = AGENTS[turn.settings.kind](brief, turn)
-    finally:
-        turn.spent.append(Usage(seconds=time.monotonic() - started))
-    return gate.judge(turn.settings, proposal) if proposal else None
-
-
-def _failure(unit: Unit, agent: str, refusal: Refusal, detail: str) -> Candidate:
-    return Candidate(
-        id=identify(unit, f"+{agent} {refusal}"),
-        unit=unit,
-        agent=agent,
-        hypothesis="No proposal",
-        edits={},
-        diff="",
-        gain=Size(),
-        refusal=refusal,
-        detail=redact(detail, 1500),
-    )
 
 
 def _rank(candidate: Candidate) -> tuple[int, int, str]:

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from forge.agents.agent import AgentFailed, Turn
@@ -10,7 +11,7 @@ from forge.document import Document, Excerpt, functions_in, indent_of
 from forge.lines import logical_lines
 from ouroboros import source
 from ouroboros.contest import Attempt
-from ouroboros.records import Unit
+from ouroboros.records import Counterexample, Unit
 from ouroboros.redact import redact
 from ouroboros.spec import FunctionSpec
 
@@ -53,7 +54,8 @@ def for_model(brief: Brief, turn: Turn) -> str:
 def _fitted(brief: Brief, turn: Turn, task: str, code: str) -> str:
     style, agent = turn.critic.style, turn.settings
     terms = TERMS.format(python=".".join(map(str, style.python)), width=style.width)
-    text = f"{AIMS[agent.brief].format(unit=f'`{brief.unit}`')}\n{terms}\n{task}\n{code}"
+    aim = AIMS.get(agent.brief) or f"{AIMS['simplify']}\n{turn.skills.briefs[agent.brief]}"
+    text = f"{aim.replace('{unit}', f'`{brief.unit}`')}\n{terms}\n{task}\n{code}"
     for part in _context(brief, turn):
         if len(text) + len(part) <= agent.brief_characters:
             text += part
@@ -71,6 +73,7 @@ def _context(brief: Brief, turn: Turn) -> Iterator[str]:
     function = brief.spec.function(brief.unit)
     if function:
         yield _facts(function)
+    yield _recalled(brief)
     families = dict.fromkeys(test.partition("[")[0] for test in brief.tests)
     tests = (Unit.parse(test) for test in families)
     related = (hotspot.related for hotspot in brief.spec.hotspots if hotspot.unit == brief.unit)
@@ -101,14 +104,31 @@ def _facts(function: FunctionSpec) -> str:
     return f"\n## Its spec\n{redact(''.join(lines), LONGEST_PART)}" if lines else ""
 
 
+def _recalled(brief: Brief) -> str:
+    told = {attempt.candidate.id for attempt in brief.attempts[-MOST_ATTEMPTS:]}
+    lines = [
+        f"{lesson.unit}: {lesson.hypothesis}: {lesson.cause} {_shown_by(lesson.counterexample)}"
+        for lesson in brief.recall.lessons
+        if lesson.candidate not in told
+    ]
+    if faults := Counter(brief.recall.faults).most_common(MOST_OF_A_KIND):
+        lines.append(f"The commonest faults: {', '.join(f'{name} ({n})' for name, n in faults)}")
+    text = "".join(f"- {redact(line.strip())}\n" for line in lines)
+    return f"\n## Why earlier rewrites fell\n{text}" if lines else ""
+
+
+def _shown_by(example: Counterexample | None) -> str:
+    if example is None:
+        return ""
+    wanted = f"the {example.aspect} must be {example.incumbent}"
+    return f"For `{example.call}` {wanted}, but was {example.challenger}."
+
+
 def _why(attempt: Attempt) -> str:
     lines = [attempt.reason]
     for finding in attempt.judgement.functions if attempt.judgement else ():
         if example := finding.counterexample:
-            lines.append(
-                f"For `{example.call}` the {example.aspect} must be {example.incumbent}, "
-                f"but was {example.challenger}."
-            )
+            lines.append(_shown_by(example))
         rows = [line for line in finding.unexercised if line.startswith("challenger")]
         lines += [f"Nothing reaches {line}" for line in rows[:5]]
     return "\n".join(lines)

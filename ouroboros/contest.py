@@ -31,6 +31,14 @@ class Usage(Record):
     """In the currency of the prices in settings."""
     seconds: float = 0
     """How long its answers took."""
+    asked: int = 0
+    """How often it was asked for a proposal."""
+    usable: int = 0
+    """How often it answered with valid code, or that it saw nothing to simplify."""
+    tool_offers: int = 0
+    """Replies of a model to a request that offered the tool."""
+    tool_calls: int = 0
+    """Those of them that called it correctly."""
 
     @property
     def tokens(self) -> int:
@@ -66,6 +74,19 @@ class Attempt(Record):
     judgement: Judgement | None = None
 
 
+class Offer(Record):
+    """Who made a candidate, and how. Agents that agree make an offer each."""
+
+    candidate: str
+    agent: str
+    gain: int
+    passed: bool
+    """The gates of the Forge."""
+    rules: tuple[str, ...] = ()
+    brief: str = ""
+    """Empty for an agent that reads none."""
+
+
 class Contest(Record):
     unit: Unit
     fingerprint: str
@@ -77,6 +98,12 @@ class Contest(Record):
     """False if time ran out or an agent failed, so that the unit deserves another turn."""
     usage: Mapping[str, Usage] = {}
     """By the name of the agent."""
+    offers: tuple[Offer, ...] = ()
+    """Under the active strategy."""
+    trial_offers: tuple[Offer, ...] | None = None
+    """Under the version on trial, if one was tried here."""
+    shaped_by: tuple[int, ...] = ()
+    """The versions of the strategy whose changes applied."""
 
     @property
     def spent(self) -> Usage:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from forge.brief import Brief
 from forge.models.purse import Purse
+from forge.skills.skill import Skills
 from forge.taste.critic import Critic
 from ouroboros.contest import Usage
 from ouroboros.records import Edits, Version
@@ -34,6 +35,9 @@ class Turn:
     critic: Critic
     purse: Purse
     deadline: float
+    skills: Skills = field(default_factory=Skills)
+    withheld: frozenset[str] = frozenset()
+    """Rules that the strategy keeps from it."""
     spent: list[Usage] = field(default_factory=list)
 
     def seconds_left(self) -> float:

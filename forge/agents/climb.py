@@ -78,9 +78,12 @@ def _climb_all(brief: Brief, turn: Turn, steps: Steps, careful: bool) -> tuple[s
             return False
         return not (careful and critic.objection(critic.lay_out(excerpt.file_with(after))))
 
+    def open_steps(excerpt: Excerpt, code: str) -> Iterable[Step]:
+        return (step for step in steps(excerpt, code) if step.name not in turn.withheld)
+
     for qualname in brief.covering:
         excerpt = Excerpt.of(text, qualname)
-        code, more = climb(excerpt, steps, allowed)
+        code, more = climb(excerpt, open_steps, allowed)
         text = excerpt.file_with(code)
         taken += more
     return text, taken

@@ -1,9 +1,15 @@
 """Who takes part in a contest."""
 
+import difflib
 from collections import Counter
+from collections.abc import Collection
 
-from forge.agents import command, model, ruff, rules
+from forge.agents import command, model, ruff, rules, skill
 from forge.agents.agent import Agent
+from forge.prompt import AIMS
+from forge.rules import catalogue
+from forge.skills.loading import skills_of
+from forge.skills.skill import Skills
 from ouroboros.errors import CannotRun
 from ouroboros.settings import Settings
 from ouroboros.settings.forge import AgentSettings
@@ -13,6 +19,7 @@ AGENTS: dict[str, Agent] = {
     "ruff": ruff.propose,
     "command": command.propose,
     "model": model.propose,
+    "skill": skill.propose,
 }
 DEFAULT_AGENTS = (
     AgentSettings(name="rules", kind="rules"),
@@ -22,13 +29,40 @@ MODEL_REPAIRS = 2
 
 
 def agents_of(settings: Settings) -> tuple[AgentSettings, ...]:
-    for name, count in Counter(agent.name for agent in settings.agents).items():
+    """Those of settings, then those of skills. One that needs a broken skill is left out."""
+    names, skills = Counter(agent.name for agent in settings.agents), skills_of(settings)
+    for name, count in names.items():
         if count > 1:
             raise CannotRun(f"Two agents are called `{name}`.", "Give each its own `name`.")
-    return settings.agents or DEFAULT_AGENTS
+    absent = {*skills.set_aside, *settings.skills.skip}
+    named = [agent for agent in settings.agents or DEFAULT_AGENTS if _ready(agent, skills, absent)]
+    dropped_in = [AgentSettings(name=n, kind="skill") for n in skills.agents if n not in names]
+    if not (named or dropped_in):
+        cause = "Every agent needs a skill that is set aside or skipped."
+        raise CannotRun(cause, "`ouroboros skills check` says what to repair.")
+    return (*named, *dropped_in)
+
+
+def briefs_of(settings: Settings) -> list[str]:
+    return [*AIMS, *skills_of(settings).briefs]
 
 
 def repairs_of(agent: AgentSettings) -> int:
     """How often a refused proposal goes back to its agent."""
     usual = MODEL_REPAIRS if agent.kind == "model" else 0
     return usual if agent.repairs is None else agent.repairs
+
+
+def _ready(agent: AgentSettings, skills: Skills, absent: Collection[str]) -> bool:
+    def known(key: str, name: str, what: str, names: Collection[str]) -> bool:
+        if name in names or name in absent:
+            return name in names
+        nearest = difflib.get_close_matches(name, names, n=1, cutoff=0)
+        fix = f"Did you mean `{nearest[0]}`?" if nearest else "`ouroboros skills` lists them."
+        raise CannotRun(f"`{key}` names `{name}`, which is no {what}.", fix)
+
+    for name in agent.skip if agent.kind == "rules" else ():
+        known("skip", name, "rule", [rule.name for rule in (*catalogue(), *skills.rules)])
+    if agent.kind == "skill":
+        return known("name", agent.name, "agent among the skills", skills.agents)
+    return known("brief", agent.brief, "brief", [*AIMS, *skills.briefs])

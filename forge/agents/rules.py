@@ -1,9 +1,8 @@
 """The default agent: our catalogue of LibCST rules, applied until nothing improves."""
 
-import difflib
 import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import libcst as cst
@@ -18,16 +17,16 @@ from forge.syntax.rule import Rule
 from forge.syntax.scope import Surroundings
 from forge.syntax.site import Site, sites_of
 from forge.taste.style import Style
-from ouroboros.errors import CannotRun
 
 
 def propose(brief: Brief, turn: Turn) -> Proposal | None:
-    names = [rule.name for rule in catalogue()]
-    for name in set(turn.settings.skip).difference(names):
-        (nearest,) = difflib.get_close_matches(name, names, n=1, cutoff=0)
-        raise CannotRun(f"`skip` names `{name}`, which is no rule.", f"Did you mean `{nearest}`?")
-    rules = [rule for rule in catalogue() if rule.name not in turn.settings.skip]
+    known = (*catalogue(), *turn.skills.rules)
+    rules = in_order(rule for rule in known if rule.name not in turn.settings.skip)
     return propose_steps(brief, turn, functools.partial(steps, rules, turn.critic.style))
+
+
+def in_order(rules: Iterable[Rule]) -> list[Rule]:
+    return sorted(rules, key=lambda rule: (rule.order, rule.name))
 
 
 def steps(rules: Sequence[Rule], style: Style, excerpt: Excerpt, code: str) -> Iterator[Step]:

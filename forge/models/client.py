@@ -71,6 +71,8 @@ def _metered(model: ModelSettings, request: Request, key: str | None, turn: Turn
     try:
         reply = read_reply(model, asyncio.run(asyncio.wait_for(_post(request, key), seconds)))
         spent = _priced(model, *reply.tokens) if reply.tokens else most
+        if "tools" in request.body:
+            spent += Usage(tool_offers=1, tool_calls=int(reply.called_the_tool))
         return reply
     except _Refused:
         spent = Usage(calls=1)

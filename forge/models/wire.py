@@ -1,5 +1,6 @@
 """The two APIs: what is sent, and how a reply is read."""
 
+import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,6 +34,18 @@ class Reply:
     trouble: str | None
     tokens: tuple[int, int] | None
     """In and out, if the server counted them."""
+    tool_name: object = None
+
+    @property
+    def called_the_tool(self) -> bool:
+        """By its name, and with arguments that are strict JSON and fit its schema."""
+        given = self.tool_arguments
+        try:
+            given = json.loads(given) if isinstance(given, str) else given
+        except (ValueError, RecursionError):
+            return False
+        fits = isinstance(given, dict) and isinstance(given.get("code"), str)
+        return fits and self.tool_name == TOOL["name"]
 
 
 def request_for(model: ModelSettings, prompt: str, key: str | None) -> Request:
@@ -71,16 +84,18 @@ def _openai(data: Json) -> Reply:
         tool_arguments=calls[0]["function"]["arguments"] if calls else None,
         trouble=_trouble(choice.get("finish_reason")),
         tokens=_tokens(data, "prompt_tokens", "completion_tokens"),
+        tool_name=calls[0]["function"].get("name") if calls else None,
     )
 
 
 def _anthropic(data: Json) -> Reply:
-    calls = (block["input"] for block in data["content"] if block["type"] == "tool_use")
+    calls = [block for block in data["content"] if block["type"] == "tool_use"]
     return Reply(
         text=_text_of(data["content"]),
-        tool_arguments=next(calls, None),
+        tool_arguments=calls[0]["input"] if calls else None,
         trouble=_trouble(data.get("stop_reason")),
         tokens=_tokens(data, "input_tokens", "output_tokens"),
+        tool_name=calls[0].get("name") if calls else None,
     )
 
 

@@ -30,12 +30,12 @@ class ModelSettings(Section):
 
 class AgentSettings(Section):
     name: str = Field(min_length=1)
-    kind: Literal["rules", "ruff", "command", "model"]
+    kind: Literal["rules", "ruff", "command", "model", "skill"]
     lane: tuple[str, ...] = ()
     skip: tuple[str, ...] = ()
     timeout: PositiveFloat = 600
     repairs: NonNegativeInt | None = None
-    brief: Literal["simplify", "flatten", "clean-room"] = "simplify"
+    brief: str = "simplify"
     brief_characters: int = Field(default=12_000, ge=1000)
     models: tuple[ModelSettings, ...] = ()
     command: tuple[str, ...] = ()
@@ -43,6 +43,14 @@ class AgentSettings(Section):
     network: bool = True
     env: tuple[str, ...] = ()
     read: tuple[str, ...] = ()
+
+    @property
+    def uses_rules(self) -> bool:
+        return self.kind in ("rules", "ruff")
+
+    @property
+    def reads_a_brief(self) -> bool:
+        return self.kind in ("command", "model")
 
     @model_validator(mode="after")
     def _has_what_its_kind_needs(self) -> Self:

@@ -21,6 +21,7 @@ class LearningSettings(Section):
 
 class SkillSettings(Section):
     folders: tuple[str, ...] = ()
+    skip: tuple[str, ...] = ()
     _approved: tuple[Path, ...] = PrivateAttr(default=())
 
     @property

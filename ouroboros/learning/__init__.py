@@ -1,0 +1,1 @@
+"""What the ledger teaches: outcomes of contests, lessons, and versions of the strategy."""

@@ -1,0 +1,117 @@
+"""What came of a contest, and the lessons in it. People can change the answer at any time."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from ouroboros import wording
+from ouroboros.campaign import clock
+from ouroboros.campaign.report import Fate, Stories, Story
+from ouroboros.contest import Refusal
+from ouroboros.learning.records import Lesson, Outcome
+from ouroboros.learning.versions import Versions
+from ouroboros.ledger import Ledger
+from ouroboros.ledger.entries import Drop, Judged
+from ouroboros.ledger.handoffs import Declined
+from ouroboros.ledger.learning import Concluded, Traced
+from ouroboros.redact import redact
+from ouroboros.settings.learning import LearningSettings
+
+USEFUL = (Fate.LIVE, Fate.MERGED)
+UNANSWERED = (Fate.WAITING, Fate.UNJUDGED)
+BLAMELESS = (Refusal.UNCHECKED, Drop.CONFLICTS)
+
+
+@dataclass(frozen=True)
+class Ended:
+    """A contest, as it stands today."""
+
+    trace: Traced
+    outcome: Outcome
+    reason: str
+    results: dict[str, Outcome]
+    lessons: tuple[Lesson, ...] = ()
+
+    @property
+    def unit(self) -> str:
+        return self.trace.subject
+
+    @property
+    def kind(self) -> str:
+        return self.trace.observation.kind
+
+    @property
+    def gain(self) -> int:
+        offers = self.trace.intervention.candidates.values()
+        return sum(o.gain for o in offers if self.results[o.candidate] == Outcome.USEFUL)
+
+    def concluded(self, versions: Versions) -> Concluded:
+        adaptation = [f"{wording.count(len(self.lessons), 'lesson')} kept"] * bool(self.lessons)
+        for number, each in versions.all.items():
+            tried = self.trace.intervention.trial == number
+            if self.unit in each.units and self.trace.serial < each.serial and self.results:
+                part = "led to"
+            elif tried and self.unit in (*each.tally.wins, *each.tally.losses):
+                part = "counted for" if self.unit in each.tally.wins else "counted against"
+            else:
+                continue
+            adaptation.append(f"{part} version {number} ({each.state}): {each.strategy.change}")
+        return Concluded(
+            trace=self.trace.serial,
+            result=self.outcome,
+            reason=self.reason,
+            results=self.results,
+            adaptation=tuple(adaptation),
+        )
+
+
+class Outcomes:
+    def __init__(self, ledger: Ledger, settings: LearningSettings) -> None:
+        self._ledger, self._stories = ledger, Stories(ledger)
+        self._declined = ledger.subjects(Declined)
+        self._cooled_off = clock.now() - timedelta(days=settings.cooling_off_days)
+
+    def of(self, trace: Traced) -> Ended:
+        stories = [*map(self._stories.of, trace.intervention.candidates)]
+        unanswered = Outcome.PENDING if trace.at > self._cooled_off else Outcome.UNCERTAIN
+        answers = {story.id: self._answer(story) for story in stories}
+        if Outcome.USEFUL in answers.values() or any(s.fate == Fate.TAKEN_BACK for s in stories):
+            unanswered = Outcome.UNCERTAIN  # the runners-up will never be judged
+        results = {id: answer or unanswered for id, answer in answers.items()}
+        lessons = tuple(_lesson(trace, s) for s in stories if results[s.id] == Outcome.NOISY)
+        for outcome in (Outcome.USEFUL, Outcome.PENDING, Outcome.NOISY, Outcome.UNCERTAIN):
+            if told := [f"{s.id} is {s.fate}" for s in stories if results[s.id] == outcome]:
+                return Ended(trace, outcome, ", ".join(told), results, lessons)
+        return Ended(trace, Outcome.UNCERTAIN, "no agent proposed anything", results)
+
+    def _answer(self, story: Story) -> Outcome | None:
+        if story.id in self._declined:
+            return Outcome.NOISY
+        if story.fate in USEFUL:
+            return Outcome.USEFUL
+        if story.reason.startswith(BLAMELESS):
+            return Outcome.UNCERTAIN
+        judged = story.fate == Fate.UNPROVEN and self._ledger.last(Judged, subject=story.id)
+        out_of_time = judged and not judged.judgement.finished
+        return None if story.fate in UNANSWERED or out_of_time else Outcome.NOISY
+
+
+def _lesson(trace: Traced, story: Story) -> Lesson:
+    example = story.counterexample
+    return Lesson(
+        candidate=story.id,
+        unit=trace.observation.unit,
+        fault=_fault(story),
+        cause=redact(story.reason),
+        hypothesis=story.hypothesis,
+        counterexample=example.but(test=None) if example else None,
+    )
+
+
+def _fault(story: Story) -> str:
+    """Other targets see this, so it is put together from our own words alone."""
+    if example := story.counterexample:
+        word = next((w for w in ("exception", "result") if example.aspect.startswith(w)), "effect")
+        return f"diverged: another {word}"
+    refusal = next((each for each in Refusal if story.reason.startswith(each)), None)
+    named = refusal and story.fate == Fate.REFUSED
+    return f"refused: {refusal.name.lower().replace('_', ' ')}" if refusal and named else story.fate
