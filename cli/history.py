@@ -1,5 +1,6 @@
 """`ouroboros history` and `ouroboros show`."""
 
+import difflib
 import textwrap
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,9 +11,19 @@ from cli.terminal import heading, say, table
 from ouroboros.errors import CannotRun
 
 if TYPE_CHECKING:
+    from ouroboros.learning.telling import Trace
+    from ouroboros.ledger import Ledger
     from ouroboros.records import Judgement
+    from ouroboros.settings import Settings
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="A candidate's id, or its first characters.")]
+Shown = Annotated[
+    str,
+    typer.Argument(
+        metavar="ID",
+        help="A candidate's id or its first characters, or PATH::QUALNAME for a unit's contests.",
+    ),
+]
 
 
 def history(
@@ -83,22 +94,29 @@ def history(
         table(((s.id, s.fate, s.agent, s.unit) for s in stories), (s.fate for s in stories))
 
 
-def show(id: Id, repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
-    """Show one candidate: its diff, its gain, and the evidence or why it was rejected."""
+def show(id: Shown, repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
+    """Show one candidate: its diff, the evidence or why it fell, and the story of its contest."""
     from cli.opening import open_repo
     from ouroboros import wording
     from ouroboros.campaign.report import Stories
+    from ouroboros.learning.telling import tell, trace_behind
     from ouroboros.ledger import queries
     from ouroboros.ledger.entries import Judged
 
-    _, _, ledger = open_repo(repo, config)
+    _, settings, ledger = open_repo(repo, config)
+    if "::" in id:
+        _show_unit(ledger, settings, id, json)
+        return
     proposed = queries.find_candidate(ledger, id)
+    traced = trace_behind(ledger, proposed)
+    trace = tell(ledger, settings.learning, traced) if traced else None
     candidate = proposed.candidate
     story, judged = Stories(ledger).of(candidate.id), ledger.last(Judged, subject=candidate.id)
     if json:
         judgement = judged.judgement.model_dump(mode="json") if judged else None
         more = {"cycle": proposed.cycle, "diff": candidate.diff, "judgement": judgement}
-        emit(story.model_dump(mode="json") | more)
+        told = {"trace": trace.model_dump(mode="json") if trace else None}
+        emit(story.model_dump(mode="json") | more | told)
         return
     say(f"{story.id}  {story.unit}: {story.fate}", bold=True, tone=story.fate)
     rows = [("Agent", f"{story.agent}, in cycle {proposed.cycle}"), ("Change", story.hypothesis)]
@@ -109,6 +127,30 @@ def show(id: Id, repo: Repo = HERE, config: Config = None, json: Json = False) -
         say(line, tone={"+": "ok", "-": "fails"}.get(line[:1], ""))
     if judged:
         _show_judgement(judged.judgement)
+    if trace:
+        _show_trace(trace)
+
+
+def _show_unit(ledger: "Ledger", settings: "Settings", unit: str, json: bool) -> None:
+    from ouroboros.learning.telling import tell
+    from ouroboros.ledger.learning import Traced
+
+    traces = [tell(ledger, settings.learning, each) for each in ledger.all(Traced, subject=unit)]
+    if not traces:
+        nearest = difflib.get_close_matches(unit, ledger.subjects(Traced), n=1)
+        fix = f"Did you mean `{nearest[0]}`?" if nearest else "`ouroboros history` lists units."
+        raise CannotRun(f"No contest on `{unit}` has been traced.", fix)
+    if json:
+        emit({"unit": unit, "traces": [trace.model_dump(mode="json") for trace in traces]})
+        return
+    for trace in traces:
+        _show_trace(trace)
+
+
+def _show_trace(trace: "Trace") -> None:
+    heading(f"The contest, in cycle {trace.cycle} (record {trace.record})")
+    events = trace.events().items()
+    table(("" if n else name, line) for name, lines in events for n, line in enumerate(lines))
 
 
 def _show_judgement(judgement: "Judgement") -> None:

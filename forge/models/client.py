@@ -14,6 +14,7 @@ from forge.models.wire import Json, Reply, Request, read_reply, request_for
 from ouroboros.contest import Usage
 from ouroboros.redact import MASK
 from ouroboros.settings.forge import ModelSettings
+from ouroboros.target import sandbox
 
 RETRIED = (408, 409, 429)
 FIRST_PAUSE = 1.0
@@ -63,6 +64,7 @@ def _key_of(model: ModelSettings) -> str | None:
 
 
 def _metered(model: ModelSettings, request: Request, key: str | None, turn: Turn) -> Reply:
+    sandbox.require_open()  # no request may follow a stop
     seconds = min(model.timeout, turn.seconds_left())
     # No token is shorter than a byte, so this bound holds for every tokenizer.
     size = len(json.dumps(request.body, ensure_ascii=False).encode(errors="replace"))

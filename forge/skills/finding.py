@@ -24,7 +24,7 @@ File = tuple[Path, bytes | str]
 
 
 def files_in(folders: Sequence[Path]) -> Iterator[File]:
-    for folder in dict.fromkeys(folders):
+    for folder in folders:
         try:
             paths = sorted(folder.iterdir()) if folder.exists() else []
         except OSError as error:

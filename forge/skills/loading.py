@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from forge.prompt import AIMS
 from forge.rules import catalogue
@@ -25,9 +26,13 @@ OUR_AGENTS = ("rules", "ruff")
 _lock = threading.Lock()
 
 
+def folders_of(settings: Settings) -> list[Path]:
+    return [*dict.fromkeys((*settings.skills.trusted, home() / "skills"))]
+
+
 def skills_of(settings: Settings, quiet: bool = False) -> Skills:
     """Loaded again only when a file has changed, and so each problem is told once."""
-    files = tuple(finding.files_in((*settings.skills.trusted, home() / "skills")))
+    files = tuple(finding.files_in(folders_of(settings)))
     taken = tuple(agent.name for agent in settings.agents if agent.kind != "skill")
     with _lock:
         return _load(files, settings.skills.skip, taken, quiet, tuple(sys.path))

@@ -35,18 +35,24 @@ def observe(unit: Unit, spec: Spec) -> Observation:
     return Observation(unit=unit, kind=f"{length}-{purity}", size=metrics.cost(size))
 
 
-def strategies_in_force(
-    ledger: Ledger, settings: LearningSettings
-) -> tuple[Strategy, Strategy | None]:
-    """The active version, and the one on trial.
+def standing_aside(ledger: Ledger, settings: LearningSettings) -> str:
+    """Why no strategy applies now, if none does.
 
     Only a sweep with nothing held back can show a gate that there is nothing left to simplify.
-    So the strategy stands aside while a gate waits for that.
     """
+    if not settings.enabled:
+        return "learning is off"
     checked = ledger.last(GatesChecked)
     blocking = [gate for gate in checked.gates if gate.blocks] if checked else []
     wanted = any(read.criterion in SWEEP_CRITERIA for gate in blocking for read in gate.failing)
-    if wanted or not settings.enabled:
+    return "a gate waits for more progress" if wanted else ""
+
+
+def strategies_in_force(
+    ledger: Ledger, settings: LearningSettings
+) -> tuple[Strategy, Strategy | None]:
+    """The active version, and the one on trial."""
+    if standing_aside(ledger, settings):
         return Strategy(), None
     versions = Versions.of(ledger)
     return versions.active, versions.on_trial.strategy if versions.on_trial else None

@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 
 from forge import hold_contest
@@ -80,3 +83,26 @@ def contest_on(make_project, baselines):
         return hold
 
     return open_shop
+
+
+def guide_examples():
+    """The skills that docs/skills.md shows, by file name."""
+    guide = (Path(__file__).parents[2] / "docs/skills.md").read_text()
+    blocks = re.findall(r"^```(?:python|markdown)\n(.*?)^```", guide, re.S | re.M)
+    return dict(zip(("swap.py", "tables.md", "no_pass.py", "beside.md"), blocks, strict=True))
+
+
+def dropping(name, header, requires=()):
+    """A skill whose rule deletes each statement with this header, which is rarely sound."""
+    before = f"def f(n):\n    {header}:\n        n = 1\n    return n\n"
+    return f"""
+import libcst as cst
+from forge.skills import Rule
+
+def rewrite(site):
+    code = cst.Module([site.statement]).code.strip()
+    return site.rest if code.startswith({header!r}) and site.rest else None
+
+REQUIRES = {list(requires)!r}
+RULE = Rule({name!r}, "Drop it", rewrite, {{{before!r}: "def f(n):\\n    return n\\n"}}, [])
+"""

@@ -1,29 +1,16 @@
 """Each rule's own examples, and what must be true of all of them."""
 
-import functools
-import textwrap
-
 import pytest
 
-from forge.agents.climb import climb
-from forge.agents.rules import steps
-from forge.document import Excerpt, functions_in
 from forge.rules import catalogue
-from forge.taste.style import Style
+from forge.skills.examples import applied, tidy
 
 FIRES = [(rule, *pair) for rule in catalogue() for pair in rule.fires.items()]
 HOLDS = [(rule, code) for rule in catalogue() for code in rule.holds]
 
 
-def tidy(code):
-    return textwrap.dedent(code).lstrip("\n")
-
-
 def apply(rules, code, style=None):
-    text = tidy(code)
-    excerpt = Excerpt.of(text, next(iter(functions_in(text))))
-    offered = functools.partial(steps, rules, style or Style())
-    return excerpt.file_with(climb(excerpt, offered, lambda before, after: True)[0])
+    return applied(rules, tidy(code), style)
 
 
 def name_of(value):
