@@ -13,6 +13,12 @@ def open_repo(path: Path, config: Path | None) -> tuple[Path, Settings, Ledger]:
     return repo, load_settings(repo, config), open_ledger(repo)
 
 
+def open_without_settings(path: Path) -> tuple[Path, Ledger]:
+    """For orders such as `stop`, which a slip in the settings must not keep from being given."""
+    repo = find_repository(path)
+    return repo, open_ledger(repo)
+
+
 def as_argument(repo: Path) -> str:
     """What to put after a command that we suggest, so that it can be pasted."""
     return "" if Path.cwd().resolve().is_relative_to(repo) else f" {shlex.quote(str(repo))}"

@@ -9,8 +9,11 @@ from pathlib import Path
 from cli.opening import as_argument
 from cli.terminal import heading, say, table
 from ouroboros import wording
+from ouroboros.campaign.failures import Failure
 from ouroboros.campaign.report import Fate, Report, Story
-from ouroboros.ledger.entries import GateResult, Status
+from ouroboros.campaign.score import POINTS
+from ouroboros.ledger.entries import GateResult, Reading, Status
+from ouroboros.ledger.orders import Escalated
 from ouroboros.records import Counterexample, Size
 from ouroboros.release import LIVE_BRANCH
 
@@ -18,6 +21,14 @@ MOST_REJECTED = 8
 
 
 def summarise(report: Report, repo: Path, *, everything: bool = False) -> None:
+    if report.cycle is None:
+        say(f"No cycle ran: {report.reason}. [record {report.record}]", bold=True)
+        table([("Go on:", f"ouroboros resume{as_argument(repo)}")])
+        return
+    say(report.opening)
+    checks = [check for check in report.checks if everything or not check.ok]
+    marks = ["ok" if check.ok else "fails" for check in checks]
+    table(((mark, c.name, c.detail) for mark, c in zip(marks, checks, strict=True)), marks)
     for title, stories in (
         ("Promoted", report.rewrites),
         ("Verified, and waiting", report.waiting),
@@ -27,15 +38,21 @@ def summarise(report: Report, repo: Path, *, everything: bool = False) -> None:
             heading(title)
             show_stories(stories)
     _rejected(report.rejected, everything)
-    show_gates(gate for gate in report.gates if gate.blocks)
+    show_gates(gate for gate in report.gates if gate.due and gate.failing)
+    if report.failures:
+        heading("Failure log")
+        show_failures(report.failures)
+    _conduct(report)
+    if report.question:
+        show_question(report.question)
     say()
-    say(_headline(report), bold=True, tone=report.status)
+    say(f"{_headline(report)} [record {report.record}]", bold=True, tone=report.status)
     table(_next_steps(report, repo, everything))
 
 
 def show_stories(stories: Iterable[Story]) -> None:
     for story in stories:
-        say(f"  {story.id}  {story.unit}  ({story.agent})")
+        say(f"  {story.id}  {story.unit}  ({story.agent})  [{story.proof}]")
         if story.fate in (Fate.LIVE, Fate.WAITING):
             say(f"      {wording.gain(story.gain)}; {story.reason}")
         else:
@@ -52,11 +69,55 @@ def show_counterexample(found: Counterexample) -> None:
 
 def show_gates(gates: Iterable[GateResult]) -> None:
     for gate in gates:
-        state = "not due yet" if not gate.due else "fails" if gate.failing else "holds"
+        days = wording.count(gate.days_left, "day")
+        state = gate.state if gate.due else f"due in {days}, {gate.forecast}"
         heading(f"Gate of {gate.name} ({state})")
-        marks = ["ok" if r.holds else "fails" if gate.due else "not yet" for r in gate.readings]
+        if waiver := gate.waiver:
+            say(f"  Waived until {waiver.until:%Y-%m-%d %H:%M} UTC: {waiver.reason}")
+        marks = [_mark(gate, reading) for reading in gate.readings]
         rows = zip(marks, gate.readings, strict=True)
-        table(((mark, r.criterion, f"{r.value} (wanted: {r.wanted})") for mark, r in rows), marks)
+        table(((mark, reading.criterion, _reading(reading)) for mark, reading in rows), marks)
+
+
+def show_failures(failures: Iterable[Failure]) -> None:
+    for failure in failures:
+        times = f", {failure.times} times" * (failure.times > 1)
+        say(f"  {failure.at:%Y-%m-%d %H:%M} UTC  {failure.what}{times}  [record {failure.record}]")
+        verified = "not yet"
+        if failure.verified:
+            verified = f"{failure.verified:%Y-%m-%d %H:%M} UTC  [record {failure.verified_by}]"
+        cause = failure.cause + "  [hypothesis]" * failure.hypothesis
+        text = f"Cause: {cause}\nCorrection: {failure.correction}\nVerified: {verified}"
+        say(textwrap.indent(text, " " * 6))
+
+
+def show_question(asked: Escalated) -> None:
+    heading(asked.question)
+    for option in asked.options:
+        say(f"  - {option}")
+    say(f"  With no answer by {asked.until:%Y-%m-%d %H:%M} UTC, the default is recorded.")
+
+
+def _mark(gate: GateResult, reading: Reading) -> str:
+    if reading.holds:
+        return "ok"
+    return "fails" if gate.due else "at risk" if reading.expected is False else "not yet"
+
+
+def _reading(reading: Reading) -> str:
+    forecast = f"; {reading.forecast}" if reading.forecast and not reading.holds else ""
+    return f"{reading.value} (wanted: {reading.wanted}){forecast}"
+
+
+def _conduct(report: Report) -> None:
+    if report.score is None:
+        return
+    heading(f"Cycle score: {report.score} of {len(POINTS)}")
+    for point, why in report.missed.items():
+        say(f"  No point for {point}: {why}", tone="fails")
+    for claim in report.claims:
+        if not claim.about:  # those stand beside their candidates
+            say(f"  {claim}")
 
 
 def _rejected(stories: Sequence[Story], everything: bool) -> None:
@@ -105,8 +166,10 @@ def _next_steps(report: Report, repo: Path, everything: bool) -> list[tuple[str,
         steps.append(("Undo:", f"ouroboros rollback{where}"))
     if any(story.fate == Fate.UNPROVEN for story in report.rejected):
         steps.append(("Unproven:", "add tests for those functions, and they get another turn"))
-    if report.status == Status.BLOCKED:
+    if any(gate.blocks for gate in report.gates):
         steps.append(("Blocked:", "keep running cycles; verified work waits for the gate"))
     elif report.status != Status.UNCHANGED or report.reason or report.waiting:
         steps.append(("Go on:", f"ouroboros run{where}"))
+    if report.status == Status.STOPPED and "`ouroboros stop`" in report.reason:
+        steps.insert(-1, ("First:", f"ouroboros resume{where}"))
     return steps

@@ -1,28 +1,29 @@
 """The cycle as a Prefect flow, with a subflow for each stage. `flows.run` starts it."""
 
+import functools
 import itertools
 import logging
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from prefect import State
-from prefect.states import Cancelled, Completed, Failed
 
-from flows import artifacts, contests, releases, runs, steps
+from flows import artifacts, contests, endings, learning, releases, runs, steps, sweeping
 from flows.standing import Standing, standing_of
 from flows.state import Cycle, Incumbent
 from handoff.live import Overtaken
 from ouroboros import wording
-from ouroboros.campaign.report import report_of
+from ouroboros.campaign.report import Report
 from ouroboros.campaign.stop import Stopped
 from ouroboros.errors import CannotRun
-from ouroboros.ledger.entries import CycleEnded, Status, Swept
+from ouroboros.ledger.entries import Status
 from ouroboros.metrics import cost
 from ouroboros.records import Unit
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
 Outcome = tuple[Status, str]
 Step = Callable[[Cycle, Incumbent, Standing], None]
 
@@ -30,7 +31,7 @@ Step = Callable[[Cycle, Incumbent, Standing], None]
 FORGE_SHARE = 0.3
 
 
-def run_flow(cycle: Cycle, end: Callable[[Status, str], CycleEnded]) -> None:
+def run_flow(cycle: Cycle, end: Callable[[Status, str], Report]) -> None:
     """Run the cycle in Prefect. `end` writes its outcome in the ledger."""
 
     def whole() -> State[Any]:
@@ -39,32 +40,32 @@ def run_flow(cycle: Cycle, end: Callable[[Status, str], CycleEnded]) -> None:
         except Overtaken:
             status, reason = Status.UNCHANGED, "live was moved by hand during the cycle"
         except Exception:
-            if cycle.stop.asked:
-                return Cancelled(name="Stopped")
+            cycle.stop.check()  # what a stop has killed fails in many ways
             raise
-        artifacts.publish_report(cycle, report_of(cycle.ledger, end(status, reason)))
-        state = Failed if status in (Status.BLOCKED, Status.ROLLED_BACK) else Completed
-        return state(name=status.capitalize(), message=reason or None)
+        artifacts.publish_report(cycle, end(status, reason))
+        return endings.state_of(status, reason)
 
     name = f"{cycle.target.repo.name}, cycle {cycle.ledger.cycle}"
-    if runs.run_cycle_flow(whole, name, cycle.ledger.target).is_cancelled():
+    cancel = functools.partial(cycle.stop.ask, "Cancel in the Prefect UI")
+    if runs.run_cycle_flow(whole, name, cycle.ledger.target, cancel).is_cancelled():
         raise Stopped
 
 
 def stages(cycle: Cycle) -> Outcome:
-    if trouble := runs.subflow("wake", wake, cycle):
+    if trouble := _stage(wake, cycle):
         return Status.ROLLED_BACK, trouble
-    incumbent = runs.subflow("mirror", mirror, cycle)
+    incumbent = _stage(mirror, cycle)
     standings = {unit: standing_of(cycle, incumbent, unit) for unit in incumbent.units}
     for number in itertools.count(1):  # ends, as each unit has only so many contests and verdicts
         before = list(standings.values())
-        if hungry := _due(cycle, [s for s in standings.values() if s.wants_contest]):
-            standings |= runs.subflow("forge", forge, cycle, incumbent, hungry, round=number)
-        if ready := _due(cycle, [s for s in standings.values() if s.contenders]):
-            standings |= runs.subflow("crucible", crucible, cycle, incumbent, ready, round=number)
+        if hungry := _due(cycle, standings, lambda standing: standing.wants_contest):
+            standings |= _stage(forge, cycle, incumbent, hungry, round=number)
+        if ready := _due(cycle, standings, lambda standing: bool(standing.contenders)):
+            standings |= _stage(crucible, cycle, incumbent, ready, round=number)
         if list(standings.values()) == before:
             break
-    outcome = runs.subflow("handoff", handoff, cycle, incumbent, list(standings.values()))
+    outcome = _stage(handoff, cycle, incumbent, list(standings.values()))
+    runs.task("learn", learning.learn, cycle)
     if cycle.faults:
         raise next(iter(cycle.faults.values()))
     return outcome
@@ -101,22 +102,40 @@ def crucible(
 
 
 def handoff(cycle: Cycle, incumbent: Incumbent, standings: Sequence[Standing]) -> Outcome:
-    cycle.ready = [standing.winner for standing in standings if standing.winner]
-    unsettled = sum(not standing.settled for standing in standings)
-    if not unsettled and not cycle.only:
-        cycle.ledger.append(Swept(unproven=sum(standing.unproven for standing in standings)))
-    note = f"{wording.count(unsettled, 'unit')} left for the next cycle" if unsettled else ""
-    gates = runs.task("gates", steps.check_gates, cycle, incumbent.release)
+    note = sweeping.sum_up(cycle, standings)
+    gates = runs.task("gates", steps.check_gates, cycle)
     if failing := [
         f"{g.name} ({', '.join(r.criterion for r in g.failing)})" for g in gates if g.blocks
     ]:
         return Status.BLOCKED, f"a gate fails: {'; '.join(failing)}"
-    status, reason = releases.promote_ready(cycle, incumbent)
+    cycle.reach("promote")
+    try:
+        status, reason = releases.promote_ready(sweeping.allowed(cycle), incumbent)
+    except sweeping.OutOfBounds as why:
+        return Status.UNCHANGED, str(why)
     return status, reason or note
 
 
-def _due(cycle: Cycle, standings: list[Standing]) -> list[Standing]:
-    return [s for s in standings if s.unit not in cycle.faults and cycle.seconds_left > 0]
+def _stage(body: Callable[..., T], cycle: Cycle, *args: object, round: int | None = None) -> T:
+    def watched() -> T:
+        try:
+            return body(cycle, *args)
+        except Exception:
+            cycle.stop.check()  # so that it looks stopped, not failed
+            raise
+
+    cycle.reach(body.__name__)
+    return runs.subflow(body.__name__, watched, round=round)
+
+
+def _due(
+    cycle: Cycle, standings: dict[Unit, Standing], wants: Callable[[Standing], bool]
+) -> list[Standing]:
+    cycle.winners = {s.unit for s in standings.values() if s.winner}
+    if cycle.seconds_left <= 0 or sweeping.has_enough(cycle):
+        return []
+    wanting = (s for s in standings.values() if wants(s) and s.unit not in cycle.faults)
+    return [s for s in wanting if not cycle.is_hands_off(s.unit)]
 
 
 def _each(
@@ -133,6 +152,9 @@ def _each(
         cycle.stop.check()
         if cycle.seconds_left <= reserve and standing is not standings[0]:
             return standing
+        if sweeping.has_enough(cycle) or cycle.is_hands_off(standing.unit):
+            return standing
+        cycle.reach(f"{name}: {standing.unit}")
         try:
             runs.task(name, step, cycle, incumbent, standing, about=str(standing.unit))
         except (Stopped, CannotRun, OSError):
@@ -142,6 +164,9 @@ def _each(
             log.warning("%s is left out of this cycle: %r", standing.unit, error)
             cycle.faults[standing.unit] = error
             return standing
-        return standing_of(cycle, incumbent, standing.unit)
+        after = standing_of(cycle, incumbent, standing.unit)
+        if after.winner:
+            cycle.winners.add(after.unit)
+        return after
 
     return {s.unit: s for s in runs.in_parallel(take, standings, cycle.target.jobs)}

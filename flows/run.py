@@ -1,27 +1,34 @@
-"""One cycle from the outside: the lock, bad input, the Prefect server, and how it ended."""
+"""One cycle from the outside: the lock, waking, bad input, the Prefect server, and the ending."""
 
 import contextlib
 import functools
 import logging
+import sys
+import threading
 import time
-from collections.abc import Callable
+import traceback
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from flows import steps
-from flows.server import server_for_cycle
+from flows import steps, upkeep, waking
+from flows.server import Server, server_for_cycle
 from flows.state import Cycle, require_trustworthy
-from handoff import branch
+from handoff import branch, people
 from handoff.advance import is_held_back
 from handoff.base import base_branch, fetch_base
 from handoff.commits import version_of
-from handoff.live import Live
-from ouroboros.campaign.report import Report, report_of
+from ouroboros.campaign import account, control, lanes, tidying
+from ouroboros.campaign.checkpoints import Checkpoints
+from ouroboros.campaign.report import Report, report_while_stopped
 from ouroboros.campaign.stop import Stop, Stopped
 from ouroboros.errors import CannotRun
+from ouroboros.home import target_home
 from ouroboros.ledger import Ledger, open_ledger
 from ouroboros.ledger.baselines import baseline_of
+from ouroboros.ledger.commits import restore_commits
 from ouroboros.ledger.entries import (
+    COMPLETE,
     Began,
     CycleEnded,
     CycleStarted,
@@ -29,7 +36,7 @@ from ouroboros.ledger.entries import (
     StopAsked,
     Switched,
 )
-from ouroboros.locks import Busy, locked
+from ouroboros.locks import Busy
 from ouroboros.records import Unit, Version
 from ouroboros.redact import redact
 from ouroboros.settings import Settings
@@ -40,96 +47,143 @@ from ouroboros.target.git import has_uncommitted_changes
 log = logging.getLogger(__name__)
 
 
+class AlreadyRunning(CannotRun):
+    pass
+
+
 def run_cycle(repo: Path, settings: Settings, only: Unit | None = None) -> Report:
-    clone = open_clone(repo)
-    with contextlib.ExitStack() as stack:
+    repairs = tidying.clear_abandoned(target_home(repo))  # first, as it may have filled the disk
+    clone, ledger = open_clone(repo), open_ledger(repo)
+    stop = Stop(ledger)
+    if order := control.standing_stop(ledger):
+        return report_while_stopped(ledger, order)
+    with stop.listening(), contextlib.ExitStack() as stack:
         try:
-            stack.enter_context(locked(clone.path.with_name("cycle.lock"), wait=False))
+            stack.enter_context(ledger.lock("cycle", wait=False))
         except Busy:
-            fix = "Wait for it to end, or stop it with Ctrl-C or SIGTERM."
-            raise CannotRun(f"A cycle is already running on {repo}.", fix) from None
-        return _Run(clone, _begin(open_ledger(repo), only), settings, only).through()
-
-
-def _begin(ledger: Ledger, only: Unit | None) -> Ledger:
-    """Close the last cycle if it died, and open the next."""
-    last = ledger.last(CycleStarted)
-    number = (last.cycle or 0) if last else 0
-    if last and not ledger.last(CycleEnded, cycle=number):
-        log.warning("Cycle %d was cut short. Its finished work is kept.", number)
-        ledger.within(number).append(CycleEnded(status=Status.CRASHED, reason="its process died"))
-    ledger = ledger.within(number + 1)
-    ledger.append(CycleStarted(only=str(only) if only else None))
-    return ledger
+            fix = "Wait for it to end, or end it with `ouroboros stop`."
+            raise AlreadyRunning(f"A cycle is already running on {repo}.", fix) from None
+        return _Run(clone, ledger, settings, only, stop, repairs).through()
 
 
 class _Run:
-    def __init__(self, clone: Clone, ledger: Ledger, settings: Settings, only: Unit | None) -> None:
-        self.clone, self.ledger, self.settings, self.only = clone, ledger, settings, only
-        self.started = time.monotonic()
-        self.stop = Stop()
+    def __init__(
+        self,
+        clone: Clone,
+        ledger: Ledger,
+        settings: Settings,
+        only: Unit | None,
+        stop: Stop,
+        repairs: Sequence[str],
+    ) -> None:
+        self.clone, self.settings, self.only = clone, settings, only
+        self.stop, self.repairs, self.started = stop, repairs, time.monotonic()
+        self.last = account.close_last(ledger)
+        self.ledger = ledger.within(1 + (self.last.cycle or 0) if self.last else 1)
+        self.ledger.append(CycleStarted(only=str(only) if only else None))
+        self.checkpoints = Checkpoints(self.ledger)
         self.cycle: Cycle | None = None
+        self.report: Report | None = None
+        self._ending = threading.Lock()
 
     def through(self) -> Report:
-        try:
-            with server_for_cycle() as server:
-                self.stop.supervise(functools.partial(self._work, server.wait_until_ready))
-        except Stopped:
-            assert self.stop.asked
-            self.ledger.append(StopAsked(asked=self.stop.asked))
-            if self.cycle:
-                Live(self.clone, self.ledger, self.cycle.target.fill).reconcile()
-            return report_of(self.ledger, self._end(Status.STOPPED, "it was told to stop"))
-        except Exception as error:
-            explained = isinstance(error, CannotRun | OSError)
-            reason = error.cause if isinstance(error, CannotRun) else repr(error)
-            with contextlib.suppress(CannotRun):  # the ledger may be what failed
-                self._end(Status.ABORTED if explained else Status.CRASHED, reason)
-            raise
-        if ended := self.ledger.last(CycleEnded, cycle=self.ledger.cycle):
-            return report_of(self.ledger, ended)
-        raise CannotRun("Prefect did not run the cycle.", "See its state in the Prefect UI.")
+        with contextlib.ExitStack() as stack:
+            try:
+                waking.check_state(self.clone, self.settings, self.ledger, self.last, self.repairs)
+                server = stack.enter_context(server_for_cycle())
+                stack.callback(upkeep.after_cycle, server, self.ledger, self.settings)
+                self.stop.supervise(functools.partial(self._work, server), self.checkpoints.tick)
+                if self.report is None:
+                    fix = "See its state in the Prefect UI."
+                    raise CannotRun("Prefect did not run the cycle.", fix)
+            except Stopped:
+                self._put_in_order()
+                return self._end(Status.STOPPED, f"it was told to stop by {self.stop.by}")
+            except Exception as error:
+                with contextlib.suppress(CannotRun):  # the ledger may be what failed
+                    self._end(*_diagnosis(error))
+                raise
+            return self.report
 
-    def _work(self, wait_for_server: Callable[[Callable[[], None]], None]) -> None:
+    def _work(self, server: Server) -> None:
         """Bad input is found, and the suite is run, while the server starts."""
+        self.checkpoints.mark("fetch")
         cycle = self.cycle = self._open()
         release, version = cycle.live.release, Version(base=cycle.base)
         if release and release.base == cycle.base:
             version = version_of(self.clone, release)
+        lanes.require_lanes(self.settings, cycle.target.sources(version))
         if self.only:
             steps.require_unit(cycle.target, version, self.only)
+        cycle.reach("baseline")
         baseline_of(cycle.target, cycle.ledger, version)
         log.info("Starting Prefect")
         from flows.cycle import run_flow
 
-        wait_for_server(self.stop.check)
+        server.wait_until_ready(self.stop.check)
+        self.stop.check()
         run_flow(cycle, self._end)
 
     def _open(self) -> Cycle:
         clone, settings = self.clone, self.settings
         ledger = replace(self.ledger, guard=functools.partial(require_trustworthy, self.stop))
         branch.require_room(clone)
+        restore_commits(ledger, clone)
         followed = base_branch(clone, ledger, settings)
         base = fetch_base(clone, followed)
+        people.note_commits(clone, ledger, base)
         if has_uncommitted_changes(clone.repo):
             log.warning("Uncommitted changes are left alone: the cycle works on %s.", followed)
         if (switched := ledger.last(Switched)) and is_held_back(ledger, base):
             log.warning("%s was rolled back, and waits until %s moves.", base[:10], followed)
             base = switched.release.base
         target = open_target(clone, base, settings)
+        tidying.prune_environments(target.home, target.environment.installed_from)
         if not ledger.last(Began):
             ledger.append(Began(repo=str(clone.repo), branch=followed))
         deadline = self.started + settings.cycle.budget if settings.cycle.budget else None
-        return Cycle(target, ledger, base, self.stop, self.only, deadline)
+        return Cycle(target, ledger, base, self.stop, self.only, deadline, self.checkpoints.mark)
 
-    def _end(self, status: Status, reason: str) -> CycleEnded:
+    def _put_in_order(self) -> None:
+        """After a stop. A switch that passed its commit point is finished, and nothing is begun."""
+        if self.cycle is None:
+            return
+        try:
+            replace(self.cycle, ledger=self.ledger).live.reconcile()
+            if (runs := sys.modules.get("flows.runs")) and self.stop.left_behind:
+                runs.end_leftovers(self.ledger.target)
+        except Exception as error:  # the stop must be acknowledged all the same
+            log.warning("The next cycle has to put this in order: %s", redact(repr(error)))
+
+    def _end(self, status: Status, reason: str, fix: str = "") -> Report:
         """Only the first ending counts."""
-        number = self.ledger.cycle
-        if not self.ledger.last(CycleEnded, cycle=number):
-            ready = tuple(self.cycle.ready if self.cycle else ())
-            seconds = time.monotonic() - self.started
-            reason = redact(reason)
-            self.ledger.append(
-                CycleEnded(status=status, reason=reason, seconds=seconds, waiting=ready)
-            )
-        return self.ledger.all(CycleEnded, cycle=number)[0]
+        with self._ending:
+            if self.report is None:
+                self.stop.read_orders()
+                if self.stop.asked:
+                    self.ledger.append(StopAsked(asked=self.stop.asked, by=self.stop.by))
+                cycle, complete = self.cycle, status in COMPLETE
+                ending = CycleEnded(
+                    status=status,
+                    reason=redact(reason),
+                    seconds=time.monotonic() - self.started,
+                    waiting=tuple(cycle.ready if cycle else ()),
+                    step="" if complete else self.checkpoints.step,
+                    fix=redact(fix),
+                    idle=status == Status.UNCHANGED and bool(cycle and cycle.idle),
+                )
+                ideas, patience = cycle.ideas if cycle else (), self.settings.cycle.idle_cycles
+                self.report = account.close(self.ledger, ending, patience, ideas)
+            return self.report
+
+
+def _diagnosis(error: Exception) -> tuple[Status, str, str]:
+    """The status, the cause and the correction."""
+    if isinstance(error, CannotRun):
+        return Status.ABORTED, error.cause, error.fix
+    if isinstance(error, OSError):
+        return Status.ABORTED, str(error), "Put that right, and run again: finished work is kept."
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    place = f"{'/'.join(Path(frame.filename).parts[-2:])}:{frame.lineno}"
+    fix = "It is a fault in Ouroboros: please report it. The next cycle resumes from the ledger."
+    return Status.CRASHED, f"{redact(repr(error), 400)} at {place}", fix

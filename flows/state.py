@@ -3,9 +3,11 @@
 import math
 import shutil
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from handoff.live import Live
+from ouroboros.campaign.lanes import bounds_now
 from ouroboros.campaign.stop import Stop
 from ouroboros.errors import CannotRun
 from ouroboros.home import home
@@ -25,10 +27,26 @@ class Cycle:
     stop: Stop
     only: Unit | None = None
     deadline: float | None = None
+    checkpoint: Callable[[str], None] | None = None
     ready: list[str] = field(default_factory=list)
     """Verified rewrites, once Handoff has them."""
+    winners: set[Unit] = field(default_factory=set)
+    """The units that have a verified rewrite so far."""
     faults: dict[Unit, Exception] = field(default_factory=dict)
     """Our own errors. One costs its unit the cycle, and is raised once the rest is done."""
+    idle: bool = False
+    """It found nothing to do, and nothing to promote."""
+    ideas: list[str] = field(default_factory=list)
+    """What a person could change to give it work."""
+
+    def reach(self, step: str) -> None:
+        """Call before each step: a stop comes first, and the ledger says how far we came."""
+        self.stop.check()
+        if self.checkpoint:
+            self.checkpoint(step)
+
+    def is_hands_off(self, unit: Unit) -> bool:
+        return bounds_now(self.target.settings, self.ledger).is_held(unit.path)
 
     @property
     def live(self) -> Live:

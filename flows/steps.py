@@ -5,18 +5,13 @@ import logging
 
 import mirror
 from flows.state import Cycle, Incumbent
-from handoff import gates
+from handoff import measuring
 from handoff.commits import version_of
-from handoff.drill import drill
-from handoff.import_time import time_imports
 from ouroboros import source, wording
+from ouroboros.campaign.lanes import Bounds
 from ouroboros.errors import CannotRun
 from ouroboros.ledger.baselines import baseline_of
-from ouroboros.ledger.entries import (
-    GateResult,
-    GatesChecked,
-    Surveyed,
-)
+from ouroboros.ledger.entries import GateResult, Surveyed
 from ouroboros.records import Baseline, Size, Unit, Version
 from ouroboros.release import Release
 from ouroboros.spec import Spec
@@ -32,7 +27,11 @@ def survey(cycle: Cycle, release: Release) -> Incumbent:
     spec = write_spec(cycle, release, baseline)
     for path, why in spec.skipped.items():
         log.warning("Skipping %s: %s", path, why)
-    units = _chosen(cycle.only, spec)
+    bounds, found = Bounds.of(cycle.target.settings), _chosen(cycle.only, spec)
+    units = tuple(unit for unit in found if not bounds.outside(unit.path))
+    if outside := len(found) - len(units):
+        some = wording.count(outside, "hotspot")
+        cycle.ideas.append(f"Widen `lane` in settings, which leaves out {some}.")
     modules, hotspots = (
         wording.count(len(spec.modules), "module"),
         wording.count(len(units), "hotspot"),
@@ -60,20 +59,8 @@ def write_spec(cycle: Cycle, release: Release, baseline: Baseline) -> Spec:
     return spec
 
 
-def check_gates(cycle: Cycle, release: Release) -> list[GateResult]:
-    """Take the measurements that the due gates lack, so that calling `run` is enough."""
-    target, ledger = cycle.target, cycle.ledger
-    due = gates.evaluate(ledger, target.settings, due_only=True)
-    lacking = {reading.criterion for gate in due for reading in gate.failing}
-    if "drill" in lacking:
-        drill(target, cycle.live, release)
-    if "import_time" in lacking:
-        time_imports(target, ledger, release)
-    if lacking:
-        due = gates.evaluate(ledger, target.settings, due_only=True)
-    if due:
-        ledger.append(GatesChecked(gates=tuple(due)))
-    return due
+def check_gates(cycle: Cycle) -> list[GateResult]:
+    return measuring.check_gates(cycle.target, cycle.live, cycle.ready)
 
 
 def require_unit(target: Target, version: Version, only: Unit) -> None:
@@ -88,6 +75,9 @@ def require_unit(target: Target, version: Version, only: Unit) -> None:
             raise _unknown(f"{only.path} has no function `{only.qualname}`.", only.qualname, known)
     elif only.qualname or not any(is_under(path, only.path) for path in sources):
         raise _unknown(f"`{only.path}` is not among the committed sources.", only.path, sources)
+    bounds = Bounds.of(target.settings)
+    if all(outside := [bounds.outside(path) for path in sources if is_under(path, only.path)]):
+        raise CannotRun(f"{outside[0]}.", "Name another path, or change `lane` in settings.")
 
 
 def _unknown(cause: str, name: str, known: list[str]) -> CannotRun:

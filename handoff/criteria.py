@@ -19,6 +19,7 @@ from ouroboros.ledger.entries import (
     Surveyed,
     Switched,
 )
+from ouroboros.ledger.handoffs import Shadowed, Watched
 from ouroboros.records import Verdict
 from ouroboros.release import Move
 from ouroboros.settings.campaign import GateSettings
@@ -116,8 +117,13 @@ def mutation(facts: Facts, gate: GateSettings) -> Answer:
 
 
 def divergences(facts: Facts, gate: GateSettings) -> Answer:
-    latest = queries.latest(facts.ledger, Judged, facts.live.ids).values()
+    ledger, live = facts.ledger, facts.live
+    latest = queries.latest(ledger, Judged, live.ids).values()
+    if len(latest) < len(live.ids):
+        return False, f"{NOT_MEASURED} for every live rewrite", "none"
     number = sum(judged.outcome == Verdict.DIVERGED for judged in latest)
+    shadowed, watched = (ledger.last(kind, subject=live.commit) for kind in (Shadowed, Watched))
+    number += any(e and e.outcome in (Verdict.DIVERGED, "failed") for e in (shadowed, watched))
     return not number, f"{number} open on live", "none"
 
 

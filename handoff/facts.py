@@ -5,6 +5,7 @@ from functools import cached_property
 
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.entries import (
+    ContestHeld,
     Drop,
     Dropped,
     GateResult,
@@ -62,9 +63,9 @@ class Facts:
 
     @cached_property
     def nothing_left(self) -> bool:
-        """A sweep says nothing of code that people have committed since."""
-        advanced = self.ledger.last(Switched, outcome=Move.ADVANCE)
-        swept = self.ledger.last(Swept, after=advanced.serial if advanced else 0)
+        """A sweep says nothing of code that people have committed since, or of later contests."""
+        news = (self.ledger.last(Switched, outcome=Move.ADVANCE), self.ledger.last(ContestHeld))
+        swept = self.ledger.last(Swept, after=max((e.serial for e in news if e), default=0))
         return swept is not None and not swept.unproven
 
     def _on_live(self) -> list[Judged]:

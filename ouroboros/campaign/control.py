@@ -5,11 +5,9 @@ from pathlib import Path
 
 from ouroboros.campaign import clock
 from ouroboros.errors import CannotRun
-from ouroboros.home import target_home
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import CycleEnded, CycleStarted, Waiver
 from ouroboros.ledger.orders import HandsOff, Resumed, StopOrdered, Waived
-from ouroboros.locks import is_locked
 from ouroboros.redact import redact
 from ouroboros.settings import Settings
 
@@ -18,7 +16,7 @@ LONGEST_S = 3650 * 86_400
 
 def stop(repo: Path, ledger: Ledger, reason: str = "") -> int | None:
     """Returns the cycle that is running, if one is. It sees the order by itself, at once."""
-    running = running_cycle(repo, ledger)
+    running = running_cycle(ledger)
     ledger.append(StopOrdered(reason=redact(reason), running=running))
     return running
 
@@ -44,11 +42,11 @@ def last_resumed(ledger: Ledger) -> int:
     return resumed.serial if resumed else 0
 
 
-def running_cycle(repo: Path, ledger: Ledger) -> int | None:
+def running_cycle(ledger: Ledger) -> int | None:
     started = ledger.last(CycleStarted)
     if started is None or ledger.last(CycleEnded, cycle=started.cycle):
         return None
-    return started.cycle if is_locked(target_home(repo) / "cycle.lock") else None
+    return started.cycle if ledger.is_locked("cycle") else None
 
 
 def waive(ledger: Ledger, settings: Settings, day: int, reason: str, seconds: float) -> Waived:

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
+from typing import Any
 
 from ouroboros.ledger import Ledger, queries
-from ouroboros.ledger.conduct import Checkpoint, Reported
+from ouroboros.ledger.conduct import Reported
 from ouroboros.ledger.entries import (
     COMPLETE,
     Checked,
     CycleEnded,
+    CycleStarted,
     Drilled,
     Entry,
     Status,
@@ -36,9 +38,9 @@ class Failure(Record):
     """The record that shows it."""
 
 
-def failures(ledger: Ledger, since: datetime | None = None) -> list[Failure]:
+def failures(ledger: Ledger, since: datetime | None = None, after: int = 0) -> list[Failure]:
     """Oldest first."""
-    where = {"since": since}
+    where: dict[str, Any] = {"since": since, "after": after}
 
     def completed(after: int) -> Entry | None:
         found = (ledger.first(CycleEnded, outcome=status, after=after) for status in COMPLETE)
@@ -63,10 +65,10 @@ def failures(ledger: Ledger, since: datetime | None = None) -> list[Failure]:
         s for m in (Move.ROLLBACK, Move.REVERT) for s in ledger.all(Switched, outcome=m, **where)
     )
     found = [
-        *_verified((_of_cycle(ledger, ended) for ended in endings), completed),
+        *_verified(map(_of_cycle, endings), completed),
         *_verified(map(_of_switch, moves), healthy),
         *_verified(map(_of_drill, ledger.all(Drilled, outcome="failed", **where)), drilled),
-        *_verified(_ignored_stops(ledger, queries.stops(ledger, since=since)), obeyed),
+        *_verified(_ignored_stops(ledger, queries.stops(ledger, **where)), obeyed),
     ]
     return sorted(found, key=lambda failure: failure.record)
 
@@ -74,11 +76,13 @@ def failures(ledger: Ledger, since: datetime | None = None) -> list[Failure]:
 def carried_by(ledger: Ledger, ended: CycleEnded) -> list[Failure]:
     """What a cycle's report must carry: all that no earlier one showed to be corrected."""
     earlier = ledger.last(Reported, before=ended.serial)
+    began = ledger.last(CycleStarted, cycle=earlier.cycle) if earlier else None
+    oldest = min((began.serial, *earlier.failures)) if earlier and began else 1
     return [
         failure
         if failure.verified_by and failure.verified_by <= ended.serial
         else failure.but(verified=None, verified_by=None)
-        for failure in failures(ledger)
+        for failure in failures(ledger, after=oldest - 1)
         if failure.record <= ended.serial
         and not (earlier and failure.verified_by and failure.verified_by < earlier.serial)
     ]
@@ -98,9 +102,8 @@ def _verified(found: Iterable[Failure], proof: Callable[[int], Entry | None]) ->
     return list(merged.values())
 
 
-def _of_cycle(ledger: Ledger, ended: CycleEnded) -> Failure:
-    checkpoint = ledger.last(Checkpoint, cycle=ended.cycle)
-    what = f"The cycle {ended.status}" + (f" in `{checkpoint.step}`" if checkpoint else "")
+def _of_cycle(ended: CycleEnded) -> Failure:
+    what = f"The cycle {ended.status}" + f" in `{ended.step}`" * bool(ended.step)
     return _failure(
         ended,
         "crash" if ended.status == Status.CRASHED else "abort",

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
+from ouroboros.campaign import control
 from ouroboros.errors import CannotRun
+from ouroboros.ledger import Ledger
 from ouroboros.settings import Settings
 
 
@@ -42,14 +44,22 @@ class Bounds:
             return f"{path} is outside {whose} lane"
         return None
 
+    def is_held(self, path: str) -> bool:
+        return any(PurePosixPath(path).is_relative_to(held) for held in self.hands_off)
+
     def objection(self, *paths: str) -> str | None:
         """Why these paths may not be changed now, if one may not."""
         for path in paths:
             if outside := self.outside(path):
                 return outside
-            if any(PurePosixPath(path).is_relative_to(held) for held in self.hands_off):
+            if self.is_held(path):
                 return f"{path} is hands-off"
         return None
+
+
+def bounds_now(settings: Settings, ledger: Ledger, agent: str | None = None) -> Bounds:
+    """With the hands-off orders in force at this moment."""
+    return Bounds.of(settings, [order.path for order in control.held_paths(ledger)], agent)
 
 
 def require_lanes(settings: Settings, sources: Sequence[str]) -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -21,32 +22,36 @@ def tools() -> set[psutil.Process]:
     return found
 
 
-def terminate(processes: Iterable[psutil.Process]) -> None:
-    """Gently, so that git removes its lock files."""
+def terminate(processes: Iterable[psutil.Process], *, kill: bool = False) -> None:
+    """Gently at first, so that git removes its lock files."""
     for process in processes:
         with contextlib.suppress(psutil.Error):
-            process.terminate()
+            process.send_signal(signal.SIGKILL if kill else signal.SIGTERM)
 
 
 def is_abandoned(folder: Path) -> bool:
     """Whether the process that a scratch folder is named for has died."""
     try:
         owner = psutil.Process(int(folder.name.partition("-")[0]))
+        if owner.status() == psutil.STATUS_ZOMBIE:
+            return True
         # After a reboot, its number may be another's.
-        recycled = owner.create_time() > folder.stat().st_mtime + SLACK_S
-        return recycled or owner.status() == psutil.STATUS_ZOMBIE
+        return owner.create_time() > folder.stat().st_mtime + SLACK_S
     except psutil.NoSuchProcess:
         return True
     except (psutil.Error, OSError, ValueError):
         return False
 
 
-def end_orphans(abandoned: Iterable[Path]) -> int:
-    """End what still runs in abandoned scratch folders. Only we give out such a HOME."""
-    homes, ended = {str(folder / "home") for folder in abandoned}, 0
-    for process in psutil.process_iter() if homes else ():
+def end_orphans(scratch: Path) -> int:
+    """End what a dead process started in scratch. Only we give out a HOME there."""
+    ended = 0
+    for process in psutil.process_iter() if scratch.is_dir() else ():
         with contextlib.suppress(psutil.Error):
-            if process.environ().get("HOME") in homes:
+            given = Path(process.environ().get("HOME", ""))
+            if given.name == "home" and given.parent.parent == scratch:
+                if not is_abandoned(given.parent):
+                    continue
                 process.kill()
                 ended += 1
     return ended

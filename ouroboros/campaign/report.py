@@ -1,14 +1,19 @@
 """What a cycle did, and what became of a candidate, as the ledger tells it."""
 
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from enum import StrEnum
 
 from ouroboros import wording
+from ouroboros.campaign import clock
+from ouroboros.campaign.failures import Failure, carried_by
 from ouroboros.ledger import Ledger, queries
+from ouroboros.ledger.conduct import Check, Claim, Reported, Scored, StateChecked
 from ouroboros.ledger.entries import (
     CycleEnded,
     Drop,
     Dropped,
+    Entry,
     GateResult,
     GatesChecked,
     Judged,
@@ -16,8 +21,13 @@ from ouroboros.ledger.entries import (
     Status,
     Switched,
 )
+from ouroboros.ledger.handoffs import Declined
+from ouroboros.ledger.orders import Escalated, StopOrdered
 from ouroboros.records import Counterexample, Record, Size, Verdict
 from ouroboros.release import Move
+
+OPENING = "State check complete. Last cycle status: {}."
+NOT_CHECKED = "The cycle ended before its state check."
 
 
 class Fate(StrEnum):
@@ -49,23 +59,41 @@ class Story(Record):
     """The evidence for it, or why it fell."""
     commit: str | None = None
     counterexample: Counterexample | None = None
+    record: int = 0
+    """The entry of the ledger that decided its fate."""
+
+    @property
+    def proof(self) -> str:
+        return Claim(text="", records=(self.record,) * bool(self.record), commit=self.commit).proof
 
 
 class Report(Record):
-    cycle: int
+    opening: str = ""
+    cycle: int | None
+    """None if a stop kept it from beginning."""
     status: Status
     reason: str
     ended: datetime
-    seconds: float
+    seconds: float = 0
     base: str | None
     live: str | None
-    advanced: bool
+    advanced: bool = False
     """Whether people's new commits went live."""
-    rewrites: tuple[Story, ...]
-    waiting: tuple[Story, ...]
-    rejected: tuple[Story, ...]
-    merged: tuple[Story, ...]
-    gates: tuple[GateResult, ...]
+    rewrites: tuple[Story, ...] = ()
+    waiting: tuple[Story, ...] = ()
+    rejected: tuple[Story, ...] = ()
+    merged: tuple[Story, ...] = ()
+    gates: tuple[GateResult, ...] = ()
+    checks: tuple[Check, ...] = ()
+    claims: tuple[Claim, ...] = ()
+    failures: tuple[Failure, ...] = ()
+    question: Escalated | None = None
+    score: int | None = None
+    missed: Mapping[str, str] = {}
+    """Why, for each point that it did not get."""
+    next: str = ""
+    record: int = 0
+    """The entry of the ledger that gives its status."""
 
 
 class Stories:
@@ -74,13 +102,21 @@ class Stories:
         switched = ledger.last(Switched)
         self.release = switched.release if switched else None
         self._live = {r.id: r.commit for r in self.release.rewrites} if self.release else {}
-        self._taken_back = queries.taken_back(ledger)
+        self._taken_back = queries.taking_back(ledger)
 
     def of(self, rewrite: str) -> Story:
-        proposed = self._ledger.last(Proposed, subject=rewrite)
-        assert proposed is not None, "whatever has an id was proposed"
-        judged, candidate = self._ledger.last(Judged, subject=rewrite), proposed.candidate
-        fate, reason = self._fate(proposed, judged)
+        return self.all([rewrite])[0]
+
+    def all(self, rewrites: Sequence[str]) -> list[Story]:
+        """Far quicker than `of` for each."""
+        proposed = queries.latest(self._ledger, Proposed, rewrites)
+        judged = queries.latest(self._ledger, Judged, rewrites)
+        dropped = queries.latest(self._ledger, Dropped, rewrites)
+        return [self._story(proposed[r], judged.get(r), dropped.get(r)) for r in rewrites]
+
+    def _story(self, proposed: Proposed, judged: Judged | None, dropped: Dropped | None) -> Story:
+        candidate = proposed.candidate
+        fate, reason, record = self._fate(proposed, judged, dropped)
         findings = judged.judgement.functions if judged and fate != Fate.LIVE else ()
         return Story(
             id=candidate.id,
@@ -90,27 +126,33 @@ class Stories:
             gain=candidate.gain,
             fate=fate,
             reason=reason,
-            commit=self._live.get(rewrite),
+            commit=self._live.get(candidate.id),
             counterexample=next((f.counterexample for f in findings if f.counterexample), None),
+            record=record.serial,
         )
 
-    def _fate(self, proposed: Proposed, judged: Judged | None) -> tuple[Fate, str]:
+    def _fate(
+        self, proposed: Proposed, judged: Judged | None, dropped: Dropped | None
+    ) -> tuple[Fate, str, Entry]:
         candidate = proposed.candidate
         if judged and candidate.id in self._live:
-            return Fate.LIVE, wording.evidence(judged.judgement)
-        if candidate.id in self._taken_back:
-            return Fate.TAKEN_BACK, "it was rolled back or reverted, and is not offered again"
-        dropped = self._ledger.last(Dropped, subject=candidate.id)
+            return Fate.LIVE, wording.evidence(judged.judgement), judged
+        if taking := self._taken_back.get(candidate.id):
+            how = (
+                taking.reason if isinstance(taking, Declined) else "it was rolled back or reverted"
+            )
+            return Fate.TAKEN_BACK, f"{how}, and is not offered again", taking
         if dropped and dropped.serial > (judged or proposed).serial:
             fate = Fate.MERGED if dropped.reason == Drop.MERGED else Fate.DROPPED
-            return fate, _joined(dropped.reason, dropped.detail)
+            return fate, _joined(dropped.reason, dropped.detail), dropped
         if candidate.refusal and (not judged or judged.serial < proposed.serial):
-            return Fate.REFUSED, _joined(candidate.refusal, candidate.detail)
+            return Fate.REFUSED, _joined(candidate.refusal, candidate.detail), proposed
         if judged is None:
-            return Fate.UNJUDGED, "it passed the tests, and has not been before the Crucible"
+            why = "it passed the tests, and has not been before the Crucible"
+            return Fate.UNJUDGED, why, proposed
         if judged.judgement.verdict == Verdict.PRESERVED:
-            return Fate.WAITING, wording.evidence(judged.judgement)
-        return Fate(judged.judgement.verdict), judged.judgement.reason
+            return Fate.WAITING, wording.evidence(judged.judgement), judged
+        return Fate(judged.judgement.verdict), judged.judgement.reason, judged
 
 
 def report_of(ledger: Ledger, ended: CycleEnded) -> Report:
@@ -119,16 +161,18 @@ def report_of(ledger: Ledger, ended: CycleEnded) -> Report:
     # Whatever the status: a cycle can be stopped after its switch.
     promoted = set[str]()
     if switches and switches[-1].move == Move.PROMOTE:
-        promoted = _added(ledger, switches[-1])
+        promoted = queries.added_by(ledger, switches[-1])
     touched = promoted.union(
-        *(ledger.subjects(kind, cycle=cycle) for kind in (Proposed, Judged, Dropped)),
+        *(ledger.subjects(kind, cycle=cycle) for kind in (Proposed, Judged, Dropped, Declined)),
         *(switched.taken_back for switched in switches),
         ended.waiting,
     )
-    told = sorted(map(stories.of, touched), key=lambda story: (story.unit, story.id))
-    checked = ledger.last(GatesChecked, cycle=cycle)
+    told = sorted(stories.all([*touched]), key=lambda story: (story.unit, story.id))
+    gates, state = ledger.last(GatesChecked, cycle=cycle), ledger.first(StateChecked, cycle=cycle)
+    reported, scored = ledger.last(Reported, cycle=cycle), ledger.last(Scored, cycle=cycle)
     release = stories.release
     return Report(
+        opening=OPENING.format(state.last_status) if state else NOT_CHECKED,
         cycle=cycle,
         status=ended.status,
         reason=ended.reason,
@@ -141,13 +185,30 @@ def report_of(ledger: Ledger, ended: CycleEnded) -> Report:
         waiting=tuple(story for story in told if story.fate == Fate.WAITING),
         rejected=tuple(story for fate in REJECTED for story in told if story.fate == fate),
         merged=tuple(story for story in told if story.fate == Fate.MERGED),
-        gates=checked.gates if checked else (),
+        gates=gates.gates if gates else (),
+        checks=state.checks if state else (),
+        claims=reported.claims if reported else (),
+        failures=tuple(carried_by(ledger, ended)),
+        question=ledger.last(Escalated, cycle=cycle),
+        score=scored.total if scored else None,
+        missed=scored.missed if scored else {},
+        next=reported.next if reported else "",
+        record=ended.serial,
     )
 
 
-def _added(ledger: Ledger, switched: Switched) -> set[str]:
-    (before,) = ledger.all(Switched, before=switched.serial, last=1)
-    return {*switched.release.ids} - {*before.release.ids}
+def report_while_stopped(ledger: Ledger, order: StopOrdered) -> Report:
+    switched = ledger.last(Switched)
+    return Report(
+        cycle=None,
+        status=Status.STOPPED,
+        reason=_joined(f"stopped since {order.at:%Y-%m-%d %H:%M} UTC", order.reason),
+        ended=clock.now(),
+        base=switched.release.base if switched else None,
+        live=switched.release.commit if switched else None,
+        next="Nothing runs until `ouroboros resume`.",
+        record=order.serial,
+    )
 
 
 def _joined(reason: str, detail: str) -> str:

@@ -23,7 +23,7 @@ SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # Long enough to wind up, but a call to a model that will not return is left behind.
 GRACE_S = 10
 # For git and ruff to end by themselves, as they nearly always will.
-TOOL_GRACE_S = 0.7
+TOOL_GRACE_S = 0.6
 POLL_S = 0.05
 LEDGER_POLL_S = 0.25
 
@@ -38,6 +38,8 @@ class Stop:
     def __init__(self, ledger: Ledger | None = None) -> None:
         self.asked: datetime | None = None
         self.by = ""
+        self.left_behind = False
+        """Whether the work failed to wind up in time. It can start and write nothing."""
         self._ledger = ledger
         # An order counts even if `resume` follows before we have seen it.
         self._resumed = control.last_resumed(ledger) if ledger else 0
@@ -48,7 +50,7 @@ class Stop:
 
     def check(self) -> None:
         """Call before any effect. A suite that a stop has killed looks just like a failing one."""
-        self._read_orders()
+        self.read_orders()
         if self.asked:
             raise Stopped
 
@@ -58,6 +60,7 @@ class Stop:
         `tick` is called a few times a second while it goes on.
         """
         result, earlier = futures.Future[T](), processes.tools()
+        sandbox.reopen()
 
         def run() -> None:
             try:
@@ -66,32 +69,34 @@ class Stop:
             except BaseException as error:
                 result.set_exception(error)
 
-        with self._listening():
+        with self.listening():
             threading.Thread(target=run, name="cycle", daemon=True).start()
             while not self.asked and not futures.wait([result], LEDGER_POLL_S).done:
                 with contextlib.suppress(CannotRun):  # the work meets a broken ledger itself
-                    self._read_orders()
+                    self.read_orders()
                     tick()
             if self.asked:
                 _wind_up(result, earlier)
-        if not result.done() or (self.asked and result.exception()):
+        self.left_behind = not result.done()
+        if self.left_behind or (self.asked and result.exception()):
             raise Stopped
         return result.result()
 
     def wait_while(self, condition: Callable[[], bool]) -> None:
-        with self._listening():
+        with self.listening():
             while condition():
                 self.check()
                 time.sleep(POLL_S)
 
-    def _read_orders(self) -> None:
+    def read_orders(self) -> None:
         if self.asked or self._ledger is None:
             return
         if order := self._ledger.first(StopOrdered, after=self._resumed):
             self.ask("`ouroboros stop`" + f" ({order.reason})" * bool(order.reason), order.at)
 
     @contextlib.contextmanager
-    def _listening(self) -> Iterator[None]:
+    def listening(self) -> Iterator[None]:
+        """Take signals as requests to stop."""
         main = threading.current_thread() is threading.main_thread()
         heeded = [n for n in SIGNALS if main and signal.getsignal(n) is not signal.SIG_IGN]  # nohup
         before = {number: signal.signal(number, lambda *_: self.ask()) for number in heeded}
@@ -104,9 +109,11 @@ class Stop:
 
 def _wind_up(work: "futures.Future[T]", spared: set[psutil.Process]) -> None:
     began = time.monotonic()
-    with sandbox.shut():
-        while not work.done() and time.monotonic() < began + GRACE_S:
-            sandbox.end_all()
-            if time.monotonic() > began + TOOL_GRACE_S:
-                processes.terminate(processes.tools() - spared)
-            futures.wait([work], POLL_S)
+    sandbox.shut()
+    work.add_done_callback(lambda _: sandbox.reopen())  # work that is left behind stays shut out
+    while not work.done() and time.monotonic() < began + GRACE_S:
+        sandbox.end_all()
+        if (waited := time.monotonic() - began) > TOOL_GRACE_S:
+            processes.terminate(processes.tools() - spared, kill=waited > 2 * TOOL_GRACE_S)
+        futures.wait([work], POLL_S)
+    sandbox.end_all()

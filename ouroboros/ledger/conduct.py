@@ -9,6 +9,8 @@ from ouroboros.records import Record
 
 LastStatus = Literal["complete", "crashed", "aborted"]
 
+MOST_SHOWN = 3
+
 
 class Check(Record):
     name: str
@@ -45,6 +47,8 @@ class Claim(Record):
     text: str
     records: tuple[int, ...] = ()
     commit: str | None = None
+    about: str = ""
+    """The id of the candidate, if it is about one."""
 
     @property
     def hypothesis(self) -> bool:
@@ -53,7 +57,8 @@ class Claim(Record):
     @property
     def proof(self) -> str:
         links = [f"commit {self.commit[:10]}"] if self.commit else []
-        return ", ".join([*links, *(f"record {each}" for each in self.records)]) or "hypothesis"
+        links += [f"record {each}" for each in self.records[:MOST_SHOWN]]
+        return ", ".join(links + ["..."] * (len(self.records) > MOST_SHOWN)) or "hypothesis"
 
     def __str__(self) -> str:
         return f"{self.text} [{self.proof}]"

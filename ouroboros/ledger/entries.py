@@ -62,6 +62,8 @@ class CycleEnded(Entry):
     seconds: float = 0
     waiting: tuple[str, ...] = ()
     """Rewrites that were ready for promotion, whether or not they got it."""
+    step: str = ""
+    """If it did not complete: its last checkpoint."""
     fix: str = ""
     """If it failed: the correction."""
     suspicion: str = ""

@@ -25,6 +25,7 @@ from ouroboros.ledger.entries import (
     Switched,
     Switching,
 )
+from ouroboros.ledger.handoffs import Declined, Delivered, Shadowed
 from ouroboros.ledger.ledger import Ledger
 from ouroboros.ledger.orders import StopOrdered
 from ouroboros.ledger.tables import entries
@@ -34,7 +35,7 @@ from ouroboros.settings import Settings
 E = TypeVar("E", bound=Entry)
 
 BATCH = 500  # a database takes only so many parameters
-EFFECTS = (Switching, ContestHeld, Judged, Drilled)
+EFFECTS = (Switching, ContestHeld, Judged, Drilled, Shadowed, Delivered)
 """What a cycle writes when it acts, and not merely accounts for itself."""
 # A write that was under way when the stop came is not disobedience.
 TIME_TO_OBEY = timedelta(seconds=2)
@@ -58,10 +59,16 @@ def latest(ledger: Ledger, kind: type[E], subjects: Collection[str]) -> dict[str
 
 
 def taken_back(ledger: Ledger) -> set[str]:
+    return set(taking_back(ledger))
+
+
+def taking_back(ledger: Ledger) -> dict[str, Entry]:
+    """For each rewrite that was taken back, the switch or the refusal that did it."""
     switches = (
         s for move in (Move.ROLLBACK, Move.REVERT) for s in ledger.all(Switched, outcome=move)
     )
-    return {rewrite for switched in switches for rewrite in switched.taken_back}
+    found: dict[str, Entry] = {declined.subject: declined for declined in ledger.all(Declined)}
+    return found | {rewrite: switched for switched in switches for rewrite in switched.taken_back}
 
 
 def merged(ledger: Ledger) -> set[str]:

@@ -38,9 +38,11 @@ Criterion = Literal[
 
 
 def parse_duration(text: object) -> object:
-    """Seconds, from `90`, `45s`, `10m`, `1h30m` or `7d`."""
-    if not isinstance(text, str):
-        return text
+    return seconds_in(text) if isinstance(text, str) else text
+
+
+def seconds_in(text: str) -> float:
+    """From `90`, `45s`, `10m`, `1h30m` or `7d`."""
     whole = text.strip() + "s" * text.strip()[-1:].isdigit()
     if not re.fullmatch(r"(\d+(\.\d+)?[smhd])+", whole):
         raise ValueError(f"`{text}` is not a duration such as 45s, 10m or 1h30m")
@@ -52,6 +54,7 @@ class CycleSettings(Section):
     budget: Annotated[PositiveFloat, BeforeValidator(parse_duration)] | None = None
     rounds: PositiveInt = 3
     verdicts: PositiveInt = 5
+    rewrites: PositiveInt | None = None
     idle_cycles: PositiveInt = 3
 
 

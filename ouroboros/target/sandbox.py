@@ -28,7 +28,7 @@ OUTPUT_TAIL_BYTES = 20_000
 WATCHED = '(while kill -0 "$PPID" 2>/dev/null; do sleep 1; done; kill -9 0) <&- >&- 2>&- &'
 
 _running: set[int] = set()
-_shut = threading.Event()
+_shut_by: set[int] = set()
 
 
 class Shut(Exception):
@@ -85,8 +85,7 @@ def started(
 
     Enter and leave in one thread: bubblewrap dies with the thread that started it.
     """
-    if _shut.is_set():
-        raise Shut
+    require_open()
     limits = f"ulimit -c 0; ulimit -d {profile.memory_mb * 1024} 2>/dev/null;"
     if profile.bubblewrap and bubblewrap_works():
         prefix = [*_bubblewrap(profile, cwd), "/bin/sh", "-c", f'{limits} exec "$@"', "sh"]
@@ -97,6 +96,7 @@ def started(
     ) as process:
         _running.add(process.pid)
         try:
+            require_open()  # or a stop that came just now would miss it
             yield process
         finally:
             _end(process.pid)
@@ -109,14 +109,19 @@ def end_all() -> None:
         _end(group)
 
 
-@contextlib.contextmanager
-def shut() -> Iterator[None]:
-    """Start nothing for this long."""
-    _shut.set()
-    try:
-        yield
-    finally:
-        _shut.clear()
+def shut() -> None:
+    """Until `reopen`, only this thread may start anything: it has live to put in order."""
+    _shut_by.add(threading.get_ident())
+
+
+def reopen() -> None:
+    _shut_by.clear()
+
+
+def require_open() -> None:
+    """Also for effects that are no process, such as a request to a model."""
+    if _shut_by and threading.get_ident() not in _shut_by:
+        raise Shut
 
 
 def tail(output: IO[bytes]) -> str:

@@ -1,0 +1,76 @@
+"""What a sweep over the hotspots came to, and which of its winners may go live now."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+from flows.standing import Standing
+from flows.state import Cycle
+from handoff import gates
+from handoff.assembly import verified
+from ouroboros.campaign.lanes import bounds_now
+from ouroboros.ledger.entries import Proposed, Swept, Switching
+from ouroboros.metrics import cost
+from ouroboros.wording import count
+
+log = logging.getLogger(__name__)
+
+
+class OutOfBounds(Exception):
+    """A path became hands-off while a release that changes it was being checked."""
+
+
+def has_enough(cycle: Cycle) -> bool:
+    """Whether it has all the rewrites that it may promote. A failing gate may need more."""
+    settings = cycle.target.settings
+    most = settings.cycle.rewrites
+    if not most or sum(not cycle.is_hands_off(unit) for unit in [*cycle.winners]) < most:
+        return False
+    return not any(gate.blocks for gate in gates.evaluate(cycle.ledger, settings, due_only=True))
+
+
+def sum_up(cycle: Cycle, standings: Sequence[Standing]) -> str:
+    """Hand the winners to the cycle, and say what is left."""
+    cycle.ready = [standing.winner for standing in standings if standing.winner]
+    unsettled = [standing for standing in standings if not standing.settled]
+    unproven = sum(standing.unproven for standing in standings)
+    if not unsettled and not cycle.only:
+        cycle.ledger.append(Swept(unproven=unproven))
+    work = [s for s in standings if s.winner or not s.settled]
+    held = {s.unit for s in work if cycle.is_hands_off(s.unit)}
+    left = sum(standing.unit not in held for standing in unsettled)
+    cycle.idle = len(held) == len(work) and not cycle.only
+    if unproven:
+        cycle.ideas.append(f"Add tests for {count(unproven, 'unit')} with an unproven rewrite.")
+    if held:
+        cycle.ideas.append(f"Release the paths of {count(len(held), 'unit')} left hands-off.")
+    cycle.ideas.append("Add an agent, such as a model, under [[agents]] in settings.")
+    notes = {"left for the next cycle": left, "hands-off": len(held)}
+    return ", ".join(f"{count(number, 'unit')} {what}" for what, number in notes.items() if number)
+
+
+def allowed(cycle: Cycle) -> Cycle:
+    """The cycle, with only those rewrites ready whose diffs are in bounds, and not too many.
+
+    Its ledger refuses the switch if one of their paths becomes hands-off in the meantime.
+    """
+    ledger, settings = cycle.ledger, cycle.target.settings
+    chosen: list[Proposed] = []
+    for proposed in (verified(ledger, rewrite)[0] for rewrite in cycle.ready):
+        if why := bounds_now(settings, ledger, proposed.candidate.agent).objection(*proposed.after):
+            log.warning("%s waits, as %s", proposed.subject, why)
+        else:
+            chosen.append(proposed)
+    if most := settings.cycle.rewrites:
+        chosen = sorted(chosen, key=lambda each: -cost(each.candidate.gain))[:most]
+    paths, earlier = {path for each in chosen for path in each.after}, ledger.last(Switching)
+
+    def guard() -> None:
+        if ledger.guard:
+            ledger.guard()
+        why = bounds_now(settings, ledger).objection(*paths)
+        if why and ledger.last(Switching) == earlier:  # after the intent, a switch must finish
+            raise OutOfBounds(why)
+
+    ready = [proposed.subject for proposed in chosen]
+    return replace(cycle, ready=ready, ledger=replace(ledger, guard=guard))

@@ -1,0 +1,136 @@
+"""How a cycle accounts for itself: its ending, each claim with its proof, and its score."""
+
+from collections.abc import Iterator, Sequence
+
+import psutil
+
+from ouroboros import wording
+from ouroboros.campaign import idle
+from ouroboros.campaign.report import Fate, Report, Stories, Story, report_of
+from ouroboros.campaign.score import score
+from ouroboros.ledger import Ledger, queries
+from ouroboros.ledger.conduct import Checkpoint, Claim, Reported, Scored, StateChecked
+from ouroboros.ledger.entries import (
+    Checked,
+    ContestHeld,
+    CycleEnded,
+    CycleStarted,
+    GatesChecked,
+    Judged,
+    Status,
+    StopAsked,
+    Switched,
+)
+from ouroboros.records import Verdict
+from ouroboros.release import Move
+
+NEXT = {
+    Status.PROMOTED: "The next cycle starts from the new release.",
+    Status.BLOCKED: "Verified work waits until the gate holds or is waived.",
+    Status.ROLLED_BACK: "What was taken back is not offered again.",
+    Status.STOPPED: "Finished work is kept, and the next cycle goes on from there.",
+}
+GO_ON = "The next cycle goes on with what is left."
+REST = "Nothing is left to do until the code, its tests or the agents change."
+
+
+def close(
+    ledger: Ledger, ending: CycleEnded, idle_cycles: int, ideas: Sequence[str] = ()
+) -> Report:
+    """End the ledger's cycle. Only its first ending counts."""
+    if not ledger.last(CycleEnded, cycle=ledger.cycle):
+        ledger.append(ending)
+        if ending.idle:
+            idle.escalate(ledger, idle_cycles, ideas)
+    return report_of(ledger, _settle(ledger))
+
+
+def close_last(ledger: Ledger) -> CycleEnded | None:
+    """How the last cycle ended. If it died, that is written now, so hold the cycle's lock."""
+    started = ledger.last(CycleStarted)
+    if started is None:
+        return None
+    ledger = ledger.within(started.cycle or 0)
+    if not ledger.last(CycleEnded, cycle=ledger.cycle):
+        ledger.append(_death(ledger, started))
+        (ended,) = ledger.all(CycleEnded, cycle=ledger.cycle)
+        ledger.append(score(ledger, ended))
+    return _settle(ledger)
+
+
+def _death(ledger: Ledger, started: CycleStarted) -> CycleEnded:
+    checkpoint = ledger.last(Checkpoint, cycle=ledger.cycle)
+    seen = (checkpoint or started).at
+    suspicion = "it was killed, by a person or for want of memory"
+    if psutil.boot_time() > seen.timestamp():
+        suspicion = "the machine went down, as it has started again since"
+    return CycleEnded(
+        status=Status.CRASHED,
+        reason="its process died",
+        seconds=(seen - started.at).total_seconds(),
+        step=checkpoint.step if checkpoint else "",
+        suspicion=suspicion,
+    )
+
+
+def _settle(ledger: Ledger) -> CycleEnded:
+    """Write the report and the score of a cycle that has ended, unless it has them."""
+    ended = ledger.all(CycleEnded, cycle=ledger.cycle)[0]
+    if ledger.last(Scored, cycle=ledger.cycle):
+        return ended
+    if not ledger.last(Reported, cycle=ledger.cycle):
+        report = report_of(ledger, ended)
+        ledger.append(
+            Reported(
+                claims=(*_of_state(ledger, ended, report), *_of_work(ledger, report)),
+                failures=tuple(failure.record for failure in report.failures),
+                next=ended.fix or NEXT.get(ended.status, REST if ended.idle else GO_ON),
+            )
+        )
+    ledger.append(score(ledger, ended))
+    return ended
+
+
+def _of_state(ledger: Ledger, ended: CycleEnded, report: Report) -> Iterator[Claim]:
+    if checked := ledger.first(StateChecked, cycle=ended.cycle):
+        good, total = sum(check.ok for check in checked.checks), len(checked.checks)
+        text = f"{good} of {total} state checks passed, in {checked.seconds:.1f} s"
+        yield Claim(text=text, records=(checked.serial,))
+    if stop := ledger.last(StopAsked, cycle=ended.cycle):
+        text = f"The stop was acknowledged after {(stop.at - stop.asked).total_seconds():.1f} s"
+        yield Claim(text=text, records=(stop.serial,))
+    if switched := ledger.last(Switched):
+        release = switched.release
+        rewrites = wording.count(len(release.rewrites), "rewrite")
+        text = f"Live is in the {switched.slot} slot, with {rewrites} on {release.base[:10]}"
+        yield Claim(text=text, records=(switched.serial,), commit=release.commit)
+        if suite := ledger.last(Checked, after=switched.serial):
+            passed = wording.count(suite.parity.passed, "test")
+            result = f"{passed} passed" if suite.parity.holds else wording.regressions(suite.parity)
+            yield Claim(text=f"On the live slot, {result}", records=(suite.serial,))
+    if gates := ledger.last(GatesChecked, cycle=ended.cycle):
+        for gate in gates.gates:
+            state = "is waived" if gate.state == "waived" else gate.state
+            yield Claim(text=f"The gate of {gate.name} {state}", records=(gates.serial,))
+    if refused := sum(story.fate == Fate.REFUSED for story in report.rejected):
+        held = ledger.all(ContestHeld, cycle=ended.cycle)
+        text = f"The Forge refused {wording.count(refused, 'candidate')}"
+        yield Claim(text=text, records=tuple(each.serial for each in held if each.refused))
+
+
+def _of_work(ledger: Ledger, report: Report) -> Iterator[Claim]:
+    for switched in ledger.all(Switched, cycle=report.cycle, outcome=Move.PROMOTE):
+        commits = {rewrite.id: rewrite.commit for rewrite in switched.release.rewrites}
+        for story in Stories(ledger).all(sorted(queries.added_by(ledger, switched))):
+            judged = ledger.last(Judged, subject=story.id, before=switched.serial)
+            proved = (judged.serial,) if judged and judged.outcome == Verdict.PRESERVED else ()
+            text = f"{story.unit} was promoted: {wording.gain(story.gain)}"
+            records = (*proved, switched.serial)
+            yield Claim(text=text, about=story.id, records=records, commit=commits[story.id])
+    others = (*report.waiting, *report.merged, *report.rejected)
+    yield from (_of_story(story) for story in others if story.fate != Fate.REFUSED)
+
+
+def _of_story(story: Story) -> Claim:
+    text = f"A rewrite of {story.unit} is {story.fate}: {story.reason}"
+    return Claim(text=text, about=story.id, records=(story.record,))

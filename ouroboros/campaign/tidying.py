@@ -1,0 +1,90 @@
+"""Clearing away what a crash left, and what would otherwise fill the disk."""
+
+import contextlib
+import os
+import shutil
+import time
+from pathlib import Path
+
+from ouroboros.campaign import processes
+from ouroboros.home import home
+from ouroboros.ledger import Ledger
+from ouroboros.locks import Busy, locked
+from ouroboros.release import LIVE_BRANCH
+from ouroboros.target.clone import Clone
+from ouroboros.target.git import git
+from ouroboros.wording import count
+
+# Live's, the way back's, and one for whoever verifies another branch.
+ENVIRONMENTS_KEPT = 3
+GIT_LOCKS = ("HEAD.lock", "config.lock", "packed-refs.lock", "shallow.lock", "refs/**/*.lock")
+# git holds a lock for milliseconds, and the user's own git may be packing our branch's ref.
+STALE_LOCK_S = 1
+STALE_COMMIT_S = 3600
+
+
+def clear_abandoned(folder: Path) -> list[str]:
+    """End and remove what dead processes left in a target's scratch. Says what it did."""
+    scratch = folder / "scratch"
+    bytecode = home() / "cache/bytecode" / scratch.relative_to(scratch.anchor)
+    ended = processes.end_orphans(scratch)
+    abandoned = [each for each in scratch.glob("[0-9]*-*") if processes.is_abandoned(each)]
+    for each in (*abandoned, *filter(processes.is_abandoned, bytecode.glob("[0-9]*-*"))):
+        _remove(each)
+    for each in folder.glob("commit-*"):
+        if _age(each) > STALE_COMMIT_S:
+            _remove(each)
+    return [
+        *[f"ended {count(ended, 'orphan')}"] * bool(ended),
+        *[f"removed {count(len(abandoned), 'scratch folder')}"] * bool(abandoned),
+    ]
+
+
+def unlock_git(clone: Clone, ledger: Ledger) -> list[str]:
+    """A git that is killed leaves lock files, and every later one would refuse to work."""
+    common = git(clone.repo, "rev-parse", "--git-common-dir")
+    found = [lock for pattern in GIT_LOCKS for lock in clone.path.glob(pattern)]
+    found += (clone.repo / common).glob(f"refs/heads/{Path(LIVE_BRANCH).parent}/**/*.lock")
+    if not found:
+        return []
+    with (
+        contextlib.suppress(Busy),  # then a git of ours is alive, and they may be its own
+        ledger.lock("switch", wait=False),
+        locked(clone.path / "fetching.lock", wait=False),
+    ):
+        time.sleep(max(0, STALE_LOCK_S - max(0, min(map(_age, found)))))
+        stale = [lock for lock in found if lock.exists() and abs(_age(lock)) >= STALE_LOCK_S]
+        for lock in stale:
+            lock.unlink(missing_ok=True)
+        return [f"removed {count(len(stale), 'lock file')} of git's"] * bool(stale)
+    return []
+
+
+def prune_environments(folder: Path, in_use: Path) -> None:
+    """Each change of the target's declarations builds one. Keep those that were used last."""
+    if in_use.parent.parent != folder / "environments":
+        return  # the target has its own
+    os.utime(in_use.parent)
+    with contextlib.suppress(Busy), locked(folder / "environments/building.lock", wait=False):
+        built = sorted((p for p in (folder / "environments").iterdir() if p.is_dir()), key=_age)
+        for old in built[ENVIRONMENTS_KEPT:]:
+            (old / "built").unlink(missing_ok=True)  # first, so that half of one is never used
+            _remove(old)
+
+
+def _age(path: Path) -> float:
+    try:
+        return time.time() - path.lstat().st_mtime
+    except FileNotFoundError:
+        return 0
+
+
+def _remove(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.is_dir() and not folder.is_symlink():  # tests leave folders that forbid writing
+        for parent, folders, _ in os.walk(folder):
+            for inner in (Path(parent, name) for name in folders):
+                with contextlib.suppress(OSError):
+                    if not inner.is_symlink():
+                        inner.chmod(0o700)
+        shutil.rmtree(folder, ignore_errors=True)
