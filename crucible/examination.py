@@ -3,6 +3,7 @@
 import ast
 import logging
 from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,15 +11,16 @@ from crucible import inplace, seeds
 from crucible.cases import Case
 from crucible.code import Code, Definition
 from crucible.contract import Surface
-from crucible.hosts import HostLost
 from crucible.mutation import Hunt, Mutant, mutants_of
 from crucible.pair import Pair
 from crucible.reach import Changed, Reach
 from crucible.shadow import Shadow
 from crucible.subjects import Subject
+from crucible.testing import Tester
 from crucible.trials import Trials
 from crucible.variation.cases import Variation
 from crucible.variation.clues import Clues
+from ouroboros.target.hosts import HostLost
 
 log = logging.getLogger(__name__)
 
@@ -77,6 +79,7 @@ def examine(
     variation = _variation(old, surfaces, reach, recordings, settings.seed)
     shadow = Shadow(Trials(pair, uses_sets), variation, reach.changed, deadline)
     shadow.settled.update(settled)
+    shadow.inner = seeds.inner_functions(old, recordings)
     recorded = seeds.recorded_cases(old, recordings)
     for case in recorded:
         variation.learn(case)
@@ -92,19 +95,30 @@ def examine(
 
 def hunt(evidence: Evidence, changed: Sequence[Changed], thorough: bool) -> None:
     """Mutate the changed code. If `thorough`, the tests are asked about every mutant."""
-    settings = evidence.shadow.trials.pair.target.settings.crucible
-    exercised = evidence.exercised()
+    shadow, pair, hits = evidence.shadow, evidence.shadow.trials.pair, evidence.in_place.hits
+    settings, exercised = pair.target.settings.crucible, evidence.exercised()
+    understudy = pair.understudy(hits) if thorough and changed and hits else None
     evidence.mutants = {each: mutants_of(each, exercised, settings.seed) for each in changed}
-    hunter = Hunt(evidence.shadow, settings.executions)
     everything = [mutant for mutants in evidence.mutants.values() for mutant in mutants]
-    if evidence.shadow.agreed():
-        hunter.with_shadow(everything)
+    tester = Tester(understudy() if understudy else pair.hosts[1], hits, shadow.check_time)
+    with ThreadPoolExecutor(1) as aside:
+        sampled = aside.submit(tester.sample, everything if thorough else ())
+        if shadow.agreed():
+            Hunt(shadow, settings.executions).with_shadow(everything)
+        sampled.result()
     for each, mutants in evidence.mutants.items():
-        valid = [mutant for mutant in mutants if mutant.valid]
-        survivors = [mutant for mutant in valid if not mutant.killed]
-        enough = len(survivors) <= (1 - settings.mutation_score) * len(valid) - 1e-9
-        if each not in evidence.shadow.settled and (thorough or not enough):
-            hunter.with_tests(valid if thorough else survivors, evidence.in_place.hits)
+        if each not in shadow.settled:
+            _test_survivors(tester, mutants, 1 if thorough else settings.mutation_score)
+
+
+def _test_survivors(tester: Tester, mutants: Sequence[Mutant], wanted: float) -> None:
+    """Until that share is killed."""
+    valid = [mutant for mutant in mutants if mutant.valid]
+    survivors = [mutant for mutant in valid if not mutant.killed]
+    for mutant in survivors:
+        if sum(each.killed for each in valid) >= wanted * len(valid) + 1e-9:
+            return
+        tester.exhaust(mutant)
 
 
 def _budget(reach: Reach, executions: int) -> int:

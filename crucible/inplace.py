@@ -12,7 +12,8 @@ from crucible.pair import Pair
 from crucible.showing import shown
 from crucible.trials import TWINS_FOR_SETS
 from ouroboros.records import Counterexample
-from ouroboros.target.parity import family
+from ouroboros.target.parity import family, not_passed
+from ouroboros.target.suite import PASSED
 
 Key = tuple[str, int, str]
 """A test, a subject and a digest of the arguments."""
@@ -35,6 +36,8 @@ class InPlace:
     recording: Mapping[str, Any] = field(default_factory=dict)
     hits: Mapping[str, list[int]] = field(default_factory=dict)
     """The challenger's marks, by the passing test that reached them."""
+    lost: Sequence[str] = ()
+    """Tests that passed under observation on the incumbent alone."""
 
 
 def observe(
@@ -56,6 +59,7 @@ def observe(
 
     first = run(tests, whole=False)
     found = InPlace(recording=first[0], hits=first[1].get("hits", {}))
+    found.lost = not_passed(first[0].get("hits", ()), dict.fromkeys(found.hits, PASSED))
     old, new = map(_by_key, first)
     suspects = []
     for key in (key for key in old if key in new):

@@ -11,7 +11,6 @@ from crucible.code import Code, Definition
 from crucible.contract import Breach, Contract, changed_imports
 from crucible.examination import Evidence, examine, hunt
 from crucible.files import Files, sort_files, unjudged
-from crucible.hosts import HostLost
 from crucible.pair import Pair
 from crucible.reach import Reach, find_reach
 from crucible.shadow import OutOfTime
@@ -19,6 +18,7 @@ from crucible.suites import run_suites
 from crucible.verdicts import is_open, unexercised, verdict_on
 from ouroboros.records import Baseline, Finding, Judgement, Parity, Unit, Verdict, Version
 from ouroboros.target import Target
+from ouroboros.target.hosts import HostLost
 from ouroboros.target.parity import check_parity
 
 log = logging.getLogger(__name__)
@@ -74,6 +74,11 @@ def judge(
                 [*findings, *files.unjudged] or [unjudged("the change", "", reason)], tests
             )
             return ended.but(finished=isinstance(error, HostLost))
+    if hearing.evidence and (lost := hearing.evidence.in_place.lost):
+        # `tests` may come from a function swapped in after import. Tracing also fails tests.
+        afresh = check_parity(target, incumbent, challenger, baseline, lost)
+        if afresh.regressions:
+            return _tests_fail(reach, files, afresh)
     return _concluded([*findings, *files.unjudged], tests).but(characterisation=emitted)
 
 

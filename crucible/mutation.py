@@ -2,7 +2,7 @@
 
 import ast
 import copy
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from random import Random
 from typing import Any
@@ -17,7 +17,6 @@ from ouroboros.records import Mutation
 MAX_MUTANTS = 150
 # Each mutant meets the corpus first. Survivors share a budget for more, then get a search.
 FIRST_INPUTS, MOST_INPUTS, DIRECTED_EXECUTIONS = 40, 600, 400
-MAX_TESTS = 25
 LEAST_SECONDS, SLOWER = 0.15, 30
 
 
@@ -69,14 +68,13 @@ def score(mutants: Sequence[Mutant]) -> Mutation:
 
 
 class Hunt:
-    """Runs mutants against the shadow inputs, and against the tests."""
+    """Runs mutants against the shadow inputs."""
 
     def __init__(self, shadow: Shadow, executions: int) -> None:
         self.shadow, self.executions = shadow, executions
         self.pair = shadow.trials.pair
         self.pool: list[Trial] = []
         self._index: dict[Trial, int | None] = {}
-        self._controls: dict[tuple[str, ...], Mapping[str, Any]] = {}
 
     def with_shadow(self, mutants: Sequence[Mutant]) -> None:
         agreed = self.shadow.agreed()
@@ -89,32 +87,6 @@ class Hunt:
             near = [t for m in survivors for t in _reaching(m, spread(agreed))[:FIRST_INPUTS]]
             found = self.shadow.search(DIRECTED_EXECUTIONS, near)
             self._run(survivors, found, max(FIRST_INPUTS, self.executions // len(survivors)))
-
-    def with_tests(self, mutants: Sequence[Mutant], hits: Mapping[str, Collection[int]]) -> None:
-        host = self.pair.hosts[1]
-        for mutant in mutants:
-            self.shadow.check_time()
-            paths = {
-                frozenset(marks): test for test, marks in hits.items() if mutant.marks & {*marks}
-            }
-            reaching = (test for test, marks in hits.items() if mutant.marks & {*marks})
-            tests = tuple(sorted([*dict.fromkeys((*paths.values(), *reaching))][:MAX_TESTS]))
-            if tests not in self._controls:
-                self._controls[tests] = host.ask(
-                    "test_mutant", mutant=None, tests=tests, seconds=600
-                )
-            control = self._controls[tests]
-            # Tests that fail without a mutant, for lack of their neighbours, kill nothing.
-            mutant.tested = (
-                bool(tests)
-                and not control["failed"]
-                and host.ask(
-                    "test_mutant",
-                    mutant=mutant.orders,
-                    tests=tests,
-                    seconds=0.5 + 5 * control["seconds"],
-                )["failed"]
-            )
 
     def _run(self, mutants: Sequence[Mutant], trials: Sequence[Trial], most: int) -> None:
         self.shadow.check_time()

@@ -1,13 +1,13 @@
 """The incumbent and the challenger, each loaded in a host, and the hosts that tell noise apart."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any
 
-from crucible.hosts import Host, HostLost, ask_both, hosted
 from ouroboros.records import Version
 from ouroboros.target import Copy, Target
+from ouroboros.target.hosts import Host, HostLost, ask_both, hosted
 from ouroboros.target.suite import foreign_import
 
 
@@ -82,6 +82,18 @@ class Pair:
         with self.another(orders["tests"], hash_seed) as (host, _):
             host.ask("prepare", **self._preparing[0])
             return host.ask("observe", timeout=self.target.settings.sandbox.timeout, **orders)
+
+    def understudy(self, tests: Collection[str]) -> Callable[[], Host]:
+        """Start the challenger again, for its tests to run beside the replays. Call it to wait."""
+        copy = self._stack.enter_context(self.target.copy(self.copies[1].tree))
+        host = self._stack.enter_context(hosted(copy, copy.test_profile(), tests))
+
+        def ready() -> Host:
+            host.ask("load", **self._loading)
+            host.ask("prepare", **self._preparing[1])
+            return host
+
+        return ready
 
     def twins(self, count: int) -> list[Host]:
         """The incumbent again, with other addresses and another order of sets."""

@@ -50,6 +50,14 @@ def recorded_cases(code: Code, recordings: Iterable[Mapping[str, Any]]) -> list[
     ]
 
 
+def inner_functions(code: Code, recordings: Iterable[Mapping[str, Any]]) -> set[Definition]:
+    """Those that only the target's own code was seen to call."""
+    calls = [call for each in recordings for call in each.get("calls", ())]
+    places = {tuple(call["place"]) for call in calls}
+    places -= {tuple(call["place"]) for call in calls if not call["inner"]}
+    return {definition for place in places if (definition := code.at(place))}
+
+
 def record_workload(copy: Copy, record: Sequence[Definition], shared: Collection[str]) -> list[Any]:
     """Run the user's own command on the incumbent, and return what it called."""
     command = copy.target.settings.workload

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from crucible.cases import Case
+from crucible.code import Definition
 from crucible.reach import Changed
 from crucible.subjects import Subject
 from crucible.trials import Outcome, Trial, Trials, spread
@@ -57,6 +58,8 @@ class Shadow:
         """Functions that need no more inputs, as they are known to differ."""
         self.repurposed: set[Subject] = set()
         """Private helpers whose duties changed. Only their public callers can judge them."""
+        self.inner: set[Definition] = set()
+        """Functions that only the target's own code was seen to call."""
 
     def try_cases(self, cases: Sequence[Case]) -> list[Trial]:
         """Returns the trials on which both versions agreed."""
@@ -106,7 +109,7 @@ class Shadow:
 
     def counterexample_for(self, changed: Changed) -> Trial | None:
         different = (trial for study in self._valid() for trial in study.different)
-        return self._shortest(changed, (trial for trial in different if not _is_private(trial)))
+        return self._shortest(changed, (trial for trial in different if not self._is_lead(trial)))
 
     def doubt_about(self, changed: Changed) -> Trial | None:
         """A difference that could not be shown to matter to a real caller."""
@@ -117,7 +120,20 @@ class Shadow:
         return [study for subject, study in self.studies.items() if subject not in self.repurposed]
 
     def _leads(self) -> list[Trial]:
-        return [trial for study in self._valid() for trial in study.different if _is_private(trial)]
+        return [
+            trial for study in self._valid() for trial in study.different if self._is_lead(trial)
+        ]
+
+    def _is_lead(self, trial: Trial) -> bool:
+        """Whether a difference here counts only once a public caller is shown to see it.
+
+        So it is for a private function, and for an edit of a value that the target made for
+        itself, if the incumbent trips over it: a lexer, say, may never make an empty token.
+        """
+        case = trial.case
+        tripped = case.varied and trial.replies[0].get("tripped", False)
+        inner = any(step.subject.definition in self.inner for step in case.steps)
+        return bool(case.subject.definition.private or (tripped and inner))
 
     def _is_open(self, trial: Trial) -> bool:
         return not self.settled or not self.settled.issuperset(self.reached_by(trial))
@@ -141,12 +157,13 @@ class Shadow:
         return trial
 
     def _is_worth_confirming(self, trial: Trial, study: Study) -> bool:
-        return self._is_open(trial) and len(study.different) + len(study.doubtful) < MAX_LEADS
+        alike = sum(self._is_lead(each) == self._is_lead(trial) for each in study.different)
+        return self._is_open(trial) and alike + len(study.doubtful) < MAX_LEADS
 
     def _note_difference(self, trial: Trial, study: Study) -> None:
         study.different.append(trial)
         subject = trial.case.subject
-        if not _is_private(trial):
+        if not self._is_lead(trial):
             self.settled.update(self.reached_by(trial))
         elif not trial.case.varied and self._all_callers_changed(subject):
             self.repurposed.add(subject)
@@ -205,10 +222,6 @@ class Shadow:
 
     def _any_of(self, trials: Collection[Trial]) -> list[Trial]:
         return self.variation.rng.choices(list(trials), k=BATCH) if trials else []
-
-
-def _is_private(trial: Trial) -> bool:
-    return trial.case.subject.definition.private
 
 
 def _promise(trial: Trial, study: Study, leads: Sequence[frozenset[int]]) -> float:

@@ -1,13 +1,9 @@
 """The incumbent's tests, on both versions."""
 
-from collections.abc import Mapping
-from typing import Any
-
-from crucible.hosts import HostLost
 from crucible.pair import Pair
 from ouroboros.records import Baseline, Parity, Version
 from ouroboros.target import parity
-from ouroboros.target.suite import SuiteRun, foreign_import
+from ouroboros.target.hosts import HostLost, suite_run_from
 
 
 def run_suites(pair: Pair, incumbent: Version, challenger: Version) -> tuple[Baseline, Parity]:
@@ -17,7 +13,7 @@ def run_suites(pair: Pair, incumbent: Version, challenger: Version) -> tuple[Bas
         old, new = pair.run_tests("test", {"cover": True}, {"cover": False})
     except HostLost:
         old = new = {"outcomes": {}, "unfinished": True}
-    first, second = _as_run(pair, 0, old), _as_run(pair, 1, new)
+    first, second = map(suite_run_from, pair.copies, (old, new))
     baseline = parity.baseline_from(first)
     if first.trouble or baseline.set_aside or not baseline.passing:
         baseline = parity.measure_baseline(target, incumbent)
@@ -26,9 +22,3 @@ def run_suites(pair: Pair, incumbent: Version, challenger: Version) -> tuple[Bas
     if parity.regressions_in(second, baseline.passing, baseline):
         return baseline, parity.check_parity(target, incumbent, challenger, baseline)
     return baseline, Parity(passed=len(baseline.passing), set_aside=baseline.set_aside)
-
-
-def _as_run(pair: Pair, side: int, reply: Mapping[str, Any]) -> SuiteRun:
-    unfinished = "the suite did not finish" if reply.get("unfinished") else None
-    trouble = unfinished or foreign_import(pair.copies[side], reply["imported"])
-    return SuiteRun(reply["outcomes"], trouble, frozenset(), {}, reply.get("seconds", 0))

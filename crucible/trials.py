@@ -9,10 +9,10 @@ from typing import Any
 
 from crucible.cases import Case
 from crucible.comparing import Likeness, differing_aspect
-from crucible.hosts import Host, ask_both
 from crucible.nodes import walk
 from crucible.pair import Pair
 from crucible.scripts import Script, Unwritable, script_of
+from ouroboros.target.hosts import Host, ask_both
 
 Reply = Mapping[str, Any]
 # Steps are counted in marked code, so that a verdict does not depend on the machine.

@@ -6,6 +6,7 @@ import logging
 import math
 import time
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
 from forge.agents.agent import Turn
@@ -26,6 +27,7 @@ from ouroboros.learning.records import Guidance, Strategy
 from ouroboros.records import Baseline, Unit, Version
 from ouroboros.spec import Spec
 from ouroboros.target import Target
+from ouroboros.target.warm import WarmSuite
 
 log = logging.getLogger(__name__)
 
@@ -63,14 +65,15 @@ def hold_contest(
     brief = Brief(unit, document, spec, covering, tuple(attempts), guidance.recall)
     purse, skills = purse_of(target, spent_today), skills_of(target.settings)
     end = math.inf if deadline is None else deadline
-    with target.copy(incumbent) as copy:
+    warm = WarmSuite(target, incumbent, baseline, brief.tests)
+    with target.copy(incumbent) as copy, closing(warm):
         critic = Critic(copy, unit.path, document, read_style(copy.tree, unit.path, document.text))
 
         def begin(seat: Seat) -> Turn:
             until = min(end, time.monotonic() + seat.agent.timeout)
             return Turn(seat.agent, target, incumbent, critic, purse, until, skills, seat.withheld)
 
-        turns = Turns(Gate(target, incumbent, baseline, brief, critic), begin)
+        turns = Turns(Gate(target, incumbent, baseline, brief, critic, warm), begin)
         contest = _played(contest, turns, guidance, alone)
     candidates = sorted(turns.gate.judged.values(), key=_rank)
     unchecked = any(candidate.refusal == Refusal.UNCHECKED for candidate in candidates)

@@ -13,6 +13,7 @@ from forge.document import Document, diff_of, functions_in
 from forge.taste.critic import Critic
 from forge.taste.linters import Unchecked
 from ouroboros import metrics, source
+from ouroboros.campaign.lanes import Bounds
 from ouroboros.contest import Candidate, Refusal
 from ouroboros.effects import gained_effects
 from ouroboros.records import Baseline, Size, Unit, Version
@@ -21,6 +22,7 @@ from ouroboros.settings.forge import AgentSettings
 from ouroboros.target import Target
 from ouroboros.target.layout import is_judge
 from ouroboros.target.parity import check_parity
+from ouroboros.target.warm import Place, WarmSuite
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Gate:
     baseline: Baseline
     brief: Brief
     critic: Critic
+    warm: WarmSuite | None = None
     judged: dict[str, Candidate] = field(default_factory=dict)
     """By id, so that identical candidates are judged once."""
     _lock: threading.Lock = field(default_factory=threading.Lock)
@@ -37,6 +40,11 @@ class Gate:
     def judge(self, agent: AgentSettings, proposal: Proposal) -> Candidate | None:
         """None if the proposal changes nothing, or fell in an earlier round."""
         candidate = self._drafted(agent.name, proposal)
+        why = Bounds.of(self.target.settings, agent=agent.name).objection(*proposal.edits)
+        if why and not candidate.refusal:
+            # An id of its own, as the same edit may be in another agent's lane.
+            own = identify(candidate.unit, f"{candidate.diff}\n+{agent.name}")
+            candidate = _refused(candidate.but(id=own), Refusal.TOUCHED_JUDGES, why)
         fallen = {attempt.candidate.id for attempt in self.brief.attempts}
         if candidate.id in fallen or not (candidate.diff or candidate.refusal):
             return None
@@ -111,11 +119,18 @@ class Gate:
         except Unchecked as error:
             return _refused(candidate, Refusal.UNCHECKED, str(error))
         alone = unit.qualname and not others and _outline(before) <= _outline(after)
-        return self._tested(candidate, self.brief.tests if alone else None)
+        place = _new_body(unit, before, after) if alone else None
+        return self._tested(candidate, self.brief.tests if alone else None, place)
 
-    def _tested(self, candidate: Candidate, select: Collection[str] | None) -> Candidate:
-        challenger = self.incumbent.plus(candidate.edits)
-        tests = check_parity(self.target, self.incumbent, challenger, self.baseline, select)
+    def _tested(
+        self, candidate: Candidate, select: Collection[str] | None, place: Place | None
+    ) -> Candidate:
+        challenger, tests = self.incumbent.plus(candidate.edits), None
+        if self.warm and place:
+            tests = self.warm.check(place, candidate.edits[place[0]] or b"")
+        tests = tests or check_parity(
+            self.target, self.incumbent, challenger, self.baseline, select
+        )
         tested = candidate.but(tests=tests)
         if tests.holds:
             return tested
@@ -140,6 +155,21 @@ def _refused(candidate: Candidate, refusal: Refusal, detail: str) -> Candidate:
 def _changed_functions(before: str, after: str) -> set[str]:
     old, new = functions_in(before), functions_in(after)
     return {n for n in old if n not in new or ast.dump(old[n].node) != ast.dump(new[n].node)}
+
+
+def _new_body(unit: Unit, before: str, after: str) -> Place | None:
+    """Where the unit is, if nothing but its body is new."""
+
+    def without_body(text: str) -> str:
+        module = source.parse(text)
+        if function := source.functions(module).get(unit.qualname):
+            function.node.body = []
+        return ast.dump(module)
+
+    if without_body(before) != without_body(after):
+        return None
+    function = functions_in(before)[unit.qualname]
+    return unit.path, function.node.name, function.first_line
 
 
 def _outline(text: str) -> set[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from sys import settrace
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any
 
 import pytest
@@ -15,15 +15,18 @@ from .suite import name_of
 # Types are sampled once a test, in this many tests.
 TYPE_SAMPLES = 200
 tests: list[str] = []
-entered: set[CodeType] = set()
+entered: set[tuple[str, str, int]] = set()
 files: dict[str, dict[str, Any]] = {}
 
 
 def _trace(frame: FrameType, event: str, argument: object) -> None:
     code = frame.f_code
-    if code.co_filename not in SOURCES or code in entered:
+    if code.co_filename not in SOURCES:
         return
-    entered.add(code)
+    place = (code.co_filename, code.co_name, code.co_firstlineno)  # quicker to hash than `code`
+    if place in entered:
+        return
+    entered.add(place)
     functions = files.setdefault(MODULES[SOURCES[code.co_filename]], {})
     entry = functions.setdefault(
         f"{code.co_name}:{code.co_firstlineno}", {"tests": [], "types": {}}

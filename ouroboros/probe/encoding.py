@@ -29,6 +29,7 @@ MAX_DRAINED = 200
 HEAP_TYPE = 1 << 9
 PAYLOADS = (str, int, float, bytes, tuple, frozenset, list, dict, set)
 FUNCTIONS = (types.FunctionType, types.MethodType, types.BuiltinFunctionType, functools.partial)
+WITHOUT_IDENTITY = (tuple, frozenset, type, Enum, *PAYLOADS[:4], *FUNCTIONS)
 # Their insides are the interpreter's machinery, not the caller's data.
 MACHINERY = {"asyncio", "_asyncio", "threading", "_thread", "socket", "selectors", "concurrent"}
 MACHINERY |= {"_pytest", "logging", "weakref", "multiprocessing", "subprocess"}
@@ -63,20 +64,21 @@ class Encoder:
             raise TooLarge
         if (atom := self.atom(value)) is not None:
             return atom
-        if id(value) in self.singletons:
-            return ["name", self.singletons[id(value)]]
-        if id(value) in self._seen:
-            return self._alias(self._seen[id(value)][1])
+        address = id(value)  # once, as each `id` calls the audit hook
+        if address in self.singletons:
+            return ["name", self.singletons[address]]
+        if address in self._seen:
+            return self._alias(self._seen[address][1])
         node: Node = []
-        if not issubclass(kind, (tuple, frozenset, type, Enum, *PAYLOADS[:4], *FUNCTIONS)):
-            self._seen[id(value)] = (value, node)
+        if not issubclass(kind, WITHOUT_IDENTITY):
+            self._seen[address] = (value, node)
         self._depth += 1
         try:
             encoded = self.compound(value)
         finally:
             self._depth -= 1
         if encoded[0] in UNSHARED:
-            self._seen.pop(id(value), None)
+            self._seen.pop(address, None)
             return encoded
         node += [encoded] if node else encoded
         return node
@@ -121,7 +123,7 @@ class Encoder:
         kind: Any = type(value)
         if kind is types.ModuleType:
             return ["name", f"{value.__name__}:"]
-        if any(base.__name__ == "NonCallableMock" for base in kind.__mro__):
+        if _is_mock(kind):
             return self.mock(value)
         if made := call_that_makes(value):
             name, args, keywords, mutable = made
@@ -140,8 +142,8 @@ class Encoder:
         return None
 
     def instance(self, value: Any) -> Node:
-        kind = type(value)
-        native = next(base for base in kind.__mro__ if not _is_python(base))
+        kind: Any = type(value)
+        native = _native_base(kind)
         if native is not object and native not in PAYLOADS:
             return self.reduced(value)
         payload = [] if native is object else [["field", "", self(_payload(native, value))]]
@@ -235,11 +237,12 @@ class Encoder:
 def state_of(value: Any) -> dict[str, Any]:
     """Attributes and slots, by name: the order in which they were first set is not behaviour."""
     state = dict(names.attributes(value))
-    for base in type(value).__mro__:
-        for name, slot in vars(base).items() if "__slots__" in vars(base) else ():
-            if isinstance(slot, types.MemberDescriptorType):
-                with contextlib.suppress(AttributeError):
-                    state[name] = slot.__get__(value)
+    kind: Any = type(value)
+    for name, slot in _slots(kind):
+        try:
+            state[name] = slot.__get__(value)
+        except AttributeError:
+            continue
     return dict(sorted(state.items(), key=lambda pair: str(pair[0])))
 
 
@@ -262,6 +265,23 @@ def is_deliberate(error: BaseException) -> bool:
 
 def opcode_at(code: types.CodeType, offset: int) -> str:
     return dis.opname[code.co_code[offset]] if offset >= 0 else ""
+
+
+@functools.lru_cache(maxsize=1024)
+def _slots(kind: type) -> list[tuple[str, Any]]:
+    slotted = (vars(base) for base in kind.__mro__ if "__slots__" in vars(base))
+    members = (member for each in slotted for member in each.items())
+    return [member for member in members if isinstance(member[1], types.MemberDescriptorType)]
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_mock(kind: type) -> bool:
+    return any(base.__name__ == "NonCallableMock" for base in kind.__mro__)
+
+
+@functools.lru_cache(maxsize=1024)
+def _native_base(kind: type) -> type:
+    return next(base for base in kind.__mro__ if not _is_python(base))
 
 
 @functools.lru_cache(maxsize=1024)

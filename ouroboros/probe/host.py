@@ -1,4 +1,4 @@
-"""A pytest plugin that stops after collection and serves the Crucible, one JSON line at a time.
+"""A pytest plugin that stops after collection and serves requests, one JSON line at a time.
 
 Collecting first means that conftest files have set the target up as its tests expect.
 """
@@ -57,10 +57,17 @@ class Host:
         self.marked: list[Any] = []
         self.pool: list[dict[str, Any]] = []
 
-    def test(self, cover: bool, timeout: float) -> dict[str, Any]:
-        """Run every collected test on the code as it is."""
+    def find_functions(self) -> None:
+        swapping.find_functions()
+        gc.freeze()
+
+    def test(self, cover: bool, timeout: float, rewrite: Any = None) -> dict[str, Any]:
+        """Run every collected test, on the code as it is or after a `rewrite` of one function."""
 
         def job() -> Iterator[Any]:
+            if rewrite and not swapping.rewrite(*rewrite):
+                yield {"unswapped": True}
+                return
             started = time.monotonic()
             if cover:
                 self.session.config.pluginmanager.register(covering)
@@ -124,10 +131,13 @@ class Host:
             def trace(frame: Any, event: str, argument: Any) -> Any:
                 nonlocal calls
                 calls += 1
-                if calls > CALLS_TRACED_A_TEST and frame.f_code.co_filename in orders.SOURCES:
+                code = frame.f_code  # once, as each reading calls the audit hook
+                if code.co_filename == swapping.__file__:
+                    return None
+                if calls > CALLS_TRACED_A_TEST and code.co_filename in orders.SOURCES:
                     raise swapping.Overrun  # which also ends the tracing
-                tap = recorder.trace(frame, event, argument) if record else None
-                return observer.trace(frame, event, argument) or tap
+                tap = recorder.trace(frame, code) if record else None
+                return observer.trace(frame, code) or tap
 
             def begin() -> None:
                 random.seed(0)

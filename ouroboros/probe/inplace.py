@@ -52,6 +52,7 @@ class Observer:
             for index, place in enumerate(places)
             for function, _ in functions_at(place)
         }
+        self.names = {code.co_name for code in self.indexes}  # a code object is slow to hash
         self.whole = whole
         self.singletons = names.singletons()
         self.state, self.guard = State(), Guard(None)
@@ -62,11 +63,10 @@ class Observer:
         self.nodes = 0
         self._warn = warnings.warn
 
-    def trace(self, frame: FrameType, event: str, argument: Any) -> Any:
-        code = frame.f_code
-        if self.running:
-            self._note_outside_call(frame)
-        if code not in self.indexes:
+    def trace(self, frame: FrameType, code: CodeType) -> Any:
+        if self.running and code.co_filename not in SOURCES:
+            self._note_outside_call(frame, code)
+        if code.co_name not in self.names or code not in self.indexes:
             return None
         call = self.calls.get(frame) if is_resumed(frame) else self._begin(frame)
         if call is None:
@@ -137,7 +137,8 @@ class Observer:
         call.written.update(self.guard.written[written:])
         call.events += self.guard.actions[actions:]
         try:
-            call.variables.update(observing.variables(self.state.changed(), MAX_NODES))
+            changed = self.state.changed(self.state.altered())
+            call.variables.update(observing.variables(changed, MAX_NODES))
         except Exception:
             call.spoiled = True
         if not self.running:
@@ -176,10 +177,10 @@ class Observer:
             else:
                 call.events.append(event)
 
-    def _note_outside_call(self, frame: FrameType) -> None:
+    def _note_outside_call(self, frame: FrameType, code: CodeType) -> None:
         """Calls from the target to the tests' own code, to mocks and to loggers, in order."""
-        code, caller = frame.f_code, frame.f_back
-        if code.co_filename in SOURCES or not caller or caller.f_code.co_filename not in SOURCES:
+        caller = frame.f_back
+        if not caller or caller.f_code.co_filename not in SOURCES:
             return
         if code in LOGGING:
             given = frame.f_locals

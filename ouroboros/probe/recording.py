@@ -74,19 +74,19 @@ class Recorder:
         self.singletons = names.singletons()
         self.open: dict[Any, tuple[dict[str, Any], dict[int, int]]] = {}
         self.taps: dict[Any, list[Node]] = {}
+        self.tapped_names: set[str] = set()  # a code object is slow to hash
         self.in_test: Counter[CodeType] = Counter()
         self.paths: Counter[Any] = Counter()
         self.kept: dict[Any, dict[str, Any]] = {}
         self.classes: set[str] = set()
         self.nodes: Counter[CodeType] = Counter()
 
-    def trace(self, frame: FrameType, event: str, argument: Any) -> Any:
-        code = frame.f_code
+    def trace(self, frame: FrameType, code: CodeType) -> Any:
         if code.co_filename in SOURCES:
             wanted = code.co_name in self.names and self._is_wanted(code)
             if (wanted or _is_outermost(frame)) and self.in_test[code] < CALLS_A_TEST:
                 self._enter(frame, wanted)
-        if self.taps and (code in self.taps or frame in self.taps):
+        if code.co_name in self.tapped_names and (frame in self.taps or code in self.taps):
             frame.f_trace_lines = False
             return self._tap
         return None
@@ -95,6 +95,7 @@ class Recorder:
         for key in list(self.open):
             self._close(key)
         self.taps.clear()
+        self.tapped_names.clear()
         self.in_test.clear()
 
     def report(self) -> dict[str, Any]:
@@ -128,11 +129,13 @@ class Recorder:
             self.nodes[code] += budget - encode.budget
         for source, node in encode.taps:
             self.taps.setdefault(source, []).append(node)
+            self.tapped_names.add(getattr(source, "f_code", source).co_name)
         call = {
             "place": self.closures.get(code, place),
             "arguments": arguments,
             "closure": code in self.closures,
             "wanted": wanted,
+            "inner": not _is_outermost(frame),
         }
         self.open[key] = (call, dict(MARKS.hits))
 
@@ -186,8 +189,8 @@ class Recorder:
 def _is_outermost(frame: FrameType) -> bool:
     """Whether a caller outside the target made this call, perhaps through decorators."""
     caller = frame.f_back
-    while caller and caller.f_code.co_filename in SOURCES:
-        if not caller.f_code.co_flags & inspect.CO_VARARGS or not caller.f_code.co_freevars:
+    while caller and (code := caller.f_code).co_filename in SOURCES:
+        if not code.co_flags & inspect.CO_VARARGS or not code.co_freevars:
             return False
         caller = caller.f_back
     return frame.f_code.co_name.isidentifier() and not frame.f_code.co_flags & inspect.CO_NESTED

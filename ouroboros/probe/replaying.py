@@ -40,6 +40,7 @@ class Replayer:
         """Whether a script changed something that cannot be put back."""
         self.logs: list[Any] = []
         self.lazy: list[str] = []
+        self._resting: dict[str, str] = {}
         _empty(FOLDER)
         os.chdir(FOLDER)
         os.umask(0o022)
@@ -72,7 +73,8 @@ class Replayer:
         if self.guard.refused_at is not None:
             reply = {"status": "refused", "at": self.guard.refused_at}
         self.spoiled = bool(self.guard.actions)
-        self.state.put_back()
+        if reply["status"] != "done":
+            self.state.put_back(self.state.altered())
         if self.guard.written:
             _empty(FOLDER)
         return reply
@@ -133,20 +135,22 @@ class Replayer:
         return drive(result, *eval(compiled(f"[{script['drive']}]", "eval"), scope))
 
     def _variables(self) -> dict[str, Node]:
-        changed = self.state.changed()
+        """What the script did to module and class variables, which are then put back."""
+        altered = self.state.altered()
+        changed = self.state.changed(altered)
         built = {name: value for name, value in changed.items() if self._is_built_once(name, value)}
-        changed = observing.variables(
-            {n: v for n, v in changed.items() if n not in built}, MAX_NODES
-        )
-        if not changed and not built:
-            return {}
-        self.state.put_back()
+        now = observing.variables({n: v for n, v in changed.items() if n not in built}, MAX_NODES)
+        self.state.put_back(altered)
         if built:
             self.state.keep(built)
-        before = {name: self.state.value_of(name) for name in changed}
-        was = loads(observing.as_text(observing.variables(before, MAX_NODES)))
-        now = loads(observing.as_text(changed))
-        return {name: node for name, node in now.items() if node != was.get(name)}
+        texts = {name: observing.as_text(node) for name, node in now.items()}
+        return {name: loads(text) for name, text in texts.items() if text != self._at_rest(name)}
+
+    def _at_rest(self, name: str) -> str:
+        if name not in self._resting:
+            (node,) = observing.variables({name: self.state.value_of(name)}, MAX_NODES).values()
+            self._resting[name] = observing.as_text(node)
+        return self._resting[name]
 
     def _is_built_once(self, name: str, value: Any) -> bool:
         """A large private table made on first use. Making it for every replay would be slow."""

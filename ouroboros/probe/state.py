@@ -16,6 +16,8 @@ from .encoding import FUNCTIONS, MACHINERY
 MAX_CONTAINERS = 20_000
 CONTAINERS = (dict, list, set, deque)
 MISSING = object()
+Altered = tuple[int, Any, list[Any]]
+"""A place among the watched, the container there, and the members that it had."""
 
 
 class State:
@@ -46,24 +48,35 @@ class State:
         namespaces = [_namespace(owner) for _, owner in self.owners.values()]
         self.watched = [*namespaces, *(container for container, _ in self.holders.values())]
         self.dicts = [each for each in self.watched if type(each) is dict]
-        self.mark()
-
-    def mark(self) -> None:
-        """Take the present as what later changes are measured against."""
         self.contents = self._contents()
         self.copies = [_members(each) for each in self.watched]
 
-    def changed(self) -> dict[str, Any]:
-        """The variables that were bound anew or changed inside, with their values now."""
+    def mark(self) -> None:
+        """Take the present as what later changes are measured against."""
+        if not _identical(contents := self._contents(), self.contents):
+            self.contents = contents
+            self.copies = [_members(each) for each in self.watched]
+
+    def altered(self) -> list[Altered]:
+        """The namespaces and containers that are not as they were marked."""
         if _identical(self._contents(), self.contents):
-            return {}
+            return []
+        now = map(_members, self.watched)
+        return [
+            (index, self.watched[index], before)
+            for index, (members, before) in enumerate(zip(now, self.copies))
+            if not _identical(members, before)
+        ]
+
+    def changed(self, altered: list[Altered]) -> dict[str, Any]:
+        """The variables that were bound anew or changed inside, with their values now."""
         found = set()
-        owners = list(self.owners.values())
-        for index, container, before in self._altered():
+        owners = list(self.owners.values()) if altered else []
+        for index, container, before in altered:
             if index >= len(owners):
                 found.update(self.holders[id(container)][1])
                 continue
-            was = dict(zip(before[::2], before[1::2]))
+            was = dict(_pairs(before))
             for key in {*was, *container}:
                 if was.get(key, MISSING) is not container.get(key, MISSING) and not _is_dunder(key):
                     found.add(f"{owners[index][0]}{key}")
@@ -76,23 +89,19 @@ class State:
         )
         return vars(owner).get(name[len(prefix) :])
 
-    def put_back(self) -> None:
+    def put_back(self, altered: list[Altered]) -> None:
         for cache in self.caches:
             cache.cache_clear()
-        if _identical(self._contents(), self.contents):
+        if not altered:
             return
         owners = list(self.owners.values())
-        for index, container, before in list(self._altered()):
+        for index, container, before in altered:
             if index < len(owners):
-                _rebind(owners[index][1], dict(zip(before[::2], before[1::2])))
+                _rebind(owners[index][1], dict(_pairs(before)))
             else:
                 _refill(container, before)
-        self.mark()
-
-    def _altered(self) -> Any:
-        for index, (container, before) in enumerate(zip(self.watched, self.copies)):
-            if not _identical(_members(container), before):
-                yield index, container, before
+            self.copies[index] = _members(container)
+        self.contents = self._contents()
 
     def _contents(self) -> list[Any]:
         # Two calls into C, as this runs after every replay.
@@ -113,10 +122,14 @@ def _namespace(owner: Any) -> Any:
 
 def _members(container: Any) -> list[Any]:
     if isinstance(container, dict):
-        return list(chain.from_iterable(dict.items(container)))
+        return [*dict.keys(container), *dict.values(container)]
     return list(
         next(kind for kind in CONTAINERS if isinstance(container, kind)).__iter__(container)
     )
+
+
+def _pairs(members: list[Any]) -> Any:
+    return zip(members, members[len(members) // 2 :])
 
 
 def _containers(root: Any, known: dict[int, Any]) -> list[Any]:
@@ -153,7 +166,7 @@ def _rebind(owner: Any, was: dict[str, Any]) -> None:
 def _refill(container: Any, members: list[Any]) -> None:
     container.clear()
     if isinstance(container, dict):
-        for key, value in zip(members[::2], members[1::2]):
+        for key, value in _pairs(members):
             container[key] = value
     elif isinstance(container, set):
         container.update(members)

@@ -9,6 +9,7 @@ import re
 import sys
 import types
 from collections.abc import Iterator
+from io import open as open_file
 from itertools import islice
 from typing import Any
 
@@ -110,6 +111,21 @@ def swap(place: list[Any], source: str | None) -> None:
     """Give the function at `place` the body that `source` defines, or its own again."""
     for function, original in functions_at(place):
         function.__code__ = original if source is None else _compiled(source, original)
+
+
+def rewrite(place: list[Any], content: str) -> bool:
+    """Replace a file, and give the function at `place` its body from there, if that can be done."""
+    (path, *wanted), data = place, content.encode("latin-1")
+    try:
+        with open_file(f"{TREE}/{path}", "wb") as file:
+            file.write(data)
+        module = compile(data, file.name, "exec", dont_inherit=True)
+        (code,) = (c for c in inner_code(module) if [c.co_name, c.co_firstlineno] == wanted)
+        for function, _ in functions_at(place):
+            function.__code__ = code
+    except Exception:
+        return False
+    return bool(functions_at(place))
 
 
 def inner_code(code: types.CodeType) -> Iterator[types.CodeType]:

@@ -6,6 +6,8 @@ import atexit
 import os
 import sys
 import threading
+from types import FrameType
+from typing import Any
 
 from . import names
 from .orders import FOLDER, ORDERS, REPORT, send_report
@@ -22,6 +24,9 @@ def start() -> None:
         REPORT.update(recorder.report())
         send_report()
 
+    def trace(frame: FrameType, event: str, argument: object) -> Any:
+        return recorder.trace(frame, frame.f_code)
+
     atexit.register(finish)
-    threading.settrace(recorder.trace)
-    sys.settrace(recorder.trace)
+    threading.settrace(trace)
+    sys.settrace(trace)

@@ -36,13 +36,13 @@ def measure_baseline(target: Target, version: Version) -> Baseline:
             raise
         traced = runs[1].result()
     second = traced.outcomes
-    if _not_passed(_passed(plain), second):
+    if not_passed(_passed(plain), second):
         second = run(None).outcomes  # tracing alone fails tests that watch the clock
     return baseline_from(plain, second).but(**coverage_from(target, version, plain, traced.extras))
 
 
 def baseline_from(first: SuiteRun, second: Mapping[str, str] | None = None) -> Baseline:
-    flaky = _not_passed(_passed(first), second) if second else []
+    flaky = not_passed(_passed(first), second) if second else []
     failing = {test: redact(what) for test, what in first.outcomes.items() if _failed(what)}
     return Baseline(
         passing=tuple(test for test in _passed(first) if test not in flaky),
@@ -81,7 +81,7 @@ def check_parity(
     select: Collection[str] | None = None,
 ) -> Parity:
     """Run the selected tests, or all, on the challenger: a version or a filled folder."""
-    timeout = min(target.settings.sandbox.timeout, 30 + 10 * baseline.seconds)
+    timeout = patience_for(target, baseline)
     expected = baseline.passing if select is None else select
 
     def run(version: Version | Path, parallel: bool = False) -> dict[str, str]:
@@ -107,6 +107,11 @@ def check_parity(
     )
 
 
+def patience_for(target: Target, baseline: Baseline) -> float:
+    """Seconds after which a challenger's suite is taken to hang."""
+    return min(target.settings.sandbox.timeout, 30 + 10 * baseline.seconds)
+
+
 def regressions_in(run: SuiteRun, expected: Collection[str], baseline: Baseline) -> dict[str, str]:
     if run.trouble:
         return {WHOLE_SUITE: redact(run.trouble, 2000)}
@@ -114,12 +119,12 @@ def regressions_in(run: SuiteRun, expected: Collection[str], baseline: Baseline)
     failing = [test for test, what in run.outcomes.items() if _failed(what)]
     return {
         test: redact(run.outcomes.get(test, "missing"))
-        for test in (*failing, *_not_passed(expected, run.outcomes))
+        for test in (*failing, *not_passed(expected, run.outcomes))
         if test not in baseline.set_aside
     }
 
 
-def _not_passed(expected: Collection[str], outcomes: Mapping[str, str]) -> list[str]:
+def not_passed(expected: Collection[str], outcomes: Mapping[str, str]) -> list[str]:
     """Ids made from a set change between runs, so a missing one may have passed under another."""
     wanted = Counter(map(family, expected))
     passed = Counter(family(test) for test, what in outcomes.items() if what == PASSED)

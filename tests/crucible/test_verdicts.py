@@ -6,7 +6,7 @@ import time
 import pytest
 
 from crucible import judge
-from ouroboros.records import Verdict
+from ouroboros.records import Parity, Verdict
 from ouroboros.target import sandbox
 
 BEFORE = "def f(n):\n    m = n + 1\n    return m"
@@ -215,3 +215,26 @@ def test_a_mutant_that_cannot_be_put_in_place_is_not_killed(judged):
     )
     judgement = judged(source.format(2), source.format("1 + 1"), TEST)
     assert all(finding.mutation.killed == 0 for finding in judgement.functions)
+
+
+def test_tests_that_passed_only_with_the_function_swapped_in_late_are_run_afresh(judged):
+    code = "SEEN = []\ndef note(n):\n    {}\n    return n\nnote(1)\n"
+    tests = "from subject import *\ndef test_it():\n    assert note(2) == 2 and SEEN[0] == 1\n"
+    before, after = code.format("SEEN.append(n)"), code.format("SEEN.append(n * (n > 1))")
+    judgement = judged(before, after, tests, options={"tests": Parity(passed=1)})
+    assert judgement.verdict is Verdict.BROKEN
+
+
+def test_tripping_over_a_value_that_the_target_never_makes_is_no_alarm(judged):
+    code = """
+        def words(text):
+            return [(word, len(word)) for word in text.split()]
+        def initials(pairs):
+            return [{} for word, _ in pairs]
+        def shorten(text):
+            return "".join(initials(words(text)))
+    """
+    tests = "from subject import *\ndef test_it():\n    assert shorten('ab cd') == 'ac'\n"
+    judgement = judged(code.format("word[0]"), code.format("word[:1]"), tests)
+    assert judgement.verdict is Verdict.UNPROVEN
+    assert "IndexError" in judgement.functions[0].counterexample.incumbent

@@ -96,3 +96,9 @@ def test_a_new_finding_under_the_targets_mypy_settings_is_refused(contest_on):
     )()
     assert [candidate.agent for candidate in contest.ranked] == ["tool"]
     assert "mypy finds return-value" in contest.refused[0].detail
+
+
+def test_an_edit_outside_the_targets_lane_is_refused(contest_on):
+    contest = contest_on(lane=["elsewhere.py"], agents=[replacing()])()
+    assert not contest.ranked
+    assert contest.refused[0].detail == "shop.py is outside the target's lane"

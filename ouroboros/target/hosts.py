@@ -6,15 +6,22 @@ import select
 import subprocess
 import tempfile
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
 from ouroboros.redact import redact
-from ouroboros.target import Copy, sandbox
-from ouroboros.target.suite import MAX_REPORT_BYTES, give_orders, pytest_command
+from ouroboros.target import sandbox
+from ouroboros.target.suite import (
+    MAX_REPORT_BYTES,
+    SuiteRun,
+    foreign_import,
+    give_orders,
+    pytest_command,
+)
+from ouroboros.target.target import Copy
 
 
 class HostLost(Exception):
@@ -60,6 +67,13 @@ def ask_both(hosts: Collection[Host], do: str, **arguments: Any) -> list[Any]:
     for host in hosts:
         host.send(do, **arguments)
     return [host.receive() for host in hosts]
+
+
+def suite_run_from(copy: Copy, reply: Mapping[str, Any]) -> SuiteRun:
+    """A host's answer to `test`."""
+    unfinished = "the suite did not finish" if reply.get("unfinished") else None
+    trouble = unfinished or foreign_import(copy, reply["imported"])
+    return SuiteRun(reply["outcomes"], trouble, frozenset(), {}, reply.get("seconds", 0))
 
 
 @contextmanager
