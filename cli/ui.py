@@ -5,20 +5,29 @@ from typing import Annotated
 import typer
 
 from cli.terminal import say
-from ouroboros.errors import CannotRun
+
+Port = Annotated[
+    int | None,
+    typer.Option(metavar="N", min=0, max=65535, help="4200 by default. 0 takes any free port."),
+]
+Host = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS",
+        help="127.0.0.1 by default. A public one needs PREFECT_SERVER_API_AUTH_STRING.",
+    ),
+]
 
 
-def ui(
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 4200,
-) -> None:
-    """Serve the Prefect UI on loopback, with every past run, until Ctrl-C."""
-    from flows.server import folder, server_with_ui
+def ui(port: Port = None, host: Host = None) -> None:
+    """Serve the Prefect UI with every past run, until Ctrl-C. It starts no runs."""
+    from flows.server import server_with_ui
     from ouroboros.campaign.stop import Stop, Stopped
 
-    with server_with_ui(port) as server:
+    with server_with_ui(port, host) as server:
         say(f"The Prefect UI is at {server.ui} (Ctrl-C ends it)")
         try:
             Stop().wait_while(lambda: server.process is not None and server.process.poll() is None)
         except Stopped:
             return
-    raise CannotRun("Prefect's server ended.", f"See {folder() / 'server.log'}.")
+        server.require_alive()

@@ -1,37 +1,70 @@
-"""What a run shows in the Prefect UI. It renders raw HTML, so all text is escaped."""
+"""What a run shows in the Prefect UI. `flows.pages` makes the text, and escapes all of it."""
 
-from prefect.artifacts import create_markdown_artifact
+import logging
 
-from flows.markdown import escape, fence, heading, page, table
+import httpx
+import prefect
+from prefect.client.schemas.actions import ArtifactCreate
+
+from flows import runs
+from flows.markdown import escape, tables
+from flows.pages import campaign, chart, contests
+from flows.pages.report import report as report_page
 from flows.state import Cycle, Incumbent
-from ouroboros import wording
+from handoff import gates
 from ouroboros.campaign.report import Report
+from ouroboros.ledger import queries
+from ouroboros.ledger.entries import CycleEnded
+from ouroboros.ledger.handoffs import Noted
 
-__all__ = ["escape", "fence", "heading", "page", "publish", "table"]
+log = logging.getLogger(__name__)
 
 
 def publish_hotspots(cycle: Cycle, incumbent: Incumbent) -> None:
-    rows = [(spot.unit, f"{spot.score:.1f}") for spot in incumbent.spec.hotspots]
-    publish(
-        cycle.ledger.target,
-        "hotspots",
-        table("Hotspots", ("unit", "score"), rows) or "No hotspots.",
-    )
+    summary = campaign.spec_summary(incumbent.spec)
+    publish(cycle.ledger.target, "spec", summary, "The spec's summary, and the hotspots")
 
 
 def publish_report(cycle: Cycle, report: Report) -> None:
-    parts = [f"# Cycle {report.cycle}: {report.status}", escape(report.reason)]
-    for title, stories in (("Promoted", report.rewrites), ("Waiting", report.waiting)):
-        rows = [(s.id, s.unit, s.agent, wording.gain(s.gain), s.reason) for s in stories]
-        parts.append(table(title, ("id", "unit", "agent", "gain", "evidence"), rows))
-    rows = [(s.id, s.unit, s.agent, s.fate, s.reason) for s in report.rejected]
-    parts.append(table("Rejected", ("id", "unit", "agent", "fate", "why"), rows))
-    for gate in report.gates:
-        read = [(r.criterion, "yes" if r.holds else "NO", r.value, r.wanted) for r in gate.readings]
-        parts.append(table(f"Gate of {gate.name}", ("criterion", "holds", "value", "wanted"), read))
-    publish(cycle.ledger.target, "report", "\n\n".join(filter(None, parts)))
+    """With all else that there is to show. The UI puts the last one first."""
+    ledger, settings, number = cycle.ledger, cycle.target.settings, report.cycle
+    earlier = ledger.last(CycleEnded, before=report.record)
+    notes = ledger.all(Noted, after=earlier.serial if earlier else 0)  # a rollback's too
+    boards, winners = contests.leaderboards(ledger, number), (*report.rewrites, *report.waiting)
+    pages = {
+        "strategy": (boards and tables(*campaign.strategy(ledger)), "The agents, side by side"),
+        "chart": (
+            chart.progress(ledger, queries.day_zero(ledger, settings)),
+            "SLOC and complexity over the campaign",
+        ),
+        "mutants": (contests.surviving_mutants(ledger, number), "Surviving mutants"),
+        "counterexamples": (contests.counterexamples(ledger, number), "Where rewrites diverged"),
+        "diffs": (contests.winning_diffs(ledger, winners), "The winning diffs"),
+        "leaderboard": (boards, "Each contest's leaderboard"),
+        "handoff": (campaign.handoff_notes(notes), "The handoff note"),
+        "gates": (
+            tables(*campaign.gates(gates.evaluate(ledger, settings))),
+            "The gates: values, thresholds and days left",
+        ),
+        "report": (report_page(report), f"Cycle {number}: {report.status}"),
+    }
+    for name, (markdown, description) in pages.items():
+        publish(ledger.target, name, markdown, description)
 
 
 def publish(target: str, name: str, markdown: str, description: str = "") -> None:
-    """`target` is `ledger.target`, and `name` is made of `[a-z0-9-]`. Call it inside a flow."""
-    create_markdown_artifact(markdown, key=f"{target}-{name}", description=description or None)
+    """On the outermost run's page, unless it is empty. `name` is made of `[a-z0-9-]`."""
+    if not markdown:
+        return
+    artifact = ArtifactCreate(
+        key=f"{target}-{name}",
+        type="markdown",
+        data=str(markdown),
+        description=str(escape(description)) or None,
+        flow_run_id=runs.current.get().id,
+    )
+    try:
+        with prefect.get_client(sync_client=True) as client:
+            client.create_artifact(artifact)
+    except httpx.HTTPError as error:
+        log.warning("Prefect did not take the artifact `%s`: %r. The ledger is whole.", name, error)

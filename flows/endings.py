@@ -42,8 +42,8 @@ def state_of(status: Status, reason: str = "") -> State[Any]:
     return LOOKS[status](name=status.capitalize(), message=reason or None)
 
 
-def skipped(why: str) -> State[Any]:
-    return Cancelled(name="Skipped", message=why)
+def called_off(name: str, why: str) -> State[Any]:
+    return Cancelled(name=name, message=why)
 
 
 @contextlib.contextmanager

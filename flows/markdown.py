@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 MOST_ROWS = 50
 MOST_CHARACTERS = 20_000
@@ -9,6 +10,14 @@ MOST_CHARACTERS = 20_000
 
 class Markup(str):
     """Markdown of our own making, which `escape` lets through."""
+
+
+class Table(NamedTuple):
+    """In plain text, so that a terminal can show it too."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
 
 
 def escape(value: object) -> Markup:
@@ -36,8 +45,17 @@ def table(
     cells = ([*map(escape, row)] for row in (header, *rows[:MOST_ROWS]))
     lines = [f"| {' | '.join(row)} |" for row in cells]
     lines.insert(1, "| --- " * len(header) + "|")
-    more = f"And {len(rows) - MOST_ROWS} more." * (len(rows) > MOST_ROWS)
-    return page(title and heading(title, level), "\n".join(lines), more)
+    return page(title and heading(title, level), "\n".join(lines), _more(rows))
+
+
+def tables(*each: Table) -> Markup:
+    return page(*(table(*one) for one in each))
+
+
+def bullets(title: str, items: Sequence[object], level: int = 2) -> Markup:
+    """With no items there is nothing, not even the title."""
+    lines = [f"- {escape(item)}" for item in items[:MOST_ROWS]]
+    return page(heading(title, level), "\n".join(lines), _more(items)) if items else Markup()
 
 
 def fence(text: str, language: str = "") -> Markup:
@@ -52,3 +70,13 @@ def fence(text: str, language: str = "") -> Markup:
 def page(*parts: str) -> Markup:
     """Blocks that are Markdown already. Empty ones are left out."""
     return Markup("\n\n".join(filter(None, parts)))
+
+
+def sections(each: Sequence[str]) -> Markup:
+    """As `page`, for a number of blocks that has no bound."""
+    blocks = [block for block in each if block]
+    return page(*blocks[:MOST_ROWS], _more(blocks))
+
+
+def _more(items: Sequence[object]) -> str:
+    return f"And {len(items) - MOST_ROWS} more." * (len(items) > MOST_ROWS)

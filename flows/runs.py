@@ -18,7 +18,6 @@ from uuid import UUID
 import prefect
 from prefect import State
 from prefect.cache_policies import NO_CACHE
-from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas import FlowRun, filters
 from prefect.context import TaskRunContext
 from prefect.events.worker import EventsWorker
@@ -28,6 +27,7 @@ from prefect.logging.handlers import APILogWorker
 from prefect.states import Crashed, Failed, Pending
 
 from flows import endings
+from flows.server import GIVEN_RUN
 from ouroboros.campaign.stop import Stopped
 from ouroboros.errors import CannotRun
 from ouroboros.ledger.entries import Status
@@ -40,8 +40,6 @@ T = TypeVar("T")
 
 RECORDING_TIMEOUT_S = 60
 PAGE = 200
-GIVEN_RUN = "PREFECT__FLOW_RUN_ID"
-"""How Prefect's workers, and `serve`, tell a process which run it is for."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,7 @@ def run_cycle_flow(
     `cancel` is called, from another thread, if someone presses Cancel in the UI.
     """
     with prefect.get_client(sync_client=True) as client:
-        run = _cycle_run(client, name, target)
+        run = given_run() or new_run("cycle", name, [target])
         # We hold the target's lock, so no other is alive. One that is pending will find it taken.
         others = (each for each in endings.unfinished(client, target) if each.id != run.id)
         endings.bury(client, [each for each in others if not _is_starting(each)])
@@ -79,6 +77,26 @@ def run_cycle_flow(
             return endings.state_of(Status.STOPPED)
         finally:
             end_leftovers(target)  # a run that is Cancelling accepts no other ending
+
+
+def given_run() -> FlowRun | None:
+    if not (given := os.environ.get(GIVEN_RUN)):
+        return None
+    with prefect.get_client(sync_client=True) as client:
+        return client.read_flow_run(UUID(given))
+
+
+def new_run(flow: str, name: str, tags: list[str]) -> FlowRun:
+    """The first tag is the target. The UI can cancel only the runs of a deployment."""
+    with prefect.get_client(sync_client=True) as client:
+        try:
+            deployment = client.read_deployment_by_name(f"{flow}/{tags[0]}").id
+        except ObjectNotFound:
+            about = "Runs are started by Ouroboros, and from here while `ouroboros serve` is up."
+            deployment = client.create_deployment(
+                client.create_flow_from_name(flow), tags[0], tags=tags, description=about
+            )
+        return client.create_flow_run_from_deployment(deployment, name=name, state=Pending())
 
 
 def end_leftovers(target: str) -> None:
@@ -101,6 +119,9 @@ def run_as(run: FlowRun, flow: str, name: str, body: Callable[[], State[Any]]) -
             state = state_after(error)
             if state.is_crashed():
                 prefect.get_run_logger().error("%s", redact(traceback.format_exc(), None))
+        if state.message:  # the log is what a run's page opens on
+            level = logging.ERROR if state.is_failed() else logging.INFO
+            prefect.get_run_logger().log(level, "%s: %s", state.name, state.message)
         return state
 
     token = current.set(Current(run.id, name))
@@ -177,19 +198,6 @@ def in_parallel(work: Callable[[A], T], items: Iterable[A], jobs: int) -> list[T
 def _literal(name: str) -> str:
     """Prefect treats the name of a run as a format string."""
     return name.replace("{", "{{").replace("}", "}}")
-
-
-def _cycle_run(client: SyncPrefectClient, name: str, target: str) -> FlowRun:
-    """The scheduled run, else a new one. The UI can cancel only the runs of a deployment."""
-    if given := os.environ.get(GIVEN_RUN):
-        return client.read_flow_run(UUID(given))
-    try:
-        deployment = client.read_deployment_by_name(f"cycle/{target}").id
-    except ObjectNotFound:
-        flow = client.create_flow_from_name("cycle")
-        about = "It can be started from here while `ouroboros serve` serves this target."
-        deployment = client.create_deployment(flow, target, tags=[target], description=about)
-    return client.create_flow_run_from_deployment(deployment, name=name, state=Pending())
 
 
 def _is_starting(run: FlowRun) -> bool:

@@ -19,7 +19,9 @@ from ouroboros.home import home
 from ouroboros.locks import Busy, is_locked, locked
 from ouroboros.redact import redact
 
-HOST = "127.0.0.1"
+HOST, PORT = "127.0.0.1", 4200
+GIVEN_RUN = "PREFECT__FLOW_RUN_ID"
+"""How Prefect's workers, and `serve`, tell a process which run it is for."""
 START_TIMEOUT_S = 180
 STOP_TIMEOUT_S = 10
 SERVER_AUTH, CLIENT_AUTH = "PREFECT_SERVER_API_AUTH_STRING", "PREFECT_API_AUTH_STRING"
@@ -61,10 +63,12 @@ def folder() -> Path:
 class Server:
     api: str
     process: "subprocess.Popen[bytes] | None" = None
+    brief: bool = False
+    """It ends with the cycle that started it."""
 
     @property
     def ui(self) -> str:
-        return f"{self.api.removesuffix('/api')}/v2/runs"
+        return redact(f"{self.api.removesuffix('/api')}/v2/runs")
 
     def require_alive(self) -> None:
         if self.process and self.process.poll() is not None:
@@ -125,9 +129,23 @@ def server_for_cycle() -> Iterator[Server]:
 
 
 @contextlib.contextmanager
-def server_with_ui(port: int, host: str = HOST) -> Iterator[Server]:
+def server_for_serving(port: int | None, host: str | None) -> Iterator[Server]:
+    """PREFECT_API_URL's, else our own with its UI. It is up, and Prefect can be imported."""
+    named = os.environ.get("PREFECT_API_URL")
+    if named and (port, host) != (None, None):
+        cause = "--port and --host are for a server of our own, but PREFECT_API_URL names one."
+        raise CannotRun(cause, "Leave out one or the other.")
+    with contextlib.ExitStack() as stack:
+        server = stack.enter_context(server_for_cycle() if named else server_with_ui(port, host))
+        server.wait_until_ready()
+        stack.enter_context(contextlib.chdir(folder()))
+        yield server
+
+
+@contextlib.contextmanager
+def server_with_ui(port: int | None, host: str | None = None) -> Iterator[Server]:
     """Cycles that start while this one is up report to it."""
-    host = _allowed(host)
+    host, port = _allowed(host or HOST), PORT if port is None else port
     address, draft = folder() / "ui.url", folder() / "ui.url.new"
     ui = {"PREFECT_SERVER_UI_STATIC_DIRECTORY": str(folder() / "ui")}
     with _environment(), contextlib.ExitStack() as stack:
@@ -137,6 +155,7 @@ def server_with_ui(port: int, host: str = HOST) -> Iterator[Server]:
             raise CannotRun("The UI is already being served.", "Use that one, or end it.") from None
         address.unlink(missing_ok=True)
         server = stack.enter_context(_started(host, port, ui))
+        os.environ["PREFECT_API_URL"] = server.api
         server.wait_until_ready()
         draft.touch(mode=0o600)
         draft.write_text(f"{server.api}\n{os.environ.get(SERVER_AUTH, '')}".strip("\n"))
@@ -206,7 +225,7 @@ def _started(host: str, port: int, settings: dict[str, str]) -> Iterator[Server]
             pass_fds=[listener.fileno()],
             start_new_session=True,  # Ctrl-C must leave it up to record the stop
         )
-    server = Server(api, process)
+    server = Server(api, process, brief=settings is BRIEF)
     try:
         yield server
     finally:

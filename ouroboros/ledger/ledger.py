@@ -42,7 +42,7 @@ class Ledger:
     """Safe to share between threads.
 
     Queries take any of `subject`, `prefix` (of the subject), `among` (subjects), `outcome`,
-    `cycle`, `since` (a time), and `before` and `after` (serials).
+    `cycle`, `since` and `until` (times), and `before` and `after` (serials).
     """
 
     engine: Engine
@@ -148,6 +148,7 @@ class Ledger:
         kind: type[Entry],
         prefix: str | None = None,
         since: datetime | None = None,
+        until: datetime | None = None,
         before: int | None = None,
         after: int | None = None,
         among: Collection[str] | None = None,
@@ -160,6 +161,8 @@ class Ledger:
             conditions.append(func.substr(entries.c.subject, 1, len(prefix)) == prefix)
         if since is not None:
             conditions.append(entries.c.at >= _stored(since))
+        if until is not None:
+            conditions.append(entries.c.at < _stored(until))
         if before is not None:
             conditions.append(entries.c.id < before)
         if after is not None:

@@ -1,0 +1,88 @@
+"""What a cycle's contests and verdicts came to."""
+
+from collections.abc import Iterator, Sequence
+
+from flows.markdown import escape, fence, heading, page, sections, table
+from ouroboros import wording
+from ouroboros.campaign.report import Stories, Story
+from ouroboros.contest import Candidate
+from ouroboros.ledger import Ledger, queries
+from ouroboros.ledger.entries import ContestHeld, Judged, Proposed
+from ouroboros.records import Counterexample, Finding
+
+MOST_SURVIVORS = 10
+
+
+def leaderboards(ledger: Ledger, cycle: int | None) -> str:
+    """A table for each unit, with the candidates of all its rounds."""
+    stories, boards = Stories(ledger), dict[str, list[tuple[object, ...]]]()
+    for held in ledger.all(ContestHeld, cycle=cycle):
+        rows = boards.setdefault(str(held.contest.unit), [])
+        for place, story in enumerate(stories.all((*held.ranked, *held.refused)), 1):
+            rank = place if story.id in held.ranked else "-"
+            gain = wording.gain(story.gain)
+            rows.append((rank, story.agent, story.id, gain, story.fate, story.reason))
+    header = ("rank", "agent", "id", "gain", "fate", "why")
+    empty = ", ".join(unit for unit, rows in boards.items() if not rows)
+    return page(
+        sections([table(unit, header, rows, level=3) for unit, rows in boards.items()]),
+        empty and escape(f"No agent had a rewrite for {empty}."),
+    )
+
+
+def winning_diffs(ledger: Ledger, winners: Sequence[Story]) -> str:
+    proposed = queries.latest(ledger, Proposed, [story.id for story in winners])
+    return sections(
+        [
+            page(
+                heading(f"{story.unit}: {story.hypothesis}", 3),
+                escape(f"{story.id} by {story.agent}, {story.fate}: {wording.gain(story.gain)}."),
+                escape(f"Evidence: {story.reason}."),
+                fence(proposed[story.id].candidate.diff, "diff"),
+            )
+            for story in winners
+        ]
+    )
+
+
+def counterexamples(ledger: Ledger, cycle: int | None) -> str:
+    return sections(
+        [
+            page(_title(candidate, finding), _shown(found), fence(candidate.diff, "diff"))
+            for candidate, finding in _findings(ledger, cycle)
+            if (found := finding.counterexample)
+        ]
+    )
+
+
+def surviving_mutants(ledger: Ledger, cycle: int | None) -> str:
+    return sections(
+        [
+            page(
+                _title(candidate, finding),
+                f"{mutation.killed} of {wording.count(mutation.total, 'mutant')} killed.",
+                "A survivor is an equivalent mutant, or a change that no input or test noticed.",
+                fence("\n\n".join(map(str.rstrip, mutation.survivors[:MOST_SURVIVORS])), "diff"),
+            )
+            for candidate, finding in _findings(ledger, cycle)
+            if (mutation := finding.mutation).survivors
+        ]
+    )
+
+
+def _findings(ledger: Ledger, cycle: int | None) -> Iterator[tuple[Candidate, Finding]]:
+    verdicts = ledger.all(Judged, cycle=cycle)
+    proposed = queries.latest(ledger, Proposed, {judged.candidate for judged in verdicts})
+    for judged in verdicts:
+        for finding in judged.judgement.functions:
+            yield proposed[judged.candidate].candidate, finding
+
+
+def _title(candidate: Candidate, finding: Finding) -> str:
+    where = f"{finding.path}::{finding.name}"
+    return heading(f"{where}, {candidate.id} by {candidate.agent}: {finding.verdict}", 3)
+
+
+def _shown(found: Counterexample) -> str:
+    differs = [(found.aspect, found.incumbent, found.challenger)]
+    return page(fence(found.call, "python"), table("", ("what", "before", "after"), differs))

@@ -1,0 +1,1 @@
+"""Running unattended: the jobs, their deployments in Prefect, and what starts them."""

@@ -1,0 +1,114 @@
+"""Being the process of one job: its run in Prefect gets an ending, whatever happens."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+import prefect
+from prefect import State
+from prefect.client.schemas import FlowRun
+from prefect.exceptions import Abort, Pause
+from prefect.states import Completed, Failed
+from pydantic import ValidationError
+
+from flows import artifacts, endings, runs, upkeep
+from flows.markdown import escape, heading, page, tables
+from flows.run import AlreadyRunning, run_cycle
+from flows.server import Server
+from flows.serving import deployments, succession
+from flows.serving.actions import ACTIONS, Call
+from flows.serving.jobs import CYCLE, Form, Job, Result, Served
+from ouroboros.campaign import control
+from ouroboros.campaign.stop import Stop, Stopped
+from ouroboros.errors import CannotRun
+from ouroboros.ledger.entries import Status
+from ouroboros.locks import Busy
+
+SKIPPED, STOPPED = "Skipped", "Stopped"
+
+
+def perform(server: Server, job: Job, served: Served) -> Result:
+    """As the run that we were given, else as a new one."""
+    given = runs.given_run()
+    try:
+        result = _attempt(server, job, served, given)
+    except Exception as error:
+        _end(given, runs.state_after(error))
+        raise
+    _end(given, _state(result))
+    return result
+
+
+def _attempt(server: Server, job: Job, served: Served, given: FlowRun | None) -> Result:
+    ledger = served.ledger()
+    with prefect.get_client(sync_client=True) as client:
+        if given and (why := deployments.objection(client, given, job, ledger)):
+            return Result(SKIPPED, why)
+    try:
+        if not job.order and control.is_stopped(ledger):
+            raise Stopped
+        if job is not CYCLE:
+            return _beside_cycles(server, job, served, ACTIONS[job.name], given)
+        if served.itself:
+            return succession.run_cycle(
+                served, lambda work: _beside_cycles(server, succession.JOB, served, work, None)
+            )
+        report = run_cycle(served.repo, served.settings())
+        good = report.status in (Status.PROMOTED, Status.UNCHANGED)
+        return Result(report.status.capitalize(), report.reason, good)
+    except (Busy, AlreadyRunning):
+        return Result(SKIPPED, deployments.busy(job))
+    except (Stopped, Abort, Pause):
+        return Result(STOPPED, "It was told to stop.")
+
+
+def _beside_cycles(
+    server: Server,
+    job: Job,
+    served: Served,
+    action: Callable[[Call], Result],
+    given: FlowRun | None,
+) -> Result:
+    ledger, results = served.ledger(), list[Result]()
+    stop = Stop(None if job.order else ledger)
+
+    def whole() -> State[Any]:
+        results.append(result := action(Call(served, ledger, stop, _form(job, run))))
+        if result.tables:
+            title = heading(f"{served.title(job)}: {result.name}", 1)
+            text = page(title, escape(result.message), tables(*result.tables))
+            artifacts.publish(served.key, job.name, text, job.about)
+        return _state(result)
+
+    with ledger.lock(job.lock, wait=job.order):
+        run = given or runs.new_run(job.name, served.title(job), deployments.tags(served, job))
+        try:
+            with endings.watching(run.id, lambda: stop.ask("Cancel in the Prefect UI")):
+                stop.supervise(lambda: runs.run_as(run, job.name, served.title(job), whole))
+        finally:
+            _end(run, endings.state_of(Status.STOPPED))  # Cancelling accepts no other ending
+    with contextlib.suppress(CannotRun):  # `stop` must work with broken settings
+        upkeep.after_cycle(server, ledger, served.settings())
+    return results[0]
+
+
+def _form(job: Job, run: FlowRun) -> Form:
+    try:
+        return job.form.model_validate(run.parameters)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        cause = f"The parameter `{problem['loc'][0]}`: {problem['msg']}."
+        raise CannotRun(cause, "Start a custom run, and fill it in.") from None
+
+
+def _state(result: Result) -> State[Any]:
+    if result.name in (SKIPPED, STOPPED):
+        return endings.called_off(result.name, result.message)
+    return (Completed if result.good else Failed)(name=result.name, message=result.message)
+
+
+def _end(run: FlowRun | None, state: State[Any]) -> None:
+    """If it has not ended by itself."""
+    if run:
+        with prefect.get_client(sync_client=True) as client:
+            endings.close(client, [run.id], state)

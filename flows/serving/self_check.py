@@ -1,0 +1,101 @@
+"""The daily self-check: health now, and the error rates and response times of the last day."""
+
+import statistics
+import time
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from flows import waking
+from flows.serving.period import Period
+from ouroboros.campaign import clock
+from ouroboros.campaign.failures import failures
+from ouroboros.contest import Usage
+from ouroboros.ledger import Ledger, backups
+from ouroboros.ledger.conduct import Check, StateChecked
+from ouroboros.ledger.entries import CycleEnded, CycleStarted, Drilled, Judged, Status, Switched
+from ouroboros.ledger.serving import SelfChecked, Share, Timing
+from ouroboros.records import Verdict
+from ouroboros.release import Move
+from ouroboros.settings import Settings
+
+DAY = timedelta(days=1)
+MOST_FAILED_CYCLES = 0.2
+LEDGER_PROBES = 5
+
+
+def self_check(repo: Path, settings: Settings, ledger: Ledger) -> SelfChecked:
+    day = Period(ledger, clock.now() - DAY)
+    failed = day.share("cycles that failed", CycleEnded, Status.CRASHED, Status.ABORTED)
+    checks = (
+        *waking.examine(repo, settings, ledger),
+        _cycles(ledger, failed),
+        _open_failures(ledger),
+        _backup(ledger, settings),
+    )
+    errors = (
+        failed,
+        day.share("cycles that crashed", CycleEnded, Status.CRASHED),
+        day.share("switches that took back", Switched, Move.ROLLBACK, Move.REVERT),
+        day.share("drills that failed", Drilled, "failed"),
+        day.share("verdicts left unproven", Judged, Verdict.UNPROVEN),
+        *(_unusable(agent, sum(each, Usage())) for agent, each in day.usage.items()),
+    )
+    seconds = {
+        "a cycle": day.cycle_seconds,
+        "a state check": [checked.seconds for checked in day.all(StateChecked)],
+        "a query of the ledger": [_query_seconds(ledger) for _ in range(LEDGER_PROBES)],
+        **{
+            f"an answer of {agent}": [usage.seconds / usage.asked for usage in each]
+            for agent, each in day.usage.items()
+        },
+    }
+    times = (
+        Timing(name=name, count=len(each), median=statistics.median(each), worst=max(each))
+        for name, each in seconds.items()
+        if each
+    )
+    return SelfChecked(checks=checks, errors=errors, times=tuple(times))
+
+
+def _cycles(ledger: Ledger, failed: Share) -> Check:
+    started = ledger.last(CycleStarted)
+    if started is None:
+        return Check(name="cycles", ok=False, detail="none has run")
+    if ledger.is_locked("cycle"):
+        ok, told = clock.now() - started.at < DAY, f"has been running since {_when(started.at)}"
+    elif ended := ledger.last(CycleEnded, cycle=started.cycle):
+        ok, told = True, f"ended {ended.status} at {_when(ended.at)}"
+    else:
+        ok, told = False, "has died"
+    ok &= failed.part <= MOST_FAILED_CYCLES * failed.whole
+    detail = f"cycle {started.cycle} {told}; failed in the last day: {failed}"
+    return Check(name="cycles", ok=ok, detail=detail)
+
+
+def _open_failures(ledger: Ledger) -> Check:
+    open_ = [f"{f.what} (record {f.record})" for f in failures(ledger) if not f.verified]
+    return Check(name="failure log", ok=not open_, detail="; ".join(open_) or "nothing is open")
+
+
+def _backup(ledger: Ledger, settings: Settings) -> Check:
+    if not settings.backup.keep:
+        return Check(name="backup", ok=True, detail="turned off in settings")
+    last = backups.last_backup(ledger.engine, settings.backup)
+    if last is None:
+        return Check(name="backup", ok=False, detail="there is none")
+    return Check(name="backup", ok=clock.now() - last < 2 * DAY, detail=f"taken at {_when(last)}")
+
+
+def _unusable(agent: str, usage: Usage) -> Share:
+    name = f"unusable answers of {agent}"
+    return Share(name=name, part=usage.asked - usage.usable, whole=usage.asked)
+
+
+def _query_seconds(ledger: Ledger) -> float:
+    started = time.perf_counter()
+    ledger.last(CycleEnded)
+    return time.perf_counter() - started
+
+
+def _when(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M} UTC"

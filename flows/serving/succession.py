@@ -1,0 +1,153 @@
+"""Self mode: who runs the next cycle. This code is always the installed version's.
+
+A generation is blamed for a failure only if the one before it then succeeds at the same thing.
+"""
+
+import contextlib
+import logging
+import os
+import subprocess
+from collections.abc import Callable
+
+from flows import runs
+from flows.server import GIVEN_RUN
+from flows.serving import generations
+from flows.serving.actions import Call
+from flows.serving.generations import Program, Trials, Unfit
+from flows.serving.jobs import OUROBOROS, Job, Result, Served
+from handoff import by_hand
+from ouroboros.campaign import control
+from ouroboros.campaign.stop import Stop, Stopped
+from ouroboros.errors import CannotRun
+from ouroboros.ledger import Ledger
+from ouroboros.ledger.commits import restore_commits
+from ouroboros.ledger.entries import COMPLETE, CycleEnded, CycleStarted, Status, Switched
+from ouroboros.ledger.serving import Generation, Turn
+from ouroboros.locks import Busy
+from ouroboros.release import Release
+from ouroboros.target import open_clone, open_target
+
+log = logging.getLogger(__name__)
+
+JOB = Job("succession", "The trials of a new generation of Ouroboros.")
+GRACE_S = 20
+
+AsFlow = Callable[[Callable[[Call], Result]], Result]
+
+
+def run_cycle(served: Served, as_flow: AsFlow) -> Result:
+    """One cycle by the newest admitted generation, and then the trials of what it promoted."""
+    ledger = served.ledger()
+    served.settings()  # no generation is to blame for these
+    with ledger.lock("self", wait=False):
+        clone = open_clone(served.repo)
+        restore_commits(ledger, clone)
+        _try_heirs(ledger, as_flow)
+        *_, elder, ruler = (None, None, *generations.lineage(ledger))
+        generations.prune(clone, [each for each in (elder, ruler) if each])
+        result, failed = _cycle_by(generations.program_of(clone, ruler), served, ledger)
+        if failed and ruler:
+            os.environ.pop(GIVEN_RUN, None)  # that run has had its cycle
+            why, previous = result.message, generations.program_of(clone, elder)
+            log.warning("Its cycle failed, so %s takes over: %s", previous, why)
+            result, failed = _cycle_by(previous, served, ledger)
+            if not failed:
+                _reject(served, ledger, ruler, elder, Turn.DEPOSED, f"its cycle failed: {why}")
+        return _try_heirs(ledger, as_flow) or result
+
+
+def _cycle_by(program: Program, served: Served, ledger: Ledger) -> tuple[Result, bool]:
+    """How it ended, and whether it failed. Only the ledger is believed."""
+    earlier = ledger.last(CycleStarted)
+    log.info("The cycle is run by %s", program)
+    command = [*OUROBOROS, *served.arguments("job", "cycle"), "--tied"]
+    variables = os.environ | program.variables
+    with subprocess.Popen(
+        command, env=variables, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL
+    ) as process:
+        try:
+            Stop().wait_while(lambda: process.poll() is None)
+        except Stopped:
+            process.terminate()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(GRACE_S)
+            process.kill()
+            raise
+    started = ledger.first(CycleStarted, after=earlier.serial if earlier else 0)
+    ended = ledger.first(CycleEnded, cycle=started.cycle) if started else None
+    if ended is None and ledger.is_locked("cycle"):
+        raise Busy  # someone began one by hand
+    if started and program.release:
+        ledger.within(started.cycle or 0).append(Generation(release=program.release, turn=Turn.RAN))
+    if control.is_stopped(ledger) or (ended and ended.status == Status.STOPPED):
+        raise Stopped
+    if ended is None:
+        why = f"its process exited with {process.returncode} before it had ended a cycle"
+        return Result("Crashed", why, False), True
+    good = ended.status in (Status.PROMOTED, Status.UNCHANGED)
+    return Result(ended.status.capitalize(), ended.reason, good), ended.status not in COMPLETE
+
+
+def _try_heirs(ledger: Ledger, as_flow: AsFlow) -> Result | None:
+    """Returns the last refusal. After one, what is live again may need its own trials."""
+    refusal, tried = None, set[Release]()
+    while (heir := generations.heir(ledger)) and heir not in tried:
+        tried.add(heir)
+        if not (result := as_flow(_try_heir)).good:
+            refusal = result
+    return refusal
+
+
+def _try_heir(call: Call) -> Result:
+    served, ledger, release = call.served, call.ledger, generations.heir(call.ledger)
+    if release is None:
+        return Result("Skipped", "Live was moved by hand.")
+    clone = open_clone(served.repo)
+    *_, ruler = (None, *generations.lineage(ledger))
+    heir, elder = generations.program_of(clone, release), generations.program_of(clone, ruler)
+    target = open_target(clone, release.base, served.settings())
+    trials = Trials(served, ledger, target, [*dict.fromkeys((elder, Program()))])
+
+    def objection(name: str, program: Program) -> str | None:
+        try:
+            runs.task(name, trials.all()[name], program, about=str(program))
+        except Unfit as why:
+            call.stop.check()  # a stop kills the trial
+            return f"it failed the trial `{name}`: {why}"
+        return None
+
+    for name in trials.all():
+        call.stop.check()
+        if why := objection(name, heir):
+            if objection(name, elder):
+                message = f"Of {heir}: {why}. So did {elder}, so it is tried again later."
+                return Result("Unproven", message, False)
+            _reject(served, ledger, release, ruler, Turn.REFUSED, why)
+            return Result("Refused", f"Of {heir}: {why}", False)
+    call.stop.check()
+    detail = f"promoted under {elder}, it passed: {', '.join(trials.all())}"
+    ledger.append(Generation(release=release, turn=Turn.ADMITTED, detail=detail))
+    return Result("Admitted", f"The next cycle is run by {heir}.")
+
+
+def _reject(
+    served: Served, ledger: Ledger, release: Release, elder: Release | None, turn: Turn, why: str
+) -> None:
+    """It never runs again, and what it added leaves live."""
+    ledger.append(Generation(release=release, turn=turn, detail=why))
+    reason, settings = f"generation {release.commit[:10]} was {turn}, as {why}", served.settings()
+
+    def live() -> Release:
+        switched = ledger.last(Switched)
+        assert switched is not None, "a generation has been live"
+        return switched.release
+
+    try:
+        if live() == release:
+            by_hand.undo(served.repo, settings, ledger, None, reason=reason)
+            return
+        for rewrite in reversed(release.ids):
+            if rewrite in live().ids and rewrite not in (elder.ids if elder else ()):
+                by_hand.undo(served.repo, settings, ledger, rewrite, reason=reason)
+    except CannotRun as error:
+        log.warning("Live stays as it is, though %s. %s", reason, error.cause)
