@@ -4,10 +4,12 @@ import sys
 import textwrap
 import uuid
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
+from ouroboros.campaign import clock
 from ouroboros.records import Version
 from ouroboros.settings import Settings
 from ouroboros.target import open_clone, open_target
@@ -108,3 +110,14 @@ def postgres(postgres_server):
     postgresql.execute(f"{postgres_server}/postgres", f"CREATE DATABASE {name}")
     yield f"{postgres_server}/{name}"
     postgresql.execute(f"{postgres_server}/postgres", f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def skip_ahead(monkeypatch):
+    """Moves the campaign's clock on, by the arguments of a timedelta. It keeps running."""
+
+    def skip(**time):
+        before = clock.now
+        monkeypatch.setattr(clock, "now", lambda: before() + timedelta(**time))
+
+    return skip
