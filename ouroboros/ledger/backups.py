@@ -7,12 +7,13 @@ import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
-from sqlalchemy import Engine
+from sqlalchemy import Engine, select
 
 from ouroboros.campaign import clock
 from ouroboros.errors import CannotRun
 from ouroboros.home import home
 from ouroboros.ledger import archive, database
+from ouroboros.ledger.tables import entries
 from ouroboros.locks import Busy, locked
 from ouroboros.settings.serving import BackupSettings
 
@@ -28,7 +29,7 @@ def back_up_daily(engine: Engine, settings: BackupSettings) -> Path | None:
         return None
     with contextlib.suppress(Busy), locked(home() / "backup.lock", wait=False):
         last = last_backup(engine, settings)
-        if last is None or last.date() != clock.now().date():
+        if (last is None or last.date() != clock.now().date()) and not _is_empty(engine):
             return _back_up(engine, _folder(settings), "daily", settings.keep)
     return None
 
@@ -60,6 +61,12 @@ def _back_up(engine: Engine, folder: Path, occasion: str, keep: int) -> Path:
         old.unlink(missing_ok=True)
     log.info("The ledger is backed up in %s", file)
     return file
+
+
+def _is_empty(engine: Engine) -> bool:
+    """Then its backup could only crowd out one that is worth having, as after a lost disk."""
+    with database.transaction(engine) as connection:
+        return connection.scalar(select(entries.c.id).limit(1)) is None
 
 
 def _folder(settings: BackupSettings) -> Path:
