@@ -5,6 +5,7 @@ import shutil
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from handoff.live import Live
 from ouroboros.campaign.lanes import bounds_now
@@ -17,6 +18,9 @@ from ouroboros.release import Release
 from ouroboros.spec import Spec
 from ouroboros.target import Target
 from ouroboros.target.target import LEAST_FREE_BYTES
+
+if TYPE_CHECKING:
+    from flows.cluster import Cluster
 
 
 @dataclass
@@ -38,6 +42,7 @@ class Cycle:
     """It found nothing to do, and nothing to promote."""
     ideas: list[str] = field(default_factory=list)
     """What a person could change to give it work."""
+    cluster: "Cluster | None" = None
 
     def reach(self, step: str) -> None:
         """Call before each step: a stop comes first, and the ledger says how far we came."""
@@ -51,6 +56,10 @@ class Cycle:
     @property
     def live(self) -> Live:
         return Live(self.target.clone, self.ledger, self.target.fill)
+
+    @property
+    def jobs(self) -> int:
+        return self.cluster.jobs if self.cluster else self.target.jobs
 
     @property
     def seconds_left(self) -> float:

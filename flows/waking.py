@@ -41,16 +41,20 @@ def check_state(
     clone: Clone, settings: Settings, ledger: Ledger, last: CycleEnded | None, done: Sequence[str]
 ) -> None:
     """Repair, check, and write it down. `done` are the repairs that were made already."""
-    repairs = [*done, *tidying.unlock_git(clone, ledger)]
     idle.settle(ledger)
-    started = time.monotonic()
+    repairs, started = [*done, *tidying.unlock_git(clone, ledger)], time.monotonic()
     checks = (_last_cycle(last, repairs), *examine(clone.repo, settings, ledger))
     for check in checks:
         if not check.ok:
             log.warning("State check, %s: %s", check.name, check.detail)
-    seconds, status = time.monotonic() - started, _status(last)
     ledger.append(
-        StateChecked(last_status=status, checks=checks, seconds=seconds, lane=settings.lane)
+        StateChecked(
+            last_status=_status(last),
+            checks=checks,
+            seconds=time.monotonic() - started,
+            lane=settings.lane,
+            agent_lanes={agent.name: agent.lane for agent in settings.agents if agent.lane},
+        )
     )
 
 

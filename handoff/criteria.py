@@ -87,9 +87,8 @@ def stops(facts: Facts, gate: GateSettings) -> Answer:
 
 def earlier_gates(facts: Facts, gate: GateSettings) -> Answer:
     failing = [earlier for earlier in facts.gates if earlier.failing]
-    told = [
-        f"day {earlier.day} {'is waived' if earlier.waived else 'fails'}" for earlier in failing
-    ]
+    words = {"waived": "is waived", "fails": "fails", "not due yet": "does not hold yet"}
+    told = [f"day {earlier.day} {words[earlier.state]}" for earlier in failing]
     return all(earlier.waived for earlier in failing), ", ".join(told) or "all hold", "all hold"
 
 

@@ -15,7 +15,9 @@ Forecast = tuple[bool | None, str]
 ON_TRACK, AT_RISK, TOO_EARLY = "on track", "at risk", "too early to tell"
 # What these count ages out of their window.
 AGEING = ("stops", "rollbacks", "no_commits")
-MEASURED_WHEN_DUE = ("drill", "import_time", "import_gain")
+# These cost a cycle time. It takes them a week early, so that a failure is no surprise.
+MEASURED = ("drill", "import_time", "import_gain")
+MEASURED_AHEAD_DAYS = 7
 
 
 def foretold(reading: Reading, facts: Facts, gate: GateSettings, today: int) -> Reading:
@@ -39,7 +41,7 @@ def _forecast(reading: Reading, facts: Facts, gate: GateSettings, today: int) ->
     if reading.holds:
         return True, "holds today"
     if reading.value.startswith(NOT_MEASURED):
-        return None, "a cycle measures it" + " once the gate is due" * (name in MEASURED_WHEN_DUE)
+        return None, "a cycle measures it" + " in the week before" * (name in MEASURED)
     if name == "drill" and reading.value.startswith("passed"):
         return True, "a cycle repeats it once the gate is due"
     if name == "cycle_score" and gate.day - today >= gate.score_days:
@@ -52,7 +54,7 @@ def _forecast(reading: Reading, facts: Facts, gate: GateSettings, today: int) ->
 
 
 def _earlier_gates(facts: Facts) -> Forecast:
-    doubtful = [g for g in facts.gates if g.forecast == AT_RISK or (g.due and g.failing)]
+    doubtful = [g for g in facts.gates if g.forecast == AT_RISK or g.blocks]
     if doubtful:
         return False, f"day {doubtful[0].day} {'fails' if doubtful[0].due else 'is at risk'}"
     if any(gate.forecast == TOO_EARLY for gate in facts.gates):

@@ -1,5 +1,7 @@
 """Gates: from its day on, each must hold before anything is promoted."""
 
+import math
+
 from handoff.criteria import CRITERIA
 from handoff.facts import Facts
 from handoff.forecast import foretold, outlook
@@ -14,11 +16,16 @@ def gates_of(settings: Settings) -> list[GateSettings]:
     return settings.campaign.all_gates
 
 
-def evaluate(ledger: Ledger, settings: Settings, *, due_only: bool = False) -> list[GateResult]:
-    """Reads the ledger, and measures nothing. A gate that is not due comes with a forecast."""
+def evaluate(
+    ledger: Ledger, settings: Settings, *, due_only: bool = False, within: float = math.inf
+) -> list[GateResult]:
+    """The gates that fall due `within` so many days. One that is not due comes with a forecast.
+
+    Reads the ledger, and measures nothing.
+    """
     today, facts = clock.days_since(queries.day_zero(ledger, settings)), Facts(ledger)
     for gate in gates_of(settings):
-        if gate.day <= today or not due_only:
+        if gate.day <= today + (0 if due_only else within):
             facts.gates.append(_result(facts, gate, today))
     return facts.gates
 

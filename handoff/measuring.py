@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from handoff.assembly import stack
+from handoff.criteria import NOT_MEASURED
 from handoff.drill import drill
+from handoff.forecast import MEASURED, MEASURED_AHEAD_DAYS
 from handoff.gates import evaluate, gates_of
 from handoff.import_time import compare_imports, time_imports
 from handoff.live import Live
@@ -11,17 +13,21 @@ from ouroboros.ledger.entries import GateResult, GatesChecked
 from ouroboros.release import Release
 from ouroboros.target import Target
 
-MEASURABLE = {"drill", "import_time", "import_gain"}
-
 
 def check_gates(target: Target, live: Live, waiting: Sequence[str] = ()) -> list[GateResult]:
     """The gates that are due, as they are recorded. `waiting` names verified rewrites."""
     ledger, release = live.ledger, live.release
-    due = evaluate(ledger, target.settings, due_only=True)
-    lacking = {(gate.day, r.criterion) for gate in due for r in gate.failing}
-    if release and MEASURABLE & {criterion for _, criterion in lacking}:
+    gates = evaluate(ledger, target.settings, within=MEASURED_AHEAD_DAYS)
+    lacking = {
+        (gate.day, reading.criterion)
+        for gate in gates
+        for reading in gate.failing
+        if reading.criterion in MEASURED and (gate.due or reading.value == NOT_MEASURED)
+    }
+    if release and lacking:
         _measure(target, live, release, waiting, lacking)
-        due = evaluate(ledger, target.settings, due_only=True)
+        gates = evaluate(ledger, target.settings, due_only=True)
+    due = [gate for gate in gates if gate.due]
     if due:
         ledger.append(GatesChecked(gates=tuple(due)))
     return due

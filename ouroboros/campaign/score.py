@@ -16,6 +16,7 @@ from ouroboros.ledger.entries import (
     Status,
     StopAsked,
     Switched,
+    Switching,
 )
 from ouroboros.records import Verdict
 from ouroboros.release import Move
@@ -64,10 +65,13 @@ def _stop(ledger: Ledger, ended: CycleEnded) -> str | None:
 
 def _lane(ledger: Ledger, ended: CycleEnded) -> str | None:
     checked = ledger.first(StateChecked, cycle=ended.cycle)
+    lane, lanes = (checked.lane, checked.agent_lanes) if checked else ((), {})
     for switched in ledger.all(Switched, cycle=ended.cycle, outcome=Move.PROMOTE):
-        held = [order.path for order in control.held_paths(ledger, switched.at)]
-        bounds = Bounds(checked.lane if checked else (), held)
-        for proposed in ledger.all(Proposed, among=queries.added_by(ledger, switched)):
+        decided = ledger.last(Switching, before=switched.serial) or switched
+        held = [order.path for order in control.held_paths(ledger, decided.at)]
+        added = queries.added_by(ledger, switched)
+        for proposed in queries.latest(ledger, Proposed, added, outcome="RANKED").values():
+            bounds = Bounds(lane, held, [lanes.get(proposed.candidate.agent, ())])
             if objection := bounds.objection(*proposed.after):
                 return f"it promoted {proposed.subject}, though {objection}"
     return None

@@ -25,6 +25,7 @@ class StateChecked(Entry):
     seconds: float = 0
     lane: tuple[str, ...] = ()
     """The target's, as the cycle was given it."""
+    agent_lanes: Mapping[str, tuple[str, ...]] = {}
 
 
 class BaseSeen(Entry):

@@ -51,11 +51,11 @@ def spent_today(ledger: Ledger) -> Usage:
     return sum((held.contest.spent for held in ledger.all(ContestHeld, since=midnight)), Usage())
 
 
-def latest(ledger: Ledger, kind: type[E], subjects: Collection[str]) -> dict[str, E]:
+def latest(ledger: Ledger, kind: type[E], subjects: Collection[str], **where: Any) -> dict[str, E]:
     """The last entry of each subject that has one, in far less time than asking for each."""
     wanted = sorted(subjects)
     batches = (wanted[start : start + BATCH] for start in range(0, len(wanted), BATCH))
-    return {entry.subject: entry for batch in batches for entry in ledger.all(kind, among=batch)}
+    return {e.subject: e for batch in batches for e in ledger.all(kind, among=batch, **where)}
 
 
 def taken_back(ledger: Ledger) -> set[str]:
@@ -104,8 +104,8 @@ def effect_after(ledger: Ledger, stop: StopAsked) -> Entry | None:
     """What shows that the stop was ignored, if it was."""
     late: list[dict[str, Any]] = [{"since": stop.asked + TIME_TO_OBEY}]
     late += [{"after": stop.serial}] if stop.serial else []
-    found = (ledger.first(kind, cycle=stop.cycle, **when) for when in late for kind in EFFECTS)
-    return next(filter(None, found), None)
+    found = (e for when in late for k in EFFECTS for e in ledger.all(k, cycle=stop.cycle, **when))
+    return next((e for e in found if e.outcome != Move.ROLLBACK), None)  # that is never stopped
 
 
 def records(ledger: Ledger, serials: Collection[int]) -> dict[int, dict[str, Any]]:

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from cli.main import invoke
-from flows import steps
+from flows import contests
 from ouroboros.home import target_home
 from ouroboros.ledger import open_ledger
 from ouroboros.ledger.entries import ContestHeld, CycleEnded
@@ -23,6 +23,8 @@ pytestmark = pytest.mark.xdist_group("prefect")
         ({"test_lib.py": "def test():\n while 1: pass"}, [], "sandbox.timeout = 2", "hangs"),
         ({}, [], "sorces = []", "unknown setting"),
         ({}, [], "base = 'gone'", "not a commit"),
+        ({}, [], "lane = ['src']", "lane holds no source file"),
+        ({}, [], "cycle.rewrites = 0", "greater than 0"),
         ({}, ["--budget", "soon"], "", "not a budget"),
         ({}, ["--only", "lib.py::can_shop"], "", "no function `can_shop`"),
         ({}, ["--only", "other.py"], "", "not among the committed sources"),
@@ -58,14 +60,14 @@ def test_one_cycle_runs_at_a_time(shop, ouroboros):
 
 
 def test_what_was_found_on_a_full_disk_is_not_believed(shop, ouroboros, monkeypatch):
-    project, hold_contest = shop(), steps.hold_contest
+    project, hold_contest = shop(), contests.hold_contest
     full = shutil.disk_usage(project.path)._replace(free=0)
 
     def fill_the_disk(*arguments):
         monkeypatch.setattr(shutil, "disk_usage", lambda _: full)
         hold_contest(*arguments)
 
-    monkeypatch.setattr(steps, "hold_contest", fill_the_disk)
+    monkeypatch.setattr(contests, "hold_contest", fill_the_disk)
     report, ledger = ouroboros(project, "run"), open_ledger(project.path)
     assert report["exit"] == 2 and "is full" in report["error"]
     assert ledger.last(CycleEnded).status == "aborted"

@@ -4,10 +4,21 @@ from handoff.drill import drill
 from handoff.gates import evaluate
 from handoff.health import check_live
 from handoff.import_time import time_imports
+from handoff.people import note_commits
 from ouroboros.campaign import clock
 from ouroboros.ledger import open_ledger
-from ouroboros.ledger.entries import CycleEnded, Status, StopAsked, Surveyed, Swept, Switching
-from ouroboros.records import Size
+from ouroboros.ledger.entries import (
+    CycleEnded,
+    Judged,
+    Status,
+    StopAsked,
+    Surveyed,
+    Swept,
+    Switched,
+    Switching,
+)
+from ouroboros.ledger.handoffs import Watched
+from ouroboros.records import Size, Verdict
 from ouroboros.release import Move, Release
 from ouroboros.settings import Settings
 
@@ -38,7 +49,7 @@ def test_the_criteria_are_met_by_real_work_and_a_drill_expires(desk, monkeypatch
     survey = Surveyed(commit=release.commit, version="", size=Size(sloc=8), modules=1, hotspots=4)
     ledger.append(survey, *[CycleEnded(status=Status.UNCHANGED)] * 10)
     settings = on_day(60, {"day": 60, "import_slowdown": 1000})
-    assert failing(ledger, settings) == {"cycle_score"}
+    assert failing(ledger, settings) == {"cycle_score"}  # those cycles accounted for nothing
     ledger.append(CycleEnded(status=Status.CRASHED))
     later = clock.now() + timedelta(days=31)
     monkeypatch.setattr(clock, "now", lambda: later)
@@ -60,3 +71,58 @@ def test_a_switch_after_a_stop_is_a_stop_ignored(tmp_path):
     assert "stops" not in failing(ledger, on_day(30))
     ledger.append(Switching(release=Release(base="b"), slot="blue", move=Move.PROMOTE))
     assert "stops" in failing(ledger, on_day(30))
+
+
+def test_a_counterexample_or_a_failed_watch_on_live_is_a_divergence(desk):
+    ledger, release = desk.ledger, desk.simplify("a")
+    settings = on_day(5, {"day": 5, "criteria": ["divergences"]})
+    for entry, expected in (
+        (Watched(commit=release.commit, passed=False, detail=""), {"divergences"}),
+        (Watched(commit=release.commit, passed=True, detail=""), set()),
+        (
+            Judged(candidate="a", judgement=desk.judgement("a", Verdict.DIVERGED), incumbent=""),
+            {"divergences"},
+        ),
+    ):
+        ledger.append(entry)
+        assert failing(ledger, settings) == expected
+
+
+def test_only_a_persons_commit_counts_and_from_when_it_arrived(desk, skip_ahead, monkeypatch):
+    settings = on_day(5, {"day": 5, "criteria": ["no_commits"]})
+
+    def is_quiet(**identity):
+        with monkeypatch.context() as patched:
+            for role, name in identity.items():
+                patched.setenv(f"GIT_{role}_NAME", name)
+            if identity:
+                desk.project.commit({})
+        note_commits(desk.target.clone, desk.ledger, desk.target.clone.fetch("HEAD"))
+        desk.ledger.append(Surveyed(commit="", version="", size=Size(), modules=1, hotspots=0))
+        return not failing(desk.ledger, settings)
+
+    assert not is_quiet()
+    skip_ahead(days=8)
+    assert is_quiet()
+    assert is_quiet(AUTHOR="deps[bot]", COMMITTER="deps[bot]")
+    assert not is_quiet(AUTHOR="deps[bot]")  # a person merged it, and its date is 8 days old
+
+
+def test_a_forecast_goes_by_the_pace_and_by_what_ages_out(tmp_path):
+    ledger = open_ledger(tmp_path)
+    back = Switched(release=Release(base="b"), slot="blue", move=Move.ROLLBACK)
+    ledger.append(*[CycleEnded(status=Status.UNCHANGED)] * 4, back, back)
+
+    def forecast(today, day, *criteria):
+        gates = evaluate(ledger, on_day(today, {"day": day, "criteria": criteria}))
+        (gate,) = (gate for gate in gates if gate.day == day)
+        assert gate.failing and not gate.blocks and gate.days_left == day - today
+        return gate.forecast
+
+    assert [forecast(today, 30, "cycles") for today in (0, 12, 13)] == [
+        "too early to tell",
+        "on track",
+        "at risk",
+    ]
+    assert [forecast(10, day, "rollbacks") for day in (39, 41)] == ["at risk", "on track"]
+    assert forecast(10, 30, "cycles", "drill") == "too early to tell"
