@@ -1,5 +1,7 @@
 """`ouroboros strategy` and `ouroboros skills`, and the group that `agents` is in."""
 
+import difflib
+import os
 import textwrap
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -22,7 +24,9 @@ class Listing(TyperGroup):
     """A group that lists, unless it is given another of its commands."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        named = args and args[0] in (*self.commands, "--help")
+        first = args[0] if args else ""
+        mistyped = difflib.get_close_matches(first, self.commands, cutoff=0.75)
+        named = first in (*self.commands, "--help") or (mistyped and not os.path.isdir(first))
         return super().parse_args(ctx, args if named else ["list", *args])
 
 

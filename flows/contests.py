@@ -1,13 +1,16 @@
 """A unit's contest and its verdicts: call the stage, and write its answer in the ledger."""
 
 import logging
+from functools import partial
+from typing import Any
 
-import crucible
 import forge
+from flows import worker
 from flows.standing import Standing
 from flows.state import Cycle, Incumbent
 from ouroboros import wording
-from ouroboros.contest import Candidate
+from ouroboros.contest import Candidate, Contest
+from ouroboros.errors import CannotRun
 from ouroboros.learning.comparing import spent_today
 from ouroboros.learning.recall import guidance_for, observe, trace_of
 from ouroboros.ledger.entries import (
@@ -15,7 +18,7 @@ from ouroboros.ledger.entries import (
     Judged,
     Proposed,
 )
-from ouroboros.records import Verdict
+from ouroboros.records import Judgement, Unit, Verdict
 
 log = logging.getLogger(__name__)
 
@@ -24,17 +27,8 @@ def hold_contest(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> None
     target, ledger, version = cycle.target, cycle.ledger, incumbent.version
     learning, seen = target.settings.learning, observe(standing.unit, incumbent.spec)
     guidance = guidance_for(ledger, learning, seen)
-    contest = forge.hold_contest(
-        target,
-        version,
-        standing.unit,
-        incumbent.spec,
-        incumbent.baseline,
-        attempts=standing.fallen,
-        deadline=cycle.deadline,
-        spent_today=spent_today(ledger),
-        guidance=guidance,
-    )
+    given = {"attempts": standing.fallen, "spent_today": spent_today(ledger), "guidance": guidance}
+    contest = _held(cycle, incumbent, standing.unit, given)
 
     def proposed(candidate: Candidate) -> Proposed:
         edits = {} if candidate.refusal else candidate.edits
@@ -64,14 +58,11 @@ def judge(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> None:
         if cycle.seconds_left <= 0:
             return
         cycle.stop.check()
-        judgement = crucible.judge(
-            cycle.target,
-            version,
-            version.plus(candidate.edits),
-            incumbent.baseline,
-            tests=candidate.tests,
-            deadline=cycle.deadline,
-        )
+        work = partial(worker.verdict, candidate=candidate)
+        if cycle.cluster:
+            judgement = cycle.cluster.do(work, Judgement)
+        else:
+            judgement = work(cycle.target, incumbent, cycle.deadline)
         cycle.ledger.append(
             Judged(
                 candidate=candidate.id,
@@ -83,3 +74,15 @@ def judge(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> None:
         log.info("Crucible: %s by %s: %s", standing.unit, candidate.agent, judgement.verdict)
         if judgement.verdict == Verdict.PRESERVED:
             return
+
+
+def _held(cycle: Cycle, incumbent: Incumbent, unit: Unit, given: dict[str, Any]) -> Contest:
+    work = partial(worker.contest, unit=unit, **given)
+    # Models are called from here alone, where the keys are and the ceilings can be kept.
+    if not cycle.cluster or any(agent.models for agent in cycle.target.settings.agents):
+        return work(cycle.target, incumbent, cycle.deadline)
+    contest = cycle.cluster.do(work, Contest)
+    if contest.fingerprint != forge.fingerprint(cycle.target, incumbent.version, unit):
+        fix = "Give every worker the same skills as this machine."
+        raise CannotRun("A Dask worker held a contest with other skills.", fix)
+    return contest

@@ -43,7 +43,7 @@ def tally(contests: Iterable[Ended], left_out: Collection[str] = ()) -> Tally:
         ties=len(pairs) - len(wins) - len(losses),
         gain_with=sum(new[0] for new, _ in pairs.values()),
         gain_without=sum(old[0] for _, old in pairs.values()),
-        ratio=_ratio(len(wins), len(losses)),
+        ratio=ratio(len(wins), len(losses)),
     )
 
 
@@ -67,6 +67,6 @@ def _merit(offers: Iterable[Offer], results: Mapping[str, Outcome]) -> tuple[int
     return sum(useful), len(useful) - len(gains)
 
 
-def _ratio(wins: int, losses: int) -> float:
+def ratio(wins: int, losses: int) -> float:
     win, loss = 2 * GOOD_CHANGE_WINS, 2 * (1 - GOOD_CHANGE_WINS)
     return float(win ** min(wins, 1000) * loss**losses)  # more wins would overflow

@@ -1,5 +1,7 @@
 """What a contest is told beforehand, and the trace that it leaves."""
 
+from typing import Any
+
 from ouroboros import metrics
 from ouroboros.contest import Contest
 from ouroboros.learning.records import Experience, Guidance, Lesson, Prediction, Recall, Strategy
@@ -94,7 +96,7 @@ def _predict(similar: Experience, size: int) -> Prediction:
 
 def _lessons(ledger: Ledger, unit: Unit) -> tuple[Lesson, ...]:
     """From this unit, then from its file, then from anywhere in the target."""
-    places = ({"subject": str(unit)}, {"prefix": f"{unit.path}::"}, {})
+    places: list[dict[str, Any]] = [{"subject": str(unit)}, {"prefix": f"{unit.path}::"}, {}]
     kept = (reversed(ledger.all(LessonKept, last=MOST_LESSONS, **where)) for where in places)
     lessons = {entry.lesson.candidate: entry.lesson for each in kept for entry in each}
     return tuple(lessons.values())[:MOST_LESSONS]
