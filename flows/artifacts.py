@@ -26,11 +26,12 @@ def publish_hotspots(cycle: Cycle, incumbent: Incumbent) -> None:
 
 
 def publish_report(cycle: Cycle, report: Report) -> None:
-    """With all else that there is to show. The UI puts the last one first."""
+    """With all else that there is to show."""
     ledger, settings, number = cycle.ledger, cycle.target.settings, report.cycle
     earlier = ledger.last(CycleEnded, before=report.record)
     notes = ledger.all(Noted, after=earlier.serial if earlier else 0)  # a rollback's too
     boards, winners = contests.leaderboards(ledger, number), (*report.rewrites, *report.waiting)
+    results = gates.evaluate(ledger, settings)
     pages = {
         "strategy": (boards and tables(*campaign.strategy(ledger)), "The agents, side by side"),
         "chart": (
@@ -42,10 +43,7 @@ def publish_report(cycle: Cycle, report: Report) -> None:
         "diffs": (contests.winning_diffs(ledger, winners), "The winning diffs"),
         "leaderboard": (boards, "Each contest's leaderboard"),
         "handoff": (campaign.handoff_notes(notes), "The handoff note"),
-        "gates": (
-            tables(*campaign.gates(gates.evaluate(ledger, settings))),
-            "The gates: values, thresholds and days left",
-        ),
+        "gates": (tables(*campaign.gates(results)), "; ".join(map(campaign.outlook, results))),
         "report": (report_page(report), f"Cycle {number}: {report.status}"),
     }
     for name, (markdown, description) in pages.items():
@@ -57,7 +55,7 @@ def publish(target: str, name: str, markdown: str, description: str = "") -> Non
     if not markdown:
         return
     artifact = ArtifactCreate(
-        key=f"{target}-{name}",
+        key=f"{name}-{target}",
         type="markdown",
         data=str(markdown),
         description=str(escape(description)) or None,

@@ -12,6 +12,13 @@ class Markup(str):
     """Markdown of our own making, which `escape` lets through."""
 
 
+class Alarm(str):
+    """Plain text that is shown in red."""
+
+
+FAILS = Alarm("FAILS")
+
+
 class Table(NamedTuple):
     """In plain text, so that a terminal can show it too."""
 
@@ -25,11 +32,14 @@ def escape(value: object) -> Markup:
     if isinstance(value, Markup):
         return value
     line = " ".join(str(value).encode(errors="backslashreplace").decode().split())
-    return Markup(re.sub(r"[^\w ,]|_", lambda match: f"&#{ord(match[0])};", line))
+    line = re.sub(r"[^\w ,]|_", lambda match: f"&#{ord(match[0])};", line)
+    red = f'<strong style="color: #dc2626">{line}</strong>'
+    return Markup(red if isinstance(value, Alarm) else line)
 
 
-def bold(value: object) -> Markup:
-    return Markup(f"<strong>{escape(value)}</strong>")
+def stacked(*lines: object) -> Markup:
+    """Several lines in one cell, as the UI's column is narrow."""
+    return Markup("<br>".join(map(escape, lines)))
 
 
 def heading(value: object, level: int = 2) -> Markup:

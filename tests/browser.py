@@ -68,10 +68,10 @@ class Page:
         self._until(lambda: all(text in self.text for text in texts), texts)
 
     def click(self, text, among="a, button, [role=tab], [role=menuitem]"):
-        """With the mouse, on the last such element that holds the text."""
+        """With the mouse, on the last such element that has the text as a whole line."""
         find = f"""(() => {{
             const it = [...document.querySelectorAll({json.dumps(among)})].findLast(
-                each => each.checkVisibility() && each.innerText.includes({json.dumps(text)}));
+                each => each.innerText.split("\\n").includes({json.dumps(text)}));
             it?.scrollIntoView({{block: "center"}});
             const box = it?.getBoundingClientRect();
             return box && {{x: box.x + box.width / 2, y: box.y + box.height / 2}};

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import timedelta
 
-from flows.markdown import Table, bullets, heading, page, sections, table
+from flows.markdown import FAILS, Alarm, Table, bullets, heading, page, sections, table
 from ouroboros.campaign import clock
 from ouroboros.learning import comparing, versions
 from ouroboros.ledger import Ledger
@@ -44,6 +44,12 @@ def gates(results: Sequence[GateResult]) -> list[Table]:
     return [_gate(gate) for gate in results]
 
 
+def outlook(gate: GateResult) -> str:
+    if gate.blocks:
+        return f"Day {gate.day} blocks promotion ({', '.join(r.criterion for r in gate.failing)})"
+    return f"Day {gate.day}: {gate.state if gate.due else gate.forecast}"
+
+
 def handoff_notes(notes: Sequence[Noted]) -> str:
     return sections(
         [
@@ -67,14 +73,15 @@ def _gate(gate: GateResult) -> Table:
     if not gate.due:
         state = f"{count(gate.days_left, 'day')} left, {gate.forecast}"
     elif gate.waiver and gate.failing:
-        state = f"is waived until {gate.waiver.until:%Y-%m-%d %H:%M} UTC: {gate.waiver.reason}"
+        state = f"waived until {gate.waiver.until:%Y-%m-%d %H:%M} UTC: {gate.waiver.reason}"
     else:
-        state = "BLOCKS PROMOTION" if gate.blocks else "holds"
+        state = "blocks promotion" if gate.blocks else "holds"
     header = ("criterion", "state", "value", "threshold", *["forecast"] * (not gate.due))
     rows = [_reading(gate, reading)[: len(header)] for reading in gate.readings]
-    return Table(f"Gate of {gate.name} ({state})", header, rows)
+    title = f"Gate of {gate.name} ({state})"
+    return Table(Alarm(title) if gate.blocks else title, header, rows)
 
 
 def _reading(gate: GateResult, reading: Reading) -> tuple[str, ...]:
-    state = "ok" if reading.holds else "FAILS" if gate.due else "not yet"
+    state = "ok" if reading.holds else FAILS if gate.due else "not yet"
     return reading.criterion, state, reading.value, reading.wanted, reading.forecast

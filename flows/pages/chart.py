@@ -15,7 +15,7 @@ Point = tuple[float, int]
 
 MEASURES = {"sloc": "SLOC", "cognitive": "Cognitive complexity", "excess": "Excess complexity"}
 COLOURS = ("#2563eb", "#059669", "#d97706")
-WIDTH, LEFT, RIGHT, PANEL, PLOT = 760, 64, 730, 140, 76
+WIDTH, LEFT, RIGHT, PANEL, PLOT = 600, 60, 570, 140, 76
 
 
 def progress(ledger: Ledger, day_zero: date) -> str:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from flows.markdown import escape, fence, heading, page, sections, table
+from flows.markdown import Alarm, escape, fence, heading, page, sections, stacked, table
 from ouroboros import wording
-from ouroboros.campaign.report import Stories, Story
+from ouroboros.campaign.report import Fate, Stories, Story
 from ouroboros.contest import Candidate
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.entries import ContestHeld, Judged, Proposed
@@ -20,9 +20,10 @@ def leaderboards(ledger: Ledger, cycle: int | None) -> str:
         rows = boards.setdefault(str(held.contest.unit), [])
         for place, story in enumerate(stories.all((*held.ranked, *held.refused)), 1):
             rank = place if story.id in held.ranked else "-"
-            gain = wording.gain(story.gain)
-            rows.append((rank, story.agent, story.id, gain, story.fate, story.reason))
-    header = ("rank", "agent", "id", "gain", "fate", "why")
+            fate = Alarm(story.fate) if story.fate in (Fate.DIVERGED, Fate.BROKEN) else story.fate
+            why = stacked(wording.gain(story.gain), story.reason)
+            rows.append((rank, stacked(story.agent, story.id), fate, why))
+    header = ("rank", "candidate", "fate", "gain and evidence")
     empty = ", ".join(unit for unit, rows in boards.items() if not rows)
     return page(
         sections([table(unit, header, rows, level=3) for unit, rows in boards.items()]),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from flows.markdown import bold, bullets, escape, heading, page, table, tables
+from flows.markdown import bullets, escape, heading, page, stacked, table, tables
 from flows.pages import campaign, reviews
 from ouroboros import wording
 from ouroboros.campaign.failures import Failure
@@ -14,22 +14,14 @@ def report(told: Report) -> str:
     return page(
         escape(told.opening),
         heading(f"Cycle {told.cycle}: {told.status}", 1),
-        told.reason and bold(told.reason),
+        escape(told.reason),
         tables(*campaign.gates([gate for gate in told.gates if gate.blocks])),
         bullets(told.question.question, told.question.options) if told.question else "",
-        _gains("Promoted", told.rewrites),
-        _gains("Verified, and waiting", told.waiting),
-        _gains("Merged by people", told.merged),
-        table(
-            "Rejected",
-            ("unit", "agent", "fate", "why", "proof"),
-            [(s.unit, s.agent, s.fate, s.reason, s.proof) for s in told.rejected],
-        ),
-        table(
-            "Failures",
-            ("when", "what", "root cause", "correction", "verified"),
-            [*map(_failure, told.failures)],
-        ),
+        _stories("Promoted", told.rewrites),
+        _stories("Verified, and waiting", told.waiting),
+        _stories("Merged by people", told.merged),
+        _stories("Rejected", told.rejected),
+        table("Failures", ("what", "cause and correction"), [*map(_failure, told.failures)]),
         tables(reviews.checks("The state check", told.checks)),
         table("Claims", ("claim", "proof"), [(claim.text, claim.proof) for claim in told.claims]),
         _score(told),
@@ -37,20 +29,27 @@ def report(told: Report) -> str:
     )
 
 
-def _gains(title: str, stories: Sequence[Story]) -> str:
-    rows = [(s.unit, s.agent, s.id, wording.gain(s.gain), s.reason, s.proof) for s in stories]
-    return table(title, ("unit", "agent", "id", "gain", "evidence", "proof"), rows)
+def _stories(title: str, stories: Sequence[Story]) -> str:
+    rows = [
+        (
+            stacked(story.unit, f"{story.id} by {story.agent}"),
+            stacked(f"{story.fate}: {wording.gain(story.gain)}", f"{story.reason} [{story.proof}]"),
+        )
+        for story in stories
+    ]
+    return table(title, ("rewrite", "gain and evidence"), rows)
 
 
 def _failure(failure: Failure) -> tuple[str, ...]:
     times = f", {failure.times} times" * (failure.times > 1)
-    verified = failure.verified
+    verified = "Not verified yet."
+    if failure.verified:
+        verified = f"Verified {failure.verified:%Y-%m-%d %H:%M} UTC [record {failure.verified_by}]"
+    what = f"{failure.what}{times} [record {failure.record}]"
+    cause = failure.cause + " [hypothesis]" * failure.hypothesis
     return (
-        f"{failure.at:%Y-%m-%d %H:%M} UTC",
-        f"{failure.what}{times} [record {failure.record}]",
-        failure.cause + " [hypothesis]" * failure.hypothesis,
-        failure.correction,
-        f"{verified:%Y-%m-%d %H:%M} UTC [record {failure.verified_by}]" if verified else "not yet",
+        stacked(f"{failure.at:%Y-%m-%d %H:%M} UTC", what),
+        stacked(cause, failure.correction, verified),
     )
 
 

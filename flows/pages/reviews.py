@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from flows.markdown import Table
+from flows.markdown import FAILS, Table
 from ouroboros.ledger.conduct import Check
 from ouroboros.ledger.serving import Assessed, SelfChecked, Trend
 
 
 def checks(title: str, each: Sequence[Check]) -> Table:
-    rows = [(check.name, "ok" if check.ok else "FAILS", check.detail) for check in each]
+    rows = [(check.name, "ok" if check.ok else FAILS, check.detail) for check in each]
     return Table(title, ("check", "state", "detail"), rows)
 
 

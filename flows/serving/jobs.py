@@ -31,9 +31,9 @@ class Why(Form):
 
 
 class WaiverForm(Form):
-    day: int = Field(default=30, description="The day of the gate.")
+    day: int = Field(default=30, title="Gate", description="Its day.")
     reason: str = Field(min_length=1, description="For whoever reads the ledger later.")
-    days: float = Field(default=7, gt=0, description="How many days the waiver lasts.")
+    days: float = Field(default=7, gt=0, description="How long the waiver lasts.")
 
 
 @dataclass(frozen=True)
