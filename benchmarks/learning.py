@@ -1,6 +1,6 @@
 """Learning on against learning off: verified gain for each CPU minute.
 
-    python benchmarks/learning.py CHECKOUT... [--rewrites N] [--cycles N] [--keep DIR]
+    python benchmarks/learning.py CHECKOUT... [--rewrites N] [--minutes N] [--keep DIR]
 
 Each checkout has a `.venv` that runs its tests, and is copied for each arm. An arm takes the
 checkouts in turn on one ledger, and runs cycles on each until none has anything left to do. The
@@ -68,13 +68,17 @@ class Arm:
         return report["status"] != "unchanged"
 
 
-def measure(arms: list[Arm], checkouts: list[Path], rewrites: int, cycles: int) -> None:
+def measure(arms: list[Arm], checkouts: list[Path], rewrites: int, minutes: float) -> None:
     for checkout in checkouts:
         for arm in arms:
             arm.take(checkout, rewrites)
         busy = arms
-        for _ in range(cycles):
+        while busy:
             busy = [arm for arm in busy if arm.cycle(checkout.name)]
+            spent = sum(total["seconds"] for arm in arms for total in arm.totals.values())
+            if spent > 60 * minutes:
+                print(f"Time ran out {'during' if busy else 'after'} {checkout.name}.")
+                return
 
 
 def report(arms: list[Arm]) -> None:
@@ -97,7 +101,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("checkouts", nargs="+", type=lambda path: Path(path).resolve())
     parser.add_argument("--rewrites", type=int, default=3, help="the most that a cycle promotes")
-    parser.add_argument("--cycles", type=int, default=20, help="the most for one project")
+    parser.add_argument("--minutes", type=float, default=60, help="of CPU; no cycle starts after")
     parser.add_argument("--keep", type=Path, help="work in this new folder, and leave it")
     options = parser.parse_args()
     if not shutil.which("perf"):
@@ -113,7 +117,7 @@ def main() -> None:
         arms = [Arm(name, folder / name) for name in ("on", "off")]
         with server_for_cycle() as server:
             server.wait_until_ready()
-            measure(arms, options.checkouts, options.rewrites, options.cycles)
+            measure(arms, options.checkouts, options.rewrites, options.minutes)
         report(arms)
 
 
