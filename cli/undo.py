@@ -33,6 +33,9 @@ def _undo(repo: Path, config: Path | None, json: bool, prefix: str | None) -> No
         removed = [story.model_dump(mode="json") for story in gone]
         emit({"live": new.commit, "base": new.base, "was": old.commit, "removed": removed})
         return
+    if new == old:
+        say("It was merged, so it is reverted on the base. Live follows in the next cycle.")
+        return
     say(f"Live is now {new.commit[:10]}, with {count(len(new.rewrites), 'rewrite')}.", bold=True)
     show_stories(gone)
     if new.base != old.base:

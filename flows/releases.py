@@ -1,41 +1,89 @@
-"""The tasks that move live: advancing the base, and promoting rewrites."""
+"""The tasks that move live, and that bring its rewrites to people."""
 
+import contextlib
 import functools
+from collections.abc import Iterator
+from dataclasses import replace
 
 import crucible
 from flows import runs, steps
 from flows.state import Cycle, Incumbent
-from handoff.advance import advance
-from handoff.health import check_live
-from handoff.promotion import promote
+from handoff.advance import advance, is_held_back
+from handoff.aftercare import finish_watch, see_through
+from handoff.delivery.deliver import Delivery
+from handoff.health import Staging
+from handoff.live import Live
+from handoff.notes import write_notes
+from handoff.opening import live_of
+from handoff.promotion import Unproven, promote
+from handoff.undo import take_out_declined
+from ouroboros.errors import CannotRun
 from ouroboros.ledger.baselines import baseline_of
 from ouroboros.ledger.entries import Status
 from ouroboros.records import Judgement, Parity, Version
+from ouroboros.release import Release
 
 
 def bring_up_to_date(cycle: Cycle) -> str | None:
     """Bring live up to people's branch. Returns why live was rolled back, if it was."""
-    target, live = cycle.target, cycle.live
-    runs.task("reconcile", live.reconcile)
-    release = live.release
-    if release is None or release.base != cycle.base:
-        judge = functools.partial(_judge_carried, cycle)
-        runs.task("advance the base", advance, target, live, cycle.base, judge)
-    return runs.task("check live", check_live, target, live)
+    target = cycle.target
+    with _handing_off(cycle) as (live, delivery):
+        runs.task("reconcile", live.reconcile)
+        if trouble := finish_watch(target, live):
+            return trouble
+        delivery.hear()
+        release = live.release
+        if release is None or release.base != cycle.base:
+            if release and is_held_back(cycle.ledger, cycle.base):
+                return "the base was rolled back as the cycle began"
+            judge = functools.partial(_judge_carried, cycle)
+            runs.task("advance the base", advance, target, live, cycle.base, judge)
+            if trouble := finish_watch(target, live):
+                return trouble
+        take_out_declined(live, delivery.suite)
+        delivery.retract()
+        return runs.task("check live", see_through, target, live)
 
 
 def promote_ready(cycle: Cycle, incumbent: Incumbent) -> tuple[Status, str]:
-    """Put the verified rewrites live. The gates have been passed."""
-    target, live, release = cycle.target, cycle.live, incumbent.release
-    if not cycle.ready:
-        return Status.UNCHANGED, ""
-    new = runs.task("promote", promote, target, live, release, cycle.ready)
+    """Put the verified rewrites live, and deliver. The gates have been passed."""
+    with _handing_off(cycle) as (live, delivery):
+        status, reason = _promote(cycle, live, incumbent) if cycle.ready else (Status.UNCHANGED, "")
+        if cycle.target.settings.delivery.mode != "branch":
+            waits = runs.task("deliver", delivery.offer)
+            reason = reason or (f"delivery waits: {waits}" if waits else "")
+        return status, reason
+
+
+def _promote(cycle: Cycle, live: Live, incumbent: Incumbent) -> tuple[Status, str]:
+    target, release = cycle.target, incumbent.release
+    try:
+        new = runs.task("promote", promote, target, live, release, cycle.ready)
+    except Unproven as why:
+        return Status.BLOCKED, str(why)
     if new == release:
         return Status.UNCHANGED, ""
-    if trouble := runs.task("check live", check_live, target, live):
+    if trouble := runs.task("check live", see_through, target, live):
         return Status.ROLLED_BACK, trouble
     runs.task("write the spec", steps.write_spec, cycle, new, incumbent.baseline)
     return Status.PROMOTED, ""
+
+
+@contextlib.contextmanager
+def _handing_off(cycle: Cycle) -> Iterator[tuple[Live, Delivery]]:
+    """However it ends, each switch gets its note. That is an account, so no stop bars it."""
+    target = cycle.target
+    live = live_of(target, cycle.ledger, cycle.stop.check)
+
+    def suite(release: Release) -> Parity:
+        with Staging(target, live) as staging:
+            return staging.check(release)
+
+    try:
+        yield live, Delivery(live, target.settings, suite)
+    finally:
+        with contextlib.suppress(CannotRun):  # the next waking writes it
+            write_notes(replace(cycle.ledger, guard=None), target.settings)
 
 
 def _judge_carried(

@@ -5,13 +5,15 @@ from collections.abc import Callable
 
 from handoff.assembly import Assembly, assemble, verified
 from handoff.commits import version_of
+from handoff.delivery.outcomes import merged_on_site, reverted
+from handoff.front import Unhealthy
 from handoff.health import Staging
 from handoff.live import Live
 from handoff.patch import Patch
 from ouroboros import wording
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.baselines import baseline_of
-from ouroboros.ledger.entries import Checked, Drop, Dropped, Judged
+from ouroboros.ledger.entries import Checked, Drop, Dropped, Judged, Switched
 from ouroboros.records import Finding, Judgement, Parity, Verdict, Version
 from ouroboros.release import Move, Release
 from ouroboros.target import Target
@@ -25,11 +27,16 @@ Judge = Callable[[Version, Version, Parity | None], Judgement]
 
 def is_held_back(ledger: Ledger, base: str) -> bool:
     """A base that was rolled back waits until the branch moves again."""
-    return any(left.base == base != went.base for left, went in queries.rollbacks(ledger))
+    if any(left.base == base != went.base for left, went in queries.rollbacks(ledger)):
+        return True
+    # A release that was merged before it was taken back is a base too.
+    unwanted = queries.taken_back(ledger)
+    releases = (switched.release for switched in ledger.all(Switched)) if unwanted else ()
+    return any(r.commit == base and not unwanted.isdisjoint(r.ids) for r in releases)
 
 
-def advance(target: Target, live: Live, base: str, judge: Judge) -> Release:
-    """Not gated: a failed gate must not hold back people's own fix."""
+def advance(target: Target, live: Live, base: str, judge: Judge | None) -> Release:
+    """Not gated: a failed gate must not hold back people's own fix. Day 0 needs no judge."""
     ledger, old, bare = live.ledger, live.release, Release(base=base)
     if old and old.base == base:
         return old
@@ -44,20 +51,34 @@ def advance(target: Target, live: Live, base: str, judge: Judge) -> Release:
         aside = wording.count(len(baseline.set_aside), "test")
         log.warning("Setting aside %s that the new base fails: %s", aside, min(baseline.set_aside))
     unmerged = git(target.clone.path, "rev-list", f"{base}..{old.commit}").split()
-    carried = [rewrite.id for rewrite in old.rewrites if rewrite.commit in unmerged]
-    merged = [
-        Dropped(candidate=each, reason=Drop.MERGED) for each in old.ids if each not in carried
-    ]
+    accepted = merged_on_site(target.clone, ledger, old.ids, base)
+    carried = [r.id for r in old.rewrites if r.commit in unmerged and r.id not in accepted]
+    theirs = [each for each in old.ids if each not in carried]
+    merged = [Dropped(candidate=each, reason=Drop.MERGED) for each in theirs]
+    if declined := reverted(target.clone, ledger, old.base, base, theirs):
+        ledger.append(*declined)
     with Staging(target, live) as staging:
         result = _carry(live, bare, carried, staging.check, judge)
-        filled = staging.folders.get(result.release.commit)
-        live.switch(old, result.release, Move.ADVANCE, filled=filled)
-    ledger.append(*merged, *result.left_out)
-    return result.release
+        new, dropped = result.release, merged + result.left_out
+        try:
+            filled = staging.folders.get(new.commit)
+            live.switch(old, new, Move.ADVANCE, filled=filled, dropped=dropped)
+        except Unhealthy as error:
+            if not new.rewrites:
+                raise
+            why = {"reason": Drop.NO_LONGER_HOLDS, "detail": error.cause}
+            dropped += [Dropped.model_validate({"candidate": each, **why}) for each in new.ids]
+            # They are blamed only if this comes true, which takes a healthy base.
+            live.switch(old, new := bare, Move.ADVANCE, dropped=dropped)
+    return new
 
 
 def _carry(
-    live: Live, bare: Release, ids: list[str], check: Callable[[Release], Parity], judge: Judge
+    live: Live,
+    bare: Release,
+    ids: list[str],
+    check: Callable[[Release], Parity],
+    judge: Judge | None,
 ) -> Assembly:
     clone, ledger, incumbent = live.clone, live.ledger, Version(base=bare.base)
     dropped: list[Dropped] = []
@@ -67,6 +88,7 @@ def _carry(
         ids = list(result.release.ids)
         if not ids:
             return Assembly(bare, dropped)
+        assert judge is not None, "something is live, so this is not day 0"
         log.info("Verifying %s on the new base", wording.count(len(ids), "carried rewrite"))
         judgement = judge(incumbent, version_of(clone, result.release), result.parity)
         if judgement.verdict == Verdict.PRESERVED:

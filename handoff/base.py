@@ -25,6 +25,16 @@ def base_branch(clone: Clone, ledger: Ledger, settings: Settings) -> str:
     return branch
 
 
+def split_remote(clone: Clone, branch: str) -> tuple[str, str]:
+    """The remote, if it is a remote's, and the branch's name there. Neither for a tag or commit."""
+    remote, _, name = branch.partition("/")
+    if name and remote in git(clone.repo, "remote").splitlines():
+        return remote, name
+    ref = f"refs/heads/{branch.removeprefix('refs/heads/')}"
+    known = git(clone.repo, "for-each-ref", "--format=%(refname)", ref).splitlines()
+    return "", ref.removeprefix("refs/heads/") if ref in known else ""
+
+
 def fetch_base(clone: Clone, branch: str) -> str:
     """Bring the branch's commit into our clone. A remote branch comes from its remote."""
     try:
@@ -34,8 +44,8 @@ def fetch_base(clone: Clone, branch: str) -> str:
     except CannotRun as error:
         fix = 'Commit to that branch, or name another in settings: base = "main".'
         raise CannotRun(f"The base {error.cause}", fix) from error
-    remote, _, name = branch.partition("/")
-    if not name or remote not in git(clone.repo, "remote").splitlines():
+    remote, name = split_remote(clone, branch)
+    if not remote:
         return known
     # From the checkout, where a relative address makes sense, but into our clone.
     url, ref = git(clone.repo, "remote", "get-url", remote), f"refs/remotes/{branch}"

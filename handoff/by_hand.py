@@ -1,56 +1,97 @@
-"""Rolling back and reverting outside a cycle, even when the target's environment is broken."""
+"""Work outside a cycle. Taking back works even when the target's environment is broken."""
 
 import functools
 import logging
+from dataclasses import replace
 from pathlib import Path
 
+from handoff import branch
+from handoff.advance import advance
+from handoff.base import base_branch, fetch_base
+from handoff.delivery.deliver import Delivery
 from handoff.health import Staging
 from handoff.live import Live, Overtaken
-from handoff.undo import revert, roll_back
+from handoff.notes import write_notes
+from handoff.opening import Targets
+from handoff.undo import revert, roll_back, take_out_declined
+from handoff.waiting import Check
 from ouroboros.errors import CannotRun
-from ouroboros.home import target_home
-from ouroboros.ledger import Ledger
-from ouroboros.records import Parity, Version
+from ouroboros.ledger import Ledger, queries
+from ouroboros.ledger.handoffs import Declined, Delivered
+from ouroboros.locks import Busy
+from ouroboros.records import Parity
 from ouroboros.release import Release
 from ouroboros.settings import Settings
-from ouroboros.target import Target, open_target
-from ouroboros.target.clone import Clone
+from ouroboros.target import open_clone
 
 log = logging.getLogger(__name__)
 
 
 def undo(
-    repo: Path, settings: Settings, ledger: Ledger, rewrite: str | None
+    repo: Path, settings: Settings, ledger: Ledger, rewrite: str | None, reason: str = "by hand"
 ) -> tuple[Release, Release]:
     """Revert one rewrite, or with None roll back. Returns what was live, and what is."""
-    clone = Clone(repo, target_home(repo) / "clone.git")  # not `open_clone`: a low disk is no bar
-
-    @functools.cache
-    def target_at(base: str) -> Target:
-        return open_target(clone, base, settings)
-
-    def fill(version: Version, folder: Path) -> None:
-        try:
-            target = target_at(version.base)
-        except CannotRun as error:
-            log.warning("The slot gets no generated files. %s", error.cause)
-            clone.check_out(version, folder)
-        else:
-            target.fill(version, folder)
-
-    def check(release: Release) -> Parity:
-        with Staging(target_at(release.base), live) as staging:
-            return staging.check(release)
-
-    live = Live(clone, ledger, fill)
-    live.reconcile()
-    old = live.release
-    if old is None:
-        raise CannotRun(f"Nothing is live yet for {repo}.", "Start with `ouroboros run`.")
+    live, delivery = _opened(Targets(repo, settings), ledger)
+    replace(live, front=None).reconcile()  # a broken front may be the very reason to go back
+    old = require_live(live)
+    ours = ledger.subjects(Delivered) - queries.taken_back(ledger)
     try:
         if rewrite is None:
-            return old, roll_back(live, old, "by hand")
-        return old, revert(live, old, rewrite, check).release
+            new = roll_back(live, old, reason)
+        elif rewrite not in old.ids and rewrite in ours and settings.delivery.mode == "merge":
+            new = old  # it is part of the base by now, so live follows the revert commit
+            ledger.append(Declined(candidate=rewrite, reason=reason))
+        else:
+            new = revert(live, old, rewrite, delivery.suite, reason).release
     except Overtaken:
         fix = "See `ouroboros status`, and try again."
         raise CannotRun("A cycle switched live in the meantime.", fix) from None
+    delivery.retract()
+    write_notes(ledger, settings)
+    return old, new
+
+
+def deliver(repo: Path, settings: Settings, ledger: Ledger, check: Check) -> str | None:
+    """What a cycle does about delivery. Returns why it has to wait, if it does."""
+    live, delivery = _opened(Targets(repo, settings), ledger, check)
+    require_live(live)
+    live.reconcile()
+    delivery.hear()
+    take_out_declined(live, delivery.suite)
+    try:
+        return delivery.retract() or delivery.offer()
+    finally:
+        write_notes(replace(ledger, guard=None), settings)
+
+
+def first_release(targets: Targets, ledger: Ledger) -> None:
+    """Put the base live if nothing is, so that a service can start before the first cycle."""
+    live = replace(targets.live(ledger), front=None)
+    if live.release is not None:
+        return
+    try:
+        with ledger.lock("cycle", wait=False):
+            clone = open_clone(targets.repo)
+            branch.require_room(clone)
+            base = fetch_base(clone, base_branch(clone, ledger, targets.settings))
+            advance(targets.at(base), live, base, judge=None)
+    except Busy:
+        raise CannotRun("The first cycle is under way.", "Try again in a moment.") from None
+
+
+def require_live(live: Live) -> Release:
+    if (release := live.release) is None:
+        cause = f"Nothing is live yet for {live.clone.repo}."
+        raise CannotRun(cause, "Start with `ouroboros run`.")
+    return release
+
+
+def _opened(targets: Targets, ledger: Ledger, check: Check | None = None) -> tuple[Live, Delivery]:
+    live = targets.live(ledger)
+    live = replace(live, check=check) if check else live
+    return live, Delivery(live, targets.settings, functools.partial(_suite, targets, live))
+
+
+def _suite(targets: Targets, live: Live, release: Release) -> Parity:
+    with Staging(targets.at(release.base), live) as staging:
+        return staging.check(release)

@@ -1,18 +1,21 @@
 """Rehearsing a rollback on slots of its own, so that live is not disturbed."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 from handoff.commits import version_of
 from handoff.live import Live
 from handoff.slots import Slots
 from handoff.undo import way_back
+from handoff.waiting import Check, carry_on
 from ouroboros import wording
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import open_ledger
 from ouroboros.ledger.baselines import baseline_of
 from ouroboros.ledger.entries import Drilled, Switched
 from ouroboros.records import Version
+from ouroboros.redact import redact
 from ouroboros.release import Release
 from ouroboros.settings import Settings
 from ouroboros.target import Target, open_clone, open_target
@@ -21,9 +24,9 @@ from ouroboros.target.parity import check_parity
 log = logging.getLogger(__name__)
 
 
-def drill_by_hand(repo: Path, settings: Settings) -> Drilled:
-    """Outside a cycle, and beside one if need be."""
-    ledger = open_ledger(repo)
+def drill_by_hand(repo: Path, settings: Settings, guard: Check | None = None) -> Drilled:
+    """Outside a cycle, and beside one if need be. `guard` raises once it is to stop."""
+    ledger = replace(open_ledger(repo), guard=guard)
     switched = ledger.last(Switched)
     if switched is None:
         raise CannotRun(f"Nothing is live yet for {repo}.", "Start with `ouroboros run`.")
@@ -53,7 +56,31 @@ def drill(target: Target, live: Live, release: Release) -> Drilled:
     elif not parity.holds:
         result = Drilled(passed=False, detail=wording.regressions(parity))
     else:
+        passed, service = _as_a_service(target, live, release, earlier)
         detail = f"back to {earlier.commit[:10]}, {wording.count(parity.passed, 'test')} passed"
-        result = Drilled(passed=True, detail=detail)
+        result = Drilled(passed=passed, detail=redact(detail + service))
     live.ledger.append(result)
     return result
+
+
+def _as_a_service(
+    target: Target, live: Live, release: Release, earlier: Release
+) -> tuple[bool, str]:
+    """A team's `deploy` and `switch` are never run: they would disturb live."""
+    service, idle = target.settings.service, live.slots.idle
+    if service is None:
+        return True, ""
+    said = []
+    if service.commands and live.slots.commit_in(idle) == earlier.commit:
+        from handoff.service.commands import Commands
+
+        cold = Commands(target.repo, service, live.slots).trouble(idle, earlier)
+        said.append(f"the {idle} slot {'would be deployed anew' if cold else 'is warm'}")
+    if service.start:
+        from handoff.service.rehearsal import rehearse
+
+        if trouble := rehearse(target, service, release, earlier, live.ledger.guard or carry_on):
+            return False, f", but {trouble}"
+        said.append("it served through a proxy of its own")
+    said += ["your `deploy` and `switch` were not rehearsed"] * bool(service.commands)
+    return True, "".join(f", {each}" for each in said)

@@ -10,7 +10,7 @@ from ouroboros import wording
 from ouroboros.ledger.baselines import baseline_of
 from ouroboros.ledger.entries import Checked, Switched
 from ouroboros.records import Parity, Version
-from ouroboros.release import Move, Release
+from ouroboros.release import Release
 from ouroboros.target import Target
 from ouroboros.target.parity import check_parity
 
@@ -52,7 +52,7 @@ def check_live(target: Target, live: Live) -> str | None:
     if checked.parity.holds:
         return None
     reason = f"the suite fails on the live slot: {wording.regressions(checked.parity)}"
-    if switched.move not in (Move.ADVANCE, Move.PROMOTE) or len(ledger.all(Switched, last=2)) < 2:
+    if not switched.move.is_forward or len(ledger.all(Switched, last=2)) < 2:
         log.warning("Live stays as it is, though %s", reason)
         return None
     roll_back(live, switched.release, reason)

@@ -1,7 +1,7 @@
 """What is live, and the switch that changes it.
 
-A switch fills the idle slot, records its intent, and renames the `current` link. That rename is
-the commit point: the ledger and the branch follow it, now or at the next `reconcile`.
+A switch fills the idle slot, warms it, records its intent, and renames the `current` link. That
+rename is the commit point: traffic, ledger and branch follow it, now or at the next `reconcile`.
 """
 
 import contextlib
@@ -14,10 +14,14 @@ from pathlib import Path
 
 from handoff import branch
 from handoff.commits import version_of
+from handoff.front import Front
 from handoff.slots import Slots
+from handoff.waiting import Check, carry_on
+from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger
-from ouroboros.ledger.entries import Switched, Switching
-from ouroboros.locks import locked
+from ouroboros.ledger.commits import keep_commits, restore_commits
+from ouroboros.ledger.entries import Dropped, Switched, Switching
+from ouroboros.ledger.handoffs import Leaving
 from ouroboros.records import Version
 from ouroboros.release import Move, Release
 from ouroboros.target.clone import Clone
@@ -37,6 +41,8 @@ class Live:
     ledger: Ledger
     fill: Fill
     """Makes a folder a checkout that can run."""
+    front: Front | None = None
+    check: Check = carry_on
 
     @property
     def slots(self) -> Slots:
@@ -66,41 +72,71 @@ class Live:
         reason: str = "",
         taken_back: Iterable[str] = (),
         filled: Path | None = None,
+        dropped: Iterable[Dropped] = (),
     ) -> None:
         with self._lock():
             self._finish_switch()
             if self.release != old:
                 raise Overtaken
+            self.check()
             slot = self.slots.idle
             branch.keep(self.clone, new.commit)
+            keep_commits(self.ledger, self.clone, new)
             if filled:
                 self.slots.put(slot, filled, new.commit)
             else:
                 self._ensure(slot, new)
+            if self.front:
+                self.front.prepare(slot, new, move, self.check)
             intent = Switching(
                 release=new, slot=slot, move=move, reason=reason, taken_back=tuple(taken_back)
             )
-            self.ledger.append(intent)
-            self.slots.point_at(slot)
-            self.ledger.append(Switched(**dict(intent)))
+            leaving = tuple(dropped)
+            self.check()
+            self.ledger.append(intent, *([Leaving(dropped=leaving)] if leaving else []))
+            self._point_at(slot, old, new)
+            self.ledger.append(Switched(**dict(intent)), *leaving)
             self._publish(new)
 
     def reconcile(self) -> None:
-        """Bring link, ledger and branch into agreement after whatever happened last."""
+        """Bring link, traffic, ledger and branch into agreement after whatever happened last."""
         with self._lock():
+            restore_commits(self.ledger, self.clone)
             self._finish_switch()
             if switched := self.ledger.last(Switched):
                 self._ensure(switched.slot, switched.release)
                 if self.slots.live != switched.slot:
                     self.slots.point_at(switched.slot)
                 self._publish(switched.release)
+                if self.front:
+                    self.front.follow(switched.slot, switched.release)
+
+    def _point_at(self, slot: str, old: Release | None, new: Release) -> None:
+        """If the traffic will not follow, the link goes back and the intent never comes true."""
+        was = self.slots.live
+        self.slots.point_at(slot)
+        if self.front is None:
+            return
+        try:
+            self.front.follow(slot, new)
+        except CannotRun:
+            if was and old:
+                self.slots.point_at(was)
+                with contextlib.suppress(CannotRun):  # the next `reconcile` tries again
+                    self.front.follow(was, old)
+            else:
+                self.slots.current.unlink()
+            raise
 
     def _finish_switch(self) -> None:
         intent, done = self.ledger.last(Switching), self.ledger.last(Switched)
-        pending = intent is not None and intent.serial > (done.serial if done else 0)
-        if intent and pending and self.slots.live == intent.slot:
-            log.warning("Finishing a switch to %s that was cut short", intent.release.commit[:10])
-            self.ledger.append(Switched(**dict(intent)))
+        if intent is None or intent.serial < (done.serial if done else 0):
+            return
+        commit = intent.release.commit
+        if self.slots.live == intent.slot and self.slots.commit_in(intent.slot) == commit:
+            log.warning("Finishing a switch to %s that was cut short", commit[:10])
+            leaving = self.ledger.last(Leaving, after=intent.serial)
+            self.ledger.append(Switched(**dict(intent)), *(leaving.dropped if leaving else ()))
 
     def _ensure(self, slot: str, release: Release) -> None:
         if self.slots.commit_in(slot) != release.commit:
@@ -114,4 +150,4 @@ class Live:
 
     def _lock(self) -> contextlib.AbstractContextManager[None]:
         # Not the cycle's lock: a rollback must not wait for a cycle.
-        return locked(self.clone.path.with_name("switch.lock"))
+        return self.ledger.lock("switch")

@@ -3,27 +3,93 @@
 import logging
 from collections.abc import Sequence
 
-from handoff.assembly import assemble
+from handoff.assembly import assemble, verified
 from handoff.health import Staging
 from handoff.live import Live
-from ouroboros.ledger.entries import Drop
+from handoff.service.control import Control
+from handoff.service.trial import Trial
+from handoff.watching import unwatched
+from ouroboros.ledger import Ledger
+from ouroboros.ledger.entries import Drop, Judged
+from ouroboros.ledger.handoffs import Shadowed
+from ouroboros.records import Counterexample, Finding, Verdict
 from ouroboros.release import Move, Release
 from ouroboros.target import Target
 
 log = logging.getLogger(__name__)
 
 
+class Unproven(Exception):
+    """The rewrites wait, as the service has not shown that they are sound."""
+
+
 def promote(target: Target, live: Live, release: Release, ids: Sequence[str]) -> Release:
-    """Switch to `release` plus those rewrites that combine and pass the suite together."""
+    """Switch to `release` plus those rewrites that combine, and hold in the suite and in shadow."""
+    trial, ids = _trial(target, live, release), list(ids)
     with Staging(target, live) as staging:
-        result = assemble(target.clone, live.ledger, release, ids, staging.check, rivals=True)
-        for left in result.left_out:
-            if left.reason == Drop.CONFLICTS:
-                log.info("%s waits for the next cycle: %s", left.candidate, left.detail)
-            elif left.reason == Drop.FAILS_SUITE:
-                live.ledger.append(left)
-        new = result.release
-        if new != release:
-            log.info("Switching live to %s", new.commit[:10])
-            live.switch(release, new, Move.PROMOTE, filled=staging.folders[new.commit])
+        while True:
+            result = assemble(target.clone, live.ledger, release, ids, staging.check, rivals=True)
+            for left in result.left_out:
+                if left.reason == Drop.CONFLICTS:
+                    log.info("%s waits for the next cycle: %s", left.candidate, left.detail)
+                elif left.reason == Drop.FAILS_SUITE:
+                    live.ledger.append(left)
+                    ids.remove(left.candidate)
+            new = result.release
+            if new == release:
+                return release
+            if not trial or not (culprit := _fails_in_shadow(trial, live.ledger, new)):
+                break
+            ids.remove(culprit)
+        log.info("Switching live to %s", new.commit[:10])
+        live.switch(release, new, Move.PROMOTE, filled=staging.folders[new.commit])
     return new
+
+
+def _trial(target: Target, live: Live, release: Release) -> Trial | None:
+    service = target.settings.service
+    if service is None:
+        return None
+    if not service.commands and not Control(target.home).running:
+        raise Unproven("the service is not running, so nothing can watch it: `ouroboros service`")
+    if unwatched(live.ledger):
+        raise Unproven("live has not passed its own watch yet")
+    return Trial(target, service, release, live.check) if service.start else None
+
+
+def _fails_in_shadow(trial: Trial, ledger: Ledger, challenger: Release) -> str | None:
+    """The rewrite to blame, if one is."""
+    shadowed = trial.of(challenger)
+    if shadowed.verdict == Verdict.PRESERVED and not shadowed.agreed:
+        return None  # settings ask for no traffic, and all it has shown is that it starts
+    log.info("Shadow: %s, %s", shadowed.verdict, shadowed.reason)
+    ledger.append(shadowed)
+    if shadowed.verdict == Verdict.UNPROVEN:
+        raise Unproven(f"unproven in shadow: {shadowed.reason}")
+    if shadowed.verdict == Verdict.PRESERVED:
+        return None
+    culprit = trial.culprit(challenger)
+    ledger.append(_overruled(ledger, culprit, shadowed))
+    return culprit
+
+
+def _overruled(ledger: Ledger, rewrite: str, shadowed: Shadowed) -> Judged:
+    """As a verdict like any other, so that it is reported, fed back, and not tried again."""
+    proposed, judged = verified(ledger, rewrite)
+    unit, reason = proposed.candidate.unit, f"In shadow, {shadowed.reason}."
+    examples = (
+        Counterexample(
+            call=s.request, aspect=s.field, incumbent=s.incumbent, challenger=s.challenger
+        )
+        for s in shadowed.samples
+    )
+    finding = Finding(
+        name=str(unit),
+        path=unit.path,
+        verdict=shadowed.verdict,
+        reason=reason,
+        calls=shadowed.agreed + 1,
+        counterexample=next(examples, None),
+    )
+    changes = {"verdict": shadowed.verdict, "reason": reason, "functions": (finding,)}
+    return judged.but(judgement=judged.judgement.but(**changes))

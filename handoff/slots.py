@@ -29,6 +29,10 @@ class Slots:
         label = self.folder / slot / LABEL
         return label.read_text() if label.is_file() else None
 
+    def stamp(self, slot: str) -> int:
+        """Changes each time that the slot is filled."""
+        return (self.folder / slot / LABEL).stat().st_mtime_ns
+
     def put(self, slot: str, filled: Path, commit: str) -> None:
         """Move a filled folder into a slot."""
         self.folder.mkdir(parents=True, exist_ok=True)

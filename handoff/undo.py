@@ -10,6 +10,7 @@ from handoff.patch import Patch
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.entries import Drop, Dropped, Switched
+from ouroboros.ledger.handoffs import Declined
 from ouroboros.records import Parity
 from ouroboros.release import Move, Release
 
@@ -30,33 +31,58 @@ def roll_back(live: Live, release: Release, reason: str) -> Release:
         cause = "There is no earlier release to go back to."
         raise CannotRun(cause, "`ouroboros revert ID` takes back a single rewrite.")
     log.info("Rolling back to %s: %s", earlier.commit[:10], reason)
-    lost = [rewrite for rewrite in release.ids if rewrite not in earlier.ids]
+    # Once it has been merged, the same commit is a base that lists no rewrite.
+    same = (s.release for s in live.ledger.all(Switched) if s.release.commit == release.commit)
+    held = dict.fromkeys(rewrite for each in (release, *same) for rewrite in each.ids)
+    lost = [rewrite for rewrite in held if rewrite not in earlier.ids]
     live.switch(release, earlier, Move.ROLLBACK, reason=reason, taken_back=lost)
     return earlier
 
 
 def revert(
-    live: Live, release: Release, rewrite: str, check: Callable[[Release], Parity]
+    live: Live,
+    release: Release,
+    rewrite: str,
+    check: Callable[[Release], Parity],
+    reason: str = "by hand",
 ) -> Assembly:
     """Switch to the release without one rewrite, and without the later ones that need it."""
-    clone, ledger = live.clone, live.ledger
     if rewrite not in release.ids:
-        if rewrite in queries.merged(ledger):
+        if rewrite in queries.merged(live.ledger):
             cause = f"{rewrite} was merged into the base, which Ouroboros never changes."
             raise CannotRun(cause, "Take it out there with `git revert`.")
         raise CannotRun(f"{rewrite} is not live.", "`ouroboros status` lists what is.")
-    place = release.ids.index(rewrite)
-    start = release.but(rewrites=release.rewrites[:place])
-    needing = _needing(ledger, rewrite, release.ids[place + 1 :])
-    later = [other for other in release.ids[place + 1 :] if other not in needing]
+    return _without(live, release, [rewrite], check, reason)
+
+
+def take_out_declined(live: Live, check: Callable[[Release], Parity]) -> None:
+    """What people have refused does not stay live, where later rewrites would build on it."""
+    release = live.release
+    declined = queries.latest(live.ledger, Declined, release.ids) if release else {}
+    if release and declined:
+        reason = "; ".join(dict.fromkeys(each.reason for each in declined.values()))
+        _without(live, release, [each for each in release.ids if each in declined], check, reason)
+
+
+def _without(
+    live: Live, release: Release, ids: list[str], check: Callable[[Release], Parity], reason: str
+) -> Assembly:
+    clone, ledger = live.clone, live.ledger
+    place = release.ids.index(ids[0])
+    start, needing = release.but(rewrites=release.rewrites[:place]), dict[str, Dropped]()
+    for rewrite in ids:
+        after = release.ids[release.ids.index(rewrite) + 1 :]
+        needing |= _needing(ledger, rewrite, tuple(each for each in after if each not in ids))
+    later = [other for other in release.ids[place:] if other not in {*ids, *needing}]
     try:
         result = assemble(clone, ledger, start, later, check)
     except CannotRun as error:
         log.warning("Reverting unchecked, as the suite cannot judge. %s", error.cause)
         result = stack(clone, ledger, start, later)
     result.left_out += needing.values()
-    live.switch(release, result.release, Move.REVERT, reason="by hand", taken_back=[rewrite])
-    ledger.append(*result.left_out)
+    live.switch(
+        release, result.release, Move.REVERT, reason=reason, taken_back=ids, dropped=result.left_out
+    )
     return result
 
 

@@ -37,3 +37,7 @@ class Move(StrEnum):
     PROMOTE = "promote"
     ROLLBACK = "rollback"
     REVERT = "revert"
+
+    @property
+    def is_forward(self) -> bool:
+        return self in (Move.ADVANCE, Move.PROMOTE)

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import httpx
 
-from handoff.service.control import Check, carry_on, pause
+from handoff.waiting import Check, carry_on, pause
 from ouroboros.errors import CannotRun
 from ouroboros.redact import MASK, redact
 from ouroboros.settings.handoff import DeliverySettings, is_loopback
@@ -35,6 +35,7 @@ class Pull:
     open: bool
     merged: bool
     merge_commit: str
+    title: str
     body: str
 
     @classmethod
@@ -48,6 +49,7 @@ class Pull:
             open=data["state"] == "open",
             merged=merged,
             merge_commit=(merged and data.get("merge_commit_sha")) or "",
+            title=data["title"],
             body=data.get("body") or "",
         )
 
@@ -164,7 +166,7 @@ class Hosting:
             try:
                 response = self._http.request(method, path, **more)
             except httpx.HTTPError as error:
-                trouble = f"cannot be reached: {self._clean(str(error) or type(error).__name__)}"
+                trouble = f"cannot be reached: {self.cleared(str(error) or type(error).__name__)}"
             else:
                 if self._is_limited(response):
                     trouble = "limits our rate of requests"
@@ -204,7 +206,7 @@ class Hosting:
             cause = f"{self.settings.url} answers {response.status_code} to {asked}"
             token = f"that {self.settings.token_variable} may write to the repository"
             raise CannotRun(
-                f"{cause}: {self._clean(response.text)}", f"Check {where}, and {token}."
+                f"{cause}: {self.cleared(response.text)}", f"Check {where}, and {token}."
             )
         try:
             return response.json()
@@ -212,5 +214,5 @@ class Hosting:
             cause = f"{self.settings.url} does not answer {asked} with JSON."
             raise CannotRun(cause, f"Check {where}.") from None
 
-    def _clean(self, text: str) -> str:
+    def cleared(self, text: str) -> str:
         return redact(" ".join(text.replace(self._token, MASK).split()), 200)

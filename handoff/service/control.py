@@ -16,27 +16,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from handoff.front import Unhealthy
+from handoff.waiting import POLL_S, Check, carry_on
+from ouroboros.campaign.stop import Stopped
 from ouroboros.errors import CannotRun
 from ouroboros.locks import is_locked
 
 Message = dict[str, Any]
-Check = Callable[[], None]
-"""Raises if the work is to stop. Every long wait calls one several times a second."""
 
-POLL_S = 0.1
 ORDER_BYTES = 10_000_000
-
-
-def carry_on() -> None:
-    """The check of work that is never stopped."""
-
-
-def pause(seconds: float, check: Check) -> None:
-    deadline = time.monotonic() + seconds
-    check()
-    while (left := deadline - time.monotonic()) > 0:
-        time.sleep(min(left, POLL_S))
-        check()
 
 
 class Down(Exception):
@@ -84,16 +72,16 @@ class Control:
 
     @contextlib.asynccontextmanager
     async def serving(
-        self, obey: Callable[[Message], AsyncGenerator[Message]]
+        self, obey: Callable[[Message, asyncio.StreamReader], AsyncGenerator[Message]]
     ) -> AsyncIterator[None]:
         token = secrets.token_hex(32)
 
         async def converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            with contextlib.closing(writer), contextlib.suppress(OSError, ValueError):
+            with contextlib.closing(writer), contextlib.suppress(OSError, ValueError, Stopped):
                 order = json.loads(await asyncio.wait_for(reader.readline(), 5))
                 given = str(order.get("token") if isinstance(order, dict) else "")
                 if hmac.compare_digest(given.encode(), token.encode()):
-                    await _reply(obey(order), writer)
+                    await _reply(obey(order, reader), writer)
 
         server = await asyncio.start_server(converse, "127.0.0.1", 0, limit=ORDER_BYTES)
         draft = self._address.with_suffix(".new")
@@ -118,7 +106,8 @@ async def _reply(replies: AsyncGenerator[Message], writer: asyncio.StreamWriter)
                 writer.write(_encoded(reply))
                 await writer.drain()
     except CannotRun as error:
-        writer.write(_encoded({"error": error.cause, "fix": error.fix}))
+        unhealthy = isinstance(error, Unhealthy)
+        writer.write(_encoded({"error": error.cause, "fix": error.fix, "unhealthy": unhealthy}))
 
 
 def _replies(line: socket.socket) -> Iterator[Message | None]:
@@ -135,8 +124,9 @@ def _replies(line: socket.socket) -> Iterator[Message | None]:
         *whole, pending = (pending + received).split(b"\n")
         for reply in map(json.loads, whole):
             if "error" in reply:
-                raise CannotRun(reply["error"], reply["fix"])
+                raise (Unhealthy if reply["unhealthy"] else CannotRun)(reply["error"], reply["fix"])
             yield reply
+            line.sendall(b"\n")  # ready for more
 
 
 def _encoded(message: Message) -> bytes:

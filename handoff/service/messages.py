@@ -59,7 +59,9 @@ class Request(NamedTuple):
         kept = ((name, value) for name, value in self.headers if name.lower() in HARMLESS_HEADERS)
         return tuple((name.decode(), redact(value.decode("latin-1"))) for name, value in kept)
 
-    def to(self, port: int, timeout: float, body: httpx.AsyncByteStream | None) -> httpx.Request:
+    def to(
+        self, port: int, timeout: float, body: httpx.AsyncByteStream | None = None
+    ) -> httpx.Request:
         """With a stream given, httpx adds no header. With `target`, it leaves the path alone."""
         limits = dict.fromkeys(("connect", "read", "write"), timeout)
         return httpx.Request(
@@ -76,6 +78,16 @@ class Answer(NamedTuple):
     """0 if none came."""
     headers: Headers
     body: bytes
+    whole: bool = True
+    """False if the body did not end in time, so that it cannot be compared."""
+
+    @property
+    def failed(self) -> bool:
+        return is_failure(self.status)
+
+
+def is_failure(status: int) -> bool:
+    return not 0 < status < 500
 
 
 def end_to_end(headers: Iterable[tuple[bytes, bytes]]) -> Headers:

@@ -1,14 +1,15 @@
 """What Handoff records besides its switches: shadowing, watching, delivery and the note."""
 
 import re
+from collections.abc import Mapping
 from enum import StrEnum
 from typing import Self
 
 from pydantic import model_validator
 
-from ouroboros.ledger.entries import Entry
+from ouroboros.ledger.entries import Dropped, Entry
 from ouroboros.records import Record, Verdict
-from ouroboros.release import Move
+from ouroboros.release import Move, Release
 
 MARKUP = re.compile(r"[\\`*_\[\]<>|&~$]")
 
@@ -77,6 +78,12 @@ class Noted(Entry):
         return "\n".join(lines) + "\n"
 
 
+class Leaving(Entry):
+    """Written with the intent to switch: what is dropped if it comes true."""
+
+    dropped: tuple[Dropped, ...]
+
+
 class Sample(Record):
     """A request on which the challenger differed. It holds no credentials and no cookies."""
 
@@ -95,7 +102,7 @@ class Shadowed(Entry):
     reason: str
     agreed: int = 0
     routes: int = 0
-    left_out: dict[str, int] = {}
+    left_out: Mapping[str, int] = {}
     """Requests that are no evidence, counted by the reason."""
     noise: tuple[str, ...] = ()
     """Fields on which the incumbent disagrees with itself."""
@@ -126,11 +133,29 @@ class Watched(Entry):
         return "passed" if self.passed else "failed"
 
 
+class Delivering(Entry):
+    """The intent to fast-forward people's branch."""
+
+    release: Release
+
+
 class Delivered(Entry):
     """We merged a rewrite into people's branch."""
 
     candidate: str
     branch: str
+    commit: str = ""
+
+    @property
+    def subject(self) -> str:
+        return self.candidate
+
+
+class Retracted(Entry):
+    """People's branch no longer holds a rewrite that we had merged, from this commit on."""
+
+    candidate: str
+    commit: str
 
     @property
     def subject(self) -> str:
@@ -176,6 +201,8 @@ class PullRequestChanged(Entry):
     rewrites: tuple[str, ...]
     number: int = 0
     url: str = ""
+    pushing: str = ""
+    """The commit that we are about to push, so that a crash cannot make it look like a person's."""
     taken_over: bool = False
     """A person has pushed to it, so we no longer do."""
     warned: tuple[str, ...] = ()

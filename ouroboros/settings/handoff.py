@@ -1,6 +1,7 @@
 """Settings of a running service, and of delivery. See docs/services.md and docs/delivery.md."""
 
 import ipaddress
+from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
@@ -33,7 +34,7 @@ class ShadowSettings(Section):
     writes: bool = False
     skip: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
-    variables: dict[str, str] = {}
+    variables: Mapping[str, str] = {}
     queue: PositiveInt = 100
     body_kb: PositiveInt = 1024
 

@@ -57,7 +57,9 @@ def test_a_crash_in_a_switch_leaves_live_wholly_old_or_wholly_new(desk, monkeypa
         raise SystemExit
 
     with monkeypatch.context() as patched, pytest.raises(SystemExit):
-        patched.setattr(Ledger, "append", lambda s, e: (die if type(e) is fatal else append)(s, e))
+        patched.setattr(
+            Ledger, "append", lambda s, *e: (die if type(e[0]) is fatal else append)(s, *e)
+        )
         places = {
             "slot": (Slots, "put"),
             "link": (Slots, "point_at"),
