@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 
 from prefect import State
 
-from flows import artifacts, contests, endings, learning, releases, runs, steps, sweeping
+from flows import artifacts, cluster, contests, endings, learning, releases, runs, steps, sweeping
 from flows.standing import Standing, standing_of
 from flows.state import Cycle, Incumbent
+from handoff import measuring
 from handoff.live import Overtaken
 from ouroboros import wording
 from ouroboros.campaign.report import Report
@@ -55,6 +56,16 @@ def stages(cycle: Cycle) -> Outcome:
     if trouble := _stage(wake, cycle):
         return Status.ROLLED_BACK, trouble
     incumbent = _stage(mirror, cycle)
+    with cluster.employed(cycle, incumbent):
+        standings = _rounds(cycle, incumbent)
+    outcome = _stage(handoff, cycle, incumbent, standings)
+    runs.task("learn", learning.learn, cycle)
+    if cycle.faults:
+        raise next(iter(cycle.faults.values()))
+    return outcome
+
+
+def _rounds(cycle: Cycle, incumbent: Incumbent) -> list[Standing]:
     standings = {unit: standing_of(cycle, incumbent, unit) for unit in incumbent.units}
     for number in itertools.count(1):  # ends, as each unit has only so many contests and verdicts
         before = list(standings.values())
@@ -64,11 +75,7 @@ def stages(cycle: Cycle) -> Outcome:
             standings |= _stage(crucible, cycle, incumbent, ready, round=number)
         if list(standings.values()) == before:
             break
-    outcome = _stage(handoff, cycle, incumbent, list(standings.values()))
-    runs.task("learn", learning.learn, cycle)
-    if cycle.faults:
-        raise next(iter(cycle.faults.values()))
-    return outcome
+    return before
 
 
 def wake(cycle: Cycle) -> str | None:
@@ -113,6 +120,8 @@ def handoff(cycle: Cycle, incumbent: Incumbent, standings: Sequence[Standing]) -
         status, reason = releases.promote_ready(sweeping.allowed(cycle), incumbent)
     except sweeping.OutOfBounds as why:
         return Status.UNCHANGED, str(why)
+    if status == Status.PROMOTED:  # or until the next cycle the gates would seem to fail
+        runs.task("measure for the gates", measuring.measured, cycle.target, cycle.live)
     return status, reason or note
 
 
@@ -169,4 +178,4 @@ def _each(
             cycle.winners.add(after.unit)
         return after
 
-    return {s.unit: s for s in runs.in_parallel(take, standings, cycle.target.jobs)}
+    return {s.unit: s for s in runs.in_parallel(take, standings, cycle.jobs)}

@@ -16,6 +16,14 @@ from ouroboros.target import Target
 
 def check_gates(target: Target, live: Live, waiting: Sequence[str] = ()) -> list[GateResult]:
     """The gates that are due, as they are recorded. `waiting` names verified rewrites."""
+    due = [gate for gate in measured(target, live, waiting) if gate.due]
+    if due:
+        live.ledger.append(GatesChecked(gates=tuple(due)))
+    return due
+
+
+def measured(target: Target, live: Live, waiting: Sequence[str] = ()) -> list[GateResult]:
+    """The gates that are due or soon will be, once what they lack has been measured."""
     ledger, release = live.ledger, live.release
     gates = evaluate(ledger, target.settings, within=MEASURED_AHEAD_DAYS)
     lacking = {
@@ -24,13 +32,10 @@ def check_gates(target: Target, live: Live, waiting: Sequence[str] = ()) -> list
         for reading in gate.failing
         if reading.criterion in MEASURED and (gate.due or reading.value == NOT_MEASURED)
     }
-    if release and lacking:
-        _measure(target, live, release, waiting, lacking)
-        gates = evaluate(ledger, target.settings, due_only=True)
-    due = [gate for gate in gates if gate.due]
-    if due:
-        ledger.append(GatesChecked(gates=tuple(due)))
-    return due
+    if not (release and lacking):
+        return gates
+    _measure(target, live, release, waiting, lacking)
+    return evaluate(ledger, target.settings, within=MEASURED_AHEAD_DAYS)
 
 
 def _measure(
