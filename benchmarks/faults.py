@@ -156,7 +156,7 @@ class Trial:
             found = httpx.post(f"{self.server.api}/{kind}/filter", json={kind: UNFINISHED}).json()
             self.require("left Running", not found, [run["name"] for run in found])
         self.require("orphans", wait(lambda: not self.processes(), 2), self.processes())
-        left = [*target_home(self.repo).glob("scratch/*"), *target_home(self.repo).glob("commit-*")]
+        left = [*target_home(self.repo).glob("scratch/*")]
         self.require("scratch left", not left, left)
 
     def check_round(self, status: int) -> None:

@@ -20,7 +20,6 @@ ENVIRONMENTS_KEPT = 3
 GIT_LOCKS = ("HEAD.lock", "config.lock", "packed-refs.lock", "shallow.lock", "refs/**/*.lock")
 # git holds a lock for milliseconds, and the user's own git may be packing our branch's ref.
 STALE_LOCK_S = 1
-STALE_COMMIT_S = 3600
 
 
 def clear_abandoned(folder: Path) -> list[str]:
@@ -31,9 +30,6 @@ def clear_abandoned(folder: Path) -> list[str]:
     abandoned = [each for each in scratch.glob("[0-9]*-*") if processes.is_abandoned(each)]
     for each in (*abandoned, *filter(processes.is_abandoned, bytecode.glob("[0-9]*-*"))):
         _remove(each)
-    for each in folder.glob("commit-*"):
-        if _age(each) > STALE_COMMIT_S:
-            _remove(each)
     return [
         *[f"ended {count(ended, 'orphan')}"] * bool(ended),
         *[f"removed {count(len(abandoned), 'scratch folder')}"] * bool(abandoned),
