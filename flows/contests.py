@@ -2,7 +2,6 @@
 
 import logging
 from functools import partial
-from typing import Any
 
 import forge
 from flows import worker
@@ -27,8 +26,14 @@ def hold_contest(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> None
     target, ledger, version = cycle.target, cycle.ledger, incumbent.version
     learning, seen = target.settings.learning, observe(standing.unit, incumbent.spec)
     guidance = guidance_for(ledger, learning, seen)
-    given = {"attempts": standing.fallen, "spent_today": spent_today(ledger), "guidance": guidance}
-    contest = _held(cycle, incumbent, standing.unit, given)
+    work = partial(
+        worker.contest,
+        unit=standing.unit,
+        attempts=standing.fallen,
+        spent_today=spent_today(ledger),
+        guidance=guidance,
+    )
+    contest = _held(cycle, incumbent, standing.unit, work)
 
     def proposed(candidate: Candidate) -> Proposed:
         edits = {} if candidate.refusal else candidate.edits
@@ -76,8 +81,7 @@ def judge(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> None:
             return
 
 
-def _held(cycle: Cycle, incumbent: Incumbent, unit: Unit, given: dict[str, Any]) -> Contest:
-    work = partial(worker.contest, unit=unit, **given)
+def _held(cycle: Cycle, incumbent: Incumbent, unit: Unit, work: worker.Work[Contest]) -> Contest:
     # Models are called from here alone, where the keys are and the ceilings can be kept.
     if not cycle.cluster or any(agent.models for agent in cycle.target.settings.agents):
         return work(cycle.target, incumbent, cycle.deadline)

@@ -27,6 +27,11 @@ class CrucibleSettings(Section):
     ignore: tuple[str, ...] = ()
 
 
+class DaskSettings(Section):
+    address: str | None = Field(default=None, pattern=r"^(tcp|tls)://[^/\s]+:\d+$")
+    patience: PositiveFloat = Field(default=60, allow_inf_nan=False)
+
+
 class Settings(Section):
     sources: tuple[str, ...] = ()
     lane: tuple[str, ...] = ()
@@ -39,6 +44,7 @@ class Settings(Section):
     forge: ForgeSettings = ForgeSettings()
     agents: tuple[AgentSettings, ...] = ()
     crucible: CrucibleSettings = CrucibleSettings()
+    dask: DaskSettings = DaskSettings()
     cycle: CycleSettings = CycleSettings()
     campaign: CampaignSettings = CampaignSettings()
     service: ServiceSettings | None = None

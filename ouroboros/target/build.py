@@ -6,9 +6,12 @@ import logging
 import os
 import re
 import shutil
+import subprocess
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from uv import find_uv_bin
@@ -38,15 +41,41 @@ INDEX_VARIABLES = re.compile(
 BUILD_TIMEOUT_S = 1800
 
 
-def build(clone: Clone, version: Version, settings: Settings, folder: Path) -> Environment:
-    """Return the environment for this version's declarations, building it if need be."""
+@dataclass(frozen=True)
+class Pins:
+    """What it takes to make an environment again."""
+
+    python: str
+    requirements: tuple[str, ...]
+    editable: tuple[str, ...]
+    """The folders of the target that are installed in it, from the repository's root."""
+
+
+def pins_of(environment: Environment) -> Pins:
+    command = [find_uv_bin(), "pip", "freeze", "--quiet", "--python", str(environment.python)]
+    frozen = subprocess.run(command, capture_output=True, text=True, check=True, cwd="/").stdout
+    requirements, editable = [], []
+    for line in frozen.splitlines():
+        folder = Path(unquote(line.partition("file://")[2]))
+        if folder.is_relative_to(environment.installed_from):
+            editable.append(f"./{folder.relative_to(environment.installed_from)}")
+        else:
+            requirements.append(line.removeprefix("-e "))
+    python = ".".join(map(str, environment.version))
+    return Pins(python, tuple(requirements), tuple(editable))
+
+
+def build(
+    clone: Clone, version: Version, settings: Settings, folder: Path, pins: Pins | None = None
+) -> Environment:
+    """Return the environment for this version's declarations, or for `pins`, built if need be."""
     paths = clone.paths(version)
     inputs = [
         (path, clone.read(version, path))
         for path in paths
         if path in DECLARATIONS or REQUIREMENTS.fullmatch(path) or path.endswith(COMPILED)
     ]
-    place = folder / hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]
+    place = folder / hashlib.sha256(f"{inputs}{pins or ''}".encode()).hexdigest()[:16]
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "building.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -54,7 +83,7 @@ def build(clone: Clone, version: Version, settings: Settings, folder: Path) -> E
             log.info("The repository has no .venv: building an environment from its declarations")
             shutil.rmtree(place, ignore_errors=True)
             clone.check_out(version, place / "checkout")
-            _install(place, paths, _profile(place, clone, settings))
+            _install(place, paths, pins, _profile(place, clone, settings))
             (place / "built").touch()
     return inspect(place / "venv/bin/python", place / "checkout")
 
@@ -86,11 +115,17 @@ def _pyproject(checkout: Path) -> dict[str, Any]:
     return read_toml(path) if path.exists() else {}
 
 
-def _install(place: Path, paths: list[str], profile: sandbox.Profile) -> None:
+def _install(place: Path, paths: list[str], pins: Pins | None, profile: sandbox.Profile) -> None:
     checkout, venv, uv = place / "checkout", str(place / "venv"), find_uv_bin()
+    if pins:
+        python = _ours_if_it_suits(f"=={pins.python}.*")
+        wanted = ["--no-deps", *pins.requirements, *(f"--editable={e}" for e in pins.editable)]
+    else:
+        python = _ours_if_it_suits(_pyproject(checkout).get("project", {}).get("requires-python"))
+        wanted = install_arguments(checkout, paths)
     for command in (
-        [uv, "venv", "--no-project", "--python", _python_for(checkout), venv],
-        [uv, "pip", "install", "--python", venv, *install_arguments(checkout, paths)],
+        [uv, "venv", "--no-project", "--python", python, venv],
+        [uv, "pip", "install", "--python", venv, *wanted],
     ):
         done = sandbox.run(command, checkout, profile, BUILD_TIMEOUT_S)
         if done.status != 0:
@@ -100,9 +135,9 @@ def _install(place: Path, paths: list[str], profile: sandbox.Profile) -> None:
             )
 
 
-def _python_for(checkout: Path) -> str:
+def _ours_if_it_suits(required: object) -> str:
     """Our own interpreter if the target accepts it, else a request that uv has to meet."""
-    wanted = str(_pyproject(checkout).get("project", {}).get("requires-python", ""))
+    wanted = str(required or "")
     try:
         suits = SpecifierSet(wanted).contains(".".join(map(str, sys.version_info[:3])))
     except InvalidSpecifier:

@@ -1,0 +1,139 @@
+"""The work that can leave the flow's machine, and how a Dask worker does it.
+
+Each job has a process of its own, so that it can be ended without harm to another flow's.
+A worker never sees the ledger or Prefect: it gets a parcel, and returns a record.
+"""
+
+import fcntl
+import functools
+import hashlib
+import json
+import os
+import pickle
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import crucible
+import forge
+from flows.state import Incumbent
+from ouroboros.campaign.tidying import prune_environments
+from ouroboros.contest import Candidate, Contest
+from ouroboros.errors import CannotRun
+from ouroboros.records import Judgement, Record, Unit
+from ouroboros.target import Target
+from ouroboros.target.parcel import Parcel, unpack
+from ouroboros.target.parity import regressions_in
+from ouroboros.target.suite import run_suite
+
+R = TypeVar("R", bound=Record)
+Work = Callable[[Target, Incumbent, float | None], R]
+"""It is given its deadline too."""
+
+
+def contest(
+    target: Target, incumbent: Incumbent, deadline: float | None, unit: Unit, **given: Any
+) -> Contest:
+    version, spec, baseline = incumbent.version, incumbent.spec, incumbent.baseline
+    return forge.hold_contest(target, version, unit, spec, baseline, deadline=deadline, **given)
+
+
+def verdict(
+    target: Target, incumbent: Incumbent, deadline: float | None, candidate: Candidate
+) -> Judgement:
+    old, new = incumbent.version, incumbent.version.plus(candidate.edits)
+    return crucible.judge(
+        target, old, new, incumbent.baseline, tests=candidate.tests, deadline=deadline
+    )
+
+
+@dataclass(frozen=True)
+class Shipment:
+    """What all the jobs of a cycle share."""
+
+    label: str
+    parcel: Parcel
+    incumbent: Incumbent
+
+
+@functools.cache
+def own_code() -> str:
+    root = Path(__file__).parent.parent
+    files = (
+        file for name in ("crucible", "forge", "ouroboros") for file in (root / name).rglob("*.py")
+    )
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()
+
+
+def serve(shipment: bytes, job: bytes, code: str) -> str:
+    """The Dask task. Returns JSON: a `record`, or what went wrong."""
+    from distributed import get_worker
+
+    if code != own_code():
+        cause = f"The Dask worker on {socket.gethostname()} has another version of Ouroboros."
+        return json.dumps({"cause": cause, "fix": "Install the same one everywhere."})
+    worker = get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
+    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as answer:
+        given.write(shipment + job)
+        given.seek(0)
+        command = [sys.executable, "-P", "-m", __name__, str(given.fileno()), str(answer.fileno())]
+        files = (given.fileno(), answer.fileno())
+        with subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=files) as child:
+            while child.poll() is None and task.state != "cancelled":
+                time.sleep(0.05)
+        answer.seek(0)
+        died = json.dumps({"fault": f"The job's process ended with status {child.returncode}."})
+        return answer.read().decode() or died
+
+
+def _main() -> None:
+    def end_with_the_worker() -> None:
+        os.read(0, 1)  # which returns once the worker dies, or lets go of the job
+        os._exit(1)
+
+    threading.Thread(target=end_with_the_worker, daemon=True).start()
+    with open(int(sys.argv[1]), "rb") as given:
+        shipment, (work, seconds) = pickle.load(given), pickle.load(given)
+    deadline = None if seconds is None else time.monotonic() + seconds
+    try:
+        answer = {"record": work(_opened(shipment), shipment.incumbent, deadline).model_dump_json()}
+    except CannotRun as error:
+        answer = {"cause": f"On {socket.gethostname()}: {error.cause}", "fix": error.fix}
+    except Exception:
+        answer = {"fault": traceback.format_exc()}
+    with open(int(sys.argv[2]), "w") as file:
+        json.dump(answer, file)
+
+
+def _opened(shipment: Shipment) -> Target:
+    """Once a cycle, the suite shows that it does here what it does on the flow's machine."""
+    target, incumbent = unpack(shipment.parcel, shipment.label), shipment.incumbent
+    with (target.home / "proven").open("a+") as proven:
+        fcntl.flock(proven, fcntl.LOCK_EX)
+        if Path(proven.name).read_text() != shipment.label:
+            prune_environments(target.home, target.environment.installed_from)
+            if _failures(target, incumbent) and (failures := _failures(target, incumbent)):
+                test, what = next(iter(failures.items()))
+                fix = "Give the workers the programs, variables and services that the suite needs."
+                raise CannotRun(f"{test} passes for the flow, and here: {what}", fix)
+            Path(proven.name).write_text(shipment.label)
+    return target
+
+
+def _failures(target: Target, incumbent: Incumbent) -> dict[str, str]:
+    with target.copy(incumbent.version) as copy:
+        run = run_suite(copy, trusted=True)
+    return regressions_in(run, incumbent.baseline.passing, incumbent.baseline)
+
+
+if __name__ == "__main__":
+    _main()
