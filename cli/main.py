@@ -7,6 +7,7 @@ import signal
 import sys
 import traceback
 from types import FrameType
+from typing import Annotated
 
 import typer
 
@@ -15,6 +16,7 @@ from cli import (
     demo,
     doctor,
     history,
+    init,
     learning,
     mirror,
     run,
@@ -31,22 +33,42 @@ from ouroboros.errors import CannotRun
 from ouroboros.home import home
 
 CANNOT_RUN, NO_ANSWER = 2, 3
+COMPLETING = "_OUROBOROS_COMPLETE"
 
 app = typer.Typer(
     help="Rewrites Python code more simply, and shows the evidence that behaviour is unchanged.",
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
 for command in (
     *(run.run, verify.verify, mirror.mirror, mirror.search),
     *(status.status, history.history, history.show, status.gates),
-    *(undo.rollback, undo.revert, ui.ui, doctor.doctor, demo.demo),
+    *(undo.rollback, undo.revert, ui.ui, init.init, doctor.doctor, demo.demo),
 ):
     app.command()(command)
 for group in (control, serve, service, learning):
     group.register(app)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"ouroboros {version('ouroboros-pipeline')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    if sys.platform != "linux":
+        cause = f"Ouroboros runs on Linux only, and this is {sys.platform}."
+        raise CannotRun(cause, "Run it in a Linux container or virtual machine.")
 
 
 class Interrupted(BaseException):
@@ -73,6 +95,8 @@ def invoke(arguments: list[str]) -> int:
     except SystemExit as done:
         if isinstance(done.__context__, typer.Exit):
             return done.__context__.exit_code
+        if COMPLETING in os.environ:
+            return 0
         if done.__context__ is None:  # otherwise bad arguments, or our reader has gone away
             warn(str(_explain(done)))
     except Interrupted:
