@@ -40,7 +40,7 @@ def blocking(checked: GatesChecked | None) -> dict[str, str]:
     """Why each gate blocks, by its name."""
     return {
         gate.name: "; ".join(
-            f"{r.criterion} is {r.value} (wanted: {r.wanted})" for r in gate.failing
+            f"`{r.criterion}`: {r.value} (wanted: {r.wanted})" for r in gate.failing
         )
         for gate in (checked.gates if checked else ())
         if gate.blocks
@@ -53,7 +53,7 @@ def _blocks(ledger: Ledger, since: datetime) -> Iterator[Notice]:
     for checked in checks:
         now = blocking(checked)
         if now.keys() - before.keys():
-            body = "\n".join(f"The gate of {name} fails: {why}." for name, why in now.items())
+            body = "\n".join(f"The gate of {name} fails on {why}." for name, why in now.items())
             yield Notice("blocked", f"record {checked.serial}", "promotion is blocked", body)
         before = now
 

@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 
 import uvicorn
 
+from flows.server_retries import Retrying
 from ouroboros.locks import locked
 
 LOG_BYTES = 2**20
@@ -43,7 +44,7 @@ def main() -> None:
         # A web page can point a name of its own at loopback, and so pass for our origin.
         own = urlsplit(os.environ["PREFECT_API_URL"]).netloc.rpartition(":")[0]
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=["localhost", "127.0.0.1", own])
-    config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2)
+    config = uvicorn.Config(Retrying(app), log_level="warning", timeout_graceful_shutdown=2)
     serving.append(uvicorn.Server(config))
     serving[0].run([socket.socket(fileno=int(sys.argv[1]))])
     os._exit(0)  # unloading Prefect takes a second, and everything is written

@@ -19,7 +19,7 @@ FLAGS = (
     *("--hide-scrollbars", "--disable-dev-shm-usage"),
 )
 ON_PIPES = 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1'
-PATIENCE_S = 120
+PATIENCE_S = 60
 
 
 @contextlib.contextmanager
@@ -60,6 +60,13 @@ class Page:
     def open(self, url):
         self.call("Page.navigate", url=url)
 
+    def go(self, path):
+        """Within the open app, which spares loading it again."""
+        self.evaluate(f"history.pushState({{}}, '', {json.dumps(path)})")
+
+    def close(self):
+        self._process.stdin.close()
+
     @property
     def text(self):
         return self.evaluate("document.body?.innerText") or ""
@@ -79,6 +86,11 @@ class Page:
         place = self._until(lambda: self.evaluate(find), text)
         for kind in ("mousePressed", "mouseReleased"):
             self.call("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **place)
+
+    def type(self, selector, text):
+        focus = f"(it => (it?.focus(), !!it))(document.querySelector({json.dumps(selector)}))"
+        self._until(lambda: self.evaluate(focus), selector)
+        self.call("Input.insertText", text=text)
 
     def screenshot(self, file):
         file.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))

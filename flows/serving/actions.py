@@ -50,7 +50,7 @@ def _check_gates(call: Call) -> Result:
     ledger.append(checked)
     day, shown = clock.days_since(queries.day_zero(ledger, settings)), campaign.gates(results)
     if why := [
-        f"The gate of {name} fails: {why}." for name, why in notices.blocking(checked).items()
+        f"The gate of {name} fails on {why}." for name, why in notices.blocking(checked).items()
     ]:
         return Result("Blocked", " ".join(why), False, shown)
     return Result("Open", f"Day {day}: promotion is open.", True, shown)

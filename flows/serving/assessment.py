@@ -102,8 +102,8 @@ def _points(week: Period, scores: list[Scored], settings: Settings) -> Iterator[
         lacking = gate.failing if gate.due else [r for r in gate.readings if r.expected is False]
         name = f"criteria of day {gate.day} that {'hold' if gate.due else 'are not at risk'}"
         whole = len(gate.readings)
-        needs = "; ".join(f"{r.criterion} is {r.value} (wanted: {r.wanted})" for r in lacking)
+        needs = "; ".join(f"`{r.criterion}`: {r.value} (wanted: {r.wanted})" for r in lacking)
         yield Weakness(
             share=Share(name=name, part=whole - len(lacking), whole=whole),
-            suggestion=f"Meet these, or change the gate in settings: {needs}.",
+            suggestion=f"Meet {needs}. Or change the gate in settings.",
         )

@@ -7,11 +7,11 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from uuid import UUID
 
-import httpx
 import prefect
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas import FlowRun
@@ -22,7 +22,7 @@ from prefect.states import Pending
 
 from flows import endings, notifying, runs, upkeep
 from flows.server import GIVEN_RUN, Server
-from flows.serving import deployments, succession
+from flows.serving import deployments, performing, succession
 from flows.serving.jobs import CYCLE, JOBS, OUROBOROS, Job, Served
 from ouroboros.campaign import idle
 from ouroboros.campaign.stop import Stop, Stopped
@@ -133,7 +133,13 @@ class _Dispatcher:
             # Prefect accepts this from only one of several who serve the deployment.
             taken = self.client.set_flow_run_state(run.id, state).status == SetStateStatus.ACCEPT
             if taken and not why:
-                self._start(served, job, run.id)
+                (self._obey if job.instant else self._start)(served, job, run.id)
+
+    def _obey(self, served: Served, job: Job, run: UUID) -> None:
+        order = (self.server, job, served, self.client.read_flow_run(run))
+        with self._surviving(str(run)), ThreadPoolExecutor(1) as aside:  # signals stay ours
+            result = aside.submit(performing.perform, *order).result()
+            log.info("%s: %s: %s", served.title(job), result.name, result.message)
 
     def _start(self, served: Served, job: Job, run: UUID) -> None:
         log.info("%s: starting", served.title(job))
@@ -205,9 +211,9 @@ class _Dispatcher:
         """An outage or a slip in settings is told once, and the matter is tried again."""
         try:
             yield
-        except (CannotRun, OSError, httpx.HTTPError, ObjectNotFound) as error:
+        except Exception as error:
             known = isinstance(error, CannotRun | OSError)
-            told = redact(" ".join(str(error).split()) if known else f"Prefect failed: {error!r}")
+            told = redact(" ".join(str(error).split()) if known else f"In {matter}: {error!r}")
             if self.troubles.get(matter) != told:
                 log.warning("%s", told)
             self.troubles[matter] = told

@@ -134,7 +134,8 @@ class Trials:
                         != live
                     ):
                         raise Unfit("`status` does not name the live release")
-                    self._ask(reader, folder, self.served.arguments("history"))
+                    if reader == program:
+                        self._ask(reader, folder, self.served.arguments("history"))
                 except Unfit as why:
                     whose = f"{reader} cannot open it afterwards: " * (reader != program)
                     raise Unfit(f"{whose}{why}") from None

@@ -1,4 +1,4 @@
-"""What can be scheduled, or started from the UI. Each run is one `ouroboros job` process."""
+"""What can be scheduled, or started from the UI. A run is an `ouroboros job` process."""
 
 import sys
 from collections.abc import Sequence
@@ -43,6 +43,8 @@ class Job:
     order: bool = False
     """A person gives it, so it has no schedule and works during a stop."""
     form: type[Form] = Form
+    instant: bool = False
+    """It only writes an entry, so `serve` does it itself: at once, and in the order given."""
 
     @property
     def lock(self) -> str:
@@ -54,7 +56,9 @@ class Job:
 
 
 CYCLE = Job("cycle", "One cycle: wake, Mirror, Forge, Crucible and Handoff.")
-STOP = Job("stop", "End the running cycle. Nothing runs until `resume`.", order=True, form=Why)
+STOP = Job(
+    "stop", "End the cycle. Nothing runs until `resume`.", order=True, form=Why, instant=True
+)
 JOBS = {
     job.name: job
     for job in (
@@ -65,8 +69,8 @@ JOBS = {
         Job("assessment", "The week's trends, its two weakest points, and what to change."),
         Job("rollback", "Switch live back to the release before it.", order=True, form=Why),
         STOP,
-        Job("resume", "Let cycles run again after a stop.", order=True),
-        Job("waive", "Let promotions pass a gate for a while.", order=True, form=WaiverForm),
+        Job("resume", "Let cycles run again after a stop.", order=True, instant=True),
+        Job("waive", "Let promotions pass a gate.", order=True, form=WaiverForm, instant=True),
     )
 }
 

@@ -1,6 +1,5 @@
 """Being the process of one job: its run in Prefect gets an ending, whatever happens."""
 
-import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -27,9 +26,9 @@ from ouroboros.locks import Busy
 SKIPPED, STOPPED = "Skipped", "Stopped"
 
 
-def perform(server: Server, job: Job, served: Served) -> Result:
-    """As the run that we were given, else as a new one."""
-    given = runs.given_run()
+def perform(server: Server, job: Job, served: Served, run: FlowRun | None = None) -> Result:
+    """As that run, else as the one that this process was started for, else as a new one."""
+    given = run or runs.given_run()
     try:
         result = _attempt(server, job, served, given)
     except Exception as error:
@@ -87,7 +86,7 @@ def _beside_cycles(
                 stop.supervise(lambda: runs.run_as(run, job.name, served.title(job), whole))
         finally:
             _end(run, endings.state_of(Status.STOPPED))  # Cancelling accepts no other ending
-    with contextlib.suppress(CannotRun):  # `stop` must work with broken settings
+    if not job.instant:  # `stop` must work with broken settings, and wait for no notice
         upkeep.after_cycle(server, ledger, served.settings())
     return results[0]
 

@@ -42,7 +42,8 @@ def run_cycle(served: Served, as_flow: AsFlow) -> Result:
     with ledger.lock("self", wait=False):
         clone = open_clone(served.repo)
         restore_commits(ledger, clone)
-        _try_heirs(ledger, as_flow)
+        tried = dict[Release, Result]()
+        _try_heirs(ledger, as_flow, tried)
         *_, elder, ruler = (None, None, *generations.lineage(ledger))
         generations.prune(clone, [each for each in (elder, ruler) if each])
         result, failed = _cycle_by(generations.program_of(clone, ruler), served, ledger)
@@ -52,8 +53,10 @@ def run_cycle(served: Served, as_flow: AsFlow) -> Result:
             log.warning("Its cycle failed, so %s takes over: %s", previous, why)
             result, failed = _cycle_by(previous, served, ledger)
             if not failed:
-                _reject(served, ledger, ruler, elder, Turn.DEPOSED, f"its cycle failed: {why}")
-        return _try_heirs(ledger, as_flow) or result
+                why = f"its cycle failed: {why}"
+                tried[ruler] = _reject(served, ledger, ruler, elder, Turn.DEPOSED, why)
+        _try_heirs(ledger, as_flow, tried)
+        return next((each for each in tried.values() if not each.good), result)
 
 
 def _cycle_by(program: Program, served: Served, ledger: Ledger) -> tuple[Result, bool]:
@@ -88,14 +91,10 @@ def _cycle_by(program: Program, served: Served, ledger: Ledger) -> tuple[Result,
     return Result(ended.status.capitalize(), ended.reason, good), ended.status not in COMPLETE
 
 
-def _try_heirs(ledger: Ledger, as_flow: AsFlow) -> Result | None:
-    """Returns the last refusal. After one, what is live again may need its own trials."""
-    refusal, tried = None, set[Release]()
+def _try_heirs(ledger: Ledger, as_flow: AsFlow, tried: dict[Release, Result]) -> None:
+    """After a refusal, what is live again may need trials of its own."""
     while (heir := generations.heir(ledger)) and heir not in tried:
-        tried.add(heir)
-        if not (result := as_flow(_try_heir)).good:
-            refusal = result
-    return refusal
+        tried[heir] = as_flow(_try_heir)
 
 
 def _try_heir(call: Call) -> Result:
@@ -122,8 +121,7 @@ def _try_heir(call: Call) -> Result:
             if objection(name, elder):
                 message = f"Of {heir}: {why}. So did {elder}, so it is tried again later."
                 return Result("Unproven", message, False)
-            _reject(served, ledger, release, ruler, Turn.REFUSED, why)
-            return Result("Refused", f"Of {heir}: {why}", False)
+            return _reject(served, ledger, release, ruler, Turn.REFUSED, why)
     call.stop.check()
     detail = f"promoted under {elder}, it passed: {', '.join(trials.all())}"
     ledger.append(Generation(release=release, turn=Turn.ADMITTED, detail=detail))
@@ -132,7 +130,7 @@ def _try_heir(call: Call) -> Result:
 
 def _reject(
     served: Served, ledger: Ledger, release: Release, elder: Release | None, turn: Turn, why: str
-) -> None:
+) -> Result:
     """It never runs again, and what it added leaves live."""
     ledger.append(Generation(release=release, turn=turn, detail=why))
     reason, settings = f"generation {release.commit[:10]} was {turn}, as {why}", served.settings()
@@ -145,9 +143,9 @@ def _reject(
     try:
         if live() == release:
             by_hand.undo(served.repo, settings, ledger, None, reason=reason)
-            return
-        for rewrite in reversed(release.ids):
+        for rewrite in reversed(release.ids):  # those that a later release has carried on
             if rewrite in live().ids and rewrite not in (elder.ids if elder else ()):
                 by_hand.undo(served.repo, settings, ledger, rewrite, reason=reason)
     except CannotRun as error:
         log.warning("Live stays as it is, though %s. %s", reason, error.cause)
+    return Result(turn.capitalize(), f"The {reason}", False)

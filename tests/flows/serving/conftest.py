@@ -1,0 +1,98 @@
+import http.server
+import json
+import threading
+import time
+from dataclasses import dataclass
+
+import httpx
+import pytest
+
+from ouroboros.home import target_key
+
+FINAL = ("COMPLETED", "FAILED", "CANCELLED", "CRASHED")
+PATIENCE_S = 240
+
+
+def eventually(look):
+    deadline = time.monotonic() + PATIENCE_S
+    while not (found := look()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.5)
+    return found
+
+
+@dataclass
+class Api:
+    """Prefect's API, as its UI uses it for one target."""
+
+    client: httpx.Client
+    key: str
+
+    def call(self, method, path, **body):
+        answer = self.client.request(method, path, json=body if method != "GET" else None)
+        assert answer.is_success, answer.text
+        return answer.json() if answer.content else None
+
+    def deployment(self, job):
+        return self.call("GET", f"deployments/name/{job}/{self.key}")
+
+    def start(self, job, at=None, **parameters):
+        state = {"type": "SCHEDULED", "state_details": {"scheduled_time": at and at.isoformat()}}
+        path = f"deployments/{self.deployment(job)['id']}/create_flow_run"
+        return self.call("POST", path, parameters=parameters, state=state)["id"]
+
+    def run(self, run):
+        return self.call("GET", f"flow_runs/{run}")
+
+    def runs(self):
+        return self.call("POST", "flow_runs/filter", flow_runs={"tags": {"all_": [self.key]}})
+
+    def ending(self, run):
+        eventually(lambda: self.run(run)["state_type"] in FINAL)
+        return self.run(run)["state"]
+
+    def artifacts(self, run):
+        found = self.call("POST", "artifacts/filter", artifacts={"flow_run_id": {"any_": [run]}})
+        return {each["key"].removesuffix(f"-{self.key}"): each for each in found}
+
+    def events(self):
+        wanted = {"resource": {"id": [f"ouroboros.target.{self.key}"]}}
+        return [
+            each["event"] for each in self.call("POST", "events/filter", filter=wanted)["events"]
+        ]
+
+
+@pytest.fixture
+def connect():
+    clients = []
+
+    def to(url, project, auth=None):
+        clients.append(httpx.Client(base_url=url, auth=auth, trust_env=False, timeout=60))
+        return Api(clients[-1], target_key(project.path))
+
+    yield to
+    for client in clients:
+        client.close()
+
+
+@pytest.fixture
+def inbox():
+    """A webhook on loopback. It refuses what it is sent while `down` is set."""
+
+    class Hook(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            if not server.down:
+                server.messages.append(message)
+            self.send_response(500 if server.down else 200)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Hook) as server:
+        server.messages, server.down = [], False
+        server.url = f"http://127.0.0.1:{server.server_port}/hook-secret"
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        yield server
+        server.shutdown()
