@@ -63,7 +63,7 @@ crucible.executions = 200
 sandbox.bubblewrap = {}
 agents = [{{name = "rules", kind = "rules"}}]
 """
-MOST_ENTRIES = 20
+MOST_ENTRIES = 24
 SWITCHES = (Switching, Switched)
 STAGES = {
     "before Prefect": "baseline",

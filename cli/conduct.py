@@ -1,4 +1,4 @@
-"""`ouroboros failures` and `ouroboros record`."""
+"""`ouroboros failures` and `ouroboros proof`."""
 
 from json import dumps
 from typing import Annotated
@@ -30,7 +30,7 @@ def failures(
         say("Nothing has failed.")
 
 
-def record(
+def proof(
     number: Annotated[
         int, typer.Argument(metavar="N", min=1, max=2**63 - 1, help="As a report cites it.")
     ],
@@ -38,7 +38,7 @@ def record(
     config: Config = None,
     json: Json = False,
 ) -> None:
-    """Show one record of the ledger."""
+    """Show a record of the ledger that a report cites."""
     from cli.opening import open_without_settings
     from ouroboros.ledger import queries
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cli.common import HERE, Config, Json, Repo, emit
-from cli.conduct import failures, record
+from cli.conduct import failures, proof
 from cli.terminal import say
 from ouroboros.errors import CannotRun
 
@@ -29,7 +29,7 @@ class Choice(StrEnum):
 
 
 def register(app: typer.Typer) -> None:
-    for command in (stop, resume, waive, hands_off, answer, failures, record):
+    for command in (stop, resume, waive, hands_off, answer, failures, proof):
         app.command()(command)
 
 

@@ -10,7 +10,7 @@ from cli.opening import as_argument
 from cli.terminal import heading, say, table
 from ouroboros import wording
 from ouroboros.campaign.failures import Failure
-from ouroboros.campaign.report import Fate, Report, Story
+from ouroboros.campaign.report import UNTIL_RESUMED, Fate, Report, Story
 from ouroboros.campaign.score import POINTS
 from ouroboros.ledger.entries import GateResult, Reading, Status
 from ouroboros.ledger.orders import Escalated
@@ -166,10 +166,10 @@ def _next_steps(report: Report, repo: Path, everything: bool) -> list[tuple[str,
         steps.append(("Undo:", f"ouroboros rollback{where}"))
     if any(story.fate == Fate.UNPROVEN for story in report.rejected):
         steps.append(("Unproven:", "add tests for those functions, and they get another turn"))
-    if any(gate.blocks for gate in report.gates):
+    if report.next == UNTIL_RESUMED:
+        steps.append(("Go on:", f"ouroboros resume{where}"))
+    elif any(gate.blocks for gate in report.gates):
         steps.append(("Blocked:", "keep running cycles; verified work waits for the gate"))
     elif report.status != Status.UNCHANGED or report.reason or report.waiting:
         steps.append(("Go on:", f"ouroboros run{where}"))
-    if report.status == Status.STOPPED and "`ouroboros stop`" in report.reason:
-        steps.insert(-1, ("First:", f"ouroboros resume{where}"))
     return steps

@@ -18,6 +18,7 @@ from handoff import branch, people
 from handoff.advance import is_held_back
 from handoff.base import base_branch, fetch_base
 from handoff.commits import version_of
+from handoff.opening import live_of
 from ouroboros.campaign import account, control, lanes, tidying
 from ouroboros.campaign.checkpoints import Checkpoints
 from ouroboros.campaign.report import Report, report_while_stopped
@@ -149,7 +150,7 @@ class _Run:
         if self.cycle is None:
             return
         try:
-            replace(self.cycle, ledger=self.ledger).live.reconcile()
+            live_of(self.cycle.target, self.ledger).reconcile()
             if (runs := sys.modules.get("flows.runs")) and self.stop.left_behind:
                 runs.end_leftovers(self.ledger.target)
         except Exception as error:  # the stop must be acknowledged all the same

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import psutil
 
 from ouroboros import wording
-from ouroboros.campaign import idle
-from ouroboros.campaign.report import Fate, Report, Stories, Story, report_of
+from ouroboros.campaign import control, idle
+from ouroboros.campaign.report import UNTIL_RESUMED, Fate, Report, Stories, Story, report_of
 from ouroboros.campaign.score import score
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.conduct import Checkpoint, Claim, Reported, Scored, StateChecked
@@ -84,11 +84,17 @@ def _settle(ledger: Ledger) -> CycleEnded:
             Reported(
                 claims=(*_of_state(ledger, ended, report), *_of_work(ledger, report)),
                 failures=tuple(failure.record for failure in report.failures),
-                next=ended.fix or NEXT.get(ended.status, REST if ended.idle else GO_ON),
+                next=_next(ledger, ended),
             )
         )
     ledger.append(score(ledger, ended))
     return ended
+
+
+def _next(ledger: Ledger, ended: CycleEnded) -> str:
+    if control.is_stopped(ledger):
+        return UNTIL_RESUMED
+    return ended.fix or NEXT.get(ended.status, REST if ended.idle else GO_ON)
 
 
 def _of_state(ledger: Ledger, ended: CycleEnded, report: Report) -> Iterator[Claim]:

@@ -15,6 +15,7 @@ def in_lane(lane: Collection[str], path: str) -> bool:
     """A lane lists files, folders and glob patterns. An empty one takes in everything."""
     places = (path, *map(str, PurePosixPath(path).parents))
     patterns = [str(PurePosixPath(entry)) for entry in lane]
+    patterns += [pattern.replace("**/", "") for pattern in patterns]  # that may match no folder
     return not lane or any(
         place == pattern or fnmatchcase(place, pattern) for pattern in patterns for place in places
     )

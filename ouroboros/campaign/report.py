@@ -27,6 +27,7 @@ from ouroboros.records import Counterexample, Record, Size, Verdict
 from ouroboros.release import Move
 
 OPENING = "State check complete. Last cycle status: {}."
+UNTIL_RESUMED = "Nothing runs until `ouroboros resume`."
 NOT_CHECKED = "The cycle ended before its state check."
 
 
@@ -206,7 +207,7 @@ def report_while_stopped(ledger: Ledger, order: StopOrdered) -> Report:
         ended=clock.now(),
         base=switched.release.base if switched else None,
         live=switched.release.commit if switched else None,
-        next="Nothing runs until `ouroboros resume`.",
+        next=UNTIL_RESUMED,
         record=order.serial,
     )
 

@@ -36,7 +36,7 @@ def test_a_stop_stands_until_resume_and_needs_no_settings(project, order):
     report = order("run")
     assert (report["status"], report["exit"], report["cycle"]) == ("stopped", 3, None)
     assert "release week" in report["reason"]
-    assert order("record", str(report["record"]))["kind"] == "StopOrdered"
+    assert order("proof", str(report["record"]))["kind"] == "StopOrdered"
     assert order("status")["stopped"]["reason"] == "release week"
     assert not open_ledger(project.path).all(CycleStarted)
     assert [order("resume")["was_stopped"] for _ in range(2)] == [True, False]
@@ -88,17 +88,20 @@ def test_a_waiver_can_be_withdrawn(project, order):
         ("waive 30 --reason why", "with an expiry"),
         ("waive 30 --withdraw", "is waived"),
         ("answer idle", "Nothing has been asked"),
-        ("record 7", "no record 7"),
+        ("proof 7", "no record 7"),
     ],
 )
 def test_a_bad_order_is_refused_and_leaves_no_record(order, arguments, told):
     refused = order(*arguments.split())
     assert refused["exit"] == 2 and told in refused["error"] + refused["fix"]
-    assert order("record", "1")["exit"] == 2
+    assert order("proof", "1")["exit"] == 2
 
 
 def test_lanes_of_the_target_and_of_each_agent():
-    agents = [{"name": "a", "kind": "rules", "lane": ["*/a_*.py"]}, {"name": "b", "kind": "ruff"}]
+    agents = [
+        {"name": "a", "kind": "rules", "lane": ["src/**/a_*.py"]},
+        {"name": "b", "kind": "ruff"},
+    ]
     settings = Settings.model_validate({"lane": ["./src/", "one.py"], "agents": agents})
     paths = ["src/a_1.py", "src/b.py", "srcs/a_1.py", "one.py"]
 

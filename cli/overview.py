@@ -1,0 +1,152 @@
+"""What `ouroboros status` finds out, and how it shows it."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from pathlib import Path
+
+from cli.opening import as_argument
+from cli.summary import show_question, show_stories
+from cli.terminal import heading, say, table
+from ouroboros import wording
+from ouroboros.campaign import clock, control, idle
+from ouroboros.campaign.report import Stories, Story
+from ouroboros.campaign.score import POINTS
+from ouroboros.home import target_home
+from ouroboros.ledger import Ledger, queries
+from ouroboros.ledger.conduct import Checkpoint, Scored
+from ouroboros.ledger.entries import CycleEnded, CycleStarted, Judged, Proposed, Switched
+from ouroboros.ledger.handoffs import PullRequestChanged, PullState
+from ouroboros.ledger.orders import Escalated, HandsOff
+from ouroboros.records import Record, Size
+from ouroboros.settings import Settings
+
+
+class LastCycle(Record):
+    cycle: int | None
+    status: str
+    started: datetime
+    step: str
+    score: int | None
+
+
+class Stoppage(Record):
+    since: datetime
+    reason: str
+
+
+class Overview(Record):
+    repo: str
+    day: int
+    live: str | None
+    base: str | None
+    slot: str | None
+    current: str | None
+    spec: str | None
+    last_cycle: LastCycle | None
+    candidates: int
+    verdicts: Mapping[str, int]
+    stopped: Stoppage | None
+    hands_off: tuple[HandsOff, ...]
+    question: Escalated | None
+    service: str | None
+    pull_request: str | None
+    gain: Size
+    rewrites: tuple[Story, ...]
+
+
+def overview_of(repo: Path, settings: Settings, ledger: Ledger) -> Overview:
+    folder, stories, switched = target_home(repo), Stories(ledger), ledger.last(Switched)
+    release, stop = stories.release, control.standing_stop(ledger)
+    rewrites, pull = stories.all(release.ids if release else ()), ledger.last(PullRequestChanged)
+    return Overview(
+        repo=str(repo),
+        day=clock.days_since(queries.day_zero(ledger, settings)),
+        live=release.commit if release else None,
+        base=release.base if release else None,
+        slot=switched.slot if switched else None,
+        current=str(folder / "releases/current") if release else None,
+        spec=str(folder / "spec/SPEC.md") if release else None,
+        last_cycle=_last_cycle(ledger),
+        candidates=sum(ledger.tally(Proposed).values()),
+        verdicts=ledger.tally(Judged),
+        stopped=Stoppage(since=stop.at, reason=stop.reason) if stop else None,
+        hands_off=tuple(control.held_paths(ledger)),
+        question=idle.unanswered(ledger),
+        service=_service(repo, settings, ledger) if settings.service else None,
+        pull_request=pull.url if pull and pull.state == PullState.OPEN else None,
+        gain=sum((story.gain for story in rewrites), Size()),
+        rewrites=tuple(rewrites),
+    )
+
+
+def show_overview(overview: Overview) -> None:
+    if overview.last_cycle is None:
+        where = as_argument(Path(overview.repo))
+        say(f"No cycle has run on {overview.repo}. Start one: ouroboros run{where}")
+        table(_orders(overview))
+        return
+    say(f"{overview.repo}, day {overview.day}", bold=True)
+    table([*_orders(overview), *_state(overview, overview.last_cycle)])
+    if overview.rewrites:
+        heading("Live rewrites")
+        show_stories(overview.rewrites)
+    if overview.question:
+        show_question(overview.question)
+
+
+def _last_cycle(ledger: Ledger) -> LastCycle | None:
+    started = ledger.last(CycleStarted)
+    if started is None:
+        return None
+    running = ledger.is_locked("cycle")  # first, or a cycle that ends just now would seem dead
+    ended = ledger.last(CycleEnded, cycle=started.cycle)
+    reached = ended or ledger.last(Checkpoint, cycle=started.cycle)
+    scored = ledger.last(Scored, cycle=started.cycle)
+    return LastCycle(
+        cycle=started.cycle,
+        status=ended.outcome if ended else "running" if running else "crashed",
+        started=started.at,
+        step=reached.step if reached else "",
+        score=scored.total if scored else None,
+    )
+
+
+def _service(repo: Path, settings: Settings, ledger: Ledger) -> str:
+    from handoff.state import live_health
+
+    return live_health(repo, settings, ledger).detail
+
+
+def _orders(overview: Overview) -> Iterator[tuple[str, str]]:
+    if stop := overview.stopped:
+        resume = f"ouroboros resume{as_argument(Path(overview.repo))}"
+        yield "Stopped", f"since {_when(stop.since)}{_why(stop.reason)}. Go on: {resume}"
+    for order in overview.hands_off:
+        until = _when(order.until) if order.until else "it is released"
+        yield "Hands off", f"{order.path} until {until}{_why(order.reason)}"
+
+
+def _state(overview: Overview, last: LastCycle) -> Iterator[tuple[str, str]]:
+    state = last.status + f" in `{last.step}`" * bool(last.step)
+    state += f", scored {last.score} of {len(POINTS)}" * (last.score is not None)
+    yield "Last cycle", f"{last.cycle}, {state}, {_when(last.started)}"
+    judged = "".join(f", {number} {verdict}" for verdict, number in overview.verdicts.items())
+    yield "Candidates", f"{overview.candidates} proposed{judged}"
+    if overview.live and overview.base:
+        rewrites = wording.count(len(overview.rewrites), "rewrite")
+        yield "Live", f"{overview.live[:10]} in the {overview.slot} slot: {overview.current}"
+        yield "Base", overview.base[:10]
+        yield "Gain", f"{wording.gain(overview.gain)}, from {rewrites}"
+        yield "Spec", str(overview.spec)
+    if overview.service:
+        yield "Service", overview.service
+    if overview.pull_request:
+        yield "Pull request", overview.pull_request
+
+
+def _when(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M} UTC"
+
+
+def _why(reason: str) -> str:
+    return f" ({reason})" if reason else ""
