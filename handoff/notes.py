@@ -148,6 +148,9 @@ class _Note:
         if watched := self._since(Watched, subject=self.new.commit):
             what = f"Watched it after the switch, and it {watched.outcome}"
             yield _claim(what, watched.detail, watched)
+            if watched.passed and not watched.requests:
+                why = "no request came through our proxy during the watch"
+                yield Omission(what="Errors and latency were not compared", why=why)
         else:
             why = "it was cut short, and goes on for as long as this release is live"
             yield Omission(what="The watch has not ended", why=why)

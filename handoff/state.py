@@ -6,6 +6,7 @@ from pathlib import Path
 
 from handoff.service.control import Control, Down
 from handoff.slots import Slots
+from handoff.waiting import carry_on
 from ouroboros.errors import CannotRun
 from ouroboros.home import target_home
 from ouroboros.ledger import Ledger
@@ -53,14 +54,13 @@ def open_pull_requests(settings: Settings, ledger: Ledger) -> list[OpenPullReque
     answers: list[bool] = []
 
     def ask() -> None:
-        from handoff.delivery.hosting import Hosting, Later
+        from handoff.delivery.hosting import Hosting, Later, not_before
 
-        with (
-            contextlib.suppress(CannotRun, Later),
-            contextlib.closing(Hosting(settings.delivery, timeout=PATIENCE_S, retries=0)) as site,
-        ):
-            pull = site.pull(last.number)
-            answers.append(pull is not None and pull.open)
+        with contextlib.suppress(CannotRun, Later):
+            site = Hosting(settings.delivery, carry_on, PATIENCE_S, 0, not_before(ledger))
+            with contextlib.closing(site):
+                pull = site.pull(last.number)
+                answers.append(pull is not None and pull.open)
 
     if settings.delivery.mode == "pull-request":
         asking = threading.Thread(target=ask, daemon=True)  # no timeout covers looking up a name

@@ -26,11 +26,12 @@ def unwatched(ledger: Ledger) -> Switched | None:
     return None if watched and watched.passed else last
 
 
-def conclude(live: Live, switched: Switched, passed: bool, detail: str) -> None:
+def conclude(live: Live, switched: Switched, passed: bool, detail: str, requests: int = 0) -> None:
     """The finding is written first, so that whoever starts next finishes the rollback."""
     release, detail = switched.release, redact(detail)
     if not watch_of(live.ledger, switched):
-        live.ledger.append(Watched(commit=release.commit, passed=passed, detail=detail))
+        watched = Watched(commit=release.commit, passed=passed, detail=detail, requests=requests)
+        live.ledger.append(watched)
     if not passed:
         with contextlib.suppress(Overtaken):
             roll_back(live, release, detail)

@@ -34,6 +34,12 @@ class Batches:
             batch = batch.plus(rewrite)
         return batch
 
+    def require_in_bounds(self, batch: Release, live: Release) -> None:
+        """Say what holds back the next rewrite, if a lane or a hands-off order does."""
+        for rewrite in live.rewrites[len(batch.rewrites) :][:1]:
+            if why := self.bounds.objection(*self.changes(batch.commit, rewrite.commit)):
+                raise Later(why)
+
     def changes(self, old: str, new: str) -> dict[str, int]:
         """Lines added and removed, by path."""
         rows = git_paths(self.clone.path, "diff-tree", "-r", "--numstat", "--no-renames", old, new)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from handoff.base import base_branch, split_remote
 from handoff.delivery.batch import Batches
-from handoff.delivery.hosting import Hosting, Later
+from handoff.delivery.hosting import Hosting, Later, not_before
 from handoff.delivery.merging import Merging
 from handoff.delivery.pulls import UNDECIDED, Pulls
 from handoff.live import Live
@@ -91,14 +91,14 @@ class Delivery:
                 step(way)
         except Later as why:
             log.warning("Delivery waits: %s", why)
-            return self._waits(str(why))
+            return self._waits(str(why), why.not_before)
         except CannotRun as error:
             self._waits(error.cause.rstrip("."))
             raise
         return None
 
-    def _waits(self, why: str) -> str:
-        self.live.ledger.append(Undelivered(reason=redact(why)))
+    def _waits(self, why: str, until: float = 0) -> str:
+        self.live.ledger.append(Undelivered(reason=redact(why), not_before=until))
         return redact(why)
 
     @contextlib.contextmanager
@@ -112,7 +112,8 @@ class Delivery:
         if self.settings.delivery.mode == "merge":
             yield Merging(clone, ledger, followed, check)
         else:
-            with contextlib.closing(Hosting(self.settings.delivery, check)) as site:
+            site = Hosting(self.settings.delivery, check, not_before=not_before(ledger))
+            with contextlib.closing(site):
                 yield Pulls(clone, ledger, site, name, check)
 
     def _batches(self) -> Batches:

@@ -12,6 +12,8 @@ import httpx
 
 from handoff.waiting import Check, carry_on, pause
 from ouroboros.errors import CannotRun
+from ouroboros.ledger import Ledger
+from ouroboros.ledger.handoffs import Undelivered
 from ouroboros.redact import MASK, redact
 from ouroboros.settings.handoff import DeliverySettings, is_loopback
 
@@ -24,6 +26,10 @@ DUPLICATE = (409, 422)  # on Gitea, and on GitHub
 
 class Later(Exception):
     """Delivery has to wait, through nobody's mistake. The message says for what."""
+
+    def __init__(self, why: str, not_before: float = 0) -> None:
+        super().__init__(why)
+        self.not_before = not_before
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,11 @@ class Pull:
         )
 
 
+def not_before(ledger: Ledger) -> float:
+    """A rate limit outlasts the client that met it."""
+    return max((each.not_before for each in ledger.all(Undelivered, last=10)), default=0)
+
+
 def api_of(settings: DeliverySettings) -> str:
     if settings.provider == "gitea":
         return f"{settings.url}/api/v1"
@@ -68,6 +79,7 @@ class Hosting:
         check: Check = carry_on,
         timeout: float = 20,
         retries: int = 3,
+        not_before: float = 0,
     ) -> None:
         self.settings, self._check, self._retries = settings, check, retries
         self._token = os.environ.get(settings.token_variable, "").strip()
@@ -77,7 +89,7 @@ class Hosting:
         self._local = is_loopback(httpx.URL(settings.url).host)
         self._repository = f"/repos/{settings.repository}"
         self._identified = False
-        self._not_before = 0.0
+        self._not_before = not_before
         headers = {"authorization": f"Bearer {self._token}", "user-agent": "ouroboros"}
         if settings.provider == "github":
             headers |= {"accept": "application/vnd.github+json"}
@@ -177,12 +189,13 @@ class Hosting:
             if once:
                 break
             self._not_before = max(self._not_before, time.time() + FIRST_PAUSE_S * 2**attempt)
-        raise Later(f"{self.settings.url} {trouble}")
+        raise Later(f"{self.settings.url} {trouble}", self._not_before)
 
     def _wait_for_turn(self) -> None:
         seconds = self._not_before - time.time()
         if seconds > LONGEST_PAUSE_S:
-            raise Later(f"{self.settings.url} limits our rate for another {seconds:.0f} s")
+            why = f"{self.settings.url} limits our rate for another {seconds:.0f} s"
+            raise Later(why, self._not_before)
         pause(seconds, self._check)
 
     def _is_limited(self, response: httpx.Response) -> bool:

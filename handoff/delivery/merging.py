@@ -38,6 +38,7 @@ class Merging:
         batch = batches.first(live)
         delivered = self.ledger.subjects(Delivered)
         if delivered.issuperset(batch.ids):
+            batches.require_in_bounds(batch, live)
             return
         tip = fetch_base(self.clone, self.followed)
         # Not merely an ancestor: a fast-forward would bring back commits that someone has reset.

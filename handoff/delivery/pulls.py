@@ -57,6 +57,9 @@ class Pulls:
         pull = self.hear()
         if self._is_declined(batch):
             raise Later("what was declined has yet to leave live")
+        last = self.ledger.last(PullRequestChanged)
+        if not batch.rewrites or (pull and last and {*last.rewrites} - {*batch.ids}):
+            batches.require_in_bounds(batch, live)  # and leave what is under review as it is
         if pull:
             self._update(pull, batch, live, batches)
         elif batch.rewrites:

@@ -65,7 +65,7 @@ class Daemon:
                 stack.enter_context(locked(self._control.lock, wait=False))
             except Busy:
                 cause = f"The service of {self._targets.clone.repo} is running already."
-                raise CannotRun(cause, "`ouroboros status` shows where.") from None
+                raise CannotRun(cause, "End that one first, with Ctrl-C or SIGTERM.") from None
             self._control.forget()
             listener = stack.enter_context(listen(host, self._service.port))
             self._url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
@@ -101,8 +101,9 @@ class Daemon:
                     settled = turns
                 self._router.tidy(settled)
                 self._trim_log()
-            except (CannotRun, OSError) as error:  # serving goes on, whatever else is broken
-                log.warning("%s", error.cause if isinstance(error, CannotRun) else error)
+            except Exception as error:  # serving goes on, whatever else is broken
+                self._check()
+                log.warning("%s", error.cause if isinstance(error, CannotRun) else repr(error))
                 pause(AFTER_AN_ERROR_S, self._check)
             pause(POLL_S, self._check)
 
@@ -149,10 +150,10 @@ class Daemon:
                     return self._turn_back(switched, old, trouble)
                 if trouble and (old := self._warm(switched)):
                     continue
-                if over and not trouble:
-                    detail = f"healthy for {seconds:g} s" + f", {watch.summary}" * compared
+                if over and not trouble and not new.trouble:
+                    detail = f"healthy for {seconds:g} s" + watch.summary
                     log.info("The watch has passed: %s", detail)
-                    return conclude(self._live, switched, True, detail)
+                    return conclude(self._live, switched, True, detail, watch.requests)
                 pause(AFTER_AN_ERROR_S if trouble else POLL_S, self._check)
                 self._follow()
             return None

@@ -51,6 +51,8 @@ class Instance:
         self.death: str | None = None
         """The first, if it has ever died."""
         self.in_flight = 0
+        self.unanswered: dict[float, Request] = {}
+        """Requests that could be repeated, by the time at which they were sent."""
         self.history = collections.deque[Served](maxlen=HISTORY)
         self.unseen = collections.deque[Served](maxlen=HISTORY)
         """For a watch to take from."""

@@ -105,6 +105,8 @@ class Proxy:
         status, began = 0, time.monotonic()
         outgoing = request.to(process.port, self._service.timeout, upload)
         instance.in_flight += 1
+        if _is_repeatable(request, upload):
+            instance.unanswered[began] = request
         try:
             async with self._upstream.exchange(process.port, outgoing) as response:
                 status = response.status_code
@@ -117,15 +119,16 @@ class Proxy:
             # An answer that is left unfinished drops the connection, so the client can tell.
         finally:
             instance.in_flight -= 1
+            instance.unanswered.pop(began, None)
 
     def _note(
         self, instance: Instance, request: Request, upload: _Upload, status: int, began: float
     ) -> None:
-        body = upload.body
-        repeatable = request.safe and body == b""
+        instance.unanswered.pop(began, None)
+        repeatable = _is_repeatable(request, upload)
         instance.served(Served(request, repeatable, status, time.monotonic() - began))
         if status:
-            self.taps.offer(request, body, status)
+            self.taps.offer(request, upload.body, status)
 
     @contextlib.contextmanager
     def serving(
@@ -185,6 +188,10 @@ def listen(host: str, port: int) -> socket.socket:
         fix = "Free it, or correct `host` and `port` under [service]."
         raise CannotRun(f"Cannot listen on {host}:{port}: {error.strerror}.", fix) from error
     return listener
+
+
+def _is_repeatable(request: Request, upload: _Upload) -> bool:
+    return request.safe and upload.body == b""
 
 
 def _request(scope: Message) -> Request:

@@ -2,6 +2,7 @@
 
 import re
 from typing import Any
+from urllib.parse import unquote
 
 from handoff.service.comparing import Decimal, Missing, Spot
 from handoff.service.messages import PARAMETER, SECRET_NAME, Request, without_secrets
@@ -51,6 +52,8 @@ def _secrets(request: Request) -> list[str]:
         for name, value in request.headers
         if SECRET_NAME.search(name.decode("latin-1"))
     ]
-    values += [m[0] for m in PARAMETER.finditer(request.target) if SECRET_NAME.search(m[1])]
+    given = (found[0].partition("=") for found in PARAMETER.finditer(request.target))
+    named = [value for name, _, value in given if SECRET_NAME.search(unquote(name))]
+    values += [*named, *map(unquote, named)]
     words = {word for value in values for word in re.split(r"[\s;=,]+", value)}
     return sorted((word for word in words if len(word) >= SHORTEST_SECRET), key=len, reverse=True)

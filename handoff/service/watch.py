@@ -24,6 +24,7 @@ LEAST_SLOWDOWN_S = 0.02
 ASKING_S = 0.5
 """Of each look, what may go on asking the slots."""
 PATIENCE_S = 2
+HANG_S = 1
 
 
 class Watch:
@@ -39,11 +40,17 @@ class Watch:
         self._seconds: dict[str, list[float]] = {}
         self._asking_until = 0.0
         self._excused: set[str] = set()
+        self._answered: set[str] = set()
+        self._suspected = 0.0
+
+    @property
+    def requests(self) -> int:
+        return self._tally.total()
 
     @property
     def summary(self) -> str:
-        failures = wording.count(self._tally[True], "error")
-        return f"{wording.count(self._tally.total(), 'request')} with {failures}"
+        served = f", and served {wording.count(self.requests, 'request')}"
+        return f"{served} with {wording.count(self._tally[True], 'error')}" if self.requests else ""
 
     def sickness(self) -> str | None:
         """A dead process, or a health check that only the new one fails."""
@@ -60,7 +67,23 @@ class Watch:
                 return why
             if time.monotonic() > self._asking_until and not last_look:
                 break  # the process wants a look too
-        return self._too_many(self._tally, ODDS_AT_THE_END) if last_look else None
+        return self._hang() or (self._too_many(self._tally, ODDS_AT_THE_END) if last_look else None)
+
+    def _hang(self) -> str | None:
+        """It would show as an error only after the proxy's timeout."""
+        for began, request in self._new.unanswered.copy().items():
+            # The first use of a route may be slow, as caches are cold.
+            suspect = self._suspected < began < time.monotonic() - HANG_S
+            if not suspect or request.route not in self._answered:
+                continue
+            self._suspected = began
+            if self._old and not why_not_copied(request, self._service):
+                answer, seconds = self._ask(self._old, request)
+                quick = not answer.failed and seconds * self._service.watch.slowdown < HANG_S
+                if quick and not self._ask(self._new, request)[0].status:
+                    return f"{request} hangs, and works on the old slot"
+                break
+        return None
 
     def _counts(self, served: Served) -> bool:
         return served.request.path != self._service.health.partition("?")[0]
@@ -75,9 +98,7 @@ class Watch:
                     self._excused.add(route)
                     return None
                 answer = self._ask(self._new, served.request)[0]
-                if not answer.failed:
-                    break
-                if time.monotonic() > self._asking_until + PATIENCE_S:
+                if not answer.failed or time.monotonic() > self._asking_until + PATIENCE_S:
                     break
             else:
                 what = f"answers {answer.status}" if answer.status else "gets no answer"
@@ -102,6 +123,7 @@ class Watch:
 
     def _latency(self, served: Served) -> str | None:
         route = served.request.route
+        self._answered.add(route)
         seconds = self._seconds.setdefault(route, [])
         seconds.append(served.seconds)
         if len(seconds) < TIMED:

@@ -123,6 +123,8 @@ class Watched(Entry):
     commit: str
     passed: bool
     detail: str
+    requests: int = 0
+    """If it passed: those whose errors and latency were compared."""
 
     @property
     def subject(self) -> str:
@@ -166,6 +168,8 @@ class Undelivered(Entry):
     """Delivery has to wait, and is tried again in the next cycle."""
 
     reason: str
+    not_before: float = 0
+    """When the site lets us ask again, in seconds since the epoch."""
 
 
 class Declined(Entry):
