@@ -217,10 +217,10 @@ async def _drive(port, connections, seconds):
 
 def proxy(folder, rounds):
     with rig(folder) as (_, service):
-        children = psutil.Process(service.pid).children(recursive=True)
+        children = (proxying := psutil.Process(service.pid)).children(recursive=True)
         ports = {"direct": int(children[-1].cmdline()[-1]), "proxied": urlsplit(service.url).port}
         for connections in (1, 16):
-            times = {name: [] for name in ports}
+            times, before = {name: [] for name in ports}, sum(proxying.cpu_times()[:2])
             for _ in range(rounds):  # in turns, so that both meet the same load
                 for name, port in ports.items():
                     times[name] += asyncio.run(_drive(port, connections, 1))
@@ -230,6 +230,8 @@ def proxy(folder, rounds):
                     f"{connections:2} connections, {name:7}: median {marks[49]:.2f} ms, "
                     f"99th percentile {marks[98]:.2f} ms, {len(each) / rounds:,.0f} a second"
                 )
+            spent = (sum(proxying.cpu_times()[:2]) - before) / len(times["proxied"])
+            print(f"   the daemon's CPU time for each request: {spent * 1000:.2f} ms")
 
 
 def main():

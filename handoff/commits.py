@@ -1,5 +1,6 @@
 """A rewrite as a commit in our clone, with the gain and the evidence in its message."""
 
+import os
 import tempfile
 import textwrap
 from pathlib import Path
@@ -41,7 +42,9 @@ def message(candidate: Candidate, judgement: Judgement) -> str:
 
 
 def commit(clone: Clone, parent: str, edits: Edits, text: str) -> str:
-    with tempfile.TemporaryDirectory(dir=clone.path.parent, prefix="commit-") as folder:
+    scratch = clone.path.with_name("scratch")
+    scratch.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=scratch, prefix=f"{os.getpid()}-") as folder:
         env = {**IDENTITY, "GIT_INDEX_FILE": f"{folder}/index", "GIT_WORK_TREE": folder}
         env |= {"GIT_DIR": str(clone.path), "GIT_LITERAL_PATHSPECS": "1"}
         file = Path(folder, "content")

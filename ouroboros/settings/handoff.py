@@ -100,6 +100,8 @@ class DeliverySettings(Section):
     @field_validator("url")
     @classmethod
     def _keeps_the_token_safe(cls, url: str) -> str:
+        if not url:
+            return url
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
             raise ValueError("it should be the site's address, such as https://github.com")
