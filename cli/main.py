@@ -1,6 +1,7 @@
 """The `ouroboros` command. Its modules import what is heavy only when they run."""
 
 import errno
+import gc
 import logging
 import os
 import signal
@@ -76,6 +77,7 @@ class Interrupted(BaseException):
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # imports make many objects and little garbage
     show_progress()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
@@ -85,6 +87,7 @@ def main() -> None:
         logging.shutdown()
         sys.stdout.flush()
         os._exit(code)
+    gc.freeze()  # which spares the search for cycles on the way out
     sys.exit(code)
 
 

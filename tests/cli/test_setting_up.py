@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from cli.main import invoke
+from cli.main import app, invoke
 from ouroboros.settings import load_settings
 
 FILES = {"src/café/__init__.py": "x = 1\n", "tests/test_it.py": "def test_it(): pass\n"}
@@ -49,6 +49,11 @@ def test_bash_completes_commands_and_options():
     env = {**os.environ, "PATH": f"{BIN}:{os.defpath}"}
     done = subprocess.run(["bash", "-c", script], env=env, capture_output=True, text=True)
     assert (done.stdout.split(), done.stderr) == (["verify", "--candidate"], "")
+
+
+def test_no_command_hides_another():
+    names = [each.name or each.callback.__name__ for each in app.registered_commands]
+    assert len(names) == len(set(names)) > 20
 
 
 def test_the_version_is_told(capsys):
