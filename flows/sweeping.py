@@ -35,7 +35,7 @@ def sum_up(cycle: Cycle, standings: Sequence[Standing]) -> str:
     unsettled = [standing for standing in standings if not standing.settled]
     unproven = sum(standing.unproven for standing in standings)
     if not unsettled and not cycle.only:
-        cycle.ledger.append(Swept(unproven=unproven))
+        cycle.ledger.append(Swept(unproven=unproven, winners=tuple(cycle.ready)))
     work = [s for s in standings if s.winner or not s.settled]
     held = {s.unit for s in work if cycle.is_hands_off(s.unit)}
     left = sum(standing.unit not in held for standing in unsettled)

@@ -73,7 +73,12 @@ class Facts:
         survey = self.ledger.first(Surveyed, subject=self.live.commit)
         if survey is None:
             return []
-        ever = self.ledger.subjects(Judged, outcome=Verdict.PRESERVED, after=survey.serial)
+        known, after = set[str](), survey.serial
+        swept = self.ledger.last(Swept, after=after)
+        again = swept and self.ledger.last(Surveyed, before=swept.serial)
+        if swept and swept.winners is not None and again and again.commit == survey.commit:
+            known, after = {*swept.winners}, swept.serial  # which spares reading all before it
+        ever = known | self.ledger.subjects(Judged, outcome=Verdict.PRESERVED, after=after)
         return [
             judged
             for judged in queries.latest(self.ledger, Judged, ever).values()

@@ -205,6 +205,8 @@ class Swept(Entry):
 
     unproven: int
     """Units that are left with a rewrite which could be neither proved nor refuted."""
+    winners: tuple[str, ...] | None = None
+    """Every verified rewrite that was then waiting for live."""
 
 
 class Drilled(Entry):
