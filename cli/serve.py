@@ -12,7 +12,7 @@ import typer
 
 from cli import transfer
 from cli.common import HERE, Config, Json, Repo, emit
-from cli.terminal import heading, say, table
+from cli.terminal import heading, say, table, warn
 from cli.ui import Host, Port
 from ouroboros.errors import CannotRun
 
@@ -115,10 +115,11 @@ def job(
         server.wait_until_ready()
         try:
             result = perform(server, JOBS[name], served)
-        except CannotRun:
-            if given:
-                return
-            raise
+        except CannotRun as error:
+            if not given:
+                raise
+            warn(str(error))
+            return
     if json:
         tables = [each._asdict() for each in result.tables]
         emit({"job": name, "state": result.name, "message": result.message, "tables": tables})

@@ -27,7 +27,7 @@ from prefect.logging.handlers import APILogWorker
 from prefect.states import Crashed, Failed, Pending
 
 from flows import endings
-from flows.server import GIVEN_RUN
+from flows.server import GIVEN_RUN, outage_explained
 from ouroboros.campaign.stop import Stopped
 from ouroboros.errors import CannotRun
 from ouroboros.ledger.entries import Status
@@ -54,6 +54,7 @@ current = contextvars.ContextVar[Current]("current")
 _unrecorded: list[UUID] = []
 
 
+@outage_explained()
 def run_cycle_flow(
     body: Callable[[], State[Any]],
     name: str,

@@ -110,6 +110,17 @@ class Server:
 
 
 @contextlib.contextmanager
+def outage_explained() -> Iterator[None]:
+    """Around calls to Prefect. A server that goes away is no fault of ours."""
+    try:
+        yield
+    except httpx.HTTPError as error:
+        why = redact(" ".join(str(error).split()) or type(error).__name__, 200).rstrip(".")
+        fix = "Run again once it is back: finished work is kept."
+        raise CannotRun(f"Prefect's server failed: {why}.", fix) from error
+
+
+@contextlib.contextmanager
 def server_for_cycle() -> Iterator[Server]:
     """PREFECT_API_URL's, else that of `serve` or `ui`, else a new one, which may not be up yet.
 
@@ -139,6 +150,7 @@ def server_for_serving(port: int | None, host: str | None) -> Iterator[Server]:
         server = stack.enter_context(server_for_cycle() if named else server_with_ui(port, host))
         server.wait_until_ready()
         stack.enter_context(contextlib.chdir(folder()))
+        stack.enter_context(outage_explained())
         yield server
 
 

@@ -21,7 +21,7 @@ from prefect.exceptions import ObjectNotFound
 from prefect.states import Pending
 
 from flows import endings, notifying, runs, upkeep
-from flows.server import GIVEN_RUN, Server
+from flows.server import GIVEN_RUN, Server, outage_explained
 from flows.serving import deployments, performing, succession
 from flows.serving.jobs import CYCLE, JOBS, OUROBOROS, Job, Served
 from ouroboros.campaign import idle
@@ -210,7 +210,8 @@ class _Dispatcher:
     def _surviving(self, matter: str) -> Iterator[None]:
         """An outage or a slip in settings is told once, and the matter is tried again."""
         try:
-            yield
+            with outage_explained():
+                yield
         except Exception as error:
             known = isinstance(error, CannotRun | OSError)
             told = redact(" ".join(str(error).split()) if known else f"In {matter}: {error!r}")

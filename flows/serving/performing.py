@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from flows import artifacts, endings, runs, upkeep
 from flows.markdown import escape, heading, page, tables
 from flows.run import AlreadyRunning, run_cycle
-from flows.server import Server
+from flows.server import Server, outage_explained
 from flows.serving import deployments, succession
 from flows.serving.actions import ACTIONS, Call
 from flows.serving.jobs import CYCLE, Form, Job, Result, Served
@@ -26,6 +26,7 @@ from ouroboros.locks import Busy
 SKIPPED, STOPPED = "Skipped", "Stopped"
 
 
+@outage_explained()
 def perform(server: Server, job: Job, served: Served, run: FlowRun | None = None) -> Result:
     """As that run, else as the one that this process was started for, else as a new one."""
     given = run or runs.given_run()

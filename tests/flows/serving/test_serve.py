@@ -1,0 +1,154 @@
+"""One real `ouroboros serve`, with its own server, seen through a browser."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import httpx
+import psutil
+import pytest
+
+from cli.main import invoke
+from ouroboros.ledger import open_ledger
+from ouroboros.ledger.entries import CycleEnded, CycleStarted
+from ouroboros.ledger.orders import Waived
+from ouroboros.locks import locked
+from tests.browser import browser
+from tests.flows.serving.conftest import eventually
+
+MARKUP = "<img src=x id=planted> **__init__** | [a](b)"
+LIB = f'''
+"""{MARKUP}"""
+
+
+def can_ship(weight, paid):
+    # ``` {MARKUP}
+    if paid:
+        if weight > 0:
+            if weight <= 30:
+                return True
+    return False
+'''
+LATE = f"[campaign]\nstart = {datetime.now(UTC).date() - timedelta(days=31)}\n"
+AUTH = ("me", "a long password")
+
+
+@contextlib.contextmanager
+def serving(project, config):
+    command = [Path(sys.executable).with_name("ouroboros"), "serve", project.path, "--json"]
+    command += ["--port", "0", "--config", config]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as serve:
+        try:
+            lines = []
+            while lines[-1:] != ["}\n"]:
+                lines.append(serve.stdout.readline())
+                assert lines[-1], "it ended"
+            yield serve, json.loads("".join(lines))
+        finally:
+            serve.terminate()
+
+
+def test_a_schedule_fires_and_the_ui_shows_the_blocked_run_and_takes_orders(
+    shop, configure, connect, monkeypatch
+):
+    monkeypatch.delenv("PREFECT_API_URL", raising=False)
+    monkeypatch.setenv("PREFECT_SERVER_API_AUTH_STRING", ":".join(AUTH))
+    project = shop({"lib.py": LIB}, name="shop")
+    others = "gates = false\ndrill = false\nself_check = false\nassessment = false\n"
+    config = configure(
+        f'{LATE}[crucible]\nexecutions = 200\n[schedule]\n{others}cycle = "* * * * *"\n'
+    )
+    ledger = open_ledger(project.path)
+    with contextlib.ExitStack() as stack:
+        page = stack.enter_context(browser())
+        serve, told = stack.enter_context(serving(project, config))
+        assert [*told["targets"][str(project.path)]] == ["cycle"]
+        site = told["ui"].removesuffix("/runs")
+        url = site.replace("/v2", "/api")
+        assert httpx.post(f"{url}/flow_runs/filter", trust_env=False).status_code == 401
+        api = connect(url, project, AUTH)
+
+        eventually(lambda: ledger.last(CycleStarted))
+        api.call("POST", f"deployments/{api.deployment('cycle')['id']}/pause_deployment")
+        run = eventually(lambda: [r for r in api.runs() if r["name"] == "shop, cycle 1"])[0]
+        assert run["auto_scheduled"]
+        state = api.ending(run["id"])
+        assert (state["type"], state["name"]) == ("FAILED", "Blocked")
+        shown = api.artifacts(run["id"])
+        assert shown.keys() >= {"report", "spec", "leaderboard", "diffs", "gates", "chart"}
+
+        page.open(told["ui"])
+        page.type("input[type=password]", ":".join(AUTH))
+        page.click("Login")
+        page.click("shop, cycle 1")
+        page.wait_for("Blocked: a gate fails: day 30")
+        page.click("Artifacts", "[role=tab]")
+        page.wait_for("Day 30 blocks promotion")
+        for name, texts in {
+            "leaderboard": ("lib.py::can_ship", "waiting", "mutants killed"),
+            "gates": ("(blocks promotion)", "FAILS", "at least 10", "29 days left"),
+            "spec": (MARKUP,),
+            "diffs": (f"``` {MARKUP}",),
+        }.items():
+            page.go(f"/v2/artifacts/artifact/{shown[name]['id']}")
+            page.wait_for(*texts)
+            assert page.evaluate("document.querySelectorAll('#planted').length") == 0
+
+        page.go(f"/v2/deployments/deployment/{api.deployment('waive')['id']}")
+        page.click("Run", "button")
+        page.click("Quick run")
+        page.type("textarea", "a young project")
+        page.click("Run", "button[type=submit]")
+        assert eventually(lambda: ledger.last(Waived)).waiver.reason == "a young project"
+        page.close()
+
+        orders = [api.start("stop"), api.start("cycle"), api.start("resume")]
+        assert [api.ending(each)["name"] for each in orders] == ["Done", "Skipped", "Done"]
+
+        killed = api.start("cycle")
+        eventually(lambda: api.run(killed)["state_type"] == "RUNNING")
+        (job,) = (p for p in psutil.Process(serve.pid).children() if "job" in p.cmdline())
+        os.kill(job.pid, signal.SIGKILL)
+        assert api.ending(killed)["type"] == "CRASHED"
+        eventually(lambda: {*api.events()} == {"ouroboros.blocked", "ouroboros.crash"})
+        assert not [each for each in api.runs() if each["state_type"] == "RUNNING"]
+        children = psutil.Process(serve.pid).children(recursive=True)
+    assert serve.returncode == 0
+    assert not [child for child in children if child.is_running()]
+    assert ledger.first(CycleEnded).status == "blocked"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "settings", "error"),
+    [
+        (["serve", "--host", "0.0.0.0"], "", "without a password"),
+        (["serve", "--host", "my machine"], "", "not an IP address"),
+        (["serve", "--self"], "", "needs a checkout of Ouroboros"),
+        (["serve"], '[schedule]\ncycle = "hourly"', "five fields"),
+        (["serve"], '[schedule]\ncycle = "0 0 30 2 *"', "cron line"),
+        (["serve"], '[schedule]\ntimezone = "Mars"', "not a time zone"),
+        (["serve"], '[notify]\nblocks = ["slack"]', "TYPE/NAME"),
+        (["deploy", "--pool", "ours"], "", "No server is named"),
+        (["job", "rollback"], "", "not a job"),
+    ],
+)
+def test_bad_input_is_refused_before_any_server_starts(
+    arguments, settings, error, shop, configure, monkeypatch, capsys
+):
+    for name in ("PREFECT_API_URL", "PREFECT_SERVER_API_AUTH_STRING"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("flows.server._started", lambda *_: pytest.fail("it would listen"))
+    assert invoke([*arguments, str(shop().path), "--config", configure(settings)]) == 2
+    assert error in capsys.readouterr().err
+
+
+def test_a_target_is_served_once(shop, home, capsys):
+    project = shop()
+    with locked(home / "targets" / open_ledger(project.path).target / "serve.lock"):
+        assert invoke(["serve", str(project.path), "--port", "0"]) == 2
+    assert "already being served" in capsys.readouterr().err
