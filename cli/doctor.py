@@ -36,6 +36,7 @@ def _examine(path: Path, config: Path | None) -> Iterator[tuple[str, str]]:
     from handoff.base import base_branch, fetch_base
     from ouroboros.home import home
     from ouroboros.ledger import open_ledger
+    from ouroboros.ledger.database import address
     from ouroboros.records import Version
     from ouroboros.settings import load_settings
     from ouroboros.target import open_clone, open_target
@@ -48,7 +49,7 @@ def _examine(path: Path, config: Path | None) -> Iterator[tuple[str, str]]:
     settings = load_settings(repo, config)
     yield "ok", ", ".join(sorted(settings.model_fields_set)) or "the defaults"
     clone, ledger = open_clone(repo), open_ledger(repo)
-    yield "ok", f"{ledger.engine.name}; our home is {home()}"
+    yield "ok", f"{address(ledger.engine)}; our home is {home()}"
     branch.require_room(clone)
     followed = base_branch(clone, ledger, settings)
     version = Version(base=fetch_base(clone, followed))

@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 from sqlalchemy import (
     ColumnElement,
     Engine,
-    Executable,
     Insert,
+    Select,
     Table,
     delete,
     func,
@@ -73,12 +73,12 @@ class Ledger:
 
     def all(self, kind: type[E], *, last: int | None = None, **where: Any) -> list[E]:
         """Oldest first."""
-        query = select(entries).where(*self._matching(kind, **where))
-        return self._read(kind, query.order_by(entries.c.id.desc()).limit(last))[::-1]
+        ids = select(entries.c.id).where(*self._matching(kind, **where))
+        return self._read(kind, ids.order_by(entries.c.id.desc()).limit(last))
 
     def first(self, kind: type[E], **where: Any) -> E | None:
-        query = select(entries).where(*self._matching(kind, **where))
-        return next(iter(self._read(kind, query.order_by(entries.c.id).limit(1))), None)
+        ids = select(entries.c.id).where(*self._matching(kind, **where))
+        return next(iter(self._read(kind, ids.order_by(entries.c.id).limit(1))), None)
 
     def last(self, kind: type[E], **where: Any) -> E | None:
         return next(iter(self.all(kind, last=1, **where)), None)
@@ -90,7 +90,7 @@ class Ledger:
             return {row[0]: row[1] for row in connection.execute(query.group_by(entries.c.outcome))}
 
     def subjects(self, kind: type[Entry], **where: Any) -> set[str]:
-        query = select(entries.c.subject).where(*self._matching(kind, **where)).distinct()
+        query = select(entries.c.subject).where(*self._matching(kind, **where))
         with transaction(self.engine) as connection:
             return set(connection.scalars(query))
 
@@ -130,7 +130,9 @@ class Ledger:
             connection.execute(self._insert_if_new(cache), row)
         return record
 
-    def _read(self, kind: type[E], query: Executable) -> list[E]:
+    def _read(self, kind: type[E], ids: Select[Any]) -> list[E]:
+        """The ids are chosen first, so that whole rows are not sorted."""
+        query = select(entries).where(entries.c.id.in_(ids)).order_by(entries.c.id)
         with transaction(self.engine) as connection:
             return [
                 kind.model_validate_json(row.body).but(
@@ -155,7 +157,10 @@ class Ledger:
         **equal: object,
     ) -> list[ColumnElement[bool]]:
         wanted = {"target": self.target, "kind": kind.__name__, **equal}
-        conditions = [entries.c[column] == value for column, value in wanted.items()]
+        columns: dict[str, ColumnElement[Any]] = dict(entries.c.items())
+        if among is not None or wanted.keys() & {"subject", "cycle"}:
+            columns["outcome"] += ""  # or SQLite would take its index, which narrows far less
+        conditions = [columns[column] == value for column, value in wanted.items()]
         if prefix is not None:
             # Not LIKE, which ignores case on one database and not on the other.
             conditions.append(func.substr(entries.c.subject, 1, len(prefix)) == prefix)
