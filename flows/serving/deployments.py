@@ -51,7 +51,8 @@ def deploy(
 def deploy_to_pool(targets: Sequence[Served], pool: str) -> None:
     with prefect.get_client(sync_client=True) as client:
         if pool not in {each.name for each in client.read_work_pools()}:
-            fix = f"Make it: prefect work-pool create --type process {shlex.quote(pool)}"
+            worker = shlex.join(["prefect", "worker", "start", "--type", "process", "--pool", pool])
+            fix = f"Its first worker makes it: {worker}"
             raise CannotRun(f"Prefect has no work pool `{pool}`.", fix)
         for served in targets:
             deploy(client, served, served.settings(), pool)
@@ -76,6 +77,7 @@ def objection(client: SyncPrefectClient, run: FlowRun, job: Job, ledger: Ledger)
         later = {
             "deployment_id": {"any_": [run.deployment_id]},
             "expected_start_time": {"after_": due + timedelta(seconds=1), "before_": now},
+            "state": {"type": {"not_any_": ["CANCELLED"]}},  # it was skipped for this one's sake
         }
         if client.read_flow_runs(
             flow_run_filter=filters.FlowRunFilter.model_validate(later), limit=1

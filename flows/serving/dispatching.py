@@ -24,7 +24,7 @@ from flows import endings, notifying, runs, upkeep
 from flows.server import GIVEN_RUN, Server, outage_explained
 from flows.serving import deployments, performing, succession
 from flows.serving.jobs import CYCLE, JOBS, OUROBOROS, Job, Served
-from ouroboros.campaign import idle
+from ouroboros.campaign import control, idle
 from ouroboros.campaign.stop import Stop, Stopped
 from ouroboros.errors import CannotRun
 from ouroboros.ledger.entries import Status
@@ -75,6 +75,8 @@ class _Dispatcher:
         for served in self.targets:
             self._follow_settings(served)
             self._bury_the_dead(served)
+            if control.is_stopped(served.ledger()):
+                log.warning("%s is stopped: no job runs until `resume`.", served.repo)
             for slug in self.settings[served].notify.blocks:
                 with self._surviving(slug):  # it may yet be made, in the UI that we serve
                     notifying.load(slug)

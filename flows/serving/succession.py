@@ -46,9 +46,12 @@ def run_cycle(served: Served, as_flow: AsFlow) -> Result:
         _try_heirs(ledger, as_flow, tried)
         *_, elder, ruler = (None, None, *generations.lineage(ledger))
         generations.prune(clone, [each for each in (elder, ruler) if each])
-        result, failed = _cycle_by(generations.program_of(clone, ruler), served, ledger)
+        program, earlier = generations.program_of(clone, ruler), ledger.last(CycleStarted)
+        result, failed = _cycle_by(program, served, ledger)
+        if os.environ.pop(GIVEN_RUN, None) and ledger.last(CycleStarted) == earlier:
+            # That run may have been skipped or deleted in the meantime, by no fault of its own.
+            result, failed = _cycle_by(program, served, ledger)
         if failed and ruler:
-            os.environ.pop(GIVEN_RUN, None)  # that run has had its cycle
             why, previous = result.message, generations.program_of(clone, elder)
             log.warning("Its cycle failed, so %s takes over: %s", previous, why)
             result, failed = _cycle_by(previous, served, ledger)

@@ -88,6 +88,8 @@ def test_there_is_no_backlog_and_no_second_cycle(deployed, work):
         from flows.serving import deployments, jobs
 
         missed = [api.run(api.start("gates", at=now - timedelta(days=n))) for n in (3, 2, 1)]
+        skipped = {"state": {"type": "CANCELLED"}, "force": True}
+        api.call("POST", f"flow_runs/{api.start('gates', at=now)}/set_state", **skipped)
         with prefect.get_client(sync_client=True) as client:
             # Only Prefect's scheduler can mark a run as its own.
             runs = [FlowRun.model_validate(run | {"auto_scheduled": True}) for run in missed]
