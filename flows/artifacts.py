@@ -43,7 +43,7 @@ def publish_report(cycle: Cycle, report: Report) -> None:
         "diffs": (contests.winning_diffs(ledger, winners), "The winning diffs"),
         "leaderboard": (boards, "Each contest's leaderboard"),
         "handoff": (campaign.handoff_notes(notes), "The handoff note"),
-        "gates": (tables(*campaign.gates(results)), "; ".join(map(campaign.outlook, results))),
+        "gates": (tables(*campaign.gates(results)), campaign.outlook(results)),
         "report": (report_page(report), f"Cycle {number}: {report.status}"),
     }
     for name, (markdown, description) in pages.items():

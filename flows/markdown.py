@@ -13,7 +13,7 @@ class Markup(str):
 
 
 class Alarm(str):
-    """Plain text that is shown in red."""
+    """Plain text that must catch the eye. The UI drops colours, so it gets a red mark."""
 
 
 FAILS = Alarm("FAILS")
@@ -33,8 +33,7 @@ def escape(value: object) -> Markup:
         return value
     line = " ".join(str(value).encode(errors="backslashreplace").decode().split())
     line = re.sub(r"[^\w ,]|_", lambda match: f"&#{ord(match[0])};", line)
-    red = f'<strong style="color: #dc2626">{line}</strong>'
-    return Markup(red if isinstance(value, Alarm) else line)
+    return Markup(f"\N{CROSS MARK} <strong>{line}</strong>" if isinstance(value, Alarm) else line)
 
 
 def stacked(*lines: object) -> Markup:

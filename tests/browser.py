@@ -71,8 +71,9 @@ class Page:
     def text(self):
         return self.evaluate("document.body?.innerText") or ""
 
-    def wait_for(self, *texts):
-        self._until(lambda: all(text in self.text for text in texts), texts)
+    def wait_for(self, *texts, within="body"):
+        found = f"[...document.querySelectorAll({json.dumps(within)})].map(e => e.innerText).join()"
+        self._until(lambda: all(text in (self.evaluate(found) or "") for text in texts), texts)
 
     def click(self, text, among="a, button, [role=tab], [role=menuitem]"):
         """With the mouse, on the last such element that has the text as a whole line."""

@@ -44,10 +44,13 @@ def gates(results: Sequence[GateResult]) -> list[Table]:
     return [_gate(gate) for gate in results]
 
 
-def outlook(gate: GateResult) -> str:
-    if gate.blocks:
+def outlook(results: Sequence[GateResult]) -> str:
+    """Short enough for an artifact's card."""
+    if gate := next((gate for gate in results if gate.blocks), None):
         return f"Day {gate.day} blocks promotion ({', '.join(r.criterion for r in gate.failing)})"
-    return f"Day {gate.day}: {gate.state if gate.due else gate.forecast}"
+    if gate := next((gate for gate in results if not gate.due), None):
+        return f"Day {gate.day}: {gate.forecast}"
+    return "Promotion is open"
 
 
 def handoff_notes(notes: Sequence[Noted]) -> str:

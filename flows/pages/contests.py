@@ -80,8 +80,7 @@ def _findings(ledger: Ledger, cycle: int | None) -> Iterator[tuple[Candidate, Fi
 
 
 def _title(candidate: Candidate, finding: Finding) -> str:
-    where = f"{finding.path}::{finding.name}"
-    return heading(f"{where}, {candidate.id} by {candidate.agent}: {finding.verdict}", 3)
+    return heading(f"{finding.name}, {candidate.id} by {candidate.agent}: {finding.verdict}", 3)
 
 
 def _shown(found: Counterexample) -> str:

@@ -31,7 +31,10 @@ def tags(page):
 
 
 def cells(page):
-    return [[" ".join(cell.itertext()) for cell in row] for row in page.iterfind(".//tbody/tr")]
+    return [
+        [" ".join(map(str.strip, cell.itertext())) for cell in row]
+        for row in page.iterfind(".//tbody/tr")
+    ]
 
 
 @settings(derandomize=True, max_examples=150, deadline=None, database=None)
@@ -79,7 +82,7 @@ def test_a_contest_shows_its_ranks_counterexample_and_survivors(ledger):
     board, found, mutants = pages = [rendered(make(ledger, 1)) for make in makers]
     assert board.find("h3").text == "pkg/__init__.py::f"
     ranks = [(rank, fate) for rank, _, fate, _ in cells(board)]
-    assert ranks == [("1", "diverged"), ("2", "unjudged"), ("-", "refused")]
+    assert ranks == [("1", "\N{CROSS MARK} diverged"), ("2", "unjudged"), ("-", "refused")]
     assert cells(found) == [["result", " ".join(MARKUP.split()), "2"]]
     assert "3 of 4 mutants" in mutants.find("p").text and MARKUP in mutants.find("pre/code").text
     assert not {"script", "img", "a", "em", "h1"} & set().union(*map(tags, pages))

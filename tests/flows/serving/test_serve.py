@@ -96,7 +96,7 @@ def test_a_schedule_fires_and_the_ui_shows_the_blocked_run_and_takes_orders(
             "diffs": (f"``` {MARKUP}",),
         }.items():
             page.go(f"/v2/artifacts/artifact/{shown[name]['id']}")
-            page.wait_for(*texts)
+            page.wait_for(*texts, within="h2, h3, td, code.language-diff")  # not the raw text
             assert page.evaluate("document.querySelectorAll('#planted').length") == 0
 
         page.go(f"/v2/deployments/deployment/{api.deployment('waive')['id']}")
