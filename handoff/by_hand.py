@@ -57,9 +57,11 @@ def deliver(repo: Path, settings: Settings, ledger: Ledger, check: Check) -> str
     require_live(live)
     live.reconcile()
     delivery.hear()
-    take_out_declined(live, delivery.suite)
     try:
+        take_out_declined(live, delivery.suite)
         return delivery.retract() or delivery.offer()
+    except Overtaken:
+        return "a cycle switched live in the meantime"
     finally:
         write_notes(replace(ledger, guard=None), settings)
 

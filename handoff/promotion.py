@@ -54,14 +54,13 @@ def _trial(target: Target, live: Live, release: Release) -> Trial | None:
         raise Unproven("the service is not running, so nothing can watch it: `ouroboros service`")
     if unwatched(live.ledger):
         raise Unproven("live has not passed its own watch yet")
-    return Trial(target, service, release, live.check) if service.start else None
+    wanted = service.start and (service.shadow.requests or service.shadow.traffic)
+    return Trial(target, service, release, live.check) if wanted else None
 
 
 def _fails_in_shadow(trial: Trial, ledger: Ledger, challenger: Release) -> str | None:
     """The rewrite to blame, if one is."""
     shadowed = trial.of(challenger)
-    if shadowed.verdict == Verdict.PRESERVED and not shadowed.agreed:
-        return None  # settings ask for no traffic, and all it has shown is that it starts
     log.info("Shadow: %s, %s", shadowed.verdict, shadowed.reason)
     ledger.append(shadowed)
     if shadowed.verdict == Verdict.UNPROVEN:

@@ -141,11 +141,12 @@ class Daemon:
         old = self._warm(switched)
         watch, deadline = Watch(new, old, self._service), time.monotonic() + seconds
         compared = switched.move == Move.PROMOTE  # people's own commits are meant to differ
-        self._watching = True
+        self._watching, trouble = True, None
         try:
             while self._router.live is new:
                 over = time.monotonic() >= deadline
-                trouble = watch.sickness() or (compared and watch.regression(last_look=over))
+                trouble = trouble or watch.sickness()
+                trouble = trouble or (watch.regression(last_look=over) if compared else None)
                 if trouble and old:
                     return self._turn_back(switched, old, trouble)
                 if trouble and (old := self._warm(switched)):

@@ -100,6 +100,8 @@ def running(
                 lines = sandbox.tail(output)[-written:].strip().splitlines() if written else []
                 said = f", after `{redact(lines[-1], 200)}`" if lines else ""
                 fix = "Check `start` and `health` under [service], and that the release can run."
+                if service.write and log is None:
+                    fix += " It was tried with `write` read-only: see `shadow.variables`."
                 raise Unhealthy(f"{release.commit[:10]} does not start: {trouble}{said}.", fix)
             if stray := process.stray:
                 fix = "In `service.start`, give paths from the repository's root."

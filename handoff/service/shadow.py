@@ -53,7 +53,7 @@ class Shadow:
             self._routes.add(request.route)
 
     def result(self, commit: str) -> Shadowed:
-        wanted = self.service.shadow.requests
+        wanted = max(1, self.service.shadow.requests)
         doubts = [sample for key, sample in self._doubts.items() if key not in self._noise]
         samples = [self.difference] if self.difference else doubts[:3]
         agreed = f"{wording.count(self.agreed, 'request')} agreed"

@@ -58,18 +58,19 @@ class Trial:
             return Shadowed(commit=challenger.commit, verdict=verdict, reason=reason)
 
         with contextlib.ExitStack() as stack:
-            processes, failures = [], {}
+            processes, broken = [], ""
             for release in (self.incumbent, challenger, self.incumbent):
                 ours = release == self.incumbent
                 try:
                     process = running(self.target, self.service, release, self.check, trusted=ours)
                     processes.append(stack.enter_context(process))
                 except Unhealthy as error:
-                    failures[ours] = error.cause.rstrip(".")
                     if ours:  # so the challenger cannot be blamed
-                        return ended(Verdict.UNPROVEN, f"beside live, {failures[ours]}")
-            if failures:
-                return ended(Verdict.BROKEN, failures[False])
+                        why = f"beside live, {error.cause} {error.fix}".rstrip(".")
+                        return ended(Verdict.UNPROVEN, why)
+                    broken = error.cause.rstrip(".")
+            if broken:
+                return ended(Verdict.BROKEN, broken)
             shadow = Shadow([process.port for process in processes], self.service, self.check)
             self._replay(shadow, requests)
             if live:
