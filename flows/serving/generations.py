@@ -164,9 +164,8 @@ class Trials:
 
     def _ask(self, program: Program, folder: Path, arguments: list[str]) -> dict[str, Any]:
         output = self._run(program, folder, [*OUROBOROS, *arguments, "--json"])
-        with suppress(ValueError):
-            if isinstance(answer := json.loads(output), dict):
-                return answer
+        if answer := _object(output):
+            return answer
         raise Unfit(f"`{arguments[0]}` printed no JSON object")
 
     def _run(self, program: Program, folder: Path, command: list[str]) -> str:
@@ -190,6 +189,17 @@ class Trials:
         except OSError as error:
             raise CannotRun(f"Cannot start {program}: {error}.", "Run again.") from error
         if done.returncode:
-            last = " ".join(done.stderr.strip().splitlines()[-2:])
-            raise Unfit(redact(f"it exited with {done.returncode}: {last}"))
+            raise Unfit(redact(f"it exited with {done.returncode}: {_complaint(done)}"))
         return done.stdout
+
+
+def _object(output: str) -> dict[str, Any]:
+    """Empty unless the output is a JSON object."""
+    with suppress(ValueError):
+        if isinstance(answer := json.loads(output), dict):
+            return answer
+    return {}
+
+
+def _complaint(done: "subprocess.CompletedProcess[str]") -> str:
+    return str(_object(done.stdout).get("error") or " ".join(done.stderr.splitlines()[-2:]))

@@ -120,14 +120,17 @@ def _try_heir(call: Call) -> Result:
 
     for name in trials.all():
         call.stop.check()
+        log.info("Trying %s: %s", heir, name)
         if why := objection(name, heir):
             if objection(name, elder):
                 message = f"Of {heir}: {why}. So did {elder}, so it is tried again later."
+                log.warning("%s", message)
                 return Result("Unproven", message, False)
             return _reject(served, ledger, release, ruler, Turn.REFUSED, why)
     call.stop.check()
     detail = f"promoted under {elder}, it passed: {', '.join(trials.all())}"
     ledger.append(Generation(release=release, turn=Turn.ADMITTED, detail=detail))
+    log.info("The next cycle is run by %s", heir)
     return Result("Admitted", f"The next cycle is run by {heir}.")
 
 
