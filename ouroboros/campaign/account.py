@@ -26,7 +26,7 @@ from ouroboros.release import Move
 
 NEXT = {
     Status.PROMOTED: "The next cycle starts from the new release.",
-    Status.BLOCKED: "Verified work waits until the gate holds or is waived.",
+    Status.BLOCKED: "Verified work waits, and the next cycle tries again.",
     Status.ROLLED_BACK: "What was taken back is not offered again.",
     Status.STOPPED: "Finished work is kept, and the next cycle goes on from there.",
 }
@@ -84,16 +84,18 @@ def _settle(ledger: Ledger) -> CycleEnded:
             Reported(
                 claims=(*_of_state(ledger, ended, report), *_of_work(ledger, report)),
                 failures=tuple(failure.record for failure in report.failures),
-                next=_next(ledger, ended),
+                next=_next(ledger, ended, report),
             )
         )
     ledger.append(score(ledger, ended))
     return ended
 
 
-def _next(ledger: Ledger, ended: CycleEnded) -> str:
+def _next(ledger: Ledger, ended: CycleEnded, report: Report) -> str:
     if control.is_stopped(ledger):
         return UNTIL_RESUMED
+    if any(gate.blocks for gate in report.gates):
+        return "Verified work waits until the gate holds or is waived."
     return ended.fix or NEXT.get(ended.status, REST if ended.idle else GO_ON)
 
 
