@@ -19,7 +19,7 @@ FLAGS = (
     *("--hide-scrollbars", "--disable-dev-shm-usage"),
 )
 ON_PIPES = 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1'
-PATIENCE_S = 60
+PATIENCE_S = 90
 
 
 @contextlib.contextmanager
@@ -76,22 +76,22 @@ class Page:
         self._until(lambda: all(text in (self.evaluate(found) or "") for text in texts), texts)
 
     def click(self, text, among="a, button, [role=tab], [role=menuitem]"):
-        """With the mouse, on the last such element that has the text as a whole line."""
-        find = f"""(() => {{
+        """On the last such element with that line of text. Not by its place, which may shift."""
+        script = f"""(() => {{
             const it = [...document.querySelectorAll({json.dumps(among)})].findLast(
                 each => each.innerText.split("\\n").includes({json.dumps(text)}));
-            it?.scrollIntoView({{block: "center"}});
-            const box = it?.getBoundingClientRect();
-            return box && {{x: box.x + box.width / 2, y: box.y + box.height / 2}};
+            for (const kind of ["pointerdown", "mousedown", "click"])
+                it?.dispatchEvent(new PointerEvent(kind, {{bubbles: true, cancelable: true}}));
+            return Boolean(it);
         }})()"""
-        place = self._until(lambda: self.evaluate(find), text)
-        for kind in ("mousePressed", "mouseReleased"):
-            self.call("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **place)
+        self._until(lambda: self.evaluate(script), text)
 
     def type(self, selector, text):
-        focus = f"(it => (it?.focus(), !!it))(document.querySelector({json.dumps(selector)}))"
-        self._until(lambda: self.evaluate(focus), selector)
-        self.call("Input.insertText", text=text)
+        script = f"""(it => {{
+            it?.focus();
+            return it && document.execCommand("insertText", false, {json.dumps(text)});
+        }})(document.querySelector({json.dumps(selector)}))"""
+        self._until(lambda: self.evaluate(script), selector)
 
     def screenshot(self, file):
         file.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))

@@ -2,8 +2,6 @@
 
 import contextlib
 import json
-import os
-import signal
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
@@ -71,7 +69,7 @@ def test_a_schedule_fires_and_the_ui_shows_the_blocked_run_and_takes_orders(
         site = told["ui"].removesuffix("/runs")
         url = site.replace("/v2", "/api")
         assert httpx.post(f"{url}/flow_runs/filter", trust_env=False).status_code == 401
-        api = connect(url, project, AUTH)
+        api, own = connect(url, project, AUTH), psutil.Process(serve.pid)
 
         eventually(lambda: ledger.last(CycleStarted))
         api.call("POST", f"deployments/{api.deployment('cycle')['id']}/pause_deployment")
@@ -107,17 +105,19 @@ def test_a_schedule_fires_and_the_ui_shows_the_blocked_run_and_takes_orders(
         assert eventually(lambda: ledger.last(Waived)).waiver.reason == "a young project"
         page.close()
 
+        eventually(lambda: len(own.children()) == 1)  # its server, and no job
         orders = [api.start("stop"), api.start("cycle"), api.start("resume")]
         assert [api.ending(each)["name"] for each in orders] == ["Done", "Skipped", "Done"]
 
-        killed = api.start("cycle")
-        eventually(lambda: api.run(killed)["state_type"] == "RUNNING")
-        (job,) = (p for p in psutil.Process(serve.pid).children() if "job" in p.cmdline())
-        os.kill(job.pid, signal.SIGKILL)
+        with ledger.lock("switch"):  # so that the cycle cannot end first
+            killed = api.start("cycle")
+            eventually(lambda: api.run(killed)["state_type"] == "RUNNING")
+            (job,) = (p for p in own.children() if "job" in p.cmdline())
+            job.kill()
         assert api.ending(killed)["type"] == "CRASHED"
         eventually(lambda: {*api.events()} == {"ouroboros.blocked", "ouroboros.crash"})
         assert not [each for each in api.runs() if each["state_type"] == "RUNNING"]
-        children = psutil.Process(serve.pid).children(recursive=True)
+        children = own.children(recursive=True)
     assert serve.returncode == 0
     assert not [child for child in children if child.is_running()]
     assert ledger.first(CycleEnded).status == "blocked"
