@@ -17,7 +17,7 @@ pytestmark = pytest.mark.xdist_group("prefect")
 @pytest.mark.parametrize(
     ("files", "arguments", "settings", "cause"),
     [
-        ({"lib.py": None}, [], "", "no committed Python"),
+        ({"lib.py": None}, [], "", "no Python sources"),
         ({"test_lib.py": None}, [], "", "no tests"),
         ({"test_lib.py": "import nothing_here"}, [], "", "cannot be collected"),
         ({"test_lib.py": "def test():\n while 1: pass"}, [], "sandbox.timeout = 2", "hangs"),
