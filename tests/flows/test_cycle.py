@@ -57,7 +57,7 @@ def test_cycles_promote_converge_and_respect_a_rollback(shop, ouroboros, server,
     assert "mutants killed" in ouroboros(project, "show", rewrite["id"][:6], text=True)
     assert rewrite["id"] in ouroboros(project, "history", text=True)
     stages = {"wake", "mirror", "forge, round 1", "crucible, round 1", "handoff"}
-    assert runs_of(server, project).keys() > stages
+    assert {name.partition(", cycle 1: ")[2] for name in runs_of(server, project)} > stages
     assert runs_of(server, project, "task_runs")["verdict: lib.py::can_ship"] == "Completed"
 
     assert ouroboros(project, "run")["status"] == "unchanged"
