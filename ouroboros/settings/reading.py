@@ -27,6 +27,8 @@ def load_settings(repo: Path, config: Path | None = None) -> Settings:
         settings = Settings.model_validate(table)
     except ValidationError as error:
         raise _explain(path, error.errors()[0]) from None
+    if not settings.skills.folders:
+        return settings
     return settings.model_copy(update={"skills": settings.skills.named_in(path, repo)})
 
 
