@@ -52,6 +52,7 @@ class Shadow:
         self.spent = 0
         self.refused_at: set[int] = set()
         """The marks at which replays tried to reach outside."""
+        self._paths: dict[frozenset[int], frozenset[int]] = {}
         self._edged: set[Trial] = set()
         self.studies: dict[Subject, Study] = defaultdict(Study)
         self.settled: set[Changed] = set()
@@ -197,6 +198,8 @@ class Shadow:
             study.features.update((*features, trial.marks))
         for pattern in (p for reply in trial.replies for p in reply.get("patterns", ())):
             self.variation.clues.patterns.setdefault(pattern)
+        if study.corpus[-1:] != [trial]:
+            trial.slim(self._paths)
 
     def _parents(self) -> list[Trial]:
         """Cases that are short, or that went where few others did, are varied the most."""

@@ -1,7 +1,7 @@
 """Running cases on both versions, and deciding whether they really behaved differently."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
@@ -14,7 +14,7 @@ from crucible.pair import Pair
 from crucible.scripts import Script, Unwritable, script_of
 from ouroboros.target.hosts import Host, ask_both
 
-Reply = Mapping[str, Any]
+Reply = dict[str, Any]
 # Steps are counted in marked code, so that a verdict does not depend on the machine.
 STEPS, RECORDED_STEPS = 20_000, 2_000_000
 # CPU time is the limit for loops outside marked code.
@@ -55,6 +55,15 @@ class Trial:
         hits = (each for reply in self.replies for each in reply["hits"])
         margins = (margin for reply in self.replies for margin in reply.get("margins", ()))
         return [*((mark, min(count, 3)) for mark, count in hits), *margins]
+
+    def slim(self, paths: dict[frozenset[int], frozenset[int]]) -> None:
+        """Forget its features. For a long function, thousands of trials would hold gigabytes."""
+        vars(self)["marks"] = paths.setdefault(self.marks, self.marks)
+        vars(self).pop("features", None)
+        for reply in self.replies:
+            for key in ("hits", "margins", "patterns"):
+                reply.pop(key, None)
+        self.replies[1].pop("operands", None)
 
 
 class Trials:
