@@ -32,6 +32,7 @@ from crucible import examination, judging
 from crucible.marking import swappable
 from crucible.mutation import Mutant
 from crucible.statements import header_only
+from forge.document import functions_in
 from forge.gate import Gate
 from ouroboros.records import Baseline, Unit, Version
 from ouroboros.settings import Settings
@@ -46,7 +47,6 @@ CASES = {
         "src/humanize/time.py::naturaldelta"
     ),
     Project("schedule", "1.2.2", ("pytz",)): "schedule/__init__.py::Job.at",
-    Project("tabulate", "0.10.0", ("wcwidth",), ("test",)): "tabulate/__init__.py::_format_table",
 }
 MUTMUT_KILLED = (1, 3, -24, 36)  # a test failed, pytest crashed, or time ran out
 
@@ -101,7 +101,9 @@ def with_settings(target: Target, **more: object) -> Target:
     return replace(target, settings=Settings.model_validate(given))
 
 
-def contest(target: Target, version: Version, baseline: Baseline, unit: Unit) -> tuple[Any, float]:
+def contest(
+    target: Target, version: Version, baseline: Baseline, unit: Unit
+) -> tuple[Any, float | None]:
     """The winner, and the median seconds at the gate of each candidate after the first.
 
     Rivals are the rules again, each without one that the winner used.
@@ -125,7 +127,7 @@ def contest(target: Target, version: Version, baseline: Baseline, unit: Unit) ->
     with patch.object(forge.turns.Turns, "offers_from", after_all_have_proposed):
         forge.hold_contest(with_settings(target, agents=agents), version, unit, Spec(), baseline)
     further = [cost.wall for cost, candidate in costs if candidate.tests][1:]
-    return winner, statistics.median(further) if further else float("nan")
+    return winner, statistics.median(further) if further else None
 
 
 def run_mutmut(repo: Path, target: Target, unit: Unit) -> tuple[Cost, dict[str, bool]]:
@@ -139,7 +141,7 @@ def run_mutmut(repo: Path, target: Target, unit: Unit) -> tuple[Cost, dict[str, 
         print(f"source_paths = {json.dumps(target.layout.sources)}", file=file)
         print(f"only_mutate = {json.dumps([unit.path])}", file=file)
         print(f"pytest_add_cli_args = {json.dumps(target.settings.pytest_args)}", file=file)
-        print('also_copy = ["README.md", "tox.ini"]', file=file)
+        print('also_copy = ["README.md", "tox.ini", "scripts"]', file=file)
     pattern, cores = f"{module}.{mangled}__mutmut_*", os.cpu_count()
     cost, output = timed(
         repo / ".venv/bin/mutmut", "run", "--max-children", cores, pattern, cwd=repo
@@ -213,15 +215,19 @@ def compare(project: Project, unit: Unit, folder: Path) -> None:
     shutil.rmtree(target.home / "inputs", ignore_errors=True)
     hunt, by_us = hunt_the_same(target, old, old.plus(winner.edits), baseline, [*by_mutmut])
     missed = [text for text, killed in by_mutmut.items() if killed and not by_us[text]]
+    # We swap bodies only: a changed default is for the contract to find.
+    signature = ast.dump(functions_in(winner.edits[unit.path].decode())[unit.qualname].node.args)
+    defaults = sum(ast.dump(ast.parse(text).body[0].args) != signature for text in missed)
 
     print(f"{project.name} {project.version}, {unit.qualname}: {json.loads(report)['verdict']}")
     print(f"  suite {suite}, mutmut run {mutmut}, verify {verify}, our mutation step {hunt}")
     print(f"  mutation: {mutmut.times(hunt)} as fast, on {len(by_mutmut)} mutants")
-    killed = sum(by_mutmut.values()), sum(by_us.values()), len(missed)
-    print("    mutmut killed {}, we killed {}, only mutmut killed {}".format(*killed))
+    killed = sum(by_mutmut.values()), sum(by_us.values()), len(missed), defaults
+    print("    killed: {} by mutmut, {} by us, {} by mutmut alone ({} in defaults)".format(*killed))
     print(f"  verify: {(suite + mutmut).times(verify)} as fast as the baseline")
     print(f"    and {verify.times(suite + suite)} the floor")
-    print(f"  a further candidate: {further:.2f} s, {further / suite.wall:.2f} of the suite")
+    if further is not None:
+        print(f"  a further candidate: {further:.2f} s, {further / suite.wall:.2f} of the suite")
 
 
 def main() -> None:

@@ -77,14 +77,14 @@ class Hunt:
         self._index: dict[Trial, int | None] = {}
 
     def with_shadow(self, mutants: Sequence[Mutant]) -> None:
-        agreed = self.shadow.agreed()
+        agreed = spread(self.shadow.agreed())
         self._run(mutants, spread(self.shadow.corpus()), FIRST_INPUTS)
         if survivors := _alive(mutants):
             share = min(MOST_INPUTS, max(FIRST_INPUTS, 2 * self.executions // len(survivors)))
-            self._run(survivors, spread(agreed), share)
+            self._run(survivors, agreed, share)
         if survivors := _alive(mutants):
             # Inputs that reach a survivor are close to a boundary that nothing has tested yet.
-            near = [t for m in survivors for t in _reaching(m, spread(agreed))[:FIRST_INPUTS]]
+            near = [t for m in survivors for t in _reaching(m, agreed)[:FIRST_INPUTS]]
             found = self.shadow.search(DIRECTED_EXECUTIONS, near)
             self._run(survivors, found, max(FIRST_INPUTS, self.executions // len(survivors)))
 
