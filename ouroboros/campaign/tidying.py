@@ -7,10 +7,10 @@ import time
 from pathlib import Path
 
 from ouroboros.campaign import processes
-from ouroboros.home import home
 from ouroboros.ledger import Ledger
 from ouroboros.locks import Busy, locked
 from ouroboros.release import LIVE_BRANCH
+from ouroboros.target.bytecode import cached
 from ouroboros.target.clone import Clone
 from ouroboros.target.git import git
 from ouroboros.wording import count
@@ -25,7 +25,7 @@ STALE_LOCK_S = 1
 def clear_abandoned(folder: Path) -> list[str]:
     """End and remove what dead processes left in a target's scratch. Says what it did."""
     scratch = folder / "scratch"
-    bytecode = _bytecode_of(scratch)
+    bytecode = cached(scratch)
     ended = processes.end_orphans(scratch)
     abandoned = [each for each in scratch.glob("[0-9]*-*") if processes.is_abandoned(each)]
     for each in (*abandoned, *filter(processes.is_abandoned, bytecode.glob("[0-9]*-*"))):
@@ -66,11 +66,7 @@ def prune_environments(folder: Path, in_use: Path) -> None:
         for old in built[ENVIRONMENTS_KEPT:]:
             (old / "built").unlink(missing_ok=True)  # first, so that half of one is never used
             _remove(old)
-            _remove(_bytecode_of(old))
-
-
-def _bytecode_of(folder: Path) -> Path:
-    return home() / "cache/bytecode" / folder.relative_to(folder.anchor)
+            _remove(cached(old))
 
 
 def _age(path: Path) -> float:

@@ -32,6 +32,8 @@ class Environment:
     plugins: frozenset[str]
     installed_from: Path
     """The checkout in which installing left its generated files."""
+    libraries: tuple[Path, ...] = ()
+    """The entries of `sys.path` that are the interpreter's own."""
 
 
 def find_python(repo: Path, setting: str | None) -> Path | None:
@@ -73,6 +75,7 @@ def inspect(python: Path, checkout: Path) -> Environment:
         editable_roots=tuple(str(entry.relative_to(checkout)) for entry in editable),
         plugins=frozenset(answers["has"]),
         installed_from=checkout,
+        libraries=tuple(entry for entry in path if entry not in extra),
     )
 
 

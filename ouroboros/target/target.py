@@ -14,7 +14,7 @@ from ouroboros.errors import CannotRun
 from ouroboros.home import home, target_home
 from ouroboros.records import Version
 from ouroboros.settings import Settings
-from ouroboros.target import sandbox
+from ouroboros.target import bytecode, sandbox
 from ouroboros.target.clone import Clone
 from ouroboros.target.environment import Environment, find_python, inspect
 from ouroboros.target.generated import copy_generated, find_generated, find_named
@@ -71,7 +71,7 @@ class Target:
             try:
                 yield Path(folder)
             finally:
-                shutil.rmtree(_bytecode() / folder.lstrip("/"), ignore_errors=True)
+                shutil.rmtree(bytecode.cached(Path(folder)), ignore_errors=True)
 
     @contextlib.contextmanager
     def copy(self, version: Version | Path) -> Iterator["Copy"]:
@@ -122,8 +122,8 @@ class Copy:
     ) -> sandbox.Profile:
         """With no arguments, the least that the target's code can run with."""
         target, environment = self.target, self.target.environment
-        bytecode = _bytecode()
-        bytecode.mkdir(parents=True, exist_ok=True)
+        cache = bytecode.cache()
+        cache.mkdir(parents=True, exist_ok=True)
         passed = (*HARMLESS_VARIABLES, *variables)
         env = {
             "PATH": os.pathsep.join((str(environment.python.parent), "/usr/local/bin", os.defpath)),
@@ -134,13 +134,13 @@ class Copy:
             # Ahead of site-packages, so that an editable install loses to the copy.
             "PYTHONPATH": os.pathsep.join(map(str, (*self.roots, self.scratch / "lib"))),
             "PYTHONHASHSEED": "0",
-            "PYTHONPYCACHEPREFIX": str(bytecode),
+            "PYTHONPYCACHEPREFIX": str(cache),
             "PYTHONDONTWRITEBYTECODE": "" if trusted else "1",
         }
         named = (target.repo / os.path.expanduser(folder) for folder in read)
         return sandbox.Profile(
-            write=(self.scratch, bytecode) if trusted else (self.scratch,),
-            read=(*environment.folders, target.clone.path, bytecode, *named),
+            write=(self.scratch, cache) if trusted else (self.scratch,),
+            read=(*environment.folders, target.clone.path, cache, *named),
             env=env,
             network=network,
             memory_mb=target.settings.sandbox.memory_mb,
@@ -176,6 +176,8 @@ def open_target(clone: Clone, base: str, settings: Settings) -> Target:
         from ouroboros.target.build import build
 
         environment = build(clone, version, settings, target_home(clone.repo) / "environments")
+    for entry in environment.libraries:
+        bytecode.adopt(entry)
     generated = find_generated(environment.installed_from, layout)
     generated |= find_named(clone.repo, settings.generated)
     target = Target(clone.repo, settings, clone, layout, environment, generated)
@@ -185,11 +187,6 @@ def open_target(clone: Clone, base: str, settings: Settings) -> Target:
             "no secrets in their environment, but can reach your files and the network."
         )
     return target
-
-
-def _bytecode() -> Path:
-    """The target's environment is read-only to us, and often has no bytecode of its own."""
-    return home() / "cache/bytecode"
 
 
 def _sweep(scratch: Path) -> None:

@@ -1,12 +1,15 @@
 """The target's copies, its sandbox and its suite."""
 
 import os
+import py_compile
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
 from ouroboros.errors import CannotRun
-from ouroboros.target import open_clone, sandbox
+from ouroboros.target import bytecode, open_clone, sandbox
 from ouroboros.target.build import install_arguments
 from ouroboros.target.git import find_repository
 from ouroboros.target.layout import find_layout
@@ -14,6 +17,7 @@ from ouroboros.target.parity import WHOLE_SUITE, check_parity, measure_baseline
 
 SOURCE = {"pkg/__init__.py": "def f():\n    return 1\n"}
 TESTS = {"tests/test_f.py": "import pkg\ndef test_f():\n    assert pkg.f() == 1\n"}
+CACHED_TOOL = f"tool.{sys.implementation.cache_tag}.pyc"
 needs_bubblewrap = pytest.mark.skipif(not sandbox.bubblewrap_works(), reason="needs bubblewrap")
 
 
@@ -160,3 +164,23 @@ def test_an_environment_is_built_from_what_the_tests_declare(tmp_path):
         *("pytest", "--editable", ".[test]"),
         *("--group=dev", "--requirements=requirements-dev.txt"),
     ]
+
+
+def test_bytecode_that_a_library_has_is_used_and_never_written_to(tmp_path):
+    source = tmp_path / "library/kit/tool.py"
+    source.parent.mkdir(parents=True)
+    source.write_text("print('old')\n")
+    own = Path(py_compile.compile(source, source.parent / "__pycache__" / CACHED_TOOL))
+    before = own.read_bytes()
+    bytecode.adopt(tmp_path / "library")
+
+    def imported():
+        env = {"PYTHONPYCACHEPREFIX": str(bytecode.cache()), "PYTHONPATH": tmp_path / "library"}
+        command = [sys.executable, "-S", "-c", "import kit.tool"]
+        return subprocess.run(command, env=env, capture_output=True, text=True).stdout
+
+    assert imported() == "old\n"
+    assert (bytecode.cached(source.parent) / CACHED_TOOL).is_symlink()
+    source.write_text("print('newer')\n")
+    assert imported() == "newer\n"
+    assert own.read_bytes() == before
