@@ -180,7 +180,7 @@ def hunt_the_same(
             node = next((node for (node, ours), (_, other) in pairs if ours != other), None)
             marks = [marked.statements[node]] if node in marked.statements else marked.marks
             orders = {"place": definition.place, "source": swappable(definition, function)}
-            mutants.append(Mutant(changed, orders, frozenset(marks), text))
+            mutants.append(Mutant(changed, orders.copy, frozenset(marks), text))
         return mutants
 
     costs: list[tuple[Cost, Any]] = []

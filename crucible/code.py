@@ -71,6 +71,7 @@ class Code:
         self.layout = layout
         self._modules: dict[str, ast.Module] = {}
         self._definitions: dict[str, dict[str, Definition]] = {}
+        self._paths_with: dict[str, list[str]] = {}
 
     def module(self, path: str) -> ast.Module:
         """Empty if the file is missing or cannot be read."""
@@ -92,8 +93,11 @@ class Code:
         return next((d for d in self.definitions(place[0]).values() if d.place == place), None)
 
     def paths_with(self, word: str) -> Iterator[str]:
-        needle = word.encode() if word.isascii() else b""
-        return (path for path, content in self.files.items() if needle in content)
+        """Kept, as a search asks for the same class with each input that it varies."""
+        if word not in self._paths_with:
+            needle = word.encode() if word.isascii() else b""
+            self._paths_with[word] = [path for path, text in self.files.items() if needle in text]
+        return iter(self._paths_with[word])
 
     def users(self, path: str, name: str) -> Iterator[Definition]:
         """The functions that may mean the `name` which `path` defines. It errs towards more."""

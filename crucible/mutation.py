@@ -2,8 +2,9 @@
 
 import ast
 import copy
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 from random import Random
 from typing import Any
 
@@ -23,7 +24,8 @@ LEAST_SECONDS, SLOWER = 0.15, 30
 @dataclass(eq=False)
 class Mutant:
     changed: Changed
-    orders: dict[str, Any]
+    write: Callable[[], dict[str, Any]]
+    """Makes its orders. A long function has thousands of mutants, of which few are chosen."""
     marks: frozenset[int]
     """An input has to reach one of these to have a chance of killing it."""
     diff: str
@@ -32,6 +34,10 @@ class Mutant:
     killer: Trial | None = None
     tested: bool | None = None
     """Whether the project's tests kill it, if they were asked."""
+
+    @cached_property
+    def orders(self) -> dict[str, Any]:
+        return self.write()
 
     @property
     def killed(self) -> bool:
@@ -131,13 +137,16 @@ def _of(changed: Changed, side: Side, node: Header) -> Iterator[Mutant]:
     from crucible.mutants import mutated_statements  # slow to import, and not always needed
 
     definition, before = side.definition, _first_line(node)
+
+    def orders(mutated: Header) -> dict[str, Any]:
+        source = swappable(definition, _replaced(definition.node, node, mutated))
+        return {"place": definition.place, "source": source}
+
     for mutated in mutated_statements(node):
         if (after := _first_line(mutated)) != before:
-            source = swappable(definition, _replaced(definition.node, node, mutated))
             where = f"@@ {definition.path}:{getattr(node, 'lineno', definition.node.lineno)} @@"
-            orders = {"place": definition.place, "source": source}
             marks = frozenset([side.marked.statements[node]])
-            yield Mutant(changed, orders, marks, f"{where}\n-{before}\n+{after}")
+            yield Mutant(changed, partial(orders, mutated), marks, f"{where}\n-{before}\n+{after}")
 
 
 def _of_constants(changed: Changed, side: Side) -> Iterator[Mutant]:
@@ -148,7 +157,7 @@ def _of_constants(changed: Changed, side: Side) -> Iterator[Mutant]:
         for after in map(ast.unparse, mutated_expressions(value)):
             orders = {"name": f"{module}:{name}", "source": after}
             diff = f"@@ {module} @@\n-{name} = {before}\n+{name} = {after}"
-            yield Mutant(changed, orders, frozenset(side.marked.marks), diff)
+            yield Mutant(changed, orders.copy, frozenset(side.marked.marks), diff)
 
 
 def _first_line(node: Header) -> str:
