@@ -1,11 +1,13 @@
 """The contract: public names, signatures, defaults, decorators and values are as they were."""
 
+import ast
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from crucible.code import Code
+from crucible.comparing import Likeness, compare
 from crucible.emitting import Test
 from crucible.files import unjudged
 from crucible.nodes import walk
@@ -31,13 +33,16 @@ class Breach:
 
 
 class Contract:
-    def __init__(self, code: Code, old: Surface, new: Surface, noisy: Collection[str] = ()) -> None:
+    def __init__(
+        self, code: Code, old: Surface, new: Surface, again: Surface | None = None
+    ) -> None:
+        """`again` is the incumbent in another process. What differs there is noise."""
         self.code, self.old, self.new = code, old, new
+        self.again = old if again is None else again
         self.paths = {code.layout.module_name(path): path for path in code.files}
         self.shared = old.keys() & new.keys()
-        self.differing = sorted(
-            name for name in self.shared - {*noisy} if _facts(old[name]) != _facts(new[name])
-        )
+        self.noisy = {n for n in old if old[n]["digest"] != self.again.get(n, {}).get("digest")}
+        self.differing = sorted(filter(self._differs, self.shared))
 
     def changed_values(self) -> list[Name]:
         values = (name for name in self.differing if self.old[name]["kind"] == "value")
@@ -61,6 +66,10 @@ class Contract:
                 if heads[0] != heads[1] and name not in found:
                     before, after = (_head(head) for head in heads)
                     found[name] = Breach(name, _difference(name, "its declaration", before, after))
+                before, after = (f"({ast.unparse(v.node.args)})" for v in (old, new))
+                if name in self.noisy and before != after and name not in found:
+                    difference = _difference(name, "its signature", before, after)
+                    found[name] = Breach(name, difference, certain=False)
         return list(found.values())
 
     def additions(self) -> Iterator[Finding]:
@@ -89,9 +98,19 @@ class Contract:
             same_function = "<" not in old.get("identity", "<") and old["identity"] == new.get(
                 "identity"
             )
-            if not same_function and not (old.get("plain") and new.get("plain")):
+            comparable = old.get("plain") and new.get("plain") and name not in self.noisy
+            if not same_function and not comparable:
                 reason = "It is bound in a new way, to something that cannot be compared by value."
                 yield unjudged(name.replace(":", "."), path, reason)
+
+    def _differs(self, name: str) -> bool:
+        old, new = self.old[name], self.new[name]
+        if name not in self.noisy or old["kind"] != new["kind"]:
+            return _facts(old) != _facts(new)
+        ours, theirs, again = (each.get("facts") for each in (old, new, self.again.get(name, {})))
+        if ours is None or theirs is None or again is None:
+            return False
+        return compare(ours, theirs, [again]) is Likeness.DIFFERENT
 
     def _has_moved(self, name: str) -> bool:
         """A member of a class that lives in another file now is described there."""
@@ -150,7 +169,9 @@ class Contract:
             check = f"repr({holder}.{key}) == repr({before})"
         test = Test("contract", (f"import {module}",), (f"assert {check}",))
         certain = new is not None and (old["kind"] != "value" or bool(old.get("plain")))
-        return Breach(name, _difference(name, aspect, before, after), test, certain)
+        return Breach(
+            name, _difference(name, aspect, before, after), test, certain and name not in self.noisy
+        )
 
 
 def changed_imports(old: Collection[str], new: Collection[str], ours: Collection[str]) -> list[str]:

@@ -153,12 +153,10 @@ class _Hearing:
         if old is None or new is None:
             raise HostLost("The target's modules could not be inspected.")
         contract = Contract(self.codes[0], old, new)
-        if not any(old[name]["kind"] == "value" for name in contract.differing):
+        if not contract.differing:
             return contract
-        # A value such as the time of import differs in every process.
-        again = self.pair.surface_again()
-        noisy = [name for name in old if old[name]["digest"] != again.get(name, {}).get("digest")]
-        return Contract(self.codes[0], old, new, noisy)
+        # A value or default such as the time of import differs in every process.
+        return Contract(self.codes[0], old, new, self.pair.surface_again())
 
     def _breach(self, contract: Contract, breach: Breach) -> Finding:
         test = breach.test and explaining.proven(self.pair, breach.test)

@@ -59,6 +59,11 @@ SOUND = {
         "import time\nSTARTED = time.time()\ndef f(n):\n    return n + 1",
         "assert f(1) == 2",
     ),
+    "a default that differs at every import": (
+        "import random\ndef g(pick=random.choice): ...\ndef f(n):\n    m = n + 1\n    return m",
+        "import random\ndef g(pick=random.choice): ...\ndef f(n):\n    return n + 1",
+        "assert f(1) == 2",
+    ),
 }
 
 

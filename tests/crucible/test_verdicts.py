@@ -194,6 +194,21 @@ BEYOND_CALLS = {
         RUN.format("run(['echo'], stdout=-1).stdout"),
         "assert g()",
     ),
+    "another value, where it differs at every import": (
+        "import time\nDUE = time.time() + 60",
+        "import time\nDUE = time.time() + 90",
+        "assert f",
+    ),
+    "another default, where it differs at every import": (
+        "import time\ndef g(due=time.time() + 60):\n    return due > 0",
+        "import time\ndef g(due=time.time() + 90):\n    return due > 0",
+        "from subject import g; assert g()",
+    ),
+    "a steady part of a value that differs at every import": (
+        "import time\n_TRIES = 1\nPLAN = (time.time(), _TRIES)",
+        "import time\n_TRIES = 2\nPLAN = (time.time(), _TRIES)",
+        "assert f",
+    ),
     "a helper's forgotten caller": (
         CENTS.format("", " + 1"),
         CENTS.format(" + 1", ""),
