@@ -119,6 +119,9 @@ class Stories:
         candidate = proposed.candidate
         fate, reason, record = self._fate(proposed, judged, dropped)
         findings = judged.judgement.functions if judged and fate != Fate.LIVE else ()
+        # Only the worst verdict's example goes with the reason.
+        worst = Verdict.worst(finding.verdict for finding in findings)
+        examples = (f.counterexample for f in findings if f.verdict is worst)
         return Story(
             id=candidate.id,
             unit=str(candidate.unit),
@@ -128,7 +131,7 @@ class Stories:
             fate=fate,
             reason=reason,
             commit=self._live.get(candidate.id),
-            counterexample=next((f.counterexample for f in findings if f.counterexample), None),
+            counterexample=next(filter(None, examples), None),
             record=record.serial,
         )
 
