@@ -12,12 +12,15 @@ from forge.syntax.scope import own_nodes
 from forge.syntax.site import Site
 
 LONGEST_REPEAT = 30
+NESTING = (ast.If, ast.For, ast.While, ast.Try, ast.Match, ast.IfExp, ast.comprehension)
 
 
 def rewrite(site: Site) -> Block | None:
     node = site.statement
     if not isinstance(node, cst.If) or site.is_elif or isinstance(node.orelse, cst.If):
         return None
+    if not node.orelse and not has(body(node), *NESTING):
+        return None  # it would only seem simpler, as complexipy does not look under a `not`
     short = unwrapped(node.orelse) if node.orelse else []
     leave = _way_out(site)
     if not leave or exits(body(node)) or exits(short) or 3 * length(short) > length(body(node)):
@@ -77,6 +80,12 @@ RULE = Rule(
                     if row[0]:
                         print(row)
                 print("next")
+        """,
         """
+        def f(rows):
+            for row in rows:
+                if all(cell > 0 for cell in row if cell):
+                    yield row
+        """,
     ],
 )
