@@ -2,7 +2,10 @@ import pytest
 
 from mirror import write_spec
 from mirror.documents import stale_pages
+from mirror.snapshot import of_working_tree
+from mirror.surveying import describe
 from ouroboros.errors import CannotRun
+from ouroboros.records import Baseline
 
 CART = '''
     """The cart. <script>alert(1)</script> of __init__."""
@@ -33,6 +36,14 @@ def test_the_page_shows_purpose_interface_invariants_and_effects(spec_of, out):
     assert r"The cart. \<script>alert(1)\</script> of \_\_init\_\_." in page
     assert "- `add(cart, item)`: Put an item in. *Effects:* changes `cart`." in page
     assert "  - Raises `ValueError` if `item is None`." in page
+
+
+def test_the_overview_counts_only_the_gaps_that_were_read(folder, out):
+    folder.write({"shop.py": "def total(prices):\n    return sum(prices)\n"})
+    spec = describe(of_working_tree(folder.path), Baseline(passing=()))
+    assert {gap.basis for gap in spec.gaps} == {"read", "observed"}
+    write_spec(spec, out)
+    assert "Undocumented: 1. Each module" in (out / "SPEC.md").read_text()
 
 
 def test_it_goes_stale_with_the_design_and_not_with_the_wording(spec_of, out):
