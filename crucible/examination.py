@@ -58,7 +58,6 @@ def examine(
     reach: Reach,
     tests: Sequence[str],
     settled: Collection[Changed],
-    deadline: float | None,
 ) -> Evidence:
     old, new = codes
     settings = pair.target.settings.crucible
@@ -77,7 +76,7 @@ def examine(
     shared = surfaces[0].keys() & surfaces[1].keys()
     recordings = [in_place.recording, *seeds.record_workload(pair.copies[0], record, shared)]
     variation = _variation(old, surfaces, reach, recordings, settings.seed)
-    shadow = Shadow(Trials(pair, uses_sets), variation, reach.changed, deadline)
+    shadow = Shadow(Trials(pair, uses_sets), variation, reach.changed)
     shadow.settled.update(settled)
     shadow.inner = seeds.inner_functions(old, recordings)
     recorded = seeds.recorded_cases(old, recordings)
@@ -100,7 +99,7 @@ def hunt(evidence: Evidence, changed: Sequence[Changed], thorough: bool) -> None
     understudy = pair.understudy(hits) if thorough and changed and hits else None
     evidence.mutants = {each: mutants_of(each, exercised, settings.seed) for each in changed}
     everything = [mutant for mutants in evidence.mutants.values() for mutant in mutants]
-    tester = Tester(understudy() if understudy else pair.hosts[1], hits, shadow.check_time)
+    tester = Tester(understudy() if understudy else pair.hosts[1], hits)
     with ThreadPoolExecutor(1) as aside:
         sampled = aside.submit(tester.sample, everything if thorough else ())
         if shadow.agreed():

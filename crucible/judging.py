@@ -13,12 +13,11 @@ from crucible.examination import Evidence, examine, hunt
 from crucible.files import Files, sort_files, unjudged
 from crucible.pair import Pair
 from crucible.reach import Reach, find_reach
-from crucible.shadow import OutOfTime
 from crucible.suites import run_suites
 from crucible.verdicts import is_open, unexercised, verdict_on
 from ouroboros.records import Baseline, Finding, Judgement, Parity, Unit, Verdict, Version
 from ouroboros.target import Target
-from ouroboros.target.hosts import HostLost
+from ouroboros.target.hosts import HostLost, OutOfTime
 from ouroboros.target.parity import check_parity
 
 log = logging.getLogger(__name__)
@@ -61,7 +60,9 @@ def judge(
         tests = tests or check_parity(target, incumbent, challenger, baseline)
         if not tests.holds:
             return _tests_fail(reach, files, tests)
-        hearing = _Hearing(pair, (old, new), files, baseline, deadline)
+        if deadline is not None:
+            pair.end_at(deadline)
+        hearing = _Hearing(pair, (old, new), files, baseline)
         try:
             findings = hearing.findings(reach, thorough or characterise)
             emitted = hearing.characterisation() if characterise else {}
@@ -86,15 +87,9 @@ class _Hearing:
     """All that follows once the tests have passed."""
 
     def __init__(
-        self,
-        pair: Pair,
-        codes: tuple[Code, Code],
-        files: Files,
-        baseline: Baseline,
-        deadline: float | None,
+        self, pair: Pair, codes: tuple[Code, Code], files: Files, baseline: Baseline
     ) -> None:
-        self.pair, self.codes, self.files = pair, codes, files
-        self.baseline, self.deadline = baseline, deadline
+        self.pair, self.codes, self.files, self.baseline = pair, codes, files, baseline
         self.evidence: Evidence | None = None
 
     def findings(self, reach: Reach, thorough: bool) -> list[Finding]:
@@ -123,7 +118,7 @@ class _Hearing:
         log.log(logging.INFO if thorough else logging.DEBUG, "Comparing the versions call by call")
         tests = _covering(self.baseline, reach)
         surfaces = contract.old, contract.new
-        evidence = examine(self.pair, self.codes, surfaces, reach, tests, settled, self.deadline)
+        evidence = examine(self.pair, self.codes, surfaces, reach, tests, settled)
         self.evidence, exercised = evidence, evidence.exercised()
         open_ = [each for each in reach.changed if is_open(each, evidence)]
         hunt(evidence, [c for c in open_ if thorough or not unexercised(c, exercised)], thorough)

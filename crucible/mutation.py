@@ -95,7 +95,6 @@ class Hunt:
             self._run(survivors, found, max(FIRST_INPUTS, self.executions // len(survivors)))
 
     def _run(self, mutants: Sequence[Mutant], trials: Sequence[Trial], most: int) -> None:
-        self.shadow.check_time()
         chosen = [_reaching(mutant, trials)[:most] for mutant in mutants]
         self._hold(dict.fromkeys(trial for each in chosen for trial in each))
         orders = [

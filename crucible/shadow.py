@@ -1,6 +1,5 @@
 """Shadow diffing: a search, guided by branches, for an input on which the versions differ."""
 
-import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -21,10 +20,6 @@ MAX_LEADS = 8
 MAX_ALIKE = 10
 
 
-class OutOfTime(Exception):
-    pass
-
-
 @dataclass
 class Study:
     """All that is known about the calls to one subject."""
@@ -40,15 +35,8 @@ class Study:
 
 
 class Shadow:
-    def __init__(
-        self,
-        trials: Trials,
-        variation: Variation,
-        changed: Sequence[Changed],
-        deadline: float | None,
-    ) -> None:
+    def __init__(self, trials: Trials, variation: Variation, changed: Sequence[Changed]) -> None:
         self.trials, self.variation, self.changed = trials, variation, changed
-        self.deadline = deadline
         self.spent = 0
         self.refused_at: set[int] = set()
         """The marks at which replays tried to reach outside."""
@@ -64,14 +52,9 @@ class Shadow:
 
     def try_cases(self, cases: Sequence[Case]) -> list[Trial]:
         """Returns the trials on which both versions agreed."""
-        self.check_time()
         trials = sorted(self.trials.run(cases), key=lambda trial: trial.script.size)
         judged = [self._judged(trial) for trial in trials]
         return [trial for trial in judged if trial.outcome is Outcome.SAME and trial.marks]
-
-    def check_time(self) -> None:
-        if self.deadline is not None and time.monotonic() > self.deadline:
-            raise OutOfTime
 
     def search(self, executions: int, among: Collection[Trial] | None = None) -> list[Trial]:
         """Vary the corpus, or just the trials `among`."""

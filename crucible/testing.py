@@ -1,6 +1,6 @@
 """Running mutants against the project's own tests."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from crucible.mutation import Mutant
@@ -10,11 +10,9 @@ LIKELIEST = 25
 
 
 class Tester:
-    def __init__(
-        self, host: Host, hits: Mapping[str, Collection[int]], check_time: Callable[[], None]
-    ) -> None:
+    def __init__(self, host: Host, hits: Mapping[str, Collection[int]]) -> None:
         """`hits` are the challenger's marks, by the test that reaches them."""
-        self.host, self.check_time = host, check_time
+        self.host = host
         self.hits = {test: frozenset(marks) for test, marks in hits.items()}
         self._controls: dict[tuple[str, ...], Mapping[str, Any]] = {}
 
@@ -36,7 +34,6 @@ class Tester:
         return [*dict.fromkeys((*paths.values(), *reaching))]
 
     def _kill(self, mutant: Mutant, chosen: Sequence[str]) -> bool:
-        self.check_time()
         if not (tests := tuple(sorted(chosen))):
             return False
         if tests not in self._controls:

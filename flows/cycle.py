@@ -104,7 +104,7 @@ def crucible(
     cycle: Cycle, incumbent: Incumbent, standings: Sequence[Standing]
 ) -> dict[Unit, Standing]:
     log.info("Crucible: judging rewrites of %s", wording.count(len(standings), "unit"))
-    best_first = sorted(standings, key=lambda standing: -cost(standing.contenders[0].gain))
+    best_first = sorted(standings, key=functools.partial(_place_in_queue, cycle, incumbent))
     return _each(cycle, incumbent, best_first, "verdict", contests.judge, 0)
 
 
@@ -123,6 +123,16 @@ def handoff(cycle: Cycle, incumbent: Incumbent, standings: Sequence[Standing]) -
     if status == Status.PROMOTED:  # or until the next cycle the gates would seem to fail
         runs.task("measure for the gates", measuring.measured, cycle.target, cycle.live)
     return status, reason or note
+
+
+def _place_in_queue(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> tuple[bool, float]:
+    gain = cost(standing.contenders[0].gain)
+    if math.isinf(cycle.seconds_left):
+        return False, -gain
+    # A verdict's time grows with the code, and one long verdict must not use up every budget.
+    functions = (f for f in incumbent.spec.functions() if f.unit.path == standing.unit.path)
+    size = sum(cost(f.size) for f in functions if standing.unit.qualname in ("", f.unit.qualname))
+    return standing.overran, -gain / max(1, size)
 
 
 def _stage(body: Callable[..., T], cycle: Cycle, *args: object, round: int | None = None) -> T:

@@ -34,6 +34,8 @@ class Standing:
     wants_contest: bool = False
     cut_short: bool = False
     """It deserves another turn, but not in this cycle."""
+    overran: bool = False
+    """Time ran out the last time that one of its contenders was judged."""
     held_back: bool = False
     """The strategy kept something from its last contest."""
 
@@ -123,6 +125,7 @@ def _place(cycle: Cycle, incumbent: Incumbent, standing: Standing, proposed: Pro
             return False
         tests = candidate.tests if proposed.incumbent == incumbent.version.key else None
         if edits:
+            standing.overran |= bool(judged and not judged.judgement.finished)
             standing.contenders.append(candidate.but(edits=edits, tests=tests))
     return True
 

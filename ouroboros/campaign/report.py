@@ -154,6 +154,8 @@ class Stories:
         if judged is None:
             why = "it passed the tests, and has not been before the Crucible"
             return Fate.UNJUDGED, why, proposed
+        if not judged.judgement.finished:
+            return Fate.UNJUDGED, "time ran out in the Crucible, and it gets another turn", judged
         if judged.judgement.verdict == Verdict.PRESERVED:
             return Fate.WAITING, wording.evidence(judged.judgement), judged
         return Fate(judged.judgement.verdict), judged.judgement.reason, judged

@@ -1,6 +1,7 @@
 """Our end of a host: one version of the target, loaded in its own interpreter and confined."""
 
 import json
+import math
 import os
 import select
 import subprocess
@@ -28,10 +29,16 @@ class HostLost(Exception):
     """A host died or stopped answering. The message ends with what it printed."""
 
 
+class OutOfTime(Exception):
+    pass
+
+
 class Host:
     def __init__(self, copy: Copy, requests: IO[bytes], replies: int, output: IO[bytes]) -> None:
         self.copy = copy
         self._requests, self._replies, self._output = requests, replies, output
+        self.deadline = math.inf
+        """No answer is waited for past this time, on the monotonic clock."""
 
     def ask(self, do: str, **arguments: Any) -> Any:
         self.send(do, **arguments)
@@ -48,7 +55,11 @@ class Host:
         give_up = time.monotonic() + self.copy.target.settings.sandbox.timeout + 10
         reply = bytearray()
         while not reply.endswith(b"\n"):
-            if not select.select([self._replies], [], [], max(0, give_up - time.monotonic()))[0]:
+            patience = max(0, min(give_up, self.deadline) - time.monotonic())
+            answered = select.select([self._replies], [], [], patience)[0]
+            if time.monotonic() >= self.deadline:
+                raise OutOfTime
+            if not answered:
                 raise self._lost("stopped answering")
             if not (chunk := os.read(self._replies, 1 << 20)):
                 raise self._lost("ended")

@@ -2,12 +2,15 @@
 
 import subprocess
 import time
+from contextlib import ExitStack
 
 import pytest
 
 from crucible import judge
+from crucible.pair import Pair
 from ouroboros.records import Parity, Verdict
 from ouroboros.target import sandbox
+from ouroboros.target.hosts import OutOfTime
 
 BEFORE = "def f(n):\n    m = n + 1\n    return m"
 AFTER = "def f(n):\n    return n + 1"
@@ -112,6 +115,15 @@ def test_a_clearly_slower_challenger_is_held_back(judged):
 def test_running_out_of_time_is_no_verdict(judged):
     judgement = judged(BEFORE, AFTER, TEST, {"deadline": time.monotonic()})
     assert (judgement.verdict, judgement.finished) == (Verdict.UNPROVEN, False)
+
+
+def test_the_deadline_ends_a_step_that_is_under_way(make_project):
+    waiting = "import threading\ndef test_it():\n    threading.Event().wait()"
+    target, version = make_project({"subject.py": BEFORE, "test_subject.py": waiting}).open()
+    with ExitStack() as stack, pytest.raises(OutOfTime):
+        pair = Pair(stack, target, (version, version), None)
+        pair.end_at(time.monotonic() + 2)
+        pair.run_tests("test", {"cover": False}, {"cover": False})
 
 
 def test_an_input_that_told_versions_apart_is_tried_first_next_time(make_project):

@@ -13,6 +13,8 @@ import crucible
 from ouroboros.home import target_key
 from ouroboros.ledger import open_ledger
 from ouroboros.ledger.entries import Checked, ContestHeld, CycleEnded, Judged
+from ouroboros.records import Judgement, Verdict
+from tests.flows.conftest import LIB
 
 pytestmark = pytest.mark.xdist_group("prefect")
 
@@ -138,6 +140,34 @@ def test_stopped_and_killed_cycles_resume_without_repeating_work(
     assert len(ledger.all(ContestHeld)) == 1
     states = runs_of(server, project)
     assert [states[f"project, cycle {n}"] for n in (1, 2, 3)] == ["Stopped", "Crashed", "Promoted"]
+
+
+def test_under_a_budget_cheap_verdicts_go_first_and_those_that_overran_last(
+    shop, ouroboros, monkeypatch
+):
+    prints = "".join(f"    print(weight.{name})\n" for name in ("real", "imag")) * 30
+    long = LIB.replace("can_ship", "long").replace("    return False", f"{prints}    return False")
+    long = long.replace("    if paid:", "    if paid:\n      if weight != 7:")
+    tests = "from big import long\ndef test_long():\n    assert long(5, True) > long(5, False)"
+    project = shop({"big.py": long, "test_big.py": tests})
+    one_at_a_time = "sandbox.network = true\n"
+
+    def order(*arguments):
+        judged = {}
+
+        def overrun(target, incumbent, challenger, *_, **__):
+            judged.update(challenger.edits)
+            return Judgement(verdict=Verdict.UNPROVEN, reason="Time ran out.", finished=False)
+
+        monkeypatch.setattr(crucible, "judge", overrun)
+        report = ouroboros(project, "run", *arguments, settings=one_at_a_time)
+        assert (report["status"], report["rejected"]) == ("unchanged", [])
+        return [*judged]
+
+    assert order("--only", "lib.py::can_ship") == ["lib.py"]
+    assert order("--budget", "1h") == ["big.py", "lib.py"]
+    assert order("--budget", "1h") == ["lib.py", "big.py"]
+    assert order() == ["big.py", "lib.py"]  # the larger gain
 
 
 def test_a_spent_budget_or_a_fault_of_ours_spends_no_unit(shop, ouroboros, monkeypatch):
