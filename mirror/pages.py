@@ -142,12 +142,12 @@ def _intricate(spec: Spec) -> Iterator[str]:
         spec.hotspots,
         key=lambda h: (-h.complexity * (1 + math.log1p(h.blast_radius) / 4), str(h.unit)),
     )
-    if ranked:
-        yield "The most complex and most used functions. `--with-tests` adds what the suite shows."
-        top = enumerate(ranked[:MOST_SHOWN], 1)
-        yield "\n".join(f"{number}. {code(str(hotspot.unit))}" for number, hotspot in top)
-    else:
+    if not ranked:
         yield "No function has branches or more than a few lines."
+        return
+    yield "The most complex and most used functions. `--with-tests` adds what the suite shows."
+    top = enumerate(ranked[:MOST_SHOWN], 1)
+    yield "\n".join(f"{number}. {code(str(hotspot.unit))}" for number, hotspot in top)
 
 
 def _observed(spec: Spec) -> Iterator[str]:
