@@ -67,8 +67,7 @@ def _overview(spec: Spec) -> Iterator[str]:
     if spec.state:
         yield "## Shared state"
         yield _state(spec)
-    counts = Counter(gap.kind for gap in spec.gaps if gap.basis == "read")
-    if counts:
+    if counts := Counter(gap.kind for gap in spec.gaps if gap.basis == "read"):
         yield "## Gaps"
         listed = "; ".join(f"{kind}: {counts[kind]}" for kind in GapKind if counts[kind])
         yield f"{listed.capitalize()}. Each module's section shows its own."
