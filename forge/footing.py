@@ -29,7 +29,13 @@ def header_of(node: Header) -> str:
 
 @functools.lru_cache(maxsize=32)
 def footings_of(code: str) -> Counter[Footing]:
-    placed = [(n, header_of(n), follows) for n, follows in _placed(source.parse(code).body, "")]
+    """A function at a time: a statement that moves into a helper stands on its parameters."""
+    functions = source.functions(source.parse(code)).values()
+    return sum((_within(function.node) for function in functions), Counter())
+
+
+def _within(function: source.FunctionNode) -> Counter[Footing]:
+    placed = [(node, header_of(node), follows) for node, follows in _placed([function], "")]
     setters = defaultdict(set)
     for node, header, _ in placed:
         for name in _names(node):

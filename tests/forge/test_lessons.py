@@ -23,11 +23,13 @@ CHOICE = (
     "rate = 8 if self.member else 10",
 )
 DIRECT = ("total = count * rate\n        return total", "return count * rate")
+CHECK = 'if count < 0:\n            raise ValueError("negative", rate)'
+CODE = Excerpt.of(BEFORE, "Shop.price").code
 
 
-def test_an_unreached_line_holds_back_a_step_that_sets_its_variables():
+def lessons_when_the_raise_never_ran(fallen):
     unit = Unit.parse("shop.py::Shop.price")
-    edits = {"shop.py": BEFORE.replace(*CHOICE).replace(*DIRECT).encode()}
+    edits = {"shop.py": fallen.encode()}
     candidate = Candidate(
         id="1", unit=unit, agent="rules", hypothesis="", edits=edits, diff="", gain=Size()
     )
@@ -37,7 +39,20 @@ def test_an_unreached_line_holds_back_a_step_that_sets_its_variables():
     )
     judgement = Judgement(verdict=Verdict.UNPROVEN, reason="", functions=(finding,))
     attempt = Attempt(candidate=candidate, reason="", judgement=judgement)
-    lessons = lessons_from(Brief(unit, Document(BEFORE.encode()), attempts=(attempt,)))
-    code = Excerpt.of(BEFORE, "Shop.price").code
-    assert lessons.allow(code, code.replace(*DIRECT))
-    assert not lessons.allow(code, code.replace(*CHOICE))
+    return lessons_from(Brief(unit, Document(BEFORE.encode()), attempts=(attempt,)))
+
+
+def test_an_unreached_line_holds_back_a_step_that_sets_its_variables():
+    lessons = lessons_when_the_raise_never_ran(BEFORE.replace(*CHOICE).replace(*DIRECT))
+    assert lessons.allow(CODE, CODE.replace(*DIRECT))
+    assert not lessons.allow(CODE, CODE.replace(*CHOICE))
+
+
+def test_an_unreached_line_stays_out_of_a_helper():
+    def extracted(code):
+        helper = f"    def _check(self, count, rate):\n        {CHECK}\n"
+        return code.replace(CHECK, "self._check(count, rate)") + helper
+
+    lessons = lessons_when_the_raise_never_ran(extracted(BEFORE))
+    assert lessons.allow(CODE, CODE.replace(*DIRECT))
+    assert not lessons.allow(CODE, extracted(CODE))
