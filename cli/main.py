@@ -35,6 +35,7 @@ from ouroboros.home import home
 
 CANNOT_RUN, NO_ANSWER = 2, 3
 COMPLETING = "_OUROBOROS_COMPLETE"
+COMPLETION_OPTIONS = (["--install-completion"], ["--show-completion"])
 
 app = typer.Typer(
     help="Rewrites Python code more simply, and shows the evidence that behaviour is unchanged.",
@@ -98,7 +99,7 @@ def invoke(arguments: list[str]) -> int:
     except SystemExit as done:
         if isinstance(done.__context__, typer.Exit):
             return done.__context__.exit_code
-        if COMPLETING in os.environ:
+        if COMPLETING in os.environ or (arguments in COMPLETION_OPTIONS and not done.code):
             return 0
         if done.__context__ is None:  # otherwise bad arguments, or our reader has gone away
             warn(str(_explain(done)))

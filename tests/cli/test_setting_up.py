@@ -51,6 +51,14 @@ def test_bash_completes_commands_and_options():
     assert (done.stdout.split(), done.stderr) == (["verify", "--candidate"], "")
 
 
+@pytest.mark.parametrize("option", ["--install-completion", "--show-completion"])
+def test_completion_is_set_up_without_complaint(option, tmp_path):
+    env = {**os.environ, "PATH": f"{BIN}:{os.defpath}", "HOME": str(tmp_path)}
+    script = f"ouroboros {option}; exit $?"  # so that bash stays, to be found as the shell
+    done = subprocess.run(["bash", "-c", script], env=env, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "") and "completion" in done.stdout
+
+
 def test_no_command_hides_another():
     names = [each.name or each.callback.__name__ for each in app.registered_commands]
     assert len(names) == len(set(names)) > 20
