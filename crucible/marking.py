@@ -198,7 +198,11 @@ class _Marker(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
         if isinstance(node.func, ast.Attribute) and node.func.attr in MATCHING and node.args:
-            if ast.unparse(node.func.value) != "re":
+            compiled = ast.unparse(node.func.value) != "re"
+            at = (not compiled) + node.func.attr.startswith("sub")
+            if at < len(node.args) and not isinstance(node.args[at], ast.Starred):
+                node.args[at] = _call("searched", node.args[at])
+            if compiled:
                 node.func.value = _call("pattern", node.func.value)
             elif not isinstance(node.args[0], ast.Starred):
                 node.args[0] = _call("pattern", node.args[0])

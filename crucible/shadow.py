@@ -74,7 +74,9 @@ class Shadow:
         def edges() -> Iterator[Case]:
             for trial in spread([each for each in self.corpus() if each not in self._edged]):
                 self._edged.add(trial)
-                yield from self.variation.edges(trial.case) if self._is_open(trial) else ()
+                if self._is_open(trial):
+                    searched = {text for r in trial.replies for text in r.get("searched", ())}
+                    yield from self.variation.edges(trial.case, searched)
 
         cases = islice(edges(), executions)
         while batch := list(islice(cases, BATCH)):

@@ -61,7 +61,7 @@ class Trial:
         vars(self)["marks"] = paths.setdefault(self.marks, self.marks)
         vars(self).pop("features", None)
         for reply in self.replies:
-            for key in ("hits", "margins", "patterns"):
+            for key in ("hits", "margins", "patterns", "searched"):
                 reply.pop(key, None)
         self.replies[1].pop("operands", None)
 

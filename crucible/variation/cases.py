@@ -3,7 +3,7 @@
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from random import Random
 from typing import Any
@@ -76,9 +76,15 @@ class Variation:
             case = way(case) or case
         return replace(case, varied=True)
 
-    def edges(self, case: Case) -> Iterator[Case]:
-        """The few edits that are worth making to every string and number."""
-        for slot, spot in self._everywhere(case)[:MAX_EDGE_SPOTS]:
+    def edges(self, case: Case, searched: Collection[str]) -> Iterator[Case]:
+        """The few edits that are worth making to every string and number.
+
+        Of many, they are made to the first, and to those on which a pattern was `searched`.
+        """
+        spots = self._everywhere(case)
+        texts = (each for each in spots[MAX_EDGE_SPOTS:] if each[1].node[0] == "str")
+        deeper = [each for each in texts if each[1].node[1] in searched]
+        for slot, spot in (*deeper[:MAX_EDGE_SPOTS], *spots[:MAX_EDGE_SPOTS]):
             if spot.node[0] in ("str", "int", "float") and not self.hints.is_literal(spot.hint):
                 for value in self.values.atoms.edges(value_of(spot.node)):
                     yield self._put(case, slot, spot, node_of(value))

@@ -166,7 +166,7 @@ class Host:
                 reply = _digested(replayer.run(script, steps, seconds), whole)
                 if marked:
                     reply.update(margins=[*MARKS.margins], operands=[*MARKS.operands])
-                    reply.update(patterns=sorted(MARKS.patterns))
+                    reply.update(patterns=sorted(MARKS.patterns), searched=[*MARKS.texts])
                 yield reply
                 if replayer.spoiled:
                     yield None

@@ -37,6 +37,7 @@ class Marks:
         self.margins: set[int] = set()
         self.operands: dict[tuple[Any, Any], None] = {}
         self.patterns: set[str] = set()
+        self.texts: dict[str, None] = {}
         self._left: Any = None
 
     def hit(self, mark: int) -> None:
@@ -79,6 +80,12 @@ class Marks:
             self.patterns.add("(?x)" * bool(verbose) + value.pattern)
         elif type(value) is str:
             self.patterns.add(value)
+        return value
+
+    def searched(self, value: Any) -> Any:
+        """The text that a pattern is tried on."""
+        if type(value) is str and _is_small(value) and len(self.texts) < MAX_OPERANDS:
+            self.texts[value] = None
         return value
 
 
