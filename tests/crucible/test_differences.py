@@ -213,12 +213,12 @@ def test_a_text_deep_in_an_object_is_tried_just_beyond_its_pattern(judged):
     code = """
         import re
         class Parcel:
-            def __init__(self, route):
-                self.a, self.b, self.c, self.d, self.e, self.f, self.route = *range(6), route
+            def __init__(self):
+                self.labels, self.route = [f'label {{n}}' for n in range(200)], 'nw-3'
             def is_local(self, depot):
                 return bool(re.{}(depot + "-[0-9]+", self.route))
     """
-    tests = "from subject import *\ndef test_it():\n    assert Parcel('nw-3').is_local('nw')\n"
+    tests = "from subject import *\ndef test_it():\n    assert Parcel().is_local('nw')\n"
     before, after = code.format("fullmatch"), code.format("match")
     judgement = judged(before, after, tests, crucible={"executions": 60})
     assert judgement.verdict is Verdict.DIVERGED, judgement
