@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from random import Random
 from typing import Any
 
@@ -81,13 +82,26 @@ class Variation:
 
         Of many, they are made to the first, and to those on which a pattern was `searched`.
         """
-        spots = self._everywhere(case)
-        texts = (each for each in spots[MAX_EDGE_SPOTS:] if each[1].node[0] == "str")
-        deeper = [each for each in texts if each[1].node[1] in searched]
-        for slot, spot in (*deeper[:MAX_EDGE_SPOTS], *spots[:MAX_EDGE_SPOTS]):
+        first = [(case, slot, spot) for slot, spot in self._everywhere(case)[:MAX_EDGE_SPOTS]]
+        deeper = (each for each in self._holding(case, searched) if each not in first)
+        for base, slot, spot in (*first, *islice(deeper, MAX_EDGE_SPOTS)):
             if spot.node[0] in ("str", "int", "float") and not self.hints.is_literal(spot.hint):
                 for value in self.values.atoms.edges(value_of(spot.node)):
-                    yield self._put(case, slot, spot, node_of(value))
+                    yield self._put(base, slot, spot, node_of(value))
+
+    def _holding(self, case: Case, texts: Collection[str]) -> Iterator[tuple[Case, Slot, Spot]]:
+        """Where the texts are. An object that holds one is made by its constructor instead."""
+
+        def is_wanted(node: Node) -> bool:
+            return node[0] == "str" and node[1] in texts
+
+        for slot, spot in self._everywhere(case) if texts else ():
+            if is_wanted(spot.node):
+                yield case, slot, spot
+            elif spot.node[0] == "object" and any(is_wanted(n) for _, n in nodes.walk(spot.node)):
+                opened = self._put(case, slot, spot, self.values.by_constructor(spot.node))
+                inside = self._spots(opened, slot, dict(opened.slots())[slot])
+                yield from ((opened, slot, each) for each in inside if is_wanted(each.node))
 
     def _role(self, case: Case, slot: Slot) -> str:
         return case.subject.owner if slot == RECEIVER else slot[1]

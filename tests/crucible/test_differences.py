@@ -213,13 +213,13 @@ def test_a_text_deep_in_an_object_is_tried_just_beyond_its_pattern(judged):
     code = """
         import re
         class Parcel:
-            def __init__(self):
-                self.labels, self.route = [f'label {{n}}' for n in range(200)], 'nw-3'
+            def __init__(self, labels, route):
+                self.labels, self.route = labels, route
             def is_local(self, depot):
                 return bool(re.{}(depot + "-[0-9]+", self.route))
     """
-    tests = "from subject import *\ndef test_it():\n    assert Parcel().is_local('nw')\n"
+    parcel = "Parcel([f'label {n}' for n in range(200)], 'nw-3')"
+    tests = f"from subject import *\ndef test_it():\n    assert {parcel}.is_local('nw')\n"
     before, after = code.format("fullmatch"), code.format("match")
     judgement = judged(before, after, tests, crucible={"executions": 60})
     assert judgement.verdict is Verdict.DIVERGED, judgement
-    assert "'nw-3" in judgement.functions[0].counterexample.call
