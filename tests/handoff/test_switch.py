@@ -9,6 +9,7 @@ from handoff.live import Overtaken
 from handoff.slots import Slots
 from ouroboros.ledger.entries import Drop, Dropped, Switched
 from ouroboros.release import Move
+from ouroboros.target.git import git
 from tests.handoff.conftest import LIB, QuickDesk
 
 WHY = {"reason": "it failed", "taken_back": ["b"]}
@@ -102,3 +103,15 @@ def test_slots_and_a_branch_that_were_lost_come_back(desk, releases):
     desk.project.git("branch", "--delete", "--force", "ouroboros/live")
     desk.live.reconcile()
     desk.assert_live(releases[1])
+
+
+def test_a_release_outlives_garbage_collection_and_our_clone(desk, releases):
+    old, new = releases
+    clone = desk.target.clone
+    assert git(clone.path, "rev-parse", f"refs/releases/{old.commit}") == old.commit
+    desk.live.switch(old, new, Move.PROMOTE)
+    shutil.rmtree(clone.path)
+    desk.project.git("branch", "--delete", "--force", "ouroboros/live")
+    desk.project.git("gc", "--quiet", "--prune=now")
+    desk.live.reconcile()
+    desk.assert_live(new)
