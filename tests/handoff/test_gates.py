@@ -5,7 +5,7 @@ from handoff.gates import evaluate
 from handoff.health import check_live
 from handoff.import_time import time_imports
 from handoff.people import note_commits
-from ouroboros.campaign import clock
+from ouroboros.campaign import clock, control
 from ouroboros.ledger import open_ledger
 from ouroboros.ledger.entries import (
     CycleEnded,
@@ -38,6 +38,19 @@ def test_what_was_not_measured_fails_from_the_gates_day_on(tmp_path):
     works = {"spec", "rewrites", "parity", "drill", "cycles"}
     pays = {"earlier_gates", "progress", "mutation", "cycle_score", "import_time"}
     assert [failing(ledger, on_day(day)) for day in (29, 30, 60)] == [set(), works, works | pays]
+
+
+def test_a_gate_blocks_on_its_very_day_unless_it_is_waived(tmp_path):
+    ledger = open_ledger(tmp_path)
+
+    def first(day):
+        gate = evaluate(ledger, on_day(day))[0]
+        return gate.name, gate.days_left, gate.blocks, bool(gate.forecast)
+
+    assert first(29) == ("day 30: it works", 1, False, True)
+    assert first(30) == first(31) == ("day 30: it works", 0, True, False)
+    control.waive(ledger, on_day(30), 30, "an outage", 3600)
+    assert first(30) == ("day 30: it works", 0, False, False)
 
 
 def test_the_criteria_are_met_by_real_work_and_a_drill_expires(desk, monkeypatch):
