@@ -106,7 +106,7 @@ def test_decorated_functions_are_mutated_and_gaps_get_tests(judged, tmp_path, py
 
 
 def test_a_clearly_slower_challenger_is_held_back(judged):
-    after = "def f(n):\n    return n + len(set(map(bool, range(1, 100000))))"
+    after = "def f(n):\n    return n + len(set(map(bool, range(1, 500000))))"
     judgement = judged(BEFORE, after, TEST, crucible={"executions": 1, "mutation_score": 0})
     assert judgement.verdict is Verdict.UNPROVEN
     assert "slower" in judgement.reason
