@@ -173,6 +173,8 @@ def office_on(project):
     def make(site, **delivery):
         project.git("remote", "add", "origin", f"{site.remote}.git")
         project.git("push", "--quiet", "origin", "main")
+        if site.provider == "gitea":  # it has no pull requests until it has taken in the first push
+            until(lambda: site.send("GET", f"repos/{site.repository}/pulls").is_success)
         return Office(project, delivery=site.settings | delivery)
 
     return make
