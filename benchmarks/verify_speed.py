@@ -28,10 +28,10 @@ from projects import Project, check_out, git
 
 import crucible
 import forge
-from crucible import examination, judging
-from crucible.marking import swappable
-from crucible.mutation import Mutant
-from crucible.statements import header_only
+from crucible import evidence, judging
+from crucible.change.marks import swappable
+from crucible.change.statements import header_only
+from crucible.checks.mutation import Mutant
 from forge.document import functions_in
 from forge.gate import Gate
 from ouroboros.records import Baseline, Unit, Version
@@ -185,7 +185,7 @@ def hunt_the_same(
 
     costs: list[tuple[Cost, Any]] = []
     with (
-        patch.object(examination, "mutants_of", theirs),
+        patch.object(evidence, "mutants_of", theirs),
         patch.object(judging, "hunt", timing(judging.hunt, costs)),
         patch.object(judging, "unexercised", lambda *_: []),
     ):

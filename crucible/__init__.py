@@ -1,5 +1,6 @@
 """Crucible: an incumbent and a challenger in, a verdict out."""
 
+import ouroboros.moved  # noqa: F401
 from crucible.judging import judge
 
 __all__ = ["judge"]

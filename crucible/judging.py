@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from crucible import explaining, seeds
-from crucible.code import Code, Definition
-from crucible.contract import Breach, Contract, changed_imports
-from crucible.examination import Evidence, examine, hunt
-from crucible.files import Files, sort_files, unjudged
-from crucible.pair import Pair
-from crucible.reach import Reach, find_reach
-from crucible.suites import run_suites
+from crucible.change.code import Code, Definition
+from crucible.change.files import Files, sort_files, unjudged
+from crucible.change.reach import Reach, find_reach
+from crucible.checks.contract import Breach, Contract, changed_imports
+from crucible.checks.suites import run_suites
+from crucible.evidence import Evidence, examine, hunt
+from crucible.inputs import seeds
+from crucible.replay.pair import Pair
+from crucible.report import counterexamples
 from crucible.verdicts import is_open, unexercised, verdict_on
 from ouroboros.records import Baseline, Finding, Judgement, Parity, Unit, Verdict, Version
 from ouroboros.target import Target
@@ -134,7 +135,7 @@ class _Hearing:
         for changed, mutants in self.evidence.mutants.items() if self.evidence else ():
             assert self.evidence is not None
             name = changed.definition.name
-            if text := explaining.characterisation(self.evidence.shadow, name, mutants):
+            if text := counterexamples.characterisation(self.evidence.shadow, name, mutants):
                 found[f"test_{re.sub(r'[^A-Za-z0-9]+', '_', name).strip('_')}.py"] = text
         return found
 
@@ -154,7 +155,7 @@ class _Hearing:
         return Contract(self.codes[0], old, new, self.pair.surface_again())
 
     def _breach(self, contract: Contract, breach: Breach) -> Finding:
-        test = breach.test and explaining.proven(self.pair, breach.test)
+        test = breach.test and counterexamples.proven(self.pair, breach.test)
         return Finding(
             name=breach.name.replace(":", "."),
             path=contract.path_of(breach.name),

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Sequence
 
-from crucible import explaining
-from crucible.examination import Evidence
-from crucible.mutation import Mutant, score
-from crucible.reach import Changed
-from crucible.speed import slowdown
+from crucible.change.reach import Changed
+from crucible.checks.mutation import Mutant, score
+from crucible.checks.speed import slowdown
+from crucible.evidence import Evidence
+from crucible.report import counterexamples
 from ouroboros.records import Counterexample, Finding, Verdict
 from ouroboros.redact import redact
 
@@ -52,7 +52,9 @@ def verdict_on(
 
     if trial := shadow.counterexample_for(changed):
         if trial not in explained:
-            explained[trial] = explaining.counterexample(pair, explaining.shrunk(shadow, trial))
+            explained[trial] = counterexamples.counterexample(
+                pair, counterexamples.shrunk(shadow, trial)
+            )
         return finding(Verdict.DIVERGED, _differs(explained[trial]), explained[trial])
     in_place = [c for c in evidence.observed() if c.difference and c.marks & changed.marks]
     for call in in_place:
@@ -60,7 +62,7 @@ def verdict_on(
             return finding(Verdict.DIVERGED, _differs(call.difference), call.difference)
     doubt = shadow.doubt_about(changed)
     if doubt or in_place:
-        example = explaining.counterexample(None, doubt) if doubt else in_place[0].difference
+        example = counterexamples.counterexample(None, doubt) if doubt else in_place[0].difference
         reason = "The versions differ on this call, though no caller was shown to see it."
         return finding(Verdict.UNPROVEN, reason, example)
     if not calls:

@@ -4,7 +4,7 @@ import functools
 
 import pytest
 
-from crucible.comparing import Likeness, differing_aspect
+from crucible.values.comparison import Likeness, differing_aspect
 from tests.crucible.test_properties import encoded, likeness
 
 SAME, UNKNOWN, DIFFERENT = Likeness

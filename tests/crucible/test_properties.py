@@ -14,16 +14,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crucible.cases import Case, Step
-from crucible.code import Code
-from crucible.comparing import Likeness, compare
-from crucible.nodes import node_of, relabelled, value_of, walk
-from crucible.scripts import Writer
-from crucible.shrinking import shrink, size_of
-from crucible.subjects import Subject
-from crucible.variation.cases import Variation
-from crucible.variation.clues import Clues
-from crucible.variation.patterns import grow
+from crucible.change.code import Code
+from crucible.inputs.cases import Case, Step
+from crucible.inputs.scripts import Writer
+from crucible.inputs.shrinker import shrink, size_of
+from crucible.inputs.subjects import Subject
+from crucible.inputs.variation.cases import Variation
+from crucible.inputs.variation.clues import Clues
+from crucible.inputs.variation.patterns import grow
+from crucible.values.comparison import Likeness, compare
+from crucible.values.nodes import node_of, relabelled, value_of, walk
 from ouroboros.probe import standins
 from ouroboros.probe.encoding import Encoder
 from ouroboros.records import Size

@@ -1,0 +1,1 @@
+"""What a diff touches: its obligations."""

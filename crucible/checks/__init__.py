@@ -1,0 +1,1 @@
+"""The checks, each of which answers for some obligations."""

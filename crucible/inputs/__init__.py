@@ -1,0 +1,1 @@
+"""The calls that both versions are given."""

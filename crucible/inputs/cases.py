@@ -1,0 +1,62 @@
+"""A case: the calls that both versions are given."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from crucible.inputs.subjects import Subject
+from crucible.values.nodes import Node
+
+Slot = tuple[int, str]
+"""Where a value sits in a case: a step and a parameter."""
+RECEIVER: Slot = (-1, "receiver")
+LATER: Slot = (-1, "later")
+NO_ARGUMENTS: Node = ["list", None, ["tuple", None]]
+
+
+@dataclass(frozen=True)
+class Step:
+    subject: Subject
+    arguments: Mapping[str, Node]
+
+
+@dataclass(frozen=True)
+class Case:
+    steps: tuple[Step, ...]
+    receiver: Node | None = None
+    """The one object on which the methods among the steps are called."""
+    later: Node | None = None
+    """A list of argument tuples, for the functions that the steps hand out."""
+    drive: tuple[Node, ...] = ()
+    """What `standins.drive` is given besides a lazy result."""
+    seed: int = 0
+    """For the clock and randomness."""
+    environ: tuple[tuple[str, str], ...] = ()
+    varied: bool = False
+    bold: bool = False
+    """Whether a type or shape is a guess. If the incumbent trips over it, no caller passes it."""
+
+    @property
+    def subject(self) -> Subject:
+        """The one under study. Steps before it only set the scene."""
+        return self.steps[-1].subject
+
+    def slots(self) -> Iterator[tuple[Slot, Node]]:
+        if self.receiver:
+            yield RECEIVER, self.receiver
+        for index, step in enumerate(self.steps):
+            yield from (((index, name), node) for name, node in step.arguments.items())
+        if self.later:
+            yield LATER, self.later
+
+    def with_slot(self, slot: Slot, node: Node | None) -> "Case":
+        if slot == RECEIVER:
+            return replace(self, receiver=node, varied=True)
+        if slot == LATER:
+            return replace(self, later=node, varied=True)
+        index, name = slot
+        merged = {**self.steps[index].arguments, name: node}
+        step = Step(self.steps[index].subject, {k: v for k, v in merged.items() if v})
+        return self.with_steps(*self.steps[:index], step, *self.steps[index + 1 :])
+
+    def with_steps(self, *steps: Step) -> "Case":
+        return replace(self, steps=steps, varied=True)

@@ -1,0 +1,266 @@
+"""Writing a case as Python. The probe runs this, and a user reads the same lines in a test."""
+
+import builtins
+import keyword
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from crucible.inputs.cases import LATER, NO_ARGUMENTS, RECEIVER, Case, Step
+from crucible.inputs.subjects import Calling
+from crucible.values.literals import container, literal
+from crucible.values.nodes import ATOMS, Node, bare, fields, walk
+from ouroboros.probe import standins
+
+FIXTURES = ("pytest", "tmp_path", "monkeypatch", "capsys", "caplog", "recwarn", "caught", "before")
+EFFECTS = ("later", "stdout", "stderr", "logs", "warnings", "files", "process")
+RESERVED = frozenset({*vars(standins), *vars(builtins), *keyword.kwlist, *FIXTURES, *EFFECTS})
+UNCHANGING = (*ATOMS, "name", "value")
+
+
+class Unwritable(Exception):
+    """The case holds a value that no source can make."""
+
+
+@dataclass(frozen=True)
+class Script:
+    imports: tuple[str, ...]
+    setup: tuple[str, ...]
+    steps: tuple[tuple[str, str], ...]
+    """A variable for the result, and the call."""
+    watch: tuple[str, ...]
+    """The variables whose state is compared afterwards."""
+    later: str
+    drive: str
+    seed: int
+    environ: tuple[tuple[str, str], ...]
+    varied: bool
+
+    def orders(self, **more: Any) -> dict[str, Any]:
+        return {
+            **vars(self),
+            "setup": "\n".join((*self.imports, *self.setup)),
+            "imports": (),
+            **more,
+        }
+
+    @property
+    def size(self) -> int:
+        lines = (*self.setup, *(call for _, call in self.steps), self.later, self.drive)
+        return sum(map(len, lines)) + len(self.environ)
+
+    def __str__(self) -> str:
+        variables = (f"os.environ[{name!r}] = {value!r}" for name, value in self.environ)
+        return "\n".join((*variables, *self.setup, *(call for _, call in self.steps)))
+
+
+@dataclass(frozen=True)
+class Test:
+    name: str
+    imports: tuple[str, ...]
+    body: tuple[str, ...]
+
+
+def script_of(case: Case, writer: "Writer | None" = None) -> Script:
+    writer = writer or Writer()
+    for _, node in case.slots():
+        writer.learn(node)
+    receiver = ""
+    if case.receiver:
+        receiver = writer.variable(_noun(case.receiver), case.receiver)
+    calls = [writer.call(step, receiver) for step in case.steps]
+    results = [writer.fresh("result") for _ in calls]
+    later = writer.expression(dict(case.slots()).get(LATER, NO_ARGUMENTS))
+    drive = ", ".join(map(writer.expression, case.drive))
+    return Script(
+        imports=tuple(writer.imports),
+        setup=tuple(writer.lines),
+        steps=tuple(zip(results, calls, strict=True)),
+        watch=tuple(writer.watch),
+        later=later,
+        drive=drive,
+        seed=case.seed,
+        environ=case.environ,
+        varied=case.varied,
+    )
+
+
+class Writer:
+    def __init__(self) -> None:
+        self.imports: list[str] = []
+        self.lines: list[str] = []
+        self.watch: list[str] = []
+        self._taken: set[str] = set()
+        self._imported: dict[tuple[str, str], str] = {}
+        self._labelled: dict[str, Node] = {}
+        self._variables: dict[object, str] = {}
+        self._standins = 0
+
+    def learn(self, node: Node) -> None:
+        self._labelled.update((each[1], each[2]) for _, each in walk(node) if each[0] == "let")
+
+    def fresh(self, wanted: str) -> str:
+        name, number = wanted, 1
+        while name in self._taken or name in RESERVED:
+            number += 1
+            name = f"{wanted}_{number}"
+        self._taken.add(name)
+        return name
+
+    def variable(self, name: str, node: Node) -> str:
+        """A name for a value that may change, so that it can be looked at afterwards."""
+        if node[0] in UNCHANGING:
+            return self.expression(node)
+        if id(node) not in self._variables:
+            if node[0] in ("let", "ref"):
+                variable = self._shared(node[1], name)
+            else:
+                variable = self._assign(name, self.expression(node))
+            self._variables[id(node)] = variable
+            self.watch.append(variable)
+        return self._variables[id(node)]
+
+    def call(self, step: Step, receiver: str) -> str:
+        subject, given, by_position = step.subject, [], True
+        for name, parameter in subject.parameters.items():
+            node = step.arguments.get(name)
+            if node is None or (parameter.stars and len(bare(node)) == 2):
+                by_position = False
+                continue
+            # An option reads better by name, but must not be named in front of *args.
+            named = parameter.keyword_only or (
+                parameter.default and not _needs_position(step, name)
+            )
+            by_position = by_position and not named
+            prefix = parameter.stars or ("" if by_position else f"{name}=")
+            given.append(prefix + self.variable(name, node))
+        arguments, attribute = ", ".join(given), subject.attribute
+        match subject.calling:
+            case Calling.CONSTRUCTOR:
+                return f"{self.name(subject.owner)}({arguments})"
+            case Calling.FUNCTION:
+                owner = subject.owner if subject.owner.endswith(":") else f"{subject.owner}."
+                return f"{self.name(owner + attribute)}({arguments})"
+            case _ if not receiver:
+                raise Unwritable
+            case Calling.GETTER:
+                return f"{receiver}.{attribute}"
+            case Calling.SETTER:
+                return f"setattr({receiver}, {attribute!r}, {arguments})"
+        return f"{receiver}.{attribute}({arguments})"
+
+    def name(self, dotted: str) -> str:
+        module, _, qualname = dotted.partition(":")
+        top, dot, rest = qualname.partition(".")
+        if not all(part.isidentifier() for part in f"{module}.{qualname}".rstrip(".").split(".")):
+            raise Unwritable
+        if module == "builtins" and top:
+            return qualname
+        if (module, top) not in self._imported:
+            wanted = top or module.rpartition(".")[2]
+            alias = self._imported[module, top] = self.fresh(wanted)
+            statement = f"from {module} import {top}" if top else f"import {module}"
+            self.imports.append(
+                statement if alias == (top or module) else f"{statement} as {alias}"
+            )
+        return self._imported[module, top] + dot + rest
+
+    def expression(self, node: Node) -> str:
+        kind, data = node[:2]
+        if kind in ATOMS:
+            return literal(node)
+        match kind:
+            case "let" | "ref":
+                return self._shared(data, "shared")
+            case "name":
+                return self.name(data)
+            case "object":
+                return self._restored(self._blank(node), node)
+            case "place":
+                path = f"place({data[0]!r}, {{{', '.join(self._pairs(node))}}})"
+                return f"str({path})" if data[1] else path
+            case "field" if data.isidentifier() and not keyword.iskeyword(data):
+                return f"{data}={self.expression(node[2])}"
+            case "field":
+                return f"**{{{data!r}: {self.expression(node[2])}}}"
+        parts = [self.expression(child) for child in node[2:]]
+        return container(kind, parts) or self._made(kind, data, parts)
+
+    def _made(self, kind: str, data: Any, parts: list[str]) -> str:
+        match kind:
+            case "call" | "value":
+                maker = self.name(data)
+            case "callback":
+                maker, parts = (
+                    "callback",
+                    [self._label(data[0]), *parts, *["awaited=True"] * data[1]],
+                )
+            case "stream":
+                maker, parts = "async_stream" if data else "stream", [self._label("items"), *parts]
+            case "mock":
+                maker, parts = "mock", [repr(data), self._label("mock"), *parts]
+            case "stub":
+                maker, parts = "stub", [repr(data), *parts]
+            case "offering" | "subclassed":
+                maker, parts = kind, [*parts, *map(repr, data)]
+            case "database":
+                maker, parts = kind, [repr(data[0]), *["rows_by_name=True"] * data[1]]
+            case "lock":
+                maker, parts = kind, ["reentrant=True"] * data[0]
+            case "raise" | "reduced":
+                maker = "Raises" if kind == "raise" else "rebuilt"
+            case _:
+                raise Unwritable
+        return f"{maker}({', '.join(parts)})"
+
+    def _shared(self, label: str, wanted: str) -> str:
+        """An object that is referred to twice. It is made empty first, as it may hold itself."""
+        if label in self._variables:
+            return self._variables[label]
+        if label not in self._labelled:
+            raise Unwritable
+        node = self._labelled.pop(label)
+        if node[0] == "object":
+            name = self._variables[label] = self._assign(_noun(node), self._blank(node))
+            self.lines.append(self._restored(name, node))
+        elif node[0] in ("list", "dict") and any(each[0] == "ref" for _, each in walk(node)):
+            name = self._variables[label] = self._assign(wanted, self.expression(node[:2]))
+            fill = "extend" if node[0] == "list" else "update"
+            self.lines.append(f"{name}.{fill}({self.expression(node)})")
+        else:
+            name = self._variables[label] = self._assign(wanted, self.expression(node))
+        return name
+
+    def _assign(self, wanted: str, expression: str) -> str:
+        name = self.fresh(wanted)
+        self.lines.append(f"{name} = {expression}")
+        return name
+
+    def _blank(self, node: Node) -> str:
+        payload = [self.expression(fields(node)[""])] if "" in fields(node) else []
+        return f"blank({', '.join((self.name(node[1]), *payload))})"
+
+    def _restored(self, instance: str, node: Node) -> str:
+        state = [self.expression(child) for child in node[2:] if child[1]]
+        return f"restore({', '.join((instance, *state))})"
+
+    def _pairs(self, node: Node) -> list[str]:
+        return [f"{name!r}: {self.expression(value)}" for name, value in fields(node).items()]
+
+    def _label(self, name: str) -> str:
+        self._standins += 1
+        return repr(f"{name}#{self._standins}")
+
+
+def _needs_position(step: Step, name: str) -> bool:
+    only = (arg.arg for arg in step.subject.definition.node.args.posonlyargs)
+    starred = (p.name for p in step.subject.parameters.values() if p.stars == "*")
+    return name in only or any(len(bare(step.arguments.get(s, ["", 0]))) > 2 for s in starred)
+
+
+def _noun(node: Node) -> str:
+    node = bare(node)
+    if node[0] == "subclassed":
+        return _noun(node[2])
+    name = re.split("[:.]", node[1])[-1] if node[0] in ("object", "call") else RECEIVER[1]
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower().strip("_") or RECEIVER[1]

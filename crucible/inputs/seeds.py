@@ -1,0 +1,128 @@
+"""Where a search starts: recorded calls, the user's workload, and inputs that proved useful."""
+
+import hashlib
+import json
+import logging
+import tempfile
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from crucible.change.code import Code, Definition
+from crucible.inputs.cases import Case, Step
+from crucible.inputs.subjects import Subject
+from crucible.values.nodes import Node, relabelled
+from ouroboros.errors import CannotRun
+from ouroboros.redact import redact
+from ouroboros.target import Copy, Target, sandbox
+from ouroboros.target.suite import foreign_import, give_orders, read_reports
+from ouroboros.target.target import PROBE
+
+log = logging.getLogger(__name__)
+
+MAX_KEPT = 60
+MAX_LATER = 6
+
+
+def recorded_cases(code: Code, recordings: Iterable[Mapping[str, Any]]) -> list[Case]:
+    cases: list[Case] = []
+    later: dict[Definition, list[Node]] = defaultdict(list)
+    for number, call in enumerate(call for each in recordings for call in each.get("calls", ())):
+        definition = code.at(tuple(call["place"]))
+        arguments = {name: relabelled(n, str(number)) for name, n in call["arguments"].items()}
+        if definition is None:
+            continue
+        if call["closure"]:
+            later[definition].append(["tuple", None, *arguments.values()])
+            continue
+        subject = Subject(definition)
+        receiver = arguments.pop(subject.receiver or "", None)
+        if arguments.keys() <= subject.parameters.keys():
+            cases.append(Case((Step(subject, arguments),), receiver))
+    return [
+        replace(case, later=["list", None, ["tuple", None], *calls[:MAX_LATER]])
+        if (calls := later.get(case.subject.definition))
+        and case.subject.definition.may_hand_out_closure
+        else case
+        for case in cases
+    ]
+
+
+def inner_functions(code: Code, recordings: Iterable[Mapping[str, Any]]) -> set[Definition]:
+    """Those that only the target's own code was seen to call."""
+    calls = [call for each in recordings for call in each.get("calls", ())]
+    places = {tuple(call["place"]) for call in calls}
+    places -= {tuple(call["place"]) for call in calls if not call["inner"]}
+    return {definition for place in places if (definition := code.at(place))}
+
+
+def record_workload(copy: Copy, record: Sequence[Definition], shared: Collection[str]) -> list[Any]:
+    """Run the user's own command on the incumbent, and return what it called."""
+    command = copy.target.settings.workload
+    if not command:
+        return []
+    log.info("Recording the workload")
+    folder = Path(tempfile.mkdtemp(dir=copy.scratch))
+    (folder / "sitecustomize.py").write_text(f"import {PROBE}.workload as w\nw.start()\n")
+    orders = {"record": [each.place for each in record], "shared": sorted(shared)}
+    profile = give_orders(copy, folder, orders, copy.test_profile())
+    path = f"{folder}:{profile.env['PYTHONPATH']}"
+    profile = replace(profile, env={**profile.env, "PYTHONPATH": path})
+    done = sandbox.run(
+        ["sh", "-c", command], copy.tree, profile, copy.target.settings.sandbox.timeout
+    )
+    reports = read_reports(folder)
+    foreign = next(filter(None, (foreign_import(copy, r["imported"]) for r in reports)), None)
+    if done.status != 0 or foreign or not reports:
+        why = foreign or redact(done.output.strip()[-500:]) or "no Python program finished"
+        raise CannotRun(
+            f"The workload `{command}` failed: {why}", "Correct `workload` in settings."
+        )
+    return reports
+
+
+def kept_cases(target: Target, code: Code, definition: Definition) -> list[Case]:
+    try:
+        stored = json.loads(_store(target, definition).read_bytes())
+        return [case for each in stored if (case := _case(code, each))]
+    except (OSError, ValueError, KeyError, TypeError):
+        return []  # only a head start is lost
+
+
+def keep_cases(target: Target, code: Code, definition: Definition, cases: Sequence[Case]) -> None:
+    """Keep inputs that told versions or mutants apart, to try first on later candidates."""
+    everything = map(_stored, (*cases, *kept_cases(target, code, definition)))
+    unique = [*{json.dumps(each): each for each in everything}.values()]
+    store = _store(target, definition)
+    store.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile("w", dir=store.parent, delete=False) as file:
+        json.dump(unique[:MAX_KEPT], file)
+    Path(file.name).replace(store)
+
+
+def _store(target: Target, definition: Definition) -> Path:
+    name = hashlib.sha256(repr(definition.key).encode()).hexdigest()[:24]
+    return target.home / "inputs" / f"{name}.json"
+
+
+def _stored(case: Case) -> dict[str, Any]:
+    steps = [[*step.subject.definition.key, step.arguments] for step in case.steps]
+    return {**vars(case), "steps": steps}
+
+
+def _case(code: Code, stored: Mapping[str, Any]) -> Case | None:
+    steps = []
+    for path, qualname, arguments in stored["steps"]:
+        definition = code.definitions(path).get(qualname)
+        if definition is None or arguments.keys() - Subject(definition).parameters.keys():
+            return None
+        steps.append(Step(Subject(definition), arguments))
+    fresh = {
+        "steps": tuple(steps),
+        "drive": tuple(stored["drive"]),
+        "environ": tuple(map(tuple, stored["environ"])),
+        "varied": True,
+    }
+    return Case(**{**stored, **fresh})

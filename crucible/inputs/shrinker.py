@@ -1,0 +1,83 @@
+"""Making a counterexample as small as it can be while it still shows the difference."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from crucible.inputs.cases import LATER, Case
+from crucible.inputs.scripts import Unwritable, script_of
+from crucible.inputs.variation.values import Values
+from crucible.values import nodes
+from crucible.values.nodes import Node, node_of, value_of
+
+MAX_ROUNDS = 40
+MAX_TRIED = 150
+BATCH = 25
+
+
+def shrink(case: Case, values: Values, failing: Callable[[Sequence[Case]], list[Case]]) -> Case:
+    """`failing` returns those of some cases that still show the difference, in their order."""
+    for _ in range(MAX_ROUNDS):
+        size = size_of(case)
+        sized = ((size_of(each), each) for each in _simpler(case, values))
+        smaller = sorted((pair for pair in sized if pair[0] < size), key=lambda pair: pair[0])
+        ordered = [each for _, each in smaller[:MAX_TRIED]]
+        batches = (ordered[at : at + BATCH] for at in range(0, len(ordered), BATCH))
+        better = next((each for batch in batches for each in failing(batch)), None)
+        if better is None:
+            break
+        case = better
+    return case
+
+
+def size_of(case: Case) -> tuple[float, str]:
+    try:
+        script = script_of(case)
+    except Unwritable:
+        return float("inf"), ""
+    return script.size + bool(case.seed), str(script)
+
+
+def _simpler(case: Case, values: Values) -> Iterator[Case]:
+    for index in range(len(case.steps) - 1):
+        yield case.with_steps(*case.steps[:index], *case.steps[index + 1 :])
+    yield replace(case, drive=(), varied=True)
+    yield replace(case, environ=(), varied=True)
+    yield replace(case, seed=0, varied=True)
+    for slot, node in case.slots():
+        parameter = case.steps[slot[0]].subject.parameters[slot[1]] if slot[0] >= 0 else None
+        if slot == LATER or (parameter and not parameter.required):
+            yield case.with_slot(slot, None)
+        for spot in values.spots(node, parameter.hint if parameter else None, slot[1])[:60]:
+            for new in _smaller(spot.node, values):
+                yield case.with_slot(slot, nodes.replaced(node, spot.path, new))
+
+
+def _smaller(node: Node, values: Values) -> Iterator[Node]:
+    kind = node[0]
+    if kind in ("int", "float") and abs(number := value_of(node)) < float("inf"):
+        tries = (0, 1, int(number), int(number / 2), int(number / 10), int(number * 0.9))
+        yield from (node_of(type(number)(each)) for each in (*tries, round(number, 1), abs(number)))
+    elif kind in ("str", "bytes"):
+        words = node[1].split(" ")
+        yield from ([kind, " ".join(fewer)] for fewer in _without_parts(words))
+        yield from ([kind, "".join(fewer)] for fewer in _without_parts(list(node[1])))
+    elif kind == "object" and (made := values.by_constructor(node)):
+        yield made
+    elif kind in ("list", "set", "frozenset", "stream", "callback", "place"):
+        yield from ([*node[:2], *fewer] for fewer in _without_parts(node[2:]))
+    elif kind == "dict":
+        loose = (each for each in node[2:] if each[2][1] not in values.clues.needed_keys)
+        yield from ([part for part in node if part is not each] for each in loose)
+    elif kind == "call":
+        optional = {name for name, required in values.constructors.get(node[1], ()) if not required}
+        named = (each for each in node[2:] if each[0] == "field" and each[1] in optional)
+        yield from ([part for part in node if part is not each] for each in named)
+
+
+def _without_parts(items: list[Any]) -> Iterator[list[Any]]:
+    """With a half taken out, then a quarter, and so on."""
+    span = len(items)
+    while span and len(items) / span <= 16:
+        yield from (items[:at] + items[at + span :] for at in range(0, len(items), span))
+        span //= 2

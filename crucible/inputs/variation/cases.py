@@ -1,0 +1,288 @@
+"""Varying a whole case: its arguments, its sequence of calls, and how its result is used."""
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from random import Random
+from typing import Any
+
+from crucible.change.code import Code
+from crucible.inputs.cases import LATER, RECEIVER, Case, Slot, Step
+from crucible.inputs.subjects import Calling, Parameter, Subject
+from crucible.inputs.variation.atoms import Atoms
+from crucible.inputs.variation.clues import Clues
+from crucible.inputs.variation.hints import Hints
+from crucible.inputs.variation.values import Spot, Values
+from crucible.values import nodes
+from crucible.values.nodes import ATOMS, Node, bare, node_of, value_of
+
+Operands = Sequence[Sequence[Any]]
+"""Pairs that the code compared while it ran a case."""
+MAX_STEPS = 5
+MAX_EDGE_SPOTS = 4
+
+
+class Variation:
+    def __init__(self, code: Code, clues: Clues, seed: int) -> None:
+        self.rng = Random(seed)
+        self.code, self.clues = code, clues
+        atoms = Atoms(self.rng, clues)
+        self.hints = Hints(code, self.rng, atoms)
+        self.values = Values(self.rng, clues, self.hints, atoms)
+        self.steps: dict[str, list[Step]] = defaultdict(list)
+        """Recorded calls, by the class or module that they belong to."""
+        self.overridable: list[str] | None = None
+        """If a subclass might see the change: the methods for it to override."""
+        self.is_lazy = self.has_clock = False
+        self.leads: list[Case] = []
+        """Calls on which a private function differs. Their values are tried on its callers."""
+
+    def learn(self, case: Case) -> None:
+        self.steps[case.subject.owner].append(case.steps[-1])
+        for slot, node in case.slots():
+            self.values.learn(self._role(case, slot), node)
+
+    def invent(self, subject: Subject) -> Case | None:
+        """A call from hints and from what other calls were given."""
+        step = self._invent_step(subject)
+        receiver: Node | None = None
+        if subject.calling is Calling.CLASS_METHOD:
+            receiver = ["name", subject.owner]
+        elif subject.receiver:
+            built = self.hints.construct(subject.definition.function.classes[-1])
+            receiver = self.values.recorded(subject.owner) or built
+        if step is None or (subject.receiver and receiver is None):
+            return None
+        return Case((step,), receiver, varied=True, bold=True)
+
+    def vary(self, case: Case, operands: Operands = ()) -> Case:
+        for _ in range(self.rng.choice((1, 1, 1, 2, 2, 3, 5))):
+            ways: list[tuple[float, Callable[[Case], Case | None]]] = [
+                (10, self._one_value),
+                (0.5, self._all_numbers),
+                (2.5 * bool(operands), lambda each: self._answer(each, self.rng.choice(operands))),
+                (2 * any(not p.required for p in case.subject.parameters.values()), self._option),
+                (2.5 if case.receiver else 0.4, self._sequence),
+                (1.5 * self.is_lazy, self._drive),
+                (0.7 * self.has_clock, lambda each: replace(each, seed=self.rng.randrange(100))),
+                (4 * bool(self.clues.variables), self._environ),
+                (0.7 * bool(self.clues.ducks), self._duck),
+                (0.7 * (self.overridable is not None), self._subclass),
+                (6 * bool(self.leads and not case.subject.definition.private), self._follow_lead),
+            ]
+            (way,) = self.rng.choices([way for _, way in ways], [weight for weight, _ in ways])
+            case = way(case) or case
+        return replace(case, varied=True)
+
+    def edges(self, case: Case, searched: Collection[str]) -> Iterator[Case]:
+        """The few edits that are worth making to every string and number.
+
+        Of many, they are made to the first, and to those on which a pattern was `searched`.
+        """
+        first = [(case, slot, spot) for slot, spot in self._everywhere(case)[:MAX_EDGE_SPOTS]]
+        deeper = (each for each in self._holding(case, searched) if each not in first)
+        for base, slot, spot in (*first, *islice(deeper, MAX_EDGE_SPOTS)):
+            if spot.node[0] in ("str", "int", "float") and not self.hints.is_literal(spot.hint):
+                for value in self.values.atoms.edges(value_of(spot.node)):
+                    yield self._put(base, slot, spot, node_of(value))
+
+    def _holding(self, case: Case, texts: Collection[str]) -> Iterator[tuple[Case, Slot, Spot]]:
+        """Where the texts are. An object that holds one is made by its constructor instead."""
+
+        def is_wanted(node: Node) -> bool:
+            return node[0] == "str" and node[1] in texts
+
+        for slot, spot in self._everywhere(case) if texts else ():
+            if is_wanted(spot.node):
+                yield case, slot, spot
+            elif spot.node[0] == "object" and any(is_wanted(n) for _, n in nodes.walk(spot.node)):
+                opened = self._put(case, slot, spot, self.values.by_constructor(spot.node))
+                inside = self._spots(opened, slot, dict(opened.slots())[slot])
+                yield from ((opened, slot, each) for each in inside if is_wanted(each.node))
+
+    def _role(self, case: Case, slot: Slot) -> str:
+        return case.subject.owner if slot == RECEIVER else slot[1]
+
+    def _spots(self, case: Case, slot: Slot, node: Node) -> list[Spot]:
+        parameter = case.steps[slot[0]].subject.parameters[slot[1]] if slot[0] >= 0 else None
+        hint = parameter.hint if parameter and not parameter.stars else None
+        return self.values.spots(node, hint, self._role(case, slot))
+
+    def _everywhere(self, case: Case) -> list[tuple[Slot, Spot]]:
+        return [
+            (slot, spot) for slot, node in case.slots() for spot in self._spots(case, slot, node)
+        ]
+
+    def _put(self, case: Case, slot: Slot, spot: Spot, new: Node | None) -> Case:
+        if new is None:
+            return case
+        return case.with_slot(slot, nodes.replaced(dict(case.slots())[slot], spot.path, new))
+
+    def _one_value(self, case: Case) -> Case | None:
+        spots = self._everywhere(case)
+        if not spots:
+            return None
+        chosen = self.rng.choice([slot for slot, _ in case.slots()])
+        slot, spot = self.rng.choice([each for each in spots if each[0] == chosen] or spots)
+        near = [each.node for _, each in spots if each.node[0] in ATOMS and each is not spot]
+        if spot.node[0] == "object" and self.rng.random() < 0.6:
+            rebuilt = self.values.by_constructor(spot.node)
+            return self._one_value(self._put(case, slot, spot, rebuilt)) if rebuilt else None
+        new, bold = self.values.vary(spot, near)
+        return replace(self._put(case, slot, spot, new), bold=case.bold or bold)
+
+    def _all_numbers(self, case: Case) -> Case:
+        """Rounding differs only on unround numbers, and on several at once."""
+        for slot, spot in self._everywhere(case)[:30]:
+            if spot.node[0] == "float":
+                new = round(self.rng.uniform(0, 20), self.rng.choice((1, 1, 2)))
+                case = self._put(case, slot, spot, node_of(new))
+            elif spot.node[0] == "int" and self.rng.random() < 0.5:
+                case = self._put(case, slot, spot, node_of(self.rng.randint(0, 12)))
+        return case
+
+    def _answer(self, case: Case, compared: Sequence[Any]) -> Case | None:
+        """Turn one side of a comparison into the other, wherever it seems to have come from."""
+        have, want = self.rng.sample(list(compared), 2)
+        spots = self._everywhere(case)
+        if isinstance(have, str) != isinstance(want, str):
+            return None
+        if not isinstance(have, str):
+            want += self.rng.choice((0, 0, 1, -1))
+            numbers = [(slot, spot) for slot, spot in spots if spot.node[0] in ("int", "float")]
+            exact = [each for each in numbers if value_of(each[1].node) == have]
+            if numbers and (exact or self.rng.random() < 0.6):
+                slot, spot = self.rng.choice(exact or numbers)
+                old = value_of(spot.node)
+                new = old + want - have
+                if have and not exact and self.rng.random() < 0.5:
+                    new = old * want / have
+                return (
+                    self._put(case, slot, spot, node_of(type(old)(new)))
+                    if abs(new) < 1e60
+                    else None
+                )
+        sought = re.compile(re.escape(str(have)), re.IGNORECASE)
+        texts = [(slot, s) for slot, s in spots if s.node[0] == "str" and sought.search(s.node[1])]
+        if not texts:
+            return None
+        slot, spot = self.rng.choice(texts)
+        found, text = self.rng.choice(list(sought.finditer(spot.node[1]))), spot.node[1]
+        return self._put(
+            case, slot, spot, node_of(f"{text[: found.start()]}{want}{text[found.end() :]}")
+        )
+
+    def _option(self, case: Case) -> Case | None:
+        """Give an optional argument, or leave one out."""
+        index = len(case.steps) - 1
+        optional = [each for each in case.subject.parameters.values() if not each.required]
+        if not optional:
+            return None
+        parameter = self.rng.choice(optional)
+        if parameter.name in case.steps[index].arguments and self.rng.random() < 0.5:
+            return case.with_slot((index, parameter.name), None)
+        value = self._argument(parameter)
+        return case.with_slot((index, parameter.name), value) if value else None
+
+    def _argument(self, parameter: Parameter) -> Node | None:
+        choices = [self.values.recorded(parameter.name)]
+        if not parameter.stars:
+            choices.append(self.hints.invent(parameter.hint))
+        if isinstance(parameter.default, ast.Constant) and parameter.default.value is not ...:
+            default = parameter.default.value
+            choices.append(node_of(not default if isinstance(default, bool) else default))
+        return self.rng.choice([choice for choice in choices if choice] or [[]]) or None
+
+    def _invent_step(self, subject: Subject) -> Step | None:
+        required = [each for each in subject.parameters.values() if each.required]
+        arguments = {each.name: value for each in required if (value := self._argument(each))}
+        return Step(subject, arguments) if len(arguments) == len(required) else None
+
+    def _sequence(self, case: Case) -> Case | None:
+        """Put another call in front, or take one away."""
+        *before, last = case.steps
+        if before and (len(case.steps) >= MAX_STEPS or self.rng.random() < 0.2):
+            del before[self.rng.randrange(len(before))]
+            return case.with_steps(*before, last)
+        step: Step | None = self.rng.choice(case.steps)
+        roll = self.rng.random()
+        if roll < 0.35:
+            step = self.rng.choice(self.steps[last.subject.owner] or [last])
+        elif roll < 0.7 and case.receiver:
+            step = self._invent_step(self.rng.choice(self._siblings(last.subject)))
+        if step is None or not self._may_precede(step.subject, last.subject):
+            return None
+        before.insert(self.rng.randint(0, len(before)), step)
+        return case.with_steps(*before, last)
+
+    def _siblings(self, subject: Subject) -> list[Subject]:
+        found = map(Subject, self.code.definitions(subject.definition.path).values())
+        return [each for each in found if each.owner == subject.owner]
+
+    def _may_precede(self, earlier: Subject, last: Subject) -> bool:
+        """Only what a caller could do: public calls, on the same kind of receiver."""
+        name = earlier.definition.node.name
+        public = not earlier.definition.private and name not in (
+            "__new__",
+            "__post_init__",
+            "__del__",
+        )
+        on_class = last.calling is Calling.CLASS_METHOD
+        fits = bool(earlier.receiver) == bool(last.receiver) and on_class <= (
+            earlier.calling is last.calling
+        )
+        return earlier == last or (public and fits)
+
+    def _drive(self, case: Case) -> Case:
+        after = node_of(self.rng.choice((0, 1, 1, 2, 3)))
+        stop = ["call", "builtins:KeyboardInterrupt"]
+        error = self.values.error()
+        drive = self.rng.choice(
+            ((), (after,), (after, error), (after, error), (after, stop), (node_of(20), after))
+        )
+        return replace(case, drive=drive)
+
+    def _environ(self, case: Case) -> Case:
+        name, given = self.rng.choice([*self.clues.variables]), dict(case.environ)
+        given[name] = self.values.atoms.text(given.get(name, "")).replace("\0", "")
+        return replace(case, environ=tuple(given.items()))
+
+    def _duck(self, case: Case) -> Case | None:
+        for slot, node in case.slots():
+            if slot[1] in self.clues.ducks and slot != LATER and node[0] != "offering":
+                duck = ["offering", sorted(self.clues.ducks[slot[1]]), node]
+                return replace(case.with_slot(slot, duck), bold=True)
+        return None
+
+    def _subclass(self, case: Case) -> Case | None:
+        if case.receiver is None or bare(case.receiver)[0] not in ("object", "call"):
+            return None
+        receiver = ["subclassed", self.overridable, case.receiver]
+        return replace(case.with_slot(RECEIVER, receiver), bold=True)
+
+    def _follow_lead(self, case: Case) -> Case | None:
+        lead = self.rng.choice(self.leads)
+        name, value = self.rng.choice([*lead.steps[-1].arguments.items()] or [("", nodes.NONE)])
+        similar = [each for each in case.subject.parameters if name and name in each]
+        if similar and self.rng.random() < 0.8:
+            slot = (len(case.steps) - 1, self.rng.choice(similar))
+            if value[0] == "bool":  # the caller's flag may be the opposite one
+                value = node_of(self.rng.random() < 0.5)
+            return replace(case.with_slot(slot, value), bold=True)
+        atoms = [
+            inner for _, inner in nodes.walk(value) if inner[0] in ("str", "bytes", "int", "float")
+        ]
+        spots = [(slot, spot) for slot, spot in self._everywhere(case) if spot.node[0] in ATOMS]
+        if not atoms or not spots:
+            return None
+        (slot, spot), atom = self.rng.choice(spots), self.rng.choice(atoms)
+        if spot.node[0] == atom[0] == "str" and spot.node[1].count(" ") > 1:
+            words = spot.node[1].split(" ")
+            words.insert(self.rng.randint(0, len(words)), atom[1])
+            atom = node_of(" ".join(words))
+        if atom[0] != spot.node[0] and not spot.is_member:
+            return None
+        return replace(self._put(case, slot, spot, atom), bold=case.bold or atom[0] != spot.node[0])

@@ -1,0 +1,211 @@
+"""Reading type hints: what else an argument may be, and making a value of such a type."""
+
+import ast
+import builtins
+from collections.abc import Callable
+from dataclasses import dataclass
+from random import Random
+
+from crucible.change.code import Code
+from crucible.change.outline import outline_of
+from crucible.inputs.subjects import Subject
+from crucible.inputs.variation.atoms import Atoms
+from crucible.values.nodes import NONE, Node, field, node_of, pair
+
+LISTS = {"list", "List", "Sequence", "MutableSequence", "Collection", "Iterable"}
+DICTS = {"dict", "Dict", "Mapping", "MutableMapping"}
+SETS = {"set": "set", "Set": "set", "AbstractSet": "set", "frozenset": "frozenset"}
+STREAMS = {"Iterator", "Generator", "AsyncIterator", "AsyncIterable"}
+MAX_DEPTH = 4
+
+
+@dataclass(frozen=True)
+class Hint:
+    """One of the types that an annotation allows."""
+
+    name: str
+    arguments: tuple[ast.expr, ...] = ()
+
+    @property
+    def kinds(self) -> set[str]:
+        """The kinds of node that it admits, where that is known."""
+        if self.name in LISTS | STREAMS:
+            return {"list", "tuple", "stream", "set"}
+        return {"dict"} if self.name in DICTS else {SETS.get(self.name, self.name.lower())}
+
+
+class Hints:
+    def __init__(self, code: Code, rng: Random, atoms: Atoms) -> None:
+        self.code, self.rng, self.atoms = code, rng, atoms
+        self.aliases: dict[str, ast.expr] = {}
+        self.recorded: dict[str, list[Node]] = {}
+        """Recorded objects, by the name of their class."""
+        self._options: dict[ast.expr, list[Hint]] = {}
+
+    def read_aliases(self, path: str) -> None:
+        for node in ast.walk(self.code.module(path)):
+            if isinstance(node, ast.If):  # often under TYPE_CHECKING
+                self.aliases.update(outline_of(ast.Module(node.body, [])).values)
+        self.aliases.update(outline_of(self.code.module(path)).values)
+
+    def options(self, hint: ast.expr | None) -> list[Hint]:
+        if hint is not None and hint not in self._options:
+            self._options[hint] = []  # an alias may hold itself
+            self._options[hint] = self._read(hint)
+        return self._options[hint] if hint else []
+
+    def inside(self, hint: ast.expr | None, node: Node, index: int) -> ast.expr | None:
+        """The hint for `node[index]`. A dict's is handed on to its pairs."""
+        if node[0] in ("let", "dict"):
+            return hint
+        kind = "dict" if node[0] == "pair" else node[0]
+        option = next((each for each in self.options(hint) if kind in each.kinds), None)
+        given = option.arguments if option else ()
+        if option and (kind == "dict" or self.is_fixed(option)):
+            return given[index - 2] if index - 2 < len(given) else None
+        return given[0] if given else None
+
+    def is_literal(self, hint: ast.expr | None) -> bool:
+        """Whether it allows only the strings or numbers that it lists."""
+        names = {option.name for option in self.options(hint)}
+        return "Literal" in names and not names & {"str", "int", "float"}
+
+    def is_fixed(self, option: Hint) -> bool:
+        is_open = any(isinstance(a, ast.Constant) and a.value is ... for a in option.arguments)
+        return option.name.lower() == "tuple" and bool(option.arguments) and not is_open
+
+    def invent(self, hint: ast.expr | None, depth: int = 0) -> Node | None:
+        options = self.options(hint)
+        if not options or depth > MAX_DEPTH:
+            return None
+        return self.make(self.rng.choice(options), depth + 1)
+
+    def make(self, option: Hint, depth: int = 0) -> Node | None:
+        if option.name == "Literal":
+            chosen = self.rng.choice(option.arguments)
+            return node_of(chosen.value) if isinstance(chosen, ast.Constant) else None
+        if maker := self._simple().get(option.name):
+            return maker()
+        if option.name in {*LISTS, *DICTS, *SETS, *STREAMS, "tuple", "Tuple"}:
+            return self._container(option, depth)
+        if option.name == "Callable" and option.arguments:
+            answer = self.invent(option.arguments[-1], depth)
+            return ["callback", ["callback", False], answer] if answer else None
+        if option.name in self.recorded and self.rng.random() < 0.7:
+            return self.rng.choice(self.recorded[option.name])
+        return self.construct(option.name, depth)
+
+    def construct(self, name: str, depth: int = 0) -> Node | None:
+        """An instance of one of the target's classes, made as any caller could make it."""
+        found = self.code.class_named(name)
+        if found is None:
+            return None
+        path, node = found
+        full = f"{self.code.layout.module_name(path)}:{name}"
+        if any(ast.unparse(base).endswith(("Enum", "Flag")) for base in node.bases):
+            members = [*outline_of(ast.Module(node.body, [])).values]
+            return ["name", f"{full}.{self.rng.choice(members)}"] if members else None
+        arguments = []
+        for key, (hint, required) in self.constructor(name).items():
+            value = self.invent(hint, depth) if required or self.rng.random() < 0.5 else None
+            if value:
+                arguments.append(field(key, value))
+            elif required:
+                return None
+        return ["call", full, *arguments]
+
+    def constructor(self, name: str) -> dict[str, tuple[ast.expr | None, bool]]:
+        """The hint of each parameter of a class, and whether it is required."""
+        found = self.code.class_named(name)
+        if found is None:
+            return {}
+        if init := self.code.definitions(found[0]).get(f"{name}.__init__"):
+            parameters = Subject(init).parameters.values()
+            return {p.name: (p.hint, p.required) for p in parameters if not p.stars}
+        declared = (node for node in found[1].body if isinstance(node, ast.AnnAssign))
+        return {ast.unparse(node.target): (node.annotation, not node.value) for node in declared}
+
+    def error(self, name: str) -> Node | None:
+        if isinstance(getattr(builtins, name, None), type):
+            return ["call", f"builtins:{name}", node_of("failed")]
+        found = self.code.class_named(name)
+        if found is None:
+            return None
+        return ["call", f"{self.code.layout.module_name(found[0])}:{name}", node_of("failed")]
+
+    def _read(self, hint: ast.expr) -> list[Hint]:
+        match hint:
+            case ast.Constant(None):
+                return [Hint("None")]
+            case ast.Constant(str(text)):
+                try:
+                    return self.options(ast.parse(text, mode="eval").body)
+                except SyntaxError:
+                    return []
+            case ast.BinOp(left=left, right=right):
+                return self.options(left) + self.options(right)
+            case ast.Name(name) if isinstance(
+                self.aliases.get(name), ast.Subscript | ast.BinOp | ast.Constant
+            ):
+                return self.options(self.aliases[name])
+            case ast.Name(name) | ast.Attribute(attr=name):
+                return [Hint(name), Hint("int")] if name == "float" else [Hint(name)]
+            case ast.Subscript(value=ast.Name(name) | ast.Attribute(attr=name), slice=inner):
+                given = tuple(inner.elts) if isinstance(inner, ast.Tuple) else (inner,)
+                if name in ("Union", "Optional"):
+                    options = [option for each in given for option in self.options(each)]
+                    return options + [Hint("None")] * (name == "Optional")
+                return (
+                    self.options(given[0])
+                    if name in ("Annotated", "Final")
+                    else [Hint(name, given)]
+                )
+        return []
+
+    def _container(self, option: Hint, depth: int) -> Node | None:
+        given, count = option.arguments, self.rng.randint(0, 3)
+        if option.name in DICTS:
+            parts = [self.invent(hint, depth) for _ in range(count) for hint in given[:2]]
+        elif self.is_fixed(option):
+            parts = [self.invent(hint, depth) for hint in given]
+        else:
+            parts = [self.invent(hint, depth) for _ in range(count) for hint in given[:1]]
+        items = [part for part in parts if part]
+        if len(items) < len(parts):
+            return None
+        if option.name in DICTS:
+            return ["dict", None, *map(pair, items[::2], items[1::2])]
+        if option.name in STREAMS or (option.name == "Iterable" and self.rng.random() < 0.5):
+            return ["stream", option.name.startswith("Async"), *items]
+        return ["list" if option.name in LISTS else SETS.get(option.name, "tuple"), None, *items]
+
+    def _simple(self) -> dict[str, Callable[[], Node]]:
+        rng, atoms = self.rng, self.atoms
+
+        def made(name: str, *arguments: object) -> Node:
+            return ["value", name, *map(node_of, arguments)]
+
+        def day() -> tuple[int, int, int]:
+            return rng.choice((2000, 2023, 2024, 2030)), rng.randint(1, 12), rng.randint(1, 28)
+
+        def moment() -> tuple[int, int, int]:
+            return rng.choice((0, 12, 23)), rng.choice((0, 30, 59)), rng.choice((0, 59))
+
+        return {
+            "None": lambda: NONE,
+            "bool": lambda: node_of(rng.random() < 0.5),
+            "int": lambda: node_of(atoms.integer(rng.randint(0, 9))),
+            "float": lambda: node_of(atoms.real(1.5)),
+            "str": lambda: node_of(atoms.text("ab")),
+            "bytes": lambda: node_of(atoms.text("ab").encode(errors="replace")),
+            "Decimal": lambda: made("decimal:Decimal", f"{atoms.real(1.5):.{rng.randint(0, 3)}f}"),
+            "Fraction": lambda: made("fractions:Fraction", atoms.integer(1), rng.randint(1, 8)),
+            "date": lambda: made("datetime:date", *day()),
+            "time": lambda: made("datetime:time", *moment()),
+            "datetime": lambda: made("datetime:datetime", *day(), *moment()),
+            "timedelta": lambda: made("datetime:timedelta", rng.randint(-1, 3), atoms.integer(60)),
+            "slice": lambda: made(
+                "builtins:slice", *rng.choices((None, None, 0, 1, 2, -1), k=2), None
+            ),
+            "Path": lambda: ["place", ["file", False]],
+        }

@@ -1,0 +1,1 @@
+"""What a person gets: counterexamples, and tests to paste."""

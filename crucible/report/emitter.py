@@ -1,0 +1,186 @@
+"""Writing pytest files for people to keep: counterexamples, and tests that kill mutants."""
+
+import ast
+import inspect
+import re
+import textwrap
+from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from crucible.change.code import mentions
+from crucible.inputs.cases import Case
+from crucible.inputs.scripts import Script, Test, Unwritable, Writer, script_of
+from crucible.replay.trials import TERMINATION, Reply
+from crucible.report.assertions import Assertions
+from crucible.values.comparison import ABSENT
+from crucible.values.nodes import Node, bare
+from ouroboros.probe import standins
+from ouroboros.redact import redact
+from ouroboros.target import Copy, sandbox
+
+FIXTURES = ("tmp_path", "monkeypatch", "capsys", "caplog", "recwarn")
+STANDARD = (
+    *("asyncio", "faulthandler", "functools", "inspect", "itertools", "pathlib", "random"),
+    *("sqlite3", "sys", "threading", "unittest.mock", "pytest"),
+)
+EFFECTS = {
+    "stdout": "capsys.readouterr().out",
+    "stderr": "capsys.readouterr().err",
+    "logs": "[(log.name, log.levelno, log.getMessage()) for log in caplog.records]",
+    "warnings": "[(each.category.__name__, str(each.message)) for each in recwarn]",
+    "files": "{\n"
+    "    str(path.relative_to(tmp_path)): path.read_bytes() if path.is_file() else None\n"
+    '    for path in sorted(tmp_path.rglob("*"))\n}',
+}
+TEST_TIMEOUT_S = 60
+
+
+def write_test(name: str, case: Case, ours: Reply, theirs: Reply, aspect: str) -> Test | None:
+    """A test that expects what `ours` saw in `aspect`. None if that cannot be written down."""
+    writer = Writer()
+    try:
+        script = script_of(case, writer)
+        seen, other = ours["seen"], theirs.get("seen", {})
+        body = [*_arrangements(script, ours, theirs, aspect), *script.setup]
+        for result, call in script.steps:
+            body += _step(script, result, call, seen[result], ours["lazy"], result == aspect)
+            if result == aspect:
+                break
+        if aspect != TERMINATION:
+            body += _checks(writer, script, seen, other, aspect)
+        else:
+            body = [_within_seconds(body)]
+    except Unwritable:
+        return None
+    return Test(name, tuple(writer.imports), tuple(body))
+
+
+def file_of(tests: Sequence[Test], about: str) -> str:
+    functions = []
+    for test in tests:
+        body = "\n".join(test.body)
+        used = mentions(ast.parse(body))
+        fixtures = ", ".join(name for name in FIXTURES if name in used)
+        functions.append(f"def test_{test.name}({fixtures}):\n{textwrap.indent(body, '    ')}\n")
+    definitions = [*_standins_for("\n".join(functions)), *functions]
+    used = mentions(ast.parse("\n".join(definitions)))
+    standard = [f"import {name}" for name in STANDARD if name.split(".")[0] in used]
+    if {"Iterator", "AsyncIterator"} & used:
+        standard.append("from collections.abc import AsyncIterator, Iterator")
+    imports = sorted({line for test in tests for line in test.imports} - {*standard})
+    head = "\n\n".join(filter(None, (f'"""{about}"""', "\n".join(standard), "\n".join(imports))))
+    return redact("\n\n".join((f"{head}\n", *definitions)), None)
+
+
+def passing(text: str, copies: Sequence[Copy]) -> list[set[str]]:
+    """Run a test file in each copy, as a user would, and return the tests that passed there."""
+
+    def run(copy: Copy) -> set[str]:
+        file = copy.tree / "test_ouroboros_emitted.py"
+        file.write_text(text, encoding="utf-8")
+        python = str(copy.target.environment.python)
+        command = [python, "-m", "pytest", "-o", "addopts=", "-q", "-rp", "--tb=no", file.name]
+        done = sandbox.run([*command, "--color=no"], copy.tree, copy.profile(), TEST_TIMEOUT_S)
+        file.unlink(missing_ok=True)
+        return set(re.findall(r"^PASSED \S+::test_(\w+)", done.output, re.MULTILINE))
+
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(run, copies))
+
+
+def _arrangements(script: Script, ours: Reply, theirs: Reply, aspect: str) -> list[str]:
+    wanted = {
+        "monkeypatch.chdir(tmp_path)": ours["writes"] or theirs.get("writes"),
+        "caplog.set_level(1)": aspect == "logs",
+        f"random.seed({script.seed})": ours["random"],
+        **{f"monkeypatch.setenv({name!r}, {value!r})": True for name, value in script.environ},
+        "CALLS.clear()": aspect == "CALLS",
+        f"before = repr({_variable(aspect)})": ":" in aspect and aspect not in ours["seen"],
+    }
+    return [line for line, needed in wanted.items() if needed]
+
+
+def _step(
+    script: Script, result: str, call: str, node: Node, lazy: Collection[str], studied: bool
+) -> list[str]:
+    if result in lazy:
+        return [f"{result} = drive({', '.join(filter(None, (call, script.drive)))})"]
+    if node[0] != "raise":
+        return [f"{result} = {call}"]
+    kind = bare(node[2])[1]
+    builtin = kind.removeprefix("builtins:") if kind.startswith("builtins:") else "Exception"
+    return [f"with pytest.raises({builtin}){' as caught' * studied}:", f"    {call}"]
+
+
+def _checks(writer: Writer, script: Script, seen: Any, other: Any, aspect: str) -> list[str]:
+    ours, theirs = seen.get(aspect), other.get(aspect)
+    results = dict(script.steps)
+    variables = (*results, *script.watch, "later", "CALLS")
+    tell = Assertions(
+        writer, *({k: v for k, v in s.items() if k in variables} for s in (seen, other))
+    )
+    if aspect in results and ours[0] == "raise":
+        kind = f"assert type(caught.value).__qualname__ == {bare(ours[2])[1].partition(':')[2]!r}"
+        if not theirs or theirs[0] != "raise" or bare(theirs[2])[1] != bare(ours[2])[1]:
+            return [kind]
+        return [f"assert {tell.telling('caught.value', ours[2], theirs[2])}"]
+    lines, expression = [], aspect
+    if aspect in EFFECTS:
+        empty = {"stdout": ["str", ""], "stderr": ["str", ""], "files": ["dict", None]}
+        ours, theirs = (each or empty.get(aspect, ["list", None]) for each in (ours, theirs))
+        lines = [f"{aspect} = {EFFECTS[aspect]}"]
+    elif aspect == "CALLS":
+        ours, theirs = (each or ["list", None] for each in (ours, theirs))
+    elif ":" in aspect:
+        expression = _variable(aspect)
+        if ours is None:  # only the challenger changes it, so it is as it was at import
+            return [f"assert repr({expression}) == before"]
+    elif aspect == "later":
+        lines = [_calling_later(script, seen)]
+    elif aspect not in variables:
+        raise Unwritable
+    if aspect == "CALLS" or aspect in script.watch:
+        lines += [_calling_later(script, seen)] * ("later" in seen)
+    return [*lines, f"assert {tell.telling(expression, ours or ABSENT, theirs or ABSENT)}"]
+
+
+def _variable(aspect: str) -> str:
+    module, _, name = aspect.partition(":")
+    return f"sys.modules[{module!r}].{name}"
+
+
+def _calling_later(script: Script, seen: Any) -> str:
+    results = (result for result, _ in script.steps if seen[result][0] != "raise")
+    holders = ", ".join((*results, *script.watch, "CALLS"))
+    return f"later = call_closures([{holders}], {script.later})"
+
+
+def _within_seconds(body: list[str]) -> str:
+    inner = textwrap.indent("\n".join(body), "    ")
+    start = "faulthandler.dump_traceback_later(5, exit=True, file=2)  # ends pytest if it hangs"
+    return f"{start}\ntry:\n{inner}\nfinally:\n    faulthandler.cancel_dump_traceback_later()"
+
+
+def _standins_for(code: str) -> list[str]:
+    """The definitions that this code needs, without their annotations."""
+    available = {}
+    for node in ast.parse(inspect.getsource(standins)).body:
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            available[node.name] = ast.unparse(_Untyped().visit(node)) + "\n"
+    available = {"CALLS": "CALLS = []\n", **available}
+    needed = [name for name in available if name in mentions(ast.parse(code))]
+    for name in needed:
+        inner = mentions(ast.parse(available[name]))
+        needed += [each for each in available if each in inner and each not in needed]
+    return [text for name, text in available.items() if name in needed]
+
+
+class _Untyped(ast.NodeTransformer):
+    def generic_visit(self, node: ast.AST) -> ast.AST:
+        if isinstance(node, ast.AnnAssign) and node.value:
+            node = ast.Assign([node.target], node.value, lineno=node.lineno)
+        for name in ("annotation", "returns"):
+            if hasattr(node, name):
+                setattr(node, name, None)
+        return super().generic_visit(node)

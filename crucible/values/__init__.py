@@ -1,0 +1,1 @@
+"""The trees in which values cross from the probe."""

@@ -1,0 +1,87 @@
+"""Telling whether two observations differ, where some parts are noise."""
+
+import re
+from collections.abc import Mapping, Sequence
+from enum import Enum, auto
+
+from crucible.values.nodes import Node, bare, text_of
+
+Seen = Mapping[str, Node]
+"""An observation: a tree for each aspect, such as `result`, an argument, or `stdout`."""
+ABSENT: Node = ["absent", None]
+WORDS = re.compile(r"\w+|\W")
+
+
+class Likeness(Enum):
+    SAME = auto()
+    UNKNOWN = auto()
+    """Noise hides the answer."""
+    DIFFERENT = auto()
+
+
+def differing_aspect(old: Seen, new: Seen, again: Sequence[Seen] = ()) -> str | Likeness:
+    """The first aspect that really differs. `again` holds further runs of the incumbent.
+
+    What differs among the incumbent's own runs is noise.
+    """
+    verdict = Likeness.SAME
+    for aspect in {**old, **new}:
+        ours, theirs, *others = (seen.get(aspect, ABSENT) for seen in (old, new, *again))
+        likeness = compare(ours, theirs, others)
+        if likeness is Likeness.DIFFERENT:
+            return aspect
+        verdict = _worse(verdict, likeness)
+    return verdict
+
+
+def compare(old: Node, new: Node, again: Sequence[Node] = ()) -> Likeness:
+    # Labels are numbered in order, so one differs only where a reference to it does too.
+    old, new, again = bare(old), bare(new), [bare(node) for node in again]
+    text = text_of(old)
+    if text == text_of(new):
+        return Likeness.SAME
+    noisy = any(text_of(node) != text for node in again)
+    if any(node[0] != old[0] for node in again):
+        return Likeness.UNKNOWN
+    if old[0] != new[0]:
+        return Likeness.DIFFERENT
+    if old[0] == "callable" and len(old) != len(new):
+        return Likeness.UNKNOWN  # a partial, a method or a closure: only a call would tell
+    if noisy and old[0] == "str":
+        old, new, *again = (_words(node) for node in (old, new, *again))
+    elif noisy and len(old) == 2:
+        return Likeness.SAME  # an address, a process id or the like
+    if noisy and any(_is_shuffled(old, node) for node in again):
+        same_members = _members(old) == _members(new)
+        settled = all(_members(old) == _members(node) for node in again)
+        return (
+            Likeness.SAME if same_members else Likeness.DIFFERENT if settled else Likeness.UNKNOWN
+        )
+    if any(_shape(node) != _shape(old) for node in again):
+        return Likeness.UNKNOWN
+    if _shape(old) != _shape(new):
+        return Likeness.DIFFERENT
+    verdict = Likeness.SAME
+    for ours, theirs, *others in zip(old[2:], new[2:], *(n[2:] for n in again), strict=True):
+        verdict = _worse(verdict, compare(ours, theirs, others))
+    return verdict
+
+
+def _worse(one: Likeness, other: Likeness) -> Likeness:
+    return max(one, other, key=lambda likeness: likeness.value)
+
+
+def _words(node: Node) -> Node:
+    return ["words", None, *(["word", word] for word in WORDS.findall(node[1]))]
+
+
+def _shape(node: Node) -> tuple[str, int]:
+    return text_of(node[:2]), len(node)
+
+
+def _members(node: Node) -> list[str]:
+    return sorted(map(text_of, node[2:]))
+
+
+def _is_shuffled(one: Node, other: Node) -> bool:
+    return text_of(one) != text_of(other) and _members(one) == _members(other) and len(one) > 3

@@ -1,0 +1,59 @@
+"""Keeps modules importable under the names that earlier releases gave them."""
+
+import sys
+from importlib import import_module
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+MOVED = {
+    "crucible.assertions": "crucible.report.assertions",
+    "crucible.cases": "crucible.inputs.cases",
+    "crucible.code": "crucible.change.code",
+    "crucible.comparing": "crucible.values.comparison",
+    "crucible.contract": "crucible.checks.contract",
+    "crucible.emitting": "crucible.report.emitter",
+    "crucible.examination": "crucible.evidence",
+    "crucible.explaining": "crucible.report.counterexamples",
+    "crucible.files": "crucible.change.files",
+    "crucible.inplace": "crucible.checks.inplace",
+    "crucible.marking": "crucible.change.marks",
+    "crucible.mutants": "crucible.checks.mutants",
+    "crucible.mutation": "crucible.checks.mutation",
+    "crucible.nodes": "crucible.values.nodes",
+    "crucible.outline": "crucible.change.outline",
+    "crucible.pair": "crucible.replay.pair",
+    "crucible.reach": "crucible.change.reach",
+    "crucible.scripts": "crucible.inputs.scripts",
+    "crucible.seeds": "crucible.inputs.seeds",
+    "crucible.shadow": "crucible.replay.shadow",
+    "crucible.showing": "crucible.values.display",
+    "crucible.shrinking": "crucible.inputs.shrinker",
+    "crucible.speed": "crucible.checks.speed",
+    "crucible.statements": "crucible.change.statements",
+    "crucible.subjects": "crucible.inputs.subjects",
+    "crucible.suites": "crucible.checks.suites",
+    "crucible.testing": "crucible.checks.tester",
+    "crucible.toplevel": "crucible.change.toplevel",
+    "crucible.trials": "crucible.replay.trials",
+    "crucible.variation": "crucible.inputs.variation",
+}  # end
+
+
+def new_name(name: str) -> str | None:
+    """Also of a module inside a package that moved."""
+    package, _, module = name.rpartition(".")
+    return MOVED.get(name) or (f"{MOVED[package]}.{module}" if package in MOVED else None)
+
+
+class _Alias(MetaPathFinder, Loader):
+    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        return ModuleSpec(name, self) if new_name(name) else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        # The import system hands out whatever stands in `sys.modules` afterwards.
+        sys.modules[module.__name__] = import_module(new_name(module.__name__) or "")
+
+
+# First, or a moved package's modules would be loaded a second time from its folder.
+sys.meta_path.insert(0, _Alias())
