@@ -28,7 +28,7 @@ import httpx
 import psutil
 
 from flows.server import Server, server_for_cycle
-from handoff.slots import Slots
+from handoff.releases.slots import Slots
 from ouroboros.campaign import control
 from ouroboros.home import home, target_home
 from ouroboros.ledger import open_ledger

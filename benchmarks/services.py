@@ -24,11 +24,11 @@ from urllib.parse import urlsplit
 
 import psutil
 
-from handoff import branch, live, slots
-from handoff.aftercare import finish_watch
-from handoff.assembly import stack
-from handoff.by_hand import undo
-from handoff.promotion import promote
+from handoff.history.assembly import stack
+from handoff.moves.aftercare import finish_watch
+from handoff.moves.by_hand import undo
+from handoff.moves.promotion import promote
+from handoff.releases import branch, live, slots
 from handoff.service import fronts
 from handoff.service.control import Control
 from ouroboros.ledger.entries import Switched

@@ -23,7 +23,7 @@ def demo(config: Config = None, json: Json = False) -> None:
 
 
 def make_example() -> Path:
-    from handoff.commits import IDENTITY
+    from handoff.history.commits import IDENTITY
     from ouroboros.target.git import git
 
     home().mkdir(parents=True, exist_ok=True)

@@ -32,8 +32,8 @@ def doctor(repo: Repo = HERE, config: Config = None, json: Json = False) -> None
 
 def _examine(path: Path, config: Path | None) -> Iterator[tuple[str, str]]:
     """A state and a detail for each of CHECKS, in order."""
-    from handoff import branch
-    from handoff.base import base_branch, fetch_base
+    from handoff.history.base import base_branch, fetch_base
+    from handoff.releases import branch
     from ouroboros.home import home
     from ouroboros.ledger import open_ledger
     from ouroboros.ledger.database import address

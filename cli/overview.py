@@ -112,7 +112,7 @@ def _last_cycle(ledger: Ledger) -> LastCycle | None:
 
 
 def _service(repo: Path, settings: Settings, ledger: Ledger) -> str:
-    from handoff.state import live_health
+    from handoff.moves.state import live_health
 
     return live_health(repo, settings, ledger).detail
 

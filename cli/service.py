@@ -25,9 +25,9 @@ def service(repo: Repo = HERE, config: Config = None, json: Json = False) -> Non
     import sys
 
     from cli.opening import open_repo
-    from handoff.by_hand import first_release
-    from handoff.opening import Targets
+    from handoff.moves.by_hand import first_release
     from handoff.service.daemon import Daemon
+    from handoff.service.opening import Targets
     from ouroboros.campaign.stop import SIGNALS, Stopped
 
     root, settings, ledger = open_repo(repo, config)
@@ -65,9 +65,9 @@ def record(
 ) -> None:
     """Record the service's safe requests, without credentials, for `shadow.traffic`."""
     from cli.opening import open_repo
+    from handoff.releases.waiting import carry_on
     from handoff.service import traffic
     from handoff.service.control import Control, Down
-    from handoff.waiting import carry_on
     from ouroboros.home import target_home
     from ouroboros.wording import count
 
@@ -91,7 +91,7 @@ def record(
 def drill(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
     """Rehearse a rollback, without disturbing live. The day-30 gate asks for one."""
     from cli.opening import open_repo
-    from handoff.drill import drill_by_hand
+    from handoff.moves.drill import drill_by_hand
 
     root, settings, _ = open_repo(repo, config)
     result = drill_by_hand(root, settings)
@@ -107,7 +107,8 @@ def drill(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
 def deliver(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
     """Merge live's rewrites, or bring their pull request up to date, as each cycle does."""
     from cli.opening import open_repo
-    from handoff import by_hand, gates
+    from handoff.day_gates import gates
+    from handoff.moves import by_hand
     from ouroboros.campaign.stop import Stop, Stopped
     from ouroboros.ledger.handoffs import PullRequestChanged
     from ouroboros.release import LIVE_BRANCH

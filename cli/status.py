@@ -22,7 +22,7 @@ def gates(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
     """Show each gate's criteria, with forecasts. Exits with 1 if a due gate blocks."""
     from cli.opening import open_repo
     from cli.summary import show_gates
-    from handoff.gates import evaluate
+    from handoff.day_gates.gates import evaluate
     from ouroboros.campaign import clock
     from ouroboros.ledger import queries
 

@@ -20,7 +20,7 @@ def revert(id: Id, repo: Repo = HERE, config: Config = None, json: Json = False)
 def _undo(repo: Path, config: Path | None, json: bool, prefix: str | None) -> None:
     from cli.opening import open_repo
     from cli.summary import show_stories
-    from handoff.by_hand import undo
+    from handoff.moves.by_hand import undo
     from ouroboros.campaign.report import Stories
     from ouroboros.ledger import queries
     from ouroboros.wording import count

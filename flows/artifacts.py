@@ -11,7 +11,7 @@ from flows.markdown import escape, tables
 from flows.pages import campaign, chart, contests
 from flows.pages.report import report as report_page
 from flows.state import Cycle, Incumbent
-from handoff import gates
+from handoff.day_gates import gates
 from ouroboros.campaign.report import Report
 from ouroboros.ledger import queries
 from ouroboros.ledger.entries import CycleEnded

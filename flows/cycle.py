@@ -12,8 +12,8 @@ from prefect import State
 from flows import artifacts, cluster, contests, endings, learning, releases, runs, steps, sweeping
 from flows.standing import Standing, standing_of
 from flows.state import Cycle, Incumbent
-from handoff import measuring
-from handoff.live import Overtaken
+from handoff.moves import measuring
+from handoff.releases.live import Overtaken
 from ouroboros import wording
 from ouroboros.campaign.report import Report
 from ouroboros.campaign.stop import Stopped

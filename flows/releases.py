@@ -8,15 +8,15 @@ from dataclasses import replace
 import crucible
 from flows import runs, steps
 from flows.state import Cycle, Incumbent
-from handoff.advance import advance, is_held_back
-from handoff.aftercare import finish_watch, see_through
 from handoff.delivery.deliver import Delivery
-from handoff.health import Staging
-from handoff.live import Live
-from handoff.notes import write_notes
-from handoff.opening import live_of
-from handoff.promotion import Unproven, promote
-from handoff.undo import take_out_declined
+from handoff.moves.advance import advance, is_held_back
+from handoff.moves.aftercare import finish_watch, see_through
+from handoff.moves.promotion import Unproven, promote
+from handoff.releases.health import Staging
+from handoff.releases.live import Live
+from handoff.releases.notes import write_notes
+from handoff.releases.undo import take_out_declined
+from handoff.service.opening import live_of
 from ouroboros.errors import CannotRun
 from ouroboros.ledger.baselines import baseline_of
 from ouroboros.ledger.entries import Status

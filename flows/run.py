@@ -14,11 +14,12 @@ from pathlib import Path
 from flows import steps, upkeep, waking
 from flows.server import Server, server_for_cycle
 from flows.state import Cycle, require_trustworthy
-from handoff import branch, people
-from handoff.advance import is_held_back
-from handoff.base import base_branch, fetch_base
-from handoff.commits import version_of
-from handoff.opening import live_of
+from handoff.history import people
+from handoff.history.base import base_branch, fetch_base
+from handoff.history.commits import version_of
+from handoff.moves.advance import is_held_back
+from handoff.releases import branch
+from handoff.service.opening import live_of
 from ouroboros.campaign import account, control, lanes, tidying
 from ouroboros.campaign.checkpoints import Checkpoints
 from ouroboros.campaign.report import Report, report_while_stopped

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import forge
 from flows.state import Cycle, Incumbent
-from handoff.merge import Conflict
-from handoff.patch import Patch
+from handoff.history.merge import Conflict
+from handoff.history.patch import Patch
 from ouroboros.contest import Attempt, Candidate, Refusal
 from ouroboros.learning.recall import strategies_in_force
 from ouroboros.ledger import queries

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from handoff.live import Live
+from handoff.releases.live import Live
 from ouroboros.campaign.lanes import bounds_now
 from ouroboros.campaign.stop import Stop
 from ouroboros.errors import CannotRun

@@ -5,8 +5,8 @@ import logging
 
 import mirror
 from flows.state import Cycle, Incumbent
-from handoff import measuring
-from handoff.commits import version_of
+from handoff.history.commits import version_of
+from handoff.moves import measuring
 from ouroboros import source, wording
 from ouroboros.campaign.lanes import Bounds
 from ouroboros.errors import CannotRun

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from flows.standing import Standing
 from flows.state import Cycle
-from handoff import gates
-from handoff.assembly import verified
+from handoff.day_gates import gates
+from handoff.history.assembly import verified
 from ouroboros.campaign.lanes import bounds_now
 from ouroboros.ledger.entries import Proposed, Swept, Switching
 from ouroboros.metrics import cost

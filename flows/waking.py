@@ -12,8 +12,9 @@ from concurrent import futures
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from handoff import branch, state
-from handoff.base import base_branch
+from handoff.history.base import base_branch
+from handoff.moves import state
+from handoff.releases import branch
 from ouroboros.campaign import control, idle, tidying
 from ouroboros.errors import CannotRun
 from ouroboros.home import home, target_home

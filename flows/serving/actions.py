@@ -8,9 +8,10 @@ from flows.pages import campaign, reviews
 from flows.serving.assessment import assess
 from flows.serving.jobs import Form, Result, Served, WaiverForm, Why
 from flows.serving.self_check import self_check
-from handoff import by_hand, gates, measuring
-from handoff.drill import drill_by_hand
-from handoff.live import Live
+from handoff.day_gates import gates
+from handoff.moves import by_hand, measuring
+from handoff.moves.drill import drill_by_hand
+from handoff.releases.live import Live
 from ouroboros.campaign import clock, control, idle
 from ouroboros.campaign.stop import Stop
 from ouroboros.ledger import Ledger, queries

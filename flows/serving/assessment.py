@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from flows.serving.period import Period
-from handoff import gates
+from handoff.day_gates import gates
 from ouroboros.campaign import clock, score
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.conduct import Scored

@@ -15,7 +15,7 @@ from flows.serving import generations
 from flows.serving.actions import Call
 from flows.serving.generations import Program, Trials, Unfit
 from flows.serving.jobs import OUROBOROS, Job, Result, Served
-from handoff import by_hand
+from handoff.moves import by_hand
 from ouroboros.campaign import control
 from ouroboros.campaign.stop import Stop, Stopped
 from ouroboros.errors import CannotRun

@@ -5,13 +5,13 @@ import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from handoff.base import base_branch, split_remote
 from handoff.delivery.batch import Batches
 from handoff.delivery.hosting import Hosting, Later, not_before
 from handoff.delivery.merging import Merging
 from handoff.delivery.pulls import UNDECIDED, Pulls
-from handoff.live import Live
-from handoff.watching import unwatched
+from handoff.history.base import base_branch, split_remote
+from handoff.releases.live import Live
+from handoff.releases.watching import unwatched
 from ouroboros.campaign.lanes import bounds_now
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import queries

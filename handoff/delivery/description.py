@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from handoff.assembly import verified
+from handoff.history.assembly import verified
 from ouroboros import wording
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.handoffs import Shadowed, Watched, plain

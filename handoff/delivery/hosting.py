@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import httpx
 
-from handoff.waiting import Check, carry_on, pause
+from handoff.releases.waiting import Check, carry_on, pause
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.handoffs import Undelivered

@@ -4,15 +4,15 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from handoff import branch
-from handoff.base import fetch_base, split_remote
-from handoff.commits import commit
 from handoff.delivery.batch import Batches
 from handoff.delivery.hosting import Later
 from handoff.delivery.outcomes import is_ancestor
-from handoff.merge import Conflict
-from handoff.patch import Patch
-from handoff.waiting import Check
+from handoff.history.base import fetch_base, split_remote
+from handoff.history.commits import commit
+from handoff.history.merge import Conflict
+from handoff.history.patch import Patch
+from handoff.releases import branch
+from handoff.releases.waiting import Check
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.entries import Switched
 from ouroboros.ledger.handoffs import Declined, Delivered, Delivering, Retracted

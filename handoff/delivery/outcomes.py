@@ -3,8 +3,8 @@
 import contextlib
 from collections.abc import Collection
 
-from handoff.outline import outline
-from handoff.patch import Patch
+from handoff.history.outline import outline
+from handoff.history.patch import Patch
 from ouroboros import source
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.entries import Proposed

@@ -16,8 +16,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from handoff.front import Unhealthy
-from handoff.waiting import POLL_S, Check, carry_on
+from handoff.releases.front import Unhealthy
+from handoff.releases.waiting import POLL_S, Check, carry_on
 from ouroboros.campaign.stop import Stopped
 from ouroboros.errors import CannotRun
 from ouroboros.locks import is_locked

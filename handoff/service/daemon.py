@@ -12,19 +12,19 @@ import time
 from collections.abc import AsyncGenerator, Callable, Iterator
 from pathlib import Path
 
-from handoff.front import Unhealthy
-from handoff.live import Live
-from handoff.notes import write_notes
-from handoff.opening import Targets
+from handoff.releases.front import Unhealthy
+from handoff.releases.live import Live
+from handoff.releases.notes import write_notes
+from handoff.releases.undo import way_back
+from handoff.releases.waiting import Check, pause
+from handoff.releases.watching import conclude, unwatched, watch_of
 from handoff.service.control import Control, Message
 from handoff.service.instance import Instance
+from handoff.service.opening import Targets
 from handoff.service.process import Process, running
 from handoff.service.proxy import Proxy, listen
 from handoff.service.router import Router
 from handoff.service.watch import Watch
-from handoff.undo import way_back
-from handoff.waiting import Check, pause
-from handoff.watching import conclude, unwatched, watch_of
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import Switched, Switching

@@ -4,9 +4,9 @@ import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from handoff.front import Front
+from handoff.releases.front import Front
+from handoff.releases.waiting import Check
 from handoff.service.control import Control, Down
-from handoff.waiting import Check
 from ouroboros.release import Move, Release
 from ouroboros.settings.handoff import ServiceSettings
 from ouroboros.target import Target

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
+from handoff.releases.waiting import Check, carry_on, pause
 from handoff.service.calling import health_trouble
 from handoff.service.messages import Request
 from handoff.service.process import Process
-from handoff.waiting import Check, carry_on, pause
 from ouroboros.errors import CannotRun
 from ouroboros.release import Release
 from ouroboros.settings.handoff import ServiceSettings

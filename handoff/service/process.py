@@ -13,10 +13,10 @@ from pathlib import Path
 
 import psutil
 
-from handoff.commits import version_of
-from handoff.front import Unhealthy
+from handoff.history.commits import version_of
+from handoff.releases.front import Unhealthy
+from handoff.releases.waiting import Check, pause
 from handoff.service.calling import health_trouble
-from handoff.waiting import Check, pause
 from ouroboros.errors import CannotRun
 from ouroboros.records import Version
 from ouroboros.redact import redact

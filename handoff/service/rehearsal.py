@@ -2,12 +2,12 @@
 
 import functools
 
-from handoff.front import Unhealthy
+from handoff.releases.front import Unhealthy
+from handoff.releases.waiting import Check
 from handoff.service.calling import health_trouble
 from handoff.service.process import running
 from handoff.service.proxy import Proxy, listen
 from handoff.service.router import Router
-from handoff.waiting import Check
 from ouroboros.release import Release
 from ouroboros.settings.handoff import ServiceSettings
 from ouroboros.target import Target

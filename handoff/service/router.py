@@ -3,8 +3,8 @@
 import threading
 import time
 
+from handoff.releases.waiting import Check, carry_on
 from handoff.service.instance import Instance, Start
-from handoff.waiting import Check, carry_on
 from ouroboros.release import Release
 from ouroboros.settings.handoff import ServiceSettings
 

@@ -8,12 +8,12 @@ import collections
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from handoff.releases.waiting import Check
 from handoff.service.calling import call
 from handoff.service.comparing import Spot, compare
 from handoff.service.messages import Answer, Request
 from handoff.service.samples import sample_of
 from handoff.service.tap import Copied
-from handoff.waiting import Check
 from ouroboros import wording
 from ouroboros.ledger.handoffs import Sample, Shadowed
 from ouroboros.records import Verdict

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+from handoff.releases.waiting import Check
 from handoff.service.control import Control
 from handoff.service.messages import Request, end_to_end, header, with_body, without_secrets
 from handoff.service.tap import tapped
-from handoff.waiting import Check
 from ouroboros.errors import CannotRun
 from ouroboros.redact import MASK
 

@@ -8,14 +8,14 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from handoff.front import Unhealthy
+from handoff.releases.front import Unhealthy
+from handoff.releases.waiting import Check
 from handoff.service.control import Control, Down
 from handoff.service.messages import Request, why_not_copied
 from handoff.service.process import running
 from handoff.service.shadow import Shadow
 from handoff.service.tap import Copied, tapped
 from handoff.service.traffic import read_traffic
-from handoff.waiting import Check
 from ouroboros.ledger.handoffs import Shadowed
 from ouroboros.records import Verdict
 from ouroboros.release import Release

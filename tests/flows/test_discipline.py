@@ -5,7 +5,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from handoff.health import Staging
+from handoff.releases.health import Staging
 from ouroboros.campaign import control
 from ouroboros.home import target_home
 from ouroboros.ledger import open_ledger, queries

@@ -1,10 +1,10 @@
 import pytest
 
-from handoff.advance import advance
-from handoff.assembly import stack
-from handoff.commits import version_of
-from handoff.opening import live_of
-from handoff.promotion import promote
+from handoff.history.assembly import stack
+from handoff.history.commits import version_of
+from handoff.moves.advance import advance
+from handoff.moves.promotion import promote
+from handoff.service.opening import live_of
 from ouroboros.contest import Candidate
 from ouroboros.ledger import open_ledger
 from ouroboros.ledger.entries import Checked, Judged, Proposed

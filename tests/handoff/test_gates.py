@@ -1,10 +1,10 @@
 from datetime import timedelta
 
-from handoff.drill import drill
-from handoff.gates import evaluate
-from handoff.health import check_live
-from handoff.import_time import time_imports
-from handoff.people import note_commits
+from handoff.day_gates.gates import evaluate
+from handoff.history.people import note_commits
+from handoff.moves.drill import drill
+from handoff.moves.import_time import time_imports
+from handoff.releases.health import check_live
 from ouroboros.campaign import clock, control
 from ouroboros.ledger import open_ledger
 from ouroboros.ledger.entries import (

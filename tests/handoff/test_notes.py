@@ -4,8 +4,8 @@ import pytest
 from pydantic import ValidationError
 
 from cli.main import invoke
-from handoff.notes import write_notes
-from handoff.undo import roll_back
+from handoff.releases.notes import write_notes
+from handoff.releases.undo import roll_back
 from ouroboros.ledger.handoffs import Noted
 from tests.handoff.conftest import LIB, TESTS, QuickDesk
 

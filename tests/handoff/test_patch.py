@@ -2,8 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from handoff.merge import Conflict
-from handoff.patch import Patch
+from handoff.history.merge import Conflict
+from handoff.history.patch import Patch
 
 OLD = (
     "import os\n\n\ndef _h(x):\n    return x\n\n\ndef f():\n    return 1\ndef g():\n    return 2\n"

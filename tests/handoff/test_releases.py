@@ -1,12 +1,12 @@
 import pytest
 
-from handoff import branch
-from handoff.advance import advance, is_held_back
-from handoff.base import fetch_base
-from handoff.by_hand import undo
-from handoff.health import check_live
-from handoff.live import Overtaken
-from handoff.slots import Slots
+from handoff.history.base import fetch_base
+from handoff.moves.advance import advance, is_held_back
+from handoff.moves.by_hand import undo
+from handoff.releases import branch
+from handoff.releases.health import check_live
+from handoff.releases.live import Overtaken
+from handoff.releases.slots import Slots
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.entries import Dropped, Switched, Switching

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from handoff.live import Overtaken
-from handoff.slots import Slots
+from handoff.releases.live import Overtaken
+from handoff.releases.slots import Slots
 from ouroboros.ledger.entries import Drop, Dropped, Switched
 from ouroboros.release import Move
 from ouroboros.target.git import git

@@ -6,7 +6,7 @@ import pytest
 
 import ouroboros as package
 from flows.serving.generations import DISTRIBUTION, PACKAGES
-from handoff.live import Live
+from handoff.releases.live import Live
 from ouroboros.ledger import open_ledger
 from ouroboros.ledger.entries import CycleEnded
 from ouroboros.ledger.serving import Generation

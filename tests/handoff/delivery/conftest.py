@@ -12,10 +12,10 @@ from pathlib import Path
 import httpx
 import pytest
 
-from handoff import by_hand
-from handoff.advance import advance
-from handoff.base import fetch_base
-from handoff.waiting import carry_on
+from handoff.history.base import fetch_base
+from handoff.moves import by_hand
+from handoff.moves.advance import advance
+from handoff.releases.waiting import carry_on
 from tests.handoff.conftest import LIB, TESTS, QuickDesk
 from tests.handoff.delivery.github import REPOSITORY, TOKENS, GitHub
 

@@ -1,6 +1,6 @@
 import pytest
 
-from handoff.advance import is_held_back
+from handoff.moves.advance import is_held_back
 from ouroboros.campaign import control
 from ouroboros.ledger import queries
 from ouroboros.ledger.handoffs import Declined, Noted

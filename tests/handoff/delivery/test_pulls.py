@@ -3,7 +3,7 @@ import time
 import pytest
 
 from handoff.delivery.hosting import Hosting, Later
-from handoff.state import open_pull_requests
+from handoff.moves.state import open_pull_requests
 from ouroboros.campaign.stop import Stopped
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import queries

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from handoff.aftercare import finish_watch
-from handoff.by_hand import undo
-from handoff.front import Unhealthy
-from handoff.promotion import promote
-from handoff.slots import Slots
-from handoff.state import live_health
+from handoff.moves.aftercare import finish_watch
+from handoff.moves.by_hand import undo
+from handoff.moves.promotion import promote
+from handoff.moves.state import live_health
+from handoff.releases.front import Unhealthy
+from handoff.releases.slots import Slots
 from ouroboros.errors import CannotRun
 from ouroboros.ledger.handoffs import Shadowed
 from tests.handoff.conftest import QuickDesk

@@ -9,16 +9,16 @@ import psutil
 import pytest
 
 from cli.main import invoke
-from handoff.aftercare import finish_watch
-from handoff.by_hand import undo
-from handoff.drill import drill
-from handoff.front import Unhealthy
-from handoff.promotion import Unproven, promote
+from handoff.moves.aftercare import finish_watch
+from handoff.moves.by_hand import undo
+from handoff.moves.drill import drill
+from handoff.moves.promotion import Unproven, promote
+from handoff.moves.state import live_health
+from handoff.releases.front import Unhealthy
+from handoff.releases.slots import Slots
+from handoff.releases.waiting import carry_on
 from handoff.service.process import running
 from handoff.service.trial import Trial
-from handoff.slots import Slots
-from handoff.state import live_health
-from handoff.waiting import carry_on
 from ouroboros.campaign import control
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import queries

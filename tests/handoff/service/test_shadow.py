@@ -6,12 +6,12 @@ import uuid
 
 import pytest
 
+from handoff.releases.waiting import carry_on
 from handoff.service.comparing import compare
 from handoff.service.messages import Answer, Request
 from handoff.service.shadow import Shadow
 from handoff.service.tap import Copied
 from handoff.service.traffic import read_traffic
-from handoff.waiting import carry_on
 from ouroboros.errors import CannotRun
 from ouroboros.settings.handoff import ServiceSettings
 

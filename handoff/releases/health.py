@@ -4,8 +4,8 @@ import contextlib
 import logging
 from pathlib import Path
 
-from handoff.live import Live
-from handoff.undo import roll_back
+from handoff.releases.live import Live
+from handoff.releases.undo import roll_back
 from ouroboros import wording
 from ouroboros.ledger.baselines import baseline_of
 from ouroboros.ledger.entries import Checked, Switched

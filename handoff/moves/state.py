@@ -4,9 +4,9 @@ import contextlib
 import threading
 from pathlib import Path
 
+from handoff.releases.slots import Slots
+from handoff.releases.waiting import carry_on
 from handoff.service.control import Control, Down
-from handoff.slots import Slots
-from handoff.waiting import carry_on
 from ouroboros.errors import CannotRun
 from ouroboros.home import target_home
 from ouroboros.ledger import Ledger

@@ -3,12 +3,12 @@
 import logging
 from collections.abc import Sequence
 
-from handoff.assembly import assemble, verified
-from handoff.health import Staging
-from handoff.live import Live
+from handoff.history.assembly import assemble, verified
+from handoff.releases.health import Staging
+from handoff.releases.live import Live
+from handoff.releases.watching import unwatched
 from handoff.service.control import Control
 from handoff.service.trial import Trial
-from handoff.watching import unwatched
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import Drop, Judged
 from ouroboros.ledger.handoffs import Shadowed

@@ -5,9 +5,9 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from handoff.commits import commit, message, version_of
-from handoff.merge import Conflict
-from handoff.patch import Patch
+from handoff.history.commits import commit, message, version_of
+from handoff.history.merge import Conflict
+from handoff.history.patch import Patch
 from ouroboros import wording
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger

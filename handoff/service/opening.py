@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from handoff.front import Front
-from handoff.live import Live
+from handoff.releases.front import Front
+from handoff.releases.live import Live
+from handoff.releases.slots import Slots
+from handoff.releases.waiting import Check, carry_on
 from handoff.service.commands import Commands
 from handoff.service.control import Control
 from handoff.service.fronts import OwnProxy
-from handoff.slots import Slots
-from handoff.waiting import Check, carry_on
 from ouroboros.errors import CannotRun
 from ouroboros.home import target_home
 from ouroboros.ledger import Ledger

@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Callable
 
-from handoff.assembly import Assembly, assemble, stack, verified
-from handoff.live import Live
-from handoff.merge import Conflict
-from handoff.patch import Patch
+from handoff.history.assembly import Assembly, assemble, stack, verified
+from handoff.history.merge import Conflict
+from handoff.history.patch import Patch
+from handoff.releases.live import Live
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.entries import Drop, Dropped, Switched

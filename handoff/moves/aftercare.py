@@ -3,13 +3,13 @@
 import logging
 import time
 
-from handoff.health import check_live
-from handoff.live import Live
+from handoff.releases.health import check_live
+from handoff.releases.live import Live
+from handoff.releases.undo import way_back
+from handoff.releases.waiting import POLL_S, pause
+from handoff.releases.watching import conclude, unwatched, watch_of
 from handoff.service.commands import Commands
 from handoff.service.control import Control
-from handoff.undo import way_back
-from handoff.waiting import POLL_S, pause
-from handoff.watching import conclude, unwatched, watch_of
 from ouroboros.ledger.entries import Switched
 from ouroboros.settings.handoff import ServiceSettings
 from ouroboros.target import Target

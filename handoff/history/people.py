@@ -3,7 +3,7 @@
 import re
 from datetime import UTC, datetime
 
-from handoff.commits import IDENTITY
+from handoff.history.commits import IDENTITY
 from ouroboros.campaign import clock
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.conduct import BaseSeen

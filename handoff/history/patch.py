@@ -7,8 +7,8 @@ import builtins
 from dataclasses import dataclass
 from functools import cached_property
 
-from handoff.merge import Conflict, merge_lines
-from handoff.outline import Outline, differences, outline
+from handoff.history.merge import Conflict, merge_lines
+from handoff.history.outline import Outline, differences, outline
 from ouroboros import source
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import Proposed

@@ -4,11 +4,11 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
-from handoff.commits import version_of
-from handoff.live import Live
-from handoff.slots import Slots
-from handoff.undo import way_back
-from handoff.waiting import Check, carry_on
+from handoff.history.commits import version_of
+from handoff.releases.live import Live
+from handoff.releases.slots import Slots
+from handoff.releases.undo import way_back
+from handoff.releases.waiting import Check, carry_on
 from ouroboros import wording
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import open_ledger

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
-from handoff.facts import Facts
+from handoff.day_gates.facts import Facts
 from ouroboros.campaign import clock
 from ouroboros.campaign.score import POINTS, scores
 from ouroboros.ledger import queries

@@ -12,11 +12,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from handoff import branch
-from handoff.commits import version_of
-from handoff.front import Front
-from handoff.slots import Slots
-from handoff.waiting import Check, carry_on
+from handoff.history.commits import version_of
+from handoff.releases import branch
+from handoff.releases.front import Front
+from handoff.releases.slots import Slots
+from handoff.releases.waiting import Check, carry_on
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.commits import keep_commits, restore_commits

@@ -2,9 +2,9 @@
 
 import math
 
-from handoff.criteria import CRITERIA
-from handoff.facts import Facts
-from handoff.forecast import foretold, outlook
+from handoff.day_gates.criteria import CRITERIA
+from handoff.day_gates.facts import Facts
+from handoff.day_gates.forecast import foretold, outlook
 from ouroboros.campaign import clock, control
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.entries import GateResult, Reading

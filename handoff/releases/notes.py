@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from handoff.assembly import verified
+from handoff.history.assembly import verified
 from ouroboros import wording
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import Checked, Dropped, Entry, Judged, Switched

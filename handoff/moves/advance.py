@@ -3,13 +3,13 @@
 import logging
 from collections.abc import Callable
 
-from handoff.assembly import Assembly, assemble, verified
-from handoff.commits import version_of
 from handoff.delivery.outcomes import merged_on_site, reverted
-from handoff.front import Unhealthy
-from handoff.health import Staging
-from handoff.live import Live
-from handoff.patch import Patch
+from handoff.history.assembly import Assembly, assemble, verified
+from handoff.history.commits import version_of
+from handoff.history.patch import Patch
+from handoff.releases.front import Unhealthy
+from handoff.releases.health import Staging
+from handoff.releases.live import Live
 from ouroboros import wording
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.baselines import baseline_of

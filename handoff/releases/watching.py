@@ -2,8 +2,8 @@
 
 import contextlib
 
-from handoff.live import Live, Overtaken
-from handoff.undo import roll_back
+from handoff.releases.live import Live, Overtaken
+from handoff.releases.undo import roll_back
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import Switched
 from ouroboros.ledger.handoffs import Watched

@@ -4,7 +4,7 @@ import logging
 import math
 from collections.abc import Sequence
 
-from handoff.commits import version_of
+from handoff.history.commits import version_of
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import ImportCompared, ImportTimed, Switched
 from ouroboros.records import Version

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from handoff.assembly import stack
-from handoff.criteria import NOT_MEASURED
-from handoff.drill import drill
-from handoff.forecast import MEASURED, MEASURED_AHEAD_DAYS
-from handoff.gates import evaluate, gates_of
-from handoff.import_time import compare_imports, time_imports
-from handoff.live import Live
+from handoff.day_gates.criteria import NOT_MEASURED
+from handoff.day_gates.forecast import MEASURED, MEASURED_AHEAD_DAYS
+from handoff.day_gates.gates import evaluate, gates_of
+from handoff.history.assembly import stack
+from handoff.moves.drill import drill
+from handoff.moves.import_time import compare_imports, time_imports
+from handoff.releases.live import Live
 from ouroboros.ledger.entries import GateResult, GatesChecked
 from ouroboros.release import Release
 from ouroboros.target import Target

@@ -5,16 +5,16 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
-from handoff import branch
-from handoff.advance import advance
-from handoff.base import base_branch, fetch_base
 from handoff.delivery.deliver import Delivery
-from handoff.health import Staging
-from handoff.live import Live, Overtaken
-from handoff.notes import write_notes
-from handoff.opening import Targets
-from handoff.undo import revert, roll_back, take_out_declined
-from handoff.waiting import Check
+from handoff.history.base import base_branch, fetch_base
+from handoff.moves.advance import advance
+from handoff.releases import branch
+from handoff.releases.health import Staging
+from handoff.releases.live import Live, Overtaken
+from handoff.releases.notes import write_notes
+from handoff.releases.undo import revert, roll_back, take_out_declined
+from handoff.releases.waiting import Check
+from handoff.service.opening import Targets
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.handoffs import Declined, Delivered

@@ -4,8 +4,8 @@ import copy
 import math
 from collections.abc import Callable
 
-from handoff.criteria import CRITERIA, NOT_MEASURED
-from handoff.facts import Facts
+from handoff.day_gates.criteria import CRITERIA, NOT_MEASURED
+from handoff.day_gates.facts import Facts
 from ouroboros.ledger.entries import CycleEnded, Reading, Status
 from ouroboros.settings.campaign import GateSettings
 

@@ -1,0 +1,1 @@
+"""The gates of days 30 and 60, and their criteria."""

@@ -1,0 +1,1 @@
+"""Commits and patches: people's, and ours on top of them."""

@@ -1,0 +1,1 @@
+"""The ways in which live changes: advancing, promoting and going back."""

@@ -1,0 +1,1 @@
+"""The two slots, the switch between them, and their health."""
