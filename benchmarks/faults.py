@@ -27,7 +27,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-from flows.server import Server, server_for_cycle
+from flows.engine.server import Server, server_for_cycle
 from handoff.releases.slots import Slots
 from ouroboros.campaign import control
 from ouroboros.home import home, target_home

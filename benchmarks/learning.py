@@ -21,7 +21,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from flows.server import server_for_cycle
+from flows.engine.server import server_for_cycle
 
 OUROBOROS = (sys.executable, "-P", "-c", "from cli.main import main; main()")
 MEASURES = ("cycles", "rewrites", "rejected", "gain", "seconds")

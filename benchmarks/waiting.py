@@ -17,7 +17,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from flows.server import server_for_cycle
+from flows.engine.server import server_for_cycle
 from ouroboros.ledger import Ledger, open_ledger
 from ouroboros.ledger.conduct import Scored
 from ouroboros.ledger.entries import (

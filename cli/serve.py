@@ -49,7 +49,7 @@ def serve(
     json: Json = False,
 ) -> None:
     """Run the targets' jobs on their schedules, with the Prefect UI, until Ctrl-C."""
-    from flows.server import server_for_serving
+    from flows.engine.server import server_for_serving
     from ouroboros.home import target_home
     from ouroboros.locks import Busy, locked
 
@@ -75,7 +75,7 @@ def deploy(
     json: Json = False,
 ) -> None:
     """Hand the targets' jobs and schedules to a Prefect work pool."""
-    from flows.server import server_for_serving
+    from flows.engine.server import server_for_serving
 
     targets = _targets(repos, config, itself)
     if not os.environ.get("PREFECT_API_URL"):
@@ -97,7 +97,7 @@ def job(
     tied: Tied = False,
 ) -> None:
     """Run one of the jobs that `serve` schedules, now."""
-    from flows.server import GIVEN_RUN, server_for_cycle
+    from flows.engine.server import GIVEN_RUN, server_for_cycle
     from flows.serving.jobs import JOBS
 
     given = GIVEN_RUN in os.environ

@@ -21,7 +21,7 @@ Host = Annotated[
 
 def ui(port: Port = None, host: Host = None) -> None:
     """Serve the Prefect UI with every past run, until Ctrl-C. It starts no runs."""
-    from flows.server import server_with_ui
+    from flows.engine.server import server_with_ui
     from ouroboros.campaign.stop import Stop, Stopped
 
     with server_with_ui(port, host) as server:

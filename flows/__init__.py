@@ -1,1 +1,3 @@
 """Prefect flows and artifacts. The only package that imports Prefect."""
+
+import ouroboros.moved  # noqa: F401

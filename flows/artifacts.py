@@ -6,11 +6,11 @@ import httpx
 import prefect
 from prefect.client.schemas.actions import ArtifactCreate
 
-from flows import runs
-from flows.markdown import escape, tables
+from flows.engine import runs
 from flows.pages import campaign, chart, contests
+from flows.pages.markdown import escape, tables
 from flows.pages.report import report as report_page
-from flows.state import Cycle, Incumbent
+from flows.stages.state import Cycle, Incumbent
 from handoff.day_gates import gates
 from ouroboros.campaign.report import Report
 from ouroboros.ledger import queries

@@ -8,7 +8,7 @@ from pathlib import Path
 import crucible
 import forge
 import mirror
-from flows import steps
+from flows.stages import steps
 from forge.agents.roster import agents_of
 from forge.models.meter import Meter
 from ouroboros.campaign import control

@@ -9,9 +9,11 @@ from typing import Any, TypeVar
 
 from prefect import State
 
-from flows import artifacts, cluster, contests, endings, learning, releases, runs, steps, sweeping
-from flows.standing import Standing, standing_of
-from flows.state import Cycle, Incumbent
+from flows import artifacts
+from flows.engine import endings, runs
+from flows.stages import cluster, contests, learning, releases, steps, sweeping
+from flows.stages.standing import Standing, standing_of
+from flows.stages.state import Cycle, Incumbent
 from handoff.moves import measuring
 from handoff.releases.live import Overtaken
 from ouroboros import wording

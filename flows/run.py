@@ -11,9 +11,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from flows import steps, upkeep, waking
-from flows.server import Server, server_for_cycle
-from flows.state import Cycle, require_trustworthy
+from flows import upkeep, waking
+from flows.engine.server import Server, server_for_cycle
+from flows.stages import steps
+from flows.stages.state import Cycle, require_trustworthy
 from handoff.history import people
 from handoff.history.base import base_branch, fetch_base
 from handoff.history.commits import version_of
@@ -152,7 +153,7 @@ class _Run:
             return
         try:
             live_of(self.cycle.target, self.ledger).reconcile()
-            if (runs := sys.modules.get("flows.runs")) and self.stop.left_behind:
+            if (runs := sys.modules.get("flows.engine.runs")) and self.stop.left_behind:
                 runs.end_leftovers(self.ledger.target)
         except Exception as error:  # the stop must be acknowledged all the same
             log.warning("The next cycle has to put this in order: %s", redact(repr(error)))

@@ -4,8 +4,8 @@ import contextlib
 import logging
 from collections.abc import Iterator
 
+from flows.engine.server import Server
 from flows.notices import Notice, notices
-from flows.server import Server
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger, backups
 from ouroboros.ledger.serving import Notified
@@ -42,7 +42,7 @@ def _notify(server: Server, ledger: Ledger, settings: NotifySettings, troubles: 
         return
     with ledger.lock("notify", wait=False):
         server.wait_until_ready()
-        from flows import notifying
+        from flows.engine import notifying
 
         for to, owed in _owed(ledger, settings).items():
             with _noting(troubles, f"A notice did not reach {to}"):

@@ -66,7 +66,23 @@ MOVED = {
     "handoff.undo": "handoff.releases.undo",
     "handoff.waiting": "handoff.releases.waiting",
     "handoff.watching": "handoff.releases.watching",
-}  # end
+    "flows.cluster": "flows.stages.cluster",
+    "flows.contests": "flows.stages.contests",
+    "flows.endings": "flows.engine.endings",
+    "flows.learning": "flows.stages.learning",
+    "flows.markdown": "flows.pages.markdown",
+    "flows.notifying": "flows.engine.notifying",
+    "flows.releases": "flows.stages.releases",
+    "flows.runs": "flows.engine.runs",
+    "flows.server": "flows.engine.server",
+    "flows.server_process": "flows.engine.server_process",
+    "flows.server_retries": "flows.engine.server_retries",
+    "flows.standing": "flows.stages.standing",
+    "flows.state": "flows.stages.state",
+    "flows.steps": "flows.stages.steps",
+    "flows.sweeping": "flows.stages.sweeping",
+    "flows.worker": "flows.stages.worker",
+}
 
 
 def new_name(name: str) -> str | None:

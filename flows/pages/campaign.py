@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import timedelta
 
-from flows.markdown import FAILS, Alarm, Table, bullets, heading, page, sections, table
+from flows.pages.markdown import FAILS, Alarm, Table, bullets, heading, page, sections, table
 from ouroboros.campaign import clock
 from ouroboros.learning import comparing, versions
 from ouroboros.ledger import Ledger

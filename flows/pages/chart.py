@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import groupby
 
-from flows.markdown import heading, page, table
+from flows.pages.markdown import heading, page, table
 from ouroboros.campaign import clock
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import Surveyed

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from flows.markdown import Alarm, escape, fence, heading, page, sections, stacked, table
+from flows.pages.markdown import Alarm, escape, fence, heading, page, sections, stacked, table
 from ouroboros import wording
 from ouroboros.campaign.report import Fate, Stories, Story
 from ouroboros.contest import Candidate

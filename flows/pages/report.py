@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from flows.markdown import bullets, escape, heading, page, stacked, table, tables
 from flows.pages import campaign, reviews
+from flows.pages.markdown import bullets, escape, heading, page, stacked, table, tables
 from ouroboros import wording
 from ouroboros.campaign.failures import Failure
 from ouroboros.campaign.report import Report, Story

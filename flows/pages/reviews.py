@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from flows.markdown import FAILS, Table
+from flows.pages.markdown import FAILS, Table
 from ouroboros.ledger.conduct import Check
 from ouroboros.ledger.serving import Assessed, SelfChecked, Trend
 

@@ -11,8 +11,8 @@ from prefect.client.schemas import FlowRun, filters
 from prefect.client.schemas.actions import DeploymentScheduleCreate
 from prefect.client.schemas.schedules import CronSchedule
 
-from flows.endings import BESIDE
-from flows.markdown import escape, page
+from flows.engine.endings import BESIDE
+from flows.pages.markdown import escape, page
 from flows.serving.jobs import CYCLE, JOBS, STOP, Job, Served
 from ouroboros.campaign import control
 from ouroboros.errors import CannotRun

@@ -20,8 +20,9 @@ from prefect.client.schemas.responses import SetStateStatus
 from prefect.exceptions import ObjectNotFound
 from prefect.states import Pending
 
-from flows import endings, notifying, runs, upkeep
-from flows.server import GIVEN_RUN, Server, outage_explained
+from flows import upkeep
+from flows.engine import endings, notifying, runs
+from flows.engine.server import GIVEN_RUN, Server, outage_explained
 from flows.serving import deployments, performing, succession
 from flows.serving.jobs import CYCLE, JOBS, OUROBOROS, Job, Served
 from ouroboros.campaign import control, idle

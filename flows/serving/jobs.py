@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim
 from pydantic import BaseModel, ConfigDict, Field
 
-from flows.markdown import Table
+from flows.pages.markdown import Table
 from ouroboros.home import target_key
 from ouroboros.ledger import Ledger, open_ledger
 from ouroboros.settings import Settings, load_settings

@@ -10,10 +10,11 @@ from prefect.exceptions import Abort, Pause
 from prefect.states import Completed, Failed
 from pydantic import ValidationError
 
-from flows import artifacts, endings, runs, upkeep
-from flows.markdown import escape, heading, page, tables
+from flows import artifacts, upkeep
+from flows.engine import endings, runs
+from flows.engine.server import Server, outage_explained
+from flows.pages.markdown import escape, heading, page, tables
 from flows.run import AlreadyRunning, run_cycle
-from flows.server import Server, outage_explained
 from flows.serving import deployments, succession
 from flows.serving.actions import ACTIONS, Call
 from flows.serving.jobs import CYCLE, Form, Job, Result, Served

@@ -9,8 +9,8 @@ import os
 import subprocess
 from collections.abc import Callable
 
-from flows import runs
-from flows.server import GIVEN_RUN
+from flows.engine import runs
+from flows.engine.server import GIVEN_RUN
 from flows.serving import generations
 from flows.serving.actions import Call
 from flows.serving.generations import Program, Trials, Unfit

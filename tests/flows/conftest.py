@@ -4,7 +4,7 @@ import os
 import pytest
 
 from cli.main import invoke
-from flows.server import server_for_cycle
+from flows.engine.server import server_for_cycle
 
 LIB = """
 def can_ship(weight, paid):

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from cli.main import invoke
-from flows import contests
+from flows.stages import contests
 from ouroboros.home import target_home
 from ouroboros.ledger import open_ledger
 from ouroboros.ledger.entries import ContestHeld, CycleEnded

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from cli.main import invoke
-from flows.server import GIVEN_RUN, server_for_cycle
+from flows.engine.server import GIVEN_RUN, server_for_cycle
 from ouroboros.campaign import control
 from ouroboros.ledger import open_ledger
 from ouroboros.ledger.entries import CycleStarted, Drilled, Switched

@@ -8,8 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from flows import markdown
-from flows.pages import chart, contests
+from flows.pages import chart, contests, markdown
 from ouroboros.campaign import clock
 from ouroboros.contest import Candidate, Contest, Refusal
 from ouroboros.ledger import open_ledger

@@ -6,7 +6,7 @@ from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
 
-from flows import server_retries
+from flows.engine import server_retries
 
 
 @pytest.mark.parametrize(("collisions", "status"), [(0, 200), (2, 200), (3, 503)])

@@ -142,7 +142,7 @@ def test_bad_input_is_refused_before_any_server_starts(
 ):
     for name in ("PREFECT_API_URL", "PREFECT_SERVER_API_AUTH_STRING"):
         monkeypatch.delenv(name, raising=False)
-    monkeypatch.setattr("flows.server._started", lambda *_: pytest.fail("it would listen"))
+    monkeypatch.setattr("flows.engine.server._started", lambda *_: pytest.fail("it would listen"))
     assert invoke([*arguments, str(shop().path), "--config", configure(settings)]) == 2
     assert error in capsys.readouterr().err
 

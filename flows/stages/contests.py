@@ -4,9 +4,9 @@ import logging
 from functools import partial
 
 import forge
-from flows import worker
-from flows.standing import Standing
-from flows.state import Cycle, Incumbent
+from flows.stages import worker
+from flows.stages.standing import Standing
+from flows.stages.state import Cycle, Incumbent
 from ouroboros import wording
 from ouroboros.contest import Candidate, Contest
 from ouroboros.errors import CannotRun

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import crucible
-from flows import runs, steps
-from flows.state import Cycle, Incumbent
+from flows.engine import runs
+from flows.stages import steps
+from flows.stages.state import Cycle, Incumbent
 from handoff.delivery.deliver import Delivery
 from handoff.moves.advance import advance, is_held_back
 from handoff.moves.aftercare import finish_watch, see_through

@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from typing import Any
 
-from flows import worker
-from flows.state import Cycle, Incumbent
+from flows.stages import worker
+from flows.stages.state import Cycle, Incumbent
 from ouroboros import wording
 from ouroboros.errors import CannotRun
 from ouroboros.redact import redact

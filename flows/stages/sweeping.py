@@ -4,8 +4,8 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from flows.standing import Standing
-from flows.state import Cycle
+from flows.stages.standing import Standing
+from flows.stages.state import Cycle
 from handoff.day_gates import gates
 from handoff.history.assembly import verified
 from ouroboros.campaign.lanes import bounds_now

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 import uvicorn
 
-from flows.server_retries import Retrying
+from flows.engine.server_retries import Retrying
 from ouroboros.locks import locked
 
 LOG_BYTES = 2**20

@@ -4,7 +4,7 @@ import difflib
 import logging
 
 import mirror
-from flows.state import Cycle, Incumbent
+from flows.stages.state import Cycle, Incumbent
 from handoff.history.commits import version_of
 from handoff.moves import measuring
 from ouroboros import source, wording

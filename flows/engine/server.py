@@ -228,7 +228,7 @@ def _started(host: str, port: int, settings: dict[str, str]) -> Iterator[Server]
     address = {"PREFECT_API_URL": api, "PREFECT_SERVER_UI_API_URL": "/api"}
     with listener, (folder() / "server.log").open("ab") as log:
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "flows.server_process", str(listener.fileno())],
+            [sys.executable, "-P", "-m", "flows.engine.server_process", str(listener.fileno())],
             cwd=folder(),
             env=os.environ | settings | address | {"PREFECT_SERVER_API_PORT": str(port)},
             stdin=subprocess.PIPE,

@@ -2,7 +2,7 @@
 
 import logging
 
-from flows.state import Cycle
+from flows.stages.state import Cycle
 from forge.strategy.review import review
 from ouroboros.errors import CannotRun
 

@@ -20,7 +20,7 @@ from ouroboros.target import Target
 from ouroboros.target.target import LEAST_FREE_BYTES
 
 if TYPE_CHECKING:
-    from flows.cluster import Cluster
+    from flows.stages.cluster import Cluster
 
 
 @dataclass

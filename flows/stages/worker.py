@@ -24,7 +24,7 @@ from typing import Any, TypeVar
 
 import crucible
 import forge
-from flows.state import Incumbent
+from flows.stages.state import Incumbent
 from ouroboros.campaign.tidying import prune_environments
 from ouroboros.contest import Candidate, Contest
 from ouroboros.errors import CannotRun

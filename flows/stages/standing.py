@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 
 import forge
-from flows.state import Cycle, Incumbent
+from flows.stages.state import Cycle, Incumbent
 from handoff.history.merge import Conflict
 from handoff.history.patch import Patch
 from ouroboros.contest import Attempt, Candidate, Refusal

@@ -26,8 +26,8 @@ from prefect.flow_engine import run_flow_sync
 from prefect.logging.handlers import APILogWorker
 from prefect.states import Crashed, Failed, Pending
 
-from flows import endings
-from flows.server import GIVEN_RUN, outage_explained
+from flows.engine import endings
+from flows.engine.server import GIVEN_RUN, outage_explained
 from ouroboros.campaign.stop import Stopped
 from ouroboros.errors import CannotRun
 from ouroboros.ledger.entries import Status

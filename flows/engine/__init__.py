@@ -1,0 +1,1 @@
+"""Prefect itself: its runs, states and server."""

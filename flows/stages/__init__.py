@@ -1,0 +1,1 @@
+"""What each stage of a cycle does, and what it writes in the ledger."""
