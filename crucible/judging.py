@@ -12,6 +12,7 @@ from crucible.change.reach import Reach, find_reach
 from crucible.checks.contract import Breach, Contract, changed_imports
 from crucible.checks.suites import run_suites
 from crucible.evidence import Evidence, examine, hunt
+from crucible.identity import fingerprint
 from crucible.inputs import seeds
 from crucible.replay.pair import Pair
 from crucible.report import counterexamples
@@ -220,4 +221,6 @@ def _concluded(findings: Sequence[Finding], tests: Parity | None) -> Judgement:
     reason = "No code changed but for its layout, comments or names that nothing uses."
     if worst:
         reason = worst[0].reason if len(findings) == 1 else f"{worst[0].name}: {worst[0].reason}"
-    return Judgement(verdict=verdict, reason=reason, functions=tuple(findings), tests=tests)
+    return Judgement(
+        verdict=verdict, reason=reason, judge=fingerprint(), functions=tuple(findings), tests=tests
+    )

@@ -7,6 +7,7 @@ from crucible.checks.mutation import Mutant, score
 from crucible.checks.speed import slowdown
 from crucible.evidence import Evidence
 from crucible.report import counterexamples
+from ouroboros.reasons import Reason
 from ouroboros.records import Counterexample, Finding, Verdict
 from ouroboros.redact import redact
 
@@ -44,6 +45,7 @@ def verdict_on(
             path=changed.definition.path,
             verdict=verdict,
             reason=reason,
+            code=Reason.UNREACHED if reason == Reason.UNREACHED.sentence else None,
             calls=calls,
             counterexample=example,
             mutation=mutation,

@@ -7,6 +7,8 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict
 
+from ouroboros.reasons import Reason
+
 Edits = Mapping[str, bytes | None]
 """New contents of whole files, by path from the repository's root. None deletes the file."""
 
@@ -130,6 +132,14 @@ class Mutation(Record):
     """Each as a diff."""
 
 
+class Proof(Record):
+    """That two versions perform the same operations in the same order."""
+
+    tier: int
+    assumptions: tuple[str, ...]
+    """Each as a sentence."""
+
+
 class Finding(Record):
     """The verdict on one changed function, or on another part of a change."""
 
@@ -138,6 +148,9 @@ class Finding(Record):
     verdict: Verdict
     reason: str
     """One sentence."""
+    code: Reason | None = None
+    """None in what earlier releases stored."""
+    proof: Proof | None = None
     calls: int = 0
     """Calls that reached it and were compared."""
     counterexample: Counterexample | None = None
@@ -151,6 +164,11 @@ class Judgement(Record):
 
     verdict: Verdict
     reason: str
+    code: Reason | None = None
+    proof: Proof | None = None
+    """Only if every changed function was proved."""
+    judge: str = ""
+    """The `crucible.fingerprint()` of the code that reached this verdict."""
     functions: tuple[Finding, ...] = ()
     tests: Parity | None = None
     finished: bool = True

@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass, field
 
+import crucible
 import forge
 from flows.stages.state import Cycle, Incumbent
 from handoff.history.merge import Conflict
@@ -131,7 +132,7 @@ def _place(cycle: Cycle, incumbent: Incumbent, standing: Standing, proposed: Pro
 
 
 def _grounds(cycle: Cycle, incumbent: Incumbent, unit: Unit, fingerprint: str) -> str:
-    """So new tests give an unproven rewrite another chance."""
+    """So new tests give an unproven rewrite another chance, and a new judge judges again."""
     settings = cycle.target.settings
     prefix = str(unit) if unit.qualname else f"{unit}::"
     tests = sorted(
@@ -140,5 +141,6 @@ def _grounds(cycle: Cycle, incumbent: Incumbent, unit: Unit, fingerprint: str) -
         if name == prefix or (not unit.qualname and name.startswith(prefix))
         for test in covering
     )
-    parts = (fingerprint, tests, settings.crucible.model_dump_json(), settings.workload)
+    judge = crucible.fingerprint(), settings.crucible.model_dump_json(), settings.public
+    parts = (fingerprint, tests, judge, settings.workload)
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]

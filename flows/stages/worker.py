@@ -66,7 +66,7 @@ class Shipment:
 
 @functools.cache
 def own_code() -> str:
-    root = Path(__file__).parent.parent
+    root = Path(__file__).parents[2]
     files = (
         file for name in ("crucible", "forge", "ouroboros") for file in (root / name).rglob("*.py")
     )

@@ -40,6 +40,7 @@ class AgentSettings(Section):
     models: tuple[ModelSettings, ...] = ()
     command: tuple[str, ...] = ()
     scope: Literal["function", "module"] = "function"
+    role: Literal["rewriter", "skeptic"] = "rewriter"
     network: bool = True
     env: tuple[str, ...] = ()
     read: tuple[str, ...] = ()
@@ -66,6 +67,7 @@ class AgentSettings(Section):
 
 class ForgeSettings(Section):
     min_gain: PositiveInt = 2
+    untested: bool = False
     linters: tuple[Literal["ruff", "mypy"], ...] = ("ruff", "mypy")
     tokens_per_cycle: NonNegativeInt = 500_000
     tokens_per_day: NonNegativeInt = 2_000_000

@@ -35,6 +35,7 @@ class DaskSettings(Section):
 class Settings(Section):
     sources: tuple[str, ...] = ()
     lane: tuple[str, ...] = ()
+    public: tuple[str, ...] | None = None
     python: str | None = None
     pytest_args: tuple[str, ...] = ()
     base: str | None = None
