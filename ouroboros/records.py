@@ -30,13 +30,18 @@ class Version(Record):
 
     base: str
     edits: Edits = {}
+    modes: Mapping[str, str] = {}
+    """Git's mode of each path whose mode the edits change. A submodule's edit is its commit id."""
 
-    def plus(self, edits: Edits) -> "Version":
-        return Version(base=self.base, edits={**self.edits, **edits})
+    def plus(self, edits: Edits, modes: Mapping[str, str] | None = None) -> "Version":
+        return Version(
+            base=self.base, edits={**self.edits, **edits}, modes={**self.modes, **(modes or {})}
+        )
 
     @property
     def key(self) -> str:
-        return hashlib.sha256(repr((self.base, sorted(self.edits.items()))).encode()).hexdigest()
+        parts = (self.base, sorted(self.edits.items()), *sorted(self.modes.items()))
+        return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
 class Unit(Record):
