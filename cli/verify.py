@@ -66,7 +66,7 @@ def _judge(
     clone = open_clone(repo)
     before, after = clone.fetch(base), clone.fetch(candidate)
     incumbent = Version(base=before)
-    challenger = incumbent.plus(clone.edits(before, after))
+    challenger = clone.between(before, after)
     # The candidate may add a module beside the base's.
     layout = find_layout({*clone.paths(incumbent), *challenger.edits}, settings.sources)
     target = replace(open_target(clone, before, settings), layout=layout)

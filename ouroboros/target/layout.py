@@ -24,9 +24,14 @@ NEVER_SOURCES = {"migrations", "vendor", "_vendor", "vendored", "third_party"}
 
 def is_judge(path: str) -> bool:
     """Whether a file is a test, belongs to one, or decides how tests run."""
+    name = path.rpartition("/")[2]
+    return is_test(path) or any(fnmatchcase(name, pattern) for pattern in SETTINGS_FILES)
+
+
+def is_test(path: str) -> bool:
+    """Whether a file is a test, or belongs to one."""
     *folders, name = path.split("/")
-    patterns = (*TEST_FILES, *SETTINGS_FILES)
-    return bool(TEST_FOLDERS & {*folders}) or any(fnmatchcase(name, p) for p in patterns)
+    return bool(TEST_FOLDERS & {*folders}) or any(fnmatchcase(name, p) for p in TEST_FILES)
 
 
 def is_under(path: str, parent: str) -> bool:

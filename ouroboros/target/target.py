@@ -18,6 +18,7 @@ from ouroboros.target import bytecode, sandbox
 from ouroboros.target.clone import Clone
 from ouroboros.target.environment import Environment, find_python, inspect
 from ouroboros.target.generated import copy_generated, find_generated, find_named
+from ouroboros.target.git import root_of
 from ouroboros.target.layout import Layout, find_layout
 
 log = logging.getLogger(__name__)
@@ -58,8 +59,7 @@ class Target:
 
     def fill(self, version: Version, folder: Path) -> None:
         """Make `folder` a checkout of `version` that can run."""
-        self.clone.check_out(version, folder)
-        copy_generated(self.generated, folder)
+        copy_generated(self.generated, self.clone.check_out(version, folder))
 
     @contextlib.contextmanager
     def scratch(self) -> Iterator[Path]:
@@ -79,9 +79,9 @@ class Target:
         with self.scratch() as scratch:
             copy = Copy(self, scratch)
             if isinstance(version, Path):
-                shutil.copytree(version, copy.tree, symlinks=True)
+                shutil.copytree(root_of(version), copy.checkout, symlinks=True)
             else:
-                self.fill(version, copy.tree)
+                self.fill(version, copy.checkout)
             ignore = shutil.ignore_patterns("__pycache__")
             shutil.copytree(Path(probe.__file__).parent, scratch / "lib" / PROBE, ignore=ignore)
             for name in ("home", "tmp"):
@@ -97,8 +97,14 @@ class Copy:
     scratch: Path
 
     @property
-    def tree(self) -> Path:
+    def checkout(self) -> Path:
+        """The whole repository."""
         return self.scratch / "tree"
+
+    @property
+    def tree(self) -> Path:
+        """The project's folder, where its paths start and its tests run."""
+        return self.checkout / self.target.clone.folder
 
     @property
     def roots(self) -> list[Path]:
@@ -151,7 +157,7 @@ class Copy:
 def open_clone(repo: Path) -> Clone:
     """Our clone of a repository, which is made at its first fetch."""
     folder = target_home(repo)
-    if folder.is_relative_to(repo):
+    if folder.is_relative_to(root_of(repo)):
         cause = f"{home()} is inside the repository, which Ouroboros never writes to."
         raise CannotRun(cause, "Set OUROBOROS_HOME to a folder outside it.")
     try:

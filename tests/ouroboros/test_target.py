@@ -184,3 +184,30 @@ def test_bytecode_that_a_library_has_is_used_and_never_written_to(tmp_path):
     source.write_text("print('newer')\n")
     assert imported() == "newer\n"
     assert own.read_bytes() == before
+
+
+def test_modes_links_and_submodules_are_part_of_a_version(make_project):
+    project = make_project({**SOURCE, "run.sh": "true\n", "data": "x", "old/file": "y"})
+    (project.path / "run.sh").chmod(0o755)
+    project.git("add", "run.sh")
+    project.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},vendor")
+    project.git("commit", "--quiet", "--message", "Before")
+    (project.path / "run.sh").chmod(0o644)
+    project.write({"data": None, "old/file": None})
+    (project.path / "data").symlink_to("run.sh")
+    (project.path / "old").rmdir()
+    project.write({"old": "a file now"})
+    project.git("add", "run.sh", "data", "old")
+    project.git("update-index", "--cacheinfo", f"160000,{'2' * 40},vendor")
+    project.git("commit", "--quiet", "--message", "After")
+    target, _ = project.open()
+    clone = target.clone
+    changed = clone.between(clone.fetch("HEAD~"), clone.fetch("HEAD"))
+    assert changed.modes == {"run.sh": "100644", "data": "120000"}
+    assert clone.read(changed, "vendor") == b"2" * 40
+    assert clone.read(changed.but(edits={}), "vendor") == b"1" * 40
+    assert clone.modes(changed)["vendor"] == "160000" and "old/file" not in clone.modes(changed)
+    with target.copy(changed) as copy:
+        assert not os.access(copy.tree / "run.sh", os.X_OK)
+        assert os.readlink(copy.tree / "data") == "run.sh"
+        assert (copy.tree / "vendor").is_dir() and (copy.tree / "old").is_file()
