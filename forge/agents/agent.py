@@ -1,7 +1,7 @@
 """The one interface that all agents stand behind."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from forge.brief import Brief
@@ -23,6 +23,8 @@ class Proposal:
     hypothesis: str
     edits: Edits
     steps: tuple[str, ...] = ()
+    drafts: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By qualname: the function's code after each step of a climb."""
 
 
 @dataclass(frozen=True)
