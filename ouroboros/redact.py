@@ -1,7 +1,12 @@
 """Clearing text from the target of secrets before it reaches a report, the ledger or a model."""
 
+import base64
+import functools
+import json
 import os
 import re
+from collections.abc import Iterable
+from urllib.parse import quote, unquote
 
 MASK = "[redacted]"
 SECRET_WORDS = r"passw(?:or)?d|secret|api_?key|access_?key|private_?key|auth_?token|access_token"
@@ -15,14 +20,64 @@ AFTER_A_LABEL = re.compile(
     rf"""(?i)((?:{SECRET_WORDS})['"]?\s*[:=]\s*b?['"])[^'"\n]+"""
     r"|(\bbearer )[\w.~+/=-]{8,}|(://[^/\s:@]{1,100}:)[^/\s@]+(?=@)"
 )
-SHORTEST_SECRET = 6
+# Settings pass these on to make a suite run. Masking them would only hide what reports must show.
+PLAIN_VARIABLE = re.compile(r"\w*PATH|\w*_(SETTINGS_)?MODULE|LANG\w*|LC_\w+|TZ|TERM|USER|CI")
+PASSWORD_IN_URL = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
+LOOKS_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?!.*://)\S+")
+SHORTEST_SECRET = 6  # shorter values, such as `true`, would match ordinary words
+# pytest cuts the middle out of a long value, and leaves about a dozen characters at each end.
+SHORTEST_FRAGMENT = 10
+LONGEST_FRAGMENT = 200  # which keeps the pattern small for a key of several kilobytes
+
+_concealed: set[str] = set()
+
+
+def conceal(variables: Iterable[str]) -> None:
+    """From now on the values of these variables are secrets, whatever their names."""
+    _concealed.update(variables)
+
+
+def is_secret(name: str) -> bool:
+    """Whether this variable of our environment holds a secret."""
+    value = os.environ.get(name, "")
+    if len(value) < SHORTEST_SECRET:
+        return False
+    if SECRET_VARIABLE.search(name):
+        return True
+    is_path = os.path.isabs(value) and os.path.exists(value)
+    return name in _concealed and not PLAIN_VARIABLE.fullmatch(name) and not is_path
+
+
+def without_known_secrets(text: str) -> str:
+    """Mask our environment's secrets alone: whole, escaped, encoded or in part."""
+    values = frozenset(os.environ[name] for name in [*os.environ] if is_secret(name))
+    return _pattern(values).sub(MASK, text) if values else text
 
 
 def redact(text: str, limit: int | None = 500) -> str:
     """Mask our environment's secrets and what looks like one, then cut the text short."""
-    for name, value in os.environ.items():
-        if len(value) >= SHORTEST_SECRET and SECRET_VARIABLE.search(name):
-            text = text.replace(value, MASK)
-    text = AFTER_A_LABEL.sub(lambda m: (m[1] or m[2] or m[3]) + MASK, SECRET_SHAPES.sub(MASK, text))
+    text = SECRET_SHAPES.sub(MASK, without_known_secrets(text))
+    text = AFTER_A_LABEL.sub(lambda m: (m[1] or m[2] or m[3]) + MASK, text)
     text = text.encode(errors="backslashreplace").decode()  # lone surrogates cannot be stored
     return text if limit is None or len(text) <= limit else f"{text[:limit]}..."
+
+
+@functools.lru_cache(maxsize=8)
+def _pattern(values: frozenset[str]) -> re.Pattern[str]:
+    passwords = {unquote(found) for value in values for found in PASSWORD_IN_URL.findall(value)}
+    secrets = values | {password for password in passwords if LOOKS_RANDOM.fullmatch(password)}
+    forms = {form for secret in secrets for form in _spellings(secret)}
+    for secret in filter(LOOKS_RANDOM.fullmatch, secrets):
+        ends = range(SHORTEST_FRAGMENT, min(len(secret), LONGEST_FRAGMENT))
+        forms |= {part for length in ends for part in (secret[:length], secret[-length:])}
+    longest_first = sorted(forms, key=len, reverse=True)
+    return re.compile("|".join(re.escape(f) for f in longest_first if len(f) >= SHORTEST_SECRET))
+
+
+def _spellings(secret: str) -> set[str]:
+    raw = os.fsencode(secret)
+    return {
+        *(secret, secret.strip() or secret, repr(secret)[1:-1], ascii(secret)[1:-1]),
+        *(repr(raw)[2:-1], json.dumps(secret)[1:-1], quote(raw, safe="")),
+        base64.b64encode(raw).decode().rstrip("="),
+    }
