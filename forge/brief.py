@@ -43,7 +43,8 @@ def open_functions(unit: Unit, text: str) -> list[str]:
 
 
 def covering_tests(
-    path: str, qualnames: Sequence[str], baseline: Baseline
+    path: str, qualnames: Sequence[str], baseline: Baseline, untested: bool = False
 ) -> dict[str, tuple[str, ...]]:
+    """With `untested`, a function that no test enters is kept too."""
     found = {name: baseline.covering.get(str(Unit(path=path, qualname=name))) for name in qualnames}
-    return {name: tests for name, tests in found.items() if tests}
+    return {name: tests or () for name, tests in found.items() if tests or untested}

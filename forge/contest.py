@@ -58,7 +58,7 @@ def hold_contest(
     except source.Unreadable as error:
         log.warning("Skipping %s, which %s", unit.path, error)
         return contest
-    covering = covering_tests(unit.path, qualnames, baseline)
+    covering = covering_tests(unit.path, qualnames, baseline, target.settings.forge.untested)
     if not covering:  # nothing could pass, so no agent is paid to try
         reason = failure(unit, "forge", Refusal.UNTESTED, "no passing test enters it")
         return contest.but(refused=(reason,) if qualnames else ())
@@ -92,6 +92,7 @@ def _played(contest: Contest, turns: Turns, guidance: Guidance, alone: str | Non
         agent
         for agent in agents_of(settings)
         if alone in (None, agent.name) and in_lane(agent.lane, contest.unit.path)
+        if turns.gate.brief.tests or not agent.reads_a_brief  # only a proof could pass it
     ]
 
     def under(strategy: Strategy) -> tuple[Offer, ...]:
@@ -115,7 +116,8 @@ def fingerprint(target: Target, incumbent: Version, unit: Unit) -> str:
     forge = target.settings.forge
     agents = [agent.model_dump_json() for agent in agents_of(target.settings)]
     skills = [skill.digest for skill in skills_of(target.settings).sound]
-    parts = (str(unit), code, agents, skills, forge.min_gain, forge.linters, _own_code())
+    gates = forge.min_gain, forge.linters, forge.untested
+    parts = (str(unit), code, agents, skills, gates, _own_code())
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 

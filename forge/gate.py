@@ -96,7 +96,9 @@ class Gate:
         except (source.Unreadable, SyntaxError) as error:
             return _refused(draft, Refusal.AGENT_FAILED, f"its code is not valid: {error}")
         diff = diff_of(unit.path, document.text, text)
-        return draft.but(id=identify(unit, diff), edits=edits, diff=diff, gain=gain)
+        return draft.but(
+            id=identify(unit, diff), edits=edits, diff=diff, gain=gain, drafts=proposal.drafts
+        )
 
     def _checked(self, candidate: Candidate, whole_module: bool) -> Candidate:
         unit, before = self.brief.unit, self.brief.document.text
@@ -108,7 +110,8 @@ class Gate:
         gain, least = metrics.cost(candidate.gain), self.target.settings.forge.min_gain
         if gain < least:
             return _refused(candidate, Refusal.NOT_SIMPLER, f"it gains {gain}, and needs {least}")
-        for name in sorted(changed & functions_in(after).keys()):
+        needs_tests = not self.target.settings.forge.untested
+        for name in sorted(changed & functions_in(after).keys()) if needs_tests else ():
             if not self.baseline.covering.get(str(unit.but(qualname=name))):
                 return _refused(candidate, Refusal.UNTESTED, f"no passing test enters {name}")
         if effects := gained_effects(before, after):
@@ -118,7 +121,8 @@ class Gate:
                 return _refused(candidate, Refusal.POOR_TASTE, objection)
         except Unchecked as error:
             return _refused(candidate, Refusal.UNCHECKED, str(error))
-        alone = unit.qualname and not others and _outline(before) <= _outline(after)
+        alone = unit.qualname and self.brief.tests and not others
+        alone = alone and _outline(before) <= _outline(after)
         place = _new_body(unit, before, after) if alone else None
         return self._tested(candidate, self.brief.tests if alone else None, place)
 

@@ -12,6 +12,7 @@ class Refusal(StrEnum):
     AGENT_FAILED = "the agent gave no usable answer"
     OVER_CEILING = "asking a model could pass a ceiling on tokens or money"
     TOUCHED_JUDGES = "it changes a test, test settings or a file outside its lane"
+    PUBLIC_NAME = "it removes a public name"
     NOT_SIMPLER = "it is not simpler by the minimum gain"
     POOR_TASTE = "a maintainer would not merge it"
     NEW_EFFECT = "it has a kind of effect that the code did not have"
@@ -61,6 +62,10 @@ class Candidate(Record):
     gain: Size
     steps: tuple[str, ...] = ()
     """The rules that were applied, in order, or the model that answered."""
+    drafts: Mapping[str, tuple[str, ...]] = {}
+    """By qualname: the function's code after each step of a climb, for the prover to check."""
+    parts: Mapping[str, str] = {}
+    """In a module's contest: the id of each part that it is made of, with what that rewrites."""
     tests: Parity | None = None
     refusal: Refusal | None = None
     detail: str = ""

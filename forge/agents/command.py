@@ -2,65 +2,30 @@
 
 import hashlib
 import os
-import shutil
-from dataclasses import replace
 from pathlib import Path
 
 from forge.agents.agent import AgentFailed, Proposal, Turn
 from forge.brief import Brief
+from forge.commands.runner import run_command, secrets_of
 from forge.prompt import for_command
 from ouroboros.records import Edits
-from ouroboros.redact import MASK
 from ouroboros.source import MAX_SOURCE_BYTES
-from ouroboros.target import Copy, sandbox
 from ouroboros.target.layout import is_judge
-
-SHORTEST_SECRET = 8
 
 
 def propose(brief: Brief, turn: Turn) -> Proposal | None:
     agent = turn.settings
     text = for_command(brief, turn)
     with turn.target.copy(turn.incumbent) as copy:
-        file = copy.scratch / "brief.md"
-        file.write_text(text, encoding="utf-8")
-        # Only whole arguments are replaced, so that braces in a script stay as they are.
-        places = {"{brief}": str(file), "{prompt}": text, "{path}": brief.unit.path}
-        command = [places.get(argument, argument) for argument in agent.command]
-        profile = copy.profile(network=agent.network, variables=agent.env, read=agent.read)
-        told = {"OUROBOROS_BRIEF": str(file), "OUROBOROS_UNIT": str(brief.unit)}
-        command[0], profile = _located(
-            command[0], copy, replace(profile, env={**profile.env, **told})
-        )
         before = _snapshot(copy.tree)
-        done = sandbox.run(command, copy.tree, profile, turn.seconds_left(), text.encode())
-        if done.status is None:
-            raise AgentFailed("its time ran out")
-        secrets = [v for name in agent.env if len(v := os.environ.get(name, "")) >= SHORTEST_SECRET]
-        if done.status:
-            output = done.output
-            for secret in secrets:
-                output = output.replace(secret, MASK)
-            raise AgentFailed(f"it ended with status {done.status}: {output.strip()[-500:]}")
+        output = run_command(agent, copy, text, turn.seconds_left(), brief.unit)
         edits = _edits(copy.tree, before)
-    if any(os.fsencode(secret) in (data or b"") for secret in secrets for data in edits.values()):
+    if output.complaint and not edits:
+        raise AgentFailed(output.complaint)
+    secrets = [*map(os.fsencode, secrets_of(agent))]
+    if any(secret in (data or b"") for secret in secrets for data in edits.values()):
         raise AgentFailed("it wrote the value of one of its variables into the code")
     return Proposal(f"Simplify as {agent.name} proposes", edits) if edits else None
-
-
-def _located(program: str, copy: Copy, profile: sandbox.Profile) -> tuple[str, sandbox.Profile]:
-    """A program that is only on the user's own PATH is made visible, and nothing beside it."""
-    if "/" not in program and shutil.which(program, path=profile.env["PATH"]):
-        return program, profile
-    if "/" in program and (copy.tree / program).is_relative_to(copy.tree) and program[0] != "~":
-        return program, profile
-    found = shutil.which(os.path.expanduser(program))
-    if found is None:
-        raise AgentFailed(f"there is no program called {program}")
-    if any(Path(found).is_relative_to(folder) for folder in profile.read):
-        return found, profile
-    real = Path(found).resolve()
-    return str(real), replace(profile, read=(*profile.read, real))
 
 
 def _snapshot(tree: Path) -> dict[str, str]:

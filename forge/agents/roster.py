@@ -29,13 +29,14 @@ MODEL_REPAIRS = 2
 
 
 def agents_of(settings: Settings) -> tuple[AgentSettings, ...]:
-    """Those of settings, then those of skills. One that needs a broken skill is left out."""
+    """Those of settings, then those of skills, less skeptics and any that need a broken skill."""
     names, skills = Counter(agent.name for agent in settings.agents), skills_of(settings)
     for name, count in names.items():
         if count > 1:
             raise CannotRun(f"Two agents are called `{name}`.", "Give each its own `name`.")
     absent = {*skills.set_aside, *settings.skills.skip}
-    named = [agent for agent in settings.agents or DEFAULT_AGENTS if _ready(agent, skills, absent)]
+    rewriters = [agent for agent in settings.agents if agent.role == "rewriter"]
+    named = [agent for agent in rewriters or DEFAULT_AGENTS if _ready(agent, skills, absent)]
     dropped_in = [AgentSettings(name=n, kind="skill") for n in skills.agents if n not in names]
     if not (named or dropped_in):
         cause = "Every agent needs a skill that is set aside or skipped."

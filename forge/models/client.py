@@ -4,24 +4,38 @@ import asyncio
 import ipaddress
 import json
 import os
+import re
 import time
 from dataclasses import replace
+from typing import Protocol
 
 import httpx
 
-from forge.agents.agent import Turn
-from forge.models.wire import Json, Reply, Request, read_reply, request_for
+from forge.models.purse import Purse
+from forge.models.wire import CUT_OFF, Json, Question, Reply, Request, read_reply, request_for
 from ouroboros.contest import Usage
 from ouroboros.redact import MASK
 from ouroboros.settings.forge import ModelSettings
 from ouroboros.target import sandbox
 
 RETRIED = (408, 409, 429)
+COMPLAINTS = (400, 404, 422, 500)
+"""How servers refuse a parameter: OpenRouter with 404, and llama-server with 500."""
+TOO_MUCH_ROOM = re.compile(r"max_(completion_)?tokens|maximum context length")
 FIRST_PAUSE = 1.0
 LONGEST_PAUSE = 60.0
 MAX_REPLY_BYTES = 5_000_000
 TEMPLATE_TOKENS = 600
 """Room for what a server adds around the messages and the tool."""
+REASONING_TOKENS = 8192
+"""Thinking counts against the length of an answer, so this much is given beside the code."""
+TOKEN_LENGTH = 3
+"""Characters of code in a token, erring low."""
+LEAST_ROOM = 2048
+"""Every server takes this much, so one that refuses it has another complaint."""
+LEAST_SECONDS = 120
+SLOW_TOKENS_A_SECOND = 25
+"""A request has the time to fill its room at this pace."""
 
 
 class NoAnswer(Exception):
@@ -36,18 +50,47 @@ class _Refused(NoAnswer):
         self.status, self.text, self.retry_after = status, text, retry_after
 
 
-def ask(model: ModelSettings, prompt: str, turn: Turn) -> Reply:
-    """Raises `NoAnswer`, or `OverCeiling` before anything is sent."""
+class _Dropped(NoAnswer):
+    """The connection broke after it was made, so tokens may have been used."""
+
+
+class Allowance(Protocol):
+    """The time and money that a question may take. An agent's turn is one."""
+
+    @property
+    def purse(self) -> Purse: ...
+
+    @property
+    def spent(self) -> list[Usage]: ...
+
+    def seconds_left(self) -> float: ...
+
+
+def ask(model: ModelSettings, question: Question, turn: Allowance) -> Reply:
+    """A whole answer. Raises `NoAnswer`, or `OverCeiling` before anything is sent."""
     key = _key_of(model)
-    request, retries = request_for(model, prompt, key), 0
+    room = model.max_tokens or REASONING_TOKENS + (question.code_length or 0) // TOKEN_LENGTH
+    request, reply = _sent(model, request_for(model, question, room, key), key, turn)
+    if reply.trouble == CUT_OFF and not model.max_tokens and request.room == room:
+        _, reply = _sent(model, request.with_room(2 * room), key, turn)  # it thought at length
+    if reply.trouble:
+        raise NoAnswer(reply.trouble)
+    return reply
+
+
+def _sent(
+    model: ModelSettings, request: Request, key: str | None, turn: Allowance
+) -> tuple[Request, Reply]:
+    """The request as the server took it in the end, and the reply."""
+    retries = 0
     while True:
         try:
-            return _metered(model, request, key, turn)
-        except _Refused as refusal:
-            if adapted := _adapted(request, refusal):
+            return request, _metered(model, request, key, turn)
+        except (_Refused, _Dropped) as error:
+            if isinstance(error, _Refused) and (adapted := _adapted(model, request, error)):
                 request = adapted
                 continue
-            pause = _pause(refusal, retries)
+            pause = _pause(error, retries)
             if pause is None or retries == model.retries or pause >= turn.seconds_left():
                 raise
         retries += 1
@@ -63,12 +106,13 @@ def _key_of(model: ModelSettings) -> str | None:
     return key
 
 
-def _metered(model: ModelSettings, request: Request, key: str | None, turn: Turn) -> Reply:
+def _metered(model: ModelSettings, request: Request, key: str | None, turn: Allowance) -> Reply:
     sandbox.require_open()  # no request may follow a stop
-    seconds = min(model.timeout, turn.seconds_left())
+    patience = model.timeout or max(LEAST_SECONDS, request.room / SLOW_TOKENS_A_SECOND)
+    seconds = min(patience, turn.seconds_left())
     # No token is shorter than a byte, so this bound holds for every tokenizer.
     size = len(json.dumps(request.body, ensure_ascii=False).encode(errors="replace"))
-    most = spent = _priced(model, size + TEMPLATE_TOKENS, model.max_tokens)
+    most = spent = _priced(model, size + TEMPLATE_TOKENS, request.room)
     turn.purse.reserve(most)
     try:
         reply = read_reply(model, asyncio.run(asyncio.wait_for(_post(request, key), seconds)))
@@ -84,6 +128,8 @@ def _metered(model: ModelSettings, request: Request, key: str | None, turn: Turn
         raise NoAnswer(f"it cannot be reached: {error}") from None
     except TimeoutError:
         raise NoAnswer(f"it did not answer in {seconds:.3g} s") from None
+    except (httpx.NetworkError, httpx.RemoteProtocolError) as error:
+        raise _Dropped(f"the connection was dropped: {type(error).__name__}") from None
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise NoAnswer(f"the connection failed: {type(error).__name__}") from None
     except (ValueError, RecursionError) as error:
@@ -127,24 +173,29 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _adapted(request: Request, refusal: _Refused) -> Request | None:
+def _adapted(model: ModelSettings, request: Request, refusal: _Refused) -> Request | None:
     """The request without something that this server says it does not take."""
     body = dict(request.body)
-    complaint = refusal.text if refusal.status in (400, 500) else ""
+    complaint = refusal.text.lower() if refusal.status in COMPLAINTS else ""
     if "max_tokens" in body and "unsupported_parameter" in complaint and "max_tokens" in complaint:
         body["max_completion_tokens"] = body.pop("max_tokens")
-    elif "tools" in body and ("tool" in complaint or "--jinja" in complaint):
+    elif "temperature" in body and "temperature" in complaint:
+        del body["temperature"]
+    elif "tools" in body and any(word in complaint for word in ("tool", "function", "--jinja")):
         del body["tools"]
+    elif not model.max_tokens and request.room > LEAST_ROOM and TOO_MUCH_ROOM.search(complaint):
+        return request.with_room(max(LEAST_ROOM, request.room // 2))
     else:
         return None
     return replace(request, body=body)
 
 
-def _pause(refusal: _Refused, retries: int) -> float | None:
-    if refusal.status not in RETRIED and refusal.status < 500:
-        return None
-    asked = refusal.retry_after
-    pause = float(asked) if asked.isdecimal() else FIRST_PAUSE * 2.0**retries
+def _pause(error: _Refused | _Dropped, retries: int) -> float | None:
+    pause = FIRST_PAUSE * 2.0**retries
+    if isinstance(error, _Refused):
+        if error.status not in RETRIED and error.status < 500:
+            return None
+        pause = float(error.retry_after) if error.retry_after.isdecimal() else pause
     return pause if pause <= LONGEST_PAUSE else None
 
 

@@ -1,22 +1,48 @@
 """The two APIs: what is sent, and how a reply is read."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ouroboros.settings.forge import ModelSettings
 
 SYSTEM = "You simplify Python code without changing what it does."
+NEUTRAL_SYSTEM = "You are an exacting Python programmer. Answer in the form that is asked for."
 TOOL = {"name": "propose_rewrite", "description": "Propose the simpler code."}
 SCHEMA = {
     "type": "object",
     "properties": {
         "hypothesis": {"type": "string", "description": "The change, as a commit subject."},
         "code": {"type": "string", "description": "The whole rewritten code."},
+        "files": {
+            "type": "array",
+            "description": "Only where the task allows it: other files, new or changed.",
+            "items": {
+                "type": "object",
+                "properties": {"path": {"type": "string"}, "text": {"type": "string"}},
+                "required": ["path", "text"],
+            },
+        },
     },
     "required": ["code"],
 }
+CUT_OFF = "its answer was cut off at `max_tokens`"
+TROUBLES = {
+    "length": CUT_OFF,
+    "max_tokens": CUT_OFF,
+    "model_context_window_exceeded": "its answer was cut off where its context ends",
+    "error": "its answer was cut off by an error",
+    "refusal": "it refused to answer",
+    "content_filter": "it refused to answer",
+}
 Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    code_length: int | None = None
+    """Of the code that is to be rewritten. None if plain text is wanted, and no tool is offered."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +50,17 @@ class Request:
     url: str
     headers: dict[str, str]
     body: Json
+
+    @property
+    def room_key(self) -> str:
+        return "max_tokens" if "max_tokens" in self.body else "max_completion_tokens"
+
+    @property
+    def room(self) -> int:
+        return int(self.body[self.room_key])
+
+    def with_room(self, room: int) -> "Request":
+        return replace(self, body={**self.body, self.room_key: room})
 
 
 @dataclass(frozen=True)
@@ -48,22 +85,25 @@ class Reply:
         return fits and self.tool_name == TOOL["name"]
 
 
-def request_for(model: ModelSettings, prompt: str, key: str | None) -> Request:
-    url, user = model.url.rstrip("/"), {"role": "user", "content": prompt}
-    body: Json = {"model": model.model, "max_tokens": model.max_tokens}
+def request_for(model: ModelSettings, question: Question, room: int, key: str | None) -> Request:
+    """`room` is the most tokens that the answer may have."""
+    url, user = model.url.rstrip("/"), {"role": "user", "content": question.text}
+    wants_code = question.code_length is not None
+    system = SYSTEM if wants_code else NEUTRAL_SYSTEM
+    body: Json = {"model": model.model, "max_tokens": room}
     if model.temperature is not None:
         body["temperature"] = model.temperature
     if model.api == "anthropic":
         headers = {"anthropic-version": "2023-06-01", **({"x-api-key": key} if key else {})}
-        body |= {"system": SYSTEM, "messages": [user]}
+        body |= {"system": system, "messages": [user]}
         tool: Json = {**TOOL, "input_schema": SCHEMA}
         url = f"{url.removesuffix('/v1')}/v1/messages"
     else:
         headers = {"authorization": f"Bearer {key}"} if key else {}
-        body["messages"] = [{"role": "system", "content": SYSTEM}, user]
+        body["messages"] = [{"role": "system", "content": system}, user]
         tool = {"type": "function", "function": {**TOOL, "parameters": SCHEMA}}
         url = f"{url}/chat/completions"
-    return Request(url, headers, body | ({"tools": [tool]} if model.tools else {}))
+    return Request(url, headers, body | ({"tools": [tool]} if model.tools and wants_code else {}))
 
 
 def read_reply(model: ModelSettings, data: Json) -> Reply:
@@ -82,7 +122,7 @@ def _openai(data: Json) -> Reply:
     return Reply(
         text=content if isinstance(content, str) else _text_of(content),
         tool_arguments=calls[0]["function"]["arguments"] if calls else None,
-        trouble=_trouble(choice.get("finish_reason")),
+        trouble=TROUBLES.get(str(choice.get("finish_reason"))),
         tokens=_tokens(data, "prompt_tokens", "completion_tokens"),
         tool_name=calls[0]["function"].get("name") if calls else None,
     )
@@ -93,7 +133,7 @@ def _anthropic(data: Json) -> Reply:
     return Reply(
         text=_text_of(data["content"]),
         tool_arguments=calls[0]["input"] if calls else None,
-        trouble=_trouble(data.get("stop_reason")),
+        trouble=TROUBLES.get(str(data.get("stop_reason"))),
         tokens=_tokens(data, "input_tokens", "output_tokens"),
         tool_name=calls[0].get("name") if calls else None,
     )
@@ -101,12 +141,6 @@ def _anthropic(data: Json) -> Reply:
 
 def _text_of(blocks: list[Json]) -> str:
     return "".join(block["text"] for block in blocks if block["type"] == "text")
-
-
-def _trouble(reason: object) -> str | None:
-    if reason in ("length", "max_tokens"):
-        return "its answer was cut off at `max_tokens`"
-    return "it refused to answer" if reason in ("refusal", "content_filter") else None
 
 
 def _tokens(data: Json, *keys: str) -> tuple[int, int] | None:

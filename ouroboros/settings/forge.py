@@ -1,6 +1,6 @@
 """Settings of the Forge and its agents. docs/agents.md says what each is for."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import (
     Field,
@@ -13,6 +13,9 @@ from pydantic import (
 
 from ouroboros.settings.section import Section
 
+# A module takes longer to rewrite than a function, and its brief holds all of its code.
+MODULE_DEFAULTS = {"timeout": 1800, "brief_characters": 100_000}
+
 
 class ModelSettings(Section):
     model: str
@@ -20,11 +23,11 @@ class ModelSettings(Section):
     api: Literal["openai", "anthropic"] = "openai"
     key_variable: str | None = Field(default=None, pattern=r"^[A-Z_][A-Z0-9_]*$")
     tools: bool = True
-    max_tokens: PositiveInt = 2048
+    max_tokens: PositiveInt | None = None
     temperature: NonNegativeFloat | None = None
     input_price: NonNegativeFloat = 0
     output_price: NonNegativeFloat = 0
-    timeout: PositiveFloat = 120
+    timeout: PositiveFloat | None = None
     retries: NonNegativeInt = 2
 
 
@@ -39,6 +42,8 @@ class AgentSettings(Section):
     brief_characters: int = Field(default=12_000, ge=1000)
     models: tuple[ModelSettings, ...] = ()
     command: tuple[str, ...] = ()
+    preset: Literal["claude", "codex", "gemini", "aider"] | None = None
+    arguments: tuple[str, ...] = ()
     scope: Literal["function", "module"] = "function"
     role: Literal["rewriter", "skeptic"] = "rewriter"
     network: bool = True
@@ -53,8 +58,22 @@ class AgentSettings(Section):
     def reads_a_brief(self) -> bool:
         return self.kind in ("command", "model")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_defaults(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        defaults: dict[str, Any] = {**MODULE_DEFAULTS} if given.get("scope") == "module" else {}
+        if isinstance(preset := given.get("preset"), str):
+            defaults |= {"name": preset, "kind": "command", "command": (preset,)}
+        return defaults | given
+
     @model_validator(mode="after")
     def _has_what_its_kind_needs(self) -> Self:
+        if self.kind != "command" and (self.preset or self.arguments):
+            raise ValueError('only an agent of kind "command" takes `preset` or `arguments`')
+        if self.role == "skeptic" and not self.reads_a_brief:
+            raise ValueError("only a model or a command can be a skeptic")
         for kind, key in (("command", "command"), ("model", "models")):
             if self.kind == kind and not getattr(self, key):
                 raise ValueError(f'an agent of kind "{kind}" needs `{key}`')

@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from forge import consult, try_agents
 from forge.models import client
 from ouroboros.contest import Attempt, Refusal, Usage
 from ouroboros.records import Counterexample, Finding, Judgement, Size, Unit, Verdict
@@ -18,7 +19,7 @@ GOOD = '''def price(count, member):
     return max(count, 0) * (0x08 if member else 10)
 '''
 WRONG = GOOD.replace("10", "11")
-HANG = object()
+HANG, DROP = object(), object()
 
 
 def said(content, finish="stop", **message):
@@ -36,6 +37,8 @@ class Handler(BaseHTTPRequestHandler):
         self.server.requests.append((self.path, self.headers, body))
         replies = self.server.replies
         reply = replies.pop(0) if len(replies) > 1 else replies[0]
+        if reply is DROP:
+            return
         if reply is HANG:
             self.server.closing.wait()
             return
@@ -106,12 +109,49 @@ def test_busy_and_fussy_servers_are_asked_again(contest_on, serve):
     assert server.requests[-1][2].keys() == {"model", "messages", "max_completion_tokens"}
 
 
+def test_what_a_model_refuses_is_left_out_and_a_dropped_connection_is_retried(contest_on, serve):
+    server = serve(
+        (400, {"error": {"message": "'temperature' does not support 0.2 with this model"}}),
+        (404, {"error": {"message": "No endpoints found that support tool use."}}),
+        (400, {"error": {"message": "max_tokens is too large: 8260."}}),
+        DROP,
+        fenced(GOOD),
+        temperature=0.2,
+    )
+    assert contest_on(agents=agent(server))().ranked
+    first, last = (server.requests[index][2] for index in (0, -1))
+    assert last.keys() == {"model", "messages", "max_tokens"}
+    assert last["max_tokens"] == first["max_tokens"] // 2 > 4096
+
+
+@pytest.mark.parametrize(("settings", "asked"), [({}, 2), ({"max_tokens": 500}, 1)])
+def test_a_cut_off_answer_gets_more_room_unless_settings_fix_it(contest_on, serve, settings, asked):
+    server = serve(said(None, "length"), fenced(GOOD), **settings)
+    assert bool(contest_on(agents=agent(server))().ranked) == (asked == 2)
+    rooms = [body["max_tokens"] for _, _, body in server.requests]
+    assert rooms == [rooms[0], 2 * rooms[0]][:asked]
+
+
+def test_a_model_can_be_asked_for_text_and_a_skeptic_enters_no_contest(contest_on, serve):
+    down, up = serve((503, {})), serve(said("<think>Hm.</think>Try -1."))
+    hold = contest_on(agents=agent(down, up, role="skeptic"))
+    answer = consult(hold.target, hold.incumbent, hold.target.settings.agents[0], "Which input?")
+    assert (answer.text, answer.failure, answer.spent.tokens) == ("Try -1.", None, 120)
+    assert prompt(up) == "Which input?" and "tools" not in up.requests[0][2]
+    assert hold().usage.keys() == {"rules", "ruff"}
+    first, second = try_agents(hold.target, hold.incumbent)
+    assert "503" in first.failure and second.text == "model-1 answers"
+
+
 @pytest.mark.parametrize(
     ("reply", "detail"),
     [
         ((503, {}), "answered 503"),
         ((200, {"error": {"code": 402, "message": "no credit"}}), "answered 402"),
         (said(GOOD, "length"), "cut off"),
+        (said(GOOD, "error"), "cut off by an error"),
+        (said(GOOD, "model_context_window_exceeded"), "where its context ends"),
+        (DROP, "was dropped"),
         (said(None), "is empty"),
         (said("I like turtles!"), "does not parse"),
         (fenced("def other(): ...\n"), "does not define price"),

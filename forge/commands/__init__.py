@@ -1,0 +1,1 @@
+"""Running a coding CLI in the sandbox."""
