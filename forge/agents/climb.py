@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from forge.agents.agent import Proposal, Turn
 from forge.agents.lessons import lessons_from
 from forge.brief import Brief
-from forge.document import Excerpt
+from forge.document import WRAPPER, Excerpt
 from forge.taste.golf import golf
 from forge.taste.keepsakes import lost, lost_comments
 from forge.taste.linters import Unchecked
@@ -26,15 +26,22 @@ class Step:
     least_gain: int = 1
 
 
+@dataclass(frozen=True)
+class Taken:
+    step: Step
+    code: str
+    """After it."""
+
+
 Steps = Callable[[Excerpt, str], Iterable[Step]]
 """The steps that could be taken from an excerpt's code as it now is, best first."""
 
 
 def climb(
     excerpt: Excerpt, steps: Steps, allowed: Callable[[str, str], bool]
-) -> tuple[str, list[Step]]:
+) -> tuple[str, list[Taken]]:
     """Each step lowers the cost, so this ends, and a second climb finds nothing."""
-    code, taken = excerpt.code, list[Step]()
+    code, taken = excerpt.code, list[Taken]()
     useless: set[Hashable] = set()
     while True:
         for step in steps(excerpt, code):
@@ -43,7 +50,7 @@ def climb(
             new = step.make()
             if _improves(code, new, step.least_gain) and allowed(code, new):
                 code = new
-                taken.append(step)
+                taken.append(Taken(step, code))
                 break
             useless.add((step.name, step.place))
         else:
@@ -51,7 +58,7 @@ def climb(
 
 
 def propose_steps(brief: Brief, turn: Turn, steps: Steps) -> Proposal | None:
-    text, taken = _climb_all(brief, turn, steps, careful=False)
+    text, climbs = _climb_all(brief, turn, steps, careful=False)
     if metrics.cost(metrics.measure(brief.document.text) - metrics.measure(text)) < (
         turn.target.settings.forge.min_gain
     ):
@@ -59,18 +66,23 @@ def propose_steps(brief: Brief, turn: Turn, steps: Steps) -> Proposal | None:
     try:
         if turn.critic.objection(turn.critic.lay_out(text)):
             # Linters are too slow to ask at each step, unless one of the steps offends them.
-            text, taken = _climb_all(brief, turn, steps, careful=True)
+            text, climbs = _climb_all(brief, turn, steps, careful=True)
     except Unchecked:
         pass  # the gate will refuse it, and say why
+    taken = [each.step for climbed in climbs.values() for each in climbed]
     if not taken:
         return None
+    drafts = {
+        qualname: tuple(each.code.removeprefix(WRAPPER) for each in climbed)
+        for qualname, climbed in climbs.items()
+    }
     edits = {brief.unit.path: brief.document.encode(text)}
-    return Proposal(_hypothesis(taken), edits, tuple(step.name for step in taken))
+    return Proposal(_hypothesis(taken), edits, tuple(step.name for step in taken), drafts)
 
 
-def _climb_all(brief: Brief, turn: Turn, steps: Steps, careful: bool) -> tuple[str, list[Step]]:
+def _climb_all(brief: Brief, turn: Turn, steps: Steps, careful: bool) -> tuple[str, dict[str, list[Taken]]]:
     lessons, critic = lessons_from(brief), turn.critic
-    text, taken = brief.document.text, list[Step]()
+    text, climbs = brief.document.text, {}
 
     def allowed(before: str, after: str) -> bool:
         turn.seconds_left()
@@ -83,10 +95,11 @@ def _climb_all(brief: Brief, turn: Turn, steps: Steps, careful: bool) -> tuple[s
 
     for qualname in brief.covering:
         excerpt = Excerpt.of(text, qualname)
-        code, more = climb(excerpt, open_steps, allowed)
+        code, taken = climb(excerpt, open_steps, allowed)
         text = excerpt.file_with(code)
-        taken += more
-    return text, taken
+        if taken:
+            climbs[qualname] = taken
+    return text, climbs
 
 
 def _improves(before: str, after: str, least_gain: int) -> bool:

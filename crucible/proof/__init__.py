@@ -1,0 +1,10 @@
+"""Proofs that a rewrite only rearranges code, and that a branch can never run.
+
+`statements` lowers each version to a `program`, the `machine` runs one to its next event, and
+`lockstep` requires the same events of both. docs/proofs.md has the method and the assumptions.
+"""
+
+from crucible.proof.dead import Dead, unreachable
+from crucible.proof.prover import prove
+
+__all__ = ["Dead", "prove", "unreachable"]

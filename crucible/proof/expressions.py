@@ -1,0 +1,274 @@
+"""Lowering, second part: expressions, each of which leaves one value on the stack."""
+
+import ast
+from collections.abc import Hashable, Sequence
+
+from crucible.proof.limits import Refused
+from crucible.proof.module import SCOPE_READERS
+from crucible.proof.names import Closure, Comprehension, Names, targets
+from crucible.proof.outline import is_literal
+from crucible.proof.program import Label
+from crucible.proof.values import ANY, BOOL, DICT, LIST, MISSING, NOTHING, SET, STR, constant
+from crucible.proof.variables import Scope, Variables, literal
+
+CONTAINERS = {ast.ListComp: (LIST, "append"), ast.SetComp: (SET, "add"), ast.DictComp: (DICT, "")}
+# `eval`, `exec` and the like as attributes: of `builtins`, or of a data frame, which does the same.
+SCOPE_METHODS = SCOPE_READERS - {"dir", "vars", "super"}
+
+
+class Expressions(Variables):
+    def call(self, node: ast.Call, variable: str) -> None:
+        raise NotImplementedError
+
+    def closure(self, node: Closure) -> None:
+        raise NotImplementedError
+
+    def value(self, node: ast.expr | None, variable: str = "") -> None:
+        """`variable` will hold it. That only helps to pair the new lists of the two versions."""
+        match node:
+            case None:
+                self.push(NOTHING)
+            case ast.Name(name):
+                self.load(name)
+            case _ if is_literal(node):
+                self.push(literal(ast.literal_eval(node)))
+            case ast.Call():
+                self.call(node, variable)
+            case ast.Attribute(owner, name):
+                self.value(owner)
+                self.perform("get an attribute", 1, self.attribute(name))
+            case ast.Subscript(owner, index):
+                self.values(owner, index)
+                self.perform("get an item", 2)
+            case ast.Slice(lower, upper, step):
+                self.values(lower, upper, step)
+                self.emit("build", ("slice", 3), -2)
+            case ast.BoolOp() | ast.IfExp() | ast.Compare():
+                self._choice(node, variable)
+            case ast.UnaryOp() | ast.BinOp():
+                self._arithmetic(node)
+            case ast.Tuple() | ast.List() | ast.Set() | ast.Dict():
+                self._display(node, variable)
+            case ast.ListComp() | ast.SetComp() | ast.DictComp():
+                self._comprehension(node, variable)
+            case ast.Lambda() | ast.GeneratorExp():
+                self.closure(node)
+            case ast.NamedExpr(ast.Name(name), value):
+                self.value(value, name)
+                self.copy(-1)
+                self.store(name)
+            case ast.JoinedStr() | ast.FormattedValue():
+                self._text(node)
+            case ast.Await(value) | ast.Yield(value) | ast.YieldFrom(value):
+                self.value(value)
+                self.perform(type(node).__name__, 1)
+            case _:
+                raise Refused(f"{type(node).__name__} is not modelled")
+
+    def values(self, *nodes: ast.expr | None) -> None:
+        for node in nodes:
+            self.value(node)
+
+    def attribute(self, name: str) -> str:
+        if name in SCOPE_METHODS or name in self.outline.extra_names:
+            raise Refused(f"it uses {name}")
+        return self.mangled(name)
+
+    def branch(self, node: ast.expr, answer: bool, label: Label) -> None:
+        """Jump if the condition's truth is `answer`."""
+        self.value(node)
+        self.emit("truth")
+        self.jump_if(answer, label)
+
+    def assign(self, target: ast.expr) -> None:
+        """Takes the value from the stack."""
+        match target:
+            case ast.Name(name):
+                self.store(name)
+            case ast.Attribute(owner, name):
+                self.value(owner)
+                self.perform("set an attribute", 2, self.attribute(name), ())
+            case ast.Subscript(owner, index):
+                self.values(owner, index)
+                self.perform("set an item", 3, results=())
+            case ast.Tuple(items) | ast.List(items):
+                stars = tuple(isinstance(item, ast.Starred) for item in items)
+                self.perform("unpack", 1, stars, (ANY,) * len(items))
+                for item in items:
+                    self.assign(item.value if isinstance(item, ast.Starred) else item)
+            case _:
+                raise Refused(f"{type(target).__name__} is not modelled")
+
+    def one_by_one(self, nodes: Sequence[ast.expr], shape: Hashable) -> None:
+        """For parts that the interpreter may unpack, hash or format before it takes the next.
+
+        When it does so depends on its version, so an event after each part stands for that.
+        """
+        for index, node in enumerate(nodes):
+            self.value(node.value if isinstance(node, ast.Starred) else node)
+            self.perform("take a part", 1, (shape, index, isinstance(node, ast.Starred)))
+
+    def iterate(self, node: ast.expr, is_async: bool) -> None:
+        self.value(node)
+        self.perform("iter", 1, is_async)
+
+    def next_item(self, iterator: int, is_async: bool, exhausted: Label) -> None:
+        """Once it is exhausted, the stack has one more value, which is of no use."""
+        self.copy(iterator)
+        self.perform("next", 1, is_async, (ANY | MISSING,))
+        self.emit("is missing", growth=1)
+        self.jump_if(True, exhausted)
+
+    def _choice(self, node: ast.BoolOp | ast.IfExp | ast.Compare, variable: str) -> None:
+        end, other = Label(), Label()
+        match node:
+            case ast.BoolOp(operator, [*firsts, last]):
+                for first in firsts:
+                    self.value(first)
+                    self._leave_if(isinstance(operator, ast.Or), end)
+                self.value(last, variable)
+            case ast.IfExp(test, then, orelse):
+                self.branch(test, False, other)
+                self.value(then, variable)
+                self.jump(end)
+                self.place(other)
+                self.value(orelse, variable)
+            case ast.Compare(left, [operator], [right]):
+                self.values(left, right)
+                self._compare(operator)
+                return
+            case ast.Compare(left, operators, rights):
+                self.value(left)
+                for link, right in zip(operators[:-1], rights, strict=False):
+                    self.value(right)
+                    self.lift(-2)
+                    self.copy(-2)
+                    self._compare(link)
+                    self._leave_if(False, other)
+                self.value(rights[-1])
+                self._compare(operators[-1])
+                self.jump(end)
+                self.place(other)
+                self.trim(self.depth - 2, keep=1)
+        self.place(end)
+
+    def _leave_if(self, answer: bool, label: Label) -> None:
+        self.copy(-1)
+        self.emit("truth")
+        self.jump_if(answer, label)
+        self.pop()
+
+    def _compare(self, operator: ast.cmpop) -> None:
+        if isinstance(operator, ast.Is | ast.IsNot):
+            self.perform("is", 2, results=(BOOL,), raises=False)
+        elif isinstance(operator, ast.In | ast.NotIn):
+            self.perform("contains", 2, results=(BOOL,))
+        else:
+            self.perform("compare", 2, type(operator).__name__)
+        if isinstance(operator, ast.IsNot | ast.NotIn):
+            self.emit("truth")
+            self.emit("not")
+
+    def _arithmetic(self, node: ast.UnaryOp | ast.BinOp) -> None:
+        match node:
+            case ast.UnaryOp(ast.Not(), operand):
+                self.value(operand)
+                self.emit("truth")
+                self.emit("not")
+            case ast.UnaryOp(operator, operand):
+                self.value(operand)
+                self.perform("operator", 1, type(operator).__name__)
+            case ast.BinOp(ast.Constant(str(template)), ast.Mod(), ast.Tuple(items)):
+                # The compiler may turn this into an f-string.
+                self.one_by_one(items, template)
+                self.perform("interpolate", len(items), template)
+            case ast.BinOp(left, binary, right):
+                self.values(left, right)
+                self.perform("operator", 2, type(binary).__name__)
+
+    def _display(self, node: ast.Tuple | ast.List | ast.Set | ast.Dict, variable: str) -> None:
+        if isinstance(node, ast.Dict):
+            self._dictionary(node, variable)
+        elif isinstance(node, ast.Set) or any(isinstance(i, ast.Starred) for i in node.elts):
+            shape = type(node).__name__, len(node.elts), all(map(is_literal, node.elts))
+            self.one_by_one(node.elts, shape)
+            self.perform("display", len(node.elts), shape)
+        elif isinstance(node, ast.Tuple):
+            self.values(*node.elts)
+            self.emit("build", ("tuple", len(node.elts)), 1 - len(node.elts))
+        else:
+            self.emit("new", (LIST, variable), 1)
+            for item in node.elts:
+                self._add(self.depth - 1, "append", item)
+
+    def _dictionary(self, node: ast.Dict, variable: str) -> None:
+        keys = [key.value for key in node.keys if isinstance(key, ast.Constant)]
+        if len({*keys}) == len(node.keys):
+            self.emit("new", (DICT, variable), 1)
+            for key, value in zip(node.keys, node.values, strict=True):
+                self.value(value)
+                self.copy(-2)
+                self.value(key)
+                self.perform("set an item", 3, results=())
+            return
+        shape = tuple(key is None for key in node.keys)
+        parts = [part for pair in zip(node.keys, node.values, strict=True) for part in pair if part]
+        self.one_by_one(parts, shape)
+        self.perform("display", len(parts), shape, (DICT,))
+
+    def _add(self, container: int, method: str, item: ast.expr) -> None:
+        self.copy(container)
+        self.perform("get an attribute", 1, method)
+        self.value(item)
+        self.perform("call", 2, ())
+        self.pop()
+
+    def _comprehension(self, node: Comprehension, variable: str) -> None:
+        base, first, outer = self.depth, node.generators[0], self.scope
+        self.emit("new", (CONTAINERS[type(node)][0], variable), 1)
+        self.iterate(first.iter, bool(first.is_async))
+        own = targets(node)
+        cells = Names(node).captured.intersection(own)
+        self.scope = Scope(outer.function, outer.names, outer.owner, cells=cells, parent=outer)
+        with self.within(frames=self.region.frames + 1):
+            self.declare(self.scope, own)
+            self._loops(node, 0, base, base + 1)
+        self.scope = outer
+        self.trim(base + 1)
+
+    def _loops(self, node: Comprehension, level: int, result: int, iterator: int) -> None:
+        loop, depth = node.generators[level], self.depth
+        again, done = Label(), Label()
+        self.place(again)
+        self.next_item(iterator, bool(loop.is_async), done)
+        self.assign(loop.target)
+        for test in loop.ifs:
+            self.branch(test, False, again)
+        if inner := node.generators[level + 1 :]:
+            self.iterate(inner[0].iter, bool(inner[0].is_async))
+            self._loops(node, level + 1, result, depth)
+            self.trim(depth)
+        elif isinstance(node, ast.DictComp):
+            self.values(node.key, node.value)
+            self.copy(result)
+            self.lift(-3)
+            self.perform("set an item", 3, results=())
+        else:
+            self._add(result, CONTAINERS[type(node)][1], node.elt)
+        self.jump(again)
+        self.place(done)
+
+    def _text(self, node: ast.JoinedStr | ast.FormattedValue) -> None:
+        if isinstance(node, ast.FormattedValue):
+            self.value(node.value)
+            if node.conversion != -1:
+                self.perform("convert", 1, node.conversion)
+            self.value(node.format_spec)
+            self.perform("format", 2)
+        elif len(node.values) == 1:  # `__format__` may return a subclass, and nothing joins it
+            self.value(node.values[0])
+        elif node.values:
+            self.values(*node.values)
+            self.perform("join", len(node.values), results=(STR,), raises=False)
+        else:
+            self.push(constant(""))

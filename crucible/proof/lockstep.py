@@ -1,0 +1,184 @@
+"""Running both versions side by side, and requiring the same events of them."""
+
+import ast
+import heapq
+from collections import defaultdict
+from collections.abc import Iterator
+
+from crucible.proof.calls import Code
+from crucible.proof.limits import Budget, Refused
+from crucible.proof.machine import PROPAGATE, RETURN, TRUTH, UNBOUND_READ, Event, advance, catch
+from crucible.proof.names import Names, parameters
+from crucible.proof.operations import Split, keeps_operands
+from crucible.proof.outline import same, same_header
+from crucible.proof.program import Instruction, Region
+from crucible.proof.state import State, Symbols, generalised
+from crucible.proof.statements import lower
+from crucible.proof.values import ANY, OBJECT, Value, boolean, held, leaves
+from crucible.proof.variables import Subject
+
+STATES_APART = (1, 6)
+"""How many states a meeting point may keep. The second try is for what a flag decides."""
+OUTSIDE = Instruction("throw", None, Region())
+"""The last instruction of each program: the handler of what nothing else handles."""
+
+
+class Mismatch(Refused):
+    """Keeping more states apart may help."""
+
+
+def require_alike(old: Subject, new: Subject, budget: Budget, count_frames: bool) -> None:
+    """Raises `Refused`, unless the two perform the same events on every path."""
+    if isinstance(old.node, ast.Lambda) or isinstance(new.node, ast.Lambda):
+        headers = same(old.node.args, new.node.args)
+    else:
+        headers = same_header(old.node, new.node)
+    if not headers or Names(old.node).yields != Names(new.node).yields:
+        raise Refused("the signatures differ, or only one is a generator")
+    programs = [[*lower(subject, budget), OUTSIDE] for subject in (old, new)]
+    closures: dict[tuple[ast.AST, ast.AST], tuple[Subject, Subject]] = {}
+    for apart in STATES_APART:
+        search = Search(programs, budget, apart, count_frames)
+        try:
+            search.run(len(parameters(old.node)))
+        except Mismatch:
+            if apart == STATES_APART[-1] or not search.has_generalised:
+                raise
+        else:
+            closures = search.closures
+            break
+    for pair in closures.values():
+        if not same(pair[0].node, pair[1].node):
+            require_alike(*pair, budget, count_frames)
+
+
+class Search:
+    def __init__(
+        self, programs: list[list[Instruction]], budget: Budget, apart: int, count_frames: bool
+    ) -> None:
+        self.programs, self.budget = programs, budget
+        self.apart, self.count_frames = apart, count_frames
+        self.symbols = Symbols()
+        self.stored: dict[tuple[int, ...], list[State]] = defaultdict(list)
+        self.waiting: list[tuple[int, int, State]] = []
+        """Stored states, the earliest in the code first, so that paths meet before they go on."""
+        self.closures: dict[tuple[ast.AST, ast.AST], tuple[Subject, Subject]] = {}
+        self.has_generalised = False
+
+    def run(self, arguments: int) -> None:
+        given = [self.symbols.new(ANY) for _ in range(arguments)]
+        running = [State([0, 0], [given, [*given]], {})]
+        while running or self.waiting:
+            if running:
+                running += self._step(running.pop())
+                continue
+            state = heapq.heappop(self.waiting)[-1]
+            if any(state is each for each in self.stored[tuple(state.addresses)]):
+                running.append(state.copy())
+
+    def _step(self, state: State) -> Iterator[State]:
+        try:
+            old = advance(self.programs[0], state, 0, self.budget)
+            new = advance(self.programs[1], state, 1, self.budget)
+        except Split as split:
+            self.budget.spend(len(state.stacks[0]))
+            yield from split.states
+            return
+        self._match(state, old, new)
+        if old.operation in (RETURN, PROPAGATE):
+            return
+        state.forget()
+        if state.may_meet:
+            self._meet(state)
+        else:
+            yield from self._outcomes(state, old, new)
+
+    def _match(self, state: State, old: Event, new: Event) -> None:
+        operation = old.operation
+        if operation != new.operation:
+            raise Mismatch(f"one version does {operation[:2]}, and the other {new.operation[:2]}")
+        count = operation.operands
+        olds, news = (stack[len(stack) - count :] for stack in state.stacks)
+        if olds != news:
+            self._share_operands(state, count)
+            olds, news = (stack[len(stack) - count :] for stack in state.stacks)
+        if olds != news:
+            raise Mismatch(f"the operands of {operation[:2]} differ")
+        if operation in (RETURN, PROPAGATE):
+            return
+        if _handled(state, 0, old) != _handled(state, 1, new):
+            raise Mismatch(f"another exception is being handled at {operation[:2]}")
+        if self.count_frames and old.region.frames != new.region.frames:
+            raise Refused("a warning may name another frame")
+        lent = 0 if keeps_operands(operation, olds) else count
+        first, second = (held(stack[: len(stack) - lent]) for stack in state.stacks)
+        if first != second:
+            raise Mismatch(f"only one version keeps an object alive at {operation[:2]}")
+        ours, theirs = operation.detail, new.operation.detail
+        if isinstance(ours, Code) and isinstance(theirs, Code) and ours.subject and theirs.subject:
+            self.closures[ours.subject.node, theirs.subject.node] = ours.subject, theirs.subject
+
+    def _share_operands(self, state: State, count: int) -> None:
+        olds, news = ([*leaves(stack[len(stack) - count :])] for stack in state.stacks)
+        done: set[Value] = set()
+        for old, new in zip(olds, news, strict=False):
+            if old.form == new.form == "new" and old.types == new.types and not {old, new} & done:
+                state.share(old, new, self.symbols)
+                done |= {old, new}
+
+    def _meet(self, state: State) -> None:
+        state.may_meet = False
+        state.share_all(self.symbols)
+        stored = self.stored[tuple(state.addresses)]
+        self.budget.spend(len(stored) * len(state.stacks[0]))
+        wider = [generalised(each, state, self.symbols) for each in stored]
+        if any(a == b for a, b in zip(wider, stored, strict=True)):
+            return
+        if len(stored) < self.apart:
+            stored.append(state)
+        else:
+            nearest = min(range(len(stored)), key=lambda n: _loss(wider[n]))
+            state = stored[nearest] = wider[nearest]
+            self.has_generalised = True
+        heapq.heappush(self.waiting, (sum(state.addresses), self.budget.left, state))
+
+    def _outcomes(self, state: State, old: Event, new: Event) -> Iterator[State]:
+        operation = old.operation
+        if operation.raises and (old.region.handler or new.region.handler):
+            yield self._raised(state.copy(), old, new)
+        if operation.name == UNBOUND_READ:
+            return
+        tested = state.stacks[0][-1] if operation is TRUTH else None
+        results = [self.symbols.new(types) for types in operation.results]
+        for side, stack in enumerate(state.stacks):
+            stack[len(stack) - operation.operands :] = results
+            state.addresses[side] += 1
+        if tested is None:
+            yield state
+            return
+        for answer, each in ((True, state.copy()), (False, state)):
+            each.facts["truth", tested, tested] = answer
+            for stack in each.stacks:
+                stack[-1] = boolean(answer)
+            yield each
+
+    def _raised(self, state: State, *events: Event) -> State:
+        exception = self.symbols.new(OBJECT)
+        for side, event in enumerate(events):
+            if event.region.handler:
+                catch(state, side, event.region.handler, exception)
+            else:
+                state.stacks[side].append(exception)
+                state.addresses[side] = len(self.programs[side]) - 1
+        return state
+
+
+def _handled(state: State, side: int, event: Event) -> Value | None:
+    slot = event.region.handling
+    return None if slot is None else state.stacks[side][slot]
+
+
+def _loss(state: State) -> int:
+    """How many unknowns only one version has. Each may stand in the way of a proof."""
+    old, new = ({v for v in leaves(stack) if v.form == "symbol"} for stack in state.stacks)
+    return len(old ^ new)

@@ -1,0 +1,112 @@
+"""What a module's own text says about the names in it."""
+
+import ast
+import builtins
+import functools
+from collections import Counter
+from collections.abc import Iterator
+
+from crucible.proof.names import bound_by
+from ouroboros import source
+from ouroboros.source import FunctionNode
+
+Definition = FunctionNode | ast.ClassDef
+BUILTINS = frozenset(name for name in vars(builtins) if not name.startswith("_"))
+BUILTIN_EXCEPTIONS = frozenset(
+    name
+    for name, value in vars(builtins).items()
+    if isinstance(value, type) and issubclass(value, BaseException)
+)
+SCOPE_READERS = frozenset({"locals", "vars", "dir", "eval", "exec", "breakpoint", "super"})
+"""These look at the variables of the function that calls them."""
+
+
+class Module:
+    def __init__(self, tree: ast.Module) -> None:
+        self.tree = tree
+        self.functions = source.functions(tree)
+
+    @functools.cached_property
+    def bindings(self) -> Counter[str]:
+        """How often each global is bound. A `global` statement counts as many times."""
+        found = bindings_in(self.tree)
+        for node in statements(self.tree):
+            if isinstance(node, ast.Global):
+                found.update(node.names * 2)
+        return found
+
+    @functools.cached_property
+    def fixed(self) -> dict[str, ast.stmt]:
+        """The functions, classes and imports that are bound once, whatever happens."""
+        found: dict[str, ast.stmt] = {}
+        for node in self.tree.body:
+            if isinstance(node, Definition):
+                found[node.name] = node
+            elif isinstance(node, ast.Import | ast.ImportFrom):
+                found.update((bound_by(alias) or "", node) for alias in node.names)
+        return {name: node for name, node in found.items() if self.bindings[name] == 1}
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it may bind names that its text does not show."""
+        return "*" in self.bindings or "__builtins__" in self.bindings
+
+    def is_builtin(self, name: str) -> bool:
+        return name in BUILTINS and name not in self.bindings and not self.is_open
+
+    def is_exception(self, name: str) -> bool:
+        if self.is_builtin(name):
+            return name in BUILTIN_EXCEPTIONS
+        match self.fixed.get(name):
+            case ast.ClassDef(bases=[ast.Name(base)], keywords=[], decorator_list=[]):
+                return base != name and not self.is_open and self.is_exception(base)
+        return False
+
+    @functools.cached_property
+    def scope_readers(self) -> frozenset[str]:
+        """The builtins that read variables, and the module's other names for them."""
+        found = set(SCOPE_READERS)
+        for node in statements(self.tree):
+            if isinstance(node, ast.ImportFrom) and node.module == "builtins":
+                found.update(a.asname or a.name for a in node.names if a.name in found)
+            elif isinstance(node, ast.Assign | ast.AnnAssign):
+                value = getattr(node.value, "id", None) or getattr(node.value, "attr", None)
+                found.update(bindings_in(node) if value in found else ())
+        return frozenset(found)
+
+    @functools.cached_property
+    def postpones_annotations(self) -> bool:
+        node = self.fixed.get("annotations")
+        return isinstance(node, ast.ImportFrom) and node.module == "__future__"
+
+    def class_of(self, function: source.Function) -> ast.ClassDef | None:
+        """None too if the function stands under an `if` or a `try` there."""
+        classes = (n for n in statements(self.tree) if isinstance(n, ast.ClassDef))
+        return next((each for each in classes if function.node in each.body), None)
+
+
+def statements(parent: ast.AST) -> Iterator[ast.AST]:
+    """At any depth, without the cost of visiting expressions."""
+    pending = [parent]
+    while pending:
+        node = pending.pop()
+        yield node
+        for field in ("body", "orelse", "finalbody", "handlers", "cases"):
+            pending += getattr(node, field, ())
+
+
+def bindings_in(parent: ast.AST) -> Counter[str]:
+    """What a module, a class or a statement binds in its own scope, or a few more."""
+    found = Counter[str]()
+    pending: list[ast.AST] = [*parent.body] if isinstance(parent, ast.ClassDef) else [parent]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, Definition):
+            found[node.name] += 1
+            continue
+        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
+            found[node.id] += 1
+        elif name := bound_by(node):
+            found[name] += 1
+        pending += ast.iter_child_nodes(node)
+    return found

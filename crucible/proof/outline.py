@@ -1,0 +1,188 @@
+"""Equal functions prove nothing if the code around them changed. This compares that code."""
+
+import ast
+import functools
+from collections.abc import Iterator
+
+from crucible.proof.limits import Refused
+from crucible.proof.module import Module, bindings_in, statements
+from crucible.proof.names import annotations, defaults, is_mangled, mentions
+from ouroboros.source import FunctionNode, is_private
+
+PLAIN_DECORATORS = frozenset({"staticmethod", "classmethod", "property"})
+LOOKUPS_BY_NAME = frozenset({"getattr", "globals", "vars", "__dict__", "eval", "exec", "modules"})
+
+
+class Outline:
+    """One version of a module, beside the other."""
+
+    def __init__(self, module: Module, other: Module) -> None:
+        self.module, self.other = module, other
+
+    @functools.cached_property
+    def extras(self) -> dict[ast.stmt, str]:
+        """The private functions and constants that only this version has, with their names."""
+        module, other = self.module, self.other
+        found: dict[ast.stmt, str] = {
+            function.node: function.node.name
+            for qualname, function in module.functions.items()
+            if qualname not in other.functions and self._is_quiet(function.node)
+        }
+        for node in module.tree.body:
+            if (name := literal_name(node)) and name not in other.bindings:
+                found[node] = name
+        if not found:
+            return {}
+        taken = mentions(other.tree) | other.bindings.keys()
+        taken |= {function.node.name for function in other.functions.values()}
+        # A method that nothing here calls is there to override one, as `_missing_` is.
+        used = mentions(module.tree)
+        return {
+            node: name
+            for node, name in found.items()
+            if is_private(name) and not is_mangled(name) and not name.endswith("_")
+            if name not in taken and (name in used or node in module.tree.body)
+        }
+
+    @functools.cached_property
+    def extra_names(self) -> frozenset[str]:
+        return frozenset(self.extras.values())
+
+    def _is_quiet(self, node: FunctionNode) -> bool:
+        """Whether defining it does nothing but bind its name."""
+        if not self._has_plain_decorators(node) or not all(map(is_literal, defaults(node))):
+            return False
+        hints = [] if self.module.postpones_annotations else annotations(node)
+        return all(self._is_plain_hint(each, node) for hint in hints for each in ast.walk(hint))
+
+    def _has_plain_decorators(self, node: FunctionNode) -> bool:
+        names = (getattr(each, "id", "") for each in node.decorator_list)
+        return all(name in PLAIN_DECORATORS and self.module.is_builtin(name) for name in names)
+
+    def _is_plain_hint(self, node: ast.AST, function: FunctionNode) -> bool:
+        if isinstance(node, ast.Name):
+            origin = self.module.fixed.get(node.id)
+            earlier = origin is not None and (origin.end_lineno or 0) < function.lineno
+            return earlier or self.module.is_builtin(node.id)
+        return not isinstance(node, ast.Call | ast.NamedExpr | ast.Lambda | ast.comprehension)
+
+    def is_ready_for(self, extra: ast.stmt, user: FunctionNode) -> bool:
+        """Whether an extra of the module is bound once, and before `user` could be called."""
+        body = self.module.tree.body
+        if extra not in body or self.module.bindings[self.extras[extra]] != 1:
+            return False
+        first = next(index for index, node in enumerate(body) if user in statements(node))
+        between = body[first : body.index(extra)]
+        return not self.module.is_open and all(
+            literal_name(node) or (isinstance(node, FunctionNode) and self._is_quiet(node))
+            for node in between
+        )
+
+    def relied_on(self, qualname: str) -> tuple[set[str], set[str]]:
+        """The functions that one may lead to, itself included, and all that they mention."""
+        functions = self.module.functions
+        reached, words = {qualname}, mentions(functions[qualname].node)
+        words |= {*functions[qualname].classes}
+        # A variable may hold a function, and a statement that binds nothing may call one.
+        others = {node: bindings_in(node).keys() for node in self._other_statements()}
+        while True:
+            more = [name for name in functions if name not in reached and self._led_to(name, words)]
+            named = [node for node, names in others.items() if not names or names & words]
+            if not more and not named:
+                return reached, words
+            reached.update(more)
+            for node in named:
+                del others[node]
+                words |= mentions(node)
+            for name in more:
+                words |= mentions(functions[name].node)
+
+    def _led_to(self, qualname: str, words: set[str]) -> bool:
+        function = self.module.functions[qualname]
+        name = function.node.name
+        if name in words or not words.isdisjoint(LOOKUPS_BY_NAME):
+            return True
+        if name.startswith("__") and (not function.classes or function.classes[-1] in words):
+            return True
+        # A decorator may have put it in a registry.
+        return not function.classes and not self._has_plain_decorators(function.node)
+
+    def _other_statements(self) -> Iterator[ast.AST]:
+        pending = [*self.module.tree.body]
+        while pending:
+            node = pending.pop()
+            if isinstance(node, ast.ClassDef):
+                pending += node.body
+                yield ast.Assign([ast.Name(node.name, ast.Store())], ast.Tuple(node.bases))
+            elif not isinstance(node, FunctionNode):
+                yield node
+
+
+def changed_functions(old: Outline, new: Outline) -> set[str]:
+    """Those whose bodies differ. Refuses if anything else does, extras aside."""
+    extras = old.extras.keys() | new.extras.keys()
+    changed: set[ast.AST] = set()
+
+    def compare(a: object, b: object) -> bool:
+        if isinstance(a, FunctionNode) and isinstance(b, FunctionNode):
+            if not same(a.body, b.body):
+                changed.add(a)
+            return same_header(a, b)
+        if isinstance(a, list) and isinstance(b, list):
+            a, b = ([each for each in side if each not in extras] for side in (a, b))
+            return len(a) == len(b) and all(map(compare, a, b))
+        if isinstance(a, ast.AST) and not isinstance(a, ast.expr) and type(a) is type(b):
+            return all(compare(getattr(a, f, None), getattr(b, f, None)) for f in a._fields)
+        return same(a, b)
+
+    if not compare(old.module.tree, new.module.tree):
+        raise Refused("code outside the functions differs")
+    return {name for name, function in old.module.functions.items() if function.node in changed}
+
+
+def same_header(a: FunctionNode, b: FunctionNode) -> bool:
+    fields = (field for field in a._fields if field != "body")
+    return (
+        type(a) is type(b)
+        and all(same(getattr(a, field, None), getattr(b, field, None)) for field in fields)
+        and ast.get_docstring(a, clean=False) == ast.get_docstring(b, clean=False)
+    )
+
+
+def same(a: object, b: object) -> bool:
+    """Like comparing `ast.dump`s, in a third of the time."""
+    if type(a) is not type(b):
+        return False
+    if isinstance(a, ast.AST):
+        for field in a._fields:
+            if not same(getattr(a, field, None), getattr(b, field, None)):
+                break
+        else:
+            return True
+        return False
+    if isinstance(a, list) and isinstance(b, list):
+        return len(a) == len(b) and all(map(same, a, b))
+    return repr(a) == repr(b) if isinstance(a, float | complex | tuple) else a == b
+
+
+def is_literal(node: ast.expr | None, mutable: bool = False) -> bool:
+    match node:
+        case ast.Constant() | ast.UnaryOp(ast.USub(), ast.Constant(int() | float())):
+            return True
+        case ast.Tuple(items):
+            return all(is_literal(item, mutable) for item in items)
+        case ast.List(items) if mutable:
+            return all(is_literal(item, mutable) for item in items)
+        case ast.Set(items) if mutable:
+            return all(map(is_literal, items))
+        case ast.Dict(keys, values) if mutable:
+            return all(map(is_literal, keys)) and all(is_literal(each, True) for each in values)
+    return False
+
+
+def literal_name(node: ast.stmt) -> str | None:
+    """The name, if a statement only binds one to a literal."""
+    match node:
+        case ast.Assign([ast.Name(name)], value) if is_literal(value, mutable=True):
+            return name
+    return None

@@ -1,0 +1,161 @@
+"""Lowering, first part: where each name lives."""
+
+import ast
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from crucible.proof.limits import Budget, Refused
+from crucible.proof.module import statements
+from crucible.proof.names import Callee, Names, is_mangled, parameters
+from crucible.proof.outline import Outline, is_literal
+from crucible.proof.program import Assembler, Label
+from crucible.proof.values import ANY, OBJECT, UNBOUND, Value, constant
+from ouroboros.source import Function
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A function to lower, with all that its meaning depends on."""
+
+    node: Callee
+    outline: Outline
+    holder: Function
+    """The function of the module that it is, or is a closure in."""
+    tier: int
+    outer: frozenset[str] = frozenset()
+    """The variables that it takes from the functions around it."""
+
+
+@dataclass
+class Scope:
+    """A function, an inlined helper or an inlined comprehension."""
+
+    function: Callee
+    names: Names
+    """Of the function, also for a comprehension in it."""
+    owner: str
+    """The class that mangles its private names."""
+    slots: dict[str, int] = field(default_factory=dict)
+    cells: Collection[str] = ()
+    """A closure shares these, so reading or writing one is an event."""
+    parent: "Scope | None" = None
+    """Only a comprehension has one."""
+    end: Label | None = None
+    """Where a helper returns to."""
+
+
+class Variables(Assembler):
+    def __init__(self, subject: Subject, budget: Budget) -> None:
+        super().__init__(budget, len(parameters(subject.node)))
+        self.subject, self.outline, self.module = subject, subject.outline, subject.outline.module
+        self.scope = self.root = self.enter(subject.node, "".join(subject.holder.classes[-1:]))
+
+    def enter(self, function: Callee, owner: str) -> Scope:
+        """The arguments are on the stack, in the order of the parameters."""
+        names, given = Names(function), [each.arg for each in parameters(function)]
+        if any(map(is_mangled, (*names.bound, *names.used, *names.captured))):
+            raise Refused("a variable's name is mangled")
+        # A closure can take a parameter that is never bound again by its value.
+        cells = {n for n in names.locals if n in names.captured}
+        cells -= {name for name in given if names.bound[name] == 1} - _rebound_inside(function)
+        scope = Scope(function, names, owner, cells=cells)
+        scope.slots = {name: self.depth - len(given) + index for index, name in enumerate(given)}
+        self.declare(scope, [name for name in names.locals if name not in given])
+        return scope
+
+    def declare(self, scope: Scope, names: Sequence[str]) -> None:
+        for name in names:
+            scope.slots[name] = self.depth
+            self.push(UNBOUND)
+        for name in sorted(scope.cells):
+            self.copy(scope.slots[name])
+            self.perform("make a cell", 1, name, (OBJECT,), raises=False)
+            self.emit("store", scope.slots[name], -1)
+
+    def home_of(self, name: str) -> Scope | None:
+        scope: Scope | None = self.scope
+        while scope and name not in scope.slots:
+            scope = scope.parent
+        return scope
+
+    def is_outer(self, name: str) -> bool:
+        inside = self.scope.function is self.root.function and name not in self.root.names.globals
+        return inside and name in self.subject.outer and not self.home_of(name)
+
+    def is_global(self, name: str) -> bool:
+        return not (self.home_of(name) or self.is_outer(name))
+
+    def is_builtin(self, node: ast.expr, name: str) -> bool:
+        named = isinstance(node, ast.Name) and node.id == name and self.is_global(name)
+        return named and self.subject.tier > 0 and self.module.is_builtin(name)
+
+    def load(self, name: str) -> None:
+        home = self.home_of(name)
+        # The message of the error names the variable, and says whether it is a free one.
+        detail = name, home is self.scope
+        if home and name in home.cells:
+            self.copy(home.slots[name])
+            self.perform("read a cell", 1, detail)
+        elif home:
+            self.emit("load", (home.slots[name], detail), 1)
+        elif self.is_outer(name):
+            self.perform("read an outer variable", 0, name)
+        else:
+            self._load_global(name)
+
+    def store(self, name: str) -> None:
+        home = self.home_of(name)
+        if home and name in home.cells:
+            self.copy(home.slots[name])
+            self.perform("write a cell", 2, results=(), raises=False)
+        elif home:
+            self.emit("store", home.slots[name], -1)
+        else:
+            self.perform("write a variable", 1, (name, self.is_outer(name)), (), raises=False)
+
+    def unbind(self, name: str) -> None:
+        self.push(UNBOUND)
+        self.store(name)
+
+    def mangled(self, name: str) -> str:
+        owner = self.scope.owner.lstrip("_")
+        return f"_{owner}{name}" if owner and is_mangled(name) else name
+
+    def extra(self, name: str) -> ast.stmt:
+        """The function or constant of this name, which only this version's module has."""
+        found = (node for node, its in self.outline.extras.items() if its == name)
+        ready = (n for n in found if self.outline.is_ready_for(n, self.subject.holder.node))
+        if self.subject.tier == 0 or not (node := next(ready, None)):
+            raise Refused(f"only one version has {name}")
+        return node
+
+    def _load_global(self, name: str) -> None:
+        module, steady = self.module, self.subject.tier > 0
+        if name in module.scope_readers:
+            raise Refused(f"it uses {name}")
+        if name in self.outline.extra_names:
+            node = self.extra(name)
+            if not isinstance(node, ast.Assign) or not is_literal(node.value):
+                raise Refused(f"only one version has {name}")
+            self.push(literal(ast.literal_eval(node.value)))
+        elif steady and module.is_exception(name):
+            self.push(Value("exception class", name, OBJECT))
+        elif steady and module.is_builtin(name):
+            self.push(Value("builtin", name, OBJECT))
+        elif steady and name in module.fixed:
+            self.push(Value("global", name, ANY))
+        else:
+            self.perform("read a global", 0, (name, name == "__class__" and self.scope.owner))
+
+
+def literal(value: object) -> Value:
+    if isinstance(value, tuple):
+        return Value("tuple", None, OBJECT, tuple(map(literal, value)))
+    return constant(value)
+
+
+def _rebound_inside(function: Callee) -> set[str]:
+    if isinstance(function, ast.Lambda):
+        return set()
+    found = (node for node in statements(function) if isinstance(node, ast.Nonlocal))
+    return {name for node in found for name in node.names}
