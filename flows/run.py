@@ -26,10 +26,12 @@ from ouroboros.campaign.checkpoints import Checkpoints
 from ouroboros.campaign.report import Report, report_while_stopped
 from ouroboros.campaign.stop import Stop, Stopped
 from ouroboros.errors import CannotRun
+from ouroboros.fingerprint import fingerprint_of
 from ouroboros.home import target_home
-from ouroboros.ledger import Ledger, open_ledger
+from ouroboros.ledger import Ledger, open_ledger, queries
 from ouroboros.ledger.baselines import baseline_of
 from ouroboros.ledger.commits import restore_commits
+from ouroboros.ledger.conditions import note_conditions
 from ouroboros.ledger.entries import (
     COMPLETE,
     Began,
@@ -119,7 +121,10 @@ class _Run:
         if self.only:
             steps.require_unit(cycle.target, version, self.only)
         cycle.reach("baseline")
-        baseline_of(cycle.target, cycle.ledger, version)
+        # Live may be what a changed environment has broken, and that must not abort the cycle.
+        checked = release and queries.suite_on(cycle.ledger, release)
+        sound = version if checked and checked.parity.holds else Version(base=cycle.base)
+        baseline_of(cycle.target, cycle.ledger, sound)
         log.info("Starting Prefect")
         from flows.cycle import run_flow
 
@@ -142,6 +147,8 @@ class _Run:
             base = switched.release.base
         target = open_target(clone, base, settings)
         tidying.prune_environments(target.home, target.environment.installed_from)
+        python, project = target.environment.python, target.environment.installed_from
+        note_conditions(ledger, _judge(), fingerprint_of(python, project))
         if not ledger.last(Began):
             ledger.append(Began(repo=str(clone.repo), branch=followed))
         deadline = self.started + settings.cycle.budget if settings.cycle.budget else None
@@ -178,6 +185,12 @@ class _Run:
                 ideas, patience = cycle.ideas if cycle else (), self.settings.cycle.idle_cycles
                 self.report = account.close(self.ledger, ending, patience, ideas)
             return self.report
+
+
+def _judge() -> str:
+    import crucible  # it takes a second, which a cycle that is stopped need not spend
+
+    return crucible.fingerprint()
 
 
 def _diagnosis(error: Exception) -> tuple[Status, str, str]:

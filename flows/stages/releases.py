@@ -13,12 +13,14 @@ from handoff.delivery.deliver import Delivery
 from handoff.moves.advance import advance, is_held_back
 from handoff.moves.aftercare import finish_watch, see_through
 from handoff.moves.promotion import Unproven, promote
+from handoff.moves.recheck import judge_again
 from handoff.releases.health import Staging
 from handoff.releases.live import Live
 from handoff.releases.notes import write_notes
 from handoff.releases.undo import take_out_declined
 from handoff.service.opening import live_of
 from ouroboros.errors import CannotRun
+from ouroboros.ledger import queries
 from ouroboros.ledger.baselines import baseline_of
 from ouroboros.ledger.entries import Status
 from ouroboros.records import Judgement, Parity, Version
@@ -42,8 +44,13 @@ def bring_up_to_date(cycle: Cycle) -> str | None:
             if trouble := finish_watch(target, live):
                 return trouble
         take_out_declined(live, delivery.suite)
+        trouble = runs.task("check live", see_through, target, live)
+        if queries.unconfirmed(cycle.ledger):
+            refuted = runs.task("judge live again", _judge_again, cycle, live, delivery)
+            failed = see_through(target, live)
+            trouble = "; ".join(filter(None, (trouble, refuted, failed))) or None
         delivery.retract()
-        return runs.task("check live", see_through, target, live)
+        return trouble
 
 
 def promote_ready(cycle: Cycle, incumbent: Incumbent) -> tuple[Status, str]:
@@ -93,3 +100,8 @@ def _judge_carried(
     """With no deadline: a short budget must not cost the rewrites that are already live."""
     baseline = baseline_of(cycle.target, cycle.ledger, base)
     return crucible.judge(cycle.target, base, carried, baseline, tests=tests)
+
+
+def _judge_again(cycle: Cycle, live: Live, delivery: Delivery) -> str | None:
+    judge = functools.partial(crucible.judge, cycle.target, deadline=cycle.deadline)
+    return judge_again(live, judge, delivery.suite, lambda: cycle.seconds_left > 0)

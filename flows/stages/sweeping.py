@@ -9,6 +9,7 @@ from flows.stages.state import Cycle
 from handoff.day_gates import gates
 from handoff.history.assembly import verified
 from ouroboros.campaign.lanes import bounds_now
+from ouroboros.ledger import queries
 from ouroboros.ledger.entries import Proposed, Swept, Switching
 from ouroboros.metrics import cost
 from ouroboros.wording import count
@@ -56,8 +57,13 @@ def allowed(cycle: Cycle) -> Cycle:
     """
     ledger, settings = cycle.ledger, cycle.target.settings
     chosen: list[Proposed] = []
-    for proposed in (verified(ledger, rewrite)[0] for rewrite in cycle.ready):
-        if why := bounds_now(settings, ledger, proposed.candidate.agent).objection(*proposed.after):
+    since = queries.evidence_since(ledger)
+    for proposed, judged in (verified(ledger, rewrite) for rewrite in cycle.ready):
+        if judged.serial < since:
+            log.warning("%s waits for a verdict in today's conditions", proposed.subject)
+        elif why := bounds_now(settings, ledger, proposed.candidate.agent).objection(
+            *proposed.after
+        ):
             log.warning("%s waits, as %s", proposed.subject, why)
         else:
             chosen.append(proposed)

@@ -44,7 +44,10 @@ class Batches:
         """Lines added and removed, by path."""
         rows = git_paths(self.clone.path, "diff-tree", "-r", "--numstat", "--no-renames", old, new)
         cells = (row.split("\t", 2) for row in rows)
-        return {path: sum(int(n) for n in counts if n != "-") for *counts, path in cells}
+        return {
+            self.clone.from_project(path): sum(int(n) for n in counts if n != "-")
+            for *counts, path in cells
+        }
 
     def require_sound(self, batch: Release, live: Release) -> None:
         """The suite has passed on live, but not on a part of it."""

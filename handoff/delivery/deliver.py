@@ -62,11 +62,13 @@ class Delivery:
 
     def _require_proven(self) -> None:
         ledger = self.live.ledger
-        switched, checked = ledger.last(Switched), ledger.last(Checked)
+        switched = ledger.last(Switched)
         if self.settings.service and unwatched(ledger):
             raise Later("live has not passed its watch yet")
         assert switched is not None
-        if not checked or checked.commit != switched.release.commit:
+        if queries.unconfirmed(ledger):
+            raise Later("live has yet to be judged again, as the judge or the environment changed")
+        if not (checked := queries.suite_on(ledger, switched.release)):
             if switched.move.is_forward:
                 raise Later("the suite has not run on the live slot yet")
             checked = Checked(commit=switched.release.commit, parity=self.suite(switched.release))

@@ -37,7 +37,8 @@ def reverted(
     clone: Clone, ledger: Ledger, old: str, base: str, just_merged: Collection[str]
 ) -> list[Declined]:
     """Merged rewrites whose code is, on the new base, as it was before them."""
-    changed = {*git_paths(clone.path, "diff-tree", "-r", "--name-only", old, base)}
+    paths = git_paths(clone.path, "diff-tree", "-r", "--name-only", old, base)
+    changed = {*map(clone.from_project, paths)}
     merged = {*queries.merged(ledger), *just_merged} - queries.taken_back(ledger)
     proposals = (ledger.last(Proposed, subject=each, outcome="RANKED") for each in sorted(merged))
     return [

@@ -12,7 +12,8 @@ from ouroboros import wording
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import Drop, Dropped, Judged, Proposed
-from ouroboros.records import Parity, Verdict
+from ouroboros.ledger.parts import last_admitted
+from ouroboros.records import Parity
 from ouroboros.release import Release, Rewrite
 from ouroboros.target.clone import Clone
 
@@ -89,7 +90,7 @@ def assemble(
 
 def verified(ledger: Ledger, rewrite: str) -> tuple[Proposed, Judged]:
     proposed = ledger.last(Proposed, subject=rewrite, outcome="RANKED")
-    judged = ledger.last(Judged, subject=rewrite, outcome=Verdict.PRESERVED)
+    judged = last_admitted(ledger, rewrite)
     if proposed is None or judged is None:
         raise LookupError(f"{rewrite} was never verified")
     return proposed, judged

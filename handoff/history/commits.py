@@ -53,7 +53,8 @@ def commit(clone: Clone, parent: str, edits: Edits, text: str) -> str:
             return git(Path(folder), *args, env=env)
 
         run("read-tree", parent)
-        for path, content in edits.items():
+        for name, content in edits.items():
+            path = clone.from_root(name)
             if content is None:
                 run("update-index", "--force-remove", "--", path)
                 continue

@@ -14,6 +14,7 @@ from ouroboros import wording
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.baselines import baseline_of
 from ouroboros.ledger.entries import Checked, Drop, Dropped, Judged, Switched
+from ouroboros.ledger.parts import without_approved
 from ouroboros.records import Finding, Judgement, Parity, Verdict, Version
 from ouroboros.release import Move, Release
 from ouroboros.target import Target
@@ -90,8 +91,8 @@ def _carry(
             return Assembly(bare, dropped)
         assert judge is not None, "something is live, so this is not day 0"
         log.info("Verifying %s on the new base", wording.count(len(ids), "carried rewrite"))
-        judgement = judge(incumbent, version_of(clone, result.release), result.parity)
-        if judgement.verdict == Verdict.PRESERVED:
+        whole = judge(incumbent, version_of(clone, result.release), result.parity)
+        if (judgement := without_approved(ledger, ids, whole)) is None:
             return Assembly(result.release, dropped)
         for rewrite, own in _blamed(ledger, ids, judgement).items():
             ledger.append(Judged(candidate=rewrite, judgement=own, incumbent=incumbent.key))

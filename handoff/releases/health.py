@@ -4,11 +4,13 @@ import contextlib
 import logging
 from pathlib import Path
 
+from handoff.history.assembly import assemble
 from handoff.releases.live import Live
-from handoff.releases.undo import roll_back
+from handoff.releases.undo import roll_back, take_out
 from ouroboros import wording
 from ouroboros.ledger.baselines import baseline_of
-from ouroboros.ledger.entries import Checked, Switched
+from ouroboros.ledger.conditions import environment_since
+from ouroboros.ledger.entries import Checked, Drop, Switched
 from ouroboros.records import Parity, Version
 from ouroboros.release import Release
 from ouroboros.target import Target
@@ -34,26 +36,47 @@ class Staging(contextlib.ExitStack):
 
 
 def check_live(target: Target, live: Live) -> str | None:
-    """Run the suite on the live slot, unless that was done since the switch.
+    """Run the suite on the live slot, unless it has passed there in today's environment.
 
-    If it fails after a move forward, roll back and return why.
+    If it fails, take back what is to blame and return why.
     """
-    ledger = live.ledger
-    switched, checked = ledger.last(Switched), ledger.last(Checked)
+    ledger, switched = live.ledger, live.ledger.last(Switched)
     if switched is None:
         return None
-    if not checked or checked.serial < switched.serial or not checked.parity.holds:
-        log.info("Checking the live slot (%s)", switched.slot)
-        bare = Version(base=switched.release.base)
-        baseline = baseline_of(target, ledger, bare)
-        parity = check_parity(target, bare, live.slots.folder / switched.slot, baseline)
-        checked = Checked(commit=switched.release.commit, parity=parity)
-        ledger.append(checked)
-    if checked.parity.holds:
+    release, changed = switched.release, environment_since(ledger)
+    checked = ledger.last(Checked, after=max(switched.serial, changed))
+    if checked and checked.parity.holds:
         return None
-    reason = f"the suite fails on the live slot: {wording.regressions(checked.parity)}"
-    if not switched.move.is_forward or len(ledger.all(Switched, last=2)) < 2:
-        log.warning("Live stays as it is, though %s", reason)
+    log.info("Checking the live slot (%s)", switched.slot)
+    bare = Version(base=release.base)
+    baseline = baseline_of(target, ledger, bare)
+    parity = check_parity(target, bare, live.slots.folder / switched.slot, baseline)
+    ledger.append(Checked(commit=release.commit, parity=parity))
+    if parity.holds:
         return None
-    roll_back(live, switched.release, reason)
+    failure, is_new = wording.regressions(parity), changed < switched.serial
+    if is_new and switched.move.is_forward and ledger.last(Switched, before=switched.serial):
+        reason = f"the suite fails on the live slot: {failure}"
+        roll_back(live, release, reason)
+        return reason
+    # The switch is not what changed, and the release before it may hold the same fault.
+    reason = (
+        f"{'' if is_new else 'the environment has changed, and '}live fails where its base passes"
+    )
+    return _take_back_culprits(target, live, release, f"{reason}: {failure}")
+
+
+def _take_back_culprits(target: Target, live: Live, release: Release, reason: str) -> str | None:
+    with Staging(target, live) as staging:
+        found = assemble(
+            live.clone, live.ledger, Release(base=release.base), release.ids, staging.check
+        )
+        culprits = [each.candidate for each in found.left_out if each.reason == Drop.FAILS_SUITE]
+        if not culprits:
+            log.warning("No rewrite is to blame, so the live slot is filled anew: %s", reason)
+            live.refill()
+            return None
+        log.warning("Taking back %s: %s", ", ".join(culprits), reason)
+        take_out(live, release, culprits, staging.check, reason)
+    check_live(target, live)
     return reason

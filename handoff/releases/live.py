@@ -18,7 +18,7 @@ from handoff.releases.front import Front
 from handoff.releases.slots import Slots
 from handoff.releases.waiting import Check, carry_on
 from ouroboros.errors import CannotRun
-from ouroboros.ledger import Ledger
+from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.commits import keep_commits, restore_commits
 from ouroboros.ledger.entries import Dropped, Switched, Switching
 from ouroboros.ledger.handoffs import Leaving
@@ -50,8 +50,7 @@ class Live:
 
     @property
     def release(self) -> Release | None:
-        switched = self.ledger.last(Switched)
-        return switched.release if switched else None
+        return queries.live(self.ledger)
 
     @contextlib.contextmanager
     def filled(self, release: Release) -> Iterator[Path]:
@@ -110,6 +109,13 @@ class Live:
                 self._publish(switched.release)
                 if self.front:
                     self.front.follow(switched.slot, switched.release)
+
+    def refill(self) -> None:
+        """Replace the live slot's files with a fresh copy of the same release."""
+        with self._lock():
+            if slot := self.slots.live:
+                self.slots.distrust(slot)
+        self.reconcile()
 
     def _point_at(self, slot: str, old: Release | None, new: Release) -> None:
         """If the traffic will not follow, the link goes back and the intent never comes true."""

@@ -29,6 +29,10 @@ class Slots:
         label = self.folder / slot / LABEL
         return label.read_text() if label.is_file() else None
 
+    def distrust(self, slot: str) -> None:
+        """From now on it does not count as whole."""
+        (self.folder / slot / LABEL).unlink(missing_ok=True)
+
     def stamp(self, slot: str) -> int:
         """Changes each time that the slot is filled."""
         return (self.folder / slot / LABEL).stat().st_mtime_ns

@@ -19,7 +19,8 @@ log = logging.getLogger(__name__)
 
 def way_back(ledger: Ledger, release: Release) -> Release | None:
     """The latest earlier release that holds nothing which was taken back."""
-    unwanted = queries.taken_back(ledger)
+    unconfirmed = ledger.subjects(Dropped, outcome=Drop.UNCONFIRMED.name) - {*release.ids}
+    unwanted = queries.taken_back(ledger) | unconfirmed
     left = {release.commit, *(old.commit for old, _ in queries.rollbacks(ledger))}
     earlier = (switched.release for switched in reversed(ledger.all(Switched)))
     return next((r for r in earlier if r.commit not in left and unwanted.isdisjoint(r.ids)), None)
@@ -52,7 +53,7 @@ def revert(
             cause = f"{rewrite} was merged into the base, which Ouroboros never changes."
             raise CannotRun(cause, "Take it out there with `git revert`.")
         raise CannotRun(f"{rewrite} is not live.", "`ouroboros status` lists what is.")
-    return _without(live, release, [rewrite], check, reason)
+    return take_out(live, release, [rewrite], check, reason)
 
 
 def take_out_declined(live: Live, check: Callable[[Release], Parity]) -> None:
@@ -61,14 +62,21 @@ def take_out_declined(live: Live, check: Callable[[Release], Parity]) -> None:
     declined = queries.latest(live.ledger, Declined, release.ids) if release else {}
     if release and declined:
         reason = "; ".join(dict.fromkeys(each.reason for each in declined.values()))
-        _without(live, release, [each for each in release.ids if each in declined], check, reason)
+        take_out(live, release, [each for each in release.ids if each in declined], check, reason)
 
 
-def _without(
-    live: Live, release: Release, ids: list[str], check: Callable[[Release], Parity], reason: str
+def take_out(
+    live: Live,
+    release: Release,
+    ids: list[str],
+    check: Callable[[Release], Parity],
+    reason: str,
+    *,
+    for_good: bool = True,
 ) -> Assembly:
+    """Switch to the release without these. Unless it is `for_good`, they may be offered again."""
     clone, ledger = live.clone, live.ledger
-    place = release.ids.index(ids[0])
+    place = min(map(release.ids.index, ids))
     start, needing = release.but(rewrites=release.rewrites[:place]), dict[str, Dropped]()
     for rewrite in ids:
         after = release.ids[release.ids.index(rewrite) + 1 :]
@@ -80,8 +88,13 @@ def _without(
         log.warning("Reverting unchecked, as the suite cannot judge. %s", error.cause)
         result = stack(clone, ledger, start, later)
     result.left_out += needing.values()
+    if not for_good:
+        result.left_out += (
+            Dropped(candidate=i, reason=Drop.UNCONFIRMED, detail=reason) for i in ids
+        )
+    gone, dropped = ids if for_good else [], result.left_out
     live.switch(
-        release, result.release, Move.REVERT, reason=reason, taken_back=ids, dropped=result.left_out
+        release, result.release, Move.REVERT, reason=reason, taken_back=gone, dropped=dropped
     )
     return result
 

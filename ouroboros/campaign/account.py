@@ -21,7 +21,7 @@ from ouroboros.ledger.entries import (
     StopAsked,
     Switched,
 )
-from ouroboros.records import Verdict
+from ouroboros.ledger.parts import admits
 from ouroboros.release import Move
 
 NEXT = {
@@ -131,7 +131,7 @@ def _of_work(ledger: Ledger, report: Report) -> Iterator[Claim]:
         commits = {rewrite.id: rewrite.commit for rewrite in switched.release.rewrites}
         for story in Stories(ledger).all(sorted(queries.added_by(ledger, switched))):
             judged = ledger.last(Judged, subject=story.id, before=switched.serial)
-            proved = (judged.serial,) if judged and judged.outcome == Verdict.PRESERVED else ()
+            proved = (judged.serial,) if judged and admits(ledger, judged) else ()
             text = f"{story.unit} was promoted: {wording.gain(story.gain)}"
             records = (*proved, switched.serial)
             yield Claim(text=text, about=story.id, records=records, commit=commits[story.id])

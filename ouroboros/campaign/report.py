@@ -23,6 +23,7 @@ from ouroboros.ledger.entries import (
 )
 from ouroboros.ledger.handoffs import Declined
 from ouroboros.ledger.orders import Escalated, StopOrdered
+from ouroboros.ledger.parts import Reviewed, admits
 from ouroboros.records import Counterexample, Record, Size, Verdict
 from ouroboros.release import Move
 
@@ -37,6 +38,7 @@ class Fate(StrEnum):
     TAKEN_BACK = "taken-back"
     DROPPED = "dropped"
     WAITING = "waiting"
+    APPROVED = "approved"
     UNJUDGED = "unjudged"
     REFUSED = "refused"
     UNPROVEN = "unproven"
@@ -113,11 +115,21 @@ class Stories:
         proposed = queries.latest(self._ledger, Proposed, rewrites)
         judged = queries.latest(self._ledger, Judged, rewrites)
         dropped = queries.latest(self._ledger, Dropped, rewrites)
-        return [self._story(proposed[r], judged.get(r), dropped.get(r)) for r in rewrites]
+        reviews = queries.latest(self._ledger, Reviewed, rewrites)
+        return [
+            self._story(proposed[r], judged.get(r), dropped.get(r), reviews.get(r))
+            for r in rewrites
+        ]
 
-    def _story(self, proposed: Proposed, judged: Judged | None, dropped: Dropped | None) -> Story:
+    def _story(
+        self,
+        proposed: Proposed,
+        judged: Judged | None,
+        dropped: Dropped | None,
+        review: Reviewed | None,
+    ) -> Story:
         candidate = proposed.candidate
-        fate, reason, record = self._fate(proposed, judged, dropped)
+        fate, reason, record = self._fate(proposed, judged, dropped, review)
         findings = judged.judgement.functions if judged and fate != Fate.LIVE else ()
         # Only the worst verdict's example goes with the reason.
         worst = Verdict.worst(finding.verdict for finding in findings)
@@ -136,16 +148,21 @@ class Stories:
         )
 
     def _fate(
-        self, proposed: Proposed, judged: Judged | None, dropped: Dropped | None
+        self,
+        proposed: Proposed,
+        judged: Judged | None,
+        dropped: Dropped | None,
+        review: Reviewed | None,
     ) -> tuple[Fate, str, Entry]:
         candidate = proposed.candidate
         if judged and candidate.id in self._live:
             return Fate.LIVE, wording.evidence(judged.judgement), judged
         if taking := self._taken_back.get(candidate.id):
-            how = (
-                taking.reason if isinstance(taking, Declined) else "it was rolled back or reverted"
-            )
+            why = taking.reason if isinstance(taking, Declined | Switched) else ""
+            how = "it was rolled back or reverted" if why in ("", "by hand") else why
             return Fate.TAKEN_BACK, f"{how}, and is not offered again", taking
+        if review and not review.approved:
+            return Fate.DROPPED, str(review), review
         if dropped and dropped.serial > (judged or proposed).serial:
             fate = Fate.MERGED if dropped.reason == Drop.MERGED else Fate.DROPPED
             return fate, _joined(dropped.reason, dropped.detail), dropped
@@ -158,6 +175,8 @@ class Stories:
             return Fate.UNJUDGED, "time ran out in the Crucible, and it gets another turn", judged
         if judged.judgement.verdict == Verdict.PRESERVED:
             return Fate.WAITING, wording.evidence(judged.judgement), judged
+        if review and (review.serial > judged.serial or admits(self._ledger, judged)):
+            return Fate.APPROVED, str(review), review
         return Fate(judged.judgement.verdict), judged.judgement.reason, judged
 
 
@@ -188,7 +207,7 @@ def report_of(ledger: Ledger, ended: CycleEnded) -> Report:
         live=release.commit if release else None,
         advanced=any(s.move == Move.ADVANCE and not s.reason for s in switches),
         rewrites=tuple(story for story in told if story.id in promoted),
-        waiting=tuple(story for story in told if story.fate == Fate.WAITING),
+        waiting=tuple(story for story in told if story.fate in (Fate.WAITING, Fate.APPROVED)),
         rejected=tuple(story for fate in REJECTED for story in told if story.fate == fate),
         merged=tuple(story for story in told if story.fate == Fate.MERGED),
         gates=gates.gates if gates else (),

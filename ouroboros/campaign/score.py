@@ -18,7 +18,7 @@ from ouroboros.ledger.entries import (
     Switched,
     Switching,
 )
-from ouroboros.records import Verdict
+from ouroboros.ledger.parts import admits
 from ouroboros.release import Move
 
 NO_REPORT = "it left no report"
@@ -87,7 +87,7 @@ def _evidence(ledger: Ledger, ended: CycleEnded) -> str | None:
     for switched in ledger.all(Switched, cycle=ended.cycle, outcome=Move.PROMOTE):
         for rewrite in sorted(queries.added_by(ledger, switched)):
             judged = ledger.last(Judged, subject=rewrite, before=switched.serial)
-            if not judged or judged.outcome != Verdict.PRESERVED or judged.serial not in cited:
+            if not judged or not admits(ledger, judged) or judged.serial not in cited:
                 return f"it shows no verdict for {rewrite}"
     return None
 

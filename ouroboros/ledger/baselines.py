@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from ouroboros.ledger.conditions import environment_since
 from ouroboros.ledger.ledger import Ledger
 from ouroboros.records import Baseline, Version
 from ouroboros.target import Target
@@ -12,7 +13,8 @@ from ouroboros.target.parity import measure_baseline
 
 
 def baseline_of(target: Target, ledger: Ledger, version: Version) -> Baseline:
-    key = hashlib.sha256(repr((version.key, _surroundings(target))).encode()).hexdigest()
+    parts = (version.key, environment_since(ledger), _surroundings(target))
+    key = hashlib.sha256(repr(parts).encode()).hexdigest()
     return ledger.cached(Baseline, key, lambda: measure_baseline(target, version))
 
 

@@ -154,6 +154,7 @@ class Drop(StrEnum):
     CONFLICTS = "it no longer applies"
     NO_LONGER_HOLDS = "it does not hold on the new base"
     FAILS_SUITE = "the full suite fails with it"
+    UNCONFIRMED = "it could not be verified again"
 
 
 class Dropped(Entry):

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Collection
 from datetime import UTC, date, timedelta
-from itertools import pairwise
 from typing import Any, TypeVar
 
 from sqlalchemy import select
@@ -11,9 +10,11 @@ from sqlalchemy import select
 from ouroboros.campaign import clock
 from ouroboros.contest import Usage
 from ouroboros.errors import CannotRun
+from ouroboros.ledger import conditions
 from ouroboros.ledger.database import transaction
 from ouroboros.ledger.entries import (
     Began,
+    Checked,
     ContestHeld,
     Drilled,
     Drop,
@@ -28,6 +29,7 @@ from ouroboros.ledger.entries import (
 from ouroboros.ledger.handoffs import Declined, Delivered, Shadowed
 from ouroboros.ledger.ledger import Ledger
 from ouroboros.ledger.orders import StopOrdered
+from ouroboros.ledger.parts import admits
 from ouroboros.ledger.tables import entries
 from ouroboros.release import Move, Release
 from ouroboros.settings import Settings
@@ -58,6 +60,35 @@ def latest(ledger: Ledger, kind: type[E], subjects: Collection[str], **where: An
     return {e.subject: e for batch in batches for e in ledger.all(kind, among=batch, **where)}
 
 
+def live(ledger: Ledger) -> Release | None:
+    switched = ledger.last(Switched)
+    return switched.release if switched else None
+
+
+def evidence_since(ledger: Ledger) -> int:
+    """The serial from which on verdicts are those of today's judge, in today's environment."""
+    changed = conditions.last_change(ledger)
+    return changed.serial if changed else 0
+
+
+def suite_on(ledger: Ledger, release: Release) -> Checked | None:
+    """The last run of the suite on this release as live, in today's environment."""
+    return ledger.last(Checked, subject=release.commit, after=conditions.environment_since(ledger))
+
+
+def unconfirmed(ledger: Ledger) -> list[str]:
+    """Live's rewrites that today's judge has not passed in today's environment."""
+    release, since = live(ledger), evidence_since(ledger)
+    if release is None or not since:
+        return []
+    # Advancing judges all that it carries.
+    advanced = ledger.last(Switched, outcome=Move.ADVANCE, after=since)
+    carried = advanced.release.ids if advanced and advanced.release.base == release.base else ()
+    rest = [rewrite for rewrite in release.ids if rewrite not in carried]
+    judged = latest(ledger, Judged, rest, after=since)
+    return [each for each in rest if each not in judged or not admits(ledger, judged[each])]
+
+
 def taken_back(ledger: Ledger) -> set[str]:
     return set(taking_back(ledger))
 
@@ -77,10 +108,11 @@ def merged(ledger: Ledger) -> set[str]:
 
 def rollbacks(ledger: Ledger) -> list[tuple[Release, Release]]:
     """For each rollback, the release that it left and the one that it went to."""
-    if not ledger.last(Switched, outcome=Move.ROLLBACK):
-        return []
-    steps = pairwise(ledger.all(Switched))
-    return [(old.release, new.release) for old, new in steps if new.move == Move.ROLLBACK]
+    steps = (
+        (ledger.last(Switched, before=back.serial), back)
+        for back in ledger.all(Switched, outcome=Move.ROLLBACK)
+    )
+    return [(old.release, new.release) for old, new in steps if old]
 
 
 def added_by(ledger: Ledger, switched: Switched) -> set[str]:

@@ -5,6 +5,7 @@ import pytest
 
 from cli.main import invoke
 from flows.engine.server import server_for_cycle
+from tests.flows.direct import without_prefect
 
 LIB = """
 def can_ship(weight, paid):
@@ -69,3 +70,12 @@ def ouroboros(server, configure, monkeypatch, capsys):
         return output if text else {**json.loads(output), "exit": status}
 
     return run
+
+
+@pytest.fixture
+def direct(ouroboros):
+    """The same, with cycles that leave Prefect out. It is still imported as the others need it."""
+    with server_for_cycle():
+        import flows.cycle  # noqa: F401
+    with without_prefect():
+        yield ouroboros
