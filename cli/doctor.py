@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -9,11 +10,22 @@ from cli.common import HERE, Config, Json, Repo, emit
 from cli.terminal import say, warn
 from ouroboros.errors import CannotRun
 
-CHECKS = ("git", "settings", "ledger", "base", "interpreter", "sources", "sandbox", "suite")
+if TYPE_CHECKING:
+    from ouroboros.records import Version
+    from ouroboros.target import Target
+
+CHECKS = (
+    *("git", "settings", "ledger", "base", "interpreter", "sources"),
+    *("sandbox", "agents", "linters", "suite"),
+)
+NEXT_LINE = "\n" + " " * 22  # under the first line of the detail
+MOST_NAMED_TESTS = 10
+Result = tuple[str, str]
+"""A state and a detail."""
 
 
 def doctor(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
-    """Check git, the settings, the interpreter, the sandbox and the suite."""
+    """Check git, the settings, the interpreter, the sandbox, agents, linters and the suite."""
     checks, results, problem = [], _examine(repo, config), None
     for name in CHECKS:
         try:
@@ -22,7 +34,7 @@ def doctor(repo: Repo = HERE, config: Config = None, json: Json = False) -> None
             state, detail, problem = "fails", error.cause, error
         checks.append({"name": name, "state": state, "detail": detail})
         if not json:
-            say(f"{state:8} {name:12} {detail}".rstrip(), tone=state)
+            say(f"{state:8} {name:12} {NEXT_LINE.join(detail.splitlines())}".rstrip(), tone=state)
     if json:
         emit({"ok": not problem, "checks": checks, "fix": problem.fix if problem else None})
     if problem:
@@ -30,8 +42,8 @@ def doctor(repo: Repo = HERE, config: Config = None, json: Json = False) -> None
         raise typer.Exit(2)
 
 
-def _examine(path: Path, config: Path | None) -> Iterator[tuple[str, str]]:
-    """A state and a detail for each of CHECKS, in order."""
+def _examine(path: Path, config: Path | None) -> Iterator[Result]:
+    """One for each of CHECKS, in order."""
     from handoff.history.base import base_branch, fetch_base
     from handoff.releases import branch
     from ouroboros.home import home
@@ -41,14 +53,13 @@ def _examine(path: Path, config: Path | None) -> Iterator[tuple[str, str]]:
     from ouroboros.settings import load_settings
     from ouroboros.target import open_clone, open_target
     from ouroboros.target.git import find_repository, git, has_uncommitted_changes
-    from ouroboros.target.parity import measure_baseline
     from ouroboros.wording import count
 
     repo = find_repository(path)
     yield "ok", f"{git(repo, '--version')}, {repo}"
     settings = load_settings(repo, config)
     yield "ok", ", ".join(sorted(settings.model_fields_set)) or "the defaults"
-    clone, ledger = open_clone(repo), open_ledger(repo)
+    ledger, clone = open_ledger(repo), open_clone(repo)
     yield "ok", f"{address(ledger.engine)}; our home is {home()}"
     branch.require_room(clone)
     followed = base_branch(clone, ledger, settings)
@@ -56,17 +67,62 @@ def _examine(path: Path, config: Path | None) -> Iterator[tuple[str, str]]:
     dirty = "; uncommitted changes are left alone" * has_uncommitted_changes(repo)
     yield "note" if dirty else "ok", f"{followed} at {version.base[:10]}{dirty}"
     target = open_target(clone, version.base, settings)
+    yield _interpreter(target)
+    files = count(len(target.sources(version)), "file")
+    yield "ok", f"{files} in {', '.join(target.layout.sources)}"
+    yield _sandbox(target)
+    yield _agents(target, version)
+    yield _linters(target, version)
+    yield _suite(target, version)
+
+
+def _interpreter(target: "Target") -> Result:
     python = target.environment
-    yield "ok", f"Python {'.'.join(map(str, python.version))}, {python.python}"
-    yield (
-        "ok",
-        f"{count(len(target.sources(version)), 'file')} in {', '.join(target.layout.sources)}",
-    )
+    lines = [f"Python {'.'.join(map(str, python.version))}, {python.python}"]
+    if python.lent:
+        lines.append(f"what it lacks to run the tests with pytest comes from {python.lent}")
+    if django := target.runner.django_settings:
+        lines.append(f'Django\'s settings are {django}; `pytest_args = ["--ds=..."]` names others')
+    return "ok", "\n".join(lines)
+
+
+def _sandbox(target: "Target") -> Result:
+    from ouroboros.target.sandbox import bubblewrap_trouble
+
     if target.confined:
-        yield "ok", "bubblewrap"
-    else:
-        yield "note", "no bubblewrap: tests can reach your files and the network"
+        return "ok", "bubblewrap"
+    why = bubblewrap_trouble() or "Settings turn it off."
+    return "note", f"no bubblewrap: tests can reach your files and the network\n{why}"
+
+
+def _agents(target: "Target", version: "Version") -> Result:
+    from forge import try_agents
+
+    tried = list(try_agents(target, version)) if target.settings.agents else []
+    if failures := [f"{each.agent}: {each.failure}" for each in tried if each.failure]:
+        raise CannotRun("\n".join(failures), "Correct that under [[agents]]: see docs/agents.md.")
+    return "ok", "\n".join(f"{each.agent}: {each.text}" for each in tried) or "only built-in ones"
+
+
+def _linters(target: "Target", version: "Version") -> Result:
+    from forge.taste.linters import check_linters
+
+    notes = "\n".join(check_linters(target, version))
+    return "note" if "cannot run" in notes else "ok", notes or "none to run"
+
+
+def _suite(target: "Target", version: "Version") -> Result:
+    from ouroboros.target.parity import measure_baseline
+    from ouroboros.wording import count
+
     baseline = measure_baseline(target, version)
-    passed = f"{count(len(baseline.passing), 'test')} passed in {baseline.seconds:.1f} s"
-    aside = "".join(f"\n{'':22}set aside: {test}" for test in [*baseline.set_aside][:10])
-    yield "note" if aside else "ok", passed + aside
+    lines = [f"{count(len(baseline.passing), 'test')} passed in {baseline.seconds:.1f} s"]
+    by_cause: dict[str, list[str]] = {}
+    for test, why in baseline.set_aside.items():
+        by_cause.setdefault(" ".join(why.split()), []).append(test)
+    for why, (first, *others) in [*by_cause.items()][:MOST_NAMED_TESTS]:
+        more = f" and {len(others)} more" * bool(others)
+        lines.append(f"set aside: {first}{more}: {why}")
+    if rest := [*by_cause.values()][MOST_NAMED_TESTS:]:
+        lines.append(f"set aside: {count(sum(map(len, rest)), 'more test')}, for other reasons")
+    return "note" if by_cause else "ok", "\n".join(lines)

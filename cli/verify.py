@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cli.common import HERE, Config, Json, Repo, emit
+from cli.terminal import warn
 from ouroboros.errors import CannotRun
 
 if TYPE_CHECKING:
@@ -22,8 +23,16 @@ class Format(StrEnum):
 
 
 def verify(
-    base: Annotated[str, typer.Option(metavar="REF", help="The code before. Its tests judge.")],
-    candidate: Annotated[str, typer.Option(metavar="REF", help="The code after.")],
+    base: Annotated[
+        str | None,
+        typer.Option(
+            metavar="REF",
+            help="The code before, whose tests judge. Default: HEAD, or a candidate's merge base.",
+        ),
+    ] = None,
+    candidate: Annotated[
+        str | None, typer.Option(metavar="REF", help="The code after. Default: the working tree.")
+    ] = None,
     repo: Repo = HERE,
     emit_tests: Annotated[
         Path | None,
@@ -34,13 +43,14 @@ def verify(
     ] = Format.TEXT,
     config: Config = None,
     json: Json = False,
+    staged: Annotated[bool, typer.Option("--staged", help="Judge the index.")] = False,
 ) -> None:
     """Find out whether a change keeps the code's behaviour."""
     from cli.verify_report import as_markdown, as_text
 
     if emit_tests and emit_tests.exists() and not emit_tests.is_dir():
         raise CannotRun(f"{emit_tests} is not a folder.", "Give `--emit-tests` a folder.")
-    judgement = _judge(repo, config, base, candidate, characterise=emit_tests is not None)
+    judgement = _judge(repo, config, base, candidate, staged, characterise=emit_tests is not None)
     written = _write(emit_tests, judgement) if emit_tests else []
     if json:
         emit(
@@ -52,24 +62,30 @@ def verify(
 
 
 def _judge(
-    path: Path, config: Path | None, base: str, candidate: str, characterise: bool
+    path: Path,
+    config: Path | None,
+    base: str | None,
+    candidate: str | None,
+    staged: bool,
+    characterise: bool,
 ) -> "Judgement":
     from crucible import judge
-    from ouroboros.records import Version
     from ouroboros.settings import load_settings
     from ouroboros.target import open_clone, open_target
+    from ouroboros.target.change import find_change
     from ouroboros.target.git import find_repository
     from ouroboros.target.layout import find_layout
 
     repo = find_repository(path)
     settings = load_settings(repo, config)
     clone = open_clone(repo)
-    before, after = clone.fetch(base), clone.fetch(candidate)
-    incumbent = Version(base=before)
-    challenger = clone.between(before, after)
+    change = find_change(clone, base, candidate, staged, settings.base)
+    for note in change.notes:
+        warn(note)
+    incumbent, challenger = change.incumbent, change.challenger
     # The candidate may add a module beside the base's.
     layout = find_layout({*clone.paths(incumbent), *challenger.edits}, settings.sources)
-    target = replace(open_target(clone, before, settings), layout=layout)
+    target = replace(open_target(clone, incumbent.base, settings), layout=layout)
     return judge(target, incumbent, challenger, thorough=True, characterise=characterise)
 
 

@@ -15,7 +15,9 @@ from ouroboros.records import Version
 from ouroboros.source import MAX_SOURCE_BYTES
 from ouroboros.target.clone import Clone
 from ouroboros.target.git import GitFailed, git, git_paths
+from ouroboros.target.git import root_of as checkout_root
 from ouroboros.target.layout import Layout, find_layout, is_judge, is_under
+from ouroboros.target.project import find_project
 
 CHURN_COMMITS = 500
 
@@ -33,13 +35,13 @@ class Snapshot:
 
 
 def root_of(folder: Path) -> Path:
-    """The checkout that holds a folder. Mirror also reads a folder that git does not know."""
+    """The project that holds a folder. Mirror also reads a folder that git does not know."""
     if not folder.is_dir():
         raise CannotRun(f"{folder} is not a folder.", "Name the folder of a Python project.")
     if (folder / ".git").exists():
         return folder.resolve()
     try:
-        return Path(git(folder, "rev-parse", "--show-toplevel")).resolve()
+        return find_project(Path(git(folder, "rev-parse", "--show-toplevel")).resolve(), folder)
     except GitFailed as error:
         if "dubious ownership" in error.cause:
             raise
@@ -48,7 +50,7 @@ def root_of(folder: Path) -> Path:
 
 def of_working_tree(root: Path, sources: Sequence[str] = ()) -> Snapshot:
     cache = Cache(target_home(root) / "mirror")
-    if (root / ".git").exists():
+    if (checkout_root(root) / ".git").exists():
         listed = git_paths(root, "ls-files", "--cached", "--others", "--exclude-standard", "*.py")
         head = git(root, "rev-list", "--max-count=1", "--ignore-missing", "HEAD", "--")
     else:
@@ -63,12 +65,12 @@ def of_version(
 ) -> Snapshot:
     cache = Cache(target_home(clone.repo) / "mirror")
     paths = [path for path in clone.paths(version) if path.endswith(".py")]
-    churn = _churn(clone.path, version.base, cache)
+    churn = _churn(clone.path, version.base, cache, clone.folder)
     # One checkout is far quicker than a git process for each file.
     with tempfile.TemporaryDirectory(prefix="ouroboros-") as folder:
-        clone.check_out(version, Path(folder))
+        tree = clone.check_out(version, Path(folder))
         find = (lambda: layout) if layout else (lambda: find_layout(paths, sources))
-        return _snapshot(Path(folder), paths, layout or sources, find, churn, cache)
+        return _snapshot(tree, paths, layout or sources, find, churn, cache)
 
 
 def _snapshot(
@@ -136,9 +138,12 @@ def _walk(root: Path) -> Iterator[str]:
         yield from (prefix + name for name in files if name.endswith(".py"))
 
 
-def _churn(repo: Path, commit: str, cache: Cache) -> dict[str, int]:
+def _churn(repo: Path, commit: str, cache: Cache, folder: str = ".") -> dict[str, int]:
     def count() -> dict[str, int]:
         flags = (f"--max-count={CHURN_COMMITS}", "--format=", "--name-only", "--no-renames")
-        return dict(Counter(git_paths(repo, "log", *flags, "--no-show-signature", commit, "--")))
+        own = "--relative" if folder == "." else f"--relative={folder}/"
+        return dict(
+            Counter(git_paths(repo, "log", *flags, own, "--no-show-signature", commit, "--"))
+        )
 
     return cache.remember("churn", commit, count)

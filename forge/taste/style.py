@@ -6,13 +6,14 @@ import tomllib
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from tokenize import INDENT
 from typing import Any
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from forge.lines import logical_lines, tokens_of
+from ouroboros.target.git import root_of
 
 WIDTHS = (79, 88, 100, 120)
 UNDECLARED_PYTHON = (3, 8)
@@ -47,11 +48,8 @@ class Style:
 
 
 def read_style(tree: Path, path: str, text: str) -> Style:
-    folders = [tree / folder for folder in PurePosixPath(path).parents]
-
     def settings(keys: tuple[str, ...]) -> Iterator[Any]:
-        found = (_setting(folder, key) for folder in folders for key in keys)
-        return (value for value in found if value is not None)
+        return (value for _, value in settings_in(tree, path, keys))
 
     widths = (int(width) for width in settings(WIDTH_KEYS) if str(width).isdigit())
     indents = (token.string for token in tokens_of(text) if token.type == INDENT)
@@ -63,6 +61,13 @@ def read_style(tree: Path, path: str, text: str) -> Style:
         python=_oldest(str(next(settings(PYTHON_KEYS), ""))),
         linters=frozenset(name for name, keys in LINTER_KEYS.items() if [*settings(keys)]),
     )
+
+
+def settings_in(tree: Path, path: str, keys: tuple[str, ...]) -> Iterator[tuple[Path, Any]]:
+    """Each value that these keys have for a file, with its folder, the nearest first."""
+    root, file = root_of(tree), tree.resolve() / path
+    for folder in (each for each in file.parents if each.is_relative_to(root)):
+        yield from ((folder, v) for key in keys if (v := _setting(folder, key)) is not None)
 
 
 def _usual_width(text: str) -> int:

@@ -18,8 +18,25 @@ ADDRESS = re.compile(r"0x[0-9a-f]{8,}")
 outcomes: dict[str, str] = {}
 
 
+def _secrets() -> list[tuple[str, str]]:
+    """Each way in which pytest may spell a secret in an id, longest first, and its variable."""
+    values = {name: os.environ.get(name) for name in ORDERS.get("secrets", ())}
+    forms = (
+        (form, f"${name}")
+        for name, value in values.items()
+        if value
+        for form in (value, value.encode("unicode_escape").decode(), repr(os.fsencode(value))[2:-1])
+    )
+    return sorted(forms, key=lambda pair: -len(pair[0]))
+
+
+SECRETS = _secrets()
+
+
 def name_of(nodeid: str) -> str:
-    """A test's id without what changes from one copy to the next."""
+    """A test's id without what changes from one copy to the next, and without secrets."""
+    for form, name in SECRETS:
+        nodeid = nodeid.replace(form, name)
     return ADDRESS.sub("0x", nodeid.replace(ORDERS["scratch"], ""))
 
 
@@ -28,8 +45,28 @@ def family(name: str) -> str:
     return name.partition("[")[0]
 
 
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--ouroboros-parallel", action="store_true")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, args: list[str]
+) -> Generator[None, None, None]:
+    """Only now is it known which plugins the suite has left on, and so which options exist."""
+    options, ours = early_config.known_args_namespace, []
+    if hasattr(options, "no_cov"):  # pytest-cov would take the tracer that the probe needs
+        options.no_cov = True
+        ours.append("--no-cov")
+    if hasattr(options, "numprocesses"):
+        ours.append(f"--numprocesses={'auto' if options.ouroboros_parallel else 0}")
+    args += ours
+    yield
+
+
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_setupnodes() -> None:
+    REPORT["parallel"] = True
     os.environ["OUROBOROS_ORDERS"] = FOLDER
 
 
@@ -50,11 +87,11 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
 
 def pytest_collectreport(report: pytest.CollectReport) -> None:
     if report.failed:
-        outcomes[report.nodeid] = f"failed: cannot be collected: {_message(report)}"
+        outcomes[name_of(report.nodeid)] = f"failed: cannot be collected: {_message(report)}"
 
 
 def pytest_runtest_logstart(nodeid: str) -> None:
-    write("running", nodeid)
+    write("running", name_of(nodeid))
 
 
 def pytest_runtest_logreport(report: pytest.TestReport) -> None:

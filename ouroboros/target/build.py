@@ -1,6 +1,5 @@
 """Building an environment for a target that has none, from its own declarations."""
 
-import fcntl
 import hashlib
 import logging
 import os
@@ -8,37 +7,36 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from uv import find_uv_bin
 
 from ouroboros.errors import CannotRun
-from ouroboros.home import home
+from ouroboros.locks import locked
 from ouroboros.records import Version
 from ouroboros.settings import Settings
-from ouroboros.settings.reading import read_toml
-from ouroboros.target import sandbox
-from ouroboros.target.clone import Clone
-from ouroboros.target.environment import Environment, inspect
+from ouroboros.target.clone import Clone, is_outside
+from ouroboros.target.declarations import Declarations
+from ouroboros.target.environment import Environment, inspect, installation_of
+from ouroboros.target.generated import copy_generated, find_submodules
+from ouroboros.target.git import root_of
+from ouroboros.target.recipes import VARIABLES, Recipe, declare_python, pip_arguments, recipes
+from ouroboros.target.tools import OUR_PYTHON, Installer, InstallFailed
 
 log = logging.getLogger(__name__)
 
-REQUIREMENTS = re.compile(
-    r"((tests?/)?((dev|tests?)[-_])?requirements([-_.](dev|tests?|testing))?"
-    r"|requirements/(base|main|dev|tests?|testing))\.txt"
+DECLARATIONS = re.compile(
+    r"(.*/)?(pyproject\.toml|setup\.(py|cfg)|(uv|poetry|pdm|Pipfile)\.lock|Pipfile|tox\.ini"
+    r"|(uv|poetry|pdm|pylock|tox)\.toml|\.python-version)|.*(requirements|constraints).*\.(txt|in)"
 )
-DECLARATIONS = ("pyproject.toml", "setup.py", "setup.cfg", "uv.lock")
+"""A change to one of these, anywhere in the repository, calls for a new environment."""
 COMPILED = (".c", ".cc", ".cpp", ".h", ".pyx", ".pxd", ".rs")
-TEST_NAMES = ("test", "tests", "testing")
-# How this machine reaches its package index.
-INDEX_VARIABLES = re.compile(
-    r"UV_(?!PYTHON$|CACHE).*|SSL_CERT_(FILE|DIR)|(?i:(https?|all|no)_proxy)"
-)
-BUILD_TIMEOUT_S = 1800
+# setuptools-scm and its kin find no version in a repository that has no tag, or is shallow.
+NO_VERSION = re.compile(r"(?i)unable to detect version|no tags? found")
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ class Pins:
     python: str
     requirements: tuple[str, ...]
     editable: tuple[str, ...]
-    """The folders of the target that are installed in it, from the repository's root."""
+    """The folders of the target that are installed in it, from the project's folder."""
 
 
 def pins_of(environment: Environment) -> Pins:
@@ -57,8 +55,8 @@ def pins_of(environment: Environment) -> Pins:
     requirements, editable = [], []
     for line in frozen.splitlines():
         folder = Path(unquote(line.partition("file://")[2]))
-        if folder.is_relative_to(environment.installed_from):
-            editable.append(f"./{folder.relative_to(environment.installed_from)}")
+        if folder.is_relative_to(root_of(environment.installed_from)):
+            editable.append(f"./{os.path.relpath(folder, environment.installed_from)}")
         else:
             requirements.append(line.removeprefix("-e "))
     python = ".".join(map(str, environment.version))
@@ -69,107 +67,98 @@ def build(
     clone: Clone, version: Version, settings: Settings, folder: Path, pins: Pins | None = None
 ) -> Environment:
     """Return the environment for this version's declarations, or for `pins`, built if need be."""
-    paths = clone.paths(version)
-    inputs = [
-        (path, clone.read(version, path))
-        for path in paths
-        if path in DECLARATIONS or REQUIREMENTS.fullmatch(path) or path.endswith(COMPILED)
+    paths = [
+        path
+        for path in sorted(clone.modes(version))
+        if DECLARATIONS.fullmatch(path) or (path.endswith(COMPILED) and not is_outside(path))
     ]
+    inputs = [*clone.read_many(version, paths).items()]
     place = folder / hashlib.sha256(f"{inputs}{pins or ''}".encode()).hexdigest()[:16]
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "building.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(folder / "building.lock"):
         if not (place / "built").exists():
-            log.info("The repository has no .venv: building an environment from its declarations")
+            log.info("The project has no .venv: building an environment from its declarations")
             shutil.rmtree(place, ignore_errors=True)
-            clone.check_out(version, place / "checkout")
-            _install(place, paths, pins, _profile(place, clone, settings))
+            project = clone.check_out(version, place / "checkout")
+            copy_generated(find_submodules(clone.repo), project)
+            _install(_Site(Installer(clone.repo, settings), clone, place), project, pins)
             (place / "built").touch()
-    return inspect(place / "venv/bin/python", place / "checkout")
+    return inspect(place / "venv/bin/python", place / "checkout" / clone.folder)
 
 
 def install_arguments(checkout: Path, paths: list[str]) -> list[str]:
     """What to give `uv pip install` so that the suite can run."""
-    pyproject = _pyproject(checkout)
-    arguments = ["pytest"]
-    if "project" in pyproject or "build-system" in pyproject or "setup.py" in paths:
-        declared = pyproject.get("project", {}).get("optional-dependencies")
-        # Extras of a setup.py are unknown until it is built; uv only warns of missing ones.
-        extras = ",".join(TEST_NAMES if declared is None else _for_tests(declared))
-        wanted = f".[{extras}]" if extras else "."
-        if "build-system" in pyproject or "setup.py" in paths:
-            arguments += ["--editable", wanted]
-        else:
-            arguments += ["--requirements", "pyproject.toml"]
-            arguments += [f"--extra={extra}" for extra in _for_tests(declared or {})]
-    arguments += [f"--group={name}" for name in _for_tests(pyproject.get("dependency-groups", {}))]
-    return arguments + [f"--requirements={path}" for path in paths if REQUIREMENTS.fullmatch(path)]
+    return pip_arguments(Declarations(checkout, paths), linters=False)
 
 
-def _for_tests(declared: dict[str, Any]) -> list[str]:
-    return [name for name in TEST_NAMES if name in declared] or ["dev"] * ("dev" in declared)
+@dataclass(frozen=True)
+class _Site:
+    installer: Installer
+    clone: Clone
+    place: Path
 
-
-def _pyproject(checkout: Path) -> dict[str, Any]:
-    path = checkout / "pyproject.toml"
-    return read_toml(path) if path.exists() else {}
-
-
-def _install(place: Path, paths: list[str], pins: Pins | None, profile: sandbox.Profile) -> None:
-    checkout, venv, uv = place / "checkout", str(place / "venv"), find_uv_bin()
-    if pins:
-        python = _ours_if_it_suits(f"=={pins.python}.*")
-        wanted = ["--no-deps", *pins.requirements, *(f"--editable={e}" for e in pins.editable)]
-    else:
-        python = _ours_if_it_suits(_pyproject(checkout).get("project", {}).get("requires-python"))
-        wanted = install_arguments(checkout, paths)
-    for command in (
-        [uv, "venv", "--no-project", "--python", python, venv],
-        [uv, "pip", "install", "--python", venv, *wanted],
-    ):
-        done = sandbox.run(command, checkout, profile, BUILD_TIMEOUT_S)
-        if done.status != 0:
-            raise CannotRun(
-                f"Could not build an environment for the target:\n{done.output[-1500:].strip()}",
-                "Make a .venv in which its tests pass, or name one with `python` in settings.",
+    def fill(self, python: str, steps: Sequence[Recipe]) -> None:
+        venv, uv = self.place / "venv", find_uv_bin()
+        read = [self.clone.path, *(installation_of(Path(python)) if "/" in python else ())]
+        making = [uv, "venv", "--clear", "--no-project", f"--python={python}", str(venv)]
+        self.installer.run(making, self.place, self.place, read)
+        variables = {
+            **VARIABLES,
+            **dict.fromkeys(("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT", "UV_PYTHON"), str(venv)),
+            "PATH": os.pathsep.join((str(venv / "bin"), os.environ.get("PATH", os.defpath))),
+        }
+        for step in steps:
+            tool = (
+                uv if step.tool == "uv" else self.installer.tool(step.tool) / "bin" / step.program
             )
+            self.installer.run([tool, *step.arguments], step.folder, self.place, read, **variables)
 
 
-def _ours_if_it_suits(required: object) -> str:
-    """Our own interpreter if the target accepts it, else a request that uv has to meet."""
-    wanted = str(required or "")
+def _install(site: _Site, folder: Path, pins: Pins | None) -> None:
+    project = Declarations(folder)
+    if pins:
+        python = _python_for(f"=={pins.python}.*")
+        wanted = ("--no-deps", *pins.requirements, *(f"--editable={e}" for e in pins.editable))
+        attempts = [[Recipe("uv", ("pip", "install", *wanted), folder)]]
+    else:
+        declaring = [*project.upwards()]
+        preferred = "".join(each.text(".python-version") for each in declaring).split()[:1]
+        python = _python_for(
+            next((each.python for each in declaring if each.python), ""), *preferred
+        )
+        declare_python(project)
+        # What the linters need must not keep the tests from running.
+        attempts = [recipes(project, linters=True), recipes(project, linters=False)]
+    for steps in attempts:
+        try:
+            site.fill(python, steps)
+            break
+        except InstallFailed as error:
+            if steps == attempts[-1]:
+                cause = f"{steps[0].program} could not build the project's environment:\n{error}"
+                fix = "Make a .venv in which its tests pass, or name one with `python` in settings."
+                raise CannotRun(cause, fix) from None
+
+
+def _python_for(required: str, preferred: str = "") -> str:
+    """An interpreter of this machine that suits, else a request for uv to download one."""
     try:
-        suits = SpecifierSet(wanted).contains(".".join(map(str, sys.version_info[:3])))
+        accepted = SpecifierSet(required)
     except InvalidSpecifier:
-        suits = True
-    return os.path.realpath(sys.executable) if suits else wanted
+        accepted = SpecifierSet()
+    ours = ".".join(map(str, sys.version_info[:3]))
+    minor = re.match(r"3\.\d+", preferred)
+    for wanted in [accepted & f"=={minor[0]}.*", accepted] if minor else [accepted]:
+        if ours in wanted:
+            return str(OUR_PYTHON)
+        if found := _installed_python(str(wanted)):
+            return found
+    return str(accepted)
 
 
-def _profile(place: Path, clone: Clone, settings: Settings) -> sandbox.Profile:
-    cache = home() / "cache/uv"
-    cache.mkdir(parents=True, exist_ok=True)
-    config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    passed = {
-        name: value
-        for name, value in os.environ.items()
-        if INDEX_VARIABLES.fullmatch(name) or name in settings.sandbox.env
-    }
-    own = {
-        "PATH": os.environ.get("PATH", os.defpath),
-        "HOME": str(place),
-        "XDG_CONFIG_HOME": str(config),
-        "UV_CACHE_DIR": str(cache),
-        "UV_PYTHON_INSTALL_DIR": str(cache / "python"),
-        "UV_LINK_MODE": "copy",
-    }
-    certificates = [Path(value) for name, value in passed.items() if name.startswith("SSL_")]
-    tools = (Path(find_uv_bin()), Path(sys.base_prefix).resolve(), config / "uv", Path("/etc/uv"))
-    named = (clone.repo / os.path.expanduser(folder) for folder in settings.sandbox.read)
-    return sandbox.Profile(
-        write=(place, cache),
-        read=(clone.path, *tools, *certificates, *named),
-        env=passed | own,
-        network=True,
-        memory_mb=settings.sandbox.memory_mb,
-        bubblewrap=settings.sandbox.bubblewrap,
-    )
+def _installed_python(request: str) -> str | None:
+    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    folders = [os.environ.get("PATH", os.defpath), *map(str, sorted(pyenv.glob("versions/*/bin")))]
+    command = [find_uv_bin(), "python", "find", "--no-project", "--system", request]
+    env = {**os.environ, "PATH": os.pathsep.join(folders)}
+    done = subprocess.run(command, capture_output=True, text=True, check=False, cwd="/", env=env)
+    return None if done.returncode else os.path.realpath(done.stdout.strip())

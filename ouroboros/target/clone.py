@@ -5,6 +5,7 @@ file elsewhere in the repository begins with `../`. Commits and checkouts are th
 """
 
 import functools
+import logging
 import os
 import posixpath
 import shutil
@@ -27,7 +28,9 @@ from ouroboros.target.git import (
     resolve,
     root_of,
 )
-from ouroboros.target.objects import copy_commit
+from ouroboros.target.objects import copy_commit, is_damaged
+
+log = logging.getLogger(__name__)
 
 # Copies hold the bytes of the blobs, whatever the user's git would convert.
 UNCONVERTED = "* -text -filter -ident -working-tree-encoding\n"
@@ -63,7 +66,11 @@ class Clone:
     def fetch(self, ref: str) -> str:
         """Bring one of the repository's commits here, with the tags, and return its id."""
         commit = resolve(self.repo, ref)
-        with locked(self.path / "fetching.lock"):
+        with locked(lock := self.path / "fetching.lock"):
+            if (self.path / "HEAD").exists() and is_damaged(self.path, commit):
+                log.warning("Our clone of the repository is damaged: making it again.")
+                for each in {*self.path.iterdir()} - {lock}:
+                    shutil.rmtree(each) if each.is_dir() else each.unlink()
             if not (self.path / "HEAD").exists():
                 self._init(self.path, "--bare")
             copy_commit(self.root, self.path, commit)
@@ -73,6 +80,12 @@ class Clone:
         """Every path of a commit, those outside the project too."""
         is_id = len(commit) >= 40 and commit.isalnum()  # a ref may move
         return (_entries if is_id else _entries.__wrapped__)(self, commit)
+
+    def entry(self, line: str) -> tuple[str, Entry]:
+        """From a line of `git ls-tree`."""
+        facts, path = line.split("\t", 1)
+        mode, _, name = facts.split()
+        return self.from_project(path), (mode, name)
 
     def modes(self, version: Version) -> dict[str, str]:
         """Git's mode of every path of a version, those outside the project too."""
@@ -165,12 +178,7 @@ def contents(
 
 @functools.lru_cache(REMEMBERED_TREES)
 def _entries(clone: Clone, commit: str) -> dict[str, Entry]:
-    entries = {}
-    for line in git_paths(clone.path, "ls-tree", "-r", commit):
-        facts, path = line.split("\t", 1)
-        mode, _, name = facts.split()
-        entries[clone.from_project(path)] = mode, name
-    return entries
+    return dict(map(clone.entry, git_paths(clone.path, "ls-tree", "-r", commit)))
 
 
 def _write(folder: Path, path: str, content: bytes | None, mode: str | None) -> None:

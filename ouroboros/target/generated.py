@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from ouroboros.target.git import git_paths
+from ouroboros.target.git import git_paths, root_of
 from ouroboros.target.layout import Layout, is_under
 
 LITTER = (".*", "__pycache__", "node_modules", "*.pyc", "*.log")
@@ -15,15 +15,22 @@ MAX_FILE_BYTES = 200_000_000
 
 
 def find_generated(checkout: Path, layout: Layout) -> dict[str, Path]:
-    """Ignored files beside the sources, and the files of submodules."""
+    """Ignored files beside the sources."""
     ignored = git_paths(
         checkout, "ls-files", "--others", "--ignored", "--exclude-standard", "--directory"
     )
-    staged = (entry.split("\t", 1) for entry in git_paths(checkout, "ls-files", "--stage"))
-    submodules = [path for entry, path in staged if entry.startswith("160000")]
-    wanted = [path for path in ignored if _is_beside_sources(path, layout)] + submodules
+    wanted = [path for path in ignored if _is_beside_sources(path, layout)]
     files = (file for path in wanted for file in _harmless_files(checkout / path))
     return {str(file.relative_to(checkout)): file for file in files}
+
+
+def find_submodules(checkout: Path) -> dict[str, Path]:
+    """The files that the submodules of the whole repository track, as they are checked out."""
+    if not (root_of(checkout) / ".gitmodules").exists():
+        return {}
+    own = {*git_paths(checkout, "ls-files", "--", ":/")}
+    every = git_paths(checkout, "ls-files", "--recurse-submodules", "--", ":/")
+    return {path: checkout / path for path in every if path not in own}
 
 
 def find_named(checkout: Path, patterns: Iterable[str]) -> dict[str, Path]:
@@ -50,9 +57,12 @@ def _is_beside_sources(path: str, layout: Layout) -> bool:
     return any(is_under(path, home) for home in homes if home)
 
 
+def looks_secret(path: Path) -> bool:
+    return path.suffix not in (".py", ".so") and any(fnmatchcase(path.name, p) for p in SECRETS)
+
+
 def _harmless_files(path: Path) -> Iterator[Path]:
-    code = path.suffix in (".py", ".so")
-    if any(fnmatchcase(path.name, p) for p in (LITTER if code else LITTER + SECRETS)):
+    if looks_secret(path) or any(fnmatchcase(path.name, pattern) for pattern in LITTER):
         return
     if path.is_dir() and not path.is_symlink() and not (path / "pyvenv.cfg").exists():
         for child in path.iterdir():

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from ouroboros.errors import CannotRun
 
 TEST_FOLDERS = {"test", "tests"}
-TEST_FILES = ("test_*.py", "*_test.py", "tests.py", "test.py", "conftest.py")
+TEST_FILES = ("test_*.py", "*_test.py", "tests.py", "tests_*.py", "test.py", "conftest.py")
 SETTINGS_FILES = (
     *("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "setup.cfg"),
     *("pyproject.toml", "ouroboros.toml", "sitecustomize.py", "usercustomize.py", "*.pth"),
@@ -19,6 +19,7 @@ SIDE_FOLDERS = {
     *("examples", "samples", "scripts", "testing", "tools", "venv"),
 }
 SIDE_FILES = {"setup.py", "noxfile.py", "fabfile.py", "manage.py", "versioneer.py"}
+MEMBER_FILES = ("/pyproject.toml", "/setup.py", "/manage.py")
 NEVER_SOURCES = {"migrations", "vendor", "_vendor", "vendored", "third_party"}
 
 
@@ -41,7 +42,7 @@ def is_under(path: str, parent: str) -> bool:
 @dataclass(frozen=True)
 class Layout:
     sources: tuple[str, ...]
-    """Files and folders, from the repository's root."""
+    """Files and folders, from the project's folder."""
     roots: tuple[str, ...]
     """The folders that belong on `sys.path`, deepest first."""
 
@@ -63,18 +64,42 @@ def find_layout(paths: Collection[str], sources: Iterable[str] = ()) -> Layout:
     for source in named:
         if not any(is_under(path, source) for path in code):
             cause = f"The source `{source}` holds no committed Python files besides tests."
-            raise CannotRun(cause, "Correct `sources`: paths start at the repository's root.")
-    chosen = named or _guess_sources(code)
+            raise CannotRun(cause, "Correct `sources`: paths start at the project's folder.")
+    members = _members(paths)
+    chosen = named or _guess_sources(code, members)
     if not chosen:
         cause = "Found no Python sources that git knows of."
         raise CannotRun(cause, 'Commit them, or name them in settings: sources = ["mypackage"].')
     packages = {PurePosixPath(path).parent for path in paths if path.endswith("/__init__.py")}
     files = (path for path in code if any(is_under(path, source) for source in chosen))
-    roots = {_import_root(PurePosixPath(path), packages) for path in files}
+    roots = {_import_root(PurePosixPath(path), packages, members) for path in files}
     return Layout(tuple(chosen), tuple(sorted(roots, key=lambda root: (-len(root), root))))
 
 
-def _guess_sources(code: list[str]) -> list[str]:
+def _members(paths: Collection[str]) -> set[PurePosixPath]:
+    """The projects inside this one, such as the members of a workspace."""
+    declared = (PurePosixPath(path) for path in paths if path.endswith(MEMBER_FILES))
+    folders = {
+        file.parent for file in declared if _is_product(str(file)) and not is_test(str(file))
+    }
+    packages = {PurePosixPath(path).parent for path in paths if path.endswith("/__init__.py")}
+    return {
+        folder
+        for folder in folders
+        if not (packages & {folder, *folder.parents} or NEVER_SOURCES & {*folder.parts})
+    }
+
+
+def _guess_sources(code: list[str], members: set[PurePosixPath]) -> list[str]:
+    """Each member has its own `src`, docs and scripts."""
+    by_project: dict[PurePosixPath, list[str]] = {}
+    for file in map(PurePosixPath, code):
+        project = next((folder for folder in file.parents if folder in members), PurePosixPath())
+        by_project.setdefault(project, []).append(str(file.relative_to(project)))
+    return sorted(str(p / source) for p, files in by_project.items() for source in _product(files))
+
+
+def _product(code: list[str]) -> list[str]:
     product = [path for path in code if _is_product(path)]
     tops = {path.split("/")[0] for path in product}
     if "src" in tops:
@@ -99,10 +124,13 @@ def _without_vendored(source: str, code: list[str]) -> set[str]:
     return {part for child in children for part in _without_vendored(child, code)}
 
 
-def _import_root(file: PurePosixPath, packages: set[PurePosixPath]) -> str:
+def _import_root(
+    file: PurePosixPath, packages: set[PurePosixPath], members: set[PurePosixPath]
+) -> str:
     for folder in file.parents:
         if folder.name in ("src", "lib") and not packages & {folder, *folder.parents}:
             return str(folder)
     outermost = next((folder for folder in reversed(file.parents) if folder in packages), None)
     # A folder with no __init__.py anywhere is a namespace package.
-    return str(outermost.parent) if outermost else "."
+    member = next((folder for folder in file.parents if folder in members), ".")
+    return str(outermost.parent if outermost else member)

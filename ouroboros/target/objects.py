@@ -34,6 +34,18 @@ def copy_commit(repo: Path, clone: Path, commit: str) -> None:
     git(clone, "gc", "--auto", "--quiet")
 
 
+def is_damaged(clone: Path, commit: str) -> bool:
+    """Whether the clone is no repository any more, or has lost a part of this commit."""
+    named = {"GIT_DIR": str(clone)}  # or git would go on to look in the folders above
+    try:
+        git(clone, "for-each-ref", "--format=%(objecttype)", env=named)
+        if _refs(clone, f"{FETCHED}/{commit}"):
+            git(clone, "rev-list", "--objects", "--no-walk", "--verify-objects", "--quiet", commit)
+    except GitFailed:
+        return True
+    return False
+
+
 def _refs(repo: Path, *prefixes: str) -> dict[str, str]:
     listed = git(repo, "for-each-ref", "--format=%(refname) %(objectname)", *prefixes)
     return dict(line.split(" ") for line in listed.split("\n") if line)

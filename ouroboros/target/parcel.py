@@ -1,21 +1,24 @@
 """A target packed for a machine that shares no disk with ours, and opened there."""
 
-import fcntl
 import os
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ouroboros.home import home, target_home, target_key
+from ouroboros.locks import locked
 from ouroboros.records import Version
 from ouroboros.settings import Settings
 from ouroboros.target.build import Pins, build, pins_of
 from ouroboros.target.clone import Clone
 from ouroboros.target.environment import Environment, find_python, inspect
+from ouroboros.target.filters import conversions
 from ouroboros.target.git import git, git_bytes
 from ouroboros.target.layout import Layout
+from ouroboros.target.runner import Runner, with_pytest
 from ouroboros.target.target import Target, open_clone
+from ouroboros.target.tools import Installer
 
 
 @dataclass(frozen=True)
@@ -31,47 +34,63 @@ class Parcel:
     pins: Pins
     layout: Layout
     settings: Settings
+    folder: str = "."
+    runner: Runner = field(default_factory=Runner)
+    converted: tuple[str, ...] = ()
+    conversions: Mapping[str, tuple[bytes, int]] = field(default_factory=dict)
+    """What the user's git made of those files, as the other machine lacks its filters."""
 
 
 def pack(target: Target, base: str) -> Parcel:
     clone, shallow = target.clone.path, target.clone.path / "shallow"
     git(clone, "update-ref", "refs/packed/base", base)
-    files = {path: file for path, file in target.generated.items() if file.is_file()}
+    files = target.generated
     return Parcel(
         name=target_key(target.repo),
         base=base,
         bundle=git_bytes(clone, "bundle", "create", "--quiet", "-", "refs/packed/base", "--tags"),
         hashing=git(clone, "rev-parse", "--show-object-format"),
         shallow=shallow.read_bytes() if shallow.exists() else b"",
-        generated={path: (file.read_bytes(), file.stat().st_mode) for path, file in files.items()},
+        generated=_read({target.clone.from_root(path): file for path, file in files.items()}),
         pins=pins_of(target.environment),
         layout=target.layout,
         settings=target.settings,
+        folder=target.clone.folder,
+        runner=target.runner,
+        converted=target.converted,
+        conversions=_read({file.name: file for file in conversions(target.clone).glob("*")}),
     )
+
+
+def _read(files: Mapping[str, Path]) -> dict[str, tuple[bytes, int]]:
+    return {path: (f.read_bytes(), f.stat().st_mode) for path, f in files.items() if f.is_file()}
 
 
 def unpack(parcel: Parcel, label: str) -> Target:
     """Jobs that give the same `label` share one unpacking."""
-    repo = home() / "parcels" / parcel.name
-    repo.mkdir(parents=True, exist_ok=True)
-    clone, files, done = open_clone(repo), repo / "generated", repo / "label"
-    with (repo / "unpacking.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    root = home() / "parcels" / parcel.name / "checkout"
+    repo, files, done = root / parcel.folder, root.with_name("generated"), root.with_name("label")
+    with locked(root.with_name("unpacking.lock")):
+        repo.mkdir(parents=True, exist_ok=True)
+        git(root, "init", "--quiet", "--template=", f"--object-format={parcel.hashing}")
+        clone = open_clone(repo)
         if not done.exists() or done.read_text() != label:
             _receive(parcel, clone)
             _write(parcel.generated, files)
+            _write(parcel.conversions, conversions(clone))
             done.write_text(label)
-    generated = {path: files / path for path in parcel.generated}
-    environment = _environment(parcel, clone)
-    return Target(repo, parcel.settings, clone, parcel.layout, environment, generated)
+    generated = {clone.from_project(path): files / path for path in parcel.generated}
+    installer = Installer(repo, parcel.settings)
+    environment = with_pytest(_environment(parcel, clone), parcel.runner, installer)
+    parts = (parcel.layout, environment, generated, parcel.converted, parcel.runner)
+    return Target(repo, parcel.settings, clone, *parts)
 
 
 def _receive(parcel: Parcel, clone: Clone) -> None:
-    repo, bundle = clone.repo, clone.repo / "parcel.bundle"
-    git(repo, "init", "--quiet", "--bare", "--template=", f"--object-format={parcel.hashing}")
-    (repo / "shallow").unlink(missing_ok=True)
+    repo, bundle, shallow = clone.root, clone.root / "parcel.bundle", clone.root / ".git/shallow"
+    shallow.unlink(missing_ok=True)
     if parcel.shallow:
-        (repo / "shallow").write_bytes(parcel.shallow)
+        shallow.write_bytes(parcel.shallow)
     bundle.write_bytes(parcel.bundle)
     git(repo, "fetch", "--quiet", "--prune", str(bundle), "+refs/*:refs/*")
     bundle.unlink()

@@ -11,12 +11,16 @@ from ouroboros import source
 from ouroboros.errors import CannotRun
 from ouroboros.records import Baseline, Parity, Unit, Version
 from ouroboros.redact import redact
+from ouroboros.target.project import projects_in
 from ouroboros.target.suite import PASSED, SuiteRun, run_suite
 from ouroboros.target.target import Target
+from ouroboros.target.withheld import find_withheld
 
 log = logging.getLogger(__name__)
 
 WHOLE_SUITE = "(the suite)"
+NOT_COLLECTED = "failed: cannot be collected"
+MOST_PROJECTS = 5
 
 
 def measure_baseline(target: Target, version: Version) -> Baseline:
@@ -29,16 +33,39 @@ def measure_baseline(target: Target, version: Version) -> Baseline:
     log.info("Running the suite to see what passes and what it covers")
     with ThreadPoolExecutor(target.jobs) as pool:
         runs = [pool.submit(run, None), pool.submit(run, {"covering": {}})]
+        plain = runs[0].result()
+        hints = _withheld(target, version, plain)
         try:
-            plain = require_usable(runs[0].result())
-        except CannotRun:
+            require_usable(plain)
+        except CannotRun as error:
             runs[1].cancel()
-            raise
+            fix = next(iter(hints.values()), "") or f"{error.fix} {_other_projects(target)}"
+            raise CannotRun(error.cause, fix.strip()) from None
         traced = runs[1].result()
     second = traced.outcomes
     if not_passed(_passed(plain), second):
         second = run(None).outcomes  # tracing alone fails tests that watch the clock
-    return baseline_from(plain, second).but(**coverage_from(target, version, plain, traced.extras))
+    baseline = baseline_from(plain, second)
+    explained = {t: f"{why} {hints.get(t, '')}".strip() for t, why in baseline.set_aside.items()}
+    coverage = coverage_from(target, version, plain, traced.extras)
+    return baseline.but(set_aside=explained, **coverage)
+
+
+def _withheld(target: Target, version: Version, run: SuiteRun) -> dict[str, str]:
+    failures = {test: what for test, what in run.outcomes.items() if _failed(what)}
+    if run.trouble:
+        hangs = "still running" in run.trouble
+        return {} if hangs else find_withheld(target, version, {WHOLE_SUITE: run.trouble}, None)
+    collected = not any(what.startswith(NOT_COLLECTED) for what in failures.values())
+    select = failures if collected else None
+    return find_withheld(target, version, failures, select) if failures else {}
+
+
+def _other_projects(target: Target) -> str:
+    """In a repository of several projects, a suite that cannot run as one is no fault."""
+    if not (inner := projects_in(target.repo)):
+        return ""
+    return f"Or name one project as REPO: {', '.join(inner[:MOST_PROJECTS])}."
 
 
 def baseline_from(first: SuiteRun, second: Mapping[str, str] | None = None) -> Baseline:
@@ -60,7 +87,7 @@ def require_usable(run: SuiteRun) -> SuiteRun:
     if run.trouble:
         raise CannotRun(f"The suite cannot run: {redact(run.trouble, 2000)}", arguments)
     for test, what in run.outcomes.items():
-        if what.startswith("failed: cannot be collected"):
+        if what.startswith(NOT_COLLECTED):
             fix = f"Repair it, or add `--ignore={test}` to `pytest_args`. {arguments}"
             raise CannotRun(f"{test} {redact(what.removeprefix('failed: '))}", fix)
     if not run.outcomes:
@@ -84,14 +111,18 @@ def check_parity(
     timeout = patience_for(target, baseline)
     expected = baseline.passing if select is None else select
 
-    def run(version: Version | Path, parallel: bool = False) -> dict[str, str]:
+    def suite(version: Version | Path, parallel: bool = False) -> SuiteRun:
         with target.copy(version) as copy:
-            done = run_suite(copy, select, parallel=parallel, timeout=timeout)
-        return regressions_in(done, expected, baseline)
+            return run_suite(copy, select, parallel=parallel, timeout=timeout)
 
-    parallel = select is None and "xdist" in target.environment.plugins
-    if parallel and not run(challenger, parallel):
-        return Parity(passed=len(expected), set_aside=baseline.set_aside, parallel=True)
+    def run(version: Version | Path) -> dict[str, str]:
+        return regressions_in(suite(version), expected, baseline)
+
+    if select is None and "xdist" in target.environment.plugins:
+        done = suite(challenger, parallel=True)
+        if not regressions_in(done, expected, baseline):
+            passed = len(expected)
+            return Parity(passed=passed, set_aside=baseline.set_aside, parallel=done.parallel)
     regressions = run(challenger)
     unreliable: dict[str, str] = {}
     if regressions and WHOLE_SUITE not in regressions:

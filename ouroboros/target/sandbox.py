@@ -26,6 +26,12 @@ DEVICES = ("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp")
 OUTPUT_TAIL_BYTES = 20_000
 # The watcher ends the group when Ouroboros dies, as bubblewrap's --die-with-parent does.
 WATCHED = '(while kill -0 "$PPID" 2>/dev/null; do sleep 1; done; kill -9 0) <&- >&- 2>&- &'
+APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+APPARMOR_SYMPTOMS = ("RTM_NEWADDR", "setting up uid map")
+APPARMOR_FIX = (
+    "Load an AppArmor profile for bwrap (see docs/projects.md), or lift the restriction for all "
+    "programs: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0"
+)
 
 _running: set[int] = set()
 _shut_by: set[int] = set()
@@ -55,12 +61,25 @@ class Finished:
     """The end of what it printed."""
 
 
-@functools.cache
 def bubblewrap_works() -> bool:
+    return bubblewrap_trouble() is None
+
+
+@functools.cache
+def bubblewrap_trouble() -> str | None:
+    """Why bubblewrap cannot be used here, with the fix."""
     if not shutil.which("bwrap"):
-        return False
+        return "It is not installed: install your distribution's `bubblewrap`."
     trial = ["bwrap", *ISOLATION, "--ro-bind", "/", "/", *DEVICES, "true"]
-    return subprocess.run(trial, capture_output=True, check=False).returncode == 0
+    done = subprocess.run(trial, capture_output=True, text=True, errors="replace", check=False)
+    if done.returncode == 0:
+        return None
+    said = f"It does not start ({' '.join(done.stderr.split())})."
+    if APPARMOR_SWITCH.is_file() and APPARMOR_SWITCH.read_text().strip() == "1":
+        return f"{said} AppArmor refuses it, as on Ubuntu 24.04. {APPARMOR_FIX}"
+    if any(symptom in done.stderr for symptom in APPARMOR_SYMPTOMS):
+        return f"{said} On Ubuntu 24.04 and later that is AppArmor's doing. {APPARMOR_FIX}"
+    return f"{said} It needs user namespaces, which a container often withholds."
 
 
 def run(

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from ouroboros.redact import is_secret
 from ouroboros.target import sandbox
 from ouroboros.target.git import git_paths
 from ouroboros.target.target import PROBE, Copy
@@ -30,6 +31,8 @@ class SuiteRun:
     extras: Mapping[str, Any]
     """What further plugins of the probe reported."""
     seconds: float
+    parallel: bool = False
+    """Whether it ran in several processes. A suite may turn xdist off."""
 
 
 def run_suite(
@@ -59,6 +62,7 @@ def run_suite(
         imported=frozenset(_inside(copy, imported.values())),
         extras={name: seen[name] for name in plugins or () if name in seen},
         seconds=time.monotonic() - started,
+        parallel=seen.get("parallel", False),
     )
 
 
@@ -67,7 +71,8 @@ def give_orders(
 ) -> sandbox.Profile:
     """Write the probe's orders into `folder`, and return a profile that points it there."""
     whole = {"scratch": str(copy.scratch), "tree": str(copy.tree), "modules": modules_of(copy)}
-    (folder / "orders.json").write_text(json.dumps({**whole, **orders}))
+    secrets = [name for name in copy.target.settings.sandbox.env if is_secret(name)]
+    (folder / "orders.json").write_text(json.dumps({**whole, "secrets": secrets, **orders}))
     return replace(profile, env={**profile.env, "OUROBOROS_ORDERS": str(folder)})
 
 
@@ -106,14 +111,12 @@ def _inside(copy: Copy, files: Collection[str]) -> list[str]:
 
 def pytest_command(copy: Copy, plugins: Sequence[str], parallel: bool) -> list[str]:
     target = copy.target
-    command = [str(target.environment.python), "-m", "pytest", *target.settings.pytest_args]
+    command = [str(target.environment.python), "-m", "pytest", *target.runner.arguments]
+    command += target.settings.pytest_args
     command += [f"-p{PROBE}.{plugin}" for plugin in plugins]
     command += ["-q", "--color=no", "--tb=line", "--maxfail=0", f"--rootdir={copy.tree}"]
     command.append("--continue-on-collection-errors")
-    if "pytest_cov" in target.environment.plugins:
-        command.append("--no-cov")  # it would take the tracer that the probe needs
-    if "xdist" in target.environment.plugins:
-        command.append("--numprocesses=auto" if parallel else "--numprocesses=0")
+    command += ["--ouroboros-parallel"] * parallel
     return command
 
 

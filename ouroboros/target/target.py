@@ -1,31 +1,39 @@
 """The repository under rewrite, and confined copies of it."""
 
 import contextlib
+import hashlib
 import logging
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ouroboros import probe
 from ouroboros.errors import CannotRun
 from ouroboros.home import home, target_home
 from ouroboros.records import Version
+from ouroboros.redact import conceal
 from ouroboros.settings import Settings
 from ouroboros.target import bytecode, sandbox
 from ouroboros.target.clone import Clone
 from ouroboros.target.environment import Environment, find_python, inspect
-from ouroboros.target.generated import copy_generated, find_generated, find_named
+from ouroboros.target.filters import convert, find_converted
+from ouroboros.target.generated import copy_generated, find_generated, find_named, find_submodules
 from ouroboros.target.git import root_of
 from ouroboros.target.layout import Layout, find_layout
+from ouroboros.target.runner import Runner, find_runner, with_pytest
+from ouroboros.target.tools import Installer
 
 log = logging.getLogger(__name__)
 
 PROBE = "_ouroboros_probe"
 LEAST_FREE_BYTES = 100_000_000
-HARMLESS_VARIABLES = ("LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ")
+HARMLESS_VARIABLES = (
+    *("LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ"),
+    "PYTEST_DISABLE_PLUGIN_AUTOLOAD",
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,9 @@ class Target:
     layout: Layout
     environment: Environment
     generated: Mapping[str, Path]
+    converted: tuple[str, ...] = ()
+    """The files that the user's git converts as it checks them out."""
+    runner: Runner = field(default_factory=Runner)
 
     @property
     def home(self) -> Path:
@@ -51,6 +62,19 @@ class Target:
         isolated = self.confined and not self.settings.sandbox.network
         return (os.cpu_count() or 1) if isolated else 1
 
+    def fingerprint(self) -> str:
+        """Changes with all, besides the version, that can change what the target's code does."""
+        settings, environment = self.settings, self.environment
+        files = (file for file in self.generated.values() if file.is_file())
+        facts = (
+            (environment.fingerprint, environment.lent),
+            sorted((str(file), file.stat().st_mtime_ns) for file in files),
+            (self.layout, self.converted, self.runner, self.confined),
+            (settings.pytest_args, settings.sandbox.model_dump_json()),
+            [os.environ.get(name) for name in (*HARMLESS_VARIABLES, *settings.sandbox.env)],
+        )
+        return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+
     def sources(self, version: Version) -> list[str]:
         return [path for path in self.clone.paths(version) if self.layout.is_source(path)]
 
@@ -59,7 +83,9 @@ class Target:
 
     def fill(self, version: Version, folder: Path) -> None:
         """Make `folder` a checkout of `version` that can run."""
-        copy_generated(self.generated, self.clone.check_out(version, folder))
+        tree = self.clone.check_out(version, folder)
+        convert(self.clone, self.converted, tree)
+        copy_generated(self.generated, tree)
 
     @contextlib.contextmanager
     def scratch(self) -> Iterator[Path]:
@@ -108,8 +134,9 @@ class Copy:
 
     @property
     def roots(self) -> list[Path]:
-        roots = (*self.target.environment.editable_roots, *self.target.layout.roots)
-        return [self.tree / root for root in dict.fromkeys(roots)]
+        target = self.target
+        roots = (*target.environment.editable_roots, *target.layout.roots, *target.runner.roots)
+        return [*dict.fromkeys(Path(os.path.normpath(self.tree / root)) for root in roots)]
 
     def test_profile(self, *, trusted: bool = False) -> sandbox.Profile:
         """What a suite gets. Only `trusted` code, an incumbent's, may add to the shared cache."""
@@ -130,15 +157,18 @@ class Copy:
         target, environment = self.target, self.target.environment
         cache = bytecode.cache()
         cache.mkdir(parents=True, exist_ok=True)
+        conceal(variables)
         passed = (*HARMLESS_VARIABLES, *variables)
+        lent = [environment.lent] if environment.lent else []
         env = {
             "PATH": os.pathsep.join((str(environment.python.parent), "/usr/local/bin", os.defpath)),
             "HOME": str(self.scratch / "home"),
             "TMPDIR": str(self.scratch / "tmp"),
             "LANG": "C.UTF-8",
+            **target.runner.variables,
             **{name: os.environ[name] for name in passed if name in os.environ},
             # Ahead of site-packages, so that an editable install loses to the copy.
-            "PYTHONPATH": os.pathsep.join(map(str, (*self.roots, self.scratch / "lib"))),
+            "PYTHONPATH": os.pathsep.join(map(str, (*self.roots, self.scratch / "lib", *lent))),
             "PYTHONHASHSEED": "0",
             "PYTHONPYCACHEPREFIX": str(cache),
             "PYTHONDONTWRITEBYTECODE": "" if trusted else "1",
@@ -146,7 +176,7 @@ class Copy:
         named = (target.repo / os.path.expanduser(folder) for folder in read)
         return sandbox.Profile(
             write=(self.scratch, cache) if trusted else (self.scratch,),
-            read=(*environment.folders, target.clone.path, cache, *named),
+            read=(*environment.folders, *lent, target.clone.path, cache, *named),
             env=env,
             network=network,
             memory_mb=target.settings.sandbox.memory_mb,
@@ -175,6 +205,7 @@ def open_clone(repo: Path) -> Clone:
 def open_target(clone: Clone, base: str, settings: Settings) -> Target:
     """Find the sources and the environment of a commit that `clone` has fetched."""
     version = Version(base=base)
+    conceal(settings.sandbox.env)
     layout = find_layout(clone.paths(version), settings.sources)
     if python := find_python(clone.repo, settings.python):
         environment = inspect(python, clone.repo)
@@ -185,12 +216,17 @@ def open_target(clone: Clone, base: str, settings: Settings) -> Target:
     for entry in environment.libraries:
         bytecode.adopt(entry)
     generated = find_generated(environment.installed_from, layout)
-    generated |= find_named(clone.repo, settings.generated)
-    target = Target(clone.repo, settings, clone, layout, environment, generated)
+    named = find_named(clone.repo, settings.generated)
+    generated |= find_submodules(clone.repo) | named
+    converted = tuple(find_converted(clone, version, named))
+    runner = find_runner(clone, version, settings, environment)
+    environment = with_pytest(environment, runner, Installer(clone.repo, settings))
+    target = Target(clone.repo, settings, clone, layout, environment, generated, converted, runner)
     if not target.confined:
         log.warning(
             "Running without bubblewrap: the target's tests have limits on time and memory and "
-            "no secrets in their environment, but can reach your files and the network."
+            "no secrets in their environment, but can reach your files and the network. %s",
+            sandbox.bubblewrap_trouble() or "Settings turn it off.",
         )
     return target
 

@@ -1,0 +1,122 @@
+"""The commands that fill an environment, by the tool with which the project keeps its versions."""
+
+import re
+import shlex
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from ouroboros.target.declarations import Declarations, wanted
+
+# So that each tool fills the active environment, asks nothing and leaves the keyring alone.
+VARIABLES = {
+    "POETRY_KEYRING_ENABLED": "false",
+    "POETRY_VIRTUALENVS_IN_PROJECT": "false",
+    "PDM_CHECK_UPDATE": "false",
+    "PDM_IGNORE_SAVED_PYTHON": "1",
+    "PIPENV_VERBOSITY": "-1",
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    tool: str
+    """A requirement, such as `poetry>=2`. The program has the package's name."""
+    arguments: tuple[str, ...]
+    folder: Path
+
+    @property
+    def program(self) -> str:
+        return re.split(r"\W", self.tool)[0]
+
+
+def recipes(project: Declarations, *, linters: bool) -> list[Recipe]:
+    """With `linters`, the environment gets the project's linters as well as what its tests need."""
+    if project.is_empty:  # a folder of a repository that declares everything further up
+        project = next((each for each in project.upwards() if not each.is_empty), project)
+    if workspace := project.workspace:
+        return _uv(project, workspace, linters)
+    if project.has("uv.lock"):
+        return _uv(project, project, linters)
+    if project.has("poetry.lock") or _has_poetry_dependencies(project):
+        return [_poetry(project, linters)]
+    if project.has("pdm.lock") or project.get("tool.pdm.dev-dependencies"):
+        return [_pdm(project, linters)]
+    if project.has("Pipfile"):
+        verb = "sync" if project.has("Pipfile.lock") else "install"
+        return [Recipe("pipenv", (verb, "--dev"), project.folder)]
+    if project.has("pylock.toml"):
+        itself = [_pip(project, "--no-deps", "--editable=.")] * project.is_installable
+        return [_pip(project, "--requirements=pylock.toml"), *itself]
+    return [_pip(project, *pip_arguments(project, linters))]
+
+
+def pip_arguments(project: Declarations, linters: bool) -> list[str]:
+    """What to give `uv pip install`, where there is no lock file."""
+    arguments, extras = ["pytest"], project.extras(linters=linters)
+    if project.is_installable:
+        arguments += ["--editable", f".[{','.join(extras)}]" if extras else "."]
+    elif project.get("project"):
+        arguments += ["--requirements", "pyproject.toml", *(f"--extra={name}" for name in extras)]
+    arguments += [f"--group={name}" for name in project.groups(linters=linters)]
+    arguments += [f"--requirements={path}" for path in project.requirement_files(linters=linters)]
+    arguments += ["--constraints=constraints.txt"] * project.has("constraints.txt")
+    for line in project.runner_requirements():
+        arguments += shlex.split(line) if line.startswith("-") else [line]
+    return arguments
+
+
+def _pip(project: Declarations, *arguments: str) -> Recipe:
+    return Recipe(_uv_for(project), ("pip", "install", *arguments), project.folder)
+
+
+def _uv_for(project: Declarations) -> str:
+    required = str(project.get("tool.uv.required-version") or "")
+    return f"uv{'==' * required[:1].isdigit()}{required}"
+
+
+def _uv(project: Declarations, root: Declarations, linters: bool) -> list[Recipe]:
+    sync = ["sync", "--inexact", *["--frozen"] * root.has("uv.lock")]
+
+    def selecting(*members: Declarations) -> list[str]:
+        groups = {name for each in members for name in each.groups(linters=linters)}
+        declared = [(each, each.get("project.optional-dependencies")) for each in members]
+        extras = {n for each, its in declared for n in each.extras(linters=linters) if n in its}
+        return sorted([*(f"--group={n}" for n in groups), *(f"--extra={n}" for n in extras)])
+
+    # A member's tests often rely on the tools that the root declares, and on its siblings.
+    whole = ["--all-packages", *selecting(*map(Declarations, root.members))]
+    chosen = whole if root.is_workspace else selecting(project)
+    return [Recipe(_uv_for(root), (*sync, *chosen), root.folder)]
+
+
+def _has_poetry_dependencies(project: Declarations) -> bool:
+    return any(project.get(f"tool.poetry.{key}") for key in ("group", "dev-dependencies", "name"))
+
+
+def _poetry(project: Declarations, linters: bool) -> Recipe:
+    groups = {**project.get("dependency-groups"), **project.get("tool.poetry.group")}
+    declared = {**project.get("tool.poetry.extras"), **project.get("project.optional-dependencies")}
+    arguments = ["install", "--no-interaction", "--no-ansi"]
+    arguments += [f"--with={name}" for name in wanted(groups, linters=linters)]
+    arguments += [f"--extras={n}" for n in project.extras(linters=linters) if n in declared]
+    # An application often has no package to install, and the copies hold the project anyway.
+    arguments += ["--no-root"] * (not linters)
+    required = str(project.get("tool.poetry.requires-poetry") or "").replace("^", ">=")
+    return Recipe(f"poetry{'==' * required[:1].isdigit()}{required}", (*arguments,), project.folder)
+
+
+def declare_python(project: Declarations) -> None:
+    """Unless a project says otherwise, Poetry picks versions that also run on Python 2.7."""
+    if _has_poetry_dependencies(project) and not project.python and not project.has("poetry.lock"):
+        table, text = "[tool.poetry.dependencies]", project.text("pyproject.toml")
+        text = text if table in text else f"{text}\n{table}\n"
+        ours = f'{table}\npython = "^{sys.version_info.major}.{sys.version_info.minor}"'
+        (project.folder / "pyproject.toml").write_text(text.replace(table, ours, 1), "utf-8")
+
+
+def _pdm(project: Declarations, linters: bool) -> Recipe:
+    if project.has("pdm.lock"):
+        return Recipe("pdm", ("sync",), project.folder)  # which installs each group that is locked
+    extras = (f"--group={name}" for name in project.extras(linters=linters))
+    return Recipe("pdm", ("install", "--dev", *extras), project.folder)
