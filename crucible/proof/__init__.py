@@ -4,7 +4,7 @@
 `lockstep` requires the same events of both. docs/proofs.md has the method and the assumptions.
 """
 
-from crucible.proof.dead import Dead, unreachable
+from crucible.proof.dead.search import Dead, unreachable
 from crucible.proof.prover import prove
 
 __all__ = ["Dead", "prove", "unreachable"]

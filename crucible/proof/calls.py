@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from crucible.proof.expressions import Expressions
 from crucible.proof.limits import Refused
 from crucible.proof.module import bindings_in
-from crucible.proof.names import Closure, Names, annotations, defaults, inner_parts, parameters
+from crucible.proof.names import Closure, annotations, defaults, inner_parts, parameters
 from crucible.proof.program import Label, Region
+from crucible.proof.trees import walk
 from crucible.proof.values import DICT, LIST, OBJECT, SET
 from crucible.proof.variables import Subject
 from ouroboros.source import FunctionNode
@@ -74,7 +75,7 @@ class Calls(Expressions):
     def closure(self, node: Closure) -> None:
         if self.scope.function is not self.root.function:
             raise Refused("a helper makes a closure")
-        depth, free = self.depth, sorted(Names(node).free)
+        depth, free = self.depth, sorted(self.module.names_in(node).free)
         if isinstance(node, ast.GeneratorExp):
             self.iterate(node.generators[0].iter, bool(node.generators[0].is_async))
             loops = tuple((loop.is_async, len(loop.ifs)) for loop in node.generators)
@@ -131,7 +132,7 @@ class Calls(Expressions):
 
     def _is_never_assigned(self, name: str) -> bool:
         """Neither overridden in this module, nor hidden by an attribute."""
-        uses = (n for n in ast.walk(self.module.tree) if getattr(n, "attr", None) == name)
+        uses = (n for n in walk(self.module.tree) if getattr(n, "attr", None) == name)
         defined = [f for f in self.module.functions.values() if f.node.name == name]
         return len(defined) == 1 and all(isinstance(getattr(n, "ctx", 0), ast.Load) for n in uses)
 

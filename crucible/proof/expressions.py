@@ -5,9 +5,10 @@ from collections.abc import Hashable, Sequence
 
 from crucible.proof.limits import Refused
 from crucible.proof.module import SCOPE_READERS
-from crucible.proof.names import Closure, Comprehension, Names, targets
+from crucible.proof.names import Closure, Comprehension, targets
 from crucible.proof.outline import is_literal
 from crucible.proof.program import Label
+from crucible.proof.trees import walk
 from crucible.proof.values import ANY, BOOL, DICT, LIST, MISSING, NOTHING, SET, STR, constant
 from crucible.proof.variables import Scope, Variables, literal
 
@@ -76,9 +77,19 @@ class Expressions(Variables):
 
     def branch(self, node: ast.expr, answer: bool, label: Label) -> None:
         """Jump if the condition's truth is `answer`."""
-        self.value(node)
-        self.emit("truth")
-        self.jump_if(answer, label)
+        match node:
+            case ast.UnaryOp(ast.Not(), operand):
+                self.branch(operand, not answer, label)
+            case ast.BoolOp(operator, [*firsts, last]):
+                decisive, other = isinstance(operator, ast.Or), Label()
+                for first in firsts:
+                    self.branch(first, decisive, label if decisive == answer else other)
+                self.branch(last, answer, label)
+                self.place(other)
+            case _:
+                self.value(node)
+                self.emit("truth")
+                self.jump_if(answer, label)
 
     def assign(self, target: ast.expr) -> None:
         """Takes the value from the stack."""
@@ -125,7 +136,7 @@ class Expressions(Variables):
             case ast.BoolOp(operator, [*firsts, last]):
                 for first in firsts:
                     self.value(first)
-                    self._leave_if(isinstance(operator, ast.Or), end)
+                    self.leave_if(first, isinstance(operator, ast.Or), end)
                 self.value(last, variable)
             case ast.IfExp(test, then, orelse):
                 self.branch(test, False, other)
@@ -144,7 +155,7 @@ class Expressions(Variables):
                     self.lift(-2)
                     self.copy(-2)
                     self._compare(link)
-                    self._leave_if(False, other)
+                    self.leave_if(None, False, other)
                 self.value(rights[-1])
                 self._compare(operators[-1])
                 self.jump(end)
@@ -152,7 +163,8 @@ class Expressions(Variables):
                 self.trim(self.depth - 2, keep=1)
         self.place(end)
 
-    def _leave_if(self, answer: bool, label: Label) -> None:
+    def leave_if(self, node: ast.expr | None, answer: bool, label: Label) -> None:
+        """Jump with the value of `node`, which is on the stack, if its truth is `answer`."""
         self.copy(-1)
         self.emit("truth")
         self.jump_if(answer, label)
@@ -227,8 +239,11 @@ class Expressions(Variables):
         base, first, outer = self.depth, node.generators[0], self.scope
         self.emit("new", (CONTAINERS[type(node)][0], variable), 1)
         self.iterate(first.iter, bool(first.is_async))
+        if any(type(each) is ast.Await or getattr(each, "is_async", 0) for each in walk(node)):
+            # Before Python 3.12 it is a coroutine, which turns StopIteration into RuntimeError.
+            self.perform("start an asynchronous comprehension", 0, results=())
         own = targets(node)
-        cells = Names(node).captured.intersection(own)
+        cells = self.module.names_in(node).captured.intersection(own)
         self.scope = Scope(outer.function, outer.names, outer.owner, cells=cells, parent=outer)
         with self.within(frames=self.region.frames + 1):
             self.declare(self.scope, own)

@@ -1,19 +1,19 @@
 """Running both versions side by side, and requiring the same events of them."""
 
 import ast
-import heapq
-from collections import defaultdict
 from collections.abc import Iterator
 
 from crucible.proof.calls import Code
 from crucible.proof.limits import Budget, Refused
 from crucible.proof.machine import PROPAGATE, RETURN, TRUTH, UNBOUND_READ, Event, advance, catch
-from crucible.proof.names import Names, parameters
+from crucible.proof.meetings import Meetings
+from crucible.proof.names import parameters
 from crucible.proof.operations import Split, keeps_operands
-from crucible.proof.outline import same, same_header
+from crucible.proof.outline import same_header
 from crucible.proof.program import Instruction, Region
-from crucible.proof.state import State, Symbols, generalised
+from crucible.proof.state import State
 from crucible.proof.statements import lower
+from crucible.proof.trees import same
 from crucible.proof.values import ANY, OBJECT, Value, boolean, held, leaves
 from crucible.proof.variables import Subject
 
@@ -33,21 +33,19 @@ def require_alike(old: Subject, new: Subject, budget: Budget, count_frames: bool
         headers = same(old.node.args, new.node.args)
     else:
         headers = same_header(old.node, new.node)
-    if not headers or Names(old.node).yields != Names(new.node).yields:
+    if not headers or len({s.outline.module.names_in(s.node).yields for s in (old, new)}) > 1:
         raise Refused("the signatures differ, or only one is a generator")
     programs = [[*lower(subject, budget), OUTSIDE] for subject in (old, new)]
-    closures: dict[tuple[ast.AST, ast.AST], tuple[Subject, Subject]] = {}
     for apart in STATES_APART:
         search = Search(programs, budget, apart, count_frames)
         try:
             search.run(len(parameters(old.node)))
         except Mismatch:
-            if apart == STATES_APART[-1] or not search.has_generalised:
+            if apart == STATES_APART[-1] or not search.meetings.has_generalised:
                 raise
         else:
-            closures = search.closures
             break
-    for pair in closures.values():
+    for pair in search.closures.values():
         if not same(pair[0].node, pair[1].node):
             require_alike(*pair, budget, count_frames)
 
@@ -57,24 +55,14 @@ class Search:
         self, programs: list[list[Instruction]], budget: Budget, apart: int, count_frames: bool
     ) -> None:
         self.programs, self.budget = programs, budget
-        self.apart, self.count_frames = apart, count_frames
-        self.symbols = Symbols()
-        self.stored: dict[tuple[int, ...], list[State]] = defaultdict(list)
-        self.waiting: list[tuple[int, int, State]] = []
-        """Stored states, the earliest in the code first, so that paths meet before they go on."""
+        self.count_frames = count_frames
+        self.meetings = Meetings(budget, apart)
+        self.symbols = self.meetings.symbols
         self.closures: dict[tuple[ast.AST, ast.AST], tuple[Subject, Subject]] = {}
-        self.has_generalised = False
 
     def run(self, arguments: int) -> None:
         given = [self.symbols.new(ANY) for _ in range(arguments)]
-        running = [State([0, 0], [given, [*given]], {})]
-        while running or self.waiting:
-            if running:
-                running += self._step(running.pop())
-                continue
-            state = heapq.heappop(self.waiting)[-1]
-            if any(state is each for each in self.stored[tuple(state.addresses)]):
-                running.append(state.copy())
+        self.meetings.explore(State([0, 0], [given, [*given]], {}), self._step)
 
     def _step(self, state: State) -> Iterator[State]:
         try:
@@ -89,7 +77,8 @@ class Search:
             return
         state.forget()
         if state.may_meet:
-            self._meet(state)
+            state.share_all(self.symbols)
+            self.meetings.arrive(state)
         else:
             yield from self._outcomes(state, old, new)
 
@@ -104,6 +93,8 @@ class Search:
             olds, news = (stack[len(stack) - count :] for stack in state.stacks)
         if olds != news:
             raise Mismatch(f"the operands of {operation[:2]} differ")
+        if len(state.released) > 2 and _order_of_release(state, 0) != _order_of_release(state, 1):
+            raise Mismatch("variables let go of their objects in another order")
         if operation in (RETURN, PROPAGATE):
             return
         if _handled(state, 0, old) != _handled(state, 1, new):
@@ -125,22 +116,6 @@ class Search:
             if old.form == new.form == "new" and old.types == new.types and not {old, new} & done:
                 state.share(old, new, self.symbols)
                 done |= {old, new}
-
-    def _meet(self, state: State) -> None:
-        state.may_meet = False
-        state.share_all(self.symbols)
-        stored = self.stored[tuple(state.addresses)]
-        self.budget.spend(len(stored) * len(state.stacks[0]))
-        wider = [generalised(each, state, self.symbols) for each in stored]
-        if any(a == b for a, b in zip(wider, stored, strict=True)):
-            return
-        if len(stored) < self.apart:
-            stored.append(state)
-        else:
-            nearest = min(range(len(stored)), key=lambda n: _loss(wider[n]))
-            state = stored[nearest] = wider[nearest]
-            self.has_generalised = True
-        heapq.heappush(self.waiting, (sum(state.addresses), self.budget.left, state))
 
     def _outcomes(self, state: State, old: Event, new: Event) -> Iterator[State]:
         operation = old.operation
@@ -173,12 +148,13 @@ class Search:
         return state
 
 
+def _order_of_release(state: State, side: int) -> list[object]:
+    """Of the objects that both versions dropped from a variable, the last first."""
+    released = reversed(state.released)
+    both = (key for by, key in released if by == side and (1 - side, key) in state.released)
+    return [*dict.fromkeys(both)]
+
+
 def _handled(state: State, side: int, event: Event) -> Value | None:
     slot = event.region.handling
     return None if slot is None else state.stacks[side][slot]
-
-
-def _loss(state: State) -> int:
-    """How many unknowns only one version has. Each may stand in the way of a proof."""
-    old, new = ({v for v in leaves(stack) if v.form == "symbol"} for stack in state.stacks)
-    return len(old ^ new)

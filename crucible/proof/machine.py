@@ -1,17 +1,21 @@
 """Running one version symbolically, as far as its next event."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from crucible.proof.limits import Budget
 from crucible.proof.operations import is_one_of, refined, silently, truth
 from crucible.proof.program import Instruction, Label, Operation, Region
 from crucible.proof.state import State, unshared
-from crucible.proof.values import BOOL, OBJECT, TRUE, UNBOUND, Value, boolean
+from crucible.proof.values import BOOL, FALSE, OBJECT, TRUE, UNBOUND, Value, boolean, held
 
 TRUTH = Operation("truth", None, 1, (BOOL,))
 RETURN = Operation("return", None, 1, (), raises=False)
 PROPAGATE = Operation("let an exception out", None, 1, (), raises=False)
+ANSWERS = {TRUE: True, FALSE: False}
 UNBOUND_READ = "read an unbound variable"
+Lemma = Callable[[State, Operation, list[Value]], list[Value] | None]
+"""Gives the results of more operations than `silently` does."""
 
 
 class Event(NamedTuple):
@@ -21,7 +25,9 @@ class Event(NamedTuple):
     region: Region
 
 
-def advance(program: list[Instruction], state: State, side: int, budget: Budget) -> Event:
+def advance(
+    program: list[Instruction], state: State, side: int, budget: Budget, more: Lemma | None = None
+) -> Event:
     """Raises `Split` at a silent test, before the instruction has changed anything."""
     stack, addresses = state.stacks[side], state.addresses
     while True:
@@ -35,15 +41,18 @@ def advance(program: list[Instruction], state: State, side: int, budget: Budget)
                 stack.append(stack[slot])
             case "perform":
                 start = len(stack) - argument.operands
-                results = silently(state, argument, stack[start:])
+                results = more(state, argument, stack[start:]) if more else None
+                if results is None:
+                    results = silently(state, argument, stack[start:])
                 if results is None:
                     return Event(refined(argument, stack[start:]), region)
                 stack[start:] = results
             case "push":
                 stack.append(argument)
             case "store":
-                value = stack.pop()
-                stack[argument] = value
+                state.released += ((side, each.key) for each in held([stack[argument]]))
+                stack[argument] = stack[-1]
+                stack.pop()
             case "label":
                 state.may_meet = True
             case "truth":
@@ -51,7 +60,7 @@ def advance(program: list[Instruction], state: State, side: int, budget: Budget)
                     return Event(TRUTH, region)
                 stack[-1] = boolean(answer)
             case "jump if":
-                if (stack.pop() == TRUE) is argument[0]:
+                if ANSWERS[stack.pop()] is argument[0]:
                     addresses[side] = argument[1].address
                     continue
             case "jump":
@@ -64,7 +73,7 @@ def advance(program: list[Instruction], state: State, side: int, budget: Budget)
             case "lift":
                 stack.append(stack.pop(argument))
             case "not":
-                stack[-1] = boolean(stack[-1] != TRUE)
+                stack[-1] = boolean(not ANSWERS[stack[-1]])
             case "is missing":
                 stack.append(boolean(is_one_of(state, stack[-1], UNBOUND)))
             case "build":

@@ -4,13 +4,14 @@ import ast
 import builtins
 import functools
 from collections import Counter
-from collections.abc import Iterator
 
-from crucible.proof.names import bound_by
+from crucible.proof.names import Closure, Comprehension, Names, bound_by
+from crucible.proof.trees import statements, walk
 from ouroboros import source
 from ouroboros.source import FunctionNode
 
-Definition = FunctionNode | ast.ClassDef
+DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+PLAIN_DECORATORS = frozenset({"staticmethod", "classmethod", "property"})
 BUILTINS = frozenset(name for name in vars(builtins) if not name.startswith("_"))
 BUILTIN_EXCEPTIONS = frozenset(
     name
@@ -25,12 +26,22 @@ class Module:
     def __init__(self, tree: ast.Module) -> None:
         self.tree = tree
         self.functions = source.functions(tree)
+        self._names: dict[ast.AST, Names] = {}
+
+    def names_in(self, node: Closure | Comprehension) -> Names:
+        if node not in self._names:
+            self._names[node] = Names(node)
+        return self._names[node]
+
+    @functools.cached_property
+    def statements(self) -> list[ast.AST]:
+        return [*statements(self.tree)]
 
     @functools.cached_property
     def bindings(self) -> Counter[str]:
         """How often each global is bound. A `global` statement counts as many times."""
         found = bindings_in(self.tree)
-        for node in statements(self.tree):
+        for node in self.statements:
             if isinstance(node, ast.Global):
                 found.update(node.names * 2)
         return found
@@ -40,7 +51,7 @@ class Module:
         """The functions, classes and imports that are bound once, whatever happens."""
         found: dict[str, ast.stmt] = {}
         for node in self.tree.body:
-            if isinstance(node, Definition):
+            if isinstance(node, DEFINITIONS):
                 found[node.name] = node
             elif isinstance(node, ast.Import | ast.ImportFrom):
                 found.update((bound_by(alias) or "", node) for alias in node.names)
@@ -54,6 +65,10 @@ class Module:
     def is_builtin(self, name: str) -> bool:
         return name in BUILTINS and name not in self.bindings and not self.is_open
 
+    def has_plain_decorators(self, node: FunctionNode) -> bool:
+        names = (getattr(each, "id", "") for each in node.decorator_list)
+        return all(name in PLAIN_DECORATORS and self.is_builtin(name) for name in names)
+
     def is_exception(self, name: str) -> bool:
         if self.is_builtin(name):
             return name in BUILTIN_EXCEPTIONS
@@ -66,7 +81,7 @@ class Module:
     def scope_readers(self) -> frozenset[str]:
         """The builtins that read variables, and the module's other names for them."""
         found = set(SCOPE_READERS)
-        for node in statements(self.tree):
+        for node in self.statements:
             if isinstance(node, ast.ImportFrom) and node.module == "builtins":
                 found.update(a.asname or a.name for a in node.names if a.name in found)
             elif isinstance(node, ast.Assign | ast.AnnAssign):
@@ -81,32 +96,18 @@ class Module:
 
     def class_of(self, function: source.Function) -> ast.ClassDef | None:
         """None too if the function stands under an `if` or a `try` there."""
-        classes = (n for n in statements(self.tree) if isinstance(n, ast.ClassDef))
+        classes = (n for n in self.statements if isinstance(n, ast.ClassDef))
         return next((each for each in classes if function.node in each.body), None)
-
-
-def statements(parent: ast.AST) -> Iterator[ast.AST]:
-    """At any depth, without the cost of visiting expressions."""
-    pending = [parent]
-    while pending:
-        node = pending.pop()
-        yield node
-        for field in ("body", "orelse", "finalbody", "handlers", "cases"):
-            pending += getattr(node, field, ())
 
 
 def bindings_in(parent: ast.AST) -> Counter[str]:
     """What a module, a class or a statement binds in its own scope, or a few more."""
     found = Counter[str]()
-    pending: list[ast.AST] = [*parent.body] if isinstance(parent, ast.ClassDef) else [parent]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, Definition):
-            found[node.name] += 1
-            continue
-        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
-            found[node.id] += 1
-        elif name := bound_by(node):
+    scope = ast.Module(parent.body, []) if isinstance(parent, ast.ClassDef) else parent
+    for node in walk(scope, stop=DEFINITIONS):
+        if type(node) is ast.Name:
+            if type(node.ctx) is not ast.Load:
+                found[node.id] += 1
+        elif name := node.name if type(node) in DEFINITIONS else bound_by(node):
             found[name] += 1
-        pending += ast.iter_child_nodes(node)
     return found

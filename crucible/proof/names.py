@@ -5,11 +5,18 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from crucible.proof.limits import Refused
+from crucible.proof.trees import walk
 from ouroboros.source import FunctionNode
 
 Callee = FunctionNode | ast.Lambda
 Closure = Callee | ast.GeneratorExp
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp
+BINDERS: dict[type, str] = {
+    ast.ExceptHandler: "name",
+    ast.MatchAs: "name",
+    ast.MatchStar: "name",
+    ast.MatchMapping: "rest",
+}
 
 
 class Names:
@@ -78,14 +85,10 @@ class Names:
 
 def bound_by(node: ast.AST) -> str | None:
     """The name that a node binds without an `ast.Name`."""
-    match node:
-        case ast.alias(name, asname):
-            return asname or name.partition(".")[0]
-        case ast.ExceptHandler() | ast.MatchAs() | ast.MatchStar():
-            return node.name
-        case ast.MatchMapping():
-            return node.rest
-    return None
+    if type(node) is ast.alias:
+        return node.asname or node.name.partition(".")[0]
+    field = BINDERS.get(type(node))
+    return getattr(node, field) if field else None
 
 
 def parameters(node: Callee) -> list[ast.arg]:
@@ -124,22 +127,24 @@ def is_mangled(name: str) -> bool:
 def mentions(node: ast.AST) -> set[str]:
     """Every word by which this code might reach a function, a class or a variable."""
     found: set[str] = set()
-    for each in ast.walk(node):
-        if isinstance(each, ast.Name):
+    for each in walk(node):
+        kind = type(each)
+        if kind is ast.Name:
             found.add(each.id)
-        elif isinstance(each, ast.Attribute):
+        elif kind is ast.Attribute:
             found.add(each.attr)
-            if isinstance(each.value, ast.Name):
-                found.add(f"{each.value.id}.{each.attr}")
-        elif isinstance(each, ast.Constant) and isinstance(each.value, str):
-            found.add(each.value)
-        elif isinstance(each, ast.keyword) and each.arg:
-            found.add(each.arg)
-        elif isinstance(each, ast.Call) and len(each.args) > 2:
+            if each.attr in ("stack", "trace"):  # too common to mean anything alone
+                found.add(f"{getattr(each.value, 'id', '')}.{each.attr}")
+        elif kind is ast.Constant:
+            if type(each.value) is str:
+                found.add(each.value)
+        elif kind is ast.keyword:
+            found.add(each.arg or "")
+        elif kind is ast.Call and len(each.args) > 2:
             called = getattr(each.func, "attr", None) or getattr(each.func, "id", None)
             found.update(["stacklevel"] if called == "warn" else [])  # given by its place
-        elif isinstance(each, ast.alias):
+        elif kind is ast.alias:
             found.update((each.name, each.asname or each.name))
-        elif isinstance(each, ast.Global):
-            found.update(each.names)
+        elif kind is str:  # as in `global` and in patterns
+            found.add(each)
     return found

@@ -10,6 +10,7 @@ from crucible.proof.values import (
     BOOL,
     DICT,
     FALSE,
+    FLOAT,
     INT,
     LIST,
     NONE,
@@ -72,14 +73,14 @@ def asked(state: State, test: str, a: Value, b: Value) -> bool:
 
 def truth(state: State, value: Value) -> bool | None:
     """None if the test is an event."""
-    if value.form == "constant" and value.types != SCALAR:
+    if value.form == "constant" and not value.types & (FLOAT | SCALAR):
         return bool(value.key)
     if value.form == "tuple":
         return bool(value.parts)
     if value.types == BOOL:
         raise Split(state.copy().replace(value, TRUE), state.replace(value, FALSE))
     if value.types in (INT, STR):
-        return not _compared(state, "==", value, constant(0 if value.types == INT else ""))
+        return not compared(state, "==", value, constant(0 if value.types == INT else ""))
     return state.facts.get(("truth", value, value))
 
 
@@ -92,7 +93,7 @@ def silently(state: State, operation: Operation, operands: Sequence[Value]) -> l
         return None if answer is None else [boolean(answer)]
     if name == "compare" and first.types == last.types and first.types in (INT, STR):
         test, swap, negate = COMPARISONS[detail]
-        return [boolean(_compared(state, test, *operands[:: -1 if swap else 1]) != negate)]
+        return [boolean(compared(state, test, *operands[:: -1 if swap else 1]) != negate)]
     if name == "get an attribute" and first.types in TYPES:
         method = str(detail)
         if not method.startswith("_") and hasattr(TYPES[first.types], method):
@@ -140,7 +141,7 @@ def _identical(state: State, a: Value, b: Value) -> bool | None:
     return a == b or asked(state, "is", *sorted((a, b), key=repr))
 
 
-def _compared(state: State, test: str, a: Value, b: Value) -> bool:
+def compared(state: State, test: str, a: Value, b: Value) -> bool:
     if a.form == b.form == "constant":
         return ANSWERS[test](a.key, b.key)
     if a == b:

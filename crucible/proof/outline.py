@@ -2,15 +2,12 @@
 
 import ast
 import functools
-from collections.abc import Iterator
 
 from crucible.proof.limits import Refused
-from crucible.proof.module import Module, bindings_in, statements
+from crucible.proof.module import Module
 from crucible.proof.names import annotations, defaults, is_mangled, mentions
+from crucible.proof.trees import same, statements
 from ouroboros.source import FunctionNode, is_private
-
-PLAIN_DECORATORS = frozenset({"staticmethod", "classmethod", "property"})
-LOOKUPS_BY_NAME = frozenset({"getattr", "globals", "vars", "__dict__", "eval", "exec", "modules"})
 
 
 class Outline:
@@ -50,14 +47,10 @@ class Outline:
 
     def _is_quiet(self, node: FunctionNode) -> bool:
         """Whether defining it does nothing but bind its name."""
-        if not self._has_plain_decorators(node) or not all(map(is_literal, defaults(node))):
+        if not self.module.has_plain_decorators(node) or not all(map(is_literal, defaults(node))):
             return False
         hints = [] if self.module.postpones_annotations else annotations(node)
         return all(self._is_plain_hint(each, node) for hint in hints for each in ast.walk(hint))
-
-    def _has_plain_decorators(self, node: FunctionNode) -> bool:
-        names = (getattr(each, "id", "") for each in node.decorator_list)
-        return all(name in PLAIN_DECORATORS and self.module.is_builtin(name) for name in names)
 
     def _is_plain_hint(self, node: ast.AST, function: FunctionNode) -> bool:
         if isinstance(node, ast.Name):
@@ -77,45 +70,6 @@ class Outline:
             literal_name(node) or (isinstance(node, FunctionNode) and self._is_quiet(node))
             for node in between
         )
-
-    def relied_on(self, qualname: str) -> tuple[set[str], set[str]]:
-        """The functions that one may lead to, itself included, and all that they mention."""
-        functions = self.module.functions
-        reached, words = {qualname}, mentions(functions[qualname].node)
-        words |= {*functions[qualname].classes}
-        # A variable may hold a function, and a statement that binds nothing may call one.
-        others = {node: bindings_in(node).keys() for node in self._other_statements()}
-        while True:
-            more = [name for name in functions if name not in reached and self._led_to(name, words)]
-            named = [node for node, names in others.items() if not names or names & words]
-            if not more and not named:
-                return reached, words
-            reached.update(more)
-            for node in named:
-                del others[node]
-                words |= mentions(node)
-            for name in more:
-                words |= mentions(functions[name].node)
-
-    def _led_to(self, qualname: str, words: set[str]) -> bool:
-        function = self.module.functions[qualname]
-        name = function.node.name
-        if name in words or not words.isdisjoint(LOOKUPS_BY_NAME):
-            return True
-        if name.startswith("__") and (not function.classes or function.classes[-1] in words):
-            return True
-        # A decorator may have put it in a registry.
-        return not function.classes and not self._has_plain_decorators(function.node)
-
-    def _other_statements(self) -> Iterator[ast.AST]:
-        pending = [*self.module.tree.body]
-        while pending:
-            node = pending.pop()
-            if isinstance(node, ast.ClassDef):
-                pending += node.body
-                yield ast.Assign([ast.Name(node.name, ast.Store())], ast.Tuple(node.bases))
-            elif not isinstance(node, FunctionNode):
-                yield node
 
 
 def changed_functions(old: Outline, new: Outline) -> set[str]:
@@ -147,22 +101,6 @@ def same_header(a: FunctionNode, b: FunctionNode) -> bool:
         and all(same(getattr(a, field, None), getattr(b, field, None)) for field in fields)
         and ast.get_docstring(a, clean=False) == ast.get_docstring(b, clean=False)
     )
-
-
-def same(a: object, b: object) -> bool:
-    """Like comparing `ast.dump`s, in a third of the time."""
-    if type(a) is not type(b):
-        return False
-    if isinstance(a, ast.AST):
-        for field in a._fields:
-            if not same(getattr(a, field, None), getattr(b, field, None)):
-                break
-        else:
-            return True
-        return False
-    if isinstance(a, list) and isinstance(b, list):
-        return len(a) == len(b) and all(map(same, a, b))
-    return repr(a) == repr(b) if isinstance(a, float | complex | tuple) else a == b
 
 
 def is_literal(node: ast.expr | None, mutable: bool = False) -> bool:

@@ -1,13 +1,13 @@
 """The prover's answer on one function: a proof with its assumptions, or a refusal."""
 
 import ast
-import contextlib
 import logging
 
 from crucible.proof.limits import Budget, Refused
 from crucible.proof.lockstep import require_alike
 from crucible.proof.module import Module
 from crucible.proof.outline import Outline, changed_functions
+from crucible.proof.reliance import relied_on
 from crucible.proof.variables import Subject
 from ouroboros.records import Proof
 
@@ -33,6 +33,8 @@ FRAME_READERS = frozenset(
     | {"__code__", "getsource", "settrace", "setprofile"}
 )
 """Where the module shows that it observes frames, that is not assumed away."""
+REBINDERS = frozenset({"globals", "__globals__", "modules", "builtins", "__builtins__"})
+"""Likewise where it shows a way to bind globals again, which tier 1 assumes that nothing does."""
 
 
 def prove(old: ast.Module, new: ast.Module, qualname: str) -> Proof | None:
@@ -62,21 +64,22 @@ def attempt(old: ast.Module, new: ast.Module, qualname: str) -> Proof:
 
     require(qualname, 1)  # first, as most refusals come from here
     changed = changed_functions(*outlines)
-    (old_reach, old_words), (new_reach, new_words) = (o.relied_on(qualname) for o in outlines)
-    words = old_words | new_words
+    reached, words = relied_on(qualname, *modules, changed)
     if readers := words & FRAME_READERS:
         raise Refused(f"it may lead to {min(readers)}")
     count_frames = "stacklevel" in words
-    needed = sorted(changed & (old_reach | new_reach))
+    needed = sorted(changed & reached)
     for name in needed:
         if count_frames or name != qualname:
             require(name, 1, count_frames)
-    tier = 1
-    with contextlib.suppress(Refused):
+    try:
         for name in needed:
             require(name, 0, count_frames)
-        tier = 0
-    return proof_at(tier)
+    except Refused:
+        if words & REBINDERS:
+            raise
+        return proof_at(1)
+    return proof_at(0)
 
 
 def proof_at(tier: int) -> Proof:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from crucible.proof.values import Value, leaves, replaced
 
@@ -27,10 +27,12 @@ class State:
     facts: dict[Question, bool]
     may_meet: bool = False
     """Another path may lead to its next event too."""
+    released: list[tuple[int, object]] = field(default_factory=list)
+    """Since the last event: each side that overwrote a variable, and the symbol that was in it."""
 
     def copy(self) -> "State":
         stacks = [[*stack] for stack in self.stacks]
-        return State([*self.addresses], stacks, {**self.facts}, self.may_meet)
+        return State([*self.addresses], stacks, {**self.facts}, self.may_meet, [*self.released])
 
     def replace(self, old: Value, new: Value) -> "State":
         """On both sides: what is learnt about a value is true wherever it is held."""
@@ -43,6 +45,8 @@ class State:
         return self
 
     def forget(self) -> None:
+        """What holds only until the next event."""
+        self.released.clear()
         if self.facts:
             self.facts = {q: answer for q, answer in self.facts.items() if q[0] not in FLEETING}
 

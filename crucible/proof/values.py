@@ -4,12 +4,12 @@ from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 # The exact types that a value may have, as bits. A subclass of any of them is an OBJECT.
-MISSING, NONE, BOOL, INT, STR, SCALAR, LIST, DICT, SET, OBJECT = (1 << n for n in range(10))
-ANY = NONE | BOOL | INT | STR | SCALAR | LIST | DICT | SET | OBJECT
-INERT = MISSING | NONE | BOOL | INT | STR | SCALAR
+MISSING, NONE, BOOL, INT, FLOAT, STR, SCALAR, LIST, DICT, SET, OBJECT = (1 << n for n in range(11))
+ANY = NONE | BOOL | INT | FLOAT | STR | SCALAR | LIST | DICT | SET | OBJECT
+INERT = MISSING | NONE | BOOL | INT | FLOAT | STR | SCALAR
 """Nobody can tell when one of these is freed."""
 TYPES: dict[int, type] = {STR: str, LIST: list, DICT: dict, SET: set}
-_CONSTANTS: dict[type, int] = {type(None): NONE, bool: BOOL, int: INT, str: STR}
+_CONSTANTS: dict[type, int] = {type(None): NONE, bool: BOOL, int: INT, float: FLOAT, str: STR}
 
 
 class Value(NamedTuple):
@@ -18,7 +18,7 @@ class Value(NamedTuple):
     | form | key | stands for |
     | constant | the constant | itself |
     | symbol | a number | an argument, the result of an event, or what a join left unknown |
-    | global, builtin | its name | what the name is bound to |
+    | global, builtin, exception class | its name | what the name is bound to |
     | new | side, number, variable | an empty container that no event has received |
     | tuple, slice | | one that is made of `parts` |
     | method | its name | a method of `parts[0]`, whose type is a builtin |
@@ -33,7 +33,7 @@ class Value(NamedTuple):
 def constant(value: object) -> Value:
     # `1 == True` and `0.0 == -0.0`, so the key alone would confuse them.
     types = _CONSTANTS.get(type(value), SCALAR)
-    return Value("constant", repr(value) if types == SCALAR else value, types)
+    return Value("constant", repr(value) if types & (FLOAT | SCALAR) else value, types)
 
 
 UNBOUND = Value("constant", None, MISSING)

@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from crucible.proof.limits import Budget, Refused
-from crucible.proof.module import statements
 from crucible.proof.names import Callee, Names, is_mangled, parameters
 from crucible.proof.outline import Outline, is_literal
 from crucible.proof.program import Assembler, Label
+from crucible.proof.trees import statements
 from crucible.proof.values import ANY, OBJECT, UNBOUND, Value, constant
 from ouroboros.source import Function
 
@@ -52,9 +52,7 @@ class Variables(Assembler):
 
     def enter(self, function: Callee, owner: str) -> Scope:
         """The arguments are on the stack, in the order of the parameters."""
-        names, given = Names(function), [each.arg for each in parameters(function)]
-        if any(map(is_mangled, (*names.bound, *names.used, *names.captured))):
-            raise Refused("a variable's name is mangled")
+        names, given = self.module.names_in(function), [each.arg for each in parameters(function)]
         # A closure can take a parameter that is never bound again by its value.
         cells = {n for n in names.locals if n in names.captured}
         cells -= {name for name in given if names.bound[name] == 1} - _rebound_inside(function)
@@ -64,6 +62,8 @@ class Variables(Assembler):
         return scope
 
     def declare(self, scope: Scope, names: Sequence[str]) -> None:
+        if any(map(is_mangled, (*names, *scope.names.bound, *scope.names.free))):
+            raise Refused("a variable's name is mangled")
         for name in names:
             scope.slots[name] = self.depth
             self.push(UNBOUND)

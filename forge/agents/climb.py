@@ -80,7 +80,9 @@ def propose_steps(brief: Brief, turn: Turn, steps: Steps) -> Proposal | None:
     return Proposal(_hypothesis(taken), edits, tuple(step.name for step in taken), drafts)
 
 
-def _climb_all(brief: Brief, turn: Turn, steps: Steps, careful: bool) -> tuple[str, dict[str, list[Taken]]]:
+def _climb_all(
+    brief: Brief, turn: Turn, steps: Steps, careful: bool
+) -> tuple[str, dict[str, list[Taken]]]:
     lessons, critic = lessons_from(brief), turn.critic
     text, climbs = brief.document.text, {}
 

@@ -1,0 +1,1 @@
+"""Branches that can never run, found by running one version on the prover's machine."""

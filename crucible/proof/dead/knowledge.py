@@ -1,0 +1,221 @@
+"""What follows from exact types, from the groups of a pattern and from the rows of a table."""
+
+import builtins
+import math
+from collections.abc import Sequence
+
+from crucible.proof.dead.patterns import MOST_ANSWERS, Group, groups_of
+from crucible.proof.operations import Split, asked, compared, is_one_of, truth
+from crucible.proof.program import Operation
+from crucible.proof.state import State, Symbols
+from crucible.proof.values import (
+    BOOL,
+    DICT,
+    FLOAT,
+    INT,
+    LIST,
+    NONE,
+    NOTHING,
+    OBJECT,
+    SET,
+    STR,
+    Value,
+    boolean,
+    constant,
+)
+
+EXACT = {"bool": BOOL, "int": INT, "float": FLOAT, "str": STR, "list": LIST, "dict": DICT}
+CLASSES: dict[int, type] = {
+    NONE: type(None),
+    SET: set,
+    **{types: getattr(builtins, name) for name, types in EXACT.items()},
+}
+STRING_METHODS = {
+    **dict.fromkeys(("lower", "upper", "strip", "lstrip", "rstrip"), STR),
+    **dict.fromkeys(("startswith", "endswith", "isdigit", "isalpha", "isspace"), BOOL),
+}
+QUESTIONS: dict[object, tuple[str, bool]] = {
+    # For floats, each with whether to swap the operands. With NaN, `<=` does not negate `>`.
+    "Lt": ("<", False),
+    "Gt": ("<", True),
+    "LtE": ("<=", False),
+    "GtE": ("<=", True),
+}
+ZERO = constant(0)
+
+
+class Knowledge:
+    def __init__(self, symbols: Symbols) -> None:
+        self.symbols = symbols
+
+    def answer(self, state: State, operation: Operation, given: Sequence[Value]) -> Value | None:
+        """The result, if the operation cannot raise and more is known than the prover knows."""
+        name, detail = operation.name, operation.detail
+        if name in ("truth", "compare", "contains", "get an attribute", "get an item"):
+            for value in given:
+                _take_each_answer(state, value)
+        match name, given:
+            case "truth", [value]:
+                known = True if value.form == "match" else truth(state, value)
+                return None if known is None else boolean(known)
+            case "compare", [a, b]:
+                return _comparison(state, str(detail), a, b)
+            case "contains", [item, Value("tuple" | "table") as whole]:
+                keys = whole.parts[:: 1 if whole.form == "tuple" else 2]
+                if _are_plain(state, item, keys):
+                    return boolean(any(_is_equal(state, item, key) for key in keys))
+            case "is", [Value("type", _, _, [value]), Value("builtin", kind)] if kind in EXACT:
+                return boolean(_has_type(state, value, EXACT[str(kind)]))
+            case "know the pattern", [found]:
+                assert isinstance(detail, tuple)
+                return found if is_one_of(state, found, NOTHING) else self._match(state, detail)
+            case "name the groups", [Value("match") as match]:
+                named = zip(_groups(match), match.parts, strict=True)
+                rows = (part for g, value in named if g.name for part in (constant(g.name), value))
+                return Value("table", None, OBJECT, tuple(rows))
+            case "get an attribute", [Value("match" | "table") as owner]:
+                if detail in (("group", "groups") if owner.form == "match" else ("get",)):
+                    return Value("method", detail, OBJECT, (owner,))
+            case "get an item", [owner, key]:
+                return _item(state, owner, key, None)
+            case "call", [function, *arguments] if not detail:
+                return _call(state, function, arguments)
+        return None
+
+    def result(self, state: State, operation: Operation, given: Sequence[Value]) -> Value | None:
+        """What an event gives if it does not raise, where more is known than its type."""
+        match operation.name, given:
+            case "call", [Value("builtin", "len"), _]:
+                return self._from_zero(state, INT)
+            case "call", [Value("builtin", "abs"), Value(types=types)] if types == INT:
+                return self._from_zero(state, INT)
+            case "call", [Value("builtin", "abs"), Value(types=types)] if types == FLOAT:
+                size = self.symbols.new(FLOAT)
+                state.facts["<", size, ZERO] = False
+                return size
+            case "call", [Value("builtin", "float"), *_]:
+                return self.symbols.new(FLOAT)
+            case "call", [Value("method", name, _, [text]), *_] if text.types == STR:
+                types = STRING_METHODS.get(str(name), 0)
+                return self.symbols.new(types) if types else None
+            case "operator", [a, Value("constant", int(size)) as b] if operation.detail == "Mod":
+                if a.types == b.types == INT and size > 0:
+                    remainder = self._from_zero(state, INT)
+                    state.facts["<", remainder, b] = True
+                    return remainder
+            case "get an item", [Value("table") as table, _]:
+                return self._one_of(state, table.parts[1::2])
+            case "call", [Value("method", "get", _, [Value("table") as table]), _, *default]:
+                return self._one_of(state, (*table.parts[1::2], *(default or [NOTHING])))
+        return None
+
+    def _from_zero(self, state: State, types: int) -> Value:
+        number = self.symbols.new(types)
+        state.facts["<", number, ZERO] = False
+        return number
+
+    def _one_of(self, state: State, answers: Sequence[Value]) -> Value | None:
+        distinct, types = tuple(dict.fromkeys(answers)), 0
+        for answer in distinct:
+            types |= answer.types
+        if not types:
+            return None
+        symbol = self.symbols.new(types)
+        if len(distinct) <= MOST_ANSWERS + 1 and all(a.form == "constant" for a in distinct):
+            state.facts["among", symbol, Value("constant", distinct, OBJECT)] = True
+        return symbol
+
+    def _match(self, state: State, pattern: tuple[str, int]) -> Value:
+        def content(group: Group) -> Value:
+            answers = [*map(constant, sorted(group.answers or ())), *[NOTHING] * group.optional]
+            known = self._one_of(state, answers) if group.answers else None
+            return known or self.symbols.new(STR | NONE * group.optional)
+
+        return Value("match", pattern, OBJECT, tuple(map(content, groups_of(*pattern) or ())))
+
+
+def _groups(match: Value) -> tuple[Group, ...]:
+    assert isinstance(match.key, tuple)
+    return groups_of(*match.key) or ()
+
+
+def _take_each_answer(state: State, value: Value) -> None:
+    """If a value is one of a few constants, go on with each of them."""
+    for test, subject, answers in state.facts if value.form == "symbol" else ():
+        if test == "among" and subject == value:
+            assert isinstance(answers.key, tuple)
+            left = (each for each in answers.key if each.types & value.types)
+            raise Split(*(state.copy().replace(value, each) for each in left))
+
+
+def _has_type(state: State, value: Value, types: int) -> bool:
+    if value.form != "symbol" and value.types & types and value.types != types:
+        return asked(state, "has type", value, constant(types))
+    if value.types & types and value.types != types:
+        other = state.copy().replace(value, value._replace(types=value.types & ~types))
+        raise Split(state.replace(value, value._replace(types=types)), other)
+    return value.types == types
+
+
+def _are_plain(state: State, item: Value, others: Sequence[Value]) -> bool:
+    """Whether each is None, an int or a str, so that `==` runs no code and needs no thought."""
+    if item.types == STR | NONE:
+        is_one_of(state, item, NOTHING)
+    return all(each.types in (NONE, INT, STR) for each in (item, *others))
+
+
+def _is_equal(state: State, a: Value, b: Value) -> bool:
+    return a.types == b.types and (a.types == NONE or compared(state, "==", a, b))
+
+
+def _comparison(state: State, operator: str, a: Value, b: Value) -> Value | None:
+    if operator in ("Eq", "NotEq") and _are_plain(state, a, [b]):
+        return boolean(_is_equal(state, a, b) == (operator == "Eq"))
+    if {a.types, b.types} not in ({FLOAT}, {FLOAT, INT}) or not (_is_finite(a) and _is_finite(b)):
+        return None
+    if operator in ("Eq", "NotEq"):
+        return boolean(asked(state, "==", a, b) == (operator == "Eq"))
+    test, swap = QUESTIONS[operator]
+    return boolean(asked(state, test, *((b, a) if swap else (a, b))))
+
+
+def _is_finite(value: Value) -> bool:
+    return value[::2] != ("constant", FLOAT) or math.isfinite(float(str(value.key)))
+
+
+def _item(state: State, owner: Value, key: Value, default: Value | None) -> Value | None:
+    if owner.form == "table" and _are_plain(state, key, keys := owner.parts[::2]):
+        rows = zip(keys, owner.parts[1::2], strict=True)
+        return next((value for each, value in rows if _is_equal(state, key, each)), default)
+    if owner.form in ("match", "tuple") and key.form == "constant":
+        names = [group.name for group in _groups(owner)] if owner.form == "match" else []
+        if key.types == STR and key.key in names:
+            return owner.parts[names.index(str(key.key))]
+        if key.types == INT and isinstance(key.key, int) and 0 <= key.key < len(owner.parts):
+            return owner.parts[key.key]
+    return None
+
+
+def _call(state: State, function: Value, arguments: Sequence[Value]) -> Value | None:
+    match function, arguments:
+        case Value("builtin", "type"), [value]:
+            return Value("type", None, OBJECT, (value,))
+        case Value("builtin", "len"), [Value("tuple") as items]:
+            return constant(len(items.parts))
+        case Value("builtin", "len"), [Value("constant", str(text), types)] if types == STR:
+            return constant(len(text))
+        case Value("builtin", "isinstance"), [value, kinds] if value.types in CLASSES:
+            every = kinds.parts if kinds.form == "tuple" else (kinds,)
+            if all(each.form == "builtin" and each.key in EXACT for each in every):
+                classes = tuple(getattr(builtins, str(each.key)) for each in every)
+                return boolean(issubclass(CLASSES[value.types], classes))
+        case Value("method", "groups", _, [match]), []:
+            return Value("tuple", None, OBJECT, match.parts[1:])
+        case Value("method", "group", _, [match]), [] | [_]:
+            return _item(state, match, arguments[0] if arguments else ZERO, None)
+        case Value("method", "get", _, [Value("table") as table]), [key] | [key, _]:
+            _take_each_answer(state, key)
+            return _item(state, table, key, arguments[1] if arguments[1:] else NOTHING)
+        case Value("method", "lower" | "upper" as name, _, [Value("constant", str(text))]), []:
+            return constant(getattr(text, name)()) if text.isascii() else None
+    return None

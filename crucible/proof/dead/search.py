@@ -1,0 +1,132 @@
+"""Following every path through a function, to see which statements and outcomes none reaches."""
+
+import ast
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from crucible.proof.calls import Code
+from crucible.proof.dead.knowledge import Knowledge
+from crucible.proof.dead.lowering import Mark, Marked
+from crucible.proof.dead.order import is_possible
+from crucible.proof.limits import Budget, Refused
+from crucible.proof.machine import PROPAGATE, RETURN, UNBOUND_READ, Event, advance, catch
+from crucible.proof.meetings import Meetings
+from crucible.proof.module import Module
+from crucible.proof.names import parameters
+from crucible.proof.operations import ANSWERS, Split
+from crucible.proof.outline import Outline
+from crucible.proof.program import Operation
+from crucible.proof.state import State
+from crucible.proof.trees import statements
+from crucible.proof.values import ANY, INT, OBJECT, STR, Value
+from crucible.proof.variables import Subject
+
+log = logging.getLogger(__name__)
+
+STATES_APART = (8, 1)
+"""More states know more. The second try is for a function that has too many paths for that."""
+
+
+@dataclass(frozen=True)
+class Dead:
+    statements: set[ast.AST] = field(default_factory=set)
+    """Statements, handlers and cases that can never run."""
+    outcomes: set[tuple[ast.expr, bool]] = field(default_factory=set)
+    """Conditions, each with the truth value that it can never have."""
+
+
+def unreachable(module: ast.Module, qualname: str) -> Dead:
+    """Whatever the arguments, under the prover's assumptions. Where in doubt, nothing is dead."""
+    try:
+        known = Module(module)
+        function = known.functions[qualname]
+        marks = _unreached(Subject(function.node, Outline(known, known), function, tier=1))
+    except Exception:  # a refusal, or code that is nested too deeply
+        log.debug("No dead branches are known in %s", qualname, exc_info=True)
+        return Dead()
+    inside = [*statements(function.node)]
+    dead = {each for node in inside if node in marks for each in statements(node)}
+    clauses = (node for node in inside if isinstance(node, ast.ExceptHandler | ast.match_case))
+    dead |= {c for c in clauses if c.body[0] in dead and not getattr(c, "guard", None)}
+    return Dead(dead, {mark for mark in marks if isinstance(mark, tuple)})
+
+
+def _unreached(subject: Subject) -> set[Mark]:
+    for apart in STATES_APART:
+        try:
+            search = Search(subject, apart)
+            search.run()
+        except Refused:
+            continue
+        return search.unreached.union(*map(_unreached, search.closures.values()))
+    return set()
+
+
+class Search:
+    def __init__(self, subject: Subject, apart: int) -> None:
+        self.budget, node = Budget(), subject.node
+        writer = Marked(subject, self.budget)
+        writer.body([ast.Return(node.body)] if isinstance(node, ast.Lambda) else node.body)
+        self.program, self.unreached = writer.instructions, writer.marks
+        self.meetings = Meetings(self.budget, apart)
+        self.symbols, self.arguments = self.meetings.symbols, len(parameters(node))
+        self.knowledge = Knowledge(self.symbols)
+        self.closures: dict[ast.AST, Subject] = {}
+
+    def run(self) -> None:
+        given = [self.symbols.new(ANY) for _ in range(self.arguments)]
+        self.meetings.explore(State([0], [given], {}), self._step)
+
+    def _silently(
+        self, state: State, operation: Operation, operands: Sequence[Value]
+    ) -> list[Value] | None:
+        if operation.name == "mark":
+            self.unreached.discard(operation.detail)
+            return []
+        result = self.knowledge.answer(state, operation, operands)
+        return [result] if result else None
+
+    def _step(self, state: State) -> Iterator[State]:
+        try:
+            event = advance(self.program, state, 0, self.budget, self._silently)
+        except Split as split:
+            self.budget.spend(len(state.stacks[0]) + len(state.facts) ** 2)
+            yield from filter(_is_consistent, split.states)
+            return
+        state.forget()
+        if event.operation in (RETURN, PROPAGATE):
+            return
+        if state.may_meet:
+            self.meetings.arrive(state)
+        else:
+            yield from self._outcomes(state, event)
+
+    def _outcomes(self, state: State, event: Event) -> Iterator[State]:
+        operation, stack = event.operation, state.stacks[0]
+        if isinstance(operation.detail, Code) and (closure := operation.detail.subject):
+            self.closures[closure.node] = closure
+        if event.region.handler:
+            raised = state.copy()
+            catch(raised, 0, event.region.handler, self.symbols.new(OBJECT))
+            yield raised
+        if operation.name != UNBOUND_READ:
+            start = len(stack) - operation.operands
+            known = self.knowledge.result(state, operation, stack[start:])
+            stack[start:] = [known] if known else map(self.symbols.new, operation.results)
+            state.addresses[0] += 1
+            yield state
+
+
+def _is_consistent(state: State) -> bool:
+    """Also puts a constant in the place of a value that was just found equal to it."""
+    if not is_possible(state):
+        return False
+    for (test, a, b), answer in [*state.facts.items()]:
+        if test not in ANSWERS or a.types != b.types or a.types not in (INT, STR):
+            continue
+        if a.form == b.form == "constant" and ANSWERS[test](a.key, b.key) != answer:
+            return False
+        if test == "==" and answer and {a.form, b.form} == {"constant", "symbol"}:
+            state.replace(*((a, b) if a.form == "symbol" else (b, a)))
+    return True
