@@ -20,6 +20,7 @@ from cli import (
     init,
     learning,
     mirror,
+    review,
     run,
     serve,
     service,
@@ -49,7 +50,7 @@ for command in (
     *(undo.rollback, undo.revert, ui.ui, init.init, doctor.doctor, demo.demo),
 ):
     app.command()(command)
-for group in (control, serve, service, learning):
+for group in (control, review, serve, service, learning):
     group.register(app)
 
 

@@ -12,8 +12,10 @@ from ouroboros import wording
 from ouroboros.campaign.failures import Failure
 from ouroboros.campaign.report import UNTIL_RESUMED, Fate, Report, Story
 from ouroboros.campaign.score import POINTS
+from ouroboros.ledger import open_ledger
 from ouroboros.ledger.entries import GateResult, Reading, Status
 from ouroboros.ledger.orders import Escalated
+from ouroboros.ledger.parts import Offered
 from ouroboros.records import Counterexample, Size
 from ouroboros.release import LIVE_BRANCH
 
@@ -31,7 +33,8 @@ def summarise(report: Report, repo: Path, *, everything: bool = False) -> None:
     table(((mark, c.name, c.detail) for mark, c in zip(marks, checks, strict=True)), marks)
     for title, stories in (
         ("Promoted", report.rewrites),
-        ("Verified, and waiting", report.waiting),
+        ("Verified, and waiting", [s for s in report.waiting if s.fate == Fate.WAITING]),
+        ("Approved, and waiting", [s for s in report.waiting if s.fate == Fate.APPROVED]),
         ("Merged by people", report.merged),
     ):
         if stories:
@@ -53,7 +56,9 @@ def summarise(report: Report, repo: Path, *, everything: bool = False) -> None:
 def show_stories(stories: Iterable[Story]) -> None:
     for story in stories:
         say(f"  {story.id}  {story.unit}  ({story.agent})  [{story.proof}]")
-        if story.fate in (Fate.LIVE, Fate.WAITING):
+        if "::" not in story.unit:  # which parts of the module
+            say(f"      {story.hypothesis}")
+        if story.fate in (Fate.LIVE, Fate.WAITING, Fate.APPROVED):
             say(f"      {wording.gain(story.gain)}; {story.reason}")
         else:
             say(textwrap.indent(f"{story.fate}: {story.reason}", " " * 6), tone=story.fate)
@@ -166,6 +171,8 @@ def _next_steps(report: Report, repo: Path, everything: bool) -> list[tuple[str,
         steps.append(("Undo:", f"ouroboros rollback{where}"))
     if any(story.fate == Fate.UNPROVEN for story in report.rejected):
         steps.append(("Unproven:", "add tests for those functions, and they get another turn"))
+        if open_ledger(repo).last(Offered, cycle=report.cycle):
+            steps.append(("Or approve:", f"ouroboros review{where}"))
     if report.next == UNTIL_RESUMED:
         steps.append(("Go on:", f"ouroboros resume{where}"))
     elif any(gate.blocks for gate in report.gates):

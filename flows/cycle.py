@@ -11,7 +11,17 @@ from prefect import State
 
 from flows import artifacts
 from flows.engine import endings, runs
-from flows.stages import cluster, contests, learning, releases, steps, sweeping
+from flows.stages import (
+    approvals,
+    cluster,
+    contests,
+    learning,
+    modules,
+    releases,
+    steps,
+    sweeping,
+    unions,
+)
 from flows.stages.standing import Standing, standing_of
 from flows.stages.state import Cycle, Incumbent
 from handoff.moves import measuring
@@ -59,22 +69,35 @@ def stages(cycle: Cycle) -> Outcome:
         return Status.ROLLED_BACK, trouble
     incumbent = _stage(mirror, cycle)
     with cluster.employed(cycle, incumbent):
+        approved = _approved(cycle, incumbent)
         standings = _rounds(cycle, incumbent)
-    outcome = _stage(handoff, cycle, incumbent, standings)
+    outcome = _stage(handoff, cycle, incumbent, standings, approved)
     runs.task("learn", learning.learn, cycle)
     if cycle.faults:
         raise next(iter(cycle.faults.values()))
     return outcome
 
 
+def _approved(cycle: Cycle, incumbent: Incumbent) -> list[str]:
+    """What people approved, if it still holds on today's incumbent."""
+    return [
+        candidate.id
+        for candidate in approvals.waiting(cycle, incumbent)
+        if runs.task("approved", approvals.holds, cycle, incumbent, candidate, about=candidate.id)
+    ]
+
+
 def _rounds(cycle: Cycle, incumbent: Incumbent) -> list[Standing]:
-    standings = {unit: standing_of(cycle, incumbent, unit) for unit in incumbent.units}
+    own = {unit: standing_of(cycle, incumbent, unit) for unit in incumbent.units if unit.qualname}
+    standings = modules.beside(cycle, incumbent, own)
     for number in itertools.count(1):  # ends, as each unit has only so many contests and verdicts
         before = list(standings.values())
         if hungry := _due(cycle, standings, lambda standing: standing.wants_contest):
-            standings |= _stage(forge, cycle, incumbent, hungry, round=number)
+            own |= _stage(forge, cycle, incumbent, hungry, round=number)
+            standings = modules.beside(cycle, incumbent, own)
         if ready := _due(cycle, standings, lambda standing: bool(standing.contenders)):
-            standings |= _stage(crucible, cycle, incumbent, ready, round=number)
+            own |= _stage(crucible, cycle, incumbent, ready, round=number)
+            standings = modules.beside(cycle, incumbent, own)
         if list(standings.values()) == before:
             break
     return before
@@ -107,11 +130,18 @@ def crucible(
 ) -> dict[Unit, Standing]:
     log.info("Crucible: judging rewrites of %s", wording.count(len(standings), "unit"))
     best_first = sorted(standings, key=functools.partial(_place_in_queue, cycle, incumbent))
-    return _each(cycle, incumbent, best_first, "verdict", contests.judge, 0)
+    return _each(cycle, incumbent, best_first, "verdict", _judge, 0)
 
 
-def handoff(cycle: Cycle, incumbent: Incumbent, standings: Sequence[Standing]) -> Outcome:
+def _judge(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> None:
+    (contests.judge if standing.unit.qualname else unions.judge)(cycle, incumbent, standing)
+
+
+def handoff(
+    cycle: Cycle, incumbent: Incumbent, standings: Sequence[Standing], approved: Sequence[str]
+) -> Outcome:
     note = sweeping.sum_up(cycle, standings)
+    cycle.ready, cycle.idle = [*approved, *cycle.ready], cycle.idle and not approved
     gates = runs.task("gates", steps.check_gates, cycle)
     if failing := [
         f"{g.name} ({', '.join(r.criterion for r in g.failing)})" for g in gates if g.blocks
@@ -185,7 +215,8 @@ def _each(
             log.warning("%s is left out of this cycle: %r", standing.unit, error)
             cycle.faults[standing.unit] = error
             return standing
-        after = standing_of(cycle, incumbent, standing.unit)
+        stands = standing_of if standing.unit.qualname else modules.standing_of
+        after = stands(cycle, incumbent, standing.unit)
         if after.winner:
             cycle.winners.add(after.unit)
         return after

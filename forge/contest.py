@@ -15,6 +15,9 @@ from forge.brief import Brief, covering_tests, open_functions
 from forge.document import Document
 from forge.gate import Gate
 from forge.models.purse import purse_of
+from forge.parts.checks import Checks
+from forge.parts.gate import PartsGate, sifted
+from forge.parts.split import Part
 from forge.skills.loading import skills_of
 from forge.strategy.seats import Seat, seats_of
 from forge.taste.critic import Critic
@@ -46,10 +49,11 @@ def hold_contest(
     spent_today: Usage = NOTHING,
     guidance: Guidance = UNGUIDED,
     alone: str | None = None,
+    scope: str | None = None,
 ) -> Contest:
     """`attempts` fell earlier, and are not offered again. `deadline` is on `time.monotonic`.
 
-    `alone` names the one agent to ask.
+    `alone` names the one agent to ask, and `scope` the one scope.
     """
     contest = Contest(unit=unit, fingerprint=fingerprint(target, incumbent, unit))
     document = Document(target.clone.read(incumbent, unit.path) or b"")
@@ -73,8 +77,11 @@ def hold_contest(
             until = min(end, time.monotonic() + seat.agent.timeout)
             return Turn(seat.agent, target, incumbent, critic, purse, until, skills, seat.withheld)
 
-        turns = Turns(Gate(target, incumbent, baseline, brief, critic, warm), begin)
-        contest = _played(contest, turns, guidance, alone)
+        gate: Gate | PartsGate = Gate(target, incumbent, baseline, brief, critic, warm)
+        if not unit.qualname:
+            gate = PartsGate(target, brief, Checks(copy, incumbent, baseline, unit.path))
+        turns = Turns(gate, begin)
+        contest = _played(contest, turns, guidance, alone, scope)
     candidates = sorted(turns.gate.judged.values(), key=_rank)
     unchecked = any(candidate.refusal == Refusal.UNCHECKED for candidate in candidates)
     return contest.but(
@@ -85,13 +92,24 @@ def hold_contest(
     )
 
 
-def _played(contest: Contest, turns: Turns, guidance: Guidance, alone: str | None) -> Contest:
+def gate_parts(
+    target: Target, incumbent: Version, unit: Unit, baseline: Baseline, parts: Sequence[Part]
+) -> list[Candidate]:
+    """Put parts through the gates again, as one. Those at fault are refused."""
+    with target.copy(incumbent) as copy:
+        return list(sifted(unit, parts, Checks(copy, incumbent, baseline, unit.path), {}))
+
+
+def _played(
+    contest: Contest, turns: Turns, guidance: Guidance, alone: str | None, scope: str | None
+) -> Contest:
     """Under the active strategy, and under the one on trial if that is about such a unit."""
     settings, kind, trial = turns.gate.target.settings, guidance.kind, guidance.trial
     agents = [
         agent
         for agent in agents_of(settings)
-        if alone in (None, agent.name) and in_lane(agent.lane, contest.unit.path)
+        if alone in (None, agent.name) and scope in (None, agent.scope)
+        if in_lane(agent.lane, contest.unit.path)
         if turns.gate.brief.tests or not agent.reads_a_brief  # only a proof could pass it
     ]
 

@@ -1,4 +1,4 @@
-"""The gates that every proposal passes, cheapest first, on its way to being a candidate."""
+"""The gates that a function's rewrite passes, cheapest first, on its way to being a candidate."""
 
 import ast
 import hashlib
@@ -10,8 +10,10 @@ from forge.agents.agent import Proposal
 from forge.agents.roster import agents_of
 from forge.brief import Brief
 from forge.document import Document, diff_of, functions_in
+from forge.parts.checks import failing
 from forge.taste.critic import Critic
 from forge.taste.linters import Unchecked
+from forge.untested import changed_functions, untested
 from ouroboros import metrics, source
 from ouroboros.campaign.lanes import Bounds
 from ouroboros.contest import Candidate, Refusal
@@ -37,6 +39,9 @@ class Gate:
     """By id, so that identical candidates are judged once."""
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
+    def candidates(self, agent: AgentSettings, proposal: Proposal) -> list[Candidate]:
+        return [*filter(None, [self.judge(agent, proposal)])]
+
     def judge(self, agent: AgentSettings, proposal: Proposal) -> Candidate | None:
         """None if the proposal changes nothing, or fell in an earlier round."""
         candidate = self._drafted(agent.name, proposal)
@@ -44,14 +49,14 @@ class Gate:
         if why and not candidate.refusal:
             # An id of its own, as the same edit may be in another agent's lane.
             own = identify(candidate.unit, f"{candidate.diff}\n+{agent.name}")
-            candidate = _refused(candidate.but(id=own), Refusal.TOUCHED_JUDGES, why)
+            candidate = refused(candidate.but(id=own), Refusal.TOUCHED_JUDGES, why)
         fallen = {attempt.candidate.id for attempt in self.brief.attempts}
         if candidate.id in fallen or not (candidate.diff or candidate.refusal):
             return None
         # One at a time: contests run side by side already, and suites may share a port.
         with self._lock:
             if candidate.id not in self.judged:
-                whole_module = agent.scope == "module" or not self.brief.unit.qualname
+                whole_module = agent.scope == "module"
                 self.judged[candidate.id] = (
                     candidate if candidate.refusal else self._checked(candidate, whole_module)
                 )
@@ -85,16 +90,16 @@ class Gate:
         if stray := sorted(
             proposal.edits.keys() - lane, key=lambda path: (not is_judge(path), path)
         ):
-            return _refused(draft, Refusal.TOUCHED_JUDGES, f"it changes {', '.join(stray)}")
+            return refused(draft, Refusal.TOUCHED_JUDGES, f"it changes {', '.join(stray)}")
         try:
             text = Document(data or b"").text
             source.parse(text)
             compile(text, "<target>", "exec", dont_inherit=True)
-            text = self.critic.lay_out(text)
+            text = self.critic.mended(text)
             gain = metrics.measure(document.text) - metrics.measure(text)
             edits = {unit.path: document.encode(text)}
         except (source.Unreadable, SyntaxError) as error:
-            return _refused(draft, Refusal.AGENT_FAILED, f"its code is not valid: {error}")
+            return refused(draft, Refusal.AGENT_FAILED, f"its code is not valid: {error}")
         diff = diff_of(unit.path, document.text, text)
         return draft.but(
             id=identify(unit, diff), edits=edits, diff=diff, gain=gain, drafts=proposal.drafts
@@ -103,26 +108,23 @@ class Gate:
     def _checked(self, candidate: Candidate, whole_module: bool) -> Candidate:
         unit, before = self.brief.unit, self.brief.document.text
         after = Document(candidate.edits[unit.path] or b"").text
-        changed = _changed_functions(before, after)
-        others = sorted(changed - {unit.qualname})
+        others = sorted(changed_functions(before, after) - {unit.qualname})
         if others and not whole_module:
-            return _refused(candidate, Refusal.TOUCHED_JUDGES, f"it also changes {others[0]}")
+            return refused(candidate, Refusal.TOUCHED_JUDGES, f"it also changes {others[0]}")
         gain, least = metrics.cost(candidate.gain), self.target.settings.forge.min_gain
         if gain < least:
-            return _refused(candidate, Refusal.NOT_SIMPLER, f"it gains {gain}, and needs {least}")
-        needs_tests = not self.target.settings.forge.untested
-        for name in sorted(changed & functions_in(after).keys()) if needs_tests else ():
-            if not self.baseline.covering.get(str(unit.but(qualname=name))):
-                return _refused(candidate, Refusal.UNTESTED, f"no passing test enters {name}")
+            return refused(candidate, Refusal.NOT_SIMPLER, f"it gains {gain}, and needs {least}")
+        names = untested(unit.path, before, after, self.baseline)
+        if names and not self.target.settings.forge.untested:
+            return refused(candidate, Refusal.UNTESTED, f"no passing test enters {names[0]}")
         if effects := gained_effects(before, after):
-            return _refused(candidate, Refusal.NEW_EFFECT, effects[0])
+            return refused(candidate, Refusal.NEW_EFFECT, effects[0])
         try:
             if objection := self.critic.objection(after):
-                return _refused(candidate, Refusal.POOR_TASTE, objection)
+                return refused(candidate, Refusal.POOR_TASTE, objection)
         except Unchecked as error:
-            return _refused(candidate, Refusal.UNCHECKED, str(error))
-        alone = unit.qualname and self.brief.tests and not others
-        alone = alone and _outline(before) <= _outline(after)
+            return refused(candidate, Refusal.UNCHECKED, str(error))
+        alone = self.brief.tests and not others and _outline(before) <= _outline(after)
         place = _new_body(unit, before, after) if alone else None
         return self._tested(candidate, self.brief.tests if alone else None, place)
 
@@ -136,10 +138,7 @@ class Gate:
             self.target, self.incumbent, challenger, self.baseline, select
         )
         tested = candidate.but(tests=tests)
-        if tests.holds:
-            return tested
-        failures = [f"{test} {what}" for test, what in tests.regressions.items()]
-        return _refused(tested, Refusal.TESTS_FAIL, "\n".join(failures[:3]) or "no test judged it")
+        return tested if tests.holds else refused(tested, *failing(tests))
 
     def _diff(self, path: str, data: bytes | None) -> str:
         old = self.target.clone.read(self.incumbent, path)
@@ -152,13 +151,22 @@ def identify(unit: Unit, diff: str) -> str:
     return hashlib.sha256(ascii((str(unit), changes)).encode()).hexdigest()[:12]
 
 
-def _refused(candidate: Candidate, refusal: Refusal, detail: str) -> Candidate:
+def refused(candidate: Candidate, refusal: Refusal, detail: str) -> Candidate:
     return candidate.but(refusal=refusal, detail=redact(detail, 1500))
 
 
-def _changed_functions(before: str, after: str) -> set[str]:
-    old, new = functions_in(before), functions_in(after)
-    return {n for n in old if n not in new or ast.dump(old[n].node) != ast.dump(new[n].node)}
+def unusable(unit: Unit, agent: str, diff: str, refusal: Refusal, detail: str) -> Candidate:
+    """An answer that did not come as far as being measured."""
+    candidate = Candidate(
+        id=identify(unit, f"{diff}\n+{agent} {refusal}"),
+        unit=unit,
+        agent=agent,
+        hypothesis="An edit that cannot be used" if diff else "No proposal",
+        edits={},
+        diff=redact(diff, 20_000),
+        gain=Size(),
+    )
+    return refused(candidate, refusal, detail)
 
 
 def _new_body(unit: Unit, before: str, after: str) -> Place | None:

@@ -3,7 +3,7 @@
 import ast
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from forge.agents.agent import AgentFailed, Turn
 from forge.brief import Brief
@@ -25,7 +25,17 @@ Behaviour must stay exactly the same for every input: results and their types, e
 their messages, and the order of side effects. Keep the signature, decorators, docstring, \
 comments, type hints, asserts and the spelling of literals. No code golf. Write for Python \
 {python}, in lines of at most {width} characters. New helpers are private and well named."""
+BEYOND_THE_FILE = """\
+You may add a private module beside it, and change the sources that import it or that it imports. \
+Each function is judged with the helpers that it needs, and is kept or dropped by itself."""
+OTHER_FILES = "Give any other file whole, after a line `File: PATH` or in the tool's `files`."
+REPAIR = """
+## What is left to do
+The other parts of the last rewrite are kept. Rewrite those below so that they behave as before, \
+and leave as they are the lines that nothing reaches.
+"""
 MOST_ATTEMPTS = 3
+MOST_FALLEN_PARTS = 20
 MOST_OF_A_KIND = 5
 LONGEST_PART = 2500
 
@@ -33,7 +43,8 @@ LONGEST_PART = 2500
 def for_command(brief: Brief, turn: Turn) -> str:
     whole = turn.settings.scope == "module" or not brief.unit.qualname
     lane = "anything in that file" if whole else "only that function, and add helpers beside it"
-    task = f"Edit {brief.unit.path} in place. Change {lane}. Change no test and no other file."
+    beyond = "Change no other file." if brief.unit.qualname else BEYOND_THE_FILE
+    task = f"Edit {brief.unit.path} in place. Change {lane}, and no test. {beyond}"
     code = _section("The code", brief.code)
     # It can open the file itself.
     return _fitted(
@@ -44,6 +55,7 @@ def for_command(brief: Brief, turn: Turn) -> str:
 def for_model(brief: Brief, turn: Turn) -> str:
     what = "function, with any new helpers" if brief.unit.qualname else "module"
     task = f"Answer with the whole {what}, in one fenced Python block or by calling the tool."
+    task += "" if brief.unit.qualname else f" {BEYOND_THE_FILE} {OTHER_FILES}"
     clean = turn.settings.brief == "clean-room"
     text = _fitted(brief, turn, task, _section("The code", _stub(brief) if clean else brief.code))
     if len(text) > turn.settings.brief_characters:
@@ -64,8 +76,11 @@ def _fitted(brief: Brief, turn: Turn, task: str, code: str) -> str:
 
 def _context(brief: Brief, turn: Turn) -> Iterator[str]:
     clean = turn.settings.brief == "clean-room"
-    for attempt in reversed(brief.attempts[-MOST_ATTEMPTS:]):
-        yield f"\n## An attempt that failed\n{redact(_why(attempt), LONGEST_PART)}\n"
+    if brief.attempts and not brief.unit.qualname:
+        yield REPAIR
+    for attempt in reversed(_told(brief)):
+        title = ", ".join(["An attempt that failed", *attempt.candidate.parts.values()])
+        yield f"\n## {title}\n{redact(_why(attempt), LONGEST_PART)}\n"
         if not clean and attempt.candidate.diff:
             yield _fenced(redact(attempt.candidate.diff, LONGEST_PART), "diff")
         elif attempt.candidate.agent == turn.settings.name:
@@ -74,6 +89,8 @@ def _context(brief: Brief, turn: Turn) -> Iterator[str]:
     if function:
         yield _facts(function)
     yield _recalled(brief)
+    if turn.settings.models and not brief.unit.qualname:  # a command can open them itself
+        yield from _importers(brief, turn)
     families = dict.fromkeys(test.partition("[")[0] for test in brief.tests)
     tests = (Unit.parse(test) for test in families)
     related = (hotspot.related for hotspot in brief.spec.hotspots if hotspot.unit == brief.unit)
@@ -91,6 +108,20 @@ def _context(brief: Brief, turn: Turn) -> Iterator[str]:
                 yield _quoted(turn, title, units[rank])
 
 
+def _told(brief: Brief) -> Sequence[Attempt]:
+    return brief.attempts[-(MOST_ATTEMPTS if brief.unit.qualname else MOST_FALLEN_PARTS) :]
+
+
+def _importers(brief: Brief, turn: Turn) -> Iterator[str]:
+    """The other files that call the module's private functions, and so may change with them."""
+    own = (f for f in brief.spec.functions() if f.unit.path == brief.unit.path and not f.public)
+    paths = {Unit.parse(caller).path for function in own for caller in function.callers}
+    for path in sorted(paths - {brief.unit.path})[:MOST_OF_A_KIND]:
+        code = Document(turn.target.clone.read(turn.incumbent, path) or b"").text
+        if turn.target.layout.is_source(path) and redact(code, None) == code:
+            yield _section(f"A file that uses it: {path}", code)
+
+
 def _facts(function: FunctionSpec) -> str:
     types = (function.argument_types or {}).items()
     facts = {
@@ -105,7 +136,7 @@ def _facts(function: FunctionSpec) -> str:
 
 
 def _recalled(brief: Brief) -> str:
-    told = {attempt.candidate.id for attempt in brief.attempts[-MOST_ATTEMPTS:]}
+    told = {attempt.candidate.id for attempt in _told(brief)}
     lines = [
         f"{lesson.unit}: {lesson.hypothesis}: {lesson.cause} {_shown_by(lesson.counterexample)}"
         for lesson in brief.recall.lessons
@@ -129,8 +160,9 @@ def _why(attempt: Attempt) -> str:
     for finding in attempt.judgement.functions if attempt.judgement else ():
         if example := finding.counterexample:
             lines.append(_shown_by(example))
-        rows = [line for line in finding.unexercised if line.startswith("challenger")]
-        lines += [f"Nothing reaches {line}" for line in rows[:5]]
+        for version in ("challenger", "incumbent"):
+            rows = [line for line in finding.unexercised if line.startswith(version)]
+            lines += [f"Nothing reaches {line}" for line in rows[:MOST_OF_A_KIND]]
     return "\n".join(lines)
 
 

@@ -9,14 +9,14 @@ from dataclasses import dataclass, field, replace
 from forge.agents.agent import AgentFailed, Turn
 from forge.agents.roster import AGENTS, repairs_of
 from forge.brief import Brief
-from forge.gate import Gate, identify
+from forge.gate import Gate, unusable
 from forge.models.purse import OverCeiling
+from forge.parts.gate import PartsGate
 from forge.strategy.seats import Seat
 from ouroboros import metrics
 from ouroboros.contest import Attempt, Candidate, Offer, Refusal, Usage
 from ouroboros.errors import CannotRun
-from ouroboros.records import Size, Unit
-from ouroboros.redact import redact
+from ouroboros.records import Unit
 from ouroboros.target.sandbox import Shut
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ class Played:
 
 @dataclass
 class Turns:
-    gate: Gate
+    gate: Gate | PartsGate
     begin: Callable[[Seat], Turn]
     played: list[Played] = field(default_factory=list)
 
@@ -85,15 +85,21 @@ class Turns:
     def _with_repairs(self, played: Played) -> None:
         brief = self.gate.brief
         for _ in range(1 + repairs_of(played.turn.settings)):
-            candidate = self._ask(brief, played)
-            if candidate is None or candidate.refusal in (None, Refusal.UNCHECKED):
+            candidates = self._ask(brief, played)
+            told = {attempt.candidate.id for attempt in brief.attempts}
+            # Parts that add nothing to a rewrite which passed are not worth another question.
+            passed = any(not candidate.refusal for candidate in candidates)
+            final = (None, Refusal.UNCHECKED, *[Refusal.NOT_SIMPLER] * passed)
+            fell = [
+                Attempt(candidate=candidate, reason=f"{candidate.refusal}: {candidate.detail}")
+                for candidate in candidates
+                if candidate.refusal not in final and candidate.id not in told
+            ]
+            if not fell:
                 break
-            if any(attempt.candidate.id == candidate.id for attempt in brief.attempts):
-                break
-            fell = Attempt(candidate=candidate, reason=f"{candidate.refusal}: {candidate.detail}")
-            brief = replace(brief, attempts=(*brief.attempts, fell))
+            brief = replace(brief, attempts=(*brief.attempts, *fell))
 
-    def _ask(self, brief: Brief, played: Played) -> Candidate | None:
+    def _ask(self, brief: Brief, played: Played) -> list[Candidate]:
         turn, agent = played.turn, played.turn.settings
         turn.seconds_left()
         started, asked = time.monotonic(), 1
@@ -104,7 +110,8 @@ class Turns:
             raise
         finally:
             turn.spent.append(Usage(asked=asked, seconds=time.monotonic() - started))
-        candidate = self.gate.judge(agent, proposal) if proposal else None
+        candidates = self.gate.candidates(agent, proposal) if proposal else []
+        candidate = next(iter(candidates), None)
         if not (candidate and candidate.refusal == Refusal.AGENT_FAILED):
             turn.spent.append(Usage(usable=1))
         if proposal and candidate:
@@ -117,18 +124,8 @@ class Turns:
                 brief=agent.brief if agent.reads_a_brief else "",
             )
             played.offers.append(offer)
-        return candidate
+        return candidates
 
 
 def failure(unit: Unit, agent: str, refusal: Refusal, detail: str) -> Candidate:
-    return Candidate(
-        id=identify(unit, f"+{agent} {refusal}"),
-        unit=unit,
-        agent=agent,
-        hypothesis="No proposal",
-        edits={},
-        diff="",
-        gain=Size(),
-        refusal=refusal,
-        detail=redact(detail, 1500),
-    )
+    return unusable(unit, agent, "", refusal, detail)

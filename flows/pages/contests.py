@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from flows.pages.markdown import Alarm, escape, fence, heading, page, sections, stacked, table
+from flows.review import Item
 from ouroboros import wording
 from ouroboros.campaign.report import Fate, Stories, Story
 from ouroboros.contest import Candidate
@@ -42,6 +43,27 @@ def winning_diffs(ledger: Ledger, winners: Sequence[Story]) -> str:
                 fence(proposed[story.id].candidate.diff, "diff"),
             )
             for story in winners
+        ]
+    )
+
+
+def under_review(items: Sequence[Item]) -> str:
+    how = "Give its id to the deployment `approve` or `reject`. These lines never ran:"
+    return sections(
+        [
+            page(
+                heading(
+                    f"{item.candidate.id}, {item.candidate.unit}: {item.candidate.hypothesis}", 3
+                ),
+                escape(f"By {item.candidate.agent}: {wording.gain(item.candidate.gain)}."),
+                escape(f"Evidence: {wording.evidence(item.judgement)}."),
+                fence(item.candidate.diff, "diff"),
+                how,
+                fence(
+                    "\n".join(f"{n}: {line}" for n, lines in item.unknown.items() for line in lines)
+                ),
+            )
+            for item in items
         ]
     )
 

@@ -6,7 +6,7 @@ from flows.pages import campaign, reviews
 from flows.pages.markdown import bullets, escape, heading, page, stacked, table, tables
 from ouroboros import wording
 from ouroboros.campaign.failures import Failure
-from ouroboros.campaign.report import Report, Story
+from ouroboros.campaign.report import Fate, Report, Story
 from ouroboros.campaign.score import POINTS
 
 
@@ -18,7 +18,8 @@ def report(told: Report) -> str:
         tables(*campaign.gates([gate for gate in told.gates if gate.blocks])),
         bullets(told.question.question, told.question.options) if told.question else "",
         _stories("Promoted", told.rewrites),
-        _stories("Verified, and waiting", told.waiting),
+        _stories("Verified, and waiting", [s for s in told.waiting if s.fate == Fate.WAITING]),
+        _stories("Approved, and waiting", [s for s in told.waiting if s.fate == Fate.APPROVED]),
         _stories("Merged by people", told.merged),
         _stories("Rejected", told.rejected),
         table("Failures", ("what", "cause and correction"), [*map(_failure, told.failures)]),

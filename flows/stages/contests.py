@@ -17,13 +17,14 @@ from ouroboros.ledger.entries import (
     Judged,
     Proposed,
 )
+from ouroboros.ledger.parts import Offered, lacks_only_reach
 from ouroboros.records import Judgement, Unit, Verdict
 
 log = logging.getLogger(__name__)
 
 
 def hold_contest(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> None:
-    target, ledger, version = cycle.target, cycle.ledger, incumbent.version
+    target, ledger = cycle.target, cycle.ledger
     learning, seen = target.settings.learning, observe(standing.unit, incumbent.spec)
     guidance = guidance_for(ledger, learning, seen)
     work = partial(
@@ -32,17 +33,9 @@ def hold_contest(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> None
         attempts=standing.fallen,
         spent_today=spent_today(ledger),
         guidance=guidance,
+        scope=_scope(cycle, standing.unit),
     )
     contest = _held(cycle, incumbent, standing.unit, work)
-
-    def proposed(candidate: Candidate) -> Proposed:
-        edits = {} if candidate.refusal else candidate.edits
-        return Proposed(
-            candidate=candidate.but(edits={}),
-            incumbent=version.key,
-            before=ledger.keep({path: target.clone.read(version, path) for path in edits}),
-            after=ledger.keep(edits),
-        )
 
     held = ContestHeld(
         contest=contest.but(ranked=(), refused=()),
@@ -50,7 +43,8 @@ def hold_contest(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> None
         refused=tuple(candidate.id for candidate in contest.refused),
     )
     traced = [trace_of(seen, guidance, contest)] if learning.enabled else []
-    ledger.append(*map(proposed, (*contest.refused, *contest.ranked)), held, *traced)
+    proposals = [proposed(cycle, incumbent, each) for each in (*contest.refused, *contest.ranked)]
+    ledger.append(*proposals, held, *traced)
     if contest.ranked:
         passed = wording.count(len(contest.ranked), "candidate")
         log.info("Forge: %s: %s passed the tests", standing.unit, passed)
@@ -62,23 +56,49 @@ def judge(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> None:
     for candidate in standing.contenders:
         if cycle.seconds_left <= 0:
             return
-        cycle.stop.check()
-        work = partial(worker.verdict, candidate=candidate)
-        if cycle.cluster:
-            judgement = cycle.cluster.do(work, Judgement)
-        else:
-            judgement = work(cycle.target, incumbent, cycle.deadline)
+        judgement = verdict(cycle, incumbent, candidate)
         cycle.ledger.append(
             Judged(
                 candidate=candidate.id,
                 judgement=judgement,
                 incumbent=version.key,
                 grounds=standing.grounds,
-            )
+            ),
+            *offer(candidate, judgement),
         )
         log.info("Crucible: %s by %s: %s", standing.unit, candidate.agent, judgement.verdict)
         if judgement.verdict == Verdict.PRESERVED:
             return
+
+
+def verdict(cycle: Cycle, incumbent: Incumbent, candidate: Candidate) -> Judgement:
+    cycle.stop.check()
+    work = partial(worker.verdict, candidate=candidate)
+    if cycle.cluster:
+        return cycle.cluster.do(work, Judgement)
+    return work(cycle.target, incumbent, cycle.deadline)
+
+
+def proposed(cycle: Cycle, incumbent: Incumbent, candidate: Candidate) -> Proposed:
+    edits, version = {} if candidate.refusal else candidate.edits, incumbent.version
+    return Proposed(
+        candidate=candidate.but(edits={}),
+        incumbent=version.key,
+        before=cycle.ledger.keep({path: cycle.target.clone.read(version, path) for path in edits}),
+        after=cycle.ledger.keep(edits),
+    )
+
+
+def offer(candidate: Candidate, judgement: Judgement) -> list[Offered]:
+    """The entry that puts it up for review, if a person could make up for what it lacks."""
+    return [Offered(candidate=candidate.id)] if lacks_only_reach(judgement) else []
+
+
+def _scope(cycle: Cycle, unit: Unit) -> str | None:
+    """Whose contest it is. An `--only` that names a function or a class asks every agent."""
+    if cycle.only and cycle.only.qualname:
+        return None
+    return "function" if unit.qualname else "module"
 
 
 def _held(cycle: Cycle, incumbent: Incumbent, unit: Unit, work: worker.Work[Contest]) -> Contest:

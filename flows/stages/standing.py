@@ -1,16 +1,18 @@
 """Where a unit stands, read from the ledger alone. That is all there is to resuming a cycle."""
 
 import hashlib
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import crucible
 import forge
 from flows.stages.state import Cycle, Incumbent
+from forge.parts.split import Part
 from handoff.history.merge import Conflict
 from handoff.history.patch import Patch
 from ouroboros.contest import Attempt, Candidate, Refusal
 from ouroboros.learning.recall import strategies_in_force
-from ouroboros.ledger import queries
+from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.entries import (
     ContestHeld,
     Drop,
@@ -19,6 +21,7 @@ from ouroboros.ledger.entries import (
     Proposed,
     contest_subject,
 )
+from ouroboros.ledger.parts import Reviewed
 from ouroboros.metrics import cost
 from ouroboros.records import Unit, Verdict
 
@@ -29,6 +32,8 @@ class Standing:
     grounds: str
     """A verdict holds until these change."""
     winner: str | None = None
+    gain: int = 0
+    """The winner's."""
     contenders: list[Candidate] = field(default_factory=list)
     """Those still to be judged, simplest first, with their edits on today's incumbent."""
     fallen: list[Attempt] = field(default_factory=list)
@@ -39,6 +44,12 @@ class Standing:
     """Time ran out the last time that one of its contenders was judged."""
     held_back: bool = False
     """The strategy kept something from its last contest."""
+    contest: str = ""
+    """For a module: what its entries are looked up by."""
+    parts: list[Part] = field(default_factory=list)
+    """For a module: those that its one contender is made of."""
+    rewritten: set[Unit] = field(default_factory=set)
+    """For a module: the functions that its winner or its contender changes."""
 
     @property
     def settled(self) -> bool:
@@ -55,7 +66,7 @@ def standing_of(cycle: Cycle, incumbent: Incumbent, unit: Unit) -> Standing:
     ledger, limits = cycle.ledger, cycle.target.settings.cycle
     fingerprint = forge.fingerprint(cycle.target, incumbent.version, unit)
     contests = ledger.all(ContestHeld, subject=contest_subject(unit, fingerprint))
-    standing = Standing(unit, _grounds(cycle, incumbent, unit, fingerprint))
+    standing = Standing(unit, grounds_of(cycle, incumbent, unit, fingerprint))
     ranked = dict.fromkeys(rewrite for held in contests for rewrite in held.ranked)
     if ranked and ranked.keys() & {*queries.taken_back(ledger), *queries.merged(ledger)}:
         return standing  # people have had their say, and a near copy would be no more welcome
@@ -90,6 +101,19 @@ def standing_of(cycle: Cycle, incumbent: Incumbent, unit: Unit) -> Standing:
     return standing
 
 
+def refusals(ledger: Ledger, ids: Collection[str]) -> list[Candidate]:
+    """Those of these candidates that the Forge refused when it last saw them."""
+    found = queries.latest(ledger, Proposed, ids).values()
+    return [proposed.candidate for proposed in found if proposed.candidate.refusal]
+
+
+def declined(ledger: Ledger) -> list[Proposed]:
+    """What people took back or rejected."""
+    reviews = queries.latest(ledger, Reviewed, ledger.subjects(Reviewed, outcome="rejected"))
+    rejected = {rewrite for rewrite, review in reviews.items() if not review.approved}
+    return [*queries.latest(ledger, Proposed, rejected | queries.taken_back(ledger)).values()]
+
+
 def _freed(cycle: Cycle, held: ContestHeld) -> bool:
     """Whether a change of strategy that shaped this contest is no longer in force."""
     if not held.contest.shaped_by:
@@ -103,6 +127,10 @@ def _place(cycle: Cycle, incumbent: Incumbent, standing: Standing, proposed: Pro
     ledger, candidate = cycle.ledger, proposed.candidate
     patch = Patch.of(ledger, proposed)
     judged = ledger.last(Judged, subject=candidate.id)
+    if review := ledger.last(Reviewed, subject=candidate.id):  # it has left the contest
+        reason = f"It was {review}."
+        standing.fallen.append(Attempt(candidate=candidate.but(edits=patch.after), reason=reason))
+        return True
     if judged and not judged.judgement.finished and judged.cycle == ledger.cycle:
         standing.cut_short = True
         return True
@@ -118,7 +146,8 @@ def _place(cycle: Cycle, incumbent: Incumbent, standing: Standing, proposed: Pro
             Attempt(candidate=whole, reason=judgement.reason, judgement=judgement)
         )
     elif judged and judgement and judged.incumbent == incumbent.version.key:
-        standing.winner = standing.winner or candidate.id
+        if not standing.winner:
+            standing.winner, standing.gain = candidate.id, cost(candidate.gain)
     else:
         try:
             edits = patch.rebased(cycle.target.clone, incumbent.version)
@@ -131,7 +160,7 @@ def _place(cycle: Cycle, incumbent: Incumbent, standing: Standing, proposed: Pro
     return True
 
 
-def _grounds(cycle: Cycle, incumbent: Incumbent, unit: Unit, fingerprint: str) -> str:
+def grounds_of(cycle: Cycle, incumbent: Incumbent, unit: Unit, fingerprint: str) -> str:
     """So new tests give an unproven rewrite another chance, and a new judge judges again."""
     settings = cycle.target.settings
     prefix = str(unit) if unit.qualname else f"{unit}::"
@@ -142,5 +171,5 @@ def _grounds(cycle: Cycle, incumbent: Incumbent, unit: Unit, fingerprint: str) -
         for test in covering
     )
     judge = crucible.fingerprint(), settings.crucible.model_dump_json(), settings.public
-    parts = (fingerprint, tests, judge, settings.workload)
+    parts = (fingerprint, tests, judge, settings.workload, queries.evidence_since(cycle.ledger))
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]

@@ -5,10 +5,11 @@ import logging
 
 import mirror
 from flows.stages.state import Cycle, Incumbent
+from forge.agents.roster import agents_of
 from handoff.history.commits import version_of
 from handoff.moves import measuring
 from ouroboros import source, wording
-from ouroboros.campaign.lanes import Bounds
+from ouroboros.campaign.lanes import Bounds, in_lane
 from ouroboros.errors import CannotRun
 from ouroboros.ledger.baselines import baseline_of
 from ouroboros.ledger.entries import GateResult, Surveyed
@@ -37,7 +38,7 @@ def survey(cycle: Cycle, release: Release) -> Incumbent:
         wording.count(len(units), "hotspot"),
     )
     log.info("Mirror: %s, %s, %s", modules, hotspots, wording.count(len(baseline.passing), "test"))
-    return Incumbent(release, version, baseline, spec, units)
+    return Incumbent(release, version, baseline, spec, _by_scope(cycle, spec, units))
 
 
 def write_spec(cycle: Cycle, release: Release, baseline: Baseline) -> Spec:
@@ -84,6 +85,21 @@ def _unknown(cause: str, name: str, known: list[str]) -> CannotRun:
     nearest = difflib.get_close_matches(name, known, n=1)
     usage = "Give --only PATH[::QUALNAME], with the path from the repository's root."
     return CannotRun(cause, f"Did you mean `{nearest[0]}`?" if nearest else usage)
+
+
+def _by_scope(cycle: Cycle, spec: Spec, hotspots: tuple[Unit, ...]) -> tuple[Unit, ...]:
+    """Each file that has a hotspot, for the agents that rewrite modules, and then the hotspots."""
+    only, agents = cycle.only, agents_of(cycle.target.settings)
+    if only and only.qualname:
+        return hotspots
+
+    def has_agent(unit: Unit) -> bool:
+        scope = "function" if unit.qualname else "module"
+        return any(agent.scope == scope and in_lane(agent.lane, unit.path) for agent in agents)
+
+    named = [module.path for module in spec.modules if only and module.path == only.path]
+    paths = dict.fromkeys((*named, *(unit.path for unit in hotspots)))
+    return tuple(filter(has_agent, (*(Unit(path=path) for path in paths), *hotspots)))
 
 
 def _chosen(only: Unit | None, spec: Spec) -> tuple[Unit, ...]:

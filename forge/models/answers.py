@@ -11,7 +11,7 @@ FENCED = re.compile(
     r"^[ \t]*(`{3,})[ \t]*(?:python3?|py)?[ \t]*\n(.*?)^[ \t]*\1`*[ \t]*$", re.M | re.S | re.I
 )
 LABELLED = re.compile(
-    r"^\W*File:\W*?([\w./-]+\.py)\W*?\n(`{3,})\w*\n(.*?)^\2`*[ \t]*$", re.M | re.S
+    r"^[#* ]*File:[*` ]*([\w./-]+\.py)[*` ]*\n+(`{3,})\w*\n(.*?)^\2`*[ \t]*$", re.M | re.S
 )
 MOST_BRACES = 200
 

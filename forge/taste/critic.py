@@ -1,16 +1,21 @@
 """The taste gate for one file."""
 
 import ast
+import re
 from dataclasses import dataclass, field
 
 from forge.document import Document
 from forge.taste.golf import golf
-from forge.taste.keepsakes import lost
-from forge.taste.layout import lay_out, overlong
-from forge.taste.linters import LINTERS, Findings, new_finding
+from forge.taste.keepsakes import lost, restored
+from forge.taste.layout import lay_out, overlong, wrapped
+from forge.taste.linters import LINTERS, Findings, Unchecked, new_finding, ruff_fixed
 from forge.taste.protected import touches_kept
 from forge.taste.style import Style
+from ouroboros import source
 from ouroboros.target import Copy
+
+RULE_CODE = re.compile(r"[A-Z]+\d+")
+"""A syntax error is a finding too, and has none."""
 
 
 @dataclass(frozen=True)
@@ -25,37 +30,65 @@ class Critic:
     def lay_out(self, text: str) -> str:
         return lay_out(self.document.text, text, self.style)
 
+    def mended(self, text: str) -> str:
+        """Laid out, and rid of the nits that need no judgement. Raises `source.Unreadable`."""
+        before = self.document.text
+        source.parse(text)
+        text = wrapped(before, self.lay_out(restored(before, text)), self.style)
+        if codes := self._new_ruff_codes(text):
+            text = self.lay_out(ruff_fixed(self.copy, self.path, text.encode(), codes).decode())
+        return text
+
+    @property
+    def linters(self) -> list[str]:
+        return [
+            each for each in self.copy.target.settings.forge.linters if each in self.style.linters
+        ]
+
     def objection(self, text: str) -> str | None:
         """What is wrong with this new text of the file, if anything. Raises `Unchecked`."""
-        before = self.document.text
-        return (
-            touches_kept(before, text)
-            or lost(before, text)
-            or golf(before, text)
-            or overlong(before, text, self.style)
-            or self._too_new(text)
-            or self._linted(text)
-        )
+        return self.misfit(text) or poor_taste(self.document.text, text) or self.linted(text)
 
-    def _too_new(self, text: str) -> str | None:
-        python = self.style.python
-        if _parses(self.document.text, python) and not _parses(text, python):
+    def misfit(self, text: str) -> str | None:
+        """How it goes against the file's marks, its width or its oldest Python."""
+        before, python = self.document.text, self.style.python
+        if _parses(before, python) and not _parses(text, python):
             return f"its syntax is too new for Python {python[0]}.{python[1]}"
+        return touches_kept(before, text) or overlong(before, text, self.style)
+
+    def linted(self, text: str, changed: Copy | None = None) -> str | None:
+        """`changed` is a copy with the whole rewrite, for one that spans files."""
+        for linter in self.linters:
+            before = self._lint(linter, self.document.text) if self.document.text else []
+            after = self._run(linter, text, changed) if changed else self._lint(linter, text)
+            if finding := new_finding(linter, before, after):
+                return finding
         return None
 
-    def _linted(self, text: str) -> str | None:
-        for linter in self.copy.target.settings.forge.linters:
-            if linter in self.style.linters:
-                before, after = (self._lint(linter, t) for t in (self.document.text, text))
-                if finding := new_finding(linter, before, after):
-                    return finding
-        return None
+    def _new_ruff_codes(self, text: str) -> list[str]:
+        """Those that the file had no finding of, so that their fixes touch no other line."""
+        if "ruff" not in self.linters:
+            return []
+        try:
+            old, new = (
+                {code for code, _ in self._lint("ruff", t)} for t in (self.document.text, text)
+            )
+        except Unchecked:
+            return []  # the gate refuses it, and says why
+        return sorted(code for code in new - old if RULE_CODE.fullmatch(code or ""))
 
     def _lint(self, linter: str, text: str) -> Findings:
         if (linter, text) not in self._findings:
-            content = text.encode() if linter == "ruff" else self.document.encode(text)
-            self._findings[linter, text] = LINTERS[linter](self.copy, self.path, content)
+            self._findings[linter, text] = self._run(linter, text, self.copy)
         return self._findings[linter, text]
+
+    def _run(self, linter: str, text: str, copy: Copy) -> Findings:
+        content = text.encode() if linter == "ruff" else self.document.encode(text)
+        return LINTERS[linter](copy, self.path, content)
+
+
+def poor_taste(before: str, after: str) -> str | None:
+    return lost(before, after) or golf(before, after)
 
 
 def _parses(text: str, python: tuple[int, int]) -> bool:

@@ -1,121 +1,163 @@
-"""What people wrote for other people, and a rewrite must keep."""
+"""What people wrote for other people, and a rewrite must keep or is given back."""
 
 import ast
-import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
 
-from forge.lines import Key, Line, comments_of, keys_of, logical_lines
+from forge.document import indent_of
+from forge.lines import Line, logical_lines
+from forge.taste.comments import DIRECTIVE, comment_losses, lost_comments
+from forge.taste.losses import Loss
 from ouroboros import source
 
-DIRECTIVE = re.compile(r"#\s*(noqa|pragma|type:|pylint:|pyright:|mypy:|ruff:|fmt:|nosec)", re.I)
-SURVIVING_SHARE = 0.75
-"""Of a line's names and literals: with that much of it in a new line, its code is not gone."""
-WORDS_OF_SYNTAX = {"if", "else", "return", "not", "and", "or", "in", "is", "for", "self"}
+__all__ = ["DIRECTIVE", "lost", "lost_comments", "restored"]
+
+Owner = ast.Module | ast.ClassDef | source.FunctionNode
+MOST_MENDS = 100
+"""Each mend reads the file again, and a rewrite that needs more is past mending."""
 
 
 def lost(before: str, after: str) -> str | None:
     """The first thing that was lost, if any."""
-    checks = (_comments, _directives, _statements, _spellings)
-    return next(chain.from_iterable(check(before, after) for check in checks), None)
+    return next((loss.complaint for loss in _losses(before, after)), None)
 
 
-def lost_comments(before: str, after: str) -> set[str]:
-    old, new = ({token.string.rstrip() for token in comments_of(text)} for text in (before, after))
-    return old - new
+def restored(before: str, after: str) -> str:
+    """The rewrite, with all that it lost put back wherever its place is certain."""
+    tried: set[Loss] = set()
+    for _ in range(MOST_MENDS):
+        loss = next(
+            (x for x in _losses(before, after) if x.rows is not None and x not in tried), None
+        )
+        if loss is None:
+            break
+        tried.add(loss)
+        try:
+            source.parse(mended := loss.mended(after))
+        except source.Unreadable:
+            continue
+        after = mended
+    return after
 
 
-def _comments(before: str, after: str) -> Iterator[str]:
-    missing = lost_comments(before, after)
-    for line in logical_lines(before):
-        comments = missing & {*line.comments_above, *line.comments_beside}
-        if comments and _is_gone(line, before, after):
-            missing -= comments
-    dropped = (comment for comment in sorted(missing) if not _is_restated(comment, before, after))
-    return (f"it drops the comment `{comment}`" for comment in dropped)
+def _losses(before: str, after: str) -> Iterator[Loss]:
+    checks = (comment_losses, _of_definitions, _asserts, _spellings)
+    return chain.from_iterable(check(before, after) for check in checks)
 
 
-def _directives(before: str, after: str) -> Iterator[str]:
-    """A directive means something only on its own line of code."""
-    old, new = (Counter(_directed(text)) for text in (before, after))
-    kept, keys = Counter(comment for _, comment in new - old), keys_of(after)
-    for key, comment in old - new:
-        line = next(line for line in logical_lines(before) if line.key == key)
-        unchanged = keys[key] >= keys_of(before)[key]
-        if unchanged or not (kept[comment] or keys[key] or _is_gone(line, before, after)):
-            yield f"it takes `{comment}` from its line"
+def _of_definitions(before: str, after: str) -> Iterator[Loss]:
+    """A docstring or a hint may go with what it is on."""
+    old, new = (dict(_owners(source.parse(text), ())) for text in (before, after))
+    for names, was in old.items():
+        if (now := new.get(names)) is not None:
+            private = any(map(source.is_private, names))
+            yield from _docstrings(was, now, private, before, after)
+            yield from _variables(was, now, before, after)
+            if isinstance(was, source.FunctionNode) and isinstance(now, source.FunctionNode):
+                yield from _parameters(was, now, private, before, after)
 
 
-def _directed(text: str) -> Iterator[tuple[Key, str]]:
-    for line in logical_lines(text):
-        yield from ((line.key, c) for c in line.comments_beside if DIRECTIVE.search(c))
+def _owners(owner: Owner, names: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Owner]]:
+    yield names, owner
+    seen = Counter[str]()
+    for node in _statements(owner):
+        if isinstance(node, ast.ClassDef | source.FunctionNode):
+            seen[node.name] += 1
+            yield from _owners(node, (*names, node.name + "#" * (seen[node.name] - 1)))
 
 
-def _is_gone(line: Line, before: str, after: str) -> bool:
-    old, new = keys_of(before), keys_of(after)
-    if new[line.key] >= old[line.key]:
-        return False
-    words = _words(line.key)
-    heirs = (key for key in new - old if len(words & _words(key)) >= SURVIVING_SHARE * len(words))
-    # A new line that is more like another removed line is that one's heir.
-    return not words or not any(
-        _likeness(key, line.key) >= max(_likeness(key, other) for other in old - new)
-        for key in heirs
+def _statements(parent: ast.AST) -> Iterator[ast.stmt]:
+    """Those of its own scope."""
+    for node in ast.iter_child_nodes(parent):
+        if isinstance(node, ast.stmt):
+            yield node
+        if not isinstance(node, ast.expr | ast.ClassDef | source.FunctionNode):
+            yield from _statements(node)
+
+
+def _docstrings(was: Owner, now: Owner, private: bool, before: str, after: str) -> Iterator[Loss]:
+    """A private function's may be reworded, as its code is."""
+    old, new = (" ".join((ast.get_docstring(each) or "").split()) for each in (was, now))
+    if not old or old == new or (private and new):
+        return
+    complaint = f"it drops or changes the docstring `{old}`"
+    if not now.body:
+        yield Loss(complaint)
+        return
+    line, first = _line_at(before, was.body[0]), _line_at(after, now.body[0])
+    rows = range(first.first, first.last + 1 if new else first.first)
+    # Not where it shares a line with the header, or has moved to another depth.
+    depths = {was.body[0].col_offset, now.body[0].col_offset}
+    same_depth = len(depths | {len(indent_of(each.text)) for each in (line, first)}) == 1
+    yield Loss(complaint, rows, line.text) if same_depth else Loss(complaint)
+
+
+def _parameters(
+    was: source.FunctionNode, now: source.FunctionNode, private: bool, before: str, after: str
+) -> Iterator[Loss]:
+    """A private function's hints may change, as long as it has some."""
+    old, new = _hints(was), _hints(now)
+    for name, hint in old.items():
+        if hint and name in new and new[name] != hint and not (private and new[name]):
+            complaint = f"it drops or changes the hint `{name}: {hint}` of {was.name}"
+            line, heir = _line_at(before, was), _line_at(after, now)
+            alike = _unhinted(was) == _unhinted(now) and indent_of(line.text) == indent_of(
+                heir.text
+            )
+            apart = was.body[0].lineno > line.last and now.body[0].lineno > heir.last
+            rows = range(heir.first, heir.last + 1) if alike and apart else None
+            yield Loss(complaint, rows, line.text)
+
+
+def _hints(function: source.FunctionNode) -> dict[str, str]:
+    arguments = (arg for arg in ast.walk(function.args) if isinstance(arg, ast.arg))
+    hints = {arg.arg: arg.annotation for arg in arguments} | {"return": function.returns}
+    return {name: ast.unparse(hint) if hint else "" for name, hint in hints.items()}
+
+
+def _unhinted(function: source.FunctionNode) -> object:
+    defaults = (*function.args.defaults, *function.args.kw_defaults)
+    return type(function), [*_hints(function)], [each and ast.dump(each) for each in defaults]
+
+
+def _variables(was: Owner, now: Owner, before: str, after: str) -> Iterator[Loss]:
+    """In a function, a hint may go when its assignment is rewritten. Elsewhere it declares."""
+    new = [*_statements(now)]
+    hinted = {
+        ast.unparse(n.target): ast.unparse(n.annotation)
+        for n in new
+        if isinstance(n, ast.AnnAssign)
+    }
+    plain = {ast.unparse(node): node for node in new if isinstance(node, ast.Assign)}
+    assigned = {ast.unparse(target) for node in plain.values() for target in node.targets}
+    for node in (each for each in _statements(was) if isinstance(each, ast.AnnAssign)):
+        name, hint = ast.unparse(node.target), ast.unparse(node.annotation)
+        complaint = f"it drops or changes the hint `{name}: {hint}`"
+        heir = plain.get(f"{name} = {ast.unparse(node.value)}") if node.value else None
+        if heir and name not in hinted:
+            line = _line_at(after, heir)
+            text = line.text.replace(f"{name} =", f"{name}: {hint} =", 1)
+            yield Loss(complaint, range(line.first, line.last + 1), text)
+        elif not isinstance(was, source.FunctionNode) and hinted.get(name) != hint:
+            yield from [Loss(complaint)] * (name in assigned or name in hinted)
+
+
+def _line_at(text: str, node: ast.stmt) -> Line:
+    return next(line for line in logical_lines(text) if line.last >= node.lineno)
+
+
+def _asserts(before: str, after: str) -> Iterator[Loss]:
+    """One may be reworded with its code, so each that is gone needs a new one."""
+    old, new = (
+        {ast.unparse(node) for node in ast.walk(source.parse(text)) if isinstance(node, ast.Assert)}
+        for text in (before, after)
     )
+    for statement in sorted(old - new)[len(new - old) :]:
+        yield Loss(f"it drops or changes `{statement}`")
 
 
-def _likeness(one: Key, other: Key) -> float:
-    return len(_words(one) & _words(other)) / (len(_words(one) | _words(other)) or 1)
-
-
-def _is_restated(comment: str, before: str, after: str) -> bool:
-    """Whether all its words are in a new docstring, as when its block became a helper."""
-    old, new = ({what for what, _ in _written(source.parse(text))} for text in (before, after))
-    words = set(re.findall(r"\w+", comment.lower()))
-    docstrings = (what.partition("`")[2] for what in new - old if what.startswith("the docstring"))
-    return any(words <= set(re.findall(r"\w+", text.lower())) for text in docstrings)
-
-
-def _words(key: Key) -> set[str]:
-    return {word for word in key if re.search(r"[\w'\"]", word)} - WORDS_OF_SYNTAX
-
-
-def _statements(before: str, after: str) -> Iterator[str]:
-    old, new = source.parse(before), source.parse(after)
-    # Only the changed functions count: a local's name may be another function's too.
-    untouched = {ast.dump(function.node) for function in source.functions(old).values()}
-    same = [f.node for f in source.functions(new).values() if ast.dump(f.node) in untouched]
-    elsewhere = {node for function in same for node in ast.walk(function)}
-    names = {n.id for n in ast.walk(new) if isinstance(n, ast.Name) and n not in elsewhere}
-    names |= {f"def {node.name}" for node in ast.walk(new) if isinstance(node, source.FunctionNode)}
-    kept = {what for what, _ in _written(new)}
-    for what, owner in _written(old):
-        if what not in kept and (owner is None or owner in names):
-            yield f"it drops or changes {what}"
-
-
-def _written(module: ast.Module) -> Iterator[tuple[str, str | None]]:
-    """Docstrings, hints and asserts, each with the name that it may disappear with."""
-    for node in ast.walk(module):
-        match node:
-            case ast.Assert():
-                yield f"`{ast.unparse(node)}`", None
-            case ast.Expr(ast.Constant(str(text))):
-                yield f"the docstring `{' '.join(text.split())}`", None
-            case ast.AnnAssign(target, hint):
-                owner = target.id if isinstance(target, ast.Name) else None
-                yield f"the hint `{ast.unparse(target)}: {ast.unparse(hint)}`", owner
-            case ast.FunctionDef() | ast.AsyncFunctionDef():
-                owner = f"def {node.name}"
-                arguments = (arg for arg in ast.walk(node.args) if isinstance(arg, ast.arg))
-                hints = {arg.arg: arg.annotation for arg in arguments} | {"return": node.returns}
-                for name, given in hints.items():
-                    if given:
-                        yield f"the hint `{name}: {ast.unparse(given)}` of {node.name}", owner
-
-
-def _spellings(before: str, after: str) -> Iterator[str]:
+def _spellings(before: str, after: str) -> Iterator[Loss]:
     old, new = (
         Counter(token.string for line in logical_lines(text) for token in line.literals)
         for text in (before, after)
@@ -125,7 +167,21 @@ def _spellings(before: str, after: str) -> Iterator[str]:
         other = added.get(_value(spelling))
         differs = other and other.replace("'", '"') != spelling.replace("'", '"')
         if other and differs and not (new[spelling] and old[other]):
-            yield f"it spells {spelling} as {other}"
+            yield _respelt(other, spelling, before, after)
+
+
+def _respelt(other: str, spelling: str, before: str, after: str) -> Loss:
+    complaint, untouched = (
+        f"it spells {spelling} as {other}",
+        {x.text for x in logical_lines(before)},
+    )
+    lines = (line for line in logical_lines(after) if line.text not in untouched)
+    for token in (token for line in lines for token in line.literals if token.string == other):
+        (first, start), (last, end) = token.start, token.end
+        physical = source.lines_of(after)
+        text = physical[first - 1][:start] + spelling + physical[last - 1][end:]
+        return Loss(complaint, range(first, last + 1), text)
+    return Loss(complaint)
 
 
 def _value(spelling: str) -> str:

@@ -1,5 +1,6 @@
 """Laying out the lines that an agent changed as the target would, and no others."""
 
+import ast
 import functools
 import re
 import subprocess
@@ -8,7 +9,8 @@ import textwrap
 from ruff import find_ruff_bin
 
 from forge.document import indent_of
-from forge.lines import Line, logical_lines
+from forge.lines import Line, comments_of, logical_lines
+from forge.taste.comments import DIRECTIVE
 from forge.taste.style import Style
 from ouroboros import source
 
@@ -29,6 +31,44 @@ def lay_out(before: str, after: str, style: Style) -> str:
         if line.text not in untouched and (uses_formatter or too_long or ragged):
             physical[line.first - 1 : line.last] = source.lines_of(formatted.text)
     return "".join(physical)
+
+
+def wrapped(before: str, after: str, style: Style) -> str:
+    """With its new comments and docstrings wrapped, where a line of them is too long."""
+    physical, known = source.lines_of(after), {*source.lines_of(before)}
+    long = {
+        n
+        for n, line in enumerate(physical)
+        if len(line.rstrip()) > style.width and line not in known
+    }
+
+    def fill(text: str, indent: str, mark: str = "") -> str:
+        room = max(1, style.width - len(indent + mark))
+        lines = textwrap.wrap(text, room, break_long_words=False, break_on_hyphens=False)
+        return "".join(f"{indent}{mark}{line}\n" for line in lines)
+
+    for row in _prose_rows(after) & long if long else ():
+        physical[row] = fill(physical[row].strip(), indent_of(physical[row]))
+    starts = {line.first - 1 for line in logical_lines(after)}
+    for token in comments_of(after) if long else ():
+        row, column = token.start[0] - 1, token.start[1]
+        code, indent = physical[row][:column].rstrip(), indent_of(physical[row])
+        if row in long and (row in starts or not code) and not DIRECTIVE.search(token.string):
+            comment = fill(token.string.lstrip("# "), indent, "# ")
+            physical[row] = comment + f"{code}\n" * bool(code)
+    return "".join(physical)
+
+
+def _prose_rows(text: str) -> set[int]:
+    """The lines of docstrings that hold no example, counted from 0."""
+    physical, rows = source.lines_of(text), set[int]()
+    for node in ast.walk(source.parse(text)):
+        if isinstance(node, source.FunctionNode | ast.ClassDef) and ast.get_docstring(node):
+            span = range(node.body[0].lineno - 1, node.body[0].end_lineno or 0)
+            whole = "".join(physical[span.start : span.stop]).strip()
+            if whole.startswith('"""') and whole.endswith('"""') and ">>>" not in whole:
+                rows.update(span)
+    return rows
 
 
 def overlong(before: str, after: str, style: Style) -> str | None:

@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
+from ouroboros import metrics
 from ouroboros.campaign import clock
 from ouroboros.contest import Contest, Offer, Usage
 from ouroboros.ledger import Ledger, queries
-from ouroboros.ledger.entries import ContestHeld, Judged
+from ouroboros.ledger.entries import ContestHeld, Judged, Proposed
 from ouroboros.ledger.learning import Benched
+from ouroboros.ledger.parts import verified_unions
 from ouroboros.records import Judgement, Record, Verdict
 
 
@@ -60,10 +62,20 @@ def compare(contests: Iterable[Contest], verdicts: Mapping[str, Judgement]) -> l
 
 
 def from_ledger(ledger: Ledger, since: datetime | None = None) -> list[Showing]:
-    held = ledger.all(ContestHeld, since=since)
-    judged = queries.latest(ledger, Judged, {id for each in held for id in each.ranked})
-    verdicts = {id: each.judgement for id, each in judged.items()}
-    return compare((each.contest for each in held), verdicts)
+    """A module's rewrite counts as the union that its parts passed in, and gains no more."""
+    held, unions = ledger.all(ContestHeld, since=since), verified_unions(ledger)
+    proposed = queries.latest(ledger, Proposed, {*unions.values()})
+
+    def as_it_passed(offer: Offer) -> Offer:
+        if offer.candidate not in unions:
+            return offer
+        union = proposed[unions[offer.candidate]].candidate
+        return offer.but(candidate=union.id, gain=min(offer.gain, metrics.cost(union.gain)))
+
+    ids = {unions.get(id, id) for each in held for id in each.ranked}
+    verdicts = {id: each.judgement for id, each in queries.latest(ledger, Judged, ids).items()}
+    contests = (h.contest.but(offers=tuple(map(as_it_passed, h.contest.offers))) for h in held)
+    return compare(contests, verdicts)
 
 
 def rows(showings: Sequence[Showing]) -> list[tuple[str, ...]]:

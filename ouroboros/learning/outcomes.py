@@ -13,11 +13,12 @@ from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import Drop, Judged
 from ouroboros.ledger.handoffs import Declined
 from ouroboros.ledger.learning import Concluded, Traced
+from ouroboros.ledger.parts import verified_unions
 from ouroboros.redact import redact
 from ouroboros.settings.learning import LearningSettings
 
 USEFUL = (Fate.LIVE, Fate.MERGED)
-UNANSWERED = (Fate.WAITING, Fate.UNJUDGED)
+UNANSWERED = (Fate.WAITING, Fate.UNJUDGED, Fate.APPROVED)
 BLAMELESS = (Refusal.UNCHECKED, Drop.CONFLICTS)
 
 
@@ -68,10 +69,13 @@ class Outcomes:
     def __init__(self, ledger: Ledger, settings: LearningSettings) -> None:
         self._ledger, self._stories = ledger, Stories(ledger)
         self._declined = ledger.subjects(Declined)
+        self._unions = verified_unions(ledger)
         self._cooled_off = clock.now() - timedelta(days=settings.cooling_off_days)
 
     def of(self, trace: Traced) -> Ended:
-        stories = [*map(self._stories.of, trace.intervention.candidates)]
+        # A module's rewrite shares the fate of those of its parts that passed.
+        ids = trace.intervention.candidates
+        stories = [self._stories.of(self._unions.get(id, id)).but(id=id) for id in ids]
         unanswered = Outcome.PENDING if trace.at > self._cooled_off else Outcome.UNCERTAIN
         answers = {story.id: self._answer(story) for story in stories}
         if Outcome.USEFUL in answers.values() or any(s.fate == Fate.TAKEN_BACK for s in stories):

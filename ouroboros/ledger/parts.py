@@ -69,6 +69,13 @@ class Reviewed(Entry):
         return f"{self.outcome} by {self.by}" + f" ({self.reason})" * bool(self.reason)
 
 
+def verified_unions(ledger: Ledger) -> dict[str, str]:
+    """For each agent's candidate that has parts in a preserved union: the last such union."""
+    unions = ledger.all(Combined)
+    preserved = ledger.subjects(Judged, outcome=Verdict.PRESERVED) if unions else set()
+    return {s: u.candidate for u in unions if u.candidate in preserved for s in u.sources}
+
+
 def lacks_only_reach(judgement: Judgement) -> bool:
     """Whether all that stands against a change is that some named lines never ran."""
     faults = [finding for finding in judgement.functions if finding.verdict != Verdict.PRESERVED]

@@ -24,7 +24,7 @@ ALSO = "file.write_text(file.read_text().replace({!r}, {!r}))"
         ),
         (replacing(new="    return (\n"), Refusal.AGENT_FAILED, "not valid"),
         (replacing("total", "amount"), Refusal.NOT_SIMPLER, "gains 0"),
-        (replacing(then=ALSO.format("# Members pay less.", "")), Refusal.POOR_TASTE, "comment"),
+        (replacing(new="    count > 0 or 0\n" + NEW), Refusal.POOR_TASTE, "code golf"),
         (replacing(new=f"    print(count)\n{NEW}"), Refusal.NEW_EFFECT, "print"),
         (replacing(new="    return count * 11\n"), Refusal.TESTS_FAIL, "test_price"),
     ],
@@ -36,6 +36,11 @@ def test_refusals(contest_on, agent, refusal, detail):
     assert not contest.ranked
     assert refused.refusal == refusal
     assert detail in refused.detail
+
+
+def test_a_nit_is_mended_and_not_held_against_the_rewrite(contest_on):
+    (winner,) = contest_on(agents=[replacing(then=ALSO.format("0x08", "8"))])().ranked
+    assert b"count * 0x08" in winner.edits["shop.py"]
 
 
 def test_a_command_gets_its_brief_and_keeps_its_notes_to_itself(contest_on):
@@ -67,6 +72,12 @@ def test_a_new_finding_under_the_targets_ruff_settings_is_refused(contest_on):
     contest = contest_on({"ruff.toml": "lint.select = ['SIM202']\n"}, agents=[agent])()
     assert not contest.ranked
     assert "ruff finds SIM202" in contest.refused[0].detail
+
+
+def test_a_new_finding_that_ruff_can_fix_safely_is_fixed(contest_on):
+    agent = replacing(then=ALSO.format("def price", "import os\ndef price"))
+    (winner,) = contest_on({"ruff.toml": "lint.select = ['F401']\n"}, agents=[agent])().ranked
+    assert b"import os" not in winner.edits["shop.py"]
 
 
 def test_the_rules_step_around_what_the_targets_linter_dislikes(contest_on):

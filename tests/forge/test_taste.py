@@ -8,8 +8,8 @@ from forge.brief import open_functions
 from forge.document import Document, Excerpt
 from forge.rules import catalogue
 from forge.taste.golf import golf
-from forge.taste.keepsakes import lost
-from forge.taste.layout import lay_out, overlong
+from forge.taste.keepsakes import lost, restored
+from forge.taste.layout import lay_out, overlong, wrapped
 from forge.taste.style import Style, read_style
 from ouroboros.records import Unit
 from tests.forge.test_rules import apply
@@ -39,6 +39,52 @@ CODE = '''def f(x: int):
 )
 def test_what_people_wrote_survives(old, new, complaint):
     assert complaint in lost(CODE, CODE.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("    # Why.\n", ""),
+        ("Twice.", "Double."),
+        ('    """Twice."""\n', ""),
+        ("x: int", "x"),
+        ("y: int", "y"),
+        ("0xFF", "255"),
+        ("  # noqa: X1", ""),
+        ("  # Only for now.", ""),
+    ],
+)
+def test_what_was_lost_is_put_back(old, new):
+    assert restored(CODE, CODE.replace(old, new)) == CODE
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (CODE, CODE.replace("# Why.", "# The reason.")),
+        (
+            CODE,
+            CODE.replace("  # Only for now.", "").replace("return y", "return y  # For now only"),
+        ),
+        (CODE, CODE.replace("assert x", "assert bool(x)")),
+        (CODE.replace("def f", "def _f"), CODE.replace("def f", "def _f").replace("Twice", "2x")),
+        (CODE.replace("def f", "def _f"), CODE.replace("def f(x: int", "def _f(x: float")),
+        (CODE + 'def _g():\n    """Gone."""\n', CODE),
+        ("def f():\n    n: int\n    n = 1\n    return n\n", "def f():\n    n = 1\n    return n\n"),
+    ],
+)
+def test_what_changed_with_its_code_is_no_fault(before, after):
+    assert lost(before, after) is None
+
+
+def test_long_comments_and_docstrings_are_wrapped():
+    after = (
+        'def f():\n    """Give the one and only answer."""\n    return 42  # As all of us know\n'
+    )
+    assert wrapped("", after, Style(width=30)) == (
+        'def f():\n    """Give the one and only\n    answer."""\n'
+        "    # As all of us know\n    return 42\n"
+    )
 
 
 def test_a_comment_may_go_with_its_code():

@@ -1,0 +1,123 @@
+"""The verdict on a union of a module's parts, and the record of which of them were at fault."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import forge
+from flows.stages import contests
+from flows.stages.modules import BLAMELESS, reader
+from flows.stages.standing import Standing
+from flows.stages.state import Cycle, Incumbent
+from forge.parts.blame import Inquiry
+from forge.parts.split import Part
+from forge.parts.unions import candidate_of
+from ouroboros import wording
+from ouroboros.contest import Candidate
+from ouroboros.ledger.entries import (
+    Drop,
+    Dropped,
+    Entry,
+    Judged,
+    Proposed,
+)
+from ouroboros.ledger.parts import Blamed, Combined, lacks_only_reach
+from ouroboros.records import Judgement, Verdict
+
+log = logging.getLogger(__name__)
+
+
+def judge(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> None:
+    """Judge the union. If it falls, record which parts did, so that the next one lacks them."""
+    ledger, parts = cycle.ledger, standing.parts
+    union = _gated(cycle, incumbent, standing)
+    if union is None:
+        return
+    known = ledger.last(Judged, subject=union.id)
+    current = known and (known.grounds, known.incumbent) == (
+        standing.grounds,
+        incumbent.version.key,
+    )
+    if known and current and known.judgement.finished:  # the cycle ended before the blame was laid
+        judgement = known.judgement
+    else:
+        judgement = contests.verdict(cycle, incumbent, union)
+        sources = tuple(dict.fromkeys(part.origin for part in parts))
+        combined = Combined(contest=standing.contest, candidate=union.id, sources=sources)
+        ledger.append(_judged(incumbent, standing, union, judgement), combined)
+    size = wording.count(len(parts), "part")
+    log.info("Crucible: %s, %s by %s: %s", standing.unit, size, union.agent, judgement.verdict)
+    if judgement.verdict != Verdict.PRESERVED:
+        _blame(cycle, incumbent, standing, judgement)
+    elif standing.winner:
+        detail = f"{union.id} takes its place"
+        ledger.append(Dropped(candidate=standing.winner, reason=Drop.CONFLICTS, detail=detail))
+
+
+def _gated(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> Candidate | None:
+    """The union, once it has passed the Forge's gates. None if some of its parts have not."""
+    ledger, version, (wanted,) = cycle.ledger, incumbent.version, standing.contenders
+    known = ledger.last(Proposed, subject=wanted.id, outcome="RANKED")
+    if known and known.incumbent == version.key and known.candidate.tests:
+        return known.candidate.but(edits=ledger.recall(known.after))
+    found = forge.gate_parts(
+        cycle.target, version, standing.unit, incumbent.baseline, standing.parts
+    )
+    union = next((each for each in found if each.id == wanted.id and not each.refusal), None)
+    if union is None:
+        for candidate in (each for each in found if each.refusal not in (None, *BLAMELESS)):
+            proposed = contests.proposed(cycle, incumbent, candidate)
+            ledger.append(proposed, _blamed(standing, candidate))
+        return None
+    ledger.append(contests.proposed(cycle, incumbent, union))
+    return union
+
+
+def _blame(cycle: Cycle, incumbent: Incumbent, standing: Standing, judgement: Judgement) -> None:
+    if not judgement.finished:
+        return
+    read = reader(cycle, incumbent)
+    made = partial(candidate_of, standing.unit, read=read)
+
+    def verdict(parts: Sequence[Part]) -> Judgement:
+        return contests.verdict(cycle, incumbent, made(parts))
+
+    inquiry = Inquiry(cycle.target, incumbent.version, read, verdict)
+    fallen = inquiry.at_fault(standing.parts, judgement)
+    for group in _for_one_review(fallen):
+        candidate = made(group)
+        own = fallen[group[0]] if len(group) == 1 else _together([fallen[each] for each in group])
+        log.info("Crucible: %s falls: %s", ", ".join(candidate.parts.values()), own.reason)
+        entries: list[Entry] = [_blamed(standing, candidate), *contests.offer(candidate, own)]
+        if candidate.id != standing.contenders[0].id:  # or it has its entries already
+            proposed = contests.proposed(cycle, incumbent, candidate)
+            entries[:0] = proposed, _judged(incumbent, standing, candidate, own)
+        cycle.ledger.append(*entries)
+
+
+def _for_one_review(fallen: Mapping[Part, Judgement]) -> list[list[Part]]:
+    """Each part by itself, except that those which share code and may be approved go together."""
+    groups = [[part] for part, judgement in fallen.items() if not lacks_only_reach(judgement)]
+    linked: list[list[Part]] = []
+    for part in (part for part, judgement in fallen.items() if lacks_only_reach(judgement)):
+        shared = {change for change in part.changes if change.kind != "import"}
+        near = [group for group in linked if any(shared & each.changes for each in group)]
+        linked = [group for group in linked if group not in near]
+        linked.append([*(each for group in near for each in group), part])
+    return groups + linked
+
+
+def _together(judgements: Sequence[Judgement]) -> Judgement:
+    findings = {finding.name: finding for each in judgements for finding in each.functions}
+    return judgements[0].but(functions=tuple(findings.values()))
+
+
+def _judged(
+    incumbent: Incumbent, standing: Standing, candidate: Candidate, judgement: Judgement
+) -> Judged:
+    key, grounds = incumbent.version.key, standing.grounds
+    return Judged(candidate=candidate.id, judgement=judgement, incumbent=key, grounds=grounds)
+
+
+def _blamed(standing: Standing, candidate: Candidate) -> Blamed:
+    return Blamed(contest=standing.contest, candidate=candidate.id, grounds=standing.grounds)

@@ -1,0 +1,132 @@
+"""Which parts go together best, and the candidate that they make."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+
+from forge.document import Document, diff_of
+from forge.parts.assembly import applied
+from forge.parts.changes import Change, changes_between
+from forge.parts.names import Names
+from forge.parts.split import Part, changes_of, id_of
+from ouroboros import metrics, source
+from ouroboros.contest import Candidate
+from ouroboros.records import Edits, Size, Unit
+
+Read = Callable[[str], bytes | None]
+"""Gives a file of the incumbent."""
+NO_RIVALS: Mapping[Unit, int] = {}
+MOST_NAMED = 3
+
+
+def best_union(parts: Sequence[Part], rivals: Mapping[Unit, int] = NO_RIVALS) -> list[Part]:
+    """The parts that gain most together. None of them could be left out at no loss.
+
+    `rivals` are the gains of other contests' rewrites of single functions. A part that would
+    replace one must gain more.
+    """
+
+    def worth(chosen: Collection[Part]) -> int:
+        changes, taken = changes_of(chosen), units_of(chosen)
+        beside = sum(gain for unit, gain in rivals.items() if unit not in taken)
+        return sum(change.gain for change in changes) + beside
+
+    sharing = Counter(change for part in {*parts} for change in part.changes if not change.old.text)
+    ranked = sorted(parts, key=lambda p: -sum(c.gain / max(1, sharing[c]) for c in p.changes))
+    # Each agent's own parts come first once, so the union is never worse than the best patch.
+    origins = dict.fromkeys(part.origin for part in parts)
+    orders = [*(sorted(ranked, key=lambda p: p.origin != each) for each in origins), ranked]
+    best = max((_pruned(_compatible(order), worth) for order in orders), key=worth)
+    return [part for part in dict.fromkeys(parts) if part in best]
+
+
+def units_of(parts: Iterable[Part]) -> set[Unit]:
+    return {Unit(path=change.path, qualname=change.qualname) for change in changes_of(parts)}
+
+
+def candidate_of(unit: Unit, parts: Sequence[Part], read: Read) -> Candidate:
+    """Raises `Outdated` if the incumbent no longer has the code that a part rewrites."""
+    edits = edits_of(parts, read)
+    names = [*dict.fromkeys(name for part in parts for name in part.name.split(", "))]
+    more = f" and {len(names) - MOST_NAMED} more" * (len(names) > MOST_NAMED)
+    diff, gain = _measured(edits, read)
+    return Candidate(
+        id=id_of(parts),
+        unit=unit,
+        agent=", ".join(dict.fromkeys(part.agent for part in parts)),
+        hypothesis=f"Simplify {', '.join(names[:MOST_NAMED])}{more}",
+        edits=edits,
+        diff=diff,
+        gain=gain,
+        parts={part.id: part.name for part in parts},
+    )
+
+
+def carried(candidate: Candidate, before: Edits, after: Edits, read: Read) -> Candidate:
+    """The same rewrite of a later incumbent, less what that has already. Raises `Outdated`."""
+    edits = {}
+    for path in after:
+        old, new, now = (Document(each or b"") for each in (before[path], after[path], read(path)))
+        text = applied(now.text, changes_between(path, old.text, new.text))
+        if text != now.text:
+            edits[path] = now.encode(text)
+    diff, gain = _measured(edits, read)
+    return candidate.but(edits=edits, diff=diff, gain=gain, tests=None)
+
+
+def _measured(edits: Edits, read: Read) -> tuple[str, Size]:
+    texts = {
+        p: (Document(read(p) or b"").text, Document(new or b"").text) for p, new in edits.items()
+    }
+    gains = (metrics.measure(old) - metrics.measure(new) for old, new in texts.values())
+    return "".join(diff_of(path, *pair) for path, pair in texts.items()), sum(gains, Size())
+
+
+def edits_of(parts: Collection[Part], read: Read) -> Edits:
+    changes, edits = changes_of(parts), {}
+    spare = {change for part in parts for change in part.spare}
+    for path in sorted({change.path for change in changes}):
+        document = Document(read(path) or b"")
+        own = {change for change in changes if change.path == path}
+        text = applied(document.text, own)
+        if unused := _unused([each for each in spare if each.path == path], document.text, text):
+            text = applied(document.text, own | unused)
+        if text != document.text:
+            edits[path] = document.encode(text)
+    return edits
+
+
+def _unused(imports: Collection[Change], before: str, after: str) -> set[Change]:
+    if not imports:
+        return set()
+    old, new = (Names.of([source.parse(text)]).words for text in (before, after))
+    return {change for change in imports if change.withdrawn & (old - new)}
+
+
+def _compatible(parts: Iterable[Part]) -> list[Part]:
+    chosen: list[Part] = []
+    for part in parts:
+        if not any(part == other or _clash(part, other) for other in chosen):
+            chosen.append(part)
+    return chosen
+
+
+def _clash(one: Part, other: Part) -> bool:
+    pairs = ((a, b) for a in one.changes - other.changes for b in other.changes - one.changes)
+    return one.origin != other.origin and any(
+        a.place == b.place
+        or ((a.path, a.scope) == (b.path, b.scope) and a.provided & b.provided)
+        or a.is_mentioned(a.withdrawn, b, b.new)
+        or b.is_mentioned(b.withdrawn, a, a.new)
+        for a, b in pairs
+    )
+
+
+def _pruned(parts: list[Part], worth: Callable[[Collection[Part]], int]) -> list[Part]:
+    """Leave out one change after another, with the parts that hold it, while nothing is lost."""
+    while parts:
+        changes = sorted(changes_of(parts), key=lambda change: str(change.place))
+        rests = ([part for part in parts if change not in part.changes] for change in changes)
+        if worth(rest := max(rests, key=worth)) < worth(parts):
+            break
+        parts = rest
+    return parts
