@@ -50,7 +50,8 @@ PRESETS = {
         keys=("CODEX_API_KEY",),
         install="npm install --global @openai/codex",
         home={".codex/config.toml": CODEX_SETTINGS},
-        confined=("--sandbox", "workspace-write"),
+        # Its own sandbox does not start inside ours, which confines it already.
+        confined=("--sandbox", "danger-full-access"),
         unconfined=("--sandbox", "workspace-write"),
     ),
     "gemini": Preset(
