@@ -35,7 +35,9 @@ def steps(rules: Sequence[Rule], style: Style, excerpt: Excerpt, code: str) -> I
         if module.code != code:  # LibCST loses some form feeds
             return
         around = Surroundings.of(excerpt.file_with(excerpt.code))
-        around = replace(around, words=around.words | {*re.findall(r"\w+", code)})
+        room = not excerpt.indent and not excerpt.above.removesuffix("\n").rpartition("\n")[2]
+        words = around.words | {*re.findall(r"\w+", code)}
+        around = replace(around, words=words, has_room_above=room)
         sites = list(sites_of(module, around, style))
     except (cst.ParserSyntaxError, RecursionError):
         return

@@ -66,17 +66,24 @@ RULE = Rule(
         def f(rows, key):
             match = None
             for row in rows:
-                if row.key == key:
+                if row[0] == key:
                     match = row
                     break
             print(match)
         """: """
         def f(rows, key):
-            match = next((row for row in rows if row.key == key), None)
+            match = next((row for row in rows if row[0] == key), None)
             print(match)
         """,
     },
     holds=[
+        """
+        def f(queues):
+            for queue in queues:
+                if queue.head:  # a property that raises StopIteration when there is none
+                    return True
+            return False
+        """,
         """
         def f(streams):
             for stream in streams:

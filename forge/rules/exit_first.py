@@ -55,6 +55,15 @@ RULE = Rule(
     },
     holds=[
         """
+        def f(s: str, cells):
+            if s == "get":  # not the opposite of `!=` for a subclass with only `__eq__`
+                for cell in cells:
+                    print(cell)
+                return 1
+            else:
+                return 0
+        """,
+        """
         def f(x, cells):
             if x > 0:  # not the opposite of `x <= 0` for NaN
                 for cell in cells:

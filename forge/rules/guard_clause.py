@@ -23,8 +23,10 @@ def rewrite(site: Site) -> Block | None:
         return None  # it would only seem simpler, as complexipy does not look under a `not`
     short = unwrapped(node.orelse) if node.orelse else []
     leave = _way_out(site)
-    if not leave or exits(body(node)) or exits(short) or 3 * length(short) > length(body(node)):
+    if not leave or exits(short) or 3 * length(short) > length(body(node)):
         return None
+    if exits(body(node)) and (node.orelse or site.rest):
+        return None  # that is for `drop-else` and `exit-first`
     test = negated(node.test, site)
     return [*guard(node, test, [*short, line(leave)]), *site.rest] if test else None
 
@@ -67,9 +69,43 @@ RULE = Rule(
                         print(cell)
                 if row[0]:
                     print(row)
+        """,
         """
+        def f(patterns, text):
+            for pattern in patterns:
+                match = pattern.match(text)
+                if match:
+                    if match[1]:
+                        return 1
+                    if match[2]:
+                        return 2
+                    if match[3]:
+                        return 3
+                    return 0
+        """: """
+        def f(patterns, text):
+            for pattern in patterns:
+                match = pattern.match(text)
+                if not match:
+                    continue
+                if match[1]:
+                    return 1
+                if match[2]:
+                    return 2
+                if match[3]:
+                    return 3
+                return 0
+        """,
     },
     holds=[
+        """
+        def f(s: str, rows):
+            if s == "get":  # not the opposite of `!=` for a subclass with only `__eq__`
+                for row in rows:
+                    for cell in row:
+                        if cell:
+                            print(cell)
+        """,
         """
         def f(rows):
             for row in rows:

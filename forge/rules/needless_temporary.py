@@ -26,6 +26,8 @@ from forge.syntax.site import Site
 EMPTY_WORDS = {"res", "ret", "result", "tmp", "temp", "val", "value", "new", "num", "total", "all"}
 DEEPEST_BRACKETS = 3
 STEM = 3
+UNMOVABLE = (ast.Yield, ast.YieldFrom, ast.Lambda, ast.NamedExpr)
+"""A walrus would set its variable after the statement had read it."""
 
 
 def rewrite(site: Site) -> Block | None:
@@ -34,7 +36,7 @@ def rewrite(site: Site) -> Block | None:
         return None
     (name, value), user = found, site.rest[0]
     part = _evaluated_first(user)
-    if part is None or names(part)[name] != 1 or has(value, ast.Yield, ast.YieldFrom, ast.Lambda):
+    if part is None or names(part)[name] != 1 or has(value, *UNMOVABLE):
         return None
     use = first_use(part, name, site.scope)
     if use is None or not _is_needless(name, value, part, site):
@@ -68,12 +70,15 @@ def _evaluated_first(statement: cst.BaseStatement) -> cst.BaseExpression | None:
 def _keeps_alive(
     name: str, value: cst.BaseExpression, part: cst.BaseExpression, site: Site
 ) -> bool:
-    """Without its variable, a temporary folder is removed as soon as its path has been read."""
-    if not has(value, ast.Call) or site.type_of(value) or f"{name}." not in code_of(part):
+    """Without its variable, a temporary file is deleted as soon as its path has been read."""
+    if not has(value, ast.Call) or site.type_of(value):
         return False
     user = site.rest[0]
-    ends_anyway = returned(user) is not None or name in stored(user)
-    return not (ends_anyway and code_of(part).startswith(f"{name}."))
+    if is_name(part, name):  # another target holds it now
+        return not isinstance(small(user), cst.Assign | cst.Return)
+    last = part.func if isinstance(part, cst.Call) else part
+    is_last_use = isinstance(last, cst.Attribute) and is_name(last.value, name)
+    return not (is_last_use and (returned(user) is not None or name in stored(user)))
 
 
 def _is_needless(
@@ -108,18 +113,42 @@ RULE = Rule(
     order=65,
     fires={
         """
-        def f(text, out):
+        def f(text):
             text = text.strip()
             text = text.lower()
-            split_text = text.split()
-            out.words = sorted(split_text)
+            print(text)
         """: """
-        def f(text, out):
+        def f(text):
             text = text.strip().lower()
-            out.words = sorted(text.split())
+            print(text)
+        """,
         """
+        def f(rows, out):
+            row_length = len(rows)
+            out.width = max(row_length, 1)
+        """: """
+        def f(rows, out):
+            out.width = max(len(rows), 1)
+        """,
     },
     holds=[
+        """
+        def f(g):
+            n = 0
+            result = g(n := 5)
+            return n, result
+        """,
+        """
+        def f(make, name_of, exists):
+            tmp = make()
+            name = name_of(tmp)
+            return exists(name), name
+        """,
+        """
+        def f(make):
+            tmp = make()
+            return tmp.path.read_text()
+        """,
         """
         def f(work):
             tmp = TemporaryDirectory()

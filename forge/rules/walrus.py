@@ -18,7 +18,7 @@ def rewrite(site: Site) -> Block | None:
             named = f"{name} := {code_of(call)}"
         case _:
             return None
-    forms = ("not {}", "{} is None", "{} is not None")
+    forms = ("not {}", "{} is None", "{} is not None", "{} == 0", "{} != 0", "{} < 0", "{} > 0")
     tests = {name: named} | {form.format(name): form.format(f"({named})") for form in forms}
     test = tests.get(code_of(node.test))
     if not test or not site.fits(f"if {test}:") or has(call, ast.NamedExpr):

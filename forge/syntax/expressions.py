@@ -6,7 +6,7 @@ from enum import IntEnum
 
 import libcst as cst
 
-from forge.syntax.nodes import code_of, has, is_literal, is_name, same, tree
+from forge.syntax.nodes import code_of, has, is_name, same, tree
 from forge.syntax.site import Site
 
 OPPOSITES = {
@@ -99,6 +99,8 @@ def as_flag(
     if is_name(then, "False") and is_name(orelse, "True"):
         opposite = negated(test, site)
         plain = opposite and site.type_of(parsed(opposite)) == "bool"
+        if not plain and isinstance(test, cst.Comparison) and _tests_equality(test):
+            return None  # people would only change `not (a == b)` to `!=`
         return opposite if plain else f"not {operand(test, Binds.ATOM)}"
     return None
 
@@ -163,14 +165,20 @@ def _negated_terms(node: cst.BooleanOperation, word: str, site: Site) -> str | N
     return joined(word, *known) if len(known) == len(parts) else None
 
 
+def _tests_equality(test: cst.Comparison) -> bool:
+    return isinstance(test.comparisons[0].operator, cst.Equal | cst.NotEqual)
+
+
 def _has_opposite(left: cst.BaseExpression, right: cst.ComparisonTarget, site: Site) -> bool:
     sides = (left, right.comparator)
     if isinstance(right.operator, cst.Is | cst.IsNot | cst.In | cst.NotIn):
         return True
+    # A subclass of `str` that defines only `__eq__` keeps the `!=` of `str`, so hints will not do.
+    types = {site.scope.exact.type_of(tree(side)) for side in sides}
     if isinstance(right.operator, cst.Equal | cst.NotEqual):
-        return any(is_literal(side) or site.type_of(side) for side in sides)
+        return None not in types
     # With NaN, or with sets, neither `a < b` nor `a >= b` need hold.
-    return {site.type_of(side) for side in sides} in ({"int"}, {"str"})
+    return types in ({"int"}, {"str"})
 
 
 def _binding(node: ast.AST) -> Binds:

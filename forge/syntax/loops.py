@@ -38,8 +38,7 @@ def loop_of(node: cst.BaseStatement, site: Site, *, lazy: bool = False) -> Loop 
         return None
     if "super" in names(node) or not all(map(site.scope.stays_in_its_loops, names(node.target))):
         return None
-    calls = (call for call in walk(body(node)) if isinstance(call, ast.Call))
-    if lazy and not all(_never_stops(call, site) for call in calls):
+    if lazy and any(_may_stop(part, site) for part in walk(body(node))):
         return None
     header = f"for {code_of(node.target)} in {operand(node.iter, Binds.OR)}"
     match body(node):
@@ -61,7 +60,10 @@ def added(block: Block, method: str) -> tuple[str, cst.BaseExpression] | None:
     return None
 
 
-def _never_stops(call: ast.Call, site: Site) -> bool:
-    if isinstance(call.func, ast.Attribute):
-        return called(call) in STRING_METHODS and site.scope.type_of(call.func.value) == "str"
-    return called(call) in NEVER_STOP and site.scope.is_builtin(called(call))
+def _may_stop(node: ast.AST, site: Site) -> bool:
+    """A call or a property may raise StopIteration, as `next` does."""
+    if isinstance(node, ast.Attribute):
+        return node.attr not in STRING_METHODS or site.scope.type_of(node.value) != "str"
+    if isinstance(node, ast.Call) and not isinstance(node.func, ast.Attribute):
+        return called(node) not in NEVER_STOP or not site.scope.is_builtin(called(node))
+    return False

@@ -13,6 +13,7 @@ from ouroboros import source
 NESTED = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 INTROSPECTION = {"locals", "vars", "eval", "exec", "dir", "_getframe", "currentframe"}
+MAY_GIVE_SUBCLASSES = ("str", "repr", "bytes")
 CONSUMERS = {"any", "all", "sum", "min", "max", "sorted", "list", "tuple", "set", "dict", "join"}
 
 
@@ -31,6 +32,8 @@ class Surroundings:
     """Those of undecorated methods that nothing assigns to."""
     aliases: Mapping[str, ast.expr]
     """Type aliases, and whatever else looks like one."""
+    has_room_above: bool = False
+    """Whether a constant may stand just above the function: no comment is there."""
 
     @staticmethod
     @functools.lru_cache(maxsize=8)
@@ -67,8 +70,13 @@ class Surroundings:
 
 class Scope:
     def __init__(
-        self, function: source.FunctionNode, module: Surroundings, outer: "Scope | None" = None
+        self,
+        function: source.FunctionNode,
+        module: Surroundings,
+        outer: "Scope | None" = None,
+        trusts_hints: bool = True,
     ) -> None:
+        self.trusts_hints = trusts_hints
         self.function = function
         self.module = module
         self.outer = outer
@@ -149,7 +157,15 @@ class Scope:
 
     def type_of(self, node: ast.AST) -> str | None:
         """The builtin type that an expression is known to have, from hints and literals."""
-        return infer(node, self._type_of_name, self.is_builtin)
+        return infer(node, self._type_of_name, self._gives_its_type)
+
+    @functools.cached_property
+    def exact(self) -> "Scope":
+        """The same scope, knowing only the types that cannot be a subclass's."""
+        return Scope(self.function, self.module, trusts_hints=False)
+
+    def _gives_its_type(self, name: str) -> bool:
+        return self.is_builtin(name) and (self.trusts_hints or name not in MAY_GIVE_SUBCLASSES)
 
     def _type_of_name(self, name: str) -> str | None:
         if name not in self.locals:
@@ -166,11 +182,11 @@ class Scope:
     def _type_bound(self, name: str, node: ast.AST) -> str | None:
         match node:
             case ast.arg(_, hint) if node not in self._irregular_parameters:
-                return hinted(hint)
+                return hinted(hint) if self.trusts_hints else None
             case ast.Assign(value=value):
                 return self.type_of(value)
-            case ast.AnnAssign(annotation=hint):
-                return hinted(hint)
+            case ast.AnnAssign(annotation=hint, value=given):
+                return hinted(hint) if self.trusts_hints else given and self.type_of(given)
             case ast.AugAssign(op=ast.Add() | ast.Sub() | ast.Mult(), value=value):
                 return self.type_of(value)
             case ast.For(iter=ast.Call(ast.Name("range"))) if self.is_builtin("range"):

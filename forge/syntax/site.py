@@ -23,7 +23,15 @@ class WithHelper:
     helper: cst.FunctionDef
 
 
-Rewritten = Block | WithHelper
+@dataclass(frozen=True)
+class WithConstant:
+    """A rewritten block, and an assignment to stand above the function that holds it."""
+
+    block: Block
+    constant: cst.BaseStatement
+
+
+Rewritten = Block | WithHelper | WithConstant
 
 
 @dataclass(frozen=True)
@@ -68,9 +76,12 @@ class Site(Place):
         return self.scope.is_private(name) and names(*pieces)[name] == self.scope.uses[name]
 
     def code_with(self, rewritten: Rewritten) -> str:
-        if not isinstance(rewritten, WithHelper):
+        if not isinstance(rewritten, WithHelper | WithConstant):
             return self.rebuild([*self.before, *rewritten]).code
         module = self.rebuild([*self.before, *rewritten.block])
+        if isinstance(rewritten, WithConstant):
+            gap_below = "\n\n" if isinstance(module.body[0], cst.FunctionDef) else ""
+            return module.code_for_node(rewritten.constant) + gap_below + module.code
         gap = [cst.EmptyLine(indent=False)] * (1 if self.in_class else 2)
         helper = rewritten.helper.with_changes(leading_lines=gap)
         if self.in_class:
@@ -92,6 +103,8 @@ def sites_of(module: cst.Module, surroundings: Surroundings, style: Style) -> It
     step = len(style.indent.expandtabs(4))
     column = step + (len(module.default_indent.expandtabs(4)) if in_class else 0)
     for index, function in enumerate(functions):
+        if not isinstance(function, cst.FunctionDef):
+            continue  # a constant that an earlier step named
         scope = _scope(function, surroundings)
         place = Place(scope, style, functools.partial(rebuild, index), column, "return")
         yield from _sites(body(function), replace(place, in_class=in_class))
