@@ -16,8 +16,12 @@ def rank(
     churn: Mapping[str, int],
     read_only: Collection[str],
     suite_was_run: bool,
+    untested: bool = False,
 ) -> list[Hotspot]:
-    """Every function that is worth a contest, best first."""
+    """Every function that is worth a contest, best first.
+
+    With `untested`, those that no test enters follow the others.
+    """
     called = (f for module in modules for f in module.functions if f.callers)
     callers = {str(function.unit): function.callers for function in called}
     hotspots = [
@@ -25,7 +29,7 @@ def rank(
         for module in modules
         if module.path not in read_only
         for function in module.functions
-        if (function.tests or not suite_was_run) and _has_room(function)
+        if (function.tests or untested or not suite_was_run) and _has_room(function)
     ]
     return sorted(hotspots, key=lambda hotspot: -hotspot.score)
 

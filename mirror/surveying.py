@@ -22,10 +22,10 @@ from ouroboros.target import Target
 def survey(target: Target, version: Version, baseline: Baseline | None) -> Spec:
     """The spec of one version, with what the suite showed if it was run."""
     snapshot = of_version(target.clone, version, layout=target.layout)
-    return with_related(describe(snapshot, baseline), snapshot)
+    return with_related(describe(snapshot, baseline, target.settings.forge.untested), snapshot)
 
 
-def describe(snapshot: Snapshot, baseline: Baseline | None = None) -> Spec:
+def describe(snapshot: Snapshot, baseline: Baseline | None = None, untested: bool = False) -> Spec:
     readings = snapshot.cache.readings(snapshot.files)
     facts = {path: each for path, each in readings.items() if not isinstance(each, str)}
     skipped = {path: each for path, each in readings.items() if isinstance(each, str)}
@@ -38,7 +38,7 @@ def describe(snapshot: Snapshot, baseline: Baseline | None = None) -> Spec:
         architecture=Architecture(**architecture({each.name: each.imports for each in modules})),
         state=tuple(state),
         gaps=tuple(find_gaps(modules, state, facts, linked.names, tested)),
-        hotspots=tuple(rank(modules, snapshot.churn, snapshot.read_only, tested)),
+        hotspots=tuple(rank(modules, snapshot.churn, snapshot.read_only, tested, untested)),
         skipped=dict(sorted((skipped | snapshot.unreadable).items())),
     )
 

@@ -29,7 +29,7 @@ def rewrite(site: Site) -> Block | None:
     if at is None or any(argument.star for argument in call.args):
         return None
     then, orelse = call.args[at].value, twin.args[at].value
-    if not same(first.deep_replace(then, orelse), second):  # type: ignore[arg-type]
+    if not same(first.deep_replace(then, orelse), second):
         return None
     # These are now evaluated before the test, so it must not be able to change them.
     earlier = (call.func, *(argument.value for argument in call.args[:at]))

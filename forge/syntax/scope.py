@@ -186,7 +186,9 @@ class Scope:
             case ast.Assign(value=value):
                 return self.type_of(value)
             case ast.AnnAssign(annotation=hint, value=given):
-                return hinted(hint) if self.trusts_hints else given and self.type_of(given)
+                if self.trusts_hints:
+                    return hinted(hint)
+                return self.type_of(given) if given else None
             case ast.AugAssign(op=ast.Add() | ast.Sub() | ast.Mult(), value=value):
                 return self.type_of(value)
             case ast.For(iter=ast.Call(ast.Name("range"))) if self.is_builtin("range"):
