@@ -29,7 +29,7 @@ class Choice(StrEnum):
 
 
 def register(app: typer.Typer) -> None:
-    for command in (stop, resume, waive, hands_off, answer, failures, proof):
+    for command in (stop, resume, waive, hands_off, answer, start_over, failures, proof):
         app.command()(command)
 
 
@@ -80,8 +80,9 @@ def waive(
     """Let promotions pass a gate for a while. Needs --reason and --for."""
     from cli.opening import open_repo
     from ouroboros.campaign import control
+    from ouroboros.ledger import checkouts
 
-    _, settings, ledger = open_repo(repo, config)
+    root, settings, ledger = open_repo(repo, config)
     if withdraw == (lasting is not None):
         fix = "Give --for 7d with --reason, or else --withdraw."
         raise CannotRun("A waiver is either given with an expiry, or withdrawn.", fix)
@@ -90,6 +91,7 @@ def waive(
         _tell(f"The gate of day {day} counts again.", json, day=day, until=None)
         return
     waiver = control.waive(ledger, settings, day, reason, _seconds(lasting)).waiver
+    checkouts.note(ledger, root)
     told = f"The gate of day {day} is waived until {waiver.until:%Y-%m-%d %H:%M} UTC."
     _tell(told, json, day=day, **waiver.model_dump(mode="json"))
 
@@ -109,6 +111,7 @@ def hands_off(
     """Keep Ouroboros from changing a path, for 24 hours or as long as given."""
     from cli.opening import open_without_settings
     from ouroboros.campaign import control
+    from ouroboros.ledger import checkouts
 
     if (lasting is not None) + until_released + release > 1:
         raise CannotRun("--for, --until-released and --release exclude each other.", "Give one.")
@@ -121,6 +124,7 @@ def hands_off(
     _require_known(root, inside)
     seconds = None if until_released else _seconds(HANDS_OFF_FOR if lasting is None else lasting)
     order = control.hands_off(ledger, inside, seconds, reason)
+    checkouts.note(ledger, root)
     until = f"{order.until:%Y-%m-%d %H:%M} UTC" if order.until else "it is released"
     _tell(f"{inside} is hands-off until {until}.", json, held=True, **order.model_dump(mode="json"))
 
@@ -139,6 +143,25 @@ def answer(
     idle.answer(*open_without_settings(repo), orders.Choice(choice))
     told = "Stopped, until `ouroboros resume`." if choice == Choice.STOP else "Staying idle."
     _tell(told, json, choice=choice)
+
+
+def start_over(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
+    """Give up a campaign whose ledger is lost, so that cycles can run again."""
+    from handoff import Handoff
+    from ouroboros.campaign import control
+    from ouroboros.ledger import checkouts, database, recovery
+    from ouroboros.settings import Settings
+    from ouroboros.target.git import find_repository
+
+    root, engine = find_repository(repo), recovery.open_for_repair()
+    if is_lost := database.is_empty(engine):
+        recovery.repeat_orders(engine)
+    ledger = checkouts.recognise(engine, root)
+    commits = Handoff(root, Settings(), ledger).start_over()
+    told = "The next cycle is day 0." if is_lost else "The next cycle goes on from this ledger."
+    told += " It saves what ouroboros/live holds to a branch ouroboros/saved-*." * bool(commits)
+    told += " The stop still stands." * (stopped := control.is_stopped(ledger))
+    _tell(told, json, given_up=commits, stopped=stopped)
 
 
 def _tell(text: str, json: bool, /, **facts: object) -> None:

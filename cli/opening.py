@@ -2,15 +2,25 @@
 
 import shlex
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ouroboros.ledger import Ledger, open_ledger
-from ouroboros.settings import Settings, load_settings
 from ouroboros.target.git import find_repository
 
+if TYPE_CHECKING:
+    from handoff import Handoff
+    from ouroboros.settings import Settings
 
-def open_repo(path: Path, config: Path | None) -> tuple[Path, Settings, Ledger]:
-    repo = find_repository(path)
-    return repo, load_settings(repo, config), open_ledger(repo)
+
+def open_handoff(path: Path, config: Path | None, *, fetch: bool = False) -> "Handoff":
+    from handoff import Handoff  # which `stop` has no time for
+
+    return Handoff.open(find_repository(path), config, fetch=fetch)
+
+
+def open_repo(path: Path, config: Path | None) -> "tuple[Path, Settings, Ledger]":
+    handoff = open_handoff(path, config)
+    return handoff.repo, handoff.settings, handoff.ledger
 
 
 def open_without_settings(path: Path) -> tuple[Path, Ledger]:

@@ -7,14 +7,16 @@ from pathlib import Path
 from cli.opening import as_argument
 from cli.summary import show_question, show_stories
 from cli.terminal import heading, say, table
+from handoff import Handoff
 from ouroboros import wording
-from ouroboros.campaign import clock, control, idle
+from ouroboros.campaign import control, idle
 from ouroboros.campaign.report import Stories, Story
 from ouroboros.campaign.score import POINTS
+from ouroboros.errors import CannotRun
 from ouroboros.home import target_home
-from ouroboros.ledger import Ledger, queries
+from ouroboros.ledger import Ledger
 from ouroboros.ledger.conduct import Checkpoint, Scored
-from ouroboros.ledger.entries import CycleEnded, CycleStarted, Judged, Proposed, Switched
+from ouroboros.ledger.entries import CycleEnded, CycleStarted, Judged, Proposed
 from ouroboros.ledger.handoffs import PullRequestChanged, PullState
 from ouroboros.ledger.orders import Escalated, HandsOff
 from ouroboros.records import Record, Size
@@ -52,18 +54,22 @@ class Overview(Record):
     pull_request: str | None
     gain: Size
     rewrites: tuple[Story, ...]
+    branch: str | None = None
+    """People's, which the base follows."""
+    waiting: tuple[str, ...] = ()
+    unconfirmed: tuple[str, ...] = ()
 
 
 def overview_of(repo: Path, settings: Settings, ledger: Ledger) -> Overview:
-    folder, stories, switched = target_home(repo), Stories(ledger), ledger.last(Switched)
-    release, stop = stories.release, control.standing_stop(ledger)
+    folder, stories, handoff = target_home(repo), Stories(ledger), Handoff(repo, settings, ledger)
+    release, stop = handoff.release, control.standing_stop(ledger)
     rewrites, pull = stories.all(release.ids if release else ()), ledger.last(PullRequestChanged)
     return Overview(
         repo=str(repo),
-        day=clock.days_since(queries.day_zero(ledger, settings)),
+        day=handoff.day,
         live=release.commit if release else None,
         base=release.base if release else None,
-        slot=switched.slot if switched else None,
+        slot=handoff.slot,
         current=str(folder / "releases/current") if release else None,
         spec=str(folder / "spec/SPEC.md") if release else None,
         last_cycle=_last_cycle(ledger),
@@ -72,10 +78,13 @@ def overview_of(repo: Path, settings: Settings, ledger: Ledger) -> Overview:
         stopped=Stoppage(since=stop.at, reason=stop.reason) if stop else None,
         hands_off=tuple(control.held_paths(ledger)),
         question=idle.unanswered(ledger),
-        service=_service(repo, settings, ledger) if settings.service else None,
+        service=handoff.health().detail if settings.service else None,
         pull_request=pull.url if pull and pull.state == PullState.OPEN else None,
         gain=sum((story.gain for story in rewrites), Size()),
         rewrites=tuple(rewrites),
+        branch=_branch(handoff),
+        waiting=tuple(handoff.waiting),
+        unconfirmed=tuple(handoff.unconfirmed),
     )
 
 
@@ -111,10 +120,11 @@ def _last_cycle(ledger: Ledger) -> LastCycle | None:
     )
 
 
-def _service(repo: Path, settings: Settings, ledger: Ledger) -> str:
-    from handoff.moves.state import live_health
-
-    return live_health(repo, settings, ledger).detail
+def _branch(handoff: Handoff) -> str | None:
+    try:
+        return handoff.base_branch
+    except CannotRun:  # the next cycle asks for one
+        return None
 
 
 def _orders(overview: Overview) -> Iterator[tuple[str, str]]:
@@ -135,9 +145,14 @@ def _state(overview: Overview, last: LastCycle) -> Iterator[tuple[str, str]]:
     if overview.live and overview.base:
         rewrites = wording.count(len(overview.rewrites), "rewrite")
         yield "Live", f"{overview.live[:10]} in the {overview.slot} slot: {overview.current}"
-        yield "Base", overview.base[:10]
+        yield "Base", overview.base[:10] + f", following {overview.branch}" * bool(overview.branch)
         yield "Gain", f"{wording.gain(overview.gain)}, from {rewrites}"
         yield "Spec", str(overview.spec)
+    if overview.waiting:
+        yield "Waiting", wording.count(len(overview.waiting), "verified rewrite")
+    if overview.unconfirmed:
+        some = wording.count(len(overview.unconfirmed), "live rewrite")
+        yield "To judge again", f"{some}, as the judge or the environment has changed"
     if overview.service:
         yield "Service", overview.service
     if overview.pull_request:

@@ -30,14 +30,13 @@ def run(
     json: Json = False,
 ) -> None:
     """Run one cycle: Mirror, Forge, Crucible and Handoff."""
+    from cli.opening import open_handoff
     from cli.summary import summarise
     from flows.run import run_cycle
     from ouroboros.records import Unit
-    from ouroboros.settings import load_settings
-    from ouroboros.target.git import find_repository
 
-    root = find_repository(repo)
-    settings = load_settings(root, config)
+    handoff = open_handoff(repo, config, fetch=True)
+    root, settings = handoff.repo, handoff.settings
     if budget is not None:
         limits = settings.cycle.model_copy(update={"budget": _seconds(budget)})
         settings = settings.model_copy(update={"cycle": limits})

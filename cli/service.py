@@ -25,7 +25,7 @@ def service(repo: Repo = HERE, config: Config = None, json: Json = False) -> Non
     import sys
 
     from cli.opening import open_repo
-    from handoff.moves.by_hand import first_release
+    from handoff import Handoff
     from handoff.service.daemon import Daemon
     from handoff.service.opening import Targets
     from ouroboros.campaign.stop import SIGNALS, Stopped
@@ -38,7 +38,7 @@ def service(repo: Repo = HERE, config: Config = None, json: Json = False) -> Non
         cause = "With [service.commands], your own platform runs the service."
         raise CannotRun(cause, "Just use `ouroboros run`, which calls those commands.")
     targets, ending = Targets(root, settings), threading.Event()
-    first_release(targets, ledger)
+    Handoff(root, settings, ledger).put_base_live()
 
     def check() -> None:
         if ending.is_set():
@@ -90,11 +90,9 @@ def record(
 
 def drill(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
     """Rehearse a rollback, without disturbing live. The day-30 gate asks for one."""
-    from cli.opening import open_repo
-    from handoff.moves.drill import drill_by_hand
+    from cli.opening import open_handoff
 
-    root, settings, _ = open_repo(repo, config)
-    result = drill_by_hand(root, settings)
+    result = open_handoff(repo, config).drill()
     if json:
         emit(result.model_dump(mode="json"))
     else:
@@ -106,20 +104,19 @@ def drill(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
 
 def deliver(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
     """Merge live's rewrites, or bring their pull request up to date, as each cycle does."""
-    from cli.opening import open_repo
-    from handoff.day_gates import gates
-    from handoff.moves import by_hand
+    from dataclasses import replace
+
+    from cli.opening import open_handoff
     from ouroboros.campaign.stop import Stop, Stopped
     from ouroboros.ledger.handoffs import PullRequestChanged
     from ouroboros.release import LIVE_BRANCH
 
-    root, settings, ledger = open_repo(repo, config)
-    mode, stop = settings.delivery.mode, Stop(ledger)
-    waits: str | None = "a gate fails"
+    handoff = open_handoff(repo, config, fetch=True)
+    ledger = handoff.ledger
+    mode, stop = handoff.settings.delivery.mode, Stop(ledger)
     try:
         stop.check()
-        if not any(gate.blocks for gate in gates.evaluate(ledger, settings, due_only=True)):
-            waits = by_hand.deliver(root, settings, ledger, stop.check)
+        waits = replace(handoff, check=stop.check).deliver()
     except Stopped:
         waits = "the pipeline is stopped, until `ouroboros resume`"
     pull = ledger.last(PullRequestChanged) if mode == "pull-request" else None

@@ -20,15 +20,11 @@ def status(repo: Repo = HERE, config: Config = None, json: Json = False) -> None
 
 def gates(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
     """Show each gate's criteria, with forecasts. Exits with 1 if a due gate blocks."""
-    from cli.opening import open_repo
+    from cli.opening import open_handoff
     from cli.summary import show_gates
-    from handoff.day_gates.gates import evaluate
-    from ouroboros.campaign import clock
-    from ouroboros.ledger import queries
 
-    _, settings, ledger = open_repo(repo, config)
-    day = clock.days_since(queries.day_zero(ledger, settings))
-    results = evaluate(ledger, settings)
+    handoff = open_handoff(repo, config)
+    day, results = handoff.day, handoff.gates()
     blocked = any(gate.blocks for gate in results)
     if json:
         listed = [

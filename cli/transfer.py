@@ -8,7 +8,7 @@ import typer
 from cli.common import Json, emit
 from cli.terminal import say
 from ouroboros.errors import CannotRun
-from ouroboros.home import home, target_key
+from ouroboros.home import home, path_key, remember_key
 
 if TYPE_CHECKING:
     from ouroboros.ledger.archive import Manifest
@@ -22,32 +22,36 @@ Moved = Annotated[
 
 def export(file: File, json: Json = False) -> None:
     """Write the whole ledger, and the commits of every release, to one new file."""
-    from ouroboros.ledger import archive
+    from ouroboros.ledger import archive, recovery
     from ouroboros.ledger.database import open_database
 
     if file.exists():
         raise CannotRun(f"{file} exists already.", "Name a new file.")
     if not file.parent.is_dir():
         raise CannotRun(f"There is no folder {file.parent}.", "Make it, or name another.")
-    manifest = archive.write(open_database(), file, home() / "targets")
+    recovery.require_whole(engine := open_database())
+    manifest = archive.write(engine, file, home() / "targets")
     _tell(f"Exported to {file}", manifest, json)
 
 
 def import_(file: File, moved: Moved = None, json: Json = False) -> None:
-    """Fill an empty ledger from an export or a backup."""
-    from ouroboros.ledger import archive
-    from ouroboros.ledger.database import open_database
+    """Fill an empty or damaged ledger from an export or a backup."""
+    from ouroboros.ledger import archive, recovery
 
     manifest = archive.manifest_of(file)
     paths = dict(_move(manifest, each) for each in moved or ())
-    keys = {old: target_key(path) for old, path in paths.items()}
+    keys = {old: path_key(path) for old, path in paths.items()}
     targets = {keys.get(k, k): str(paths.get(k, repo)) for k, repo in manifest.targets.items()}
     if len(targets) < len(manifest.targets):
         raise CannotRun("Two targets would have the same checkout.", "Give each its own path.")
     for key, repo in targets.items():
         if repo and key not in keys.values() and not Path(repo).is_dir() and not json:
-            say(f"Note: {repo} is not on this machine. --moved OLD=NEW names its new path.")
-    archive.read(open_database(), file, home() / "targets", keys)
+            say(f"Note: {repo} is not on this machine. Any clone of it takes up its campaign.")
+    archive.read(engine := recovery.open_for_repair(), file, home() / "targets", keys)
+    for path in paths.values():
+        remember_key(path, path_key(path))
+    if (repeated := recovery.repeat_orders(engine)) and not json:
+        say(f"Orders that were given after this file was written hold again: {repeated}.")
     _tell(f"Imported from {file}", manifest.but(targets=targets), json)
 
 

@@ -18,16 +18,16 @@ def revert(id: Id, repo: Repo = HERE, config: Config = None, json: Json = False)
 
 
 def _undo(repo: Path, config: Path | None, json: bool, prefix: str | None) -> None:
-    from cli.opening import open_repo
+    from cli.opening import open_handoff
     from cli.summary import show_stories
-    from handoff.moves.by_hand import undo
     from ouroboros.campaign.report import Stories
     from ouroboros.ledger import queries
     from ouroboros.wording import count
 
-    root, settings, ledger = open_repo(repo, config)
+    handoff = open_handoff(repo, config)
+    ledger = handoff.ledger
     rewrite = None if prefix is None else queries.find_candidate(ledger, prefix).candidate.id
-    old, new = undo(root, settings, ledger, rewrite)
+    old, new = handoff.take_back(rewrite)
     gone = [*map(Stories(ledger).of, (each for each in old.ids if each not in new.ids))]
     if json:
         removed = [story.model_dump(mode="json") for story in gone]

@@ -6,16 +6,17 @@ import httpx
 import prefect
 from prefect.client.schemas.actions import ArtifactCreate
 
+from flows import review
 from flows.engine import runs
 from flows.pages import campaign, chart, contests
 from flows.pages.markdown import escape, tables
 from flows.pages.report import report as report_page
 from flows.stages.state import Cycle, Incumbent
-from handoff.day_gates import gates
 from ouroboros.campaign.report import Report
 from ouroboros.ledger import queries
 from ouroboros.ledger.entries import CycleEnded
 from ouroboros.ledger.handoffs import Noted
+from ouroboros.redact import without_known_secrets
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +32,10 @@ def publish_report(cycle: Cycle, report: Report) -> None:
     earlier = ledger.last(CycleEnded, before=report.record)
     notes = ledger.all(Noted, after=earlier.serial if earlier else 0)  # a rollback's too
     boards, winners = contests.leaderboards(ledger, number), (*report.rewrites, *report.waiting)
-    results = gates.evaluate(ledger, settings)
+    results = cycle.handoff.gates()
+    offered = review.on_live(cycle.target.repo, ledger, review.offered(ledger))
     pages = {
+        "review": (contests.under_review(offered), "Rewrites that a person may approve"),
         "strategy": (boards and tables(*campaign.strategy(ledger)), "The agents, side by side"),
         "chart": (
             chart.progress(ledger, queries.day_zero(ledger, settings)),
@@ -57,7 +60,7 @@ def publish(target: str, name: str, markdown: str, description: str = "") -> Non
     artifact = ArtifactCreate(
         key=f"{name}-{target}",
         type="markdown",
-        data=str(markdown),
+        data=without_known_secrets(str(markdown)),
         description=str(escape(description)) or None,
         flow_run_id=runs.current.get().id,
     )

@@ -54,12 +54,17 @@ def _blocks(ledger: Ledger, since: datetime) -> Iterator[Notice]:
         now = blocking(checked)
         if now.keys() - before.keys():
             body = "\n".join(f"The gate of {name} fails on {why}." for name, why in now.items())
+            fixes = (r.fix for gate in checked.gates if gate.blocks for r in gate.failing if r.fix)
+            body = "\n".join((body, *dict.fromkeys(fixes)))
             yield Notice("blocked", f"record {checked.serial}", "promotion is blocked", body)
         before = now
 
 
 def _rollbacks(ledger: Ledger, since: datetime) -> Iterator[Notice]:
-    for switched in ledger.all(Switched, outcome=Move.ROLLBACK, since=since):
+    # A cycle that takes single rewrites back ends as one that rolls back.
+    ended = ledger.all(CycleEnded, outcome=Status.ROLLED_BACK, since=since)
+    reverts = (s for e in ended for s in ledger.all(Switched, outcome=Move.REVERT, cycle=e.cycle))
+    for switched in (*ledger.all(Switched, outcome=Move.ROLLBACK, since=since), *reverts):
         body = f"Live is now {switched.release.commit[:10]}. Why: {switched.reason}"
         yield Notice("rollback", f"record {switched.serial}", "live was rolled back", body)
 

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import logging
-import sys
 import threading
 import time
 import traceback
@@ -15,39 +14,31 @@ from flows import upkeep, waking
 from flows.engine.server import Server, server_for_cycle
 from flows.stages import steps
 from flows.stages.state import Cycle, require_trustworthy
-from handoff.history import people
-from handoff.history.base import base_branch, fetch_base
-from handoff.history.commits import version_of
-from handoff.moves.advance import is_held_back
-from handoff.releases import branch
-from handoff.service.opening import live_of
+from handoff import Handoff, version_of
 from ouroboros.campaign import account, control, lanes, tidying
 from ouroboros.campaign.checkpoints import Checkpoints
 from ouroboros.campaign.report import Report, report_while_stopped
 from ouroboros.campaign.stop import Stop, Stopped
 from ouroboros.errors import CannotRun
-from ouroboros.fingerprint import fingerprint_of
 from ouroboros.home import target_home
-from ouroboros.ledger import Ledger, open_ledger, queries
+from ouroboros.ledger import Ledger, checkouts, open_ledger
 from ouroboros.ledger.baselines import baseline_of
-from ouroboros.ledger.commits import restore_commits
 from ouroboros.ledger.conditions import note_conditions
 from ouroboros.ledger.entries import (
     COMPLETE,
-    Began,
     CycleEnded,
     CycleStarted,
     Status,
     StopAsked,
     Switched,
 )
-from ouroboros.locks import Busy
+from ouroboros.locks import Busy, folder_locked
 from ouroboros.records import Unit, Version
 from ouroboros.redact import redact
 from ouroboros.settings import Settings
 from ouroboros.target import open_clone, open_target
 from ouroboros.target.clone import Clone
-from ouroboros.target.git import has_uncommitted_changes
+from ouroboros.target.git import git_path, has_uncommitted_changes
 
 log = logging.getLogger(__name__)
 
@@ -58,16 +49,20 @@ class AlreadyRunning(CannotRun):
 
 def run_cycle(repo: Path, settings: Settings, only: Unit | None = None) -> Report:
     repairs = tidying.clear_abandoned(target_home(repo))  # first, as it may have filled the disk
-    clone, ledger = open_clone(repo), open_ledger(repo)
-    stop = Stop(ledger)
+    ledger = open_ledger(repo)
+    clone, stop = open_clone(repo), Stop(ledger)
     if order := control.standing_stop(ledger):
         return report_while_stopped(ledger, order)
     with stop.listening(), contextlib.ExitStack() as stack:
         try:
             stack.enter_context(ledger.lock("cycle", wait=False))
+            # Worktrees share `ouroboros/live`, and may be run from different homes.
+            stack.enter_context(folder_locked(git_path(repo, "refs")))
         except Busy:
             fix = "Wait for it to end, or end it with `ouroboros stop`."
             raise AlreadyRunning(f"A cycle is already running on {repo}.", fix) from None
+        Handoff(repo, settings, ledger).require_own_branch()  # while an import is still possible
+        checkouts.note(ledger, repo)
         return _Run(clone, ledger, settings, only, stop, repairs).through()
 
 
@@ -89,68 +84,84 @@ class _Run:
         self.checkpoints = Checkpoints(self.ledger)
         self.cycle: Cycle | None = None
         self.report: Report | None = None
+        self._in_prefect = False
         self._ending = threading.Lock()
 
     def through(self) -> Report:
         with contextlib.ExitStack() as stack:
             try:
-                waking.check_state(self.clone, self.settings, self.ledger, self.last, self.repairs)
+                self.stop.supervise(self._wake)
+                self.stop.check()
                 server = stack.enter_context(server_for_cycle())
-                stack.callback(upkeep.after_cycle, server, self.ledger, self.settings)
+                stack.callback(self._after, server)
                 self.stop.supervise(functools.partial(self._work, server), self.checkpoints.tick)
                 if self.report is None:
                     fix = "See its state in the Prefect UI."
                     raise CannotRun("Prefect did not run the cycle.", fix)
             except Stopped:
                 self._put_in_order()
-                return self._end(Status.STOPPED, f"it was told to stop by {self.stop.by}")
+                report = self._end(Status.STOPPED, f"it was told to stop by {self.stop.by}")
+                self._clear_up()
+                return report
             except Exception as error:
                 with contextlib.suppress(CannotRun):  # the ledger may be what failed
                     self._end(*_diagnosis(error))
                 raise
             return self.report
 
+    def _wake(self) -> None:
+        waking.check_state(self.clone, self.settings, self.ledger, self.last, self.repairs)
+
+    def _after(self, server: Server) -> None:
+        """After a stop, the notices and the backup wait for the next cycle, or for `serve`."""
+        if self.stop.asked:
+            server.hurry.set()
+        else:
+            upkeep.after_cycle(server, self.ledger, self.settings)
+
     def _work(self, server: Server) -> None:
         """Bad input is found, and the suite is run, while the server starts."""
         self.checkpoints.mark("fetch")
         cycle = self.cycle = self._open()
-        release, version = cycle.live.release, Version(base=cycle.base)
+        release, version = cycle.handoff.release, Version(base=cycle.base)
         if release and release.base == cycle.base:
             version = version_of(self.clone, release)
         lanes.require_lanes(self.settings, cycle.target.sources(version))
         if self.only:
             steps.require_unit(cycle.target, version, self.only)
+        if release is None:  # later, people's commits must not wait for a linter
+            from forge.taste.linters import check_linters
+
+            check_linters(cycle.target, version)
         cycle.reach("baseline")
         # Live may be what a changed environment has broken, and that must not abort the cycle.
-        checked = release and queries.suite_on(cycle.ledger, release)
-        sound = version if checked and checked.parity.holds else Version(base=cycle.base)
+        sound = version if cycle.handoff.passes_suite else Version(base=cycle.base)
         baseline_of(cycle.target, cycle.ledger, sound)
         log.info("Starting Prefect")
         from flows.cycle import run_flow
 
         server.wait_until_ready(self.stop.check)
         self.stop.check()
+        self._in_prefect = True
         run_flow(cycle, self._end)
 
     def _open(self) -> Cycle:
+        import crucible  # it takes a second, which a cycle under a stop need not spend
+
         clone, settings = self.clone, self.settings
         ledger = replace(self.ledger, guard=functools.partial(require_trustworthy, self.stop))
-        branch.require_room(clone)
-        restore_commits(ledger, clone)
-        followed = base_branch(clone, ledger, settings)
-        base = fetch_base(clone, followed)
-        people.note_commits(clone, ledger, base)
+        handoff = Handoff(clone.repo, settings, ledger)
+        base = handoff.next_base()
         if has_uncommitted_changes(clone.repo):
-            log.warning("Uncommitted changes are left alone: the cycle works on %s.", followed)
-        if (switched := ledger.last(Switched)) and is_held_back(ledger, base):
-            log.warning("%s was rolled back, and waits until %s moves.", base[:10], followed)
-            base = switched.release.base
+            log.warning(
+                "Uncommitted changes are left alone: the cycle works on %s.", handoff.base_branch
+            )
+        releases = (s.release for s in (ledger.first(Switched), *ledger.all(Switched, last=2)) if s)
+        tidying.prune_refs(clone, {base, *(release.commit for release in releases)})
         target = open_target(clone, base, settings)
         tidying.prune_environments(target.home, target.environment.installed_from)
-        python, project = target.environment.python, target.environment.installed_from
-        note_conditions(ledger, _judge(), fingerprint_of(python, project))
-        if not ledger.last(Began):
-            ledger.append(Began(repo=str(clone.repo), branch=followed))
+        note_conditions(ledger, crucible.fingerprint(), target.environment.fingerprint)
+        handoff.begin()
         deadline = self.started + settings.cycle.budget if settings.cycle.budget else None
         return Cycle(target, ledger, base, self.stop, self.only, deadline, self.checkpoints.mark)
 
@@ -159,11 +170,22 @@ class _Run:
         if self.cycle is None:
             return
         try:
-            live_of(self.cycle.target, self.ledger).reconcile()
-            if (runs := sys.modules.get("flows.engine.runs")) and self.stop.left_behind:
-                runs.end_leftovers(self.ledger.target)
+            Handoff.of(self.cycle.target, self.ledger).reconcile()
         except Exception as error:  # the stop must be acknowledged all the same
             log.warning("The next cycle has to put this in order: %s", redact(repr(error)))
+
+    def _clear_up(self) -> None:
+        """What work that was left behind would have done, had it wound up."""
+        if not self.stop.left_behind:
+            return
+        tidying.clear_own(target_home(self.clone.repo))
+        try:
+            if self._in_prefect:
+                from flows.engine import runs
+
+                runs.end_leftovers(self.ledger.target)
+        except Exception as error:
+            log.warning("Prefect still shows the run as under way: %s", redact(repr(error)))
 
     def _end(self, status: Status, reason: str, fix: str = "") -> Report:
         """Only the first ending counts."""
@@ -185,12 +207,6 @@ class _Run:
                 ideas, patience = cycle.ideas if cycle else (), self.settings.cycle.idle_cycles
                 self.report = account.close(self.ledger, ending, patience, ideas)
             return self.report
-
-
-def _judge() -> str:
-    import crucible  # it takes a second, which a cycle that is stopped need not spend
-
-    return crucible.fingerprint()
 
 
 def _diagnosis(error: Exception) -> tuple[Status, str, str]:

@@ -8,9 +8,11 @@ from flows.engine.server import Server
 from flows.notices import Notice, notices
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger, backups
+from ouroboros.ledger.entries import Switched
 from ouroboros.ledger.serving import Notified
 from ouroboros.locks import Busy
 from ouroboros.redact import redact
+from ouroboros.release import Move
 from ouroboros.settings import Settings
 from ouroboros.settings.serving import NotifySettings
 
@@ -25,11 +27,13 @@ def after_cycle(server: Server, ledger: Ledger, settings: Settings) -> bool:
     Returns whether all of it was done. What was not is tried again by the next call.
     """
     troubles: list[str] = []
+    moves = ledger.tally(Switched, cycle=ledger.cycle) if ledger.cycle else {}
+    switched = bool(moves.keys() - {Move.ADVANCE})
     ledger = Ledger(ledger.engine, ledger.target)  # of no cycle, and without its guard
     with _noting(troubles, "Notices were not sent"), contextlib.suppress(Busy):
         _notify(server, ledger, settings.notify, troubles)
     with _noting(troubles, "No backup was taken"):
-        backups.back_up_daily(ledger.engine, settings.backup)
+        backups.back_up_daily(ledger.engine, settings.backup, again=switched)
     for trouble in troubles:
         log.warning("%s", trouble)
     return not troubles

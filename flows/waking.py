@@ -12,15 +12,13 @@ from concurrent import futures
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from handoff.history.base import base_branch
-from handoff.moves import state
-from handoff.releases import branch
-from ouroboros.campaign import control, idle, tidying
+from handoff import Handoff
+from ouroboros.campaign import clock, control, idle, tidying
 from ouroboros.errors import CannotRun
 from ouroboros.home import home, target_home
-from ouroboros.ledger import Ledger
+from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.conduct import Check, LastStatus, StateChecked
-from ouroboros.ledger.entries import COMPLETE, CycleEnded, Status, Switched
+from ouroboros.ledger.entries import COMPLETE, CycleEnded, CycleStarted, Status
 from ouroboros.redact import redact
 from ouroboros.release import LIVE_BRANCH
 from ouroboros.settings import Settings
@@ -43,7 +41,9 @@ def check_state(
 ) -> None:
     """Repair, check, and write it down. `done` are the repairs that were made already."""
     idle.settle(ledger)
-    repairs, started = [*done, *tidying.unlock_git(clone, ledger)], time.monotonic()
+    failed = last is not None and last.status in (Status.ABORTED, Status.CRASHED)
+    repairs = [*done, *tidying.heal_clone(clone, queries.live(ledger), thorough=failed)]
+    repairs, started = [*repairs, *tidying.unlock_git(clone, ledger)], time.monotonic()
     checks = (_last_cycle(last, repairs), *examine(clone.repo, settings, ledger))
     for check in checks:
         if not check.ok:
@@ -69,6 +69,7 @@ def examine(repo: Path, settings: Settings, ledger: Ledger) -> list[Check]:
             "live": _live,
             "agents": _agents,
             "disk": _disk,
+            "clock": _clock,
             "pull requests": _pull_requests,
         }.items()
     }
@@ -118,18 +119,25 @@ def _orders(repo: Path, settings: Settings, ledger: Ledger) -> Answer:
 
 
 def _git(repo: Path, settings: Settings, ledger: Ledger) -> Answer:
-    clone, switched = Clone(repo, target_home(repo) / "clone.git"), ledger.last(Switched)
-    followed = base_branch(clone, ledger, settings)
+    handoff = Handoff(repo, settings, ledger)
+    followed = handoff.base_branch
     told = f"{followed} is at {resolve(repo, followed)[:10]}"
     told += ", with uncommitted changes" * has_uncommitted_changes(repo)
-    if switched and branch.tip(clone) != switched.release.commit:
+    if not handoff.is_published:
         return False, f"{told}; {LIVE_BRANCH} is not at live's commit"
     return True, told
 
 
 def _live(repo: Path, settings: Settings, ledger: Ledger) -> Answer:
-    health = state.live_health(repo, settings, ledger)
+    health = Handoff(repo, settings, ledger).health()
     return health.ok, health.detail
+
+
+def _clock(repo: Path, settings: Settings, ledger: Ledger) -> Answer:
+    reached, now = ledger.newest_time(CycleStarted), clock.now()
+    if reached and reached > now + clock.SLACK:
+        return False, f"it is behind a cycle of {reached:%Y-%m-%d %H:%M} UTC, whose gates stay due"
+    return True, f"{now:%Y-%m-%d %H:%M} UTC"
 
 
 def _agents(repo: Path, settings: Settings, ledger: Ledger) -> Answer:
@@ -175,6 +183,6 @@ def _disk(repo: Path, settings: Settings, ledger: Ledger) -> Answer:
 
 
 def _pull_requests(repo: Path, settings: Settings, ledger: Ledger) -> Answer:
-    pulls = state.open_pull_requests(settings, ledger)
+    pulls = Handoff(repo, settings, ledger).pull_requests()
     told = (f"{p.url} is open" + ", but the site did not say so" * (not p.confirmed) for p in pulls)
     return all(pull.confirmed for pull in pulls), "; ".join(told) or "none is open"

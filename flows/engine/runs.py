@@ -131,7 +131,7 @@ def run_as(run: FlowRun, flow: str, name: str, body: Callable[[], State[Any]]) -
             run_flow_sync(whole, run, parameters={}, return_type="state")
     finally:
         current.reset(token)
-        _wait_until_recorded()
+        _wait_until_recorded(patiently=not (ended and isinstance(ended[0], Stopped)))
     if not ended:
         raise Abort("It was cancelled before it began.")
     if isinstance(ended[0], Exception):
@@ -205,10 +205,12 @@ def _is_starting(run: FlowRun) -> bool:
     return run.state_name in endings.STARTING
 
 
-def _wait_until_recorded() -> None:
+def _wait_until_recorded(patiently: bool) -> None:
     """Tasks reach the server as events, and a server that is stopped too soon loses them."""
     for worker in (EventsWorker, APILogWorker):
         worker.drain_all(timeout=RECORDING_TIMEOUT_S)
+    if not patiently:  # the server has the events, and a stop does not wait for its next flush
+        _unrecorded.clear()
     deadline = time.monotonic() + RECORDING_TIMEOUT_S
     with prefect.get_client(sync_client=True) as client:
         while _unrecorded and time.monotonic() < deadline:

@@ -3,13 +3,16 @@
 import base64
 import contextlib
 import ipaddress
+import json
 import os
 import socket
+import ssl
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import httpx
@@ -25,6 +28,8 @@ GIVEN_RUN = "PREFECT__FLOW_RUN_ID"
 START_TIMEOUT_S = 180
 STOP_TIMEOUT_S = 10
 SERVER_AUTH, CLIENT_AUTH = "PREFECT_SERVER_API_AUTH_STRING", "PREFECT_API_AUTH_STRING"
+CERTIFICATES, SKIP_VERIFY = "PREFECT_API_SSL_CERT_FILE", "PREFECT_API_TLS_INSECURE_SKIP_VERIFY"
+CUSTOM_HEADERS = "PREFECT_CLIENT_CUSTOM_HEADERS"
 DEFAULTS = {
     # Prefect reports home unless told not to.
     "DO_NOT_TRACK": "1",
@@ -65,6 +70,8 @@ class Server:
     process: "subprocess.Popen[bytes] | None" = None
     brief: bool = False
     """It ends with the cycle that started it."""
+    hurry: threading.Event = field(default_factory=threading.Event)
+    """Once set, nobody waits while it writes its last records and ends."""
 
     @property
     def ui(self) -> str:
@@ -88,14 +95,12 @@ class Server:
                 raise CannotRun("Prefect's server did not start.", fix)
 
     def _answers(self) -> bool:
-        auth = base64.b64encode(os.environ.get(CLIENT_AUTH, "").encode()).decode()
-        key = os.environ.get("PREFECT_API_KEY")
-        proof = f"Basic {auth}" if auth else f"Bearer {key}" if key else ""
         try:
             # Our socket listens from the start, so this waits for the server and does not spin.
             answer = httpx.get(
                 f"{self.api}/hello",
-                headers={"Authorization": proof} if proof else {},
+                headers=_headers(),
+                verify=_trust() if self.api.startswith("https:") else False,
                 timeout=1 if self.process else 20,
             )
         except httpx.InvalidURL:
@@ -107,6 +112,32 @@ class Server:
             fix = f"Set {CLIENT_AUTH} to its USER:PASSWORD."
             raise CannotRun(f"The Prefect server at {redact(self.api)} does not let us in.", fix)
         return answer.status_code < httpx.codes.INTERNAL_SERVER_ERROR
+
+
+def _headers() -> dict[str, str]:
+    """Those that Prefect's client sends. A gateway in front of the server may ask for its own."""
+    try:
+        custom = json.loads(os.environ.get(CUSTOM_HEADERS) or "{}")
+        headers = {name.lower(): value.strip() for name, value in custom.items()}
+    except (ValueError, AttributeError):
+        fix = 'Give one such as {"X-Team": "shop"}.'
+        raise CannotRun(f"{CUSTOM_HEADERS} is not a JSON object of strings.", fix) from None
+    auth = base64.b64encode(os.environ.get(CLIENT_AUTH, "").encode()).decode()
+    key = os.environ.get("PREFECT_API_KEY")
+    proof = f"Basic {auth}" if auth else f"Bearer {key}" if key else ""
+    return headers | ({"authorization": proof} if proof else {})
+
+
+def _trust() -> ssl.SSLContext | bool:
+    """The certificates that Prefect's client accepts."""
+    if os.environ.get(SKIP_VERIFY, "").lower() in ("1", "true", "t", "yes", "y", "on"):
+        return False
+    file = os.environ.get(CERTIFICATES)
+    try:
+        return ssl.create_default_context(cafile=file) if file else True
+    except OSError as error:
+        cause = f"{CERTIFICATES} names {file}, from which no certificate can be read."
+        raise CannotRun(cause, "Give the whole path of a PEM file.") from error
 
 
 @contextlib.contextmanager
@@ -241,8 +272,12 @@ def _started(host: str, port: int, settings: dict[str, str]) -> Iterator[Server]
     try:
         yield server
     finally:
+        hurried = server.hurry.is_set()
         try:
-            process.communicate(timeout=STOP_TIMEOUT_S)  # it ends when its input does
+            process.communicate(timeout=0 if hurried else STOP_TIMEOUT_S)  # it ends with its input
         except subprocess.TimeoutExpired:
-            process.kill()
-            process.wait()
+            if hurried:
+                threading.Thread(target=process.wait, daemon=True).start()
+            else:
+                process.kill()
+                process.wait()

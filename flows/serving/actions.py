@@ -3,22 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from flows import notices
+from flows import notices, review
 from flows.pages import campaign, reviews
 from flows.serving.assessment import assess
-from flows.serving.jobs import Form, Result, Served, WaiverForm, Why
+from flows.serving.jobs import Form, Result, ReviewForm, Served, WaiverForm, Why
 from flows.serving.self_check import self_check
-from handoff.day_gates import gates
-from handoff.moves import by_hand, measuring
-from handoff.moves.drill import drill_by_hand
-from handoff.releases.live import Live
-from ouroboros.campaign import clock, control, idle
+from handoff import Handoff
+from ouroboros.campaign import control, idle
 from ouroboros.campaign.stop import Stop
-from ouroboros.ledger import Ledger, queries
-from ouroboros.ledger.entries import CycleEnded, GatesChecked, Switched
+from ouroboros.ledger import Ledger
+from ouroboros.ledger.entries import CycleEnded, GatesChecked
 from ouroboros.redact import redact
 from ouroboros.settings.campaign import SECONDS_IN
-from ouroboros.target import open_clone, open_target
 from ouroboros.wording import count
 
 IN_THE_UI = "ordered in the Prefect UI"
@@ -32,24 +28,25 @@ class Call:
     form: Form
 
     @property
+    def handoff(self) -> Handoff:
+        return Handoff(self.served.repo, self.served.settings(), self.ledger)
+
+    @property
     def reason(self) -> str:
         given = self.form.reason.strip() if isinstance(self.form, Why) else ""
         return redact(f"{IN_THE_UI}: {given}") if given else IN_THE_UI
 
 
 def _check_gates(call: Call) -> Result:
-    settings, ledger = call.served.settings(), replace(call.ledger, guard=call.stop.check)
-    switched, ended = ledger.last(Switched), ledger.last(CycleEnded)
-    failing = any(gate.blocks for gate in gates.evaluate(ledger, settings, due_only=True))
-    if switched and failing and not ledger.is_locked("cycle"):  # which would upset the timings
-        target = open_target(open_clone(call.served.repo), switched.release.base, settings)
-        live = Live(target.clone, ledger, target.fill)
-        live.reconcile()
-        measuring.check_gates(target, live, ended.waiting if ended else ())
-    results = gates.evaluate(ledger, settings)
+    ledger = replace(call.ledger, guard=call.stop.check)
+    handoff, ended = replace(call.handoff, ledger=ledger), ledger.last(CycleEnded)
+    if handoff.release and handoff.is_blocked and not ledger.is_locked("cycle"):  # for the timings
+        handoff.reconcile()
+        handoff.check_gates(ended.waiting if ended else ())
+    results = handoff.gates()
     checked = GatesChecked(gates=tuple(gate for gate in results if gate.due))
     ledger.append(checked)
-    day, shown = clock.days_since(queries.day_zero(ledger, settings)), campaign.gates(results)
+    day, shown = handoff.day, campaign.gates(results)
     if why := [
         f"The gate of {name} fails on {why}." for name, why in notices.blocking(checked).items()
     ]:
@@ -58,9 +55,9 @@ def _check_gates(call: Call) -> Result:
 
 
 def _drill(call: Call) -> Result:
-    if call.ledger.last(Switched) is None:
+    if call.handoff.release is None:
         return Result("Skipped", "Nothing is live yet.")
-    drilled = drill_by_hand(call.served.repo, call.served.settings(), call.stop.check)
+    drilled = replace(call.handoff, check=call.stop.check).drill()
     return Result(drilled.outcome.capitalize(), f"Rehearsed: {drilled.detail}.", drilled.passed)
 
 
@@ -84,8 +81,7 @@ def _assess(call: Call) -> Result:
 
 
 def _roll_back(call: Call) -> Result:
-    served = call.served
-    old, new = by_hand.undo(served.repo, served.settings(), call.ledger, None, reason=call.reason)
+    old, new = call.handoff.take_back(None, call.reason)
     gone = count(len({*old.ids} - {*new.ids}), "rewrite")
     return Result("Done", f"Live went from {old.commit[:10]} to {new.commit[:10]}, less {gone}.")
 
@@ -110,6 +106,20 @@ def _waive(call: Call) -> Result:
     return Result("Done", f"The gate of day {form.day} is waived until {until}.")
 
 
+def _approve(call: Call) -> Result:
+    form = call.form
+    assert isinstance(form, ReviewForm)
+    decided = review.approve(call.served.repo, call.ledger, form.id.strip(), form.by, call.reason)
+    return Result("Done", f"{decided.candidate} is {decided}. The next cycle takes it up.")
+
+
+def _reject(call: Call) -> Result:
+    form = call.form
+    assert isinstance(form, ReviewForm)
+    decided = review.reject(call.ledger, form.id.strip(), form.by, call.reason)
+    return Result("Done", f"{decided.candidate} is {decided}. It is not offered again.")
+
+
 ACTIONS: dict[str, Callable[[Call], Result]] = {
     "gates": _check_gates,
     "drill": _drill,
@@ -119,4 +129,6 @@ ACTIONS: dict[str, Callable[[Call], Result]] = {
     "stop": _stop,
     "resume": _resume,
     "waive": _waive,
+    "approve": _approve,
+    "reject": _reject,
 }

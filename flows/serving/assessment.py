@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from flows.serving.period import Period
-from handoff.day_gates import gates
+from handoff import evaluate_gates
 from ouroboros.campaign import clock, score
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.conduct import Scored
@@ -98,7 +98,7 @@ def _points(week: Period, scores: list[Scored], settings: Settings) -> Iterator[
             share=Share(name=name, part=earned, whole=len(scores)),
             suggestion=f"Look into {missed[-1]}." if missed else "",
         )
-    for gate in gates.evaluate(week.ledger, settings):
+    for gate in evaluate_gates(week.ledger, settings):
         lacking = gate.failing if gate.due else [r for r in gate.readings if r.expected is False]
         name = f"criteria of day {gate.day} that {'hold' if gate.due else 'are not at risk'}"
         whole = len(gate.readings)

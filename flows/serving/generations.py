@@ -16,7 +16,6 @@ from flows.serving.jobs import OUROBOROS, Served
 from ouroboros.errors import CannotRun
 from ouroboros.home import home
 from ouroboros.ledger import Ledger, archive, database, queries
-from ouroboros.ledger.entries import Switched
 from ouroboros.ledger.serving import Generation, Turn
 from ouroboros.records import Version
 from ouroboros.redact import redact
@@ -67,10 +66,8 @@ def lineage(ledger: Ledger) -> list[Release]:
 
 def heir(ledger: Ledger) -> Release | None:
     """Live, unless it has had its trials."""
-    switched = ledger.last(Switched)
-    if switched is None or ledger.last(Generation, subject=switched.release.commit):
-        return None
-    return switched.release
+    release = queries.live(ledger)
+    return None if release is None or ledger.last(Generation, subject=release.commit) else release
 
 
 def program_of(clone: Clone, release: Release | None) -> Program:
@@ -120,8 +117,8 @@ class Trials:
                 raise Unfit(f"`{package}` was not imported from it")
 
     def _opens_ledger(self, program: Program) -> None:
-        switched = self.ledger.last(Switched)
-        live = switched.release.commit if switched else None
+        release = queries.live(self.ledger)
+        live = release.commit if release else None
         with self._home() as folder:
             copy = database.sqlite_at(folder / "ledger.db")
             archive.write(self.ledger.engine, folder / "ledger.zip")

@@ -12,9 +12,10 @@ from cronsim import CronSim
 from pydantic import BaseModel, ConfigDict, Field
 
 from flows.pages.markdown import Table
+from handoff import Handoff
 from ouroboros.home import target_key
 from ouroboros.ledger import Ledger, open_ledger
-from ouroboros.settings import Settings, load_settings
+from ouroboros.settings import Settings
 
 OUROBOROS = (sys.executable, "-P", "-c", "from cli.main import main; main()")
 """Whatever version comes first on PYTHONPATH, and never the working folder's `cli`."""
@@ -34,6 +35,13 @@ class WaiverForm(Form):
     day: int = Field(default=30, title="Gate", description="Its day.")
     reason: str = Field(min_length=1, description="For whoever reads the ledger later.")
     days: float = Field(default=7, gt=0, description="How long the waiver lasts.")
+
+
+class ReviewForm(Why):
+    id: str = Field(
+        min_length=1, title="Rewrite", description="Its id, from a cycle's `review` page."
+    )
+    by: str = Field(min_length=1, description="Your name: Prefect does not say who you are.")
 
 
 @dataclass(frozen=True)
@@ -71,6 +79,8 @@ JOBS = {
         STOP,
         Job("resume", "Let cycles run again after a stop.", order=True, instant=True),
         Job("waive", "Let promotions pass a gate.", order=True, form=WaiverForm, instant=True),
+        Job("approve", "Let a rewrite under review go live.", order=True, form=ReviewForm),
+        Job("reject", "Refuse a rewrite that is not live.", order=True, form=ReviewForm),
     )
 }
 
@@ -106,9 +116,9 @@ class Served:
     def key(self) -> str:
         return target_key(self.repo)
 
-    def settings(self) -> Settings:
-        """As they are now."""
-        return load_settings(self.repo, self.config)
+    def settings(self, *, fetch: bool = False) -> Settings:
+        """As they are now, on people's branch."""
+        return Handoff.open(self.repo, self.config, fetch=fetch).settings
 
     def ledger(self) -> Ledger:
         return open_ledger(self.repo)

@@ -54,7 +54,7 @@ def _attempt(server: Server, job: Job, served: Served, given: FlowRun | None) ->
             return succession.run_cycle(
                 served, lambda work: _beside_cycles(server, succession.JOB, served, work, None)
             )
-        report = run_cycle(served.repo, served.settings())
+        report = run_cycle(served.repo, served.settings(fetch=True))
         good = report.status in (Status.PROMOTED, Status.UNCHANGED)
         return Result(report.status.capitalize(), report.reason, good)
     except (Busy, AlreadyRunning):

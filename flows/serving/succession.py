@@ -15,7 +15,7 @@ from flows.serving import generations
 from flows.serving.actions import Call
 from flows.serving.generations import Program, Trials, Unfit
 from flows.serving.jobs import OUROBOROS, Job, Result, Served
-from handoff.moves import by_hand
+from handoff import Handoff
 from ouroboros.campaign import control
 from ouroboros.campaign.stop import Stop, Stopped
 from ouroboros.errors import CannotRun
@@ -148,10 +148,10 @@ def _reject(
 
     try:
         if live() == release:
-            by_hand.undo(served.repo, settings, ledger, None, reason=reason)
+            Handoff(served.repo, settings, ledger).take_back(None, reason)
         for rewrite in reversed(release.ids):  # those that a later release has carried on
             if rewrite in live().ids and rewrite not in (elder.ids if elder else ()):
-                by_hand.undo(served.repo, settings, ledger, rewrite, reason=reason)
+                Handoff(served.repo, settings, ledger).take_back(rewrite, reason)
     except CannotRun as error:
         log.warning("Live stays as it is, though %s. %s", reason, error.cause)
     return Result(turn.capitalize(), f"The {reason}", False)

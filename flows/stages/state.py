@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from handoff.releases.live import Live
+from handoff import Handoff
 from ouroboros.campaign.lanes import bounds_now
 from ouroboros.campaign.stop import Stop
 from ouroboros.errors import CannotRun
@@ -21,6 +21,7 @@ from ouroboros.target.target import LEAST_FREE_BYTES
 
 if TYPE_CHECKING:
     from flows.stages.cluster import Cluster
+    from handoff.releases.live import Live
 
 
 @dataclass
@@ -54,8 +55,12 @@ class Cycle:
         return bounds_now(self.target.settings, self.ledger).is_held(unit.path)
 
     @property
-    def live(self) -> Live:
-        return Live(self.target.clone, self.ledger, self.target.fill)
+    def handoff(self) -> Handoff:
+        return Handoff.of(self.target, self.ledger, self.stop.check)
+
+    @property
+    def live(self) -> "Live":
+        return self.handoff.live
 
     @property
     def jobs(self) -> int:

@@ -4,12 +4,13 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
+import mirror
 from flows.stages.standing import Standing
 from flows.stages.state import Cycle
-from handoff.day_gates import gates
-from handoff.history.assembly import verified
-from ouroboros.campaign.lanes import bounds_now
+from handoff import verified, version_of
+from ouroboros.campaign.lanes import Bounds, bounds_now
 from ouroboros.ledger import queries
+from ouroboros.ledger.baselines import baseline_of
 from ouroboros.ledger.entries import Proposed, Swept, Switching
 from ouroboros.metrics import cost
 from ouroboros.wording import count
@@ -27,7 +28,7 @@ def has_enough(cycle: Cycle) -> bool:
     most = settings.cycle.rewrites
     if not most or sum(not cycle.is_hands_off(unit) for unit in [*cycle.winners]) < most:
         return False
-    return not any(gate.blocks for gate in gates.evaluate(cycle.ledger, settings, due_only=True))
+    return not cycle.handoff.is_blocked
 
 
 def sum_up(cycle: Cycle, standings: Sequence[Standing]) -> str:
@@ -36,7 +37,11 @@ def sum_up(cycle: Cycle, standings: Sequence[Standing]) -> str:
     unsettled = [standing for standing in standings if not standing.settled]
     unproven = sum(standing.unproven for standing in standings)
     if not unsettled and not cycle.only:
-        cycle.ledger.append(Swept(unproven=unproven, winners=tuple(cycle.ready)))
+        if untested := _untested(cycle):
+            cycle.ideas.append(
+                f"Add tests for {count(len(untested), 'function')} that none enters."
+            )
+        cycle.ledger.append(Swept(unproven=unproven, winners=tuple(cycle.ready), untested=untested))
     work = [s for s in standings if s.winner or not s.settled]
     held = {s.unit for s in work if cycle.is_hands_off(s.unit)}
     left = sum(standing.unit not in held for standing in unsettled)
@@ -48,6 +53,16 @@ def sum_up(cycle: Cycle, standings: Sequence[Standing]) -> str:
     cycle.ideas.append("Add an agent, such as a model, under [[agents]] in settings.")
     notes = {"left for the next cycle": left, "hands-off": len(held)}
     return ", ".join(f"{count(number, 'unit')} {what}" for what, number in notes.items() if number)
+
+
+def _untested(cycle: Cycle) -> tuple[str, ...]:
+    """What Mirror would rank if it did not know the tests, and no test enters."""
+    target, release = cycle.target, cycle.handoff.release
+    assert release is not None, "waking makes one"
+    version, bounds = version_of(target.clone, release), Bounds.of(target.settings)
+    covering = baseline_of(target, cycle.ledger, version).covering
+    units = (hotspot.unit for hotspot in mirror.survey(target, version, None).hotspots)
+    return tuple(str(u) for u in units if not covering.get(str(u)) and not bounds.outside(u.path))
 
 
 def allowed(cycle: Cycle) -> Cycle:

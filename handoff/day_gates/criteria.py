@@ -9,10 +9,10 @@ from ouroboros.campaign.score import POINTS, scores
 from ouroboros.ledger import queries
 from ouroboros.ledger.conduct import BaseSeen
 from ouroboros.ledger.entries import (
-    Checked,
     CycleEnded,
     Drilled,
     ImportCompared,
+    ImportFailed,
     ImportTimed,
     Judged,
     Status,
@@ -30,6 +30,8 @@ Answer = tuple[bool, str, str]
 
 NOT_MEASURED = "not measured"
 NOTHING_LEFT = "a finished sweep found nothing left to simplify"
+UNEXPLAINED = "is not in it"
+"""What a survey records of a source file that the spec lacks for no reason that it knows."""
 RECENT_DAYS = 30
 
 
@@ -38,10 +40,17 @@ def spec(facts: Facts, gate: GateSettings) -> Answer:
     survey = facts.ledger.last(Surveyed, subject=facts.live.commit)
     if survey is None:
         return False, f"{NOT_MEASURED} for live", wanted
-    if survey.missing:
-        path, why = next(iter(survey.missing.items()))
-        return False, f"lacks {count(len(survey.missing), 'module')}: {path} {why}", wanted
-    return True, count(survey.modules, "module"), wanted
+    # A file that Mirror skips, such as a template, is never rewritten, and so is not in scope.
+    lacking = {
+        p: why for p, why in survey.missing.items() if why == UNEXPLAINED or not survey.modules
+    }
+    if lacking:
+        path, why = next(iter(lacking.items()))
+        return False, f"lacks {count(len(lacking), 'module')}: {path} {why}", wanted
+    value = count(survey.modules, "module")
+    for path, why in [*survey.missing.items()][:1]:
+        value += f"; {len(survey.missing)} skipped: {path} {why}"
+    return True, value, wanted
 
 
 def rewrites(facts: Facts, gate: GateSettings) -> Answer:
@@ -53,7 +62,7 @@ def rewrites(facts: Facts, gate: GateSettings) -> Answer:
 
 def parity(facts: Facts, gate: GateSettings) -> Answer:
     wanted = "100% on live"
-    checked = facts.ledger.last(Checked, subject=facts.live.commit)
+    checked = queries.suite_on(facts.ledger, facts.live)
     if checked is None:
         return False, NOT_MEASURED, wanted
     result = checked.parity
@@ -67,7 +76,8 @@ def drill(facts: Facts, gate: GateSettings) -> Answer:
     if last is None:
         return False, NOT_MEASURED, wanted
     value = f"{last.outcome} on {last.at:%Y-%m-%d}: {last.detail}"
-    return last.passed and last.at >= _ago(facts, gate.drill_days), value, wanted
+    recent = _ago(facts, gate.drill_days) <= last.at <= _ago(facts, 0) + clock.SLACK
+    return last.passed and recent, value, wanted
 
 
 def cycles(facts: Facts, gate: GateSettings) -> Answer:
@@ -106,19 +116,22 @@ def progress(facts: Facts, gate: GateSettings) -> Answer:
 def mutation(facts: Facts, gate: GateSettings) -> Answer:
     least = gate.min_mutation_score
     wanted = f"at least {least:.0%} on rewritten code"
-    scores = [f.mutation for _, judged in facts.verified for f in judged.judgement.functions]
+    findings = [f for _, judged in facts.verified for f in judged.judgement.functions]
+    scores = [finding.mutation for finding in findings if not finding.proof]
     killed, total = sum(score.killed for score in scores), sum(score.total for score in scores)
-    if not facts.verified and facts.nothing_left:
-        return True, f"no code is rewritten; {NOTHING_LEFT}", wanted
+    if not total and not any(f.calls or f.proof for f in findings) and facts.nothing_left:
+        return True, f"no function is rewritten; {NOTHING_LEFT}", wanted
+    if findings and not total and any(finding.proof for finding in findings):
+        return True, "the rewritten code is proved, which takes no mutants", wanted
     if not total:
-        return False, NOT_MEASURED, wanted
+        return False, "no mutant has been run", wanted
     return killed >= least * total, f"{killed / total:.0%} of {count(total, 'mutant')}", wanted
 
 
 def divergences(facts: Facts, gate: GateSettings) -> Answer:
     ledger, live = facts.ledger, facts.live
     latest = queries.latest(ledger, Judged, live.ids).values()
-    if len(latest) < len(live.ids):
+    if len(latest) < len(live.ids) or queries.unconfirmed(ledger):
         return False, f"{NOT_MEASURED} for every live rewrite", "none"
     number = sum(judged.outcome == Verdict.DIVERGED for judged in latest)
     shadowed, watched = (ledger.last(kind, subject=live.commit) for kind in (Shadowed, Watched))
@@ -148,7 +161,7 @@ def import_time(facts: Facts, gate: GateSettings) -> Answer:
     wanted = f"at most {most:+.0%} on the bare base's"
     timed = facts.ledger.last(ImportTimed, subject=facts.live.commit)
     if timed is None:
-        return False, NOT_MEASURED, wanted
+        return False, _untimed(facts, "import_time"), wanted
     return timed.ratio <= 1 + most, f"{timed.ratio - 1:+.0%}", wanted
 
 
@@ -157,7 +170,7 @@ def import_gain(facts: Facts, gate: GateSettings) -> Answer:
     subject = " ".join((facts.live.commit, *gate.import_modules))
     timed = facts.ledger.last(ImportCompared, subject=subject)
     if timed is None:
-        return False, NOT_MEASURED, wanted
+        return False, _untimed(facts, "import_gain"), wanted
     return timed.ratio <= 1 - gate.import_removed, f"{timed.ratio - 1:+.0%}", wanted
 
 
@@ -170,6 +183,11 @@ def no_commits(facts: Facts, gate: GateSettings) -> Answer:
         return True, "no person has ever committed", wanted
     value = f"the last was on {seen.by_person:%Y-%m-%d}"
     return seen.by_person <= _ago(facts, gate.quiet_days), value, wanted
+
+
+def _untimed(facts: Facts, criterion: str) -> str:
+    failed = facts.ledger.last(ImportFailed, subject=facts.live.commit, outcome=criterion)
+    return f"cannot be timed: {failed.why}" if failed else NOT_MEASURED
 
 
 def _ago(facts: Facts, days: int) -> datetime:

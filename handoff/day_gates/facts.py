@@ -29,19 +29,24 @@ class Facts:
 
     @cached_property
     def live(self) -> Release:
-        switched = self.ledger.last(Switched)
-        return switched.release if switched else Release(base="")
+        return queries.live(self.ledger) or Release(base="")
+
+    @cached_property
+    def waiting(self) -> dict[str, Judged]:
+        """Rewrites that are verified against live, and that nothing has ruled out."""
+        ledger = self.ledger
+        gone = queries.taken_back(ledger) | queries.merged(ledger) | {*self.live.ids}
+        gone |= ledger.subjects(Dropped, outcome=Drop.FAILS_SUITE.name)
+        since = queries.evidence_since(ledger)
+        return {j.subject: j for j in self._on_live() if j.subject not in gone and j.serial > since}
 
     @cached_property
     def verified(self) -> list[tuple[Proposed, Judged]]:
         """Rewrites that are live, merged or waiting: all count while promotion is blocked."""
         ledger = self.ledger
-        gone = queries.taken_back(ledger)
-        kept = {*self.live.ids, *queries.merged(ledger)} - gone
+        kept = {*self.live.ids, *queries.merged(ledger)} - queries.taken_back(ledger)
         preserved = ledger.all(Judged, outcome=Verdict.PRESERVED, among=kept)
-        verdicts = {judged.subject: judged for judged in preserved}
-        gone |= kept | ledger.subjects(Dropped, outcome=Drop.FAILS_SUITE.name)
-        verdicts |= {j.subject: j for j in self._on_live() if j.subject not in gone}
+        verdicts = {judged.subject: judged for judged in preserved} | self.waiting
         # Two rewrites that wait for one unit are alternatives.
         found = {
             rewrite if rewrite in kept else str(proposed.candidate.unit): (
@@ -62,11 +67,15 @@ class Facts:
         return size.excess and gain.excess / size.excess, size.sloc and gain.sloc / size.sloc
 
     @cached_property
-    def nothing_left(self) -> bool:
-        """A sweep says nothing of code that people have committed since, or of later contests."""
+    def swept(self) -> Swept | None:
+        """A sweep says nothing of later commits, contests, judges or environments."""
         news = (self.ledger.last(Switched, outcome=Move.ADVANCE), self.ledger.last(ContestHeld))
-        swept = self.ledger.last(Swept, after=max((e.serial for e in news if e), default=0))
-        return swept is not None and not swept.unproven
+        since = max(queries.evidence_since(self.ledger), 0, *(e.serial for e in news if e))
+        return self.ledger.last(Swept, after=since)
+
+    @property
+    def nothing_left(self) -> bool:
+        return self.swept is not None and not (self.swept.unproven or self.swept.untested)
 
     def _on_live(self) -> list[Judged]:
         """Those whose last verdict is `preserved`, against what is live now."""

@@ -5,7 +5,8 @@ import math
 from handoff.day_gates.criteria import CRITERIA
 from handoff.day_gates.facts import Facts
 from handoff.day_gates.forecast import foretold, outlook
-from ouroboros.campaign import clock, control
+from handoff.day_gates.remedies import remedy
+from ouroboros.campaign import control
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.entries import GateResult, Reading
 from ouroboros.settings import Settings
@@ -23,7 +24,7 @@ def evaluate(
 
     Reads the ledger, and measures nothing.
     """
-    today, facts = clock.days_since(queries.day_zero(ledger, settings)), Facts(ledger)
+    today, facts = queries.today(ledger, settings), Facts(ledger)
     for gate in gates_of(settings):
         if gate.day <= today + (0 if due_only else within):
             facts.gates.append(_result(facts, gate, today))
@@ -48,4 +49,5 @@ def _result(facts: Facts, gate: GateSettings, today: int) -> GateResult:
 
 def _read(criterion: str, facts: Facts, gate: GateSettings) -> Reading:
     holds, value, wanted = CRITERIA[criterion](facts, gate)
-    return Reading(criterion=criterion, holds=holds, value=value, wanted=wanted)
+    reading = Reading(criterion=criterion, holds=holds, value=value, wanted=wanted)
+    return reading if holds else reading.but(fix=remedy(reading, facts, gate))

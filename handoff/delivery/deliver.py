@@ -9,7 +9,7 @@ from handoff.delivery.batch import Batches
 from handoff.delivery.hosting import Hosting, Later, not_before
 from handoff.delivery.merging import Merging
 from handoff.delivery.pulls import UNDECIDED, Pulls
-from handoff.history.base import base_branch, split_remote
+from handoff.history.base import base_branch, is_stand_in, split_remote
 from handoff.releases.live import Live
 from handoff.releases.watching import unwatched
 from ouroboros.campaign.lanes import bounds_now
@@ -112,6 +112,8 @@ class Delivery:
             cause = f"The base `{followed}` is no branch, so nothing can be delivered to it."
             raise CannotRun(cause, 'Name one in settings: base = "main".')
         if self.settings.delivery.mode == "merge":
+            if is_stand_in(ledger, self.settings, followed):  # nobody has asked for a push
+                raise Later(f'there is no branch {name} here; base = "{followed}" would push to it')
             yield Merging(clone, ledger, followed, check)
         else:
             site = Hosting(self.settings.delivery, check, not_before=not_before(ledger))

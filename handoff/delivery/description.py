@@ -8,6 +8,7 @@ from ouroboros import wording
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.handoffs import Shadowed, Watched, plain
 from ouroboros.records import Verdict
+from ouroboros.redact import redact
 from ouroboros.release import Release
 
 OURS = re.compile(r"<!-- ouroboros: ([^>]*?) -->.*?<!-- /ouroboros -->", re.DOTALL)
@@ -66,4 +67,4 @@ def is_withdrawn(body: str) -> bool:
 
 def quiet(text: str) -> str:
     """A model's words must not mention a person, or close an issue."""
-    return re.sub(r"[@#]", "\\g<0>\u200b", plain(text))
+    return re.sub(r"[@#]", "\\g<0>\u200b", plain(redact(text, None)))

@@ -7,7 +7,7 @@ from pathlib import Path
 from handoff.delivery.batch import Batches
 from handoff.delivery.hosting import Later
 from handoff.delivery.outcomes import is_ancestor
-from handoff.history.base import fetch_base, split_remote
+from handoff.history.base import as_the_checkout, fetch_base, split_remote
 from handoff.history.commits import commit
 from handoff.history.merge import Conflict
 from handoff.history.patch import Patch
@@ -120,7 +120,7 @@ class Merging:
             if remote:
                 url = git(clone.repo, "remote", "get-url", "--push", remote)
                 push = ("push", "--quiet", f"--force-with-lease={ref}:{tip}", "--", url)
-                git(clone.repo, *push, f"{new}:{ref}", env={"GIT_DIR": str(clone.path)})
+                git(clone.root, *push, f"{new}:{ref}", env=as_the_checkout(clone))
             elif folder := self._checkout():
                 git(folder, *fetch, source)
                 careful = ("--ff-only", "--no-autostash", "--no-overwrite-ignore")

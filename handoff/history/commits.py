@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ouroboros.contest import Candidate
 from ouroboros.records import Edits, Judgement, Version
+from ouroboros.redact import redact
 from ouroboros.release import Release
 from ouroboros.target.clone import Clone
 from ouroboros.target.git import git
@@ -32,7 +33,7 @@ def message(candidate: Candidate, judgement: Judgement) -> str:
         f"Gain: {gain(candidate.gain)}.",
         f"Evidence: {evidence(judgement)}.",
     )
-    body = (textwrap.fill(paragraph.replace("\0", ""), WIDTH) for paragraph in paragraphs)
+    body = (textwrap.fill(redact(each, None).replace("\0", ""), WIDTH) for each in paragraphs)
     trailers = (
         f"Ouroboros-Rewrite: {candidate.id}\n"
         f"Ouroboros-Unit: {candidate.unit}\n"

@@ -13,6 +13,7 @@ from handoff.releases.live import Live
 from ouroboros import wording
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.baselines import baseline_of
+from ouroboros.ledger.commits import has
 from ouroboros.ledger.entries import Checked, Drop, Dropped, Judged, Switched
 from ouroboros.ledger.parts import without_approved
 from ouroboros.records import Finding, Judgement, Parity, Verdict, Version
@@ -32,7 +33,7 @@ def is_held_back(ledger: Ledger, base: str) -> bool:
         return True
     # A release that was merged before it was taken back is a base too.
     unwanted = queries.taken_back(ledger)
-    releases = (switched.release for switched in ledger.all(Switched)) if unwanted else ()
+    releases = (s.release for s in ledger.all(Switched, mentioning=base)) if unwanted else ()
     return any(r.commit == base and not unwanted.isdisjoint(r.ids) for r in releases)
 
 
@@ -51,12 +52,16 @@ def advance(target: Target, live: Live, base: str, judge: Judge | None) -> Relea
     if baseline.set_aside:
         aside = wording.count(len(baseline.set_aside), "test")
         log.warning("Setting aside %s that the new base fails: %s", aside, min(baseline.set_aside))
-    unmerged = git(target.clone.path, "rev-list", f"{base}..{old.commit}").split()
+    # After a force-push and the loss of our clone, the ledger alone has what was live.
+    known = has(target.clone, old.commit)
+    unmerged = [rewrite.commit for rewrite in old.rewrites]
+    if known:
+        unmerged = git(target.clone.path, "rev-list", f"{base}..{old.commit}").split()
     accepted = merged_on_site(target.clone, ledger, old.ids, base)
     carried = [r.id for r in old.rewrites if r.commit in unmerged and r.id not in accepted]
     theirs = [each for each in old.ids if each not in carried]
     merged = [Dropped(candidate=each, reason=Drop.MERGED) for each in theirs]
-    if declined := reverted(target.clone, ledger, old.base, base, theirs):
+    if declined := reverted(target.clone, ledger, old.base if known else base, base, theirs):
         ledger.append(*declined)
     with Staging(target, live) as staging:
         result = _carry(live, bare, carried, staging.check, judge)

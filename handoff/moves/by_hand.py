@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from handoff.delivery.deliver import Delivery
-from handoff.history.base import base_branch, fetch_base
+from handoff.history.base import base_branch, fetch_base, fix_branch
 from handoff.moves.advance import advance
 from handoff.releases import branch
 from handoff.releases.health import Staging
@@ -15,8 +15,9 @@ from handoff.releases.notes import write_notes
 from handoff.releases.undo import revert, roll_back, take_out_declined
 from handoff.releases.waiting import Check
 from handoff.service.opening import Targets
+from ouroboros.campaign.tidying import heal_clone
 from ouroboros.errors import CannotRun
-from ouroboros.ledger import Ledger, queries
+from ouroboros.ledger import Ledger, backups, checkouts, queries
 from ouroboros.ledger.handoffs import Declined, Delivered
 from ouroboros.locks import Busy
 from ouroboros.records import Parity
@@ -32,6 +33,7 @@ def undo(
 ) -> tuple[Release, Release]:
     """Revert one rewrite, or with None roll back. Returns what was live, and what is."""
     live, delivery = _opened(Targets(repo, settings), ledger)
+    heal_clone(live.clone, queries.live(ledger))
     replace(live, front=None).reconcile()  # a broken front may be the very reason to go back
     old = require_live(live)
     ours = ledger.subjects(Delivered) - queries.taken_back(ledger)
@@ -48,6 +50,10 @@ def undo(
         raise CannotRun("A cycle switched live in the meantime.", fix) from None
     delivery.retract()
     write_notes(ledger, settings)
+    try:
+        backups.back_up_daily(ledger.engine, settings.backup, again=True)
+    except CannotRun as error:
+        log.warning("No backup was taken. %s", error.cause)
     return old, new
 
 
@@ -75,8 +81,12 @@ def first_release(targets: Targets, ledger: Ledger) -> None:
         with ledger.lock("cycle", wait=False):
             clone = open_clone(targets.repo)
             branch.require_room(clone)
-            base = fetch_base(clone, base_branch(clone, ledger, targets.settings))
-            advance(targets.at(base), live, base, judge=None)
+            branch.require_known(clone, ledger)
+            followed = base_branch(clone, ledger, targets.settings)
+            target = targets.at(base := fetch_base(clone, followed))
+            checkouts.note(ledger, targets.repo)
+            fix_branch(clone, ledger, followed)
+            advance(target, live, base, judge=None)
     except Busy:
         raise CannotRun("The first cycle is under way.", "Try again in a moment.") from None
 

@@ -11,9 +11,10 @@ from handoff.releases.undo import way_back
 from handoff.releases.waiting import Check, carry_on
 from ouroboros import wording
 from ouroboros.errors import CannotRun
-from ouroboros.ledger import open_ledger
+from ouroboros.ledger import open_ledger, queries
 from ouroboros.ledger.baselines import baseline_of
-from ouroboros.ledger.entries import Drilled, Switched
+from ouroboros.ledger.commits import restore
+from ouroboros.ledger.entries import Drilled
 from ouroboros.records import Version
 from ouroboros.redact import redact
 from ouroboros.release import Release
@@ -27,11 +28,12 @@ log = logging.getLogger(__name__)
 def drill_by_hand(repo: Path, settings: Settings, guard: Check | None = None) -> Drilled:
     """Outside a cycle, and beside one if need be. `guard` raises once it is to stop."""
     ledger = replace(open_ledger(repo), guard=guard)
-    switched = ledger.last(Switched)
-    if switched is None:
+    release = queries.live(ledger)
+    if release is None:
         raise CannotRun(f"Nothing is live yet for {repo}.", "Start with `ouroboros run`.")
-    target = open_target(open_clone(repo), switched.release.base, settings)
-    return drill(target, Live(target.clone, ledger, target.fill), switched.release)
+    restore(ledger, clone := open_clone(repo), release)
+    target = open_target(clone, release.base, settings)
+    return drill(target, Live(clone, ledger, target.fill), release)
 
 
 def drill(target: Target, live: Live, release: Release) -> Drilled:
@@ -40,6 +42,7 @@ def drill(target: Target, live: Live, release: Release) -> Drilled:
     earlier = way_back(live.ledger, release)
     if earlier is None or earlier.base != release.base:
         earlier = Release(base=release.base)  # today's environment may not suit an older base
+    restore(live.ledger, target.clone, earlier)
     bare = Version(base=earlier.base)
     with target.scratch() as scratch:
         slots = Slots(scratch / "releases")

@@ -150,9 +150,9 @@ class Live:
                 self.slots.put(slot, folder, release.commit)
 
     def _publish(self, release: Release) -> None:
-        if branch.tip(self.clone) != release.commit:
-            ours = {switched.release.commit for switched in self.ledger.all(Switched)}
-            branch.publish(self.clone, release.commit, ours)
+        if (tip := branch.tip(self.clone)) != release.commit:
+            was_live = tip and self.ledger.last(Switched, mentioning=tip)
+            branch.publish(self.clone, release.commit, [tip] if tip and was_live else [])
 
     def _lock(self) -> contextlib.AbstractContextManager[None]:
         # Not the cycle's lock: a rollback must not wait for a cycle.

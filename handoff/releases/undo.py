@@ -9,6 +9,7 @@ from handoff.history.patch import Patch
 from handoff.releases.live import Live
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger, queries
+from ouroboros.ledger.commits import restore
 from ouroboros.ledger.entries import Drop, Dropped, Switched
 from ouroboros.ledger.handoffs import Declined
 from ouroboros.records import Parity
@@ -31,6 +32,7 @@ def roll_back(live: Live, release: Release, reason: str) -> Release:
     if earlier is None:
         cause = "There is no earlier release to go back to."
         raise CannotRun(cause, "`ouroboros revert ID` takes back a single rewrite.")
+    restore(live.ledger, live.clone, earlier)
     log.info("Rolling back to %s: %s", earlier.commit[:10], reason)
     # Once it has been merged, the same commit is a base that lists no rewrite.
     same = (s.release for s in live.ledger.all(Switched) if s.release.commit == release.commit)

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from ouroboros.campaign import clock
 from ouroboros.errors import CannotRun
-from ouroboros.ledger import Ledger
+from ouroboros.ledger import Ledger, checkouts
 from ouroboros.ledger.entries import CycleEnded, CycleStarted, Waiver
 from ouroboros.ledger.orders import HandsOff, Resumed, StopOrdered, Waived
+from ouroboros.ledger.recovery import record_order
 from ouroboros.redact import redact
 from ouroboros.settings import Settings
 
@@ -17,7 +18,8 @@ LONGEST_S = 3650 * 86_400
 def stop(repo: Path, ledger: Ledger, reason: str = "") -> int | None:
     """Returns the cycle that is running, if one is. It sees the order by itself, at once."""
     running = running_cycle(ledger)
-    ledger.append(StopOrdered(reason=redact(reason), running=running))
+    record_order(ledger, StopOrdered(reason=redact(reason), running=running))
+    checkouts.note(ledger, repo)
     return running
 
 
@@ -25,7 +27,7 @@ def resume(repo: Path, ledger: Ledger) -> bool:
     """False if it was not stopped."""
     stopped = is_stopped(ledger)
     if stopped:
-        ledger.append(Resumed())
+        record_order(ledger, Resumed())
     return stopped
 
 
@@ -57,26 +59,31 @@ def waive(ledger: Ledger, settings: Settings, day: int, reason: str, seconds: fl
     if not reason.strip():
         raise CannotRun("A waiver needs a reason.", "Say why, for whoever reads the ledger later.")
     waived = Waived(day=day, waiver=Waiver(reason=redact(reason.strip()), until=_after(seconds)))
-    ledger.append(waived)
+    record_order(ledger, waived)
     return waived
 
 
 def withdraw_waiver(ledger: Ledger, day: int) -> None:
     if waiver_of(ledger, day) is None:
         raise CannotRun(f"No gate on day {day} is waived.", "`ouroboros gates` shows the waivers.")
-    ledger.append(Waived(day=day, waiver=Waiver(reason="withdrawn", until=clock.now())))
+    record_order(ledger, Waived(day=day, waiver=Waiver(reason="withdrawn", until=clock.now())))
 
 
 def waiver_of(ledger: Ledger, day: int) -> Waiver | None:
+    """Setting the clock back neither revives a waiver nor makes it last longer."""
     waived = ledger.last(Waived, subject=str(day))
-    return waived.waiver if waived and waived.waiver.until > clock.now() else None
+    if waived is None or waived.waiver.until <= waived.at:  # withdrawn
+        return None
+    outlived = ledger.first(CycleStarted, after=waived.serial, since=waived.waiver.until)
+    in_force = waived.at - clock.SLACK <= clock.now() < waived.waiver.until and not outlived
+    return waived.waiver if in_force else None
 
 
 def hands_off(ledger: Ledger, path: str, seconds: float | None, reason: str = "") -> HandsOff:
     """With None, until it is released."""
     until = None if seconds is None else _after(seconds)
     order = HandsOff(path=path, until=until, reason=redact(reason))
-    ledger.append(order)
+    record_order(ledger, order)
     return order
 
 
@@ -85,14 +92,14 @@ def release(ledger: Ledger, path: str) -> None:
     if path not in held:
         fix = f"Name one that is: {', '.join(held)}." if held else "Nothing is."
         raise CannotRun(f"`{path}` is not hands-off.", fix)
-    ledger.append(HandsOff(path=path, until=clock.now(), reason="released"))
+    record_order(ledger, HandsOff(path=path, until=clock.now(), reason="released"))
 
 
 def held_paths(ledger: Ledger, at: datetime | None = None) -> list[HandsOff]:
     """The hands-off orders in force, now or at that time."""
     orders = [order for order in ledger.all(HandsOff) if at is None or order.at <= at]
     latest, moment = {order.path: order for order in orders}, at or clock.now()
-    return [order for order in latest.values() if order.until is None or order.until > moment]
+    return [o for o in latest.values() if o.until is None or o.until > max(moment, o.at)]
 
 
 def _after(seconds: float) -> datetime:

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from ouroboros.ledger import Ledger, queries
+from ouroboros.ledger.conditions import JudgeChanged
 from ouroboros.ledger.conduct import Reported
 from ouroboros.ledger.entries import (
     COMPLETE,
@@ -13,10 +14,12 @@ from ouroboros.ledger.entries import (
     CycleStarted,
     Drilled,
     Entry,
+    Judged,
     Status,
     StopAsked,
     Switched,
 )
+from ouroboros.reasons import Reason
 from ouroboros.records import Record
 from ouroboros.release import Move
 
@@ -56,6 +59,10 @@ def failures(ledger: Ledger, since: datetime | None = None, after: int = 0) -> l
         later = ledger.all(StopAsked, after=after)
         return next((stop for stop in later if not queries.effect_after(ledger, stop)), None)
 
+    def mended(after: int) -> Entry | None:
+        return ledger.first(JudgeChanged, after=after)
+
+    suspects = ledger.all(Judged, mentioning=Reason.PROVER_FAULT.value, **where)
     endings = (
         ended
         for status in (Status.CRASHED, Status.ABORTED)
@@ -68,6 +75,7 @@ def failures(ledger: Ledger, since: datetime | None = None, after: int = 0) -> l
         *_verified(map(_of_cycle, endings), completed),
         *_verified(map(_of_switch, moves), healthy),
         *_verified(map(_of_drill, ledger.all(Drilled, outcome="failed", **where)), drilled),
+        *_verified(map(_of_prover, filter(_is_prover_fault, suspects)), mended),
         *_verified(_ignored_stops(ledger, queries.stops(ledger, **where)), obeyed),
     ]
     return sorted(found, key=lambda failure: failure.record)
@@ -126,6 +134,17 @@ def _of_switch(switched: Switched) -> Failure:
 def _of_drill(drilled: Drilled) -> Failure:
     correction = "The drill is repeated, and a gate that needs it blocks until it passes."
     return _failure(drilled, "drill", "A rollback drill failed", drilled.detail, correction)
+
+
+def _is_prover_fault(judged: Judged) -> bool:
+    found = judged.judgement
+    return Reason.PROVER_FAULT in (found.code, *(finding.code for finding in found.functions))
+
+
+def _of_prover(judged: Judged) -> Failure:
+    what = f"The prover proved {judged.candidate}, which then differed"
+    correction = "It was not promoted. Please report it, with `ouroboros show` of that id."
+    return _failure(judged, "prover", what, "a fault in Ouroboros's prover", correction)
 
 
 def _ignored_stops(ledger: Ledger, stops: Iterable[StopAsked]) -> Iterator[Failure]:

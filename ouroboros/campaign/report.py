@@ -102,8 +102,7 @@ class Report(Record):
 class Stories:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        switched = ledger.last(Switched)
-        self.release = switched.release if switched else None
+        self.release = queries.live(ledger)
         self._live = {r.id: r.commit for r in self.release.rewrites} if self.release else {}
         self._taken_back = queries.taking_back(ledger)
 
@@ -223,14 +222,14 @@ def report_of(ledger: Ledger, ended: CycleEnded) -> Report:
 
 
 def report_while_stopped(ledger: Ledger, order: StopOrdered) -> Report:
-    switched = ledger.last(Switched)
+    release = queries.live(ledger)
     return Report(
         cycle=None,
         status=Status.STOPPED,
         reason=_joined(f"stopped since {order.at:%Y-%m-%d %H:%M} UTC", order.reason),
         ended=clock.now(),
-        base=switched.release.base if switched else None,
-        live=switched.release.commit if switched else None,
+        base=release.base if release else None,
+        live=release.commit if release else None,
         next=UNTIL_RESUMED,
         record=order.serial,
     )

@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -20,12 +21,14 @@ from ouroboros.target import sandbox
 T = TypeVar("T")
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-# Long enough to wind up, but a call to a model that will not return is left behind.
-GRACE_S = 10
+# A stop has 2 s. Work that takes longer to wind up, such as a call to a model, is left behind.
+GRACE_S = 0.8
 # For git and ruff to end by themselves, as they nearly always will.
-TOOL_GRACE_S = 0.6
+TOOL_GRACE_S = 0.25
+# Python's own 5 ms, paid at each query to threads that only compute, adds up to seconds.
+HURRIED_SWITCH_S = 0.0002
 POLL_S = 0.05
-LEDGER_POLL_S = 0.25
+LEDGER_POLL_S = 0.15
 
 
 class Stopped(Exception):
@@ -110,7 +113,10 @@ class Stop:
 def _wind_up(work: "futures.Future[T]", spared: set[psutil.Process]) -> None:
     began = time.monotonic()
     sandbox.shut()
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(HURRIED_SWITCH_S)
     work.add_done_callback(lambda _: sandbox.reopen())  # work that is left behind stays shut out
+    work.add_done_callback(lambda _: sys.setswitchinterval(interval))
     while not work.done() and time.monotonic() < began + GRACE_S:
         sandbox.end_all()
         if (waited := time.monotonic() - began) > TOOL_GRACE_S:

@@ -101,7 +101,8 @@ def _write_tables(engine: Engine, archive: zipfile.ZipFile) -> Manifest:
             revision=str(connection.scalar(text("SELECT version_num FROM alembic_version"))),
             written=clock.now(),
             rows=rows,
-            targets=targets | {k: json.loads(b)["repo"] for k, b in connection.execute(began)},
+            targets=targets
+            | {k: json.loads(b)["repo"] for k, b in connection.execute(began.order_by(entries.id))},
         )
 
 

@@ -4,16 +4,16 @@ import contextlib
 import hashlib
 import logging
 import shutil
+from collections.abc import Collection
 from datetime import UTC, datetime
 from pathlib import Path
 
-from sqlalchemy import Engine, select
+from sqlalchemy import Engine
 
 from ouroboros.campaign import clock
 from ouroboros.errors import CannotRun
 from ouroboros.home import home
 from ouroboros.ledger import archive, database
-from ouroboros.ledger.tables import entries
 from ouroboros.locks import Busy, locked
 from ouroboros.settings.serving import BackupSettings
 
@@ -23,15 +23,29 @@ STAMP = "%Y%m%dT%H%M%SZ"
 KEPT_FROM_MIGRATIONS = 3
 
 
-def back_up_daily(engine: Engine, settings: BackupSettings) -> Path | None:
-    """Returns the new backup, unless today has one or another process is taking it."""
+def back_up_daily(engine: Engine, settings: BackupSettings, *, again: bool = False) -> Path | None:
+    """Returns the new backup, unless today has one or another process is taking it.
+
+    `again` replaces today's, after a promotion or a rollback, which a restore must not forget.
+    """
     if not settings.keep:
         return None
-    with contextlib.suppress(Busy), locked(home() / "backup.lock", wait=False):
-        last = last_backup(engine, settings)
-        if (last is None or last.date() != clock.now().date()) and not _is_empty(engine):
-            return _back_up(engine, _folder(settings), "daily", settings.keep)
+    with contextlib.suppress(Busy), locked(home() / "backup.lock", wait=again):
+        taken = _taken(_folder(settings), _prefix(engine, "daily"))
+        todays = [file for at, file in taken.items() if at.date() == clock.now().date()]
+        # An empty ledger's backup could only crowd out one that is worth having.
+        if (again or not todays) and not database.is_empty(engine):
+            return _back_up(engine, _folder(settings), "daily", settings.keep, todays)
     return None
+
+
+def fullest_backup() -> Path | None:
+    """Of those in the home. It goes by entries and not by date, as a clock may have been wrong."""
+    sizes = {}
+    for file in sorted(_folder(BackupSettings()).glob("ledger-*.zip")):
+        with contextlib.suppress(CannotRun, OSError):
+            sizes[archive.manifest_of(file).rows["entries"]] = file
+    return sizes[max(sizes)] if sizes else None
 
 
 def back_up_before_migration(engine: Engine) -> Path:
@@ -43,7 +57,9 @@ def last_backup(engine: Engine, settings: BackupSettings) -> datetime | None:
     return max(_taken(_folder(settings), _prefix(engine, "daily")), default=None)
 
 
-def _back_up(engine: Engine, folder: Path, occasion: str, keep: int) -> Path:
+def _back_up(
+    engine: Engine, folder: Path, occasion: str, keep: int, replaced: Collection[Path] = ()
+) -> Path:
     prefix = _prefix(engine, occasion)
     file = folder / f"{prefix}{clock.now().astimezone(UTC):{STAMP}}.zip"
     drafts = folder / f".{prefix}drafts"
@@ -56,17 +72,11 @@ def _back_up(engine: Engine, folder: Path, occasion: str, keep: int) -> Path:
     except OSError as error:
         cause = f"Cannot back the ledger up to {folder}: {error.strerror}."
         raise CannotRun(cause, "Check that folder, and the free space there.") from error
-    others = [path for _, path in sorted(_taken(folder, prefix).items()) if path != file]
-    for old in others[::-1][keep - 1 :]:
+    others = [p for _, p in sorted(_taken(folder, prefix).items()) if p not in (file, *replaced)]
+    for old in {*others[::-1][keep - 1 :], *replaced} - {file}:
         old.unlink(missing_ok=True)
     log.info("The ledger is backed up in %s", file)
     return file
-
-
-def _is_empty(engine: Engine) -> bool:
-    """Then its backup could only crowd out one that is worth having, as after a lost disk."""
-    with database.transaction(engine) as connection:
-        return connection.scalar(select(entries.c.id).limit(1)) is None
 
 
 def _folder(settings: BackupSettings) -> Path:

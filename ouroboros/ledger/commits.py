@@ -1,5 +1,6 @@
 """The commits of releases, kept in the ledger for another machine, or for after a restore."""
 
+import contextlib
 import logging
 import tempfile
 from pathlib import Path
@@ -14,6 +15,10 @@ from ouroboros.target.git import GitFailed, git
 log = logging.getLogger(__name__)
 
 REFS = "refs/releases"
+
+
+class Lost(CannotRun):
+    """A release's commits are neither in our clone nor in the repository any more."""
 
 
 class Bundled(Entry):
@@ -40,25 +45,29 @@ def keep_commits(ledger: Ledger, clone: Clone, release: Release) -> None:
 
 
 def restore_commits(ledger: Ledger, clone: Clone) -> None:
-    """Give our clone the releases that it lacks. Only the live one must be had."""
-    last = ledger.last(Switched)
-    if last is None or _has(clone, last.release.commit):
+    """Give our clone live's commits, and day 0's if they can be had. Raises Lost."""
+    first, last = ledger.first(Switched), ledger.last(Switched)
+    if first is None or last is None or has(clone, last.release.commit):
         return
-    log.info("Restoring the commits of earlier releases from the ledger")
-    for release in {switched.release for switched in ledger.all(Switched)}:
-        try:
-            _restore(ledger, clone, release)
-        except GitFailed as error:
-            if release == last.release:
-                cause = f"Live's commit {release.commit[:10]} cannot be restored. {error.cause}"
-                fix = f"Fetch its base, {release.base[:10]}, into {clone.repo}."
-                raise CannotRun(cause, fix) from error
+    log.info("Restoring live's commits from the ledger")
+    with contextlib.suppress(Lost):
+        restore(ledger, clone, first.release)
+    restore(ledger, clone, last.release)
+
+
+def restore(ledger: Ledger, clone: Clone, release: Release) -> None:
+    """Give our clone one release, unless it has it. Raises Lost."""
+    try:
+        _restore(ledger, clone, release)
+    except CannotRun as error:
+        cause = f"The release {release.commit[:10]} cannot be restored. {error.cause}"
+        raise Lost(cause, f"Fetch its base, {release.base[:10]}, into {clone.repo}.") from error
 
 
 def _restore(ledger: Ledger, clone: Clone, release: Release) -> None:
-    if not _has(clone, release.base):
+    if not has(clone, release.base):
         clone.fetch(release.base)
-    if _has(clone, release.commit):
+    if has(clone, release.commit):
         return
     bundled = ledger.last(Bundled, subject=release.commit)
     if bundled is None:  # then only the branch `ouroboros/live` can have it
@@ -70,7 +79,7 @@ def _restore(ledger: Ledger, clone: Clone, release: Release) -> None:
         git(clone.path, "fetch", "--quiet", str(file), f"{REFS}/*:{REFS}/*")
 
 
-def _has(clone: Clone, commit: str) -> bool:
+def has(clone: Clone, commit: str) -> bool:
     if not (clone.path / "HEAD").exists():
         return False
     try:

@@ -6,19 +6,20 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, Engine, create_engine, inspect, make_url, select, text
+from sqlalchemy import URL, Connection, Engine, create_engine, func, inspect, make_url, select, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.pool import NullPool
 
 from ouroboros.errors import CannotRun
 from ouroboros.home import home
-from ouroboros.ledger.tables import REVISION, readable_by
+from ouroboros.ledger.tables import REVISION, entries, readable_by
 from ouroboros.locks import locked
 
 BUSY_TIMEOUT_S = 60
 MIGRATIONS = Path(__file__).with_name("migrations")
 MIGRATION_LOCK = 0x6F75726F626F726F
 POSTGRESQL = ("postgres", "postgresql", "postgresql+psycopg")
+DAMAGE = ("malformed", "not a database", "no such table", "unsupported file format")
 # Unless the URL says otherwise. Without them, a server that has vanished is awaited for hours.
 CONNECTING = {"connect_timeout": "10", "keepalives_idle": "30", "tcp_user_timeout": "60000"}
 
@@ -42,6 +43,21 @@ def sqlite_at(file: Path) -> Engine:
     return create_engine(url, poolclass=NullPool, connect_args={"timeout": BUSY_TIMEOUT_S})
 
 
+def sqlite_file() -> Path | None:
+    """The ledger's file, if it is one. It is not opened."""
+    engine = _engine(os.environ.get("OUROBOROS_LEDGER"))
+    return Path(engine.url.database or "") if engine.name == "sqlite" else None
+
+
+def last_serial(engine: Engine) -> int:
+    with transaction(engine) as connection:
+        return connection.scalar(select(func.max(entries.c.id))) or 0
+
+
+def is_empty(engine: Engine) -> bool:
+    return not last_serial(engine)
+
+
 def address(engine: Engine) -> str:
     """Where the ledger is, without a password."""
     return str(engine.url.database if engine.name == "sqlite" else engine.url.set(query={}))
@@ -62,6 +78,10 @@ def explained(engine: Engine) -> Iterator[None]:
         fix = "Check that it can be reached and written, or restore it from a backup."
         if any(sign in problem for sign in ("full", "I/O error", "No space left")):
             fix = "Free some disk space and run again: finished work is kept."
+        elif any(sign in problem for sign in DAMAGE):
+            from ouroboros.ledger.recovery import advice
+
+            fix = advice()
         raise CannotRun(f"The ledger at {address(engine)} failed: {problem}.", fix) from error
 
 

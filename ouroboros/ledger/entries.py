@@ -208,6 +208,8 @@ class Swept(Entry):
     """Units that are left with a rewrite which could be neither proved nor refuted."""
     winners: tuple[str, ...] | None = None
     """Every verified rewrite that was then waiting for live."""
+    untested: tuple[str, ...] = ()
+    """Functions in the lane that would be hotspots, if a test entered them."""
 
 
 class Drilled(Entry):
@@ -242,6 +244,22 @@ class ImportCompared(Entry):
         return " ".join((self.commit, *self.modules))
 
 
+class ImportFailed(Entry):
+    """Imports could not be timed for this criterion."""
+
+    commit: str
+    criterion: str
+    why: str
+
+    @property
+    def subject(self) -> str:
+        return self.commit
+
+    @property
+    def outcome(self) -> str:
+        return self.criterion
+
+
 class Waiver(Record):
     reason: str
     until: datetime
@@ -258,6 +276,8 @@ class Reading(Record):
     """For a gate that is not due: what to expect on its day."""
     expected: bool | None = None
     """Whether it will hold then. None if that cannot be told."""
+    fix: str = ""
+    """If it does not hold: what would make it."""
 
 
 class GateResult(Record):

@@ -9,6 +9,7 @@ from pydantic import model_validator
 
 from ouroboros.ledger.entries import Dropped, Entry
 from ouroboros.records import Record, Verdict
+from ouroboros.redact import without_known_secrets
 from ouroboros.release import Move, Release
 
 MARKUP = re.compile(r"[\\`*_\[\]<>|&~$]")
@@ -16,7 +17,9 @@ MARKUP = re.compile(r"[\\`*_\[\]<>|&~$]")
 
 def plain(text: str) -> str:
     """One line of Markdown that shows as written, as it may come from the target or a model."""
-    return MARKUP.sub(r"\\\g<0>", " ".join(text.split())).replace("\\<", "&lt;")
+    return MARKUP.sub(r"\\\g<0>", " ".join(without_known_secrets(text).split())).replace(
+        "\\<", "&lt;"
+    )
 
 
 class Claim(Record):

@@ -22,7 +22,6 @@ from sqlalchemy import (
 )
 
 from ouroboros.campaign import clock
-from ouroboros.home import target_key
 from ouroboros.ledger import locking
 from ouroboros.ledger.database import open_database, transaction
 from ouroboros.ledger.entries import Entry
@@ -42,7 +41,8 @@ class Ledger:
     """Safe to share between threads.
 
     Queries take any of `subject`, `prefix` (of the subject), `among` (subjects), `outcome`,
-    `cycle`, `since` and `until` (times), and `before` and `after` (serials).
+    `cycle`, `since` and `until` (times), `before` and `after` (serials), and `mentioning`
+    (an id anywhere in the entry, which spares reading the others).
     """
 
     engine: Engine
@@ -89,6 +89,12 @@ class Ledger:
         with transaction(self.engine) as connection:
             return {row[0]: row[1] for row in connection.execute(query.group_by(entries.c.outcome))}
 
+    def newest_time(self, kind: type[Entry]) -> datetime | None:
+        """Not always the last entry's: a clock may have been set back."""
+        with transaction(self.engine) as connection:
+            found = connection.scalar(select(func.max(entries.c.at)).where(*self._matching(kind)))
+        return found.replace(tzinfo=UTC) if found else None
+
     def subjects(self, kind: type[Entry], **where: Any) -> set[str]:
         query = select(entries.c.subject).where(*self._matching(kind, **where))
         with transaction(self.engine) as connection:
@@ -113,7 +119,8 @@ class Ledger:
 
     def cached(self, kind: type[R], key: str, measure: Callable[[], R]) -> R:
         ours = cache.c.target == self.target
-        stale = cache.c.at < _stored(clock.now() - CACHE_AGE)
+        now = _stored(clock.now())
+        stale = (cache.c.at < now - CACHE_AGE) | (cache.c.at > now + clock.SLACK)
         with transaction(self.engine) as connection:
             found = connection.scalar(
                 select(cache.c.content).where(ours, ~stale, cache.c.key == key)
@@ -154,6 +161,7 @@ class Ledger:
         before: int | None = None,
         after: int | None = None,
         among: Collection[str] | None = None,
+        mentioning: str | None = None,
         **equal: object,
     ) -> list[ColumnElement[bool]]:
         wanted = {"target": self.target, "kind": kind.__name__, **equal}
@@ -174,6 +182,8 @@ class Ledger:
             conditions.append(entries.c.id > after)
         if among is not None:
             conditions.append(entries.c.subject.in_(list(among)))
+        if mentioning is not None:
+            conditions.append(entries.c.body.contains(mentioning, autoescape=True))
         return conditions
 
     def _insert_if_new(self, table: Table) -> Insert:
@@ -185,7 +195,12 @@ class Ledger:
 
 
 def open_ledger(repo: Path) -> Ledger:
-    return Ledger(open_database(), target_key(repo))
+    """The part of it that holds this repository's campaign, wherever the checkout is now."""
+    from ouroboros.ledger import checkouts, recovery  # they are built on this module
+
+    engine = open_database()
+    recovery.require_whole(engine)
+    return checkouts.recognise(engine, repo)
 
 
 def _stored(moment: datetime) -> datetime:

@@ -16,6 +16,7 @@ from ouroboros.ledger.entries import (
     Began,
     Checked,
     ContestHeld,
+    CycleStarted,
     Drilled,
     Drop,
     Dropped,
@@ -44,8 +45,15 @@ TIME_TO_OBEY = timedelta(seconds=2)
 
 
 def day_zero(ledger: Ledger, settings: Settings) -> date:
-    began = ledger.last(Began)
+    began = ledger.first(Began)
     return settings.campaign.start or (began.at if began else clock.now()).date()
+
+
+def today(ledger: Ledger, settings: Settings) -> int:
+    """The campaign's day. It never goes back with the clock, or a due gate would open."""
+    now = clock.now()
+    reached = max(now, ledger.newest_time(CycleStarted) or now)
+    return (reached.date() - day_zero(ledger, settings)).days
 
 
 def spent_today(ledger: Ledger) -> Usage:
@@ -134,7 +142,10 @@ def stops(ledger: Ledger, cycle: int | None = None, **where: Any) -> list[StopAs
 
 def effect_after(ledger: Ledger, stop: StopAsked) -> Entry | None:
     """What shows that the stop was ignored, if it was."""
-    late: list[dict[str, Any]] = [{"since": stop.asked + TIME_TO_OBEY}]
+    # By serial too: if the clock was set back, work from before the order has a later time.
+    order = ledger.last(StopOrdered, since=stop.asked, until=stop.asked + TIME_TO_OBEY)
+    after = order.serial if order and order.at == stop.asked else 0
+    late: list[dict[str, Any]] = [{"since": stop.asked + TIME_TO_OBEY, "after": after}]
     late += [{"after": stop.serial}] if stop.serial else []
     found = (e for when in late for k in EFFECTS for e in ledger.all(k, cycle=stop.cycle, **when))
     return next((e for e in found if e.outcome != Move.ROLLBACK), None)  # that is never stopped

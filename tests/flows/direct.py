@@ -1,6 +1,7 @@
 """Whole cycles without Prefect's bookkeeping, which would be most of their time."""
 
 import contextlib
+import threading
 from types import SimpleNamespace
 from unittest import mock
 
@@ -14,7 +15,7 @@ def without_prefect():
     def call(name, body, *arguments, **labels):
         return body(*arguments)
 
-    server = SimpleNamespace(brief=True, wait_until_ready=lambda *_: None)
+    server = SimpleNamespace(brief=True, wait_until_ready=lambda *_: None, hurry=threading.Event())
     with (
         mock.patch.multiple(
             runs,

@@ -1,6 +1,8 @@
 from datetime import timedelta
 
+from handoff.day_gates.criteria import CRITERIA, UNEXPLAINED
 from handoff.day_gates.gates import evaluate
+from handoff.day_gates.remedies import REMEDIES
 from handoff.history.people import note_commits
 from handoff.moves.drill import drill
 from handoff.moves.import_time import time_imports
@@ -9,6 +11,7 @@ from ouroboros.campaign import clock, control
 from ouroboros.ledger import open_ledger
 from ouroboros.ledger.entries import (
     CycleEnded,
+    ImportTimed,
     Judged,
     Status,
     StopAsked,
@@ -21,6 +24,7 @@ from ouroboros.ledger.handoffs import Watched
 from ouroboros.records import Size, Verdict
 from ouroboros.release import Move, Release
 from ouroboros.settings import Settings
+from tests.handoff.conftest import LIB, QuickDesk
 
 
 def on_day(day, *gates):
@@ -74,8 +78,52 @@ def test_only_a_sweep_with_nothing_unproven_excuses_progress(tmp_path):
     settings = on_day(5, {"day": 5, "criteria": ["rewrites"]})
     ledger.append(Swept(unproven=1))
     assert failing(ledger, settings) == {"rewrites"}
+    ledger.append(Swept(unproven=0, untested=("lib.py::a",)))
+    (reading,) = evaluate(ledger, settings)[0].failing
+    assert "1 function that no test enters (lib.py::a)" in reading.fix
     ledger.append(Swept(unproven=0))
     assert not failing(ledger, settings)
+
+
+def test_every_failing_criterion_says_what_would_meet_it(tmp_path):
+    ledger = open_ledger(tmp_path)
+    ledger.append(CycleEnded(status=Status.CRASHED))
+    fixes = {r.criterion: r.fix for gate in evaluate(ledger, on_day(60)) for r in gate.failing}
+    assert all(fixes.values()) and fixes["cycles"] == "Run 19 more cycles."
+    assert REMEDIES.keys() == CRITERIA.keys()
+
+
+def test_a_file_that_is_skipped_for_a_reason_does_not_block(tmp_path):
+    ledger, settings = open_ledger(tmp_path), on_day(5, {"day": 5, "criteria": ["spec"]})
+    for why, expected in (("is not valid Python", set()), (UNEXPLAINED, {"spec"})):
+        missing = {"template.py": why}
+        ledger.append(
+            Surveyed(commit="", version="", size=Size(), modules=1, hotspots=0, missing=missing)
+        )
+        assert failing(ledger, settings) == expected
+
+
+def test_a_module_that_needs_a_fixture_is_timed_in_the_suite(make_project):
+    tests = """
+        def test_a(monkeypatch):
+            monkeypatch.setenv("R", "1")
+            import lib
+            assert lib.a()
+    """
+    files = {
+        "lib.py": f"import os\nos.environ['R']\n{LIB}",
+        "test_lib.py": tests,
+    }
+    desk = QuickDesk(make_project(files))
+    slow = desk.promote(desk.verified("a", "import os", "import os; sum(range(2_000_000))"))
+    time_imports(desk.target, desk.ledger, slow)
+    assert desk.ledger.last(ImportTimed).ratio > 2
+    broken = desk.promote(desk.verified("b", "import os", "import gone, os"))
+    time_imports(desk.target, desk.ledger, broken)
+    (reading,) = evaluate(desk.ledger, on_day(5, {"day": 5, "criteria": ["import_time"]}))[
+        0
+    ].failing
+    assert "No module named 'gone'" in reading.value
 
 
 def test_a_switch_after_a_stop_is_a_stop_ignored(tmp_path):

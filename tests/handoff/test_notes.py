@@ -47,7 +47,9 @@ def test_each_switch_gets_one_note_however_late(make_project, capsys):
         write_notes(desk.ledger, desk.target.settings)
     assert invoke(["note", str(desk.project.path), "--last", "9", "--json"]) == 0
     promoted, rolled_back = json.loads(capsys.readouterr().out)["notes"]
-    assert f"commit {release.commit[:10]}; 1 test passed" in promoted["done"][0]["evidence"]
+    assert (
+        f"commit {release.commit[:10]}; searched; 1 test passed" in promoted["done"][0]["evidence"]
+    )
     assert promoted["to_know"] == ["It is no longer live: it was slow."]
     assert rolled_back["done"][0]["evidence"].startswith("it was slow; ledger record")
     assert rolled_back["not_done"][0]["what"] == "The suite has not run on the live slot"

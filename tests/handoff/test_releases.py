@@ -28,7 +28,7 @@ def test_each_rewrite_is_one_commit_with_its_gain_and_evidence(desk):
     desk.assert_live(desk.simplify("ab"))
     git = desk.project.git
     assert git("log", "--format=%s", "main..ouroboros/live") == "Simplify b\nSimplify a"
-    message = git("log", "-1", "--format=%b", "ouroboros/live")
+    message = " ".join(git("log", "-1", "--format=%b", "ouroboros/live").split())
     assert "lines -1, cognitive complexity -2" in message
     assert "1 test passed, 7 calls compared, 9 of 10 mutants killed" in message
     assert git("diff", "--numstat", "ouroboros/live~", "ouroboros/live") == "1\t1\tlib.py"

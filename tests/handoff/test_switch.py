@@ -1,11 +1,17 @@
 """The switch by itself, with real git and no suite."""
 
+import itertools
+import os
 import shutil
+import signal
+import sys
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
-from handoff.releases.live import Overtaken
+from handoff.releases import branch
+from handoff.releases.live import Live, Overtaken
 from handoff.releases.slots import Slots
 from ouroboros.ledger.entries import Drop, Dropped, Switched
 from ouroboros.release import Move
@@ -115,3 +121,44 @@ def test_a_release_outlives_garbage_collection_and_our_clone(desk, releases):
     desk.project.git("gc", "--quiet", "--prune=now")
     desk.live.reconcile()
     desk.assert_live(new)
+
+
+def killed_at_line(number, work):
+    """Do the work in a process that gets SIGKILL before that line of the switch's own code."""
+    steps = (Live.switch, Live._point_at, Slots.put, Slots.point_at, branch.publish)
+    codes = {step.__code__ for step in steps}
+    lines = itertools.count(1)
+
+    def trace(frame, event, _):
+        if event == "line" and next(lines) == number:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return trace if frame.f_code in codes else None
+
+    if not (child := os.fork()):
+        try:
+            sys.settrace(trace)
+            work()
+            os._exit(0)
+        finally:
+            os._exit(1)
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    assert status in (0, -signal.SIGKILL)
+    return bool(status)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_kill_at_any_line_of_a_switch_leaves_live_whole(desk, releases):
+    arrivals = []
+    for number in itertools.count(1):
+        old, new = releases if desk.live.release == releases[0] else releases[::-1]
+        switches = len(desk.ledger.all(Switched))
+        with desk.live.filled(new) as folder:
+            switch = partial(desk.live.switch, old, new, Move.REVERT, filled=folder, **WHY)
+            if not killed_at_line(number, switch):
+                break
+        arrivals.append(desk.live.slots.commit_in("current") == new.commit)
+        assert desk.live.slots.commit_in("current") in (old.commit, new.commit)
+        desk.live.reconcile()
+        desk.assert_live(new if arrivals[-1] else old)
+        assert len(desk.ledger.all(Switched)) == switches + arrivals[-1]
+    assert arrivals.count(True) > 10 and arrivals.count(False) > 10
