@@ -1,7 +1,8 @@
-"""The one client for GitHub and Gitea. It checks whose token it holds before it writes."""
+"""The one client for GitHub and Gitea. Before it writes, it checks the token."""
 
 import base64
 import itertools
+import logging
 import os
 import time
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from typing import Any, Self
 
 import httpx
 
+from handoff.history.base import config_variables
 from handoff.releases.waiting import Check, carry_on, pause
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger
@@ -17,10 +19,14 @@ from ouroboros.ledger.handoffs import Undelivered
 from ouroboros.redact import MASK, redact
 from ouroboros.settings.handoff import DeliverySettings, is_loopback
 
+log = logging.getLogger(__name__)
+
 FIRST_PAUSE_S = 1.0
 LONGEST_PAUSE_S = 60.0
 """What takes longer is left to a later cycle. It is also GitHub's pause when it names none."""
-PAGE = 50
+PAGE = {"github": ("per_page", 100), "gitea": ("limit", 50)}
+"""How each site is asked for its largest page."""
+BOT = "[bot]"
 DUPLICATE = (409, 422)  # on Gitea, and on GitHub
 
 
@@ -68,8 +74,10 @@ def not_before(ledger: Ledger) -> float:
 def api_of(settings: DeliverySettings) -> str:
     if settings.provider == "gitea":
         return f"{settings.url}/api/v1"
-    public = httpx.URL(settings.url).host in ("github.com", "www.github.com")
-    return "https://api.github.com" if public else f"{settings.url}/api/v3"
+    host = httpx.URL(settings.url).host.removeprefix("www.")
+    if host == "github.com" or host.endswith(".ghe.com"):
+        return f"https://api.{host}"
+    return f"{settings.url}/api/v3"  # Enterprise Server
 
 
 class Hosting:
@@ -95,7 +103,11 @@ class Hosting:
             headers |= {"accept": "application/vnd.github+json"}
             headers |= {"x-github-api-version": "2022-11-28"}
         self._http = httpx.Client(
-            base_url=api_of(settings), headers=headers, timeout=timeout, trust_env=not self._local
+            base_url=api_of(settings),
+            headers=headers,
+            timeout=timeout,
+            verify=httpx.create_ssl_context(),  # which heeds SSL_CERT_FILE, even with no proxy
+            trust_env=not self._local,
         )
 
     def close(self) -> None:
@@ -108,7 +120,8 @@ class Hosting:
     def git_environment(self) -> dict[str, str]:
         """Gives git this token and no other, outside its arguments, which anyone can read."""
         self.identify()
-        pair = base64.b64encode(f"{self.settings.account}:{self._token}".encode()).decode()
+        user = "x-access-token" if self.settings.account.endswith(BOT) else self.settings.account
+        pair = base64.b64encode(f"{user}:{self._token}".encode()).decode()
         config = {
             "http.extraHeader": f"Authorization: Basic {pair}",
             "http.followRedirects": "false",
@@ -116,18 +129,26 @@ class Hosting:
             "http.lowSpeedTime": "30",
             "credential.helper": "",
         } | ({"http.proxy": ""} if self._local else {})
-        env = {"GIT_CONFIG_COUNT": str(len(config))}
-        for number, (key, value) in enumerate(config.items()):
-            env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-        return env
+        if authority := os.environ.get("SSL_CERT_FILE"):  # a company's own, which git ignores
+            config["http.sslCAInfo"] = authority
+        return config_variables([*config.items()])
 
     def identify(self) -> None:
-        if not self._identified:
-            login, wanted = self._json(self._send("GET", "/user"))["login"], self.settings.account
-            if login.casefold() != wanted.casefold():
-                cause = f"{self.settings.token_variable} is a token of `{login}`, not `{wanted}`."
-                raise CannotRun(cause, "Use that account's token, or correct `delivery.account`.")
-            self._identified = True
+        if self._identified:
+            return
+        response, wanted = self._send("GET", "/user"), self.settings.account
+        variable = self.settings.token_variable
+        if self.settings.provider == "github" and response.status_code == 403:
+            # The token of an App or of Actions has no user. So it is no person's, at least.
+            self._json(self._send("GET", self._repository))
+            if not wanted.endswith(BOT):
+                cause = f"{variable} has no user, so it is not a token of `{wanted}`."
+                fix = 'Set `delivery.account` to "github-actions[bot]", or to "APP-NAME[bot]".'
+                raise CannotRun(cause, fix)
+        elif (login := self._json(response)["login"]).casefold() != wanted.casefold():
+            cause = f"{variable} is a token of `{login}`, not `{wanted}`."
+            raise CannotRun(cause, "Use that account's token, or correct `delivery.account`.")
+        self._identified = True
 
     def pull(self, number: int) -> Pull | None:
         response = self._send("GET", f"{self._repository}/pulls/{number}")
@@ -136,28 +157,42 @@ class Hosting:
             return None
         return Pull.of(self._json(response))
 
-    def pulls(self, state: str) -> Iterator[Pull]:
-        """Our account's, newest first."""
-        size = "per_page" if self.settings.provider == "github" else "limit"
-        for page in itertools.count(1):
-            # By number and not by the link's address, which would take the token wherever it led.
-            query = {"state": state, "page": page, size: PAGE}
-            response = self._send("GET", f"{self._repository}/pulls", params=query)
-            listed = [*map(Pull.of, self._json(response))]
-            yield from (
-                p for p in listed if p.author.casefold() == self.settings.account.casefold()
-            )
-            if not listed or "next" not in response.links:
-                return
+    def pulls(self, state: str, newer_than: int = 0) -> Iterator[Pull]:
+        """Our account's, newest first, down to a number."""
+        listed = itertools.takewhile(lambda pull: pull.number > newer_than, self._listed(state))
+        return filter(self._is_ours, listed)
+
+    def pull_from(self, branch: str, state: str = "all") -> Pull | None:
+        """The newest from a branch of ours."""
+        found = self.pulls(state)
+        if self.settings.provider == "github":  # Gitea has no such filter
+            owner = self.settings.repository.partition("/")[0]
+            found = self._listed(state, head=f"{owner}:{branch}")
+        return next((pull for pull in found if pull.branch == branch), None)
 
     def open_pull(self, branch: str, base: str, title: str, body: str) -> Pull:
         wanted = {"head": branch, "base": base, "title": title, "body": body}
         response = self._write("POST", "pulls", wanted)
-        if response.status_code in DUPLICATE:  # an attempt whose answer was lost had worked
-            for pull in self.pulls("open"):
-                if pull.branch == branch:
-                    return pull
-        return Pull.of(self._json(response))
+        # An attempt whose answer was lost may have worked.
+        if response.status_code in DUPLICATE and (pull := self.pull_from(branch, "open")):
+            return pull
+        pull = Pull.of(self._json(response))
+        if not self._is_ours(pull):
+            log.warning("The token is that of `%s`: correct `delivery.account`.", pull.author)
+        return pull
+
+    def _is_ours(self, pull: Pull) -> bool:
+        return pull.author.casefold() == self.settings.account.casefold()
+
+    def _listed(self, state: str, **filters: str) -> Iterator[Pull]:
+        size, most = PAGE[self.settings.provider]
+        for page in itertools.count(1):
+            # By number and not by the link's address, which would take the token wherever it led.
+            query = {"state": state, "page": page, size: most, **filters}
+            response = self._send("GET", f"{self._repository}/pulls", params=query)
+            yield from (listed := [*map(Pull.of, self._json(response))])
+            if not listed or "next" not in response.links:
+                return
 
     def edit_pull(self, number: int, **changes: str) -> None:
         self._json(self._write("PATCH", f"pulls/{number}", changes))

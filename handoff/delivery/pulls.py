@@ -35,7 +35,7 @@ class Pulls:
             return None
         if last.number:
             pull = self.site.pull(last.number)
-        elif pull := next((p for p in self.site.pulls("all") if p.branch == last.branch), None):
+        elif pull := self.site.pull_from(last.branch):
             last = self._record(last, state=PullState.OPEN, number=pull.number, url=pull.url)
         else:
             return None
@@ -158,7 +158,9 @@ class Pulls:
     def _hear_of_others(self, batch: Release) -> None:
         """Those of ours that the ledger does not have as open: reopened, or from a lost ledger."""
         known = {each.number for each in self.ledger.all(PullRequestChanged)}
-        for pull in (p for p in self.site.pulls("all") if p.branch.startswith(PREFIX)):
+        # A busy repository has thousands, and those before our last were read when it was opened.
+        found = (*self.site.pulls("open"), *self.site.pulls("all", max(known, default=0)))
+        for pull in (p for p in found if p.branch.startswith(PREFIX)):
             if pull.open:
                 raise Later(f"{pull.url} is still open")
             refused = {*description.listed(pull.body)} & {*batch.ids}

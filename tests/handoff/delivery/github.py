@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
 TOKENS = {"bot": "token-of-the-bot", "person": "token-of-a-person"}
+TOKENS["github-actions[bot]"] = "token-of-an-installation"
 REPOSITORY = "person/shop"
 
 
@@ -30,6 +31,8 @@ class GitHub(ThreadingHTTPServer):
         return subprocess.check_output(["git", *identity, *args], cwd=self.bare, text=True).strip()
 
     def api(self, method, path, query, data, login):
+        if path == "/user" and login and login.endswith("[bot]"):
+            return 403, {"message": "Resource not accessible by integration"}
         if path == "/user":
             return (200, {"login": login}) if login else (401, {"message": "Bad credentials"})
         found = re.fullmatch(rf"/repos/{REPOSITORY}(?:/(pulls|issues)(?:/(\d+)(/\w+)?)?)?", path)
@@ -65,6 +68,8 @@ class GitHub(ThreadingHTTPServer):
 
     def listed(self, query):
         wanted = [p for p in self.pulls[::-1] if query.get("state", "open") in ("all", p["state"])]
+        if head := query.get("head"):
+            wanted = [p for p in wanted if head == f"person:{p['head']['ref']}"]
         page, size = int(query.get("page", 1)), min(int(query.get("per_page", 30)), 100)
         link = {"Link": f'<{self.url}/api/v3/repositories/1/pulls?page={page + 1}>; rel="next"'}
         return 200, wanted[(page - 1) * size : page * size], link if wanted[page * size :] else {}

@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from handoff.delivery.hosting import Hosting, Later
+from handoff.delivery.hosting import Hosting, Later, api_of
 from handoff.moves.state import open_pull_requests
 from ouroboros.campaign.stop import Stopped
 from ouroboros.errors import CannotRun
@@ -28,7 +28,7 @@ def test_a_pull_request_is_opened_updated_closed_and_not_reopened(site, office_o
     assert office.deliver() is None
     (pull,) = site.pulls()
     assert (pull["title"], on_branch(office, pull)) == ("Simplify a", ["Simplify a"])
-    assert "| 1 test passed, 7 calls compared, 9 of 10 mutants killed |" in pull["body"]
+    assert "| searched; 1 test passed, 7 calls compared, 9 of 10 mutants killed |" in pull["body"]
     assert pull["html_url"] in office.ledger.last(Noted).markdown()
     assert [p.number for p in open_pull_requests(office.target.settings, office.ledger)] == [1]
 
@@ -148,14 +148,14 @@ def test_a_refusal_is_found_on_the_site_when_the_ledger_has_none(github, office_
     office = office_on(github.site)
     body = "<!-- ouroboros: a -->x<!-- /ouroboros -->"
     github.opened({"title": "Old", "head": "ouroboros/simplify-0", "body": body}, "bot")
-    for number in range(60):
+    for number in range(120):
         github.opened({"title": "Theirs", "head": f"work-{number}"}, "person")
     office.simplify("a")
     assert "is still open" in office.deliver()
     github.pulls[0]["state"] = "closed"
     office.deliver()
     office.deliver()
-    assert (office.ledger.subjects(Declined), len(github.pulls)) == ({"a"}, 61)
+    assert (office.ledger.subjects(Declined), len(github.pulls)) == ({"a"}, 121)
 
 
 def test_the_client_retries_and_a_lost_answer_opens_no_second_pull_request(github):
@@ -187,3 +187,31 @@ def test_a_bad_token_does_not_make_a_pull_request_look_deleted(github, office_on
     with pytest.raises(CannotRun, match="404"):
         office.deliver()
     assert (office.live.release.ids, office.ledger.subjects(Declined)) == (("a",), set())
+
+
+def test_a_token_that_has_no_user_delivers_as_its_bot(github, office_on, monkeypatch):
+    monkeypatch.setenv("OUROBOROS_TOKEN", TOKENS["github-actions[bot]"])
+    with pytest.raises(CannotRun, match="has no user"):
+        Hosting(DeliverySettings(**github.site.settings)).identify()
+    office = office_on(github.site, account="github-actions[bot]")
+    for name in "ab":
+        office.simplify(name)
+        assert office.deliver() is None
+    (pull,) = github.pulls
+    assert on_branch(office, pull) == ["Simplify a", "Simplify b"]
+
+
+def test_our_pull_request_is_found_in_one_request_among_many(github):
+    for number in range(250):
+        github.opened({"title": "Work", "head": f"work-{number}"}, "bot")
+    assert Hosting(DeliverySettings(**github.site.settings)).pull_from("work-3").number == 4
+    assert len(github.seen) == 1
+
+
+def test_each_kind_of_github_has_its_api():
+    sites = ("https://github.com", "https://team.ghe.com", "https://git.example.org")
+    assert [api_of(DeliverySettings(url=url)) for url in sites] == [
+        "https://api.github.com",
+        "https://api.team.ghe.com",
+        "https://git.example.org/api/v3",
+    ]
