@@ -11,6 +11,7 @@ from typing import Any
 import httpx
 import uvicorn
 
+from handoff.service import interim
 from handoff.service.instance import Instance, Served
 from handoff.service.messages import Request, end_to_end, header
 from handoff.service.router import Router
@@ -36,7 +37,8 @@ class _ClientLeft(Exception):
 class _Upload(httpx.AsyncByteStream):
     """A request's body as it arrives, of which a small one is kept."""
 
-    def __init__(self, first: Message, receive: Receive, limit: int) -> None:
+    def __init__(self, scope: Message, first: Message, receive: Receive, limit: int) -> None:
+        self.scope = scope
         self._receive, self._limit = receive, limit
         self._first = first.get("body", b"")
         self._kept: bytearray | None = bytearray(self._first)
@@ -71,7 +73,7 @@ class Proxy:
         if scope["method"] == "CONNECT" or upgrade == b"websocket":
             await _refuse(send, 501, "WebSockets and CONNECT are not proxied.")
         elif (first := await receive())["type"] == "http.request":
-            upload = _Upload(first, receive, self._service.shadow.body_kb * 1024)
+            upload = _Upload(scope, first, receive, self._service.shadow.body_kb * 1024)
             with contextlib.suppress(_ClientLeft):
                 await self._pass_on(_request(scope), upload, receive, send)
 
@@ -108,7 +110,7 @@ class Proxy:
         if _is_repeatable(request, upload):
             instance.unanswered[began] = request
         try:
-            async with self._upstream.exchange(process.port, outgoing) as response:
+            async with self._upstream.exchange(process.port, outgoing, upload.scope) as response:
                 status = response.status_code
                 self._note(instance, request, upload, status, began)
                 await _relay(response, receive, send)
@@ -143,7 +145,7 @@ class Proxy:
             date_header=False,
             proxy_headers=False,
             interface="asgi3",
-            http="h11",
+            http=interim.Protocol,
             ws="none",
             lifespan="off",
             access_log=False,
@@ -201,6 +203,7 @@ def _request(scope: Message) -> Request:
     # Our server has answered `expect` already.
     headers = [pair for pair in end_to_end(given) if pair[0] not in (b"expect", b"x-forwarded-for")]
     headers.append((b"x-forwarded-for", b", ".join(chain)))
+    headers.append((b"via", b"%s ouroboros" % scope["http_version"].encode()))
     for name, default in ((b"host", b"localhost"), (b"x-forwarded-proto", b"http")):
         if header(headers, name) is None:
             headers.append((name, default))

@@ -80,8 +80,24 @@ def test_a_request_arrives_as_it_was_sent_less_its_hop_by_hop_headers(front):
     assert seen["target"] == "//a/../b%2Fc?x=%ff&x=+"
     assert seen["headers"] == [
         *(["host", "shop"], ["accept", "a"], ["accept", "b"]),
-        *(["x-forwarded-for", "192.0.2.1, 127.0.0.1"], ["x-forwarded-proto", "http"]),
+        *(["x-forwarded-for", "192.0.2.1, 127.0.0.1"], ["via", "1.1 ouroboros"]),
+        ["x-forwarded-proto", "http"],
     ]
+
+
+def test_interim_answers_reach_the_clients_that_understand_them(front):
+    hints = b"HTTP/1.1 103 Early Hints\r\nLink: </a.css>; rel=preload\r\n\r\n"
+
+    def hinting(request):
+        request.wfile.write(hints)
+        request.answer(b"HTTP/1.1 103 in a body\r\n\r\n")
+
+    front.serve(hinting)
+    for version, expected in ((b"1.1", hints), (b"1.0", b""), (b"1.1", hints)):
+        with socket.create_connection(front.address) as line:
+            line.sendall(b"GET / HTTP/%s\r\nHost: shop\r\nConnection: close\r\n\r\n" % version)
+            received = line.makefile("rb").read()
+        assert received.startswith(expected + b"HTTP/1.1 200") and received.count(b"a body") == 1
 
 
 def test_an_answer_keeps_its_repeated_headers_and_its_compression(front):
