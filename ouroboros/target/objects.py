@@ -84,7 +84,9 @@ def _copy_partial(
     git(clone, "config", "remote.promisor.url", git(repo, "remote", "get-url", remote))
     git(clone, "config", "remote.promisor.promisor", "true")
     try:
-        packs = _pack(repo, clone, revisions, env, "--revs", "--missing=allow-promisor")
+        listing = ("rev-list", "--objects", "--missing=allow-promisor", "--stdin")
+        present = git(repo, *listing, env=env, stdin=lines(revisions)).split("\n")
+        packs = _pack(repo, clone, [*filter(None, present)], env)
         entries = git(repo, "ls-tree", "-r", "-t", "--full-tree", commit, env=env).split("\n")
         names = [entry.split()[2] for entry in entries if entry.split()[1:2] != ["commit"]]
         names.append(git(repo, "rev-parse", f"{commit}^{{tree}}", env=env))
