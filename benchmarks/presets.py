@@ -110,7 +110,14 @@ def pointed_at(url: str) -> tuple[dict[str, str], dict[str, list[str]]]:
     variables |= {"ANTHROPIC_BASE_URL": url, "GOOGLE_GEMINI_BASE_URL": url}
     provider = f'{{name="local", base_url="{url}/v1", env_key="CODEX_API_KEY"}}'
     return variables | {"OPENAI_API_BASE": f"{url}/v1"}, {
-        "codex": ["-m", "local", "-c", "model_provider=local", "-c", f"model_providers.local={provider}"],
+        "codex": [
+            "-m",
+            "local",
+            "-c",
+            "model_provider=local",
+            "-c",
+            f"model_providers.local={provider}",
+        ],
         "gemini": ["--model", "gemini-2.5-pro"],
         "aider": ["--model", "openai/local"],
     }

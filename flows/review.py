@@ -38,10 +38,10 @@ def offered(ledger: Ledger) -> set[str]:
     """Those that nobody has decided on since they were last offered. A rejection is for good."""
     offers = queries.latest(ledger, Offered, ledger.subjects(Offered) - _settled(ledger))
     reviews = queries.latest(ledger, Reviewed, offers)
-    decided = {
+    answered = {
         r.subject for r in reviews.values() if not r.approved or r.serial > offers[r.subject].serial
     }
-    verdicts = queries.latest(ledger, Judged, offers.keys() - decided)
+    verdicts = queries.latest(ledger, Judged, offers.keys() - answered)
     return {rewrite for rewrite, judged in verdicts.items() if lacks_only_reach(judged.judgement)}
 
 
@@ -56,6 +56,12 @@ def approved(ledger: Ledger) -> set[str]:
         if review.approved and not doubted and all(d.reason == Drop.CONFLICTS for d in drops):
             found.add(rewrite)
     return found
+
+
+def decided(ledger: Ledger) -> set[str]:
+    """Those that have left the contests: rejected, or approved and waiting."""
+    reviews = queries.latest(ledger, Reviewed, ledger.subjects(Reviewed, outcome="rejected"))
+    return approved(ledger) | {rewrite for rewrite, each in reviews.items() if not each.approved}
 
 
 def items(ledger: Ledger, ids: Collection[str], read: Read) -> list[Item]:

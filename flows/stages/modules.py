@@ -5,7 +5,8 @@ from dataclasses import replace
 from functools import partial
 
 import forge
-from flows.stages.standing import Standing, declined, grounds_of, refusals
+from flows import review
+from flows.stages.standing import Standing, grounds_of, refusals
 from flows.stages.state import Cycle, Incumbent
 from forge.parts.assembly import Outdated
 from forge.parts.split import Part, id_of, split
@@ -63,7 +64,8 @@ def standing_of(
     standing.contest = contest_subject(unit, fingerprint)
     held = ledger.all(ContestHeld, subject=standing.contest)
     unions = [each.candidate for each in ledger.all(Combined, subject=standing.contest)]
-    if {*unions} & {*queries.taken_back(ledger), *queries.merged(ledger)}:
+    taken_back = queries.taken_back(ledger)
+    if {*unions} & {*taken_back, *queries.merged(ledger)}:
         return standing  # people have had their say, and a near copy would be no more welcome
     if not held:
         standing.wants_contest = True
@@ -78,7 +80,8 @@ def standing_of(
     news = _enter_fallen(ledger, standing, held, verdicts)
     out = {part for attempt in standing.fallen for part in attempt.candidate.parts}
     parts, outdated = _parts(cycle, incumbent, held)
-    out |= {part for proposed in declined(ledger) for part in proposed.candidate.parts}
+    closed = queries.latest(ledger, Proposed, review.decided(ledger) | taken_back).values()
+    out |= {part for proposed in closed for part in proposed.candidate.parts}
     parts = [p for p in parts if not any(p.needs(each) for each in parts if each.id in out)]
     failed = sum(j.judgement.finished and j.outcome != Verdict.PRESERVED for j in verdicts.values())
     best = best_union(parts, rivals) if failed < limits.verdicts * len(held) else []

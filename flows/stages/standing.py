@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import crucible
 import forge
+from flows import review
 from flows.stages.state import Cycle, Incumbent
 from forge.parts.split import Part
 from handoff.history.merge import Conflict
@@ -107,13 +108,6 @@ def refusals(ledger: Ledger, ids: Collection[str]) -> list[Candidate]:
     return [proposed.candidate for proposed in found if proposed.candidate.refusal]
 
 
-def declined(ledger: Ledger) -> list[Proposed]:
-    """What people took back or rejected."""
-    reviews = queries.latest(ledger, Reviewed, ledger.subjects(Reviewed, outcome="rejected"))
-    rejected = {rewrite for rewrite, review in reviews.items() if not review.approved}
-    return [*queries.latest(ledger, Proposed, rejected | queries.taken_back(ledger)).values()]
-
-
 def _freed(cycle: Cycle, held: ContestHeld) -> bool:
     """Whether a change of strategy that shaped this contest is no longer in force."""
     if not held.contest.shaped_by:
@@ -127,8 +121,9 @@ def _place(cycle: Cycle, incumbent: Incumbent, standing: Standing, proposed: Pro
     ledger, candidate = cycle.ledger, proposed.candidate
     patch = Patch.of(ledger, proposed)
     judged = ledger.last(Judged, subject=candidate.id)
-    if review := ledger.last(Reviewed, subject=candidate.id):  # it has left the contest
-        reason = f"It was {review}."
+    decision = ledger.last(Reviewed, subject=candidate.id)
+    if decision and candidate.id in review.decided(ledger):
+        reason = f"It was {decision}."
         standing.fallen.append(Attempt(candidate=candidate.but(edits=patch.after), reason=reason))
         return True
     if judged and not judged.judgement.finished and judged.cycle == ledger.cycle:

@@ -23,6 +23,9 @@ from ouroboros.target import Target
 from ouroboros.target.layout import is_judge
 from ouroboros.target.parity import WHOLE_SUITE
 
+MOST_TESTS = 40
+"""For telling whether two rewrites need each other. A missed need costs gain, not safety."""
+
 
 @dataclass(frozen=True)
 class PartsGate:
@@ -107,8 +110,8 @@ class PartsGate:
             users = [part for part in parts if part.calls_privately(helper)]
             units = units_of([helper, *users])
             covering = (self.checks.baseline.covering.get(str(unit), ()) for unit in units)
-            tests = {test for each in covering for test in each}
-            fails = functools.partial(self.checks.of_tests, sorted(tests))
+            tests = sorted({test for each in covering for test in each})
+            fails = functools.partial(self.checks.of_tests, tests[:: 1 + len(tests) // MOST_TESTS])
             if (
                 users
                 and tests

@@ -57,11 +57,11 @@ command = {json.dumps(["python", "-c", SCRIPT, NEW])}
 """
 
 
-def test_a_module_lands_in_parts_and_a_person_approves_the_rest(shop, ouroboros):
+def test_a_module_lands_in_parts_and_a_person_approves_the_rest(shop, direct):
     project = shop({"lib.py": OLD, "test_lib.py": TESTS + MORE_TESTS})
 
     def do(*arguments, **more):
-        return ouroboros(project, *arguments, settings=SETTINGS, **more)
+        return direct(project, *arguments, settings=SETTINGS, **more)
 
     def live():
         return project.git("show", "ouroboros/live:lib.py")
@@ -87,7 +87,10 @@ def test_a_module_lands_in_parts_and_a_person_approves_the_rest(shop, ouroboros)
     assert [story["id"] for story in second["rewrites"]] == [part["id"]]
     assert LABEL.strip() in live() and second["score"] == first["score"]
     assert do("show", part["id"])["judgement"]["verdict"] == "unproven"
-    assert "approved by A. Person" in do("show", part["id"])["judgement"]["reason"]
+    assert "approved by A. Person" in " ".join(project.git("log", "-1", "ouroboros/live").split())
     readings = {r["criterion"]: r["value"] for r in do("gates")["gates"][0]["readings"]}
     assert readings["rewrites"].startswith("1 ")
     assert "is live" in do("reject", part["id"])["error"]
+
+    project.commit({"notes.txt": "People go on committing."})
+    assert do("run", "--only", "lib.py")["advanced"] and LABEL.strip() in live()
