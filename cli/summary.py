@@ -111,7 +111,8 @@ def _mark(gate: GateResult, reading: Reading) -> str:
 
 def _reading(reading: Reading) -> str:
     forecast = f"; {reading.forecast}" if reading.forecast and not reading.holds else ""
-    return f"{reading.value} (wanted: {reading.wanted}){forecast}"
+    fix = f". {reading.fix}" if reading.fix and not reading.holds else ""
+    return f"{reading.value} (wanted: {reading.wanted}){forecast}{fix}"
 
 
 def _conduct(report: Report) -> None:
@@ -176,7 +177,7 @@ def _next_steps(report: Report, repo: Path, everything: bool) -> list[tuple[str,
     if report.next == UNTIL_RESUMED:
         steps.append(("Go on:", f"ouroboros resume{where}"))
     elif any(gate.blocks for gate in report.gates):
-        steps.append(("Blocked:", "keep running cycles; verified work waits for the gate"))
+        steps.append(("Blocked:", "meet what the gate asks, or waive it; verified work waits"))
     elif report.status != Status.UNCHANGED or report.reason or report.waiting:
         steps.append(("Go on:", f"ouroboros run{where}"))
     return steps

@@ -24,8 +24,7 @@ from flows.stages import (
 )
 from flows.stages.standing import Standing, standing_of
 from flows.stages.state import Cycle, Incumbent
-from handoff.moves import measuring
-from handoff.releases.live import Overtaken
+from handoff import Overtaken
 from ouroboros import wording
 from ouroboros.campaign.report import Report
 from ouroboros.campaign.stop import Stopped
@@ -109,7 +108,7 @@ def wake(cycle: Cycle) -> str | None:
 
 
 def mirror(cycle: Cycle) -> Incumbent:
-    release = cycle.live.release
+    release = cycle.handoff.release
     assert release is not None, "waking makes one"
     incumbent = runs.task("survey", steps.survey, cycle, release)
     artifacts.publish_hotspots(cycle, incumbent)
@@ -153,7 +152,7 @@ def handoff(
     except sweeping.OutOfBounds as why:
         return Status.UNCHANGED, str(why)
     if status == Status.PROMOTED:  # or until the next cycle the gates would seem to fail
-        runs.task("measure for the gates", measuring.measured, cycle.target, cycle.live)
+        runs.task("measure for the gates", cycle.handoff.measure)
     return status, reason or note
 
 

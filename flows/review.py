@@ -7,12 +7,12 @@ from pathlib import Path
 
 from forge.parts.assembly import Outdated
 from forge.parts.unions import Read, carried
-from handoff.history.commits import version_of
+from handoff import version_of
 from ouroboros import source
 from ouroboros.contest import Candidate
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger, queries
-from ouroboros.ledger.entries import Drop, Dropped, Judged, Proposed, Switched
+from ouroboros.ledger.entries import Drop, Dropped, Judged, Proposed
 from ouroboros.ledger.parts import Offered, Reviewed, admits, lacks_only_reach, unreached_lines
 from ouroboros.metrics import cost
 from ouroboros.records import Judgement, Verdict
@@ -79,11 +79,11 @@ def items(ledger: Ledger, ids: Collection[str], read: Read) -> list[Item]:
 
 
 def on_live(repo: Path, ledger: Ledger, ids: Collection[str]) -> list[Item]:
-    switched = ledger.last(Switched)
-    if not (ids and switched):
+    release = queries.live(ledger)
+    if not (ids and release):
         return []
     clone = open_clone(repo)
-    return items(ledger, ids, partial(clone.read, version_of(clone, switched.release)))
+    return items(ledger, ids, partial(clone.read, version_of(clone, release)))
 
 
 def approve(repo: Path, ledger: Ledger, prefix: str, by: str, reason: str) -> Reviewed:
@@ -135,6 +135,6 @@ def _undecided(ledger: Ledger, prefix: str) -> str:
 
 
 def _settled(ledger: Ledger) -> set[str]:
-    switched = ledger.last(Switched)
-    live = switched.release.ids if switched else ()
+    release = queries.live(ledger)
+    live = release.ids if release else ()
     return {*live, *queries.merged(ledger), *queries.taken_back(ledger)}

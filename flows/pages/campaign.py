@@ -87,4 +87,7 @@ def _gate(gate: GateResult) -> Table:
 
 def _reading(gate: GateResult, reading: Reading) -> tuple[str, ...]:
     state = "ok" if reading.holds else FAILS if gate.due else "not yet"
-    return reading.criterion, state, reading.value, reading.wanted, reading.forecast
+    wanted = (
+        f"{reading.wanted}. {reading.fix}" if reading.fix and not reading.holds else reading.wanted
+    )
+    return reading.criterion, state, reading.value, wanted, reading.forecast

@@ -9,8 +9,7 @@ import forge
 from flows import review
 from flows.stages.state import Cycle, Incumbent
 from forge.parts.split import Part
-from handoff.history.merge import Conflict
-from handoff.history.patch import Patch
+from handoff import Conflict, Patch
 from ouroboros.contest import Attempt, Candidate, Refusal
 from ouroboros.learning.recall import strategies_in_force
 from ouroboros.ledger import Ledger, queries

@@ -6,8 +6,8 @@ import logging
 import mirror
 from flows.stages.state import Cycle, Incumbent
 from forge.agents.roster import agents_of
-from handoff.history.commits import version_of
-from handoff.moves import measuring
+from forge.taste.linters import check_linters
+from handoff import version_of
 from ouroboros import source, wording
 from ouroboros.campaign.lanes import Bounds, in_lane
 from ouroboros.errors import CannotRun
@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 def survey(cycle: Cycle, release: Release) -> Incumbent:
     version = version_of(cycle.target.clone, release)
+    check_linters(cycle.target, version)
     baseline = baseline_of(cycle.target, cycle.ledger, version)
     spec = write_spec(cycle, release, baseline)
     for path, why in spec.skipped.items():
@@ -61,7 +62,7 @@ def write_spec(cycle: Cycle, release: Release, baseline: Baseline) -> Spec:
 
 
 def check_gates(cycle: Cycle) -> list[GateResult]:
-    return measuring.check_gates(cycle.target, cycle.live, cycle.ready)
+    return cycle.handoff.check_gates(cycle.ready)
 
 
 def require_unit(target: Target, version: Version, only: Unit) -> None:

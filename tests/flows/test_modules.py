@@ -87,7 +87,7 @@ def test_a_module_lands_in_parts_and_a_person_approves_the_rest(shop, direct):
     assert [story["id"] for story in second["rewrites"]] == [part["id"]]
     assert LABEL.strip() in live() and second["score"] == first["score"]
     assert do("show", part["id"])["judgement"]["verdict"] == "unproven"
-    assert "approved by A. Person" in " ".join(project.git("log", "-1", "ouroboros/live").split())
+    assert "approved by A. Person" in do("show", part["id"])["judgement"]["reason"]
     readings = {r["criterion"]: r["value"] for r in do("gates")["gates"][0]["readings"]}
     assert readings["rewrites"].startswith("1 ")
     assert "is live" in do("reject", part["id"])["error"]
