@@ -1,16 +1,18 @@
 """Kill real cycles at seeded moments, stop one in each stage, and look at what is left.
 
-    python benchmarks/faults.py [--kills 50] [--seed 0]
+    python benchmarks/faults.py [--kills 50] [--seed 0] [--aimed]
 
 In each round a person commits a new module to a tiny project and deletes an old one, so a cycle
 has to advance the base, carry a rewrite, drop another, and find, judge and promote a third. It is
 killed and run again until it gets through. A moment is a number of ledger entries and a delay
 after the last of them, so that a seed hits much the same places on any machine. Every other round
-runs without bubblewrap. Exits with 1 if any check fails.
+runs without bubblewrap. --aimed adds kills where chance seldom lands: inside a verdict, and before
+each step of a promotion's switch. Exits with 1 if any check fails.
 """
 
 import argparse
 import contextlib
+import inspect
 import json
 import os
 import random
@@ -28,6 +30,7 @@ import httpx
 import psutil
 
 from flows.engine.server import Server, server_for_cycle
+from handoff.releases.live import Live
 from handoff.releases.slots import Slots
 from ouroboros.campaign import control
 from ouroboros.home import home, target_home
@@ -63,7 +66,38 @@ crucible.executions = 200
 sandbox.bubblewrap = {}
 agents = [{{name = "rules", kind = "rules"}}]
 """
-MOST_ENTRIES = 24
+MOST_ENTRIES = 28
+# The command, but it kills itself before the given statement of the switch that promotes.
+AIMED = """
+import os, signal, sys
+from cli.main import main
+from handoff.releases.live import Live
+
+line, switch = int(sys.argv.pop()), Live.switch
+
+def trace(frame, event, _):
+    if frame.f_code is not switch.__code__ or frame.f_locals["move"] != "promote":
+        return None
+    if frame.f_lineno == line:
+        os.kill(os.getpid(), signal.SIGKILL)
+    return trace
+
+def traced(*given, **more):
+    sys.settrace(trace)
+    switch(*given, **more)
+
+Live.switch = traced
+main()
+"""
+SWITCH_STEPS = {
+    "before the release is kept": "branch.keep(",
+    "before the slot is filled": "self.slots.put(",
+    "before the intent": "self.ledger.append(intent",
+    "before the link": "self._point_at(",
+    "before the record": "self.ledger.append(Switched",
+    "before the branch": "self._publish(",
+}
+DELAYS_IN_A_VERDICT_S = (0, 0.5, 1.5)
 SWITCHES = (Switching, Switched)
 STAGES = {
     "before Prefect": "baseline",
@@ -113,9 +147,11 @@ class Trial:
         self.git("add", "--all")
         self.git("commit", "--quiet", "--message", f"Add {name}")
 
-    def start(self) -> "subprocess.Popen[bytes]":
+    def start(self, fatal_line: int = 0) -> "subprocess.Popen[bytes]":
         with (self.root / "log").open("ab") as log, (self.root / "report").open("wb") as report:
             command = [str(OUROBOROS), "run", str(self.repo), "--json"]
+            if fatal_line:
+                command = [sys.executable, "-P", "-c", AIMED, *command[1:], str(fatal_line)]
             return subprocess.Popen(command, stdout=report, stderr=log, start_new_session=True)
 
     def rows(self, after: int = 0) -> list[tuple[int, str, str]]:
@@ -206,6 +242,28 @@ class Trial:
         kind = self.rows()[-1][1]
         return "in a switch" if kind == "Switching" else self.step(mark).partition(":")[0]
 
+    def kill_in_verdict(self, delay: float) -> bool:
+        """That long after the Crucible has started a process. False if the verdict came first."""
+        mark, process = self.rows()[-1][0], self.start()
+        wait(lambda: process.poll() is not None or self.step(mark).startswith("verdict"))
+        wait(lambda: process.poll() is not None or self.processes(process.pid))
+        time.sleep(delay)
+        process.kill()
+        process.wait()
+        self.require("orphans", wait(lambda: not self.processes(), 2), self.processes())
+        self.check_live()
+        return self.step(mark).startswith("verdict") and not self.ledger.last(Judged, after=mark)
+
+    def kill_in_switch(self, statement: str) -> bool:
+        """Returns whether the new release is live."""
+        source, first = inspect.getsourcelines(Live.switch)
+        line = first + next(n for n, text in enumerate(source) if statement in text)
+        if (status := self.start(line).wait()) != -signal.SIGKILL:
+            sys.exit(f"No kill came before {statement} (exit {status}).")
+        self.require("orphans", wait(lambda: not self.processes(), 2), self.processes())
+        self.check_live()
+        return (self.slots.current / f"m{self.round}.py").read_text() != CODE
+
     def step(self, after: int) -> str:
         if self.ledger.last(StateChecked, after=after) is None:
             return "state check"
@@ -222,6 +280,7 @@ class Trial:
         quiet = time.monotonic() - ordered
         wait(lambda: process.poll() is not None or self.ledger.last(StopAsked, after=mark))
         seen, status = self.outside(), process.wait()
+        exited = time.monotonic() - ordered
         heard = self.ledger.last(StopAsked, after=mark)
         if heard is None or status != 3:
             sys.exit(f"The stop in {stage} was not acknowledged (exit {status}).")
@@ -232,9 +291,8 @@ class Trial:
         self.check_at_rest()
         control.resume(self.repo, self.ledger)
         answered, where = (heard.at - heard.asked).total_seconds(), self.step(mark).partition(":")
-        print(
-            f"| {stage} | {where[0]} | {children} | {quiet:.2f} s | {answered:.2f} s |", flush=True
-        )
+        times = " | ".join(f"{seconds:.2f} s" for seconds in (quiet, answered, exited))
+        print(f"| {stage} | {where[0]} | {children} | {times} |", flush=True)
 
 
 def wait(condition: Callable[[], object], seconds: float = 600) -> bool:
@@ -244,14 +302,32 @@ def wait(condition: Callable[[], object], seconds: float = 600) -> bool:
     return met
 
 
-def run(trial: Trial, kills: int, chance: random.Random) -> None:
+def aim(trial: Trial) -> None:
+    trial.next_round()
+    for delay in DELAYS_IN_A_VERDICT_S:
+        inside = trial.kill_in_verdict(delay)
+        print(
+            f"Killed {delay} s into a verdict: {'inside it' if inside else 'too late'}", flush=True
+        )
+    for step, statement in SWITCH_STEPS.items():
+        arrived = trial.kill_in_switch(statement)
+        print(f"Killed {step}: live is the {'new' if arrived else 'old'} release", flush=True)
+        if arrived:
+            trial.check_round(trial.start().wait())
+            trial.next_round()
+
+
+def run(trial: Trial, kills: int, chance: random.Random, aimed: bool) -> None:
     trial.next_round()
     trial.check_round(trial.start().wait())
     trial.next_round()
-    print("| stop in | step | children | ended after | acknowledged after |\n" + "| --- " * 5 + "|")
+    print("| stop in | step | children | ended after | acknowledged after | exit after |")
+    print("| --- " * 6 + "|")
     for stage, step in STAGES.items():
         trial.stop(stage, step)
     trial.check_round(trial.start().wait())
+    if aimed:
+        aim(trial)
     hits = Counter[str]()
     while hits.total() < kills:
         trial.next_round()
@@ -271,6 +347,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--aimed", action="store_true")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder).resolve()
@@ -281,7 +358,7 @@ def main() -> None:
         with server_for_cycle() as server:
             server.wait_until_ready()
             trial = Trial(root, server)
-            run(trial, arguments.kills, random.Random(arguments.seed))
+            run(trial, arguments.kills, random.Random(arguments.seed), arguments.aimed)
     sys.exit(bool(trial.faults))
 
 

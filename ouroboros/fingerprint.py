@@ -51,17 +51,20 @@ def _editable(packages: Path) -> Iterator[Path]:
 
 
 def _contents(root: Path) -> Iterator[tuple[str, str]]:
+    """With plain strings, as pathlib would take longer than reading the files."""
     for folder, inner, names in os.walk(root):
         yield from ((name, "") for name in inner if name.endswith(METADATA))  # with the version
-        inner[:] = [name for name in inner if _may_hold_modules(Path(folder, name))]
-        for file in (Path(folder, name) for name in names):
+        inner[:] = [name for name in inner if _may_hold_modules(folder, name)]
+        within = folder.removeprefix(str(root))
+        for name in names:
             with contextlib.suppress(OSError):
-                if file.suffix == ".so":  # these run to gigabytes
-                    yield str(file.relative_to(root)), str(file.stat().st_size)
-                elif file.suffix == ".py" and not file.name.startswith("__editable__"):
-                    yield str(file.relative_to(root)), hashlib.sha256(file.read_bytes()).hexdigest()
+                if name.endswith(".so"):  # these run to gigabytes
+                    yield f"{within}/{name}", str(os.path.getsize(f"{folder}/{name}"))
+                elif name.endswith(".py") and not name.startswith("__editable__"):
+                    with open(f"{folder}/{name}", "rb", buffering=0) as file:
+                        yield f"{within}/{name}", hashlib.sha256(file.read()).hexdigest()
 
 
-def _may_hold_modules(folder: Path) -> bool:
-    named = folder.name.isidentifier() and folder.name not in ("__pycache__", "node_modules")
-    return named and not os.path.exists(folder / "pyvenv.cfg")
+def _may_hold_modules(parent: str, name: str) -> bool:
+    named = name.isidentifier() and name not in ("__pycache__", "node_modules")
+    return named and not os.path.exists(f"{parent}/{name}/pyvenv.cfg")

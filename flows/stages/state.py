@@ -21,7 +21,6 @@ from ouroboros.target.target import LEAST_FREE_BYTES
 
 if TYPE_CHECKING:
     from flows.stages.cluster import Cluster
-    from handoff.releases.live import Live
 
 
 @dataclass
@@ -57,10 +56,6 @@ class Cycle:
     @property
     def handoff(self) -> Handoff:
         return Handoff.of(self.target, self.ledger, self.stop.check)
-
-    @property
-    def live(self) -> "Live":
-        return self.handoff.live
 
     @property
     def jobs(self) -> int:
