@@ -2,7 +2,7 @@
 
     python -m benchmarks.long_campaign [--cycles 200] [--stand-ins]
 
-The cycles are spread over 90 days of an injected clock, so the gates fall due. Before each, a person
+The cycles are spread over 90 days of an injected clock, so gates fall due. Before each, a person
 commits to a tiny project; every tenth commit replaces a module with one that can be simplified, and
 one promotion is rolled back. Prefect is left out. With --stand-ins, so are the Forge, the Crucible
 and the suite, which leaves just the work that could grow with the campaign's past.

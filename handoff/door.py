@@ -19,7 +19,7 @@ from handoff.history.settings import settings_of
 from handoff.moves import aftercare, by_hand, measuring, promotion, recheck, state
 from handoff.moves.advance import Judge, advance, is_held_back
 from handoff.moves.drill import drill_by_hand
-from handoff.releases import branch, notes, undo
+from handoff.releases import branch, notes, ownership, undo
 from handoff.releases.health import Staging
 from handoff.releases.live import Live
 from handoff.releases.waiting import Check, carry_on
@@ -142,7 +142,7 @@ class Handoff:
 
     def require_own_branch(self) -> None:
         """Refuse a repository whose `ouroboros/live` is another campaign's."""
-        branch.require_known(self.clone, self.ledger)
+        ownership.require_known(self.clone, self.ledger)
 
     def begin(self) -> None:
         """Record day 0 and fix the branch, unless that was done."""
@@ -218,7 +218,7 @@ class Handoff:
 
     def start_over(self) -> list[str]:
         """Give up the campaign that left `ouroboros/live`. Returns its commits."""
-        return branch.give_up(self.clone, self.ledger)
+        return ownership.give_up(self.clone, self.ledger)
 
     @functools.cached_property
     def live(self) -> Live:

@@ -96,7 +96,7 @@ class Hosting:
             raise CannotRun(f"The variable {settings.token_variable} holds no token.", fix)
         self._local = is_loopback(httpx.URL(settings.url).host)
         self._repository = f"/repos/{settings.repository}"
-        self._identified = False
+        self._identified, self._has_user = False, True
         self._not_before = not_before
         headers = {"authorization": f"Bearer {self._token}", "user-agent": "ouroboros"}
         if settings.provider == "github":
@@ -120,7 +120,7 @@ class Hosting:
     def git_environment(self) -> dict[str, str]:
         """Gives git this token and no other, outside its arguments, which anyone can read."""
         self.identify()
-        user = "x-access-token" if self.settings.account.endswith(BOT) else self.settings.account
+        user = self.settings.account if self._has_user else "x-access-token"
         pair = base64.b64encode(f"{user}:{self._token}".encode()).decode()
         config = {
             "http.extraHeader": f"Authorization: Basic {pair}",
@@ -139,12 +139,9 @@ class Hosting:
         response, wanted = self._send("GET", "/user"), self.settings.account
         variable = self.settings.token_variable
         if self.settings.provider == "github" and response.status_code == 403:
-            # The token of an App or of Actions has no user. So it is no person's, at least.
+            # The token of an App or of Actions has no user. A pull request will show whose it is.
             self._json(self._send("GET", self._repository))
-            if not wanted.endswith(BOT):
-                cause = f"{variable} has no user, so it is not a token of `{wanted}`."
-                fix = 'Set `delivery.account` to "github-actions[bot]", or to "APP-NAME[bot]".'
-                raise CannotRun(cause, fix)
+            self._has_user = False
         elif (login := self._json(response)["login"]).casefold() != wanted.casefold():
             cause = f"{variable} is a token of `{login}`, not `{wanted}`."
             raise CannotRun(cause, "Use that account's token, or correct `delivery.account`.")
@@ -182,7 +179,8 @@ class Hosting:
         return pull
 
     def _is_ours(self, pull: Pull) -> bool:
-        return pull.author.casefold() == self.settings.account.casefold()
+        account = self.settings.account.casefold()
+        return pull.author.casefold() in (account, account + BOT)
 
     def _listed(self, state: str, **filters: str) -> Iterator[Pull]:
         size, most = PAGE[self.settings.provider]

@@ -8,7 +8,7 @@ from pathlib import Path
 from handoff.delivery.deliver import Delivery
 from handoff.history.base import base_branch, fetch_base, fix_branch
 from handoff.moves.advance import advance
-from handoff.releases import branch
+from handoff.releases import branch, ownership
 from handoff.releases.health import Staging
 from handoff.releases.live import Live, Overtaken
 from handoff.releases.notes import write_notes
@@ -81,7 +81,7 @@ def first_release(targets: Targets, ledger: Ledger) -> None:
         with ledger.lock("cycle", wait=False):
             clone = open_clone(targets.repo)
             branch.require_room(clone)
-            branch.require_known(clone, ledger)
+            ownership.require_known(clone, ledger)
             followed = base_branch(clone, ledger, targets.settings)
             target = targets.at(base := fetch_base(clone, followed))
             checkouts.note(ledger, targets.repo)

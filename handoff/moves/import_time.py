@@ -151,7 +151,10 @@ def _times(
 def _alone(modules: Sequence[str], copy: Copy) -> float:
     command = [str(copy.target.environment.python), "-c", TIMER, *modules]
     done = sandbox.run(command, copy.scratch, copy.test_profile(), TIMEOUT_S)
-    return _seconds(done.output.strip().rpartition("\n")[2])
+    last = done.output.strip().rpartition("\n")[2]
+    if done.status != 0:
+        raise Untimed(last or "the import did not finish")
+    return _seconds(last)
 
 
 def _in_the_suite(modules: Sequence[str], tests: Sequence[str], copy: Copy) -> float:

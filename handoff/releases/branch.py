@@ -4,10 +4,6 @@ import logging
 from collections.abc import Collection
 
 from ouroboros.errors import CannotRun
-from ouroboros.home import home
-from ouroboros.ledger import Ledger, checkouts
-from ouroboros.ledger.entries import Switching
-from ouroboros.ledger.recovery import StartedOver
 from ouroboros.release import LIVE_BRANCH
 from ouroboros.target.clone import Clone
 from ouroboros.target.git import git
@@ -22,47 +18,6 @@ def require_room(clone: Clone) -> None:
     if "ouroboros" in _branches(clone):
         cause = f"git cannot hold both `{LIVE_BRANCH}` and your branch `ouroboros`."
         raise CannotRun(cause, "Rename yours: git branch -m ouroboros NEW-NAME")
-
-
-def require_known(clone: Clone, ledger: Ledger) -> None:
-    """Or a new home would empty the branch, and forget the stop and all that was taken back."""
-    if not (found := _foreign(clone, ledger)):
-        return
-    name = next(iter(found))
-    if ledger.last(Switching):
-        cause = f"`{name}` holds a rewrite that the ledger in {home()} never put there."
-        lost = "If this ledger is an old copy, use the newer one. To go on with this one"
-    else:
-        cause = f"`{name}` shows a campaign, and the ledger in {home()} knows nothing of it."
-        lost = (
-            "Point OUROBOROS_HOME at that campaign's home, or restore it: ouroboros import FILE\n"
-            "To give it up, and begin at day 0"
-        )
-    if clone.folder != ".":
-        cause += " It may be another project's: a repository has one campaign."
-    raise CannotRun(cause, f"{lost}: ouroboros start-over")
-
-
-def give_up(clone: Clone, ledger: Ledger) -> list[str]:
-    """Let cycles take the branch over. The next one saves what it holds."""
-    commits = sorted({*_foreign(clone, ledger).values()})
-    ledger.append(StartedOver(commits=tuple(commits)))
-    checkouts.note(ledger, clone.repo)
-    return commits
-
-
-def _foreign(clone: Clone, ledger: Ledger) -> dict[str, str]:
-    """The commit of each branch that another campaign has left."""
-    begun = ledger.last(Switching) is not None
-    refs = (LIVE_REF,) if begun else (LIVE_REF, f"refs/remotes/*/{LIVE_BRANCH}")
-    shown = "--format=%(refname:lstrip=2) %(objectname) %(trailers:key=Ouroboros-Rewrite,valueonly)"
-    rows = filter(None, map(str.split, git(clone.repo, "for-each-ref", shown, *refs).splitlines()))
-    return {
-        name: commit
-        for name, commit, *rewrites in (row for row in rows if len(row) > 1)
-        if not ledger.last(StartedOver, mentioning=commit)
-        and not (begun and all(ledger.last(Switching, mentioning=f'"{each}"') for each in rewrites))
-    }
 
 
 def keep(clone: Clone, commit: str) -> str:

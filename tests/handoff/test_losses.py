@@ -66,13 +66,16 @@ def test_starting_over_keeps_a_stop_and_the_damaged_file(desk, home, command):
     assert [*home.glob("ledger.db.damaged-*")]
 
 
-@pytest.mark.parametrize("where", ["here", "on the remote"])
+@pytest.mark.parametrize("where", ["here", "on the remote", "merged"])
 def test_a_new_home_leaves_live_alone_until_it_is_given_up(
     desk, where, tmp_path, monkeypatch, command
 ):
     repo, live = desk.project.path, desk.live.release.commit
     if where == "on the remote":
         desk.project.git("clone", "--quiet", ".", repo := tmp_path / "clone")
+    if where == "merged":
+        desk.project.git("merge", "--quiet", "ouroboros/live")
+        desk.project.git("branch", "--delete", "ouroboros/live")
     monkeypatch.setenv("OUROBOROS_HOME", str(tmp_path / "new"))
     assert "knows nothing of it" in command("run", repo)["error"]
     assert not open_ledger(repo).all(CycleStarted)  # so that an import is still possible

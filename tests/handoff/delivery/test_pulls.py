@@ -191,8 +191,6 @@ def test_a_bad_token_does_not_make_a_pull_request_look_deleted(github, office_on
 
 def test_a_token_that_has_no_user_delivers_as_its_bot(github, office_on, monkeypatch):
     monkeypatch.setenv("OUROBOROS_TOKEN", TOKENS["github-actions[bot]"])
-    with pytest.raises(CannotRun, match="has no user"):
-        Hosting(DeliverySettings(**github.site.settings)).identify()
     office = office_on(github.site, account="github-actions[bot]")
     for name in "ab":
         office.simplify(name)
