@@ -31,7 +31,7 @@ import forge
 from crucible import evidence, judging
 from crucible.change.marks import swappable
 from crucible.change.statements import header_only
-from crucible.checks.mutation import Mutant
+from crucible.replay.mutation import Mutant
 from forge.document import functions_in
 from forge.gate import Gate
 from ouroboros.records import Baseline, Unit, Version

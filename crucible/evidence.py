@@ -1,203 +1,171 @@
-"""Gathering the evidence on a change whose tests pass: in place, in shadow, and from mutants."""
+"""Gathering the evidence on a change whose tests pass: in the tests, and in replays."""
 
-import ast
 import logging
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any
 
-from crucible.change.code import Code, Definition
+from crucible.change.code import Definition
+from crucible.change.obligations import Change, Kind, Obligation
 from crucible.change.reach import Changed, Reach
-from crucible.checks import inplace
-from crucible.checks.contract import Surface
-from crucible.checks.mutation import Hunt, Mutant, mutants_of
-from crucible.checks.tester import Tester
 from crucible.inputs import seeds
-from crucible.inputs.cases import Case
-from crucible.inputs.subjects import Subject
-from crucible.inputs.variation.cases import Variation
-from crucible.inputs.variation.clues import Clues
+from crucible.inputs.offered import read_offer
+from crucible.replay.inplace import InPlace, Observed, Observer
+from crucible.replay.mutation import Mutant
 from crucible.replay.pair import Pair
+from crucible.replay.search import Search, variation_for
 from crucible.replay.shadow import Shadow
-from crucible.replay.trials import Trials
+from crucible.replay.trials import Outcome, Trial, Trials
+from ouroboros.probe.messages import Entry
+from ouroboros.records import Offered, Proof
 from ouroboros.target.hosts import HostLost
 
 log = logging.getLogger(__name__)
 
-INVENTED = 20
-MAX_SEEDS = 150
-EXTENSIONS = 2
-# `executions` is for a change of about this many statements and branches, in both versions.
-USUAL_SITES = 40
-CLOCKS = {".time", ".now", ".today", ".utcnow", "random", "time"}
-
 
 @dataclass
 class Evidence:
+    change: Change
+    reach: Reach
+    """Of the functions that are searched."""
+    pair: Pair
     shadow: Shadow
-    in_place: inplace.InPlace
+    in_place: InPlace
+    search: Search
+    subjects: Sequence[tuple[Definition, Definition]]
+    """The functions whose calls are compared in the tests, in each version."""
+    proofs: Mapping[Changed, Proof] = field(default_factory=dict)
     mutants: dict[Changed, list[Mutant]] = field(default_factory=dict)
+    offered: Offered | None = None
+    helpful: list[Trial] = field(default_factory=list)
+    """The offered calls that showed a difference, or reached something new."""
 
-    def observed(self) -> list[inplace.Observed]:
-        repurposed = {subject.definition for subject in self.shadow.repurposed}
-        return [call for call in self.in_place.calls if call.subject not in repurposed]
+    @property
+    def changed(self) -> list[Changed]:
+        return self.reach.changed
+
+    def obligations(
+        self, kind: Kind, among: Collection[Changed]
+    ) -> list[tuple[Obligation, Changed]]:
+        owned = ((each, each.function) for each in self.change.of_kind(kind))
+        return [(each, changed) for each, changed in owned if changed and changed in among]
+
+    def observed(self) -> list[Observed]:
+        return [call for call in self.in_place.calls if call.subject not in self.shadow.repurposed]
 
     def compared(self) -> list[frozenset[int]]:
         """The marks of each call on which both versions agreed."""
-        agreed = (call.marks for call in self.observed() if not call.difference)
+        agreed = (call.marks for call in self.observed() if call.outcome is Outcome.SAME)
         return [*agreed, *(trial.marks for trial in self.shadow.agreed())]
 
     def exercised(self) -> frozenset[int]:
-        return frozenset().union(*self.compared())
+        return frozenset().union(*set(self.compared()))
+
+    def searched(self) -> frozenset[int]:
+        """The marks that varied calls reached, and on which both versions agreed."""
+        return frozenset().union(*{t.marks for t in self.shadow.agreed() if t.case.varied})
+
+    def why_uncompared(self, marks: Collection[int]) -> str | None:
+        """If one of these did run: why that counts for nothing."""
+        whys = [
+            c.why
+            for c in self.observed()
+            if c.outcome is Outcome.PARTLY_SEEN and not c.marks.isdisjoint(marks)
+        ]
+        whys += (why for mark, why in self.shadow.uncompared.items() if mark in marks)
+        if not whys and not self.in_place.ran.isdisjoint(marks):
+            whys = [why for why, _ in self.in_place.discarded.most_common(1)]
+            whys = whys or [
+                "they were made at import, in another thread or by a helper that changed"
+            ]
+        return whys[0] if whys else None
+
+    def discarded(self) -> Counter[str]:
+        partly = Counter(
+            call.why for call in self.in_place.calls if call.outcome is Outcome.PARTLY_SEEN
+        )
+        return self.in_place.discarded + partly + self.shadow.discarded
+
+    def is_open(self, changed: Changed) -> bool:
+        """Whether no difference stands against it so far."""
+        against = (Outcome.DIFFERENT, Outcome.DOUBTFUL, Outcome.PRIVATE)
+        differs = any(
+            call.outcome in against and call.marks & changed.marks for call in self.observed()
+        )
+        return not (differs or changed in self.shadow.settled or self.shadow.doubt_about(changed))
+
+    def try_offer(self, text: str) -> None:
+        """Run calls that someone wrote on both versions."""
+        existing = [each for each in self.changed if each.old]
+        if not existing or not self.pair.replayers_started:
+            return
+        offer = read_offer(text, self.change.old, existing[0].definition)
+        before, trials = self.exercised(), self.shadow.judge(offer.cases)
+        compared = [t for t in trials if t.marks and not t.why]
+        offer.refused.update(
+            t.why or "it does not reach the change" for t in trials if t not in compared
+        )
+        helpful = [t for t in compared if t.outcome is not Outcome.SAME or t.marks - before]
+        self.helpful += helpful
+        so_far = self.offered or Offered()
+        self.offered = Offered(
+            compared=so_far.compared + len(compared),
+            helped=so_far.helped + len(helpful),
+            unusable=offer.refused + Counter(so_far.unusable),
+        )
 
 
-def examine(
+def observe(
     pair: Pair,
-    codes: Sequence[Code],
-    surfaces: Sequence[Surface],
+    change: Change,
     reach: Reach,
+    surfaces: Sequence[Mapping[str, Entry]],
     tests: Sequence[str],
-    settled: Collection[Changed],
 ) -> Evidence:
-    old, new = codes
-    settings = pair.target.settings.crucible
+    """Compare the calls that the tests make, and replay those that are known."""
+    old, new = change.old, change.new
     subjects = [
         (c.old.definition, c.new.definition)
         for c in reach.changed
         if c.old and c.new and c.comparable
     ]
     subjects += [(d, now) for d in reach.callers if (now := new.definitions(d.path).get(d.key[1]))]
-    own = [definition for definition, _ in subjects]
+    own = [
+        *(d for d, _ in subjects),
+        *(c.definition for c in reach.changed if c.comparable and not c.new),
+    ]
     record = [*own, *reach.siblings]
     log.debug("Recording and comparing the calls that %d tests make", len(tests))
-    sides = (side for each in reach.changed for side in (each.old, each.new) if side)
-    uses_sets = any(side.definition.uses_sets for side in sides)
-    in_place = inplace.observe(pair, tests, subjects, record, uses_sets)
+    uses_sets = any(side.definition.uses_sets for each in reach.changed for side in each.sides)
+    in_place = Observer(pair, subjects, uses_sets, old.is_ours).observe(tests, record)
     shared = surfaces[0].keys() & surfaces[1].keys()
     recordings = [in_place.recording, *seeds.record_workload(pair.copies[0], record, shared)]
-    variation = _variation(old, surfaces, reach, recordings, settings.seed)
-    shadow = Shadow(Trials(pair, uses_sets), variation, reach.changed)
-    shadow.settled.update(settled)
+    variation = variation_for(
+        old, reach.changed, surfaces, recordings, pair.target.settings.crucible.seed
+    )
+    shadow = Shadow(Trials(pair, uses_sets, old.is_ours), variation, reach.changed)
     shadow.inner = seeds.inner_functions(old, recordings)
-    recorded = seeds.recorded_cases(old, recordings)
-    for case in recorded:
-        variation.learn(case)
-    seen_in_place = frozenset().union(*(call.marks for call in in_place.calls))
+    entries = ((each, surfaces[0].get(f"{each.module}:{each.key[1]}", {})) for each in own)
+    shadow.called_by_libraries = {each for each, entry in entries if entry.get("overrides")}
+    differing = {call.subject for call in in_place.calls if call.difference}
+    shadow.repurposed.update(filter(shadow.may_have_new_duties, differing))
+    evidence = Evidence(
+        change, reach, pair, shadow, in_place, Search(shadow, change, own), subjects
+    )
     try:
-        _search(shadow, old, own, recorded, _budget(reach, settings.executions), seen_in_place)
+        evidence.search.start(seeds.recorded_cases(old, recordings))
     except HostLost:
         if pair.replayers_started:
             raise
         log.warning("The target cannot be loaded without what its tests are granted: no replays")
-    return Evidence(shadow, in_place)
+    return evidence
 
 
-def hunt(evidence: Evidence, changed: Sequence[Changed], thorough: bool) -> None:
-    """Mutate the changed code. If `thorough`, the tests are asked about every mutant."""
-    shadow, pair, hits = evidence.shadow, evidence.shadow.trials.pair, evidence.in_place.hits
-    settings, exercised = pair.target.settings.crucible, evidence.exercised()
-    understudy = pair.understudy(hits) if thorough and changed and hits else None
-    evidence.mutants = {each: mutants_of(each, exercised, settings.seed) for each in changed}
-    everything = [mutant for mutants in evidence.mutants.values() for mutant in mutants]
-    tester = Tester(understudy() if understudy else pair.hosts[1], hits)
-    with ThreadPoolExecutor(1) as aside:
-        sampled = aside.submit(tester.sample, everything if thorough else ())
-        if shadow.agreed():
-            Hunt(shadow, settings.executions).with_shadow(everything)
-        sampled.result()
-    for each, mutants in evidence.mutants.items():
-        if each not in shadow.settled:
-            _test_survivors(tester, mutants, 1 if thorough else settings.mutation_score)
-
-
-def _test_survivors(tester: Tester, mutants: Sequence[Mutant], wanted: float) -> None:
-    """Until that share is killed."""
-    valid = [mutant for mutant in mutants if mutant.valid]
-    survivors = [mutant for mutant in valid if not mutant.killed]
-    for mutant in survivors:
-        if sum(each.killed for each in valid) >= wanted * len(valid) + 1e-9:
-            return
-        tester.exhaust(mutant)
-
-
-def _budget(reach: Reach, executions: int) -> int:
-    sites = sum(len(each.required) for each in reach.changed)
-    return int(executions * max(1, sites / USUAL_SITES) ** 0.5)
-
-
-def _search(
-    shadow: Shadow,
-    code: Code,
-    subjects: Sequence[Definition],
-    recorded: Sequence[Case],
-    executions: int,
-    in_place: frozenset[int],
-) -> None:
-    target = shadow.trials.pair.target
-    uncallable = {each.definition for each in shadow.changed if not each.comparable}
-    wanted = [c for c in recorded if c.subject.definition not in uncallable]
-    wanted = [
-        c for c in wanted if c.subject.definition in subjects or not c.subject.definition.private
-    ]
-    kept = [
-        case for each in shadow.changed for case in seeds.kept_cases(target, code, each.definition)
-    ]
-    shadow.try_cases([case for case in kept if case.subject.definition not in uncallable])
-    agreed = shadow.try_cases(wanted)
-    # The same call twice shows state that is kept, and results that are shared.
-    shadow.try_cases([t.case.with_steps(*t.case.steps * 2) for t in agreed[:MAX_SEEDS]])
-    invented = (
-        shadow.variation.invent(Subject(each)) for each in subjects for _ in range(INVENTED)
-    )
-    shadow.try_cases([case for case in invented if case])
-    shadow.try_edges(executions // 4)
-    shadow.search(executions // 2)
-    shadow.try_edges(executions // 4)
-    shadow.search(executions // 2)
-    # A lead to follow, or a branch that is yet to be reached, is worth a longer search.
-    for _ in range(EXTENSIONS):
-        reached = frozenset().union(in_place, *(trial.marks for trial in shadow.corpus()))
-        gaps = any(each.required - reached for each in shadow.changed if each not in shadow.settled)
-        if gaps or shadow.variation.leads:
-            shadow.search(executions // 2)
-
-
-def _variation(
-    code: Code,
-    surfaces: Sequence[Surface],
-    reach: Reach,
-    recordings: Sequence[Mapping[str, Any]],
-    seed: int,
-) -> Variation:
-    clues = Clues()
-    variation = Variation(code, clues, seed)
-    for each in reach.changed:
-        for side, surface in zip((each.old, each.new), surfaces, strict=True):
-            if side:
-                clues.read(side.definition, surface)
-                variation.has_clock |= bool(side.definition.mentions & CLOCKS)
-        if each.old:
-            clues.read_ducks(each.old.definition)
-            variation.hints.read_aliases(each.old.definition.path)
-        if (overridable := _overridable(each)) is not None:
-            variation.overridable = sorted({*overridable, *(variation.overridable or ())})
-    clues.read_relatives(code.files.values())
-    for recording in recordings:
-        variation.values.constructors.update(recording.get("constructors", {}))
-    return variation
-
-
-def _overridable(changed: Changed) -> set[str] | None:
-    """If the code names its own class: the members that it reaches by that name."""
-    sides = [side.definition for side in (changed.old, changed.new) if side]
-    classes = sides[0].function.classes
-    named: list[set[str]] = [set(), set()]
-    for found, definition in zip(named, sides, strict=False):
-        for node in (inner for statement in definition.node.body for inner in ast.walk(statement)):
-            match node:
-                case ast.Attribute(value=ast.Name(name), attr=member) if name in classes:
-                    found.add(member)
-                case ast.Name(name) if name in classes:
-                    found.add("")
-    return (named[0] ^ named[1]) - {""} if named[0] or named[1] else None
+def keep_inputs(evidence: Evidence) -> None:
+    """Those that told versions or mutants apart are tried first next time."""
+    for changed in (each for each in evidence.changed if each.old):
+        killers = (mutant.killer for mutant in evidence.mutants.get(changed, ()))
+        offered = (trial for trial in evidence.helpful if trial.marks & changed.marks)
+        useful = (*evidence.shadow.counterexamples_for(changed)[:1], *offered, *killers)
+        if cases := [trial.case for trial in useful if trial and trial.case.varied]:
+            seeds.keep_cases(evidence.pair.target, evidence.change.old, changed.definition, cases)

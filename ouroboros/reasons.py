@@ -3,22 +3,121 @@
 from enum import StrEnum
 from typing import Self
 
+TEST_IT = "Add a test that reaches it."
+APART = "Make that change in a commit of its own, and review it by hand."
+KEEP = "If the change is meant, it is no refactoring. Otherwise restore the old behaviour."
+
 
 class Reason(StrEnum):
     """Its value is the code. Its sentence may have gaps, for the facts of one case."""
 
     sentence: str
+    advice: str
+    """What would settle the matter. Empty where nothing is open."""
 
-    def __new__(cls, code: str, sentence: str) -> Self:
+    def __new__(cls, code: str, sentence: str = "", advice: str = "") -> Self:
         member = str.__new__(cls, code)
-        member._value_, member.sentence = code, sentence
+        member._value_, member.sentence, member.advice = code, sentence, advice
         return member
 
+    # preserved
+    SAME_CODE = "same-code", "No code changed but for its layout and comments."
+    NO_EFFECT = "no-effect", "Nothing that changed alters a value or a function that is in use."
+    IGNORED = "ignored", "It was {how}, and `ignore` in settings says not to hold that against it."
     AGREED = "agreed", "Both versions agreed on {calls} calls{mutants}."
     PROVED = "proved", "Both versions were proved to perform the same operations in the same order."
-    UNREACHED = "unreached", "Some changed lines or branches never ran: they need a test."
+
+    # broken
+    TESTS_FAIL = "tests-fail", "{test} passed before{more}, and now: {what}", KEEP
+
+    # diverged
+    DIFFERS = "differs", "The versions differ in {aspect}.", KEEP
+    CONTRACT = "contract", "The contract is not as it was: {aspect} changed.", KEEP
+    IMPORT_DIFFERS = "import-differs", "Importing it alone differs in {aspect}.", KEEP
     PROVER_FAULT = (
         "prover-fault",
         "The versions differ in {aspect}, although they were proved alike.",
+        "Report this as a fault of Ouroboros.",
     )
-    OUT_OF_TIME = "out-of-time", "Time ran out before it was judged."
+
+    # unproven: files
+    NOT_A_SOURCE = "not-a-source", "It was {how}, and is not among the Python sources.", APART
+    JUDGE_EDITED = (
+        "judge-edited",
+        "A test or its settings were {how}. The base's tests are the ones that judge.",
+        "List it in `ignore` under [crucible], or change it in a commit of its own.",
+    )
+    MODE_CHANGED = "mode-changed", "{what}, which no call shows.", APART
+    UNREADABLE = "unreadable", "It {error}.", "Repair the file."
+
+    # unproven: what happens at import
+    NOT_IMPORTABLE = (
+        "not-importable",
+        "It cannot be imported: {error}",
+        "Install what it needs in the project's environment.",
+    )
+    ACTS_AT_IMPORT = "acts-at-import", "{what}, and no call shows what that does at import.", APART
+    OTHER_IMPORTS = "other-imports", "Only one version imports {names}, which may act.", APART
+    CLASS_CHANGED = "class-changed", "The bases, decorators or fields of the class changed.", APART
+    OVERRIDES = "overrides", "It is {how}, and Python or a base class may use that name.", APART
+    INHERITED = (
+        "inherited",
+        "{aspect} changed, though no test could be written that shows it.",
+        APART,
+    )
+    INCOMPARABLE = "incomparable", "What it depends on changed, and its value {why}.", APART
+    HIDDEN_READER = "hidden-reader", "{what} changed, and {reader} may read it.", APART
+
+    # unproven: the search
+    NO_TESTS = "no-tests", "No test could judge the change.", "Commit a test that passes."
+    UNCALLED = "uncalled", "No call reached it.", TEST_IT
+    UNCOMPARED = (
+        "uncompared",
+        "Some changed code ran only in calls that could not be compared: {why}.",
+        "Add a test that gives it small, plain arguments.",
+    )
+    UNREACHED = (
+        "unreached",
+        "Some changed lines or branches never ran: they need a test.",
+        "Add a test that reaches them, or offer such calls with `--inputs`.",
+    )
+    PRIVATE_DIFFERS = (
+        "private-differs",
+        "The versions differ on this call, though no public caller was shown to see it.",
+        "Restore what it did, or change all its callers with it.",
+    )
+    STATE_DIFFERS = (
+        "state-differs",
+        "The versions differ in private state, though no later call was shown to reveal it.",
+        "Restore that state, or give it a new name.",
+    )
+    DOUBTFUL = "doubtful", "The versions may differ on this call: {why}.", "Look at the call."
+    SWAP_UNSEARCHED = (
+        "swap-unsearched",
+        "No varied call could be compared at `{swap}`.",
+        "Add a test that gives it small, plain arguments.",
+    )
+    SWAP_DIFFERS = (
+        "swap-differs",
+        "The two sides of `{swap}` gave different values, though no outcome was shown to differ.",
+        "Restore the old operation.",
+    )
+    EFFECT_UNSEEN = "effect-unseen", "Only one version has `{swap}`, whose effect is unseen.", APART
+    NO_MUTANTS = "no-mutants", "No mutant of it could be run.", TEST_IT
+    MUTANTS_SURVIVE = (
+        "mutants-survive",
+        "Only {killed} of {total} mutants were killed; {wanted} must be.",
+        "Add tests that fail on the surviving mutants.",
+    )
+    SLOWER = (
+        "slower",
+        "It is {ratio} times slower on the tests' calls.",
+        "Make it as fast as before.",
+    )
+    UNTIMED = "untimed", "No call to it could be timed.", TEST_IT
+
+    # unproven: a check did not run
+    UNCLAIMED = "unclaimed", "No check answers for this change.", APART
+    NOT_RUN = "not-run", "The {check} check did not run."
+    HOST_LOST = "host-lost", "{error}", "Run it again. If it repeats, try `ouroboros doctor`."
+    OUT_OF_TIME = "out-of-time", "Time ran out before it was judged.", "Allow a longer budget."

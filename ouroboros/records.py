@@ -155,13 +155,29 @@ class Finding(Record):
     """One sentence."""
     code: Reason | None = None
     """None in what earlier releases stored."""
+    line: int | None = None
+    """Where it is in the challenger."""
     proof: Proof | None = None
+    untested: bool = False
+    """No test enters it, so the proof is all the evidence."""
     calls: int = 0
     """Calls that reached it and were compared."""
     counterexample: Counterexample | None = None
     mutation: Mutation = Mutation()
     unexercised: tuple[str, ...] = ()
     """Changed lines and branches that no compared call reached."""
+    swaps: tuple[str, ...] = ()
+    """The operations that only one version has, as `old -> new`."""
+
+
+class Offered(Record):
+    """What came of the calls that a person or a skeptic offered."""
+
+    compared: int = 0
+    helped: int = 0
+    """Those that showed a difference, or reached a line that nothing else had."""
+    unusable: Mapping[str, int] = {}
+    """By the cause."""
 
 
 class Judgement(Record):
@@ -175,6 +191,11 @@ class Judgement(Record):
     judge: str = ""
     """The `crucible.fingerprint()` of the code that reached this verdict."""
     functions: tuple[Finding, ...] = ()
+    obligations: int = 0
+    """How many parts of the diff had to be answered for."""
+    discarded: Mapping[str, int] = {}
+    """How many calls were not compared, by the cause."""
+    offered: Offered | None = None
     tests: Parity | None = None
     finished: bool = True
     """False if time ran out, so that the change deserves another try."""

@@ -1,15 +1,20 @@
 """The source of one version, parsed as it is needed."""
 
 import ast
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from fnmatch import fnmatchcase
+from functools import cache, cached_property
 
+from crucible.change.outline import PLAIN_DECORATORS, Outline, outline_of
+from crucible.change.syntax import computed_names
+from crucible.change.syntax import mentions as mentions
 from ouroboros import source
-from ouroboros.target.layout import Layout
+from ouroboros.probe.messages import Place
+from ouroboros.target.layout import Layout, is_under
 
-Place = tuple[str, str, int]
-"""How the probe knows a function: its path, its name and its first line."""
+TEMPLATES = (".html", ".jinja", ".jinja2", ".j2", ".mako")
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +24,8 @@ class Definition:
     path: str
     module: str
     function: source.Function
+    private: bool = False
+    """Whether only the target's own code can call it."""
 
     @property
     def node(self) -> source.FunctionNode:
@@ -36,10 +43,6 @@ class Definition:
     def place(self) -> Place:
         return self.path, self.node.name, self.function.first_line
 
-    @property
-    def private(self) -> bool:
-        return any(map(source.is_private, (*self.function.classes, self.node.name)))
-
     @cached_property
     def decorators(self) -> list[str]:
         return [ast.unparse(decorator) for decorator in self.node.decorator_list]
@@ -47,6 +50,10 @@ class Definition:
     @cached_property
     def mentions(self) -> frozenset[str]:
         return mentions(self.node)
+
+    @cached_property
+    def computed_names(self) -> list[str]:
+        return computed_names(self.node)
 
     @property
     def uses_sets(self) -> bool:
@@ -66,12 +73,78 @@ class Definition:
 
 
 class Code:
-    def __init__(self, files: Mapping[str, bytes], layout: Layout) -> None:
-        self.files = files
-        self.layout = layout
+    def __init__(
+        self,
+        files: Mapping[str, bytes],
+        layout: Layout,
+        public: Collection[str] | None = None,
+        others: Callable[[], Mapping[str, bytes]] = dict,
+    ) -> None:
+        """`public` is the setting. `others` reads the scripts, templates and settings beside it."""
+        self.files, self.layout, self.public, self.others = files, layout, public, cache(others)
         self._modules: dict[str, ast.Module] = {}
         self._definitions: dict[str, dict[str, Definition]] = {}
         self._paths_with: dict[str, list[str]] = {}
+        self._outlines: dict[str, Outline] = {}
+
+    def outline(self, path: str) -> Outline:
+        if path not in self._outlines:
+            package = self.layout.module_name(path).split(".")
+            package = package if path.endswith("__init__.py") else package[:-1]
+            self._outlines[path] = outline_of(self.module(path), package)
+        return self._outlines[path]
+
+    @cached_property
+    def paths(self) -> dict[str, str]:
+        """By module name."""
+        return {self.layout.module_name(path): path for path in self.files}
+
+    def is_ours(self, origin: str) -> bool:
+        """Whether a dotted name leads into the target."""
+        return origin.partition(".")[0] in self.packages
+
+    @cached_property
+    def packages(self) -> set[str]:
+        return {name.partition(".")[0] for name in self.paths}
+
+    def is_private(self, path: str, qualname: str) -> bool:
+        parts = qualname.partition("#")[0].split(".")
+        if any(map(source.is_private, parts)):
+            return True
+        if self.public is None or self._is_public_file(path):
+            return False
+        return not self._is_reached(path, parts)
+
+    def _is_public_file(self, path: str) -> bool:
+        return any(fnmatchcase(path, glob) or is_under(path, glob) for glob in self.public or ())
+
+    def _is_reached(self, path: str, parts: list[str]) -> bool:
+        """Whether a decorator, a string, an entry point or a public package hands a name out."""
+        function = source.functions(self.module(path)).get(".".join(parts))
+        decorators = {*map(ast.unparse, function.node.decorator_list)} if function else set()
+        if decorators - PLAIN_DECORATORS or is_special(parts[-1]):
+            return True
+        if parts[0] in self.outline(path).classes and self.outline(path).is_read_by_library(
+            parts[0]
+        ):
+            return True
+        packages = (p for p in self.paths_with(parts[0]) if p.endswith("__init__.py"))
+        exported = any(
+            self._is_public_file(p) and parts[0] in self.outline(p).origins for p in packages
+        )
+        return exported or bool(self.named_in(path, parts[-1]))
+
+    def named_in(self, path: str, name: str) -> str | None:
+        """A file that spells out a name of `path`, where no import or call shows it."""
+        for other in self.paths_with(name):
+            if name in self.outline(other).strings:
+                return other
+        module = self.layout.module_name(path).rpartition(".")[2].encode()
+        word = re.compile(rb"\b%b\b" % re.escape(name.encode()))
+        for other, text in self.others().items():
+            if word.search(text) and (module in text or other.endswith(TEMPLATES)):
+                return other
+        return None
 
     def module(self, path: str) -> ast.Module:
         """Empty if the file is missing or cannot be read."""
@@ -86,11 +159,16 @@ class Code:
         if path not in self._definitions:
             name = self.layout.module_name(path)
             found = source.functions(self.module(path))
-            self._definitions[path] = {key: Definition(path, name, f) for key, f in found.items()}
+            self._definitions[path] = {
+                key: Definition(path, name, each, self.is_private(path, key))
+                for key, each in found.items()
+            }
         return self._definitions[path]
 
     def at(self, place: Place) -> Definition | None:
-        return next((d for d in self.definitions(place[0]).values() if d.place == place), None)
+        return next(
+            (d for d in self.definitions(place[0]).values() if d.place == tuple(place)), None
+        )
 
     def paths_with(self, word: str) -> Iterator[str]:
         """Kept, as a search asks for the same class with each input that it varies."""
@@ -107,6 +185,15 @@ class Code:
                 if definition.mentions & {f".{name}", *aliases}:
                     yield definition
 
+    def computing(self, path: str, name: str) -> Iterator[Definition]:
+        """The functions that may arrive at it by the likes of `getattr(self, f"do_{verb}")`."""
+        for other in {path: None, **dict.fromkeys(self.paths_with("getattr("))}:
+            for definition in self.definitions(other).values():
+                # A name of which no part is known is looked for only near its definition.
+                patterns = (p for p in definition.computed_names if other == path or p != ".*")
+                if any(re.fullmatch(pattern, name) for pattern in patterns):
+                    yield definition
+
     def class_named(self, name: str) -> tuple[str, ast.ClassDef] | None:
         for path in self.paths_with(f"class {name}"):
             for node in self.module(path).body:
@@ -115,18 +202,9 @@ class Code:
         return None
 
 
-def mentions(node: ast.AST) -> frozenset[str]:
-    """Names as they are, and attributes with a dot in front. A string may name an attribute."""
-    found = set()
-    for inner in ast.walk(node):
-        match inner:
-            case ast.Name(id=name) | ast.alias(name=name):
-                found.add(name)
-            case ast.Attribute(attr=name):
-                found.add(f".{name}")
-            case ast.Call(func=ast.Name("getattr" | "hasattr"), args=[_, ast.Constant(name), *_]):
-                found.add(f".{name!s}")
-    return frozenset(found)
+def is_special(name: str) -> bool:
+    """As `__len__` is, or `_missing_`: it is used by Python or a library, under that name."""
+    return len(name) > 2 and name[0] == name[-1] == "_"
 
 
 def _imported_as(module: ast.Module, name: str) -> set[str]:

@@ -1,72 +1,112 @@
-"""Sorting the files of a change into those that we can judge and those that we cannot."""
+"""The files in which two versions differ."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 
-from crucible.change.outline import docstrings, same_syntax
+from crucible.change.code import TEMPLATES
+from crucible.change.syntax import dump
 from ouroboros import source
-from ouroboros.records import Finding, Verdict, Version
+from ouroboros.records import Version
 from ouroboros.target import Target
+from ouroboros.target.git import EXECUTABLE, FILE
 from ouroboros.target.layout import is_judge
 
+PACKAGING = ("pyproject.toml", "setup.cfg")
+MAY_NAME_CODE = (
+    ".py",
+    ".toml",
+    ".cfg",
+    ".ini",
+    ".yaml",
+    ".yml",
+    ".sh",
+    "Procfile",
+    "Dockerfile",
+    *TEMPLATES,
+)
 
-@dataclass
-class Files:
-    sources: dict[str, bytes | None] = field(default_factory=dict)
-    """The changed sources, as the challenger has them."""
-    applied: dict[str, bytes | None] = field(default_factory=dict)
-    """All that the challenger is run with. Never a judge: the incumbent's tests decide."""
-    unjudged: list[Finding] = field(default_factory=list)
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    contents: tuple[bytes | None, bytes | None]
+    modes: tuple[str | None, str | None] = (FILE, FILE)
+    is_source: bool = True
+    is_ignored: bool = False
+
+    @property
+    def how(self) -> str:
+        old, new = self.contents
+        return "added" if old is None else "deleted" if new is None else "edited"
+
+    @property
+    def has_other_mode(self) -> bool:
+        """Or is a link or a submodule, whose content is no file's."""
+        modes = {mode for mode in self.modes if mode}
+        return len(modes) > 1 or not modes <= {FILE, EXECUTABLE}
+
+    @cached_property
+    def unreadable(self) -> str | None:
+        """Why it cannot be read as Python, if so."""
+        try:
+            self._trees()
+        except source.Unreadable as error:
+            return str(error)
+        except RecursionError:
+            return "is nested too deeply"
+        return None
+
+    @cached_property
+    def is_same_code(self) -> bool:
+        """Whether only its layout and comments differ."""
+        old, new = self.contents
+        if old is None or new is None or not self.path.endswith((".py", ".pyi")) or self.unreadable:
+            return old == new
+        return not self.has_other_interpreter and len({*self._trees()}) == 1
+
+    @property
+    def has_other_interpreter(self) -> bool:
+        lines = (each.partition(b"\n")[0] for each in self.contents if each is not None)
+        return len({line if line.startswith(b"#!") else b"" for line in lines}) > 1
+
+    @property
+    def is_applied(self) -> bool:
+        """Whether the challenger is run with it. Never a judge: the incumbent's tests decide."""
+        return not (
+            self.is_ignored or self.has_other_mode or is_judge(self.path) or self.is_same_code
+        )
+
+    def _trees(self) -> list[str]:
+        return [dump(source.parse(each or b"")) for each in self.contents]
 
 
-def sort_files(target: Target, incumbent: Version, challenger: Version) -> Files:
-    files = Files()
-    paths = {*incumbent.edits, *challenger.edits}
+def changed_files(target: Target, incumbent: Version, challenger: Version) -> list[File]:
+    clone, versions = target.clone, (incumbent, challenger)
+    paths = {path for each in versions for path in (*each.edits, *each.modes)}
     if incumbent.base != challenger.base:
-        paths.update(target.clone.edits(incumbent.base, challenger.base))
+        paths.update(clone.edits(incumbent.base, challenger.base))
+    modes, found = [clone.modes(each) for each in versions], []
     for path in sorted(paths):
-        old, new = target.clone.read(incumbent, path), target.clone.read(challenger, path)
-        ignored = any(fnmatchcase(path, pattern) for pattern in target.settings.crucible.ignore)
-        if old == new or (ignored and not path.endswith(".py")) or _is_same_code(path, old, new):
-            continue
-        if not is_judge(path):
-            files.applied[path] = new
-        if why := _why_unjudged(target, path, old, new):
-            files.unjudged.append(unjudged(path, path, why))
-        elif target.layout.is_source(path):
-            files.sources[path] = new
-    return files
+        old, new = (clone.read(each, path) for each in versions)
+        was, now = (
+            None if c is None else m.get(path, FILE) for c, m in zip((old, new), modes, strict=True)
+        )
+        listed = any(fnmatchcase(path, pattern) for pattern in target.settings.crucible.ignore)
+        is_ignored = listed and (is_judge(path) or not path.endswith(".py"))
+        file = File(path, (old, new), (was, now), target.layout.is_source(path), is_ignored)
+        if was != now or (old != new and (file.has_other_mode or not file.is_same_code)):
+            found.append(file)
+    return found
 
 
-def unjudged(name: str, path: str, reason: str) -> Finding:
-    return Finding(name=name, path=path, verdict=Verdict.UNPROVEN, reason=reason)
-
-
-def _is_same_code(path: str, old: bytes | None, new: bytes | None) -> bool:
-    if old is None or new is None or not path.endswith((".py", ".pyi")):
-        return False
-    try:
-        return same_syntax(source.parse(old), source.parse(new))
-    except (source.Unreadable, RecursionError):
-        return False
-
-
-def _why_unjudged(target: Target, path: str, old: bytes | None, new: bytes | None) -> str | None:
-    how = "added" if old is None else "deleted" if new is None else "edited"
-    if is_judge(path):
-        name = path.rpartition("/")[2]
-        if old is None and name.startswith("test_") and name.endswith(".py"):
-            return None  # one more test changes nothing
-        return f"A test or its settings were {how}. The base's tests are the ones that judge."
-    if not target.layout.is_source(path):
-        return f"It was {how}, and is not among the Python sources, so it cannot be judged."
-    try:
-        before, after = (docstrings(source.parse(each or b"")) for each in (old, new))
-    except source.Unreadable as error:
-        return f"It {error}."
-    lost = {*before} - {*after}
-    if any(">>>" in text for text in lost):
-        return "A doctest was edited or deleted."
-    if lost and b"__doc__" in (new or b""):
-        return "A docstring changed, and the module reads `__doc__`."
-    return None
+def other_files(target: Target, version: Version) -> dict[str, bytes]:
+    """Those that are no source and no test, and that may name a function: scripts and the like."""
+    modes, layout = target.clone.modes(version), target.layout
+    paths = [
+        path
+        for path in target.clone.paths(version)
+        if path.endswith(MAY_NAME_CODE) and modes.get(path) in (FILE, EXECUTABLE)
+        if not layout.is_source(path) and (not is_judge(path) or path.endswith(PACKAGING))
+    ]
+    return target.clone.read_many(version, paths)

@@ -13,10 +13,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from crucible.change.code import Definition
-from crucible.change.statements import BLOCKS, Header, Need, error_types, header_only, is_docstring
+from crucible.change.handlers import error_types, name_of
+from crucible.change.statements import Need
+from crucible.change.swaps import Span, span_of
+from crucible.change.syntax import BLOCKS, Header, header_only, is_docstring
 from ouroboros.source import FunctionNode
 
 MATCHING = {"match", "fullmatch", "search", "sub", "subn", "findall", "finditer"}
+LOAD = ast.Load()
 DECLARATIONS = (ast.Global, ast.Nonlocal)
 
 
@@ -28,6 +32,9 @@ class Site:
     line: int
     text: str
     required: bool
+    statement: Header | None = None
+    outcome: tuple[Span, bool] | None = None
+    """Of the condition, if it is one."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,8 @@ class Marked:
     sites: tuple[Site, ...]
     statements: Mapping[Header, int]
     """The mark that says that a statement has run."""
+    sides: Mapping[Span, int]
+    """The number under which each side of a swap reports its values."""
 
     @property
     def marks(self) -> set[int]:
@@ -45,15 +54,17 @@ class Marked:
 def mark(
     definition: Definition,
     needs: Mapping[Header, Need],
-    handled: Collection[str],
+    handled: Mapping[Header, Collection[str]],
+    swapped: Collection[Span],
     numbers: Iterator[int],
 ) -> Marked:
-    """`handled` names the errors that the other version catches."""
-    marker = _Marker(needs, handled, numbers)
+    """`handled` names the errors that the other version catches in each handler's place."""
+    marker = _Marker(needs, handled, swapped, numbers)
     function = copy.copy(definition.node)
     entry = marker.hit(function.lineno, f"def {function.name}", required=False)
     function.body = [ast.Expr(entry), *marker.block(function.body)]
-    return Marked(swappable(definition, function), tuple(marker.sites), marker.statements)
+    source = swappable(definition, function)
+    return Marked(source, tuple(marker.sites), marker.statements, marker.sides)
 
 
 def swappable(definition: Definition, function: FunctionNode) -> str:
@@ -89,16 +100,36 @@ def _call(method: str, *args: ast.expr | int) -> ast.Call:
 
 class _Marker(ast.NodeTransformer):
     def __init__(
-        self, needs: Mapping[Header, Need], handled: Collection[str], numbers: Iterator[int]
+        self,
+        needs: Mapping[Header, Need],
+        handled: Mapping[Header, Collection[str]],
+        swapped: Collection[Span],
+        numbers: Iterator[int],
     ) -> None:
-        self.needs, self.handled, self.numbers = needs, handled, numbers
+        self.needs, self.handled, self.swapped, self.numbers = needs, handled, swapped, numbers
         self.sites: list[Site] = []
         self.statements: dict[Header, int] = {}
-        self.branches_required = False
+        self.sides: dict[Span, int] = {}
+        self.current: Header | None = None
+
+    @property
+    def need(self) -> Need:
+        return self.needs.get(self.current, Need.NOTHING) if self.current else Need.NOTHING
+
+    @property
+    def branches_required(self) -> bool:
+        return self.need == Need.EVERY_BRANCH
 
     def hit(self, line: int, text: str, required: bool) -> ast.Call:
-        self.sites.append(Site(next(self.numbers), line, _short(text), required))
+        self.sites.append(Site(next(self.numbers), line, _short(text), required, self.current))
         return _call("hit", self.sites[-1].mark)
+
+    def visit(self, node: ast.AST) -> Any:
+        span, marked = span_of(node), super().visit(node)
+        is_value = isinstance(node, ast.expr) and not isinstance(node, ast.FormattedValue)
+        if span in self.swapped and is_value and isinstance(getattr(node, "ctx", LOAD), ast.Load):
+            return _call("side", self.sides.setdefault(span, next(self.numbers)), marked)
+        return marked
 
     def block(self, block: list[Any]) -> list[Any]:
         return [marked for node in block for marked in self._statement(node)]
@@ -106,29 +137,35 @@ class _Marker(ast.NodeTransformer):
     def _statement(self, node: Header) -> list[Header]:
         if is_docstring(node) or isinstance(node, DECLARATIONS):
             return [node]
-        need = self.needs.get(node, Need.NOTHING)
+        self.current = node
         marked: Any = copy.deepcopy(header_only(node))
         line = (node.pattern if isinstance(node, ast.match_case) else node).lineno
-        hit = ast.Expr(self.hit(line, ast.unparse(marked), need >= Need.TO_RUN))
+        hit = ast.Expr(self.hit(line, ast.unparse(marked), self.need > Need.NOTHING))
         self.statements[node] = self.sites[-1].mark
-        self.branches_required = need == Need.EVERY_BRANCH
         self._header(marked)
+        caught = [] if hasattr(node, "handlers") else [*self._caught(node, line)]
         for name in BLOCKS:
             if isinstance(getattr(node, name, None), list):
                 setattr(marked, name, self.block(getattr(node, name)))
-        if isinstance(node, ast.stmt):
-            return [hit, marked]
-        marked.body[:0] = [hit, *self._caught(node, need)]
-        return [marked]
+        if not isinstance(node, ast.stmt):
+            marked.body[:0] = [hit, *caught]
+            return [marked]
+        if caught:  # by `suppress`, which has no handler to put the marks in
+            marked.body = [
+                ast.Try(
+                    marked.body, [ast.ExceptHandler(None, None, [*caught, ast.Raise()])], [], []
+                )
+            ]
+        return [hit, marked]
 
-    def _caught(self, node: Header, need: Need) -> Iterator[ast.stmt]:
-        """Each error that only this version handles is a branch of its own."""
-        if isinstance(node, ast.ExceptHandler) and need == Need.EVERY_BRANCH:
-            others = ast.Tuple([ast.Constant(name) for name in sorted(self.handled)])
-            for kind in error_types(node):
-                if (name := ast.unparse(kind)).rpartition(".")[2] not in self.handled:
-                    self.hit(node.lineno, f"except {name} (never caught)", required=True)
-                    yield ast.Expr(_call("caught", self.sites[-1].mark, kind, others))
+    def _caught(self, node: Header, line: int) -> Iterator[ast.stmt]:
+        """Each error that only this version handles here is a branch of its own."""
+        handled = self.handled.get(node, ())
+        others = ast.Tuple([ast.Constant(name) for name in sorted(handled)])
+        for kind in error_types(node) if self.need > Need.NOTHING else ():
+            if name_of(kind) not in handled:
+                self.hit(line, f"except {ast.unparse(kind)} (never caught)", required=True)
+                yield ast.Expr(_call("caught", self.sites[-1].mark, kind, others))
 
     def _header(self, node: Any) -> None:
         if isinstance(node, ast.If | ast.While):
@@ -147,8 +184,9 @@ class _Marker(ast.NodeTransformer):
     def _tested(self, node: ast.expr, required: bool) -> ast.expr:
         text, line = _short(ast.unparse(node)), node.lineno
         true, false = next(self.numbers), next(self.numbers)
-        self.sites.append(Site(true, line, f"{text} (never true)", required))
-        self.sites.append(Site(false, line, f"{text} (never false)", required))
+        for number, truth in ((true, True), (false, False)):
+            said, outcome = f"{text} (never {str(truth).lower()})", (span_of(node), truth)
+            self.sites.append(Site(number, line, said, required, self.current, outcome))
         if isinstance(node, ast.BoolOp):
             first, *rest = node.values
             node.values = [self._tested(first, False), *(self._part(part, True) for part in rest)]
@@ -174,7 +212,8 @@ class _Marker(ast.NodeTransformer):
         return node
 
     def visit_comprehension(self, node: ast.comprehension) -> ast.comprehension:
-        node.iter, node.ifs = self.visit(node.iter), list(map(self._condition, node.ifs))
+        node.iter = self._operand(self.visit(node.iter))
+        node.ifs = list(map(self._condition, node.ifs))
         return node
 
     def visit_ListComp(self, node: Any) -> Any:
@@ -187,6 +226,7 @@ class _Marker(ast.NodeTransformer):
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         self.generic_visit(node)
+        node.left, *node.comparators = map(self._operand, (node.left, *node.comparators))
         if not isinstance(node.ops[0], ast.Is | ast.IsNot):
             node.left = _call("left", node.left)
             for index, operand in enumerate(node.comparators):
@@ -195,18 +235,39 @@ class _Marker(ast.NodeTransformer):
                 node.comparators[index] = seen if is_last else _call("left", seen)
         return node
 
+    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        self.generic_visit(node)
+        node.left, node.right = self._operand(node.left), self._operand(node.right)
+        return node
+
+    def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.expr:
+        node.value = self._operand(self.visit(node.value))
+        return node
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.stmt:
+        node.value = node.value and self.visit(node.value)
+        return node
+
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
-        if isinstance(node.func, ast.Attribute) and node.func.attr in MATCHING and node.args:
-            compiled = ast.unparse(node.func.value) != "re"
-            at = (not compiled) + node.func.attr.startswith("sub")
-            if at < len(node.args) and not isinstance(node.args[at], ast.Starred):
-                node.args[at] = _call("searched", node.args[at])
-            if compiled:
-                node.func.value = _call("pattern", node.func.value)
-            elif not isinstance(node.args[0], ast.Starred):
-                node.args[0] = _call("pattern", node.args[0])
+        method = node.func if isinstance(node.func, ast.Attribute) else None
+        is_search = bool(method and method.attr in MATCHING and node.args)
+        node.args = [self._operand(each, is_search) for each in node.args]
+        for keyword in node.keywords:
+            keyword.value = self._operand(keyword.value)
+        if method and is_search and ast.unparse(method.value) != "re":
+            method.value = _call("pattern", method.value)
+        elif method and is_search and not isinstance(node.args[0], ast.Starred):
+            node.args[0] = _call("pattern", node.args[0])
+        elif method:
+            method.value = self._operand(method.value)
         return node
+
+    def _operand(self, node: ast.expr, always: bool = False) -> ast.expr:
+        """In changed code, the search wants to know what each operation is given."""
+        wanted = always or self.need >= Need.TO_RUN
+        is_input = not isinstance(node, ast.Constant | ast.Starred | ast.Lambda | ast.GeneratorExp)
+        return _call("operand", node) if wanted and is_input else node
 
 
 def _short(text: str) -> str:

@@ -1,52 +1,101 @@
-"""A module without its functions: the names that it binds, and what else it does at import."""
+"""A module without the bodies of its functions. Each statement has its place in one field."""
 
 import ast
 import copy
-import sys
-from collections.abc import Iterator
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from crucible.change.code import mentions
-from crucible.change.statements import header_only, is_docstring
+from crucible.change.syntax import (
+    as_black_reads,
+    docstrings,
+    dotted,
+    first_line,
+    header_only,
+    is_docstring,
+    mentions,
+)
 from ouroboros.source import FunctionNode
 
 PLAIN_DECORATORS = {"property", "staticmethod", "classmethod"}
+FUTURE_ANNOTATIONS = "from __future__ import annotations"
+IMPORTS = (ast.Import, ast.ImportFrom)
 
 
 @dataclass
 class Outline:
+    module: ast.Module
+    origins: dict[str, str] = field(default_factory=dict)
+    """The dotted name that each import gives, wherever in the file it stands."""
     bindings: dict[str, list[str]] = field(default_factory=dict)
     """The source that binds each variable, import or class, by its qualname."""
-    values: dict[str, ast.expr] = field(default_factory=dict)
-    """The expression that a variable is given, if it is given just one."""
+    nodes: dict[str, list[ast.stmt]] = field(default_factory=dict)
+    """The statements that do so."""
+    classes: dict[str, ast.ClassDef] = field(default_factory=dict)
+    docstrings: dict[str, list[str]] = field(default_factory=dict)
+    """Of the module, under `""`, and of each class."""
+    for_type_checkers: list[str] = field(default_factory=list)
     actions: list[str] = field(default_factory=list)
     """Everything else, in order. No call can show what a change to these does."""
     reads: dict[str, set[str]] = field(default_factory=dict)
     """The names that each binding is computed from. Those of the actions are under `""`."""
     order: list[str] = field(default_factory=list)
-    """All that may act at import, and so may depend on what came before it."""
-    decorators: dict[str, list[str]] = field(default_factory=dict)
-    """Of each class."""
-    fields: dict[str, list[str]] = field(default_factory=dict)
-    """The declarations of each class whose base or decorator may read them."""
+    """All that may act at import, or depend on what came before it."""
+
+    @cached_property
+    def values(self) -> dict[str, ast.expr]:
+        """The expression that a variable is given, if it is given just one."""
+        single = ((name, nodes[0]) for name, nodes in self.nodes.items() if len(nodes) == 1)
+        plain = ((name, node) for name, node in single if len([*_bound(node, ())]) == 1)
+        return {name: value for name, node in plain if (value := getattr(node, "value", None))}
+
+    @cached_property
+    def strings(self) -> set[str]:
+        """The last part of each string that reads as a name, such as `"shop.tasks:send"`."""
+        nodes = [*ast.walk(self.module)]
+        skipped = {node.value for node in nodes if is_docstring(node)}
+        texts = (n.value for n in nodes if isinstance(n, ast.Constant) and n not in skipped)
+        names = (text for text in texts if isinstance(text, str) and re.fullmatch(r"[\w.:]+", text))
+        return {re.split("[.:]", name)[-1] for name in names}
+
+    def is_import(self, name: str) -> bool:
+        return any(isinstance(node, IMPORTS) for node in self.nodes.get(name, ()))
+
+    def is_read_by_library(self, name: str) -> bool:
+        """Whether a base or a decorator may make something of what this class declares."""
+        node = self.classes[name]
+        bases = {*map(ast.unparse, node.bases)} - {"object"}
+        return bool(node.decorator_list or node.keywords or bases)
+
+    def fields(self, name: str) -> list[str]:
+        """The members that a class annotates, or that an enum has, in order."""
+        is_enum = re.search("Enum|Flag|Choices", first_line(self.classes[name]))
+        body = (n for n in self.classes[name].body if is_enum or isinstance(n, ast.AnnAssign))
+        return [key for node in body for key, _ in _bound(node, ())]
 
 
-def outline_of(module: ast.Module) -> Outline:
-    outline = Outline()
-    _read(module.body, "", outline)
+def outline_of(module: ast.Module, package: Sequence[str] = ()) -> Outline:
+    """`package` is where its relative imports start."""
+    outline = Outline(module)
+    for node in (each for each in ast.walk(module) if isinstance(each, IMPORTS)):
+        for name, origin in imported(node, package):
+            whole = isinstance(node, ast.Import) and origin.partition(".")[0] == name
+            outline.origins.setdefault(name, name if whole else origin)
+    _Reader(outline, package).read(module.body, "")
     return outline
 
 
-def foreign_imports(node: ast.AST) -> dict[str, str]:
-    """What an import binds from outside the standard library: the origin, by name."""
+def imported(node: ast.AST, package: Sequence[str] = ()) -> Iterator[tuple[str, str]]:
+    """Each name that an import binds, with the dotted name of what it loads."""
     match node:
-        case ast.Import(names=aliases):
-            found = {(a.asname or a.name).partition(".")[0]: a.name for a in aliases}
-        case ast.ImportFrom(module=module, names=aliases, level=level):
-            found = {a.asname or a.name: f"{'.' * level}{module or a.name}" for a in aliases}
-        case _:
-            return {}
-    return {n: o for n, o in found.items() if o.partition(".")[0] not in sys.stdlib_module_names}
+        case ast.Import(aliases):
+            yield from ((each.asname or each.name.split(".")[0], each.name) for each in aliases)
+        case ast.ImportFrom(module, aliases, level):
+            start = package[: len(package) - level + 1] if level else ()
+            for each in aliases:
+                yield each.asname or each.name, ".".join(filter(None, (*start, module, each.name)))
 
 
 def loop_variables(module: ast.Module) -> set[str]:
@@ -58,99 +107,83 @@ def loop_variables(module: ast.Module) -> set[str]:
     }
 
 
-def imported_names(module: ast.Module) -> set[str]:
-    imports = (node for node in ast.walk(module) if isinstance(node, ast.Import | ast.ImportFrom))
-    return {(a.asname or a.name).partition(".")[0] for node in imports for a in node.names}
+class _Reader:
+    def __init__(self, outline: Outline, package: Sequence[str]) -> None:
+        self.outline, self.package = outline, package
 
+    def read(self, block: list[ast.stmt], scope: str) -> None:
+        outline = self.outline
+        counts = Counter(name for node in block for name in self._names(node))
+        rebound = {name for name, count in counts.items() if count > 1}
+        declares = bool(scope) and outline.is_read_by_library(scope[:-1])
+        for node in block:
+            if is_docstring(node) or isinstance(node, ast.Pass):
+                outline.docstrings.setdefault(scope[:-1], []).extend(docstrings(node))
+            elif self._is_for_type_checkers(node):
+                outline.for_type_checkers.append(ast.unparse(node))
+            else:
+                outline.order += (
+                    f"{key} in {scope}" for key in self._turns(node, rebound, declares)
+                )
+                self._statement(node, scope)
 
-def same_syntax(old: ast.AST, new: ast.AST) -> bool:
-    """Equal but for what a formatter changes, which includes the layout of docstrings."""
-    return _dump(old) == _dump(new)
-
-
-def without_docstrings(node: ast.AST) -> str:
-    return _dump(node, keep_docstrings=False)
-
-
-def docstrings(module: ast.Module) -> list[str]:
-    found = (ast.unparse(node) for node in ast.walk(module) if is_docstring(node))
-    return sorted("".join(str(ast.literal_eval(text)).split()) for text in found if text != "...")
-
-
-def _dump(node: object, keep_docstrings: bool = True) -> str:
-    if isinstance(node, list):
-        kept = (each for each in node if keep_docstrings or not is_docstring(each))
-        return f"[{','.join(_dump(each, keep_docstrings) for each in kept)}]"
-    if not isinstance(node, ast.AST):
-        return repr(node)
-    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
-        return repr("".join(str(node.value.value).split()))
-    parts = (_dump(part, keep_docstrings) for name, part in ast.iter_fields(node) if name != "kind")
-    return f"{type(node).__name__}({','.join(parts)})"
-
-
-def _read(block: list[ast.stmt], scope: str, outline: Outline) -> None:
-    for node in block:
-        outline.order += (f"{key} in {scope}" for key in _acting(node))
-        if is_docstring(node) or isinstance(node, FunctionNode | ast.Pass):
-            continue
-        if isinstance(node, ast.ClassDef):
-            _read_class(node, scope, outline)
-            continue
-        bound = list(_bound(node))
+    def _statement(self, node: ast.stmt, scope: str) -> None:
+        outline, bound = self.outline, list(_bound(node, self.package))
         for name, text in bound:
             outline.bindings.setdefault(scope + name, []).append(text)
-            outline.values.pop(scope + name, None)
-        value = getattr(node, "value", None)
-        if len(bound) == 1 and value and len(outline.bindings[scope + bound[0][0]]) == 1:
-            outline.values[scope + bound[0][0]] = value
-        for name, _ in bound if value else ():
-            outline.reads.setdefault(scope + name, set()).update(mentions(value or node))
-        if not bound:
+            outline.nodes.setdefault(scope + name, []).append(node)
+            if not isinstance(node, IMPORTS):
+                source = getattr(node, "value", None) or header_only(node)
+                outline.reads.setdefault(scope + name, set()).update(mentions(source))
+        if isinstance(node, ast.ClassDef):
+            outline.classes[scope + node.name] = node
+            self.read(node.body, f"{scope}{node.name}.")
+            if outline.is_read_by_library(scope + node.name):
+                outline.bindings[scope + node.name] += outline.fields(scope + node.name)
+        elif not bound and not isinstance(node, FunctionNode):
             hollow = _Hollow().visit(copy.deepcopy(node))
             outline.actions.append(scope + ast.unparse(hollow))
             outline.reads.setdefault("", set()).update(mentions(hollow))
 
+    def _names(self, node: ast.stmt) -> list[str]:
+        if isinstance(node, FunctionNode):
+            return [node.name]
+        return [] if isinstance(node, ast.Import) else [name for name, _ in _bound(node, ())]
 
-def _acting(node: ast.stmt) -> list[str]:
-    """Names for the parts of a statement that may have an effect."""
+    def _is_for_type_checkers(self, node: ast.stmt) -> bool:
+        if not isinstance(node, ast.If) or node.orelse:
+            return ast.unparse(node) == FUTURE_ANNOTATIONS if isinstance(node, IMPORTS) else False
+        own_flag = self.outline.bindings.get(ast.unparse(node.test)) == ["False"]
+        origin = dotted(node.test, self.outline.origins)
+        return origin == "typing.TYPE_CHECKING" or (
+            own_flag and first_line(node) == "if TYPE_CHECKING:"
+        )
+
+    def _turns(self, node: ast.stmt, rebound: set[str], declares: bool) -> list[str]:
+        """Names for the parts of a statement whose place among the others may matter."""
+        head, names = header_only(node), self._names(node)
+        if rebound & {*names, *mentions(head)}:
+            return [f"{type(node).__name__} {names or first_line(node)}"]
+        match node:
+            case ast.Import() | ast.ImportFrom() if [*_bound(node, ())]:
+                return [f"import {origin}" for _, origin in imported(node, self.package)]
+            case ast.FunctionDef() | ast.AsyncFunctionDef():
+                return names * bool({*map(ast.unparse, node.decorator_list)} - PLAIN_DECORATORS)
+            case ast.ClassDef():
+                return names * bool(node.decorator_list or node.bases or node.keywords)
+        acts = declares or any(isinstance(inner, ast.Call) for inner in ast.walk(node))
+        return names * acts if names else [first_line(node)]
+
+
+def _bound(node: ast.stmt, package: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each name that a class, a plain import or an assignment binds, with what it is bound to."""
     match node:
+        case ast.ImportFrom(module, [first, *_]) if module == "__future__" or first.name == "*":
+            return
         case ast.Import() | ast.ImportFrom():
-            return [f"import {module}" for module in foreign_imports(node).values()]
-        case ast.FunctionDef() | ast.AsyncFunctionDef():
-            decorators = {ast.unparse(each) for each in node.decorator_list}
-            return [f"def {node.name}"] * bool(decorators - PLAIN_DECORATORS)
-        case ast.ClassDef():
-            return [f"class {node.name}"] * bool(node.decorator_list or node.bases or node.keywords)
-    if names := [name for name, _ in _bound(node)]:
-        return names * any(isinstance(inner, ast.Call) for inner in ast.walk(node))
-    return [] if is_docstring(node) else [ast.unparse(header_only(node))]
-
-
-def _read_class(node: ast.ClassDef, scope: str, outline: Outline) -> None:
-    name = scope + node.name
-    parents = ", ".join(map(ast.unparse, (*node.bases, *node.keywords)))
-    outline.bindings.setdefault(name, []).append(f"class({parents.removeprefix('object')})")
-    outline.decorators[name] = list(map(ast.unparse, node.decorator_list))
-    if parents or node.decorator_list:
-        annotated = (inner for inner in node.body if isinstance(inner, ast.AnnAssign))
-        outline.fields[name] = [
-            ast.unparse(a.target) + ast.unparse(a.annotation) for a in annotated
-        ]
-        if "Enum" in parents or "Flag" in parents:
-            outline.fields[name] = [key for inner in node.body for key, _ in _bound(inner)]
-    _read(node.body, f"{name}.", outline)
-
-
-def _bound(node: ast.stmt) -> Iterator[tuple[str, str]]:
-    """Each name that a plain import or assignment binds, with what it is bound to."""
-    match node:
-        case ast.Import(names=aliases):
-            yield from ((a.asname or a.name.split(".")[0], f"import {a.name}") for a in aliases)
-        case ast.ImportFrom(module=module, names=aliases, level=level):
-            if module != "__future__" and aliases[0].name != "*":
-                origin = "." * level + (module or "")
-                yield from ((a.asname or a.name, f"from {origin} {a.name}") for a in aliases)
+            yield from ((name, f"import {origin}") for name, origin in imported(node, package))
+        case ast.ClassDef(name):
+            yield name, first_line(node).replace(f"{name}(object):", f"{name}:")
         case ast.AnnAssign(target=ast.Name(name), value=value):
             yield name, ast.unparse(value) if value else ""
         case ast.Assign(targets=[ast.Name(name)], value=value):
@@ -167,7 +200,6 @@ class _Hollow(ast.NodeTransformer):
 
     visit_AsyncFunctionDef = visit_FunctionDef
 
-    def visit_If(self, node: ast.If) -> ast.AST:
-        if ast.unparse(node.test).endswith("TYPE_CHECKING"):
-            node.body = [ast.Pass()]
-        return self.generic_visit(node)
+    def visit_Expr(self, node: ast.Expr) -> ast.AST:
+        texts = docstrings(node)
+        return ast.Expr(ast.Constant(as_black_reads(texts[0]))) if texts else node

@@ -8,16 +8,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from crucible.change.code import Code, Definition
-from crucible.change.files import unjudged
+from crucible.change.handlers import handled_there
 from crucible.change.marks import Marked, mark
-from crucible.change.outline import PLAIN_DECORATORS, Outline, outline_of, without_docstrings
-from crucible.change.statements import Header, Need, aligned, handled_errors, needs, statements
-from crucible.change.toplevel import Name, changed_names, unjudged_at_import
-from ouroboros.records import Finding
-from ouroboros.source import FunctionNode, is_private
+from crucible.change.statements import Need, Statement, aligned, needs, of_helper, statements
+from crucible.change.swaps import Swap, operations, swaps_between
+from crucible.change.syntax import Header, dump
+from crucible.change.toplevel import Name, readers_at_import, rebound_in, with_dependants
+from crucible.change.users import is_dead, users_of
+from ouroboros.probe.messages import Renaming
+from ouroboros.source import FunctionNode
 
 MAX_CALLERS = 12
-DYNAMIC = (b"getattr(", b"globals(", b"vars(", b"eval(", b"__dict__", b"getmembers(")
+Pair = tuple[Definition | None, Definition | None]
 
 
 @dataclass
@@ -37,6 +39,37 @@ class Changed:
     new: Side | None
     constants: dict[Name, ast.expr] = field(default_factory=dict)
     """The changed variables that it reads, by module, as the challenger defines them."""
+    swaps: list[Swap] = field(default_factory=list)
+    uses: set[Name] = field(default_factory=set)
+    """The changed names that it mentions."""
+
+    @property
+    def sides(self) -> list[Side]:
+        return [side for side in (self.old, self.new) if side]
+
+    @property
+    def is_edited(self) -> bool:
+        """As opposed to using a name that changed."""
+        return _is_edited(*(side.definition if side else None for side in (self.old, self.new)))
+
+    def marks_of(self, swap: Swap) -> set[int]:
+        """Those of the statements that hold it."""
+        pairs = ((self.old, swap.old), (self.new, swap.new))
+        found = (
+            side.marked.statements.get(each.statement) for side, each in pairs if side and each
+        )
+        return {mark for mark in found if mark is not None}
+
+    @cached_property
+    def paired_swaps(self) -> dict[Swap, tuple[int, int]]:
+        """The numbers under which the two sides of each report their values."""
+        if not (self.old and self.new):
+            return {}
+        ours, theirs = self.old.marked.sides, self.new.marked.sides
+        spans = (
+            (each, each.old.span, each.new.span) for each in self.swaps if each.old and each.new
+        )
+        return {each: (ours[a], theirs[b]) for each, a, b in spans if a in ours and b in theirs}
 
     @property
     def definition(self) -> Definition:
@@ -49,7 +82,7 @@ class Changed:
         return {mark for side in (self.old, self.new) if side for mark in side.marked.marks}
 
     @cached_property
-    def twins(self) -> list[tuple[int, int]]:
+    def common(self) -> list[tuple[int, int]]:
         """The marks of statements that each version has once. They run in both or neither."""
         if not (self.old and self.new):
             return []
@@ -65,21 +98,12 @@ class Changed:
         return {site.mark for site in sites if site.required}
 
     @property
-    def calls_differ(self) -> bool:
-        """Whether the challenger makes a call that the incumbent has nowhere."""
-        old, new = (
-            {ast.unparse(n) for n in ast.walk(side.definition.node) if isinstance(n, ast.Call)}
-            if side
-            else set()
-            for side in (self.old, self.new)
-        )
-        return not new <= old
-
-    @property
     def comparable(self) -> bool:
         """Whether both versions can be given the same call."""
-        if not (self.old and self.new):
-            return False
+        if not (self.old and self.new):  # a public method that is gone may now be inherited
+            return bool(
+                self.old and self.definition.function.classes and not self.definition.private
+            )
         old, new = self.old.definition, self.new.definition
         return not old.private or (old.key == new.key and _shape(old.node) == _shape(new.node))
 
@@ -93,39 +117,46 @@ class Reach:
     """The public methods beside a changed one. Calling them is how an object gets its state."""
     names: set[Name]
     """The variables, imports and functions that mean something else now."""
-    findings: list[Finding]
-    """Parts of the change that no call can judge."""
 
 
-def find_reach(old: Code, new: Code, paths: Collection[str], values: Iterable[Name] = ()) -> Reach:
-    """`values` names variables that turned out to differ although their source does not."""
-    outlines = {
-        path: (outline_of(old.module(path)), outline_of(new.module(path))) for path in paths
-    }
+def find_reach(
+    old: Code,
+    new: Code,
+    paths: Collection[str],
+    renaming: Renaming,
+    differing: Iterable[Name] = (),
+    same: Collection[Name] = (),
+    suspects: Iterable[Definition] = (),
+) -> Reach:
+    """After import more is known: some values are `differing` although their source is not, and
+    others are the `same` although it is. `suspects` may read what changed in an indirect way."""
     pairs = _edited_functions(old, new, paths)
-    names = changed_names(outlines, {*values, *_changed_interfaces(pairs)})
-    uses: dict[Name, set[Name]] = defaultdict(set)
+    names = with_dependants(new, {*rebound_in(old, new, paths), *differing}, same)
+    interfaces = {*_changed_interfaces(old, new, pairs)}
+    names |= with_dependants(new, interfaces) | with_dependants(old, interfaces)
+    uses: dict[Name, set[Name]] = defaultdict(set, {each.key: set() for each in suspects})
     for path, qualname in sorted(names):
-        for code in (old, new):
-            for user in _users(code, path, qualname):
-                uses[user.key].add((path, qualname))
+        for user in (*users_of(old, path, qualname), *users_of(new, path, qualname)):
+            uses[user.key].add((path, qualname))
+    for path, attribute in itertools.product(paths, renaming["hidden"]):
+        for user in old.users(path, attribute):
+            uses[user.key].add((path, attribute))
     known = {each.key for pair in pairs for each in pair if each}
     for path, qualname in sorted(uses.keys() - known):
         pairs.append((old.definitions(path)[qualname], new.definitions(path)[qualname]))
-    pairs = [(a, b) for a, b in pairs if b or not _is_dead(old, a)]
-    changed = _marked(new, pairs, uses, outlines)
-    used = {name for each in uses.values() for name in each}
-    findings = [f for p in paths for f in unjudged_at_import(p, old, new, outlines[p], names, used)]
-    return Reach(
-        changed,
-        _public_callers(old, changed),
-        _siblings(old, changed),
-        names,
-        [*findings, *_redeclared(pairs)],
-    )
+    pairs = [(a, b) for a, b in pairs if b or not is_dead(old, a)]
+    changed = _marked((old, new), pairs, uses)
+    return reach_of(old, changed, names)
 
 
-Pair = tuple[Definition | None, Definition | None]
+def reach_of(old: Code, changed: list[Changed], names: set[Name]) -> Reach:
+    return Reach(changed, _public_callers(old, changed), _siblings(old, changed), names)
+
+
+def _is_edited(old: Definition | None, new: Definition | None) -> bool:
+    if not (old and new) or old.key != new.key:
+        return True
+    return dump(old.node, bare=True) != dump(new.node, bare=True)
 
 
 def _edited_functions(old: Code, new: Code, paths: Collection[str]) -> list[Pair]:
@@ -138,22 +169,23 @@ def _edited_functions(old: Code, new: Code, paths: Collection[str]) -> list[Pair
         now = after.get(key)
         if now is None and (now := next((d for d in added if d.key[1] == key[1]), None)):
             added.remove(now)  # moved to another file
-        if (
-            not now
-            or now.key != key
-            or without_docstrings(was.node) != without_docstrings(now.node)
-        ):
+        if _is_edited(was, now):
             pairs.append((was, now))
     return pairs + [(None, definition) for definition in added]
 
 
-def _changed_interfaces(pairs: list[Pair]) -> Iterator[Name]:
+def _changed_interfaces(before: Code, after: Code, pairs: list[Pair]) -> Iterator[Name]:
     """Functions whose callers mean something else now, even where their words are the same."""
     for old, new in pairs:
         one = old or new
         assert one is not None
-        if not (old and new) or (old.key, _shape(old.node)) != (new.key, _shape(new.node)):
-            yield one.path, one.function.qualname.partition("#")[0]
+        owner = ".".join(one.function.classes)
+        if old and new:
+            if _shape(old.node) == _shape(new.node):
+                continue
+        elif owner and not all(owner in code.outline(one.path).classes for code in (before, after)):
+            continue  # it came or went with its class, and only the users of that can call it
+        yield one.path, one.function.qualname.partition("#")[0]
 
 
 def _shape(node: FunctionNode) -> object:
@@ -163,58 +195,91 @@ def _shape(node: FunctionNode) -> object:
     return type(node), arguments, defaults, counts, list(map(ast.unparse, node.decorator_list))
 
 
-def _users(code: Code, path: str, qualname: str) -> Iterator[Definition]:
-    owner, _, name = qualname.rpartition(".")
-    binding = outline_of(code.module(path)).bindings.get(qualname, [""])[0]
-    # Other files have their own `os` or `Path`. One that is exported is the contract's business.
-    is_local = binding.startswith(("import ", "from ")) and not is_private(name)
-    for user in code.users(path, name):
-        in_sight = not is_local or (user.path == path and name in user.mentions)
-        if in_sight and (not owner or f".{name}" in user.mentions):
-            yield user
-
-
-def _is_dead(code: Code, definition: Definition | None) -> bool:
-    """Whether nothing in the source can reach this private function."""
-    if not definition or not is_private(definition.node.name) or definition.function.classes:
-        return False
-    if definition.decorators or any(word in code.files[definition.path] for word in DYNAMIC):
-        return False
-    return sum(text.count(definition.node.name.encode()) for text in code.files.values()) == 1
-
-
 def _marked(
-    code: Code,
-    pairs: list[Pair],
-    uses: dict[Name, set[Name]],
-    outlines: dict[str, tuple[Outline, Outline]],
+    codes: tuple[Code, Code], pairs: list[Pair], uses: dict[Name, set[Name]]
 ) -> list[Changed]:
-    listed = [[statements(each.node if each else None) for each in pair] for pair in pairs]
-    helpers = [old.node.name for old, new in pairs if old and new and old.private]
-    numbers = itertools.count()
-    changed = []
-    for pair, own in zip(pairs, listed, strict=True):
+    listed = _listed(pairs)
+    helpers = [
+        old.node.name for old, new in pairs if old and new and old.private and _is_edited(old, new)
+    ]
+
+    def theirs(number: int, side: int) -> tuple[list[Statement], list[Statement]]:
+        others = (each[1 - side] for at, each in enumerate(listed) if at != number)
+        return listed[number][1 - side], [statement for each in others for statement in each]
+
+    handled = {
+        (number, side): handled_there(own[side], [*itertools.chain(*theirs(number, side))])
+        for number, own in enumerate(listed)
+        for side in (0, 1)
+    }
+    done = {
+        (number, side): [
+            *operations(
+                listed[number][side],
+                codes[side].outline(each.path).origins,
+                handled[number, side],
+                codes[side].packages,
+            )
+        ]
+        if each
+        else []
+        for number, pair in enumerate(pairs)
+        for side, each in enumerate(pair)
+    }
+    numbers, changed = itertools.count(), []
+    for number, pair in enumerate(pairs):
         used = {name for each in pair if each for name in uses.get(each.key, ())}
         words = {word for name in (*(name for _, name in used), *helpers) for word in _words(name)}
-        words |= _rebound_by_moving(pair, outlines)
-        sides: list[Side | None] = []
-        for index, definition in enumerate(pair):
-            if definition is None:
-                sides.append(None)
-                continue
-            elsewhere = [s for each in listed if each is not own for s in each[1 - index]]
-            wanted = needs(
-                own[index], own[1 - index], elsewhere, words | _aliases(definition, used)
-            )
-            handled = handled_errors(s.node for s in (*own[1 - index], *elsewhere))
-            sides.append(Side(definition, wanted, mark(definition, wanted, handled, numbers)))
+        words |= _rebound_by_moving(pair, codes) | _other_parameters(pair)
+        # An operation may have moved to or from a function that only one version has.
+        near = [
+            at for at, each in enumerate(pairs) if at == number or not (all(each) and all(pair))
+        ]
+        before, after = ([each for at in near for each in done[at, side]] for side in (0, 1))
+        swaps = swaps_between((done[number, 0], done[number, 1]), (before, after))
+        sides: list[Side | None] = [None, None]
+        for side, definition in enumerate(pair):
+            if definition:
+                wanted = needs(
+                    listed[number][side], *theirs(number, side), words | _aliases(definition, used)
+                )
+                spans = {each.sides[side].span for each in swaps if each.old and each.new}
+                sides[side] = Side(
+                    definition,
+                    wanted,
+                    mark(definition, wanted, handled[number, side], spans, numbers),
+                )
         constants = {
-            (code.layout.module_name(path), name): outlines[path][1].values[name]
+            (codes[1].layout.module_name(path), name): codes[1].outline(path).values[name]
             for path, name in sorted(used)
-            if path in outlines and name in outlines[path][1].values
+            if name in codes[1].outline(path).values
         }
-        changed.append(Changed(sides[0], sides[1], constants))
+        changed.append(Changed(sides[0], sides[1], constants, swaps, used))
     return changed
+
+
+def _listed(pairs: list[Pair]) -> list[list[list[Statement]]]:
+    """The statements of each side of each pair."""
+    listed = [[statements(each.node if each else None) for each in pair] for pair in pairs]
+    for pair, own in zip(pairs, listed, strict=True):
+        for side, helper in enumerate(pair):
+            if helper and not all(pair):
+                callers = [s for each in listed if each is not own for s in each[side]]
+                own[side] = of_helper(helper.node, callers)
+    return listed
+
+
+def _other_parameters(pair: Pair) -> set[str]:
+    """Those that have another place or default now."""
+    old, new = pair
+    if not (old and new) or _shape(old.node) == _shape(new.node):
+        return set()
+    return {
+        each.arg
+        for side in (old, new)
+        for each in ast.walk(side.node.args)
+        if isinstance(each, ast.arg)
+    }
 
 
 def _words(qualname: str) -> tuple[str, str]:
@@ -230,30 +295,13 @@ def _aliases(definition: Definition, used: set[Name]) -> set[str]:
     return set(definition.mentions) if hidden else set()
 
 
-def _rebound_by_moving(pair: Pair, outlines: dict[str, tuple[Outline, Outline]]) -> set[str]:
+def _rebound_by_moving(pair: Pair, codes: tuple[Code, Code]) -> set[str]:
     old, new = pair
     if not old or not new or old.path == new.path:
         return set()
-    here, there = outlines[old.path][0].bindings, outlines[new.path][1].bindings
-    return {name for name in old.mentions if here.get(name) != there.get(name)}
-
-
-def _redeclared(pairs: list[Pair]) -> Iterator[Finding]:
-    """Frameworks read the annotations of the functions that they decorate."""
-    for old, new in pairs:
-        if (
-            old
-            and new
-            and {*old.decorators} - PLAIN_DECORATORS
-            and _hints(old.node) != _hints(new.node)
-        ):
-            yield unjudged(
-                old.name, old.path, "Its annotations changed; its decorator may read them."
-            )
-
-
-def _hints(node: FunctionNode) -> tuple[str, str]:
-    return ast.unparse(node.args), ast.unparse(node.returns) if node.returns else ""
+    here, there = codes[0].outline(old.path).bindings, codes[1].outline(new.path).bindings
+    own = {*codes[0].definitions(old.path), *codes[1].definitions(new.path), "__name__", "__file__"}
+    return {name for name in old.mentions if name in own or here.get(name) != there.get(name)}
 
 
 def _siblings(code: Code, changed: list[Changed]) -> list[Definition]:
@@ -272,7 +320,10 @@ def _public_callers(code: Code, changed: list[Changed]) -> list[Definition]:
     seen = {each.definition.key for each in changed}
     callers: list[Definition] = []
     for callee in pending:
-        for user in code.users(callee.path, callee.node.name):
+        path, name = callee.path, callee.node.name
+        tables = (each for each in readers_at_import(code, path, callee.key[1]) if each[1])
+        indirect = [*code.computing(path, name), *(u for t in tables for u in users_of(code, *t))]
+        for user in (*users_of(code, *callee.key), *indirect):
             if user.key not in seen:
                 seen.add(user.key)
                 (pending if user.private else callers).append(user)

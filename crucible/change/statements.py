@@ -1,28 +1,36 @@
 """Which statements of a function changed, and so what has to run before it can be `preserved`."""
 
 import ast
-import copy
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from enum import IntEnum
 
-from crucible.change.code import mentions
+from crucible.change.conditions import Conditions, after, holding
+from crucible.change.syntax import BLOCKS, ENDS, Header, first_line, is_docstring, mentions
+from crucible.change.syntax import header_only as header_only
 from ouroboros.source import FunctionNode
-
-Header = ast.stmt | ast.ExceptHandler | ast.match_case
-BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
-ENDS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 
 
 class Need(IntEnum):
     NOTHING = 0
     """It is as it was, or only moved."""
-    TO_RUN = 1
+    ONCE = 1
+    """It is as it was, but stands under other conditions."""
+    TO_RUN = 2
     """The same words, among different neighbours or with a name that means something else."""
-    EVERY_BRANCH = 2
+    EVERY_BRANCH = 3
     """New or changed."""
+
+
+@dataclass(frozen=True)
+class Context:
+    before: str = ""
+    """The statement just before it."""
+    around: tuple[str, ...] = ()
+    """The loops, `try` and `with` that hold it."""
+    conditions: Conditions = frozenset()
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,19 +39,46 @@ class Statement:
 
     node: Header
     text: str
-    context: tuple[str, ...]
-    """What comes just before it, and the loops, `try` and `with` around it."""
+    context: Context
     names: frozenset[str]
     binds: frozenset[str]
+    tries: tuple[Header, ...] = ()
+    """The `try` and `with` statements in whose body it stands."""
 
     @property
     def line(self) -> int:
         return (self.node.pattern if isinstance(self.node, ast.match_case) else self.node).lineno
 
 
-def statements(function: FunctionNode | None) -> list[Statement]:
+def statements(function: FunctionNode | None, context: Context | None = None) -> list[Statement]:
     """Those that can run and do something, in the order of the source."""
-    return list(_block(function.body, "", ())) if function else []
+    return list(_block(function.body, context or Context(), ())) if function else []
+
+
+def of_helper(helper: FunctionNode, callers: Sequence[Statement]) -> list[Statement]:
+    """The statements of a function that only one version has, as if they stood at its one call."""
+    calls = [(s, call) for s in callers for call in _calls(s.node, helper.name)]
+    if len(calls) != 1:
+        return statements(helper, Context(around=(helper.name,)))
+    ((site, call),) = calls
+    inner = statements(helper, site.context)
+    parameters = [each.arg for each in ast.walk(helper.args) if isinstance(each, ast.arg)]
+    given = [*map(ast.unparse, call.args)]
+    if isinstance(call.func, ast.Attribute) and parameters[:1] in (["self"], ["cls"]):
+        given.insert(0, ast.unparse(call.func.value))
+    passed = {name for name, text in zip(parameters, given, strict=False) if name == text}
+    passed |= {each.arg for each in call.keywords if each.arg == ast.unparse(each.value)}
+    theirs = {name for each in callers for name in each.binds}
+    theirs -= {name for each in inner for name in each.binds}
+    strange = {*parameters, *theirs} - passed
+    is_last = isinstance(site.node, ast.Return) and site.node.value is call
+    apart = Context(around=(helper.name,))
+
+    def has_its_meaning(each: Statement) -> bool:
+        stays_inside = each.binds or isinstance(each.node, ast.Return) or "yield" in each.text
+        return not each.names & strange and (is_last or not stays_inside)
+
+    return [each if has_its_meaning(each) else replace(each, context=apart) for each in inner]
 
 
 def needs(
@@ -57,14 +92,29 @@ def needs(
     `elsewhere` holds the other version's remaining changed functions, to which it may have moved.
     """
     in_order = {statement for statement, _ in aligned(own, other)}
-    places = Counter((s.text, s.context) for s in (*other, *elsewhere))
-    surplus = Counter((s.text, s.context) for s in own) - places
+    theirs = (*other, *elsewhere)
+    shared = _tests(own) & _tests(theirs)
+
+    def place(each: Statement) -> object:
+        return each.text, each.context.before, each.context.around
+
+    def place_and_conditions(each: Statement) -> object:
+        # A condition that was reworded must itself come out both ways. Here its subject is enough.
+        known = each.context.conditions
+        reworded = frozenset(name for c in known if c.text not in shared for name in c.names)
+        return place(each), frozenset(c for c in known if c.text in shared), reworded
+
+    moved, rehung = (
+        Counter(map(key, own)) - Counter(map(key, theirs)) for key in (place, place_and_conditions)
+    )
     unsettled = {*changed_names, *_rebound(own, other, elsewhere)}
 
     def need(statement: Statement) -> Need:
-        if (statement.text, statement.context) in surplus:
+        if place(statement) in moved:
             return Need.TO_RUN if statement in in_order else Need.EVERY_BRANCH
-        return Need.TO_RUN if statement.names & unsettled else Need.NOTHING
+        if statement.names & unsettled:
+            return Need.TO_RUN
+        return Need.ONCE if place_and_conditions(statement) in rehung else Need.NOTHING
 
     return {statement.node: need(statement) for statement in own}
 
@@ -78,34 +128,13 @@ def aligned(
     return [(own[a + i], other[b + i]) for a, b, size in blocks for i in range(size)]
 
 
-def header_only(node: Header) -> Header:
-    """A copy in which every block is empty."""
-    header = copy.copy(node)
-    for block in BLOCKS:
-        if isinstance(getattr(node, block, None), list):
-            setattr(header, block, [ast.Pass()] if block == "body" else [])
-    return header
+def _tests(listed: Collection[Statement]) -> set[str]:
+    return {condition.text for each in listed for condition in each.context.conditions}
 
 
-def error_types(handler: ast.ExceptHandler) -> list[ast.expr]:
-    caught = handler.type or ast.Name("BaseException")
-    return caught.elts if isinstance(caught, ast.Tuple) else [caught]
-
-
-def handled_errors(nodes: Iterable[Header]) -> set[str]:
-    """The names of the errors that these statements catch or suppress."""
-    kinds: list[ast.expr] = []
-    for node in nodes:
-        if isinstance(node, ast.ExceptHandler):
-            kinds += error_types(node)
-        for call in (item.context_expr for item in getattr(node, "items", ())):
-            if isinstance(call, ast.Call) and ast.unparse(call.func).endswith("suppress"):
-                kinds += call.args
-    return {ast.unparse(kind).rpartition(".")[2] for kind in kinds}
-
-
-def is_docstring(node: ast.AST) -> bool:
-    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+def _calls(node: Header, name: str) -> list[ast.Call]:
+    calls = (each for each in ast.walk(header_only(node)) if isinstance(each, ast.Call))
+    return [call for call in calls if ast.unparse(call.func).rpartition(".")[2] == name]
 
 
 def _rebound(*versions: Collection[Statement]) -> set[str]:
@@ -114,31 +143,42 @@ def _rebound(*versions: Collection[Statement]) -> set[str]:
     return {name for name, _ in (own - other - elsewhere) | (other - own)}
 
 
-def _block(block: Sequence[Header], before: str, around: tuple[str, ...]) -> Iterator[Statement]:
+def _block(
+    block: Sequence[Header], context: Context, tries: tuple[Header, ...]
+) -> Iterator[Statement]:
     for node in block:
         if is_docstring(node) or isinstance(node, ast.Pass):
             continue
-        statement = _statement(node, (before, *around))
+        statement = _statement(node, context, tries)
         yield statement
-        before = statement.text
         if isinstance(node, ENDS):
             return  # what follows cannot be reached
-        inside = around if isinstance(node, ast.If) else (*around, _frame(node, statement.text))
-        for name in BLOCKS:
-            inner = getattr(node, name, None) or ()
+        if isinstance(node, ast.If):
+            for truth, branch in ((True, node.body), (False, node.orelse)):
+                known = context.conditions | holding(node.test, truth)
+                yield from _block(branch, Context("", context.around, known), tries)
             # After a branch that ends, `else` means the same as going on.
-            goes_on = name == "orelse" and isinstance(node, ast.If) and _ends(node.body)
-            opening = statement.text if goes_on else f"{name} of {statement.text}"
-            yield from _block(inner, opening, inside)
+            before = "" if _ends(node.body) or _ends(node.orelse) else statement.text
+            context = Context(before, context.around, after(node, context.conditions))
+            continue
+        around = (*context.around, _frame(node, statement.text))
+        for name in BLOCKS:
+            inside = Context(f"{name} of {statement.text}", around, context.conditions)
+            guards = (*tries, node) if name == "body" and _may_catch(node) else tries
+            yield from _block(getattr(node, name, None) or (), inside, guards)
+        context = replace(context, before=statement.text)
 
 
-def _statement(node: Header, context: tuple[str, ...]) -> Statement:
+def _may_catch(node: Header) -> bool:
+    return hasattr(node, "handlers") or hasattr(node, "items")
+
+
+def _statement(node: Header, context: Context, tries: tuple[Header, ...]) -> Statement:
     header = header_only(node)
     if isinstance(header, ast.AnnAssign) and header.value:  # a local's annotation does nothing
         header = ast.Assign([header.target], header.value, lineno=header.lineno)
     binds = {name for inner in ast.walk(header) for name in _bound_by(inner)}
-    text = ast.unparse(header).strip().removesuffix("\n    pass")
-    return Statement(node, text, context, mentions(header), frozenset(binds))
+    return Statement(node, first_line(header), context, mentions(header), frozenset(binds), tries)
 
 
 def _bound_by(node: ast.AST) -> list[str]:
@@ -154,14 +194,14 @@ def _bound_by(node: ast.AST) -> list[str]:
 
 
 def _frame(node: Header, text: str) -> str:
-    if isinstance(node, ast.Try):
+    if isinstance(node, ast.Try | ast.TryStar):
         caught = (ast.unparse(handler.type) if handler.type else "" for handler in node.handlers)
-        return f"try {[*caught]} {bool(node.finalbody)}"
+        return f"{type(node).__name__} {[*caught]} {bool(node.finalbody)}"
     return "loop" if isinstance(node, ast.For | ast.While) else text
 
 
 def _ends(block: Sequence[ast.stmt]) -> bool:
-    last = block[-1]
+    last = block[-1] if block else None
     if isinstance(last, ast.If):
-        return bool(last.orelse) and _ends(last.body) and _ends(last.orelse)
+        return _ends(last.body) and _ends(last.orelse)
     return isinstance(last, ENDS)

@@ -1,78 +1,119 @@
-"""Changes to what modules do at import, which no call of a function can show."""
+"""The names at the top of modules and classes that mean something else in the challenger."""
 
 import ast
-from collections.abc import Collection, Iterable, Iterator, Mapping
+import sys
+from collections.abc import Collection, Iterable, Iterator
 
-from crucible.change.code import Code
-from crucible.change.files import unjudged
-from crucible.change.outline import Outline, foreign_imports
-from ouroboros.records import Finding
+from crucible.change.code import Code, Definition
+from crucible.change.syntax import dotted, mentions, running
 
 Name = tuple[str, str]
 """A path, and a qualname in it."""
-Outlines = tuple[Outline, Outline]
+# Calling into these gives the same on every machine, and changes nothing else.
+PURE = (
+    *("re.", "collections.", "itertools.", "operator.", "functools.", "math.", "string.", "enum."),
+    *("decimal.Decimal", "fractions.", "typing", "types.", "dataclasses.", "textwrap.", "struct."),
+    *("datetime.time", "datetime.date(", "datetime.datetime(", "logging.getLogger", "abc."),
+    *("contextlib.", "threading.Lock", "threading.RLock", "pathlib.P", "codecs.lookup", "copy."),
+)
+# Even reading these depends on the machine or the moment.
+VOLATILE = ("os.", "sys.", "platform.", "time.", "locale.", "sysconfig.")
+STEADY = ("os.path.", "os.PathLike", "sys.maxsize", "sys.float_info")
+ACTING_BUILTINS = {"print", "open", "exec", "eval", "setattr", "delattr", "input", "__import__"}
+# A value that calls more functions than this at import is taken to depend on all.
+MAX_FOLLOWED = 300
 
 
-def changed_names(outlines: Mapping[str, Outlines], known: Iterable[Name]) -> set[Name]:
-    """Those that are bound in another way, and those that are computed from one that is."""
-    names = set(known)
-    for path, (old, new) in outlines.items():
-        bound = old.bindings.keys() | new.bindings.keys()
-        names |= {(path, n) for n in bound if old.bindings.get(n) != new.bindings.get(n)}
-        while more := {(path, n) for n in bound if _reads(new, n, path, names)} - names:
-            names |= more
-    return names
+def rebound_in(old: Code, new: Code, paths: Iterable[str]) -> set[Name]:
+    """Those whose own statement changed."""
+    outlines = ((path, old.outline(path).bindings, new.outline(path).bindings) for path in paths)
+    return {(path, n) for path, a, b in outlines for n in {*a, *b} if a.get(n) != b.get(n)}
 
 
-def unjudged_at_import(
-    path: str, before: Code, after: Code, outlines: Outlines, names: set[Name], used: set[Name]
-) -> Iterator[Finding]:
-    """`names` are the changed ones, and `used` those of them that some function mentions."""
-    old, new = outlines
-    module = after.layout.module_name(path)
-    if old.actions != new.actions or _reads(new, "", path, names):
-        yield unjudged(module, path, "What the module does at import changed; no call shows that.")
-    elif _sequence(old.order, new.order) != _sequence(new.order, old.order):
-        yield unjudged(module, path, "What the module does at import is in another order.")
-    for origin in sorted(_imported_for_effect(before.module(path)) - _origins(after.module(path))):
-        yield unjudged(module, path, f"It no longer imports `{origin}`, which may act at import.")
-    for name in sorted(old.decorators.keys() & new.decorators.keys()):
-        declared = [
-            (o.bindings[name], o.decorators[name], o.fields.get(name, [])) for o in outlines
-        ]
-        if declared[0] != declared[1]:
-            reason = "The bases, decorators or declared fields of the class changed."
-            yield unjudged(f"{module}.{name}", path, reason)
-    for name in sorted(old.values.keys() | new.values.keys()):
-        values = [each.values[name] for each in outlines if name in each.values]
-        acts = any(isinstance(inner, ast.Call) for value in values for inner in ast.walk(value))
-        if acts and (path, name) in names - used:
-            reason = "It is computed at import in a new way, and no function uses it."
-            yield unjudged(f"{module}.{name}", path, reason)
+def with_dependants(code: Code, names: Iterable[Name], same: Collection[Name] = ()) -> set[Name]:
+    """These, and all that import them or are computed from them, but for those in `same`."""
+    found = [name for name in sorted(names) if name not in same]
+    for path, qualname in found:
+        for other in readers_at_import(code, path, qualname):
+            if other not in found and other not in same and other[1]:
+                found.append(other)
+    return set(found)
 
 
-def _reads(outline: Outline, reader: str, path: str, names: Collection[Name]) -> bool:
-    changed = {name.rpartition(".")[2] for where, name in names if where == path}
-    return any(word.lstrip(".") in changed for word in outline.reads.get(reader, ()))
+def readers_at_import(code: Code, path: str, qualname: str) -> Iterator[Name]:
+    """The bindings that use a name. The other top-level statements of a file go by `""`."""
+    owner, _, name = qualname.rpartition(".")
+    origin = f"{code.layout.module_name(path)}.{qualname}"
+    for other in {path: None, **dict.fromkeys(code.paths_with(name))}:
+        outline, words = code.outline(other), set()
+        if other == path:
+            words = {name, f".{name}"} if owner else {name}
+        elif owner or any(f"{origin}.".startswith(f"{each}.") for each in outline.origins.values()):
+            words = {f".{name}"}
+        if other != path and f"{origin.rpartition('.')[0]}.*" == outline.origins.get("*"):
+            words.add(name)
+        for alias in (alias for alias, there in outline.origins.items() if there == origin):
+            words.add(alias)
+            yield from [(other, alias)] * (alias in outline.bindings)
+        yield from ((other, reader) for reader, read in outline.reads.items() if read & words)
 
 
-def _sequence(order: list[str], other: list[str]) -> list[object]:
-    """Of what both versions have. Imports that stand together may be sorted in any way."""
-    groups: list[set[str]] = [set()]
-    for key in (key for key in order if key in other):
-        if key.startswith("import "):
-            groups[-1].add(key)
-        else:
-            groups += [{key}, set()]
-    return [*groups]
+def impurity(code: Code, path: str, qualname: str, value: ast.expr | None = None) -> str | None:
+    """What in a binding, or in a `value`, may act, or give another value on another machine."""
+    outline, pending, seen = code.outline(path), [qualname], {qualname}
+    for name in pending:
+        function = code.definitions(path).get(name)
+        roots = (
+            [function.node]
+            if function
+            else outline.nodes.get(name, [value] if value and not name else [])
+        )
+        nodes = [n for root in roots if not isinstance(root, ast.ClassDef) for n in running(root)]
+        for node in nodes:
+            if _is_impure(code, node, outline.origins):
+                return ast.unparse(node)
+        called = {node.func for node in nodes if isinstance(node, ast.Call)}
+        for node in (each for each in nodes if isinstance(each, ast.Name) and each.id not in seen):
+            if node in called or node.id not in code.definitions(path):
+                seen.add(node.id)
+                pending += [node.id, *[f"{node.id}.__init__"] * (node in called)]
+    return None
 
 
-def _origins(module: ast.Module) -> set[str]:
-    return {origin for node in module.body for origin in foreign_imports(node).values()}
+def is_pure(name: str) -> bool:
+    return f"{name}(".startswith(PURE)
 
 
-def _imported_for_effect(module: ast.Module) -> set[str]:
-    """Modules that are imported although nothing of them is used."""
-    words = {node.id for node in ast.walk(module) if isinstance(node, ast.Name)}
-    imports = [pair for node in module.body for pair in foreign_imports(node).items()]
-    return {origin for _, origin in imports} - {origin for name, origin in imports if name in words}
+def called_at_import(code: Code, path: str, qualname: str) -> set[Definition] | None:
+    """The functions that may run while a value is made. None if they are too many to follow."""
+    outline = code.outline(path)
+    nodes = (node for root in outline.nodes.get(qualname, ()) for node in running(root))
+    words = [word for node in nodes if isinstance(node, ast.Call) for word in mentions(node.func)]
+    if qualname in outline.reads.get("", ()):  # a loop or the like fills it
+        words += outline.reads[""]
+    found: set[Definition] = set()
+    for word in words:
+        name = word.lstrip(".")
+        for other in {*code.paths_with(f"def {name}"), *code.paths_with(f"class {name}")}:
+            for each in code.definitions(other).values():
+                makes = each.function.classes[-1:] == (name,) and each.node.name.endswith("init__")
+                if each not in found and (each.node.name == name or makes):
+                    found.add(each)
+                    words += (more for more in each.mentions if more not in words)
+        if len(found) > MAX_FOLLOWED:
+            return None
+    return found
+
+
+def _is_impure(code: Code, node: ast.AST, origins: dict[str, str]) -> bool:
+    is_call = isinstance(node, ast.Call)
+    subject = getattr(node, "func", node)
+    if not isinstance(subject, ast.Name | ast.Attribute):
+        return False
+    name = dotted(subject, origins)
+    if name is None or code.is_ours(name):
+        return is_call and ast.unparse(subject) in ACTING_BUILTINS
+    if name.partition(".")[0] not in sys.stdlib_module_names and not is_pure(name):
+        return is_call or isinstance(subject, ast.Attribute)
+    volatile = name.startswith(VOLATILE) and not f"{name}.".startswith(STEADY)
+    return volatile or (is_call and not is_pure(name))

@@ -31,8 +31,16 @@ class Case:
     seed: int = 0
     """For the clock and randomness."""
     environ: tuple[tuple[str, str], ...] = ()
+    surroundings: tuple[str, ...] = ()
+    """Source for context managers of `probe.surroundings`."""
+    edited: bool = False
+    """Whether the files are edited before the last step."""
+    then: tuple[str, ...] = ()
+    """Further calls, written out, on what the steps made."""
+    written: str = ""
+    """Source that someone offered, whose last line is the call. It takes the place of the steps."""
     varied: bool = False
-    bold: bool = False
+    guessed: bool = False
     """Whether a type or shape is a guess. If the incumbent trips over it, no caller passes it."""
 
     @property

@@ -1,20 +1,26 @@
 """Writing a case as Python. The probe runs this, and a user reads the same lines in a test."""
 
+import ast
 import builtins
+import inspect
 import keyword
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from crucible.inputs.cases import LATER, NO_ARGUMENTS, RECEIVER, Case, Step
 from crucible.inputs.subjects import Calling
 from crucible.values.literals import container, literal
 from crucible.values.nodes import ATOMS, Node, bare, fields, walk
-from ouroboros.probe import standins
+from ouroboros.probe import messages, standins, surroundings
 
 FIXTURES = ("pytest", "tmp_path", "monkeypatch", "capsys", "caplog", "recwarn", "caught", "before")
 EFFECTS = ("later", "stdout", "stderr", "logs", "warnings", "files", "process")
-RESERVED = frozenset({*vars(standins), *vars(builtins), *keyword.kwlist, *FIXTURES, *EFFECTS})
+SURROUNDINGS = [name for name, each in vars(surroundings).items() if inspect.isfunction(each)]
+RESERVED = frozenset(
+    {*vars(standins), *vars(builtins), *SURROUNDINGS, *keyword.kwlist, *FIXTURES, *EFFECTS}
+)
 UNCHANGING = (*ATOMS, "name", "value")
 
 
@@ -35,23 +41,41 @@ class Script:
     seed: int
     environ: tuple[tuple[str, str], ...]
     varied: bool
+    surroundings: tuple[str, ...] = ()
 
-    def orders(self, **more: Any) -> dict[str, Any]:
+    def orders(self) -> messages.Script:
         return {
-            **vars(self),
             "setup": "\n".join((*self.imports, *self.setup)),
-            "imports": (),
-            **more,
+            "steps": self.steps,
+            "watch": self.watch,
+            "later": self.later,
+            "drive": self.drive,
+            "seed": self.seed,
+            "environ": self.environ,
+            "surroundings": self.surroundings,
+            "varied": self.varied,
         }
 
-    @property
+    @cached_property
     def size(self) -> int:
-        lines = (*self.setup, *(call for _, call in self.steps), self.later, self.drive)
+        lines = (
+            *self.setup,
+            *(call for _, call in self.steps),
+            self.later,
+            self.drive,
+            *self.surroundings,
+        )
         return sum(map(len, lines)) + len(self.environ)
 
     def __str__(self) -> str:
         variables = (f"os.environ[{name!r}] = {value!r}" for name, value in self.environ)
-        return "\n".join((*variables, *self.setup, *(call for _, call in self.steps)))
+        around = (f"# with {each}:" for each in self.surroundings)
+        later = " ".join(call for _, call in self.steps[1:])
+        calls = (
+            f"{name} = {call}" if re.search(rf"\b{name}\b", later) else call
+            for name, call in self.steps
+        )
+        return "\n".join((*around, *variables, *self.setup, *calls))
 
 
 @dataclass(frozen=True)
@@ -65,10 +89,14 @@ def script_of(case: Case, writer: "Writer | None" = None) -> Script:
     writer = writer or Writer()
     for _, node in case.slots():
         writer.learn(node)
-    receiver = ""
     if case.receiver:
-        receiver = writer.variable(_noun(case.receiver), case.receiver)
-    calls = [writer.call(step, receiver) for step in case.steps]
+        writer.holders[""] = writer.variable(_noun(case.receiver), case.receiver)
+    if case.written:
+        calls = [writer.source(case.written)]
+    else:
+        calls = [writer.call(step, writer.holders.get("", "")) for step in case.steps]
+    calls[-1:-1] = ["edit_files()"] * case.edited
+    calls += case.then
     results = [writer.fresh("result") for _ in calls]
     later = writer.expression(dict(case.slots()).get(LATER, NO_ARGUMENTS))
     drive = ", ".join(map(writer.expression, case.drive))
@@ -82,6 +110,7 @@ def script_of(case: Case, writer: "Writer | None" = None) -> Script:
         seed=case.seed,
         environ=case.environ,
         varied=case.varied,
+        surroundings=case.surroundings,
     )
 
 
@@ -90,6 +119,8 @@ class Writer:
         self.imports: list[str] = []
         self.lines: list[str] = []
         self.watch: list[str] = []
+        self.holders: dict[str, str] = {}
+        """The variable for each parameter, and for the receiver under `""`."""
         self._taken: set[str] = set()
         self._imported: dict[tuple[str, str], str] = {}
         self._labelled: dict[str, Node] = {}
@@ -120,8 +151,20 @@ class Writer:
             self.watch.append(variable)
         return self._variables[id(node)]
 
+    def source(self, text: str) -> str:
+        """Take all but its last statement as set-up, and return that."""
+        *setup, call = ast.parse(text).body
+        self.lines += map(ast.unparse, setup)
+        targets = (each for node in setup if isinstance(node, ast.Assign) for each in node.targets)
+        self.watch += dict.fromkeys(each.id for each in targets if isinstance(each, ast.Name))
+        self._taken.update(self.watch)
+        return ast.unparse(call)
+
     def call(self, step: Step, receiver: str) -> str:
         subject, given, by_position = step.subject, [], True
+        for holder in (node[1][0] for node in step.arguments.values() if node[0] == "reentrant"):
+            if holder in step.arguments:
+                self.holders[holder] = self.variable(holder, step.arguments[holder])
         for name, parameter in subject.parameters.items():
             node = step.arguments.get(name)
             if node is None or (parameter.stars and len(bare(node)) == 2):
@@ -207,6 +250,11 @@ class Writer:
                 maker, parts = kind, [repr(data[0]), *["rows_by_name=True"] * data[1]]
             case "lock":
                 maker, parts = kind, ["reentrant=True"] * data[0]
+            case "standin":
+                maker, parts = data[0], [*map(repr, data[1:]), *parts]
+            case "reentrant" if data[0] in self.holders:
+                action = f"lambda itself: {self.holders[data[0]]}.{data[1]}"
+                maker, parts = kind, [self._label("callback"), action]
             case "raise" | "reduced":
                 maker = "Raises" if kind == "raise" else "rebuilt"
             case _:

@@ -15,6 +15,7 @@ from crucible.inputs.cases import Case, Step
 from crucible.inputs.subjects import Subject
 from crucible.values.nodes import Node, relabelled
 from ouroboros.errors import CannotRun
+from ouroboros.probe.messages import Recording
 from ouroboros.redact import redact
 from ouroboros.target import Copy, Target, sandbox
 from ouroboros.target.suite import foreign_import, give_orders, read_reports
@@ -26,11 +27,11 @@ MAX_KEPT = 60
 MAX_LATER = 6
 
 
-def recorded_cases(code: Code, recordings: Iterable[Mapping[str, Any]]) -> list[Case]:
+def recorded_cases(code: Code, recordings: Iterable[Recording]) -> list[Case]:
     cases: list[Case] = []
     later: dict[Definition, list[Node]] = defaultdict(list)
     for number, call in enumerate(call for each in recordings for call in each.get("calls", ())):
-        definition = code.at(tuple(call["place"]))
+        definition = code.at(call["place"])
         arguments = {name: relabelled(n, str(number)) for name, n in call["arguments"].items()}
         if definition is None:
             continue
@@ -50,12 +51,11 @@ def recorded_cases(code: Code, recordings: Iterable[Mapping[str, Any]]) -> list[
     ]
 
 
-def inner_functions(code: Code, recordings: Iterable[Mapping[str, Any]]) -> set[Definition]:
+def inner_functions(code: Code, recordings: Iterable[Recording]) -> set[Definition]:
     """Those that only the target's own code was seen to call."""
     calls = [call for each in recordings for call in each.get("calls", ())]
-    places = {tuple(call["place"]) for call in calls}
-    places -= {tuple(call["place"]) for call in calls if not call["inner"]}
-    return {definition for place in places if (definition := code.at(place))}
+    outer = {code.at(call["place"]) for call in calls if not call["inner"]}
+    return {each for call in calls if (each := code.at(call["place"])) and each not in outer}
 
 
 def record_workload(copy: Copy, record: Sequence[Definition], shared: Collection[str]) -> list[Any]:
@@ -119,10 +119,17 @@ def _case(code: Code, stored: Mapping[str, Any]) -> Case | None:
         if definition is None or arguments.keys() - Subject(definition).parameters.keys():
             return None
         steps.append(Step(Subject(definition), arguments))
-    fresh = {
-        "steps": tuple(steps),
-        "drive": tuple(stored["drive"]),
-        "environ": tuple(map(tuple, stored["environ"])),
-        "varied": True,
-    }
-    return Case(**{**stored, **fresh})
+    return Case(
+        tuple(steps),
+        stored["receiver"],
+        stored["later"],
+        tuple(stored["drive"]),
+        stored["seed"],
+        tuple(map(tuple, stored["environ"])),
+        tuple(stored.get("surroundings", ())),
+        stored.get("edited", False),
+        tuple(stored.get("then", ())),
+        stored.get("written", ""),
+        varied=True,
+        guessed=stored.get("guessed", stored.get("bold", False)),  # as the first release named it
+    )

@@ -44,6 +44,10 @@ def _simpler(case: Case, values: Values) -> Iterator[Case]:
     yield replace(case, drive=(), varied=True)
     yield replace(case, environ=(), varied=True)
     yield replace(case, seed=0, varied=True)
+    yield replace(case, surroundings=(), varied=True)
+    yield replace(case, edited=False, varied=True)
+    for call in case.then:
+        yield replace(case, then=(call,) * (len(case.then) > 1), varied=True)
     for slot, node in case.slots():
         parameter = case.steps[slot[0]].subject.parameters[slot[1]] if slot[0] >= 0 else None
         if slot == LATER or (parameter and not parameter.required):

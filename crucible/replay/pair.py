@@ -4,13 +4,17 @@ import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
+from ouroboros.probe.messages import Entry, Loaded, Place, Probe, Renaming
 from ouroboros.records import Version
 from ouroboros.target import Copy, Target
-from ouroboros.target.hosts import Host, HostLost, ask_both, hosted
+from ouroboros.target.hosts import Host, HostLost, hosted, side_by_side
 from ouroboros.target.sandbox import Profile
 from ouroboros.target.suite import foreign_import
+
+T = TypeVar("T")
+INCUMBENT, CHALLENGER = 0, 1
 
 
 class Pair:
@@ -24,7 +28,7 @@ class Pair:
         tests: Collection[str] | None,
     ) -> None:
         self.target, self._stack, self._tests = target, stack, tests
-        self._deadline = math.inf
+        self.deadline = math.inf
         self.copies: list[Copy] = []
         self.hosts: list[Host] = []
         for trusted, version in zip((True, False), versions, strict=True):
@@ -35,86 +39,109 @@ class Pair:
         granted = target.settings.sandbox
         self._has_grants = bool(granted.network or granted.env or granted.read)
         self.replayers_started = False
-        self._twins: list[Host] = []
-        self._loading: dict[str, Any] = {}
-        self._preparing: list[dict[str, Any]] = []
+        self._reseeded: list[Host] = []
+        self._modules: list[str] = []
+        self._path = ["."]
+        self._renaming: Renaming = {"moved": [], "renamed": {}, "hidden": []}
+        self._shared: list[str] = []
+        self._marked: Sequence[list[tuple[Place, str]]] = ()
+
+    @property
+    def timeout(self) -> float:
+        return self.target.settings.sandbox.timeout
 
     def end_at(self, deadline: float) -> None:
         """From then on, waiting for any of its hosts raises `OutOfTime`."""
-        self._deadline = deadline
+        self.deadline = deadline
         for host in self.hosts:
             host.deadline = deadline
 
-    def run_tests(self, do: str, *arguments: Mapping[str, Any]) -> list[Any]:
+    def in_tests(self, request: Callable[[Probe, int], T]) -> list[T]:
         """Side by side, unless the two suites could meet on a port or in a database."""
-        timeout = self.target.settings.sandbox.timeout
-        work = list(zip(self.hosts, arguments, strict=True))
         if self.target.jobs == 1:
-            return [host.ask(do, timeout=timeout, **given) for host, given in work]
-        for host, given in work:
-            host.send(do, timeout=timeout, **given)
-        return [host.receive() for host in self.hosts]
+            return [request(host.probe, side) for side, host in enumerate(self.hosts)]
+        return side_by_side(self.hosts, request)
 
-    def load(self, modules: Collection[str]) -> list[Any]:
-        loaded = ask_both(self.hosts, "load", modules=sorted(modules), path=["."])
+    def run_tests(self, do: str, *arguments: Mapping[str, Any]) -> list[Any]:
+        return self.in_tests(
+            lambda probe, side: getattr(probe, do)(timeout=self.timeout, **arguments[side])
+        )
+
+    def load(self, modules: Collection[str], renaming: Renaming) -> list[Loaded]:
+        self._modules, self._renaming = sorted(modules), renaming
+        loaded = side_by_side(self.hosts, self._load)
         for copy, reply in zip(self.copies, loaded, strict=True):
             if foreign := foreign_import(copy, reply["imported"]):
                 raise HostLost(f"{foreign}.")
-        self._loading = {"modules": sorted(loaded[0]["imported"]), "path": loaded[0]["path"]}
+        self._modules = sorted({name for reply in loaded for name in reply["imported"]})
+        self._path = loaded[INCUMBENT]["path"]
         return loaded
 
-    def prepare(self, shared: Collection[str], marked: Sequence[Any]) -> None:
-        self._preparing = [{"shared": sorted(shared), "marked": each} for each in marked]
-        for host, given in zip(self.hosts, self._preparing, strict=True):
-            if not host.ask("prepare", **given):
-                raise HostLost("The target's interpreter could not take the marked code.")
+    def prepare(self, shared: Collection[str], marked: Sequence[list[tuple[Place, str]]]) -> None:
+        self._shared, self._marked = sorted(shared), marked
+        if not all(side_by_side(self.hosts, self._prepare)):
+            raise HostLost("The target's interpreter could not take the marked code.")
 
     @cached_property
     def replayers(self) -> list[Host]:
         """Varied inputs never get what settings grant to the tests."""
-        hosts = self._bare([(0, 0), (1, 0)]) if self._has_grants else self.hosts
+        hosts = self._bare([(INCUMBENT, 0), (CHALLENGER, 0)]) if self._has_grants else self.hosts
         self.replayers_started = True
         return hosts
 
+    def surface_again(self) -> dict[str, Entry]:
+        with self._another(self._tests, 0) as probe:
+            return self._load(probe, INCUMBENT)["surface"] or {}
+
     @contextmanager
-    def another(self, tests: Collection[str] | None, hash_seed: int) -> Iterator[tuple[Host, Any]]:
-        """The incumbent in another process, as its tests have it, and what it loaded."""
-        copy = self.copies[0]
-        with self._hosted(copy, copy.test_profile(), tests, hash_seed) as host:
-            yield host, host.ask("load", **self._loading)
+    def incumbent_again(self, tests: Collection[str], hash_seed: int) -> Iterator[Probe]:
+        """In another process and another folder, ready to be observed in these tests."""
+        with self._another(tests, hash_seed) as probe:
+            self._load(probe, INCUMBENT)
+            self._prepare(probe, INCUMBENT)
+            yield probe
 
-    def surface_again(self) -> Any:
-        with self.another(self._tests, 0) as (_, loaded):
-            return loaded["surface"] or {}
-
-    def observe_again(self, hash_seed: int, **orders: Any) -> Any:
-        with self.another(orders["tests"], hash_seed) as (host, _):
-            host.ask("prepare", **self._preparing[0])
-            return host.ask("observe", timeout=self.target.settings.sandbox.timeout, **orders)
-
-    def understudy(self, tests: Collection[str]) -> Callable[[], Host]:
+    def spare_challenger(self, tests: Collection[str]) -> Callable[[], Host]:
         """Start the challenger again, for its tests to run beside the replays. Call it to wait."""
-        copy = self._stack.enter_context(self.target.copy(self.copies[1].tree))
+        copy = self._stack.enter_context(self.target.copy(self.copies[CHALLENGER].tree))
         host = self._stack.enter_context(self._hosted(copy, copy.test_profile(), tests))
 
         def ready() -> Host:
-            host.ask("load", **self._loading)
-            host.ask("prepare", **self._preparing[1])
+            self._load(host.probe, CHALLENGER)
+            self._prepare(host.probe, CHALLENGER)
             return host
 
         return ready
 
-    def twins(self, count: int) -> list[Host]:
+    def reseeded(self, count: int) -> list[Host]:
         """The incumbent again, with other addresses and another order of sets."""
-        self._twins += self._bare([(0, seed + 1) for seed in range(len(self._twins), count)])
-        return self._twins[:count]
+        seeds = range(len(self._reseeded) + 1, count + 1)
+        self._reseeded += self._bare([(INCUMBENT, seed) for seed in seeds])
+        return self._reseeded[:count]
+
+    def _load(self, probe: Probe, side: int) -> Loaded:
+        renaming = self._renaming.copy()
+        if side == INCUMBENT:
+            renaming["renamed"] = {}
+        return probe.load(modules=self._modules, path=self._path, renaming=renaming)
+
+    def _prepare(self, probe: Probe, side: int) -> bool:
+        return probe.prepare(shared=self._shared, marked=self._marked[side])
+
+    @contextmanager
+    def _another(self, tests: Collection[str] | None, hash_seed: int) -> Iterator[Probe]:
+        with (
+            self.target.copy(self.copies[INCUMBENT].tree) as copy,
+            self._hosted(copy, copy.test_profile(), tests, hash_seed) as host,
+        ):
+            yield host.probe
 
     @contextmanager
     def _hosted(
         self, copy: Copy, profile: Profile, tests: Collection[str] | None, hash_seed: int = 0
     ) -> Iterator[Host]:
         with hosted(copy, profile, tests, hash_seed) as host:
-            host.deadline = self._deadline
+            host.deadline = self.deadline
             yield host
 
     def _bare(self, wanted: Sequence[tuple[int, int]]) -> list[Host]:
@@ -125,7 +152,6 @@ class Pair:
             copy = self._stack.enter_context(self.target.copy(self.copies[side].tree))
             starting = self._hosted(copy, copy.profile(), tests, hash_seed)
             hosts.append(self._stack.enter_context(starting))
-        ask_both(hosts, "load", **self._loading)
-        for host, (side, _) in zip(hosts, wanted, strict=True):
-            host.ask("prepare", **self._preparing[side])
+        side_by_side(hosts, lambda probe, at: self._load(probe, wanted[at][0]))
+        side_by_side(hosts, lambda probe, at: self._prepare(probe, wanted[at][0]))
         return hosts

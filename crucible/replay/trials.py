@@ -1,20 +1,21 @@
 """Running cases on both versions, and deciding whether they really behaved differently."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
-from typing import Any
 
 from crucible.inputs.cases import Case
 from crucible.inputs.scripts import Script, Unwritable, script_of
 from crucible.replay.pair import Pair
-from crucible.values.comparison import Likeness, differing_aspect
+from crucible.values.comparison import Likeness, Seen, differing_aspect
 from crucible.values.nodes import walk
-from ouroboros.target.hosts import Host, ask_both
+from crucible.values.privacy import IsOurs, public_part
+from ouroboros.probe.messages import Observation, Replayed
+from ouroboros.target.hosts import Host, side_by_side
 
-Reply = dict[str, Any]
+Reply = Replayed
 # Steps are counted in marked code, so that a verdict does not depend on the machine.
 STEPS, RECORDED_STEPS = 20_000, 2_000_000
 # CPU time is the limit for loops outside marked code.
@@ -23,17 +24,29 @@ SECONDS, RECORDED_SECONDS = 0.1, 5
 ENDLESS_SECONDS, QUICK_SECONDS = 2.0, 0.02
 TERMINATION = "termination"
 # The chance that five runs order two members of a set alike is small enough.
-TWINS_FOR_SETS = 5
+SEEDS_FOR_SETS = 5
+NOISE = "the outcome differs from run to run on the incumbent too"
+UNFINISHED = {
+    "invalid": "the input could not be made",
+    "endless": "the call does not end in time",
+    "refused": "the call reaches the network, a process or outside files",
+    "too large": "a value is too large",
+    "unobservable": "a value cannot be inspected",
+}
 
 
 class Outcome(Enum):
     SAME = auto()
+    PARTLY_SEEN = auto()
+    """What was seen is the same, but something was not. That is no agreement."""
     NOT_COMPARED = auto()
     """The input was no good, or both versions did what a replay cannot follow."""
     SUSPECT = auto()
     """The versions seem to differ, which is yet to be confirmed."""
     DOUBTFUL = auto()
     """They differ in a way that may be the replay's doing."""
+    PRIVATE = auto()
+    """They differ in private state alone."""
     DIFFERENT = auto()
 
 
@@ -43,11 +56,18 @@ class Trial:
     script: Script
     replies: tuple[Reply, Reply]
     outcome: Outcome
+    why: str = ""
+    """Why it is neither an agreement nor a difference."""
     aspect: str = ""
 
     @cached_property
+    def paths(self) -> tuple[frozenset[int], ...]:
+        """The marks that each version passed."""
+        return tuple(frozenset(mark for mark, _ in reply.get("hits", ())) for reply in self.replies)
+
+    @cached_property
     def marks(self) -> frozenset[int]:
-        return frozenset(mark for reply in self.replies for mark, _ in reply.get("hits", ()))
+        return self.paths[0] | self.paths[1]
 
     @cached_property
     def features(self) -> list[object]:
@@ -58,19 +78,19 @@ class Trial:
 
     def slim(self, paths: dict[frozenset[int], frozenset[int]]) -> None:
         """Forget its features. For a long function, thousands of trials would hold gigabytes."""
-        vars(self)["marks"] = paths.setdefault(self.marks, self.marks)
+        old, new = self.replies
+        replies = {"operands": old.get("operands", [])}, {"digest": new["digest"]}
+        marks = paths.setdefault(self.marks, self.marks)
         vars(self).pop("features", None)
-        for reply in self.replies:
-            for key in ("hits", "margins", "patterns", "searched"):
-                reply.pop(key, None)
-        self.replies[1].pop("operands", None)
+        vars(self).pop("paths", None)
+        vars(self).update(marks=marks, replies=replies)
 
 
 class Trials:
-    def __init__(self, pair: Pair, uses_sets: bool) -> None:
-        self.pair, self.uses_sets = pair, uses_sets
+    def __init__(self, pair: Pair, uses_sets: bool, is_ours: IsOurs) -> None:
+        self.pair, self.uses_sets, self.is_ours = pair, uses_sets, is_ours
         self._seconds = SECONDS
-        self._scripts: set[Script] = set()
+        self._tried: set[int] = set()
 
     def run(self, cases: Sequence[Case], again: bool = False) -> list[Trial]:
         """Try the cases that can be written down and, unless `again`, were not tried before."""
@@ -80,58 +100,65 @@ class Trials:
                 script = script_of(case)
             except (Unwritable, RecursionError):
                 continue
-            if again or script not in self._scripts:
-                self._scripts.add(script)
+            if again or hash(script) not in self._tried:
+                self._tried.add(hash(script))
                 work.append((case, script))
+        if not work:
+            return []
         varied = all(case.varied for case, _ in work)
         steps, seconds = (STEPS, self._seconds) if varied else (RECORDED_STEPS, RECORDED_SECONDS)
-        replies = replay(
-            self.pair.replayers,
-            [script for _, script in work],
-            marked=True,
-            steps=steps,
-            seconds=seconds,
-        )
+        scripts = [script for _, script in work]
+        replies = replay(self.pair.replayers, scripts, marked=True, steps=steps, seconds=seconds)
         if not varied:
             slowest = max(reply.get("seconds", 0) for reply in replies[0])
             self._seconds = max(self._seconds, min(5 * slowest, ENDLESS_SECONDS))
         return [
-            Trial(case, script, (old, new), _first_look(case, old, new))
+            Trial(case, script, (old, new), *first_look(case, old, new))
             for (case, script), old, new in zip(work, *replies, strict=True)
         ]
 
     def confirm(self, trial: Trial) -> Trial:
-        """Run a suspect alone, on the code as written, twice on each version and on twins."""
+        """Run a suspect alone on unmarked code, twice on each version and with other seeds."""
         (old,), (new,) = self._whole(self.pair.replayers, trial.script)
+        outcome, why = first_look(trial.case, old, new)
+        aspect = ""
+        if outcome is Outcome.SUSPECT:
+            outcome, why, aspect = self._second_look(trial.script, old, new)
+        if outcome is Outcome.SAME and (ended := {r["status"] for r in trial.replies} - {"done"}):
+            outcome, why = Outcome.NOT_COMPARED, UNFINISHED[min(ended)]
+        replies: tuple[Reply, Reply] = {**trial.replies[0], **old}, {**trial.replies[1], **new}
+        for reply, marked in zip(replies, trial.replies, strict=True):
+            reply["hits"] = marked.get("hits", [])
+        return Trial(trial.case, trial.script, replies, outcome, why, aspect)
 
-        def ending(outcome: Outcome, aspect: str = "") -> Trial:
-            replies = ({**trial.replies[0], **old}, {**trial.replies[1], **new})
-            for reply, marked in zip(replies, trial.replies, strict=True):
-                reply["hits"] = marked.get("hits", ())
-            return Trial(trial.case, trial.script, replies, outcome, aspect)
-
-        look = _first_look(trial.case, old, new)
-        if look is not Outcome.SUSPECT:
-            marked_fully = all(reply["status"] == "done" for reply in trial.replies)
-            return ending(look if marked_fully else Outcome.NOT_COMPARED)
-        if old["status"] == "done" and new["status"] == "endless":
-            quick = old["seconds"] < QUICK_SECONDS
-            return ending(Outcome.DIFFERENT if quick else Outcome.DOUBTFUL, TERMINATION)
+    def _second_look(self, script: Script, old: Reply, new: Reply) -> tuple[Outcome, str, str]:
+        if (
+            old["status"] == "done"
+            and new["status"] == "endless"
+            and old["seconds"] < QUICK_SECONDS
+        ):
+            return Outcome.DIFFERENT, "", TERMINATION
         if old["status"] != new["status"]:
-            return ending(Outcome.DOUBTFUL)
-        first = differing_aspect(old["seen"], new["seen"])
-        if not isinstance(first, str):
-            return ending(Outcome.SAME if first is Likeness.SAME else Outcome.DOUBTFUL)
-        twins = self.pair.twins(TWINS_FOR_SETS if self._may_be_set_order(old, new, first) else 1)
-        (later,), *reruns = self._whole([*reversed(self.pair.replayers), *twins], trial.script)
-        again = [reply.get("seen", {}) for (reply,) in reruns]
-        answers = [
-            differing_aspect(old["seen"], each.get("seen", {}), again) for each in (new, later)
-        ]
-        if isinstance(answers[0], str):
-            steady = answers[0] == answers[1]
-            return ending(Outcome.DIFFERENT if steady else Outcome.DOUBTFUL, answers[0])
-        return ending(Outcome.SAME if answers[0] is Likeness.SAME else Outcome.DOUBTFUL, first)
+            why = UNFINISHED[min({old["status"], new["status"]} - {"done"})]
+            return Outcome.DOUBTFUL, f"in one version {why}", ""
+        lost = _no_longer_portable(old, new)[:1]
+        for reply, works in ((old, True), (new, False)):
+            reply["seen"] = {**{way: ["bool", works] for way in lost}, **reply["seen"]}
+        if lost:
+            return Outcome.DIFFERENT, "", lost[0]
+        (later,), (again,) = self._whole(self.pair.replayers[::-1], script)
+        first = differing_aspect(old["seen"], new["seen"], [again.get("seen", {})])
+        reseeded: list[Seen] = []
+        if isinstance(first, str):
+            seeds = SEEDS_FOR_SETS if self._may_be_set_order(old, new, first) else 1
+            reseeded = [
+                r.get("seen", {}) for (r,) in self._whole(self.pair.reseeded(seeds), script)
+            ]
+        news, olds = [new["seen"], later.get("seen", {})], [again.get("seen", {})]
+        outcome, why, aspect = settle(old["seen"], news, olds, reseeded, self.is_ours)
+        if outcome is Outcome.SAME and (why := unseen(old, new)):
+            return Outcome.PARTLY_SEEN, why, ""
+        return outcome, why, aspect
 
     def _whole(self, hosts: Sequence[Host], script: Script) -> list[list[Reply]]:
         return replay(hosts, [script], whole=True, steps=RECORDED_STEPS, seconds=ENDLESS_SECONDS)
@@ -139,9 +166,69 @@ class Trials:
     def _may_be_set_order(self, old: Reply, new: Reply, aspect: str) -> bool:
         ours, theirs = (sorted(str(reply["seen"].get(aspect))) for reply in (old, new))
         holds_set = any("set" in n[0] for node in old["seen"].values() for _, n in walk(node))
-        texts = (n[1] for node in old["seen"].values() for _, n in walk(node) if n[0] == "str")
+        hashed = (n[0] in ("str", "object") for node in old["seen"].values() for _, n in walk(node))
         # The order of a set of numbers is the same in every process.
-        return (self.uses_sets or holds_set or ours == theirs) and any(texts)
+        return (self.uses_sets or holds_set or ours == theirs) and any(hashed)
+
+
+def settle(
+    old: Seen,
+    news: Sequence[Seen],
+    again: Sequence[Seen],
+    reseeded: Sequence[Seen],
+    is_ours: IsOurs,
+) -> tuple[Outcome, str, str]:
+    """What a difference comes to, given every run of each version. Also why, and in what aspect."""
+
+    def public(seen: Seen) -> Seen:
+        return public_part(seen, is_ours)
+
+    answers: list[str | Likeness] = []
+    views: list[Callable[[Seen], Seen]] = [public, lambda seen: seen]
+    for view, outcome in zip(views, (Outcome.DIFFERENT, Outcome.PRIVATE), strict=True):
+        others = [*map(view, again)], [*map(view, reseeded)]
+        answers = [differing_aspect(view(old), view(new), *others) for new in news]
+        if aspects := [answer for answer in answers if isinstance(answer, str)]:
+            if len(aspects) == len(answers):
+                return outcome, "", aspects[0]
+            return Outcome.DOUBTFUL, "the challenger differs from run to run", aspects[0]
+    if Likeness.UNKNOWN in answers:
+        aspect = differing_aspect(old, news[0])
+        why = "noise, or a function that was not called, hides the answer"
+        return Outcome.DOUBTFUL, why, aspect if isinstance(aspect, str) else ""
+    return (Outcome.PARTLY_SEEN, NOISE, "") if Likeness.NOISY in answers else (Outcome.SAME, "", "")
+
+
+def unseen(old: Observation, new: Observation) -> str:
+    """Why two equal observations are no agreement. Empty if they are one."""
+    closures = {each.get("closures") for each in (old, new)}
+    uncalled = len(closures) > 1 or "" in closures
+    why = "the outcome holds a function that was not called" * uncalled
+    return old.get("lost") or new.get("lost") or why
+
+
+def first_look(case: Case, old: Reply, new: Reply) -> tuple[Outcome, str]:
+    statuses = old["status"], new["status"]
+    if statuses == ("refused", "done"):
+        return Outcome.SUSPECT, ""  # the challenger may have dropped an effect
+    if "invalid" in statuses:
+        # A constructor that refuses its arguments in one version only has behaved differently.
+        invalid = old if old["status"] == "invalid" else new
+        meant = not invalid["accident"] and invalid["error"] not in (
+            "ImportError",
+            "ModuleNotFoundError",
+        )
+        if meant and "done" in statuses:
+            return Outcome.SUSPECT, ""
+        return Outcome.NOT_COMPARED, UNFINISHED["invalid"]
+    if old["status"] != "done":
+        return Outcome.NOT_COMPARED, UNFINISHED[old["status"]]
+    if case.guessed and old["accident"]:
+        return Outcome.NOT_COMPARED, "the incumbent does not take an input that was a guess"
+    if old["digest"] != new.get("digest") or _no_longer_portable(old, new):
+        return Outcome.SUSPECT, ""
+    why = unseen(old, new)
+    return (Outcome.PARTLY_SEEN if why else Outcome.SAME), why
 
 
 def spread(trials: Sequence[Trial]) -> list[Trial]:
@@ -165,13 +252,15 @@ def replay(
     seconds: float = RECORDED_SECONDS,
 ) -> list[list[Reply]]:
     orders = [script.orders() for script in scripts]
-    limits = {"steps": steps, "seconds": seconds}
-    return ask_both(hosts, "replay", scripts=orders, marked=marked, whole=whole, **limits)
+    return side_by_side(
+        hosts,
+        lambda probe, _: probe.replay(
+            scripts=orders, marked=marked, whole=whole, steps=steps, seconds=seconds
+        ),
+    )
 
 
-def _first_look(case: Case, old: Reply, new: Reply) -> Outcome:
-    if old["status"] == "refused" and new["status"] == "done":
-        return Outcome.SUSPECT  # the challenger may have dropped an effect
-    if old["status"] != "done" or new["status"] == "invalid" or (case.bold and old["tripped"]):
-        return Outcome.NOT_COMPARED
-    return Outcome.SAME if old["digest"] == new.get("digest") else Outcome.SUSPECT
+def _no_longer_portable(old: Reply, new: Reply) -> list[str]:
+    """That a value can now be pickled harms no caller. That it no longer can be does."""
+    ways = old.get("portable", ())
+    return [way for way in ways if way not in new.get("portable", ways)]

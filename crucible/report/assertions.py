@@ -9,6 +9,8 @@ from crucible.values.nodes import ATOMS, Node, bare, fields, text_of, walk
 from crucible.values.parts import MAX_LITERAL, parts_of, unlabelled, without_labels
 from crucible.values.parts import narrowed as narrowed
 
+# An error has these in its tree only where they are not as usual.
+USUALLY = {"args": "(str({}),)", "__cause__": "None", "filename": "None"}
 PLAIN = (*ATOMS, "list", "tuple", "dict", "pair", "set")
 
 
@@ -32,6 +34,14 @@ class Assertions:
         if ours[0] in ("value", "call", "name", "reduced"):
             return f"repr({expression}) == repr({self.writer.expression(ours)})"
         mine, others = dict(parts_of(expression, ours)), dict(parts_of(expression, theirs))
+        if ours[0] == "error":
+            if (said := f"str({expression})") in mine.keys() & others and mine[said] != others[
+                said
+            ]:
+                return self.telling(said, mine[said], others[said])
+            for name in sorted((fields(ours).keys() ^ fields(theirs)) & USUALLY.keys()):
+                comparison = "!=" if name in fields(ours) else "=="
+                return f"{expression}.{name} {comparison} {USUALLY[name].format(expression)}"
         if ours[0] in ("object", "error") and (
             lone := sorted(fields(ours).keys() ^ fields(theirs))
         ):

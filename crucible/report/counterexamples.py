@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from crucible.checks.mutation import LEAST_SECONDS, Mutant
 from crucible.inputs.cases import Case
 from crucible.inputs.scripts import Test
 from crucible.inputs.shrinker import shrink
+from crucible.replay.mutation import LEAST_SECONDS, Mutant
 from crucible.replay.pair import Pair
 from crucible.replay.shadow import Shadow
 from crucible.replay.trials import ENDLESS_SECONDS, TERMINATION, Outcome, Trial, replay
@@ -28,19 +28,20 @@ ENDINGS = {
 }
 ASPECTS = {
     "CALLS": "the calls to callbacks, and the items taken from iterators",
+    "process": "the state that it leaves the process in",
     "later": "what the functions that it handed out give when called",
 }
 
 
 def shrunk(shadow: Shadow, trial: Trial) -> Trial:
     """The same difference on a smaller input, if that one is confirmed too."""
-    tripped = trial.replies[0]["tripped"]
+    accident = trial.replies[0].get("accident")
 
     def failing(cases: Sequence[Case]) -> list[Case]:
-        # An input that the incumbent trips over may be smaller, but is a worse example.
+        # An input that the incumbent fails on by accident may be smaller, but is a worse example.
         trials = shadow.trials.run(cases, again=True)
         suspects = (each for each in trials if each.outcome is Outcome.SUSPECT)
-        return [each.case for each in suspects if each.replies[0].get("tripped") == tripped]
+        return [each.case for each in suspects if each.replies[0].get("accident") == accident]
 
     if trial.aspect == TERMINATION:  # the smallest input would be merely slow
         return trial
@@ -51,22 +52,26 @@ def shrunk(shadow: Shadow, trial: Trial) -> Trial:
     return smaller if smaller.outcome is Outcome.DIFFERENT else trial
 
 
-def counterexample(pair: Pair | None, trial: Trial) -> Counterexample:
-    """With a `pair` to try it on, it comes with a test."""
+def explained(shadow: Shadow, trial: Trial) -> Counterexample | None:
+    """Shrunk, and with a test if one can be written. None if such a test shows no difference."""
+    trial = shrunk(shadow, trial)
     old, new = trial.replies
+    test = write_test("behaves_as_before", trial.case, old, new, trial.aspect)
+    text, passes = _tried(shadow.trials.pair, test) if test else (None, [])
+    # A test runs by the real clock, which may not be at a moment that shows the difference.
+    if passes == [True, True] and not (old.get("clock") or new.get("clock")):
+        return None
+    return described(trial).but(test=text if passes == [True, False] else None)
+
+
+def described(trial: Trial) -> Counterexample:
     aspect, before, after = _difference(trial)
-    test = pair and write_test("behaves_as_before", trial.case, old, new, trial.aspect)
     lines = [
         str(trial.script),
         *[f"# driven with: {trial.script.drive}"] * bool(trial.script.drive),
     ]
-    return Counterexample(
-        call=redact("\n".join(lines), 1500),
-        aspect=aspect,
-        incumbent=before,
-        challenger=after,
-        test=proven(pair, test) if pair and test else None,
-    )
+    call = redact("\n".join(lines), 1500)
+    return Counterexample(call=call, aspect=aspect, incumbent=before, challenger=after)
 
 
 def _difference(trial: Trial) -> tuple[str, str, str]:
@@ -83,6 +88,9 @@ def _difference(trial: Trial) -> tuple[str, str, str]:
     if aspect in results:
         words = "the outcome" + f" of call {results.index(aspect) + 1}" * (len(results) > 1)
         words += f", at {part}" * (part != aspect)
+    elif aspect.startswith(("can_pickle(", "can_copy(")):
+        way, _, value = aspect[:-1].partition("(")
+        words = f"whether `{value}` can be {'pickled' if way == 'can_pickle' else 'copied'}"
     elif aspect in trial.script.watch or ":" in aspect:
         words = f"{part.replace(':', '.')} afterwards"
     return words, shown(ours), shown(theirs)
@@ -90,12 +98,16 @@ def _difference(trial: Trial) -> tuple[str, str, str]:
 
 def proven(pair: Pair, test: Test) -> str | None:
     """The test as a file, if it does pass on the incumbent and fail on the challenger."""
+    text, passes = _tried(pair, test)
+    return text if passes == [True, False] else None
+
+
+def _tried(pair: Pair, test: Test) -> tuple[str | None, list[bool]]:
     try:
         text = file_of([test], "Passes before the change and fails after it.")
     except SyntaxError:
-        return None
-    old, new = passing(text, pair.copies)
-    return text if old and not new else None
+        return None, []
+    return text, [*map(bool, passing(text, pair.copies))]
 
 
 def characterisation(shadow: Shadow, name: str, mutants: Sequence[Mutant]) -> str | None:
@@ -108,8 +120,9 @@ def characterisation(shadow: Shadow, name: str, mutants: Sequence[Mutant]) -> st
             continue
         script = mutant.killer.script
         ((ours,),) = replay([host], [script], whole=True)
-        orders = script.orders(seconds=10 * LEAST_SECONDS)
-        theirs = host.ask("show_mutant", mutant=mutant.orders, script=orders)
+        theirs = host.probe.show_mutant(
+            mutant=mutant.orders, script=script.orders(), seconds=10 * LEAST_SECONDS
+        )
         if "seen" in ours and "seen" in theirs:
             aspect = differing_aspect(ours["seen"], theirs["seen"])
             if test := write_test(

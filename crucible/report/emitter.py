@@ -15,20 +15,25 @@ from crucible.replay.trials import TERMINATION, Reply
 from crucible.report.assertions import Assertions
 from crucible.values.comparison import ABSENT
 from crucible.values.nodes import Node, bare
-from ouroboros.probe import standins
+from ouroboros.probe import standins, surroundings
 from ouroboros.redact import redact
 from ouroboros.target import Copy, sandbox
 
 FIXTURES = ("tmp_path", "monkeypatch", "capsys", "caplog", "recwarn")
 STANDARD = (
-    *("asyncio", "faulthandler", "functools", "inspect", "itertools", "pathlib", "random"),
-    *("sqlite3", "sys", "threading", "unittest.mock", "pytest"),
+    *("asyncio", "atexit", "builtins", "contextlib", "copy", "decimal", "faulthandler"),
+    *("functools", "gc", "inspect", "itertools", "locale", "logging", "os", "pathlib", "pickle"),
+    *("random", "signal", "socket", "sqlite3", "subprocess", "sys", "threading", "time"),
+    *("unittest.mock", "warnings", "pytest"),
 )
 EFFECTS = {
     "stdout": "capsys.readouterr().out",
     "stderr": "capsys.readouterr().err",
     "logs": "[(log.name, log.levelno, log.getMessage()) for log in caplog.records]",
-    "warnings": "[(each.category.__name__, str(each.message)) for each in recwarn]",
+    "warnings": "[\n"
+    "    (each.category.__name__, str(each.message), each.filename == __file__)\n"
+    "    for each in recwarn\n]",
+    "process": "changed_since(before)",
     "files": "{\n"
     "    str(path.relative_to(tmp_path)): path.read_bytes() if path.is_file() else None\n"
     '    for path in sorted(tmp_path.rglob("*"))\n}',
@@ -42,7 +47,7 @@ def write_test(name: str, case: Case, ours: Reply, theirs: Reply, aspect: str) -
     try:
         script = script_of(case, writer)
         seen, other = ours["seen"], theirs.get("seen", {})
-        body = [*_arrangements(script, ours, theirs, aspect), *script.setup]
+        body = [*script.setup, *["before = process_state()"] * (aspect == "process")]
         for result, call in script.steps:
             body += _step(script, result, call, seen[result], ours["lazy"], result == aspect)
             if result == aspect:
@@ -51,6 +56,9 @@ def write_test(name: str, case: Case, ours: Reply, theirs: Reply, aspect: str) -
             body += _checks(writer, script, seen, other, aspect)
         else:
             body = [_within_seconds(body)]
+        for each in script.surroundings:
+            body = [f"with {each}:", textwrap.indent("\n".join(body), "    ")]
+        body[:0] = _arrangements(script, ours, theirs, aspect)
     except Unwritable:
         return None
     return Test(name, tuple(writer.imports), tuple(body))
@@ -65,7 +73,13 @@ def file_of(tests: Sequence[Test], about: str) -> str:
         functions.append(f"def test_{test.name}({fixtures}):\n{textwrap.indent(body, '    ')}\n")
     definitions = [*_standins_for("\n".join(functions)), *functions]
     used = mentions(ast.parse("\n".join(definitions)))
-    standard = [f"import {name}" for name in STANDARD if name.split(".")[0] in used]
+    own = {
+        line.rpartition(" ")[2]
+        for test in tests
+        for line in test.imports
+        if line.startswith("from")
+    }
+    standard = [f"import {name}" for name in STANDARD if name.split(".")[0] in used - own]
     if {"Iterator", "AsyncIterator"} & used:
         standard.append("from collections.abc import AsyncIterator, Iterator")
     imports = sorted({line for test in tests for line in test.imports} - {*standard})
@@ -80,7 +94,8 @@ def passing(text: str, copies: Sequence[Copy]) -> list[set[str]]:
         file = copy.tree / "test_ouroboros_emitted.py"
         file.write_text(text, encoding="utf-8")
         python = str(copy.target.environment.python)
-        command = [python, "-m", "pytest", "-o", "addopts=", "-q", "-rp", "--tb=no", file.name]
+        command = [python, "-m", "pytest", *copy.target.runner.arguments]
+        command += ["-o", "addopts=", "-q", "-rp", "--tb=no", file.name]
         done = sandbox.run([*command, "--color=no"], copy.tree, copy.profile(), TEST_TIMEOUT_S)
         file.unlink(missing_ok=True)
         return set(re.findall(r"^PASSED \S+::test_(\w+)", done.output, re.MULTILINE))
@@ -93,7 +108,7 @@ def _arrangements(script: Script, ours: Reply, theirs: Reply, aspect: str) -> li
     wanted = {
         "monkeypatch.chdir(tmp_path)": ours["writes"] or theirs.get("writes"),
         "caplog.set_level(1)": aspect == "logs",
-        f"random.seed({script.seed})": ours["random"],
+        f"random.seed({script.seed})": "process" in {*ours["seen"], *theirs.get("seen", ())},
         **{f"monkeypatch.setenv({name!r}, {value!r})": True for name, value in script.environ},
         "CALLS.clear()": aspect == "CALLS",
         f"before = repr({_variable(aspect)})": ":" in aspect and aspect not in ours["seen"],
@@ -114,6 +129,8 @@ def _step(
 
 
 def _checks(writer: Writer, script: Script, seen: Any, other: Any, aspect: str) -> list[str]:
+    if aspect.startswith(("can_pickle(", "can_copy(")):
+        return [f"assert {aspect}"]
     ours, theirs = seen.get(aspect), other.get(aspect)
     results = dict(script.steps)
     variables = (*results, *script.watch, "later", "CALLS")
@@ -127,9 +144,15 @@ def _checks(writer: Writer, script: Script, seen: Any, other: Any, aspect: str) 
         return [f"assert {tell.telling('caught.value', ours[2], theirs[2])}"]
     lines, expression = [], aspect
     if aspect in EFFECTS:
-        empty = {"stdout": ["str", ""], "stderr": ["str", ""], "files": ["dict", None]}
+        empty = {
+            "stdout": ["str", ""],
+            "stderr": ["str", ""],
+            "files": ["dict", None],
+            "process": ["dict", None],
+        }
         ours, theirs = (each or empty.get(aspect, ["list", None]) for each in (ours, theirs))
-        lines = [f"{aspect} = {EFFECTS[aspect]}"]
+        expression = f"seen_{aspect}"
+        lines = [f"{expression} = {EFFECTS[aspect]}"]
     elif aspect == "CALLS":
         ours, theirs = (each or ["list", None] for each in (ours, theirs))
     elif ":" in aspect:
@@ -165,7 +188,8 @@ def _within_seconds(body: list[str]) -> str:
 def _standins_for(code: str) -> list[str]:
     """The definitions that this code needs, without their annotations."""
     available = {}
-    for node in ast.parse(inspect.getsource(standins)).body:
+    sources = (inspect.getsource(module) for module in (standins, surroundings))
+    for node in (node for source in sources for node in ast.parse(source).body):
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
             available[node.name] = ast.unparse(_Untyped().visit(node)) + "\n"
     available = {"CALLS": "CALLS = []\n", **available}

@@ -14,20 +14,27 @@ WORDS = re.compile(r"\w+|\W")
 
 class Likeness(Enum):
     SAME = auto()
+    NOISY = auto()
+    """They differ only where the incumbent differs from itself. That is no agreement."""
     UNKNOWN = auto()
     """Noise hides the answer."""
     DIFFERENT = auto()
 
 
-def differing_aspect(old: Seen, new: Seen, again: Sequence[Seen] = ()) -> str | Likeness:
+def differing_aspect(
+    old: Seen, new: Seen, again: Sequence[Seen] = (), reseeded: Sequence[Seen] = ()
+) -> str | Likeness:
     """The first aspect that really differs. `again` holds further runs of the incumbent.
 
-    What differs among the incumbent's own runs is noise.
+    Those in `reseeded` had another hash seed. They excuse another order, and nothing else.
     """
     verdict = Likeness.SAME
     for aspect in {**old, **new}:
-        ours, theirs, *others = (seen.get(aspect, ABSENT) for seen in (old, new, *again))
-        likeness = compare(ours, theirs, others)
+        ours, theirs, *others = (seen.get(aspect, ABSENT) for seen in (old, new, *again, *reseeded))
+        likeness = compare(ours, theirs, others[: len(again)])
+        if likeness is Likeness.DIFFERENT and reseeded:
+            likeness = compare(ours, theirs, others)
+            likeness = Likeness.UNKNOWN if likeness is Likeness.NOISY else likeness
         if likeness is Likeness.DIFFERENT:
             return aspect
         verdict = _worse(verdict, likeness)
@@ -50,7 +57,7 @@ def compare(old: Node, new: Node, again: Sequence[Node] = ()) -> Likeness:
     if noisy and old[0] == "str":
         old, new, *again = (_words(node) for node in (old, new, *again))
     elif noisy and len(old) == 2:
-        return Likeness.SAME  # an address, a process id or the like
+        return Likeness.NOISY
     if noisy and any(_is_shuffled(old, node) for node in again):
         same_members = _members(old) == _members(new)
         settled = all(_members(old) == _members(node) for node in again)

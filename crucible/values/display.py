@@ -36,4 +36,6 @@ def _show(node: Node) -> str:
             return f"{short_name(data)}({', '.join(parts)})"
         case "opaque":
             return f"<{data}>"
+        case "machinery":
+            return f"{data}({', '.join(parts)})"
     return container(kind, parts) or f"<{' '.join((kind, *parts))}>"

@@ -17,15 +17,17 @@ from collections.abc import Iterable, Iterator
 from enum import Enum
 from itertools import islice
 from json import dumps
-from typing import Any
+from typing import Any, Union, get_args, get_origin
 
 from . import names, standins
+from .messages import Node as Node
 from .orders import MODULES
-from .wellknown import call_that_makes
+from .wellknown import call_that_makes, file_facts, machinery_facts
 
-Node = list[Any]
 MAX_DEPTH = 60
 MAX_DRAINED = 200
+# Members of a set that are alike this far are left in the order that the set has them.
+ORDER_DEPTH, ORDER_WIDTH = 3, 20
 HEAP_TYPE = 1 << 9
 PAYLOADS = (str, int, float, bytes, tuple, frozenset, list, dict, set)
 FUNCTIONS = (types.FunctionType, types.MethodType, types.BuiltinFunctionType, functools.partial)
@@ -36,7 +38,8 @@ MACHINERY |= {"_pytest", "logging", "weakref", "multiprocessing", "subprocess"}
 # When the interpreter raises these, the input was not one that the code was written for.
 ACCIDENTS = (TypeError, AttributeError, IndexError, ArithmeticError, NameError, RecursionError)
 # Kinds of node whose identity means nothing, or which are filled in later and so cannot be moved.
-UNSHARED = ("name", "value", "callback", "stream")
+UNSHARED = ("name", "value", "hint", "callback", "stream")
+UNIONS = (Union, getattr(types, "UnionType", Union))
 
 
 class TooLarge(Exception):
@@ -54,6 +57,12 @@ class Encoder:
         self.drain = drain
         self.wording = wording
         self._seen: dict[int, tuple[Any, Node]] = {}
+        self.opaque: dict[int, Any] = {}
+        """The objects of which the trees show only a part, by their id."""
+        self.closures: dict[int, Any] = {}
+        """The functions that have no name to be known by. Only a call shows what they do."""
+        self.is_plain = True
+        """Whether it has met nothing but values of well-known types."""
         self._labels = 0
         self._depth = 0
 
@@ -107,6 +116,10 @@ class Encoder:
             return ["dict", None, *(["pair", None, self(k), self(v)] for k, v in value.items())]
         if kind is set or kind is frozenset:
             return [kind.__name__, None, *map(self, sorted(value, key=self._order))]
+        self.is_plain &= kind.__module__ in ("datetime", "decimal") or kind is standins.Raises
+        if kind.__module__ in ("typing", "types") and (origin := get_origin(value)):
+            spelt = None if origin in UNIONS else origin  # `Optional[List]` is `list | None`
+            return ["hint", None, self(spelt), *map(self, get_args(value))]
         if issubclass(kind, type):
             return ["name", self.class_name(value)]
         if issubclass(kind, Enum) and str(value._name_).isidentifier():
@@ -134,12 +147,27 @@ class Encoder:
         if kind.__module__ == "_thread" and hasattr(value, "acquire"):
             return ["lock", [kind.__name__ == "RLock", "unlocked" not in repr(value)]]
         if issubclass(kind, io.IOBase) and kind.__module__ == "_io":
-            return ["opaque", f"a file in mode {getattr(value, 'mode', '')}, closed={value.closed}"]
+            return self.file(value)
         if not _is_python(kind) and hasattr(kind, "__next__"):
             return self.iterator(value)
         if kind.__module__.split(".")[0] in MACHINERY:
-            return ["opaque", kind.__name__]
+            return self.machinery(value)
         return None
+
+    def unseen(self, value: Any, description: str) -> Node:
+        self.opaque[id(value)] = value
+        return ["opaque", description]
+
+    def machinery(self, value: Any) -> Node:
+        name = type(value).__name__
+        if (facts := machinery_facts(value)) is None:
+            return self.unseen(value, name)
+        return ["machinery", name, *map(self, facts)]
+
+    def file(self, file: Any) -> Node:
+        if (facts := file_facts(file)) is None:
+            return self.unseen(file, f"a stream in mode {getattr(file, 'mode', '')}")
+        return ["file", None, *self.fields(facts.items())]
 
     def instance(self, value: Any) -> Node:
         kind: Any = type(value)
@@ -147,7 +175,15 @@ class Encoder:
         if native is not object and native not in PAYLOADS:
             return self.reduced(value)
         payload = [] if native is object else [["field", "", self(_payload(native, value))]]
-        return ["object", self.class_name(kind), *payload, *self.fields(state_of(value).items())]
+        return ["object", self.class_name(kind), *payload, *self.fields(self.state(value))]
+
+    def state(self, value: Any) -> Iterable[tuple[str, Any]]:
+        """As the incumbent names it, and without what only later calls can compare."""
+        state, (renamed, hidden) = state_of(value), _private_names()
+        if not (renamed or hidden):
+            return state.items()
+        kept = {renamed.get(key, key): part for key, part in state.items() if key not in hidden}
+        return sorted(kept.items(), key=lambda pair: str(pair[0]))
 
     def reduced(self, value: Any) -> Node:
         """A type written in C, which only its own `__reduce__` can take apart."""
@@ -156,8 +192,8 @@ class Encoder:
             make, args, state, items, pairs = (*parts, None, None, None)[:5]
         except Exception:
             with contextlib.suppress(Exception):
-                return ["opaque", repr(value)[:1000]]
-            return ["opaque", type(value).__name__]
+                return self.unseen(value, repr(value)[:1000])
+            return self.unseen(value, type(value).__name__)
         if isinstance(parts, str):
             return ["name", f"{type(value).__module__}:{parts}"]
         return [
@@ -170,44 +206,43 @@ class Encoder:
         return [["field", str(name), self(value)] for name, value in pairs]
 
     def class_name(self, kind: type) -> str:
-        # Without the module if it is the target's: a class may move to another file.
-        module = "" if kind.__module__ in MODULES else kind.__module__
-        return f"{module}:{kind.__qualname__}"
+        return names.steady_name(kind.__module__, kind.__qualname__)
 
     def raised(self, error: BaseException) -> Node:
-        node = self.error(error)
-        if not self.wording and is_accident(error):
-            node = node[:2]
-        return ["raise", None, node]
+        return ["raise", None, self.error(error)]
 
     def error(self, error: BaseException) -> Node:
+        name = self.class_name(type(error))
+        if not self.wording and is_accident(error):
+            return ["error", name]
         try:
             message = str(error)
         except Exception:
             message = "(str() fails)"
-        state = self.fields(sorted(state_of(error).items()))
-        return ["error", self.class_name(type(error)), self(message), *state]
+        state = dict(self.state(error))
+        if error.args != (message,):
+            state["args"] = error.args
+        if error.__cause__ is not None:
+            state["__cause__"] = error.__cause__
+        if isinstance(error, OSError) and error.filename is not None:
+            state["filename"] = error.filename
+        return ["error", name, self(message), *self.fields(state.items())]
 
     def function(self, function: Any) -> Node:
         if getattr(function, "__module__", None) == standins.__name__:
             return ["opaque", function.__qualname__]
         name = names.importable_name(function)
-        if name and (name in names.shared or name.split(":")[0] not in MODULES):
-            return ["name", name]
+        module, _, qualname = (name or "").partition(":")
+        known = name in names.shared or qualname in names.renaming["moved"]
+        if name and (known or module not in MODULES):
+            return ["name", names.steady_name(module, qualname)]
         # A partial and a lambda are alike to a caller. Calling them tells them apart.
         wraps = getattr(function, "__name__", None) if hasattr(function, "__wrapped__") else None
         owner = getattr(function, "__self__", None)
         if owner is not None:
             return ["callable", function.__name__, self(owner)]
-        if self.drain or not isinstance(function, functools.partial):
-            return ["callable", wraps]
-        return [
-            "callable",
-            wraps,
-            self(function.func),
-            self(function.args),
-            self(function.keywords),
-        ]
+        self.closures[id(function)] = function
+        return ["callable", wraps]
 
     def mock(self, value: Any) -> Node:
         assigned = {k: v for k, v in vars(value).items() if k[0] != "_" and k != "method_calls"}
@@ -218,7 +253,7 @@ class Encoder:
         try:
             script = list(islice(connection.iterdump(), self.budget // 4))
         except (sqlite3.Error, TypeError, KeyError):
-            return ["opaque", "a database that cannot be read"]
+            return self.unseen(connection, "a database that cannot be read")
         if script[-1:] != ["COMMIT;"]:
             raise TooLarge
         by_name = connection.row_factory is not None
@@ -226,12 +261,26 @@ class Encoder:
 
     def iterator(self, value: Iterator[Any]) -> Node:
         ours = getattr(value, "gi_code", None) is standins.stream.__code__
-        if ours or not self.drain:
-            return ["opaque", type(value).__name__]
+        if ours:  # what was taken from it is in CALLS
+            return ["opaque", "generator"]
+        if not self.drain:
+            return self.unseen(value, "an iterator")
         return ["iterator", None, self(standins.drive(value, MAX_DRAINED))]
 
-    def _order(self, member: Any) -> str:
-        return dumps(Encoder(self.singletons, self.budget)(member))
+    def _order(self, member: Any, depth: int = ORDER_DEPTH) -> str:
+        """Puts the members of a set in order. It stops short, as a member may hold the set."""
+        if (atom := Encoder.atom(self, member)) is not None:
+            return dumps(atom)
+        kind, parts = type(member), []
+        if issubclass(kind, (type, *FUNCTIONS)):
+            return str(getattr(member, "__qualname__", ""))
+        if depth and issubclass(kind, (tuple, list, set, frozenset)):
+            parts = [self._order(each, depth - 1) for each in islice(member, ORDER_WIDTH)]
+        elif depth:
+            made = call_that_makes(member)
+            inner = made[1] if made else [part for _, part in self.state(member)]
+            parts = [self._order(each, depth - 1) for each in inner[:ORDER_WIDTH]]
+        return f"{kind.__name__}{sorted(parts) if issubclass(kind, (set, frozenset)) else parts}"
 
 
 def state_of(value: Any) -> dict[str, Any]:
@@ -244,6 +293,10 @@ def state_of(value: Any) -> dict[str, Any]:
         except AttributeError:
             continue
     return dict(sorted(state.items(), key=lambda pair: str(pair[0])))
+
+
+def _private_names() -> tuple[dict[str, str], list[str]]:
+    return names.renaming["renamed"], names.renaming["hidden"]
 
 
 def is_accident(error: BaseException) -> bool:

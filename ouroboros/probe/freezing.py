@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import datetime
 import gc
+import importlib
 import itertools
 import os
 import random
@@ -12,10 +14,13 @@ import selectors
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from typing import Any
 
 # A weekday morning, a leap day's last second, a weekend night, a new year, a change of clocks.
 INSTANTS = (1_700_038_800.25, 1_709_251_199.5, 1_720_314_000.0, 1_735_689_600.0, 1_711_846_800.75)
+TIMERS = ("monotonic", "perf_counter", "process_time", "thread_time")
+PROCESS_ID = 4242
 TEMPORARY_NAME = "ouro{:04}"
 
 
@@ -23,7 +28,12 @@ class World:
     frozen = False
     now = 0.0
     slept = 0.0
+    read = False
     entropy = random.Random(0)
+
+
+# For our own measurements, which go on while the world is frozen.
+cpu_seconds = time.process_time
 
 
 class Switch:
@@ -37,6 +47,7 @@ class Switch:
         self.__name__ = self.__qualname__ = real.__name__
 
     def __call__(self, *args: Any) -> Any:
+        World.read = True
         return self.frozen(*args) if World.frozen else self.real(*args)
 
     def __reduce__(self) -> str:
@@ -53,7 +64,7 @@ def install() -> None:
         World.slept += seconds
 
     local, utc, format_time = time.localtime, time.gmtime, time.strftime
-    clocks = {name: lambda: 1000 + World.slept for name in ("monotonic", "perf_counter")}
+    clocks = {name: lambda: 1000 + World.slept for name in TIMERS}
     clocks["time"] = now
     frozen: dict[str, Any] = {
         **clocks,
@@ -67,11 +78,26 @@ def install() -> None:
         _switch(time, name, function)
     _switch(os, "urandom", lambda size: World.entropy.randbytes(size))
     vars(random)["_urandom"] = os.urandom
+    with contextlib.suppress(ImportError):
+        patcher = vars(importlib.import_module("_time_machine"))
+        patcher.update({name: _unswitched()(patcher[name]) for name in ("patch", "unpatch")})
+
+
+@contextlib.contextmanager
+def _unswitched() -> Iterator[None]:
+    """time-machine rewrites the clock's functions in C, and crashes on anything else."""
+    switches = {name: each for name, each in vars(time).items() if isinstance(each, Switch)}
+    vars(time).update({name: switch.real for name, switch in switches.items()})
+    try:
+        yield
+    finally:
+        vars(time).update(switches)
 
 
 def freeze() -> None:
     """For good, so only in a fork."""
     World.frozen = True
+    vars(os).update(getpid=lambda: PROCESS_ID, getppid=lambda: 1)
     # A subclass, as freezegun uses, would show in every type and repr.
     _members(datetime.datetime).update(
         now=classmethod(lambda cls, tz=None: cls.fromtimestamp(time.time(), tz)),
@@ -86,6 +112,7 @@ def freeze() -> None:
 
 def rewind(seed: int) -> None:
     World.now, World.slept = INSTANTS[seed % len(INSTANTS)], 0.0
+    World.read = False
     World.entropy.seed(seed)
     random.seed(seed)
     vars(tempfile)["_name_sequence"] = map(TEMPORARY_NAME.format, itertools.count())

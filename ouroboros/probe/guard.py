@@ -39,7 +39,6 @@ REACHES_OUT = {
     **dict.fromkeys(("socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr"), 0),
     **dict.fromkeys(("ctypes.dlsym", "ctypes.call_function", "syslog.syslog"), 0),
 }
-CHANGES_PROCESS = ("os.putenv", "os.unsetenv", "os.chdir")
 
 
 class Guard:
@@ -67,8 +66,6 @@ class Guard:
             if self.folder:
                 self._refuse()
             self.actions.append(f"{event} {args[REACHES_OUT[event] :][:1]}")
-        elif event in CHANGES_PROCESS:
-            self.actions.append(f"{event} {args}")
 
     def _check(self, event: str, args: tuple[Any, ...]) -> None:
         for at, relative_to in CHANGES_PATHS[event]:

@@ -12,8 +12,8 @@ import random
 import signal
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from json import dumps, loads
 from typing import Any
@@ -24,16 +24,17 @@ from . import freezing
 
 freezing.install()
 
-from . import covering, names, observing, orders, suite, surface, swapping  # noqa: E402
+from . import covering, marks, messages, names, orders, suite, surface, swapping  # noqa: E402
 from .forking import in_fork, send  # noqa: E402
 from .inplace import Observer  # noqa: E402
+from .marks import MARKS  # noqa: E402
+from .messages import Held, Killed, Mutant, Place, Replayed, Script  # noqa: E402
 from .recording import Recorder  # noqa: E402
 from .replaying import Replayer, compiled  # noqa: E402
 from .state import State  # noqa: E402
-from .swapping import MARKS  # noqa: E402
 
 # How long a replay may be silent before it is taken to be blocked for good.
-PATIENCE_S = 4
+PATIENCE_S = 8
 # A stress test would take minutes under the tracer, and shows little after its start.
 CALLS_TRACED_A_TEST = 100_000
 UNLIMITED = sys.maxsize
@@ -41,7 +42,7 @@ UNLIMITED = sys.maxsize
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtestloop(session: pytest.Session) -> bool:
-    host = Host(session)
+    host: messages.Probe = Host(session)
     requests, replies = orders.ORDERS["pipes"]
     with os.fdopen(requests, "rb") as lines:
         for line in lines:
@@ -55,7 +56,7 @@ class Host:
         self.session = session
         self.items = {suite.name_of(item.nodeid): item for item in session.items}
         self.marked: list[Any] = []
-        self.pool: list[dict[str, Any]] = []
+        self.pool: list[Held] = []
 
     def find_functions(self) -> None:
         swapping.find_functions()
@@ -84,9 +85,12 @@ class Host:
 
         return next(in_fork(job, timeout), {"outcomes": suite.outcomes, "unfinished": True})
 
-    def load(self, modules: list[str], path: list[str]) -> dict[str, Any]:
+    def load(
+        self, modules: list[str], path: list[str], renaming: messages.Renaming
+    ) -> messages.Loaded:
         """Import these modules too, and describe all that are loaded."""
         sys.path += [f"{orders.TREE}/{folder}" for folder in path]
+        names.renaming.update(renaming)
         failures = {}
         for name in modules:
             try:
@@ -101,9 +105,10 @@ class Host:
             "imported": orders.imported(),
             "modules": sorted(sys.modules),
             "path": [os.path.relpath(entry, orders.TREE) for entry in inside],
+            "django": os.environ.get("DJANGO_SETTINGS_MODULE") if "django" in sys.modules else None,
         }
 
-    def prepare(self, shared: list[str], marked: list[Any]) -> bool:
+    def prepare(self, shared: list[str], marked: list[tuple[Place, str]]) -> bool:
         """Returns whether the marked code can be put in place."""
         names.shared.update(shared)
         self.marked = marked
@@ -118,8 +123,13 @@ class Host:
         return bool(next(in_fork(trial, 60), False))
 
     def observe(
-        self, tests: list[str], subjects: list[Any], record: list[Any], whole: bool, timeout: float
-    ) -> dict[str, Any]:
+        self,
+        tests: Sequence[str],
+        subjects: list[Place],
+        record: list[Place],
+        whole: bool,
+        timeout: float,
+    ) -> messages.Observed:
         """Run tests on marked code, observing calls in place and perhaps recording them."""
 
         def job() -> Iterator[Any]:
@@ -132,10 +142,10 @@ class Host:
                 nonlocal calls
                 calls += 1
                 code = frame.f_code  # once, as each reading calls the audit hook
-                if code.co_filename == swapping.__file__:
+                if code.co_filename == marks.__file__:
                     return None
                 if calls > CALLS_TRACED_A_TEST and code.co_filename in orders.SOURCES:
-                    raise swapping.Overrun  # which also ends the tracing
+                    raise marks.Overrun  # which also ends the tracing
                 tap = recorder.trace(frame, code) if record else None
                 return observer.trace(frame, code) or tap
 
@@ -145,28 +155,57 @@ class Host:
 
             for name in self._each(tests, begin):
                 sys.settrace(None)
-                recorder.finish_test()
+                recorder.finish_test(name)
                 seen[name] = observer.finish_test(calls > CALLS_TRACED_A_TEST)
                 hits[name] = sorted(MARKS.hits)
                 MARKS.reset(UNLIMITED)
                 calls = 0
             passed = [name for name in hits if suite.outcomes.get(name) == "passed"]
-            yield {"seen": seen, "hits": {name: hits[name] for name in passed}, **recorder.report()}
+            reached = {name: hits[name] for name in passed}
+            discarded = observer.discarded
+            yield {"seen": seen, "hits": reached, "discarded": discarded, **recorder.report()}
 
-        return next(in_fork(job, timeout), {})
+        return next(in_fork(job, timeout), messages.Observed())
+
+    def time_tests(
+        self, tests: Sequence[str], subjects: list[Place], timeout: float
+    ) -> tuple[int, float]:
+        """How often these tests enter the subjects from outside, and the CPU time spent there."""
+        codes = {code for place in subjects for _, code in swapping.functions_at(place)}
+        called = {code.co_name for code in codes}  # a code object is slow to hash
+        spans: list[float] = []
+        started: list[float] = []
+
+        def trace(frame: Any, event: str, argument: Any) -> Any:
+            if event == "return":
+                spans.append(freezing.cpu_seconds() - started.pop())
+            elif event == "call":
+                if started or frame.f_code.co_name not in called or frame.f_code not in codes:
+                    return None
+                frame.f_trace_lines = False
+                started.append(freezing.cpu_seconds())
+            return trace
+
+        def job() -> Iterator[Any]:
+            for _ in self._each(tests, lambda: sys.settrace(trace)):
+                sys.settrace(None)
+            yield len(spans), sum(spans)
+
+        return next(in_fork(job, timeout), (0, 0.0))
 
     def replay(
-        self, scripts: list[Any], marked: bool, whole: bool, steps: int, seconds: float
-    ) -> list[Any]:
-        def job(remaining: list[Any]) -> Iterator[Any]:
+        self, scripts: list[Script], marked: bool, whole: bool, steps: int, seconds: float
+    ) -> list[Replayed]:
+        def job(remaining: list[Script]) -> Iterator[Any]:
             if marked:
                 self._mark()
             replayer = Replayer(self.state, self.singletons)
             for script in remaining:
-                reply = _digested(replayer.run(script, steps, seconds), whole)
+                reply = replayer.run(script, steps, seconds, whole)
                 if marked:
-                    reply.update(margins=[*MARKS.margins], operands=[*MARKS.operands])
-                    reply.update(patterns=sorted(MARKS.patterns), searched=[*MARKS.texts])
+                    reply["margins"], reply["operands"] = [*MARKS.margins], [*MARKS.operands]
+                    reply["patterns"], reply["flowing"] = sorted(MARKS.patterns), [*MARKS.flowing]
+                    reply["sides"] = [*MARKS.sides.items()]
                 yield reply
                 if replayer.spoiled:
                     yield None
@@ -174,13 +213,14 @@ class Host:
 
         return _until_done(job, scripts, PATIENCE_S + 4 * seconds, {"status": "endless"})
 
-    def hold(self, scripts: list[Any]) -> None:
-        """Add scripts to the pool that mutants are run on. Each has the `digest` to expect."""
+    def hold(self, scripts: list[Held]) -> None:
+        """Add scripts to the pool that mutants are run on."""
         self.pool += scripts
-        for script in scripts:
-            compiled(script["setup"], "exec")
+        for held in scripts:
+            with suppress(SyntaxError):
+                compiled(held["script"]["setup"], "exec")
 
-    def shadow_mutants(self, mutants: list[Any]) -> list[Any]:
+    def shadow_mutants(self, mutants: list[Mutant]) -> list[Killed]:
         """For each mutant, the index of the first of its scripts that tells it apart, or None."""
 
         def job(remaining: list[Any]) -> Iterator[Any]:
@@ -193,44 +233,54 @@ class Host:
                     yield None
                     return
 
-        return _until_done(job, mutants, 3 * PATIENCE_S, {"killer": -1})
+        replies: list[Killed] = _until_done(job, mutants, 3 * PATIENCE_S, {"killer": -1})
+        for at, mutant in enumerate(mutants):
+            while left := replies[at].get("left"):
+                rest = [{**mutant, "scripts": left}]
+                (replies[at],) = _until_done(job, rest, 3 * PATIENCE_S, {"killer": -1})
+        return replies
 
-    def show_mutant(self, mutant: Any, script: Any) -> Any:
+    def show_mutant(self, mutant: Mutant, script: Script, seconds: float) -> Replayed:
         def job() -> Iterator[Any]:
             replayer = Replayer(self.state, self.singletons)
             with _mutated(mutant, replayer.state):
-                yield _digested(replayer.run(script, UNLIMITED, script["seconds"]), True)
+                yield replayer.run(script, UNLIMITED, seconds, whole=True)
 
-        return next(in_fork(job, 3 * PATIENCE_S), {"status": "endless"})
+        return next(in_fork(job, 3 * PATIENCE_S), Replayed(status="endless"))
 
-    def test_mutant(self, mutant: Any, tests: list[str], seconds: float) -> dict[str, Any]:
+    def test_mutant(
+        self, mutant: Mutant | None, tests: Sequence[str], seconds: float
+    ) -> messages.Tested:
         """Whether these tests fail on the mutant, if one is given, and the CPU time they took."""
 
         def job() -> Iterator[Any]:
             signal.setitimer(signal.ITIMER_PROF, seconds)  # which ends the process
             with _mutated(mutant, self.state) as valid:
-                results = (suite.outcomes.get(name) for name in self._each(tests * valid))
+                results = (suite.outcomes.get(name) for name in self._each(tests if valid else ()))
                 failed = any(str(result).startswith("failed") for result in results)
                 yield {"failed": failed, "seconds": sum(os.times()[:2])}
 
-        return next(in_fork(job, 5 + 4 * seconds), {"failed": True, "seconds": seconds})
+        # The limit is in CPU time. The clock only ends a test that waits for good.
+        return next(in_fork(job, 20 + 8 * seconds), messages.Tested(failed=True, seconds=seconds))
 
-    def _killer(self, replayer: Replayer, mutant: Any) -> dict[str, Any]:
-        for index in mutant["scripts"]:
-            script = self.pool[index]
-            reply = _digested(replayer.run(script, UNLIMITED, script["seconds"]), False)
+    def _killer(self, replayer: Replayer, mutant: Mutant) -> Killed:
+        for turn, index in enumerate(mutant["scripts"], 1):
+            held = self.pool[index]
+            reply = replayer.run(held["script"], UNLIMITED, held["seconds"])
             if (
                 reply["status"] == "endless"
-                or reply.get("digest", script["digest"]) != script["digest"]
+                or reply.get("digest", held["digest"]) != held["digest"]
             ):
                 return {"killer": index}
+            if replayer.spoiled:
+                return {"killer": None, "left": mutant["scripts"][turn:]}
         return {"killer": None}
 
     def _mark(self) -> None:
         for place, source in self.marked:
             swapping.swap(place, source)
 
-    def _each(self, tests: list[str], before: Any = None) -> Iterator[str]:
+    def _each(self, tests: Sequence[str], before: Any = None) -> Iterator[str]:
         wanted = set(tests)
         renamed = {suite.family(name) for name in wanted.difference(self.items)}
         names = [name for name in self.items if name in wanted or suite.family(name) in renamed]
@@ -272,15 +322,6 @@ def _with_constant(mutant: Any, state: State) -> Iterator[bool]:
     yield True
     setattr(owner, key, original)
     state.mark()
-
-
-def _digested(reply: dict[str, Any], whole: bool) -> dict[str, Any]:
-    if "text" in reply:
-        text = reply.pop("text")
-        reply["digest"] = observing.digest(text)
-        if whole:
-            reply["seen"] = loads(text)
-    return reply
 
 
 def _until_done(job: Any, work: list[Any], patience: float, lost: dict[str, Any]) -> list[Any]:

@@ -8,12 +8,14 @@ import sys
 import warnings
 from collections import Counter
 from contextlib import suppress
+from itertools import islice
 from json import loads
+from traceback import walk_stack
 from types import CodeType, FrameType
 from typing import Any
 
-from . import names, observing
-from .encoding import Encoder, Node, opcode_at
+from . import messages, names, observing, surroundings
+from .encoding import Encoder, Node, TooLarge, opcode_at
 from .guard import Guard
 from .orders import SOURCES, TREE
 from .recording import arguments_of, has_returned, is_resumed, is_yielding
@@ -24,10 +26,12 @@ MAX_NODES = 3000
 CALLS_A_TEST = 12
 NODES_IN_ALL = 400_000
 CLOCKS = ("now", "utcnow", "today", "time", "monotonic", "perf_counter")
+# Every other way to log goes through one of these.
 LOGGING = {
-    getattr(logging.Logger, name).__code__
-    for name in ("debug", "info", "warning", "error", "exception", "critical", "log")
+    getattr(logging.Logger, name).__code__: getattr(logging, name.upper(), None)
+    for name in ("debug", "info", "warning", "error", "critical", "log")
 }
+TOO_MANY, CUT_SHORT = "its test makes too many calls", "its test was cut short"
 
 
 class Call:
@@ -41,11 +45,26 @@ class Call:
         self.variables: dict[str, Node] = {}
         self.written: set[str] = set()
         self.error: BaseException | None = None
-        self.spoiled = False
+        self.error_at = -1
+        self.handles: dict[int, Any] = {}
+        """The opaque objects and the closures that it was given."""
+        self.used_handle = False
+        self.losses: messages.Observation = {}
+        self.spoiled = ""
+        """Why it cannot be compared at all."""
+
+
+class Turn:
+    """A stretch in which a call runs, with how things stood at its start."""
+
+    def __init__(self, call: Call, guard: Guard) -> None:
+        self.call, self.hits, self.handles_used = call, dict(MARKS.hits), MARKS.handles_used
+        self.written, self.actions = len(guard.written), len(guard.actions)
+        self.process, self.modules = surroundings.process_state(), len(sys.modules)
 
 
 class Observer:
-    def __init__(self, places: list[list[Any]], whole: bool) -> None:
+    def __init__(self, places: list[messages.Place], whole: bool) -> None:
         """With `whole`, observations are reported in full and not just as digests."""
         self.indexes: dict[CodeType, int] = {
             function.__code__: index
@@ -57,9 +76,10 @@ class Observer:
         self.singletons = names.singletons()
         self.state, self.guard = State(), Guard(None)
         self.calls: dict[FrameType, Call] = {}
-        self.running: list[tuple[Call, dict[int, int], int, int]] = []
+        self.running: list[Turn] = []
         self.in_test: Counter[CodeType] = Counter()
-        self.seen: list[dict[str, Any]] = []
+        self.seen: list[messages.Call] = []
+        self.discarded: Counter[str] = Counter()
         self.nodes = 0
         self._warn = warnings.warn
 
@@ -75,13 +95,13 @@ class Observer:
             self.state.mark()
             self.guard.reset()
             self._listen()
-        marks = (len(self.guard.written), len(self.guard.actions))
-        self.running.append((call, dict(MARKS.hits), *marks))
+        self.running.append(Turn(call, self.guard))
         frame.f_trace_lines = False
         return self._inside
 
-    def finish_test(self, cut_short: bool) -> list[dict[str, Any]]:
+    def finish_test(self, cut_short: bool) -> list[messages.Call]:
         if cut_short or self.running:  # tracing ended before the calls did, at no set point
+            self.discarded[CUT_SHORT] += len(self.calls)
             self.calls.clear()
         if self.running:
             self.running.clear()
@@ -90,83 +110,117 @@ class Observer:
             self._end(frame, "unfinished")
         seen, self.seen = self.seen, []
         self.in_test.clear()
+        MARKS.handles = {}
         return seen
 
     def _begin(self, frame: FrameType) -> Call | None:
         index = self.indexes[frame.f_code]
-        recursive = any(call.index == index for call, *_ in self.running)
-        if recursive or self.in_test[frame.f_code] >= CALLS_A_TEST or self.nodes > NODES_IN_ALL:
+        if any(turn.call.index == index for turn in self.running):
+            return None  # it is a part of the outer call
+        if self.in_test[frame.f_code] >= CALLS_A_TEST or self.nodes > NODES_IN_ALL:
+            self.discarded[TOO_MANY] += 1
             return None
         self.in_test[frame.f_code] += 1
         arguments = arguments_of(frame)
-        with suppress(Exception):
-            given = observing.as_text(self._encode(arguments))
-            self.calls[frame] = Call(index, arguments, given)
-        return self.calls.get(frame)
+        try:
+            given, encode = self._encode(arguments)
+        except Exception as error:
+            self.discarded[_why(error)] += 1
+            return None
+        call = self.calls[frame] = Call(index, arguments, observing.as_text(given))
+        call.handles = {**encode.opaque, **encode.closures}
+        MARKS.handles.update(encode.opaque)
+        return call
 
     def _inside(self, frame: FrameType, event: str, argument: Any) -> Any:
         call = self.calls.get(frame)
         if call and event == "exception":
-            call.error = argument[1]
+            call.error, call.error_at = argument[1], frame.f_lasti
         elif call and event == "return":
             self._pause(call)
+            # An error that is thrown in at a `yield` leaves the frame at that `yield` too.
+            thrown = call.error_at == frame.f_lasti and argument is None
             if has_returned(frame):
                 self._end(frame, "result", argument)
-            elif is_yielding(frame) and call.error is None:
+            elif is_yielding(frame) and not thrown:
                 self._note_yield(call, argument)
             else:
                 self._end(frame, "raised", call.error)
-        if call and event == "return":
-            call.error = None
+            call.error, call.error_at = None, -1
         return self._inside
 
     def _note_yield(self, call: Call, value: Any) -> None:
         try:
-            call.yielded += self._encode({"": value}).values()
-        except Exception:
-            call.spoiled = True
+            yielded, encode = self._encode({"": value})
+        except Exception as error:
+            call.spoiled = _why(error)
+            return
+        call.yielded += yielded.values()
+        if not getattr(value, "_asyncio_future_blocking", False):  # an `await`, which is no result
+            call.losses.update(observing.losses(encode, call.handles, (), False))
 
     def _pause(self, call: Call) -> None:
-        turn = next((turn for turn in self.running if turn[0] is call), None)
+        turn = next((turn for turn in self.running if turn.call is call), None)
         if turn is None:
-            call.spoiled = True
+            call.spoiled = CUT_SHORT
             return
         self.running.remove(turn)
-        _, hits, written, actions = turn
-        call.hits.update(mark for mark, count in MARKS.hits.items() if count != hits.get(mark))
-        call.written.update(self.guard.written[written:])
-        call.events += self.guard.actions[actions:]
+        call.hits.update(mark for mark, count in MARKS.hits.items() if count != turn.hits.get(mark))
+        call.used_handle |= MARKS.handles_used > turn.handles_used
+        call.written.update(self.guard.written[turn.written :])
+        call.events += self.guard.actions[turn.actions :]
         try:
+            process = surroundings.changed_since(turn.process)
+            if process and len(sys.modules) > turn.modules:
+                call.spoiled = "it imported a module that changes the process"
+            call.events += process.items()
             changed = self.state.changed(self.state.altered())
             call.variables.update(observing.variables(changed, MAX_NODES))
-        except Exception:
-            call.spoiled = True
+        except Exception as error:
+            call.spoiled = _why(error)
         if not self.running:
             self._stop_listening()
 
     def _end(self, frame: FrameType, how: str, value: Any = None) -> None:
         call = self.calls.pop(frame)
-        with suppress(Exception):
-            files = observing.files(path for path in call.written if "__pycache__" not in path)
-            values = {how: value, **call.arguments, "effects": call.events, "files": files}
-            yielded = {"yielded": ["list", None, *call.yielded]}
-            text = observing.as_text({**self._encode(values), **yielded, **call.variables})
-            entry = {"subject": call.index, "given": observing.digest(call.given)}
-            entry.update(digest=observing.digest(text), hits=sorted(call.hits))
-            if self.whole:
-                entry.update(seen=loads(text), arguments=loads(call.given))
-            if not call.spoiled:
-                self.seen.append(entry)
+        try:
+            entry = self._entry(call, how, value)
+        except Exception as error:
+            call.spoiled = _why(error)
+        if call.spoiled:
+            self.discarded[call.spoiled] += 1
+        else:
+            self.seen.append(entry)
 
-    def _encode(self, values: dict[str, Any]) -> dict[str, Node]:
+    def _entry(self, call: Call, how: str, value: Any) -> messages.Call:
+        files = observing.files(path for path in call.written if "__pycache__" not in path)
+        values = {how: value, **call.arguments, "effects": call.events, "files": files}
+        seen, encode = self._encode(values)
+        yielded = {"yielded": ["list", None, *call.yielded]}
+        text = observing.as_text({**seen, **yielded, **call.variables})
+        entry: messages.Call = {
+            "test": "",
+            "arguments": loads(call.given) if self.whole else {},
+            "subject": call.index,
+            "given": observing.digest(call.given),
+            "digest": observing.digest(text),
+            "hits": sorted(call.hits),
+            **call.losses,
+            **observing.losses(encode, call.handles, (), call.used_handle),
+        }
+        if self.whole:
+            entry["seen"] = loads(text)
+        return entry
+
+    def _encode(self, values: dict[str, Any]) -> tuple[dict[str, Node], Encoder]:
         encode = Encoder(self.singletons, MAX_NODES)
         try:
-            return {name: encode(value) for name, value in values.items()}
+            return {name: encode(value) for name, value in values.items()}, encode
         finally:
             self.nodes += MAX_NODES - encode.budget
 
     def _note(self, *event: Any) -> None:
-        for call, *_ in self.running:
+        for call in (turn.call for turn in self.running):
             joins = (
                 event[0] in ("stdout", "stderr")
                 and call.events[-1:]
@@ -180,19 +234,27 @@ class Observer:
     def _note_outside_call(self, frame: FrameType, code: CodeType) -> None:
         """Calls from the target to the tests' own code, to mocks and to loggers, in order."""
         caller = frame.f_back
+        if code in LOGGING:
+            while caller and caller.f_code.co_filename == code.co_filename:
+                caller = caller.f_back
         if not caller or caller.f_code.co_filename not in SOURCES:
             return
         if code in LOGGING:
-            given = frame.f_locals
             with suppress(Exception):
-                text = str(given["msg"]) % given["args"] if given["args"] else str(given["msg"])
-                self._note("log", given["self"].name, code.co_name, text)
+                self._note("log", *_log_record(frame.f_locals, LOGGING[code]))
         elif _is_callback(frame, caller):
             self._note("call", code.co_name, list(arguments_of(frame).values()))
 
     def _listen(self) -> None:
         def warn(message: Any, category: Any = None, stacklevel: int = 1, **more: Any) -> None:
-            self._note("warning", str(message), category)
+            kind = type(message) if isinstance(message, Warning) else category or UserWarning
+            frames = [frame for frame, _ in islice(walk_stack(sys._getframe(1)), stacklevel or 1)]
+            self._note(
+                "warning",
+                str(message),
+                kind,
+                observing.blames_caller(frames[-1].f_code.co_filename),
+            )
             self._warn(message, category, stacklevel + 1, **more)
 
         self._warn, warnings.warn = warnings.warn, warn  # type: ignore[assignment]
@@ -203,6 +265,24 @@ class Observer:
         for name in ("stdout", "stderr"):
             if isinstance(tee := getattr(sys, name), _Tee):
                 setattr(sys, name, tee.stream)
+
+
+def _why(error: Exception) -> str:
+    too_large = isinstance(error, (TooLarge, RecursionError))
+    return "a value is too large" if too_large else "a value cannot be inspected"
+
+
+def _log_record(given: dict[str, Any], level: int | None) -> tuple[Any, ...]:
+    """What a record would hold, however the call was spelt, and whether or not it is enabled."""
+    args, options = given["args"], given["kwargs"]
+    record = logging.makeLogRecord({"msg": given["msg"], "args": args})
+    if len(args) == 1 and isinstance(args[0], dict) and args[0]:
+        record.args = args[0]
+    error = options.get("exc_info")
+    if error and not isinstance(error, BaseException):
+        error = (error if isinstance(error, tuple) else sys.exc_info())[1]
+    extra = sorted((options.get("extra") or {}).items())
+    return given["self"].name, level or given["level"], record.getMessage(), error or None, extra
 
 
 def _is_callback(frame: FrameType, caller: FrameType) -> bool:

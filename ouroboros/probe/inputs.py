@@ -11,16 +11,18 @@ import functools
 import inspect
 import os
 import pathlib
+import sqlite3
 import sys
 import types
 import unittest.mock
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
 from . import names
 from .encoding import Encoder, Node, state_of
 from .orders import MODULES, ORDERS, SOURCES, TREE
+from .wellknown import file_facts
 
 MAX_FILES = 20
 MAX_FILE_BYTES = 20_000
@@ -43,7 +45,7 @@ class InputEncoder(Encoder):
 
     def __call__(self, value: Any) -> Node:
         node = super().__call__(value)
-        if node and node[0] == "opaque":
+        if node and node[0] in ("opaque", "machinery"):
             raise Uncopyable
         return node
 
@@ -58,6 +60,24 @@ class InputEncoder(Encoder):
         if name is None:
             raise Uncopyable
         return name
+
+    def state(self, value: Any) -> Iterable[tuple[str, Any]]:
+        return state_of(value).items()
+
+    def special(self, value: Any) -> Node | None:
+        if type(value) is sqlite3.Row:
+            return ["standin", ["row"], self(dict(value))]
+        return super().special(value)
+
+    def file(self, file: Any) -> Node:
+        facts = file_facts(file)
+        if not facts or facts["closed"] or facts["position"]:
+            raise Uncopyable
+        path = pathlib.Path(facts["name"])
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise Uncopyable
+        how = ["opened", path.name, facts["mode"], getattr(file, "encoding", None)]
+        return ["standin", how, self(path.read_bytes())]
 
     def error(self, error: BaseException) -> Node:
         return ["call", self.class_name(type(error)), *map(self, error.args)]
@@ -121,14 +141,14 @@ class InputEncoder(Encoder):
         return node
 
 
-def constructor_of(name: str) -> list[list[Any]]:
+def constructor_of(name: str) -> list[tuple[str, bool]]:
     """Each parameter that a class takes, and whether it is required."""
     try:
         parameters = inspect.signature(names.resolve(name)).parameters.values()
     except (TypeError, ValueError):
         return []
     named = (p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY))
-    return [[p.name, p.default is p.empty] for p in named]
+    return [(p.name, p.default is p.empty) for p in named]
 
 
 def _is_test_file(file: str) -> bool:

@@ -7,11 +7,19 @@ from collections.abc import Iterator
 from enum import Enum
 from typing import Any
 
+from .messages import Renaming
 from .orders import MODULES
 
 SINGLETON_DEPTH = 3
 shared: set[str] = set()
 """`module:qualname` of all that both versions define. Anything else is told by its value."""
+renaming: Renaming = {"moved": [], "renamed": {}, "hidden": []}
+
+
+def steady_name(module: str, qualname: str) -> str:
+    """The same in both versions, also for what has moved to another of the target's modules."""
+    moved = module in MODULES and qualname.partition(".")[0] in renaming["moved"]
+    return f"{'' if moved else module}:{qualname}"
 
 
 def attributes(value: Any) -> dict[str, Any]:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import types
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from hashlib import blake2b
 from io import open as open_file
 from json import dumps
@@ -14,21 +15,103 @@ from typing import Any
 
 from . import names
 from .encoding import Encoder, Node, TooLarge
-from .orders import ORDERS
+from .messages import Observation
+from .orders import ORDERS, SOURCES, TREE
+from .wellknown import MAX_FILE_BYTES
 
-MAX_FILE_BYTES = 1_000_000
 SCRATCH = dumps(ORDERS["scratch"])[1:-1]
-INCIDENTAL = re.compile(
-    r"(?<= at )0x[0-9a-f]{6,}|(?<= id=')\d+(?=')|ouro\d{4}|(?<=/)pytest-\d+(?=/)"
-    r"|(?<=\.py\\\", line )\d+|(?<=\.py:)\d+"
+# What we put there ourselves, or what only says where a line of the target's source stands.
+OUR_OWN = re.compile(
+    r"(<scratch>/tmp/pytest-of-\w+/pytest-|<scratch>/\S*?ouro(?=\d{4})"
+    r"|<scratch>/tree/\S+?\.py(?::|\\\", line ))\d+"
 )
+MAY_BE_ADDRESS = re.compile(r"(?<![\w.])(?:0x[0-9a-f]{10,12}|[1-9]\d{13,14})(?![\w.])")
+NUMBER = re.compile(r"(?<![\w.])\d{6,}(?:\.\d+)?(?![\w.])")
+CLOSURE_NODES = 2000
 
 
 def as_text(observation: Any) -> str:
-    """Without addresses, line numbers and temporary paths, which are not differences."""
-    text = dumps(observation).replace(SCRATCH, "<scratch>")
-    telling = (" at 0x", " id='", "ouro", "pytest-", ".py")
-    return INCIDENTAL.sub("_", text) if any(sign in text for sign in telling) else text
+    """The raw values. Only what is shown to be an accident of this process is left out."""
+    text = dumps(observation)
+    if SCRATCH in text:
+        text = OUR_OWN.sub(r"\g<1>0", text.replace(SCRATCH, "<scratch>"))
+    if MAY_BE_ADDRESS.search(text):
+        memory = _own_memory()
+        text = MAY_BE_ADDRESS.sub(lambda found: _unless_inside(found[0], memory), text)
+    return text
+
+
+def _own_memory() -> list[range]:
+    with open_file("/proc/self/maps", encoding="utf-8", errors="replace") as maps:
+        spans = (line.partition(" ")[0].split("-") for line in maps)
+        return [range(int(start, 16), int(end, 16)) for start, end in spans]
+
+
+def _unless_inside(number: str, memory: list[range]) -> str:
+    if any(int(number, 0) in span for span in memory):
+        return "0x0" if number.startswith("0x") else "0"
+    return number
+
+
+def without_file_numbers(text: str, paths: Iterable[str], since: float) -> str:
+    """Without the inodes that the file system gave these files, and the times it gave them."""
+    if not NUMBER.search(text):
+        return text
+    steady = {}
+    for index, found in enumerate(map(os.lstat, sorted(paths))):
+        steady[str(found.st_ino)] = str(index)
+        for name in ("st_mtime", "st_ctime", "st_atime"):
+            seconds, nanoseconds = getattr(found, name), getattr(found, f"{name}_ns")
+            if seconds >= since:  # or the code has set it, and it is compared
+                spellings = (seconds, int(seconds), nanoseconds)
+                steady.update((repr(each), repr(type(each)(0))) for each in spellings)
+    return NUMBER.sub(lambda found: steady.get(found[0], found[0]), text)
+
+
+def losses(
+    encode: Encoder, handles: Collection[int], called: Iterable[Any], used: bool
+) -> Observation:
+    """What the trees leave out. The call was given `handles`, and may have `used` one."""
+    found: Observation = {}
+    known = {*handles, *map(id, called)}
+    if made := [value for key, value in encode.opaque.items() if key not in known]:
+        found["lost"] = f"the outcome holds a `{type(made[0]).__name__}`, which cannot be inspected"
+    elif used:
+        found["lost"] = "changed code uses an object that cannot be inspected"
+    elif uncalled := [value for key, value in encode.closures.items() if key not in known]:
+        found["closures"] = _closures_digest(uncalled)
+    return found
+
+
+def _closures_digest(functions: Iterable[Any]) -> str:
+    """Equal code and equal captured values make equal functions. Empty if they cannot be read."""
+    encode = Encoder({}, CLOSURE_NODES)
+    encode.closures.update((id(function), function) for function in functions)
+    parts: list[Node] = []
+    try:
+        while len(parts) < len(encode.closures):
+            parts.append(encode(_insides([*encode.closures.values()][len(parts)])))
+    except Exception:
+        return ""
+    return "" if encode.opaque else digest(as_text(parts))
+
+
+def _insides(function: Any) -> Any:
+    if isinstance(function, functools.partial):
+        return function.func, function.args, function.keywords
+    cells = [cell.cell_contents for cell in function.__closure__ or ()]
+    return _code(function.__code__), function.__defaults__, function.__kwdefaults__, cells
+
+
+def _code(code: Any) -> Any:
+    if isinstance(code, types.CodeType):
+        return code.co_code, code.co_names, [*map(_code, code.co_consts)]
+    return code
+
+
+def blames_caller(file: str) -> bool:
+    """By default, Python shows some warnings only if they name a line of the caller's."""
+    return file == "<script>" or (file.startswith(TREE) and file not in SOURCES)
 
 
 def digest(text: str) -> str:
@@ -36,7 +119,7 @@ def digest(text: str) -> str:
 
 
 def variables(changed: dict[str, Any], budget: int) -> dict[str, Node]:
-    """Those that callers can know of: a private one that only one version has is a detail."""
+    """A private one that only one version has shows in later calls, or nowhere."""
     return {
         name: Encoder({}, budget)(value)
         for name, value in changed.items()

@@ -11,6 +11,7 @@ from typing import Any
 from . import names
 from .encoding import Node, opcode_at
 from .inputs import InputEncoder, constructor_of
+from .messages import Place, RecordedCall, Recording
 from .orders import MODULES, SOURCES
 from .standins import Raises
 from .swapping import MARKS, functions_at, inner_code
@@ -53,14 +54,14 @@ def arguments_of(frame: FrameType) -> dict[str, Any]:
     return {name: given[name] for name in code.co_varnames[:count] if name in given}
 
 
-def place_of(code: CodeType) -> list[Any]:
-    return [MODULES[SOURCES[code.co_filename]], code.co_name, code.co_firstlineno]
+def place_of(code: CodeType) -> Place:
+    return MODULES[SOURCES[code.co_filename]], code.co_name, code.co_firstlineno
 
 
 class Recorder:
     """Keeps calls to the `wanted` functions, and calls from outside that reach marked code."""
 
-    def __init__(self, wanted: list[list[Any]], keep_all: bool = False) -> None:
+    def __init__(self, wanted: list[Place], keep_all: bool = False) -> None:
         self.wanted = {tuple(place) for place in wanted}
         self.keep_all = keep_all
         self.closures = {
@@ -72,14 +73,16 @@ class Recorder:
         }
         self.names = {place[1] for place in wanted} | {code.co_name for code in self.closures}
         self.singletons = names.singletons()
-        self.open: dict[Any, tuple[dict[str, Any], dict[int, int]]] = {}
+        self.open: dict[Any, tuple[RecordedCall, dict[int, int]]] = {}
         self.taps: dict[Any, list[Node]] = {}
         self.tapped_names: set[str] = set()  # a code object is slow to hash
         self.in_test: Counter[CodeType] = Counter()
         self.paths: Counter[Any] = Counter()
-        self.kept: dict[Any, dict[str, Any]] = {}
+        self.kept: dict[Any, dict[str, RecordedCall]] = {}
         self.classes: set[str] = set()
         self.nodes: Counter[CodeType] = Counter()
+        self.missed = False
+        self.unrecorded: list[str] = []
 
     def trace(self, frame: FrameType, code: CodeType) -> Any:
         if code.co_filename in SOURCES:
@@ -91,23 +94,26 @@ class Recorder:
             return self._tap
         return None
 
-    def finish_test(self) -> None:
+    def finish_test(self, name: str = "") -> None:
+        self.unrecorded += [name] * self.missed
+        self.missed = False
         for key in list(self.open):
             self._close(key)
         self.taps.clear()
         self.tapped_names.clear()
         self.in_test.clear()
 
-    def report(self) -> dict[str, Any]:
+    def report(self) -> Recording:
         self.finish_test()
         calls = [call for kept in self.kept.values() for call in kept.values()]
         return {
             "calls": calls,
+            "unrecorded": self.unrecorded,
             "constructors": {c: constructor_of(c) for c in sorted(self.classes)},
         }
 
     def _is_wanted(self, code: CodeType) -> bool:
-        return tuple(place_of(code)) in self.wanted or code in self.closures
+        return place_of(code) in self.wanted or code in self.closures
 
     def _enter(self, frame: FrameType, wanted: bool) -> None:
         code = frame.f_code
@@ -124,13 +130,14 @@ class Recorder:
         try:
             arguments = {name: encode(value) for name, value in _without_defaults(frame).items()}
         except Exception:  # too large, not to be copied, or hostile to inspection
+            self.missed |= wanted and budget == MAX_NODES
             return
         finally:
             self.nodes[code] += budget - encode.budget
         for source, node in encode.taps:
             self.taps.setdefault(source, []).append(node)
             self.tapped_names.add(getattr(source, "f_code", source).co_name)
-        call = {
+        call: RecordedCall = {
             "place": self.closures.get(code, place),
             "arguments": arguments,
             "closure": code in self.closures,

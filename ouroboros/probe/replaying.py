@@ -5,30 +5,30 @@ from __future__ import annotations
 import io
 import logging
 import os
-import random
 import resource
 import shutil
 import signal
 import sys
 import tempfile
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from functools import lru_cache
 from json import loads
-from time import process_time
 from typing import Any
 
-from . import freezing, observing, standins
+from . import freezing, names, observing, standins, surroundings
 from .encoding import Encoder, Node, TooLarge, is_accident, is_deliberate
 from .guard import Guard
+from .marks import MARKS, Overrun
+from .messages import Replayed, Script
 from .orders import ORDERS
 from .standins import CALLS, Raises, attempt, drive
 from .state import State
-from .swapping import MARKS, Overrun
 
 MAX_NODES, LARGE_NODES = 30_000, 1000
 MEMORY_HEADROOM_BYTES = 1 << 30
+FILES = (io.TextIOWrapper, io.BufferedReader, io.BufferedWriter, io.BufferedRandom)
 FOLDER = f"{ORDERS['scratch']}/replay"
 compiled = lru_cache(maxsize=4096)(lambda source, mode: compile(source, "<script>", mode))
 
@@ -41,7 +41,12 @@ class Replayer:
         self.logs: list[Any] = []
         self.lazy: list[str] = []
         self._resting: dict[str, str] = {}
+        self._has_handles = False
+        """Whether inputs may hold opaque objects, which must be told from those that calls make."""
+        self._scope = {**vars(standins), **vars(surroundings), "__name__": "script"}
+        self._scope["restore"] = _restore
         _empty(FOLDER)
+        self._began = os.stat(FOLDER).st_ctime - 1
         os.chdir(FOLDER)
         os.umask(0o022)
         tempfile.tempdir = FOLDER
@@ -53,17 +58,25 @@ class Replayer:
         signal.signal(signal.SIGPROF, _overrun)
         self.guard = Guard(FOLDER)
 
-    def run(self, script: dict[str, Any], steps: int, seconds: float) -> dict[str, Any]:
-        """Return the `status`; if that is `done`, also the observation as `text`."""
+    def run(self, script: Script, steps: int, seconds: float, whole: bool = False) -> Replayed:
+        had_handles, modules = self._has_handles, len(sys.modules)
+        reply = self._run(script, steps, seconds, whole)
+        # What a module does when it is first imported is not the doing of the call.
+        if self._has_handles != had_handles or (self.spoiled and len(sys.modules) > modules):
+            reply, self.spoiled = self._run(script, steps, seconds, whole), True
+        return reply
+
+    def _run(self, script: Script, steps: int, seconds: float, whole: bool) -> Replayed:
         self.guard.reset()
         CALLS.clear()
         self.logs.clear()
         self.lazy = []
         freezing.rewind(script["seed"])
         MARKS.reset(steps)
+        reply: Replayed
         try:
-            with _time_limit(seconds), _variables_set(script["environ"]):
-                reply = self._observe(script, steps)
+            with _time_limit(seconds), _variables_set(script["environ"]), ExitStack() as stack:
+                reply = self._observe(script, steps, whole, stack)
         except Overrun:
             reply = {"status": "endless"}
         except (TooLarge, MemoryError, RecursionError):
@@ -72,64 +85,94 @@ class Replayer:
             reply = {"status": "unobservable"}
         if self.guard.refused_at is not None:
             reply = {"status": "refused", "at": self.guard.refused_at}
-        self.spoiled = bool(self.guard.actions)
         if reply["status"] != "done":
             self.state.put_back(self.state.altered())
         if self.guard.written:
             _empty(FOLDER)
         return reply
 
-    def _observe(self, script: dict[str, Any], steps: int) -> dict[str, Any]:
-        scope = {**vars(standins), "__name__": "script"}
-        out, err = io.StringIO(), io.StringIO()
-        catching = warnings.catch_warnings(record=True)
-        with catching as warned, redirect_stdout(out), redirect_stderr(err):
-            warnings.simplefilter("always")
-            if isinstance(attempt(exec, compiled(script["setup"], "exec"), scope), Raises):
-                return {"status": "invalid"}
-            MARKS.reset(steps)
-            open_before = _open_files()
-            started = process_time()
-            results = {
-                name: self._step(name, call, script, scope) for name, call in script["steps"]
-            }
-            seconds = process_time() - started
-            values = {**results, **{name: scope[name] for name in script["watch"]}}
-            arguments = eval(compiled(script["later"], "eval"), scope)
-            if later := standins.call_closures([*values.values(), CALLS], arguments):
-                values["later"] = later
-            encode = Encoder(self.singletons, MAX_NODES, True, not script["varied"])
-            seen = {name: encode(value) for name, value in values.items()}
+    def _observe(self, script: Script, steps: int, whole: bool, stack: ExitStack) -> Replayed:
+        scope, out, err = dict(self._scope), io.StringIO(), io.StringIO()
+        for each in script["surroundings"]:
+            stack.enter_context(eval(compiled(each, "eval"), scope))
+        warned = stack.enter_context(warnings.catch_warnings(record=True))
+        stack.enter_context(redirect_stdout(out))
+        stack.enter_context(redirect_stderr(err))
+        warnings.simplefilter("always")
+        process: dict[str, Any] = {}
+        before = surroundings.process_state()
+        stack.callback(self._look_back, before, process)
+        if isinstance(made := attempt(exec, compiled(script["setup"], "exec"), scope), Raises):
+            error = type(made.error).__name__
+            return {"status": "invalid", "error": error, "accident": _is_accidental(made.error)}
+        given = {name: scope[name] for name in script["watch"]}
+        for file in (each for each in given.values() if type(each) in FILES):
+            stack.callback(attempt, file.close)
+        handles = MARKS.handles = self._handles_in(given)
+        MARKS.reset(steps)
+        open_before, used, started = _open_files(), MARKS.handles_used, freezing.cpu_seconds()
+        results = {name: self._step(name, call, script, scope) for name, call in script["steps"]}
+        seconds = freezing.cpu_seconds() - started
+        values, called = {**results, **given}, list[Any]()
+        arguments = eval(compiled(script["later"], "eval"), scope)
+        if later := standins.call_closures([*values.values(), CALLS], arguments, called):
+            values["later"] = later
+        encode = Encoder(self.singletons, MAX_NODES, True, not script["varied"])
+        seen = {name: encode(value) for name, value in values.items()}
+        self._look_back(before, process)
+        paths = _walk(FOLDER) if self.guard.written else []
         effects = {
             "CALLS": _without_idle_marks(CALLS),
             "stdout": out.getvalue(),
             "stderr": err.getvalue(),
             "logs": self.logs,
             "warnings": [_described(warning) for warning in warned],
-            "files": observing.files(_walk(FOLDER), FOLDER) if self.guard.written else {},
+            "files": observing.files(paths, FOLDER),
             "files left open": self.guard.opened and _open_files() - open_before,
-            "process": self.guard.actions,
+            "process": process,
             "seconds slept": float(freezing.World.slept),
         }
         seen.update((name, encode(effect)) for name, effect in effects.items() if effect)
-        hits = dict(MARKS.hits)
-        seen.update(self._variables())
         errors = list(_errors(results.values()))
         if any(isinstance(error, MemoryError) for error in errors):
             raise TooLarge
-        return {
+        reply: Replayed = {
             "status": "done",
-            "text": observing.as_text(seen),
-            "tripped": any(map(_tripped, errors)),
-            "hits": list(hits.items()),
+            "accident": any(map(_is_accidental, errors)),
+            "hits": list(MARKS.hits.items()),
             "lazy": self.lazy,
-            "random": random.random() != random.Random(script["seed"]).random(),
             "writes": bool(self.guard.written),
+            "clock": freezing.World.read,
             "seconds": seconds,
         }
+        self._has_handles |= bool(encode.opaque)
+        reply = {**reply, **observing.losses(encode, handles, called, MARKS.handles_used > used)}
+        variables = self._variables()
+        text = observing.as_text({**seen, **variables})
+        text = observing.without_file_numbers(text, paths, self._began) if paths else text
+        reply["digest"] = observing.digest(text)
+        if whole:
+            reply["seen"] = loads(text)
+        if encode.closures or (not encode.is_plain and (whole or not script["varied"])):
+            reply["portable"] = _portable({**results, **given}, self.lazy)
+            self.state.put_back(self.state.altered())
+        return reply
 
-    def _step(self, name: str, call: str, script: dict[str, Any], scope: dict[str, Any]) -> Any:
-        result = attempt(eval, compiled(call, "eval"), scope)
+    def _handles_in(self, given: dict[str, Any]) -> dict[int, Any]:
+        encode = Encoder(self.singletons, MAX_NODES)
+        if self._has_handles:
+            encode([*given.values()])
+        return encode.opaque
+
+    def _look_back(self, before: dict[str, Any], changes: dict[str, Any]) -> None:
+        """Once for each script, however it ends. The generators are the only part that is reset."""
+        if before:
+            changes.update(surroundings.changed_since(before))
+            self.spoiled = bool(changes.keys() - {"random", "numpy.random"})
+            before.clear()
+
+    def _step(self, name: str, call: str, script: Script, scope: dict[str, Any]) -> Any:
+        result = scope[name] = attempt(eval, compiled(call, "eval"), scope)
         if standins.is_lazy(result):
             self.lazy.append(name)
         return drive(result, *eval(compiled(f"[{script['drive']}]", "eval"), scope))
@@ -164,11 +207,25 @@ class Replayer:
             message = attempt(record.getMessage)
             extra = {k: v for k, v in vars(record).items() if k not in standard}
             error = [record.exc_info[1]] if record.exc_info else []
-            self.logs.append((record.name, record.levelno, message, *error, *extra.items()))
+            stack = ["with the stack"] * bool(record.stack_info)
+            line = (record.name, record.levelno, message)
+            self.logs.append((*line, *error, *stack, *sorted(extra.items())))
 
         standard = vars(logging.makeLogRecord({}))
         logging.Logger.handle = note  # type: ignore[method-assign, assignment]
         logging.Logger.isEnabledFor = lambda self, level: True  # type: ignore[method-assign]
+
+
+def _restore(instance: Any, /, **state: Any) -> Any:
+    """A recorded object has the incumbent's names for its attributes."""
+    ours = {old: new for new, old in names.renaming["renamed"].items()}
+    return standins.restore(instance, **{ours.get(key, key): part for key, part in state.items()})
+
+
+def _portable(values: dict[str, Any], lazy: list[str]) -> list[str]:
+    kept = {name: v for name, v in values.items() if name not in lazy and type(v) is not Raises}
+    ways = (surroundings.can_pickle, surroundings.can_copy)
+    return [f"{way.__name__}({name})" for name, v in kept.items() for way in ways if way(v)]
 
 
 def _overrun(number: int, frame: object) -> None:
@@ -186,8 +243,7 @@ def _time_limit(seconds: float) -> Iterator[None]:
 
 
 @contextmanager
-def _variables_set(given: list[list[str]]) -> Iterator[None]:
-    """Behind the back of `putenv`, whose calls count as the target's."""
+def _variables_set(given: Sequence[tuple[str, str]]) -> Iterator[None]:
     data = vars(os.environ)["_data"]
     before = dict(data)
     data.update((name.encode(), value.encode(errors="replace")) for name, value in given)
@@ -204,14 +260,18 @@ def _errors(results: Any) -> Iterator[BaseException]:
         yield from (each.error for each in (result, *driven) if type(each) is Raises)
 
 
-def _tripped(error: BaseException) -> bool:
+def _is_accidental(error: BaseException) -> bool:
     return is_accident(error) or (isinstance(error, KeyError) and not is_deliberate(error))
 
 
 def _described(warning: warnings.WarningMessage) -> tuple[Any, ...]:
     if warning.category is ResourceWarning:
         return ("ResourceWarning",)
-    return warning.category.__name__, str(warning.message)
+    return (
+        warning.category.__name__,
+        str(warning.message),
+        observing.blames_caller(warning.filename),
+    )
 
 
 def _without_idle_marks(calls: list[Any]) -> list[Any]:

@@ -10,6 +10,7 @@ import asyncio
 import functools
 import inspect
 import itertools
+import os
 import pathlib
 import sqlite3
 import threading
@@ -136,16 +137,51 @@ def rebuilt(make: Any, args: Any, state: Any = None, items: Any = (), pairs: Any
     return instance
 
 
-def place(name: str, files: dict[str, bytes | None]) -> pathlib.Path:
-    """A path in the working folder, after making these files. None makes a folder."""
+def place(name: str, files: dict[str, bytes | str | None]) -> pathlib.Path:
+    """A path in the working folder, after making these files. None is a folder, a text a link."""
     path = pathlib.Path(name).absolute()
     for relative, content in files.items():
         (path / relative).parent.mkdir(parents=True, exist_ok=True)
         if content is None:
             (path / relative).mkdir(exist_ok=True)
+        elif isinstance(content, str):
+            (path / relative).symlink_to(content)
         else:
             (path / relative).write_bytes(content)
+    for number, relative in enumerate(each for each in files if not isinstance(files[each], str)):
+        os.utime(path / relative, (1_700_000_000 + number,) * 2)
     return path
+
+
+def opened(name: str, mode: str, encoding: str | None, content: bytes) -> Any:
+    return place(name, {".": content}).open(mode.replace("x", "w"), encoding=encoding)
+
+
+def row(columns: dict[str, Any]) -> Any:
+    connection = sqlite3.connect(":memory:")
+    connection.row_factory = sqlite3.Row
+    names = ", ".join('? as "{}"'.format(name.replace('"', '""')) for name in columns)
+    found = connection.execute(f"select {names}", [*columns.values()]).fetchone()
+    connection.close()
+    return found
+
+
+def of_a_subclass(value: Any) -> Any:
+    """The same value, as a member of an enum or a named tuple is."""
+    return type(f"Sub{type(value).__name__}", (type(value),), {})(value)
+
+
+def reentrant(label: str, action: Any) -> Any:
+    """A callback that, the first time, calls `action` with itself."""
+    pending = [action]
+
+    def function(*args: Any, **kwargs: Any) -> None:
+        CALLS.append((label, args, kwargs))
+        while pending:
+            pending.pop()(function)
+
+    function.__name__, function.__qualname__ = label.split("#")[0], label
+    return function
 
 
 def database(script: str, rows_by_name: bool = False) -> sqlite3.Connection:
@@ -231,7 +267,7 @@ def drive(value: Any, after: int = 200, then: Any = None) -> Any:
     return [*events[:1], attempt(asyncio.run, wait()), *events[1:]]
 
 
-def call_closures(holders: Any, arguments: Any) -> list[Any]:
+def call_closures(holders: Any, arguments: Any, called: Any = None) -> list[Any]:
     """Call the closures and partials that `holders` hold, with each of `arguments` that fits."""
     closures: list[Any] = []
     seen, pending = set(), [holders]
@@ -255,4 +291,7 @@ def call_closures(holders: Any, arguments: Any) -> list[Any]:
         return not isinstance(attempt(lambda: signature.bind(*given)), Raises)
 
     calls = [(each, given) for given in arguments for each in closures[:8] if fits(each, given)]
-    return [drive(attempt(each, *given)) for each, given in calls]
+    answers = [drive(attempt(each, *given)) for each, given in calls]
+    if called is not None:
+        called += (each for (each, _), got in zip(calls, answers) if not isinstance(got, Raises))
+    return answers

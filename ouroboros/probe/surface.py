@@ -9,6 +9,7 @@ from typing import Any
 
 from . import names, observing
 from .encoding import Encoder
+from .messages import Entry, Node
 from .orders import MODULES
 
 MAX_NODES = 20_000
@@ -22,36 +23,39 @@ INCIDENTAL = {
     *("__annotations_cache__", "__conditional_annotations__", "__classdictcell__", "_abc_impl"),
     *("__pydantic_core_schema__", "__pydantic_validator__", "__pydantic_serializer__"),
     *("__pydantic_parent_namespace__", "__pydantic_decorators__", "__attrs_attrs__"),
+    "__pydantic_setattr_handlers__",
 }
 
 
-def describe() -> dict[str, dict[str, Any]]:
+def describe() -> dict[str, Entry]:
     """By `module:qualname`: a `kind`, a `digest` that both versions must share, and more."""
+    everything = list(names.definitions())
+    names.shared.update(name for name, *_ in everything)  # so a table tells its functions apart
     return {
-        name: _described(name, owner, key, value)
-        for name, owner, key, value in names.definitions()
+        name: _described(owner, key, value)
+        for name, owner, key, value in everything
         if key not in INCIDENTAL and "@" not in key
     }
 
 
-def _described(name: str, owner: Any, key: str, value: Any) -> dict[str, Any]:
-    entry: dict[str, Any] = {"kind": _kind(value)}
+def _described(owner: Any, key: str, value: Any) -> Entry:
+    kind, encode = _kind(value), Encoder({}, MAX_NODES)
+    entry: Entry = {"kind": kind, "digest": None}
     if isinstance(owner, type):
         entry["overrides"] = any(key in vars(base) for base in owner.__mro__[1:])
     try:
         inner = _function_inside(value)
-        origin = value.__name__ if entry["kind"] == "module" else getattr(inner, "__module__", "")
-        entry["borrowed"] = entry["kind"] != "value" and origin not in MODULES
-        text = observing.as_text(_facts(entry["kind"], inner))
+        origin = value.__name__ if kind == "module" else getattr(inner, "__module__", "")
+        entry["borrowed"] = kind != "value" and origin not in MODULES
+        if kind != "value":
+            entry["identity"] = names.steady_name(origin, getattr(inner, "__qualname__", ""))
+        text = observing.as_text(_facts(kind, inner, encode))
     except Exception:
-        return {**entry, "digest": None}
-    entry["digest"] = observing.digest(text)
-    if entry["kind"] == "value":
-        entry["plain"] = '["callable"' not in text and '["opaque"' not in text
-    else:
-        where = "" if origin in MODULES else origin
-        entry["identity"] = f"{where}:{getattr(inner, '__qualname__', '')}"
-    if entry["kind"] not in ("value", "module", "class"):
+        return entry
+    losses = observing.losses(encode, (), (), used=False)
+    entry["digest"], entry["closures"] = observing.digest(text), losses.get("closures", "none")
+    entry["plain"] = "lost" not in losses and bool(entry["closures"])
+    if kind not in ("value", "module", "class"):
         entry["signature"] = str(inspect.signature(inner))
     if len(text) < MAX_SENT_CHARACTERS:
         entry["facts"] = loads(text)
@@ -80,10 +84,9 @@ def _function_inside(value: Any) -> Any:
     return value.fget if isinstance(value, property) else value
 
 
-def _facts(kind: str, value: Any) -> Any:
+def _facts(kind: str, value: Any, encode: Encoder) -> Node:
     if kind == "module":
         return ["str", value.__name__]
-    encode = Encoder({}, MAX_NODES)
     if kind == "value":
         return encode(value)
     if kind == "class":

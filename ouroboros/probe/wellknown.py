@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+from io import open as open_file
+from os.path import isfile
 from typing import Any, Callable
 
 Parts = Callable[[Any], "tuple[tuple[Any, ...], dict[str, Any]]"]
@@ -99,3 +102,50 @@ def call_that_makes(value: Any) -> tuple[str, tuple[Any, ...], dict[str, Any], b
         return (MAKERS.get(name, name), *parts(value), name in MUTABLE) if parts else None
     except (ValueError, OverflowError):  # a closed buffer, or too much to list
         return None
+
+
+MAX_FILE_BYTES = 1_000_000
+# All that a caller can learn of these, although their insides are the interpreter's.
+MACHINERY: dict[str, Callable[[Any], tuple[Any, ...]]] = {
+    "threading:Event": lambda v: (v.is_set(),),
+    "threading:Semaphore": lambda v: (v._value,),
+    "threading:BoundedSemaphore": lambda v: (v._value,),
+    "threading:Condition": lambda v: (v._lock,),
+    "_thread:_local": lambda v: (dict(vars(v)),),
+    "asyncio:Event": lambda v: (v.is_set(),),
+    "asyncio:Lock": lambda v: (v.locked(),),
+    "asyncio:Condition": lambda v: (v.locked(),),
+    "asyncio:Semaphore": lambda v: (v._value,),
+    "asyncio:BoundedSemaphore": lambda v: (v._value,),
+    "asyncio:Queue": lambda v: (v.maxsize, [*v._queue], v._unfinished_tasks),
+    "_asyncio:Future": lambda v: (v._state, v._result, v._exception),
+    "concurrent:Future": lambda v: (v._state, v._result, v._exception),
+    "logging:LoggerAdapter": lambda v: (v.logger, v.extra),
+    "subprocess:CompletedProcess": lambda v: (v.args, v.returncode, v.stdout, v.stderr),
+    "weakref:ReferenceType": lambda v: (v(),),
+    "weakref:WeakValueDictionary": lambda v: (dict(v.items()),),
+    "weakref:WeakKeyDictionary": lambda v: ([*v.items()],),
+}
+
+
+def machinery_facts(value: Any) -> tuple[Any, ...] | None:
+    facts = MACHINERY.get(f"{type(value).__module__.split('.')[0]}:{type(value).__name__}")
+    return facts(value) if facts else None
+
+
+def file_facts(file: Any) -> dict[str, Any] | None:
+    """Of an open or closed file on disk. None for a pipe or the like."""
+    name = getattr(file, "name", None)
+    if not isinstance(name, (str, os.PathLike)) or not (file.closed or isfile(name)):
+        return None
+    facts = {"name": os.fspath(name), "mode": getattr(file, "mode", ""), "closed": file.closed}
+    if not file.closed:
+        file.flush()
+        try:
+            facts["position"] = file.tell()
+        except OSError:  # a text file that is being iterated over
+            facts["position"] = file.buffer.tell()
+    if isfile(name) and facts["mode"] not in ("r", "rb"):
+        with open_file(name, "rb") as written:
+            facts["content"] = written.read(MAX_FILE_BYTES)
+    return facts if len(facts.get("content", "")) < MAX_FILE_BYTES else None

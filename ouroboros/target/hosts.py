@@ -7,12 +7,14 @@ import select
 import subprocess
 import tempfile
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar, cast
 
+from ouroboros.probe.messages import Probe
 from ouroboros.redact import redact
 from ouroboros.target import sandbox
 from ouroboros.target.suite import (
@@ -24,6 +26,8 @@ from ouroboros.target.suite import (
 )
 from ouroboros.target.target import Copy
 
+T = TypeVar("T")
+
 
 class HostLost(Exception):
     """A host died or stopped answering. The message ends with what it printed."""
@@ -33,12 +37,25 @@ class OutOfTime(Exception):
     pass
 
 
+@dataclass(frozen=True)
+class _Requests:
+    deliver: Callable[..., Any]
+
+    def __getattr__(self, do: str) -> Any:
+        return partial(self.deliver, do)
+
+
 class Host:
     def __init__(self, copy: Copy, requests: IO[bytes], replies: int, output: IO[bytes]) -> None:
         self.copy = copy
         self._requests, self._replies, self._output = requests, replies, output
         self.deadline = math.inf
         """No answer is waited for past this time, on the monotonic clock."""
+
+    @property
+    def probe(self) -> Probe:
+        """Each of its methods sends a request, and waits for the reply."""
+        return cast(Probe, _Requests(self.ask))
 
     def ask(self, do: str, **arguments: Any) -> Any:
         self.send(do, **arguments)
@@ -73,10 +90,10 @@ class Host:
         return HostLost(f"The target's interpreter {how}. {redact(last, 1500)}".strip())
 
 
-def ask_both(hosts: Collection[Host], do: str, **arguments: Any) -> list[Any]:
-    """Ask all at once, so that they work side by side."""
-    for host in hosts:
-        host.send(do, **arguments)
+def side_by_side(hosts: Sequence[Host], request: Callable[[Probe, int], T]) -> list[T]:
+    """Make a request of each host at once. `request` is told which of them it is asking."""
+    for index, host in enumerate(hosts):
+        request(cast(Probe, _Requests(host.send)), index)
     return [host.receive() for host in hosts]
 
 

@@ -7,24 +7,24 @@ import pytest
 from crucible.values.comparison import Likeness, differing_aspect
 from tests.crucible.test_properties import encoded, likeness
 
-SAME, UNKNOWN, DIFFERENT = Likeness
+SAME, NOISY, UNKNOWN, DIFFERENT = Likeness
 
 
 @pytest.mark.parametrize(
     ("old", "new", "again", "expected"),
     [
         (1, 2, 1, DIFFERENT),
-        (1, 2, 3, SAME),
+        (1, 2, 3, NOISY),
         (1, "2", 3, DIFFERENT),
         (1, 2, "3", UNKNOWN),
-        ([1, "a"], [2, "a"], [3, "a"], SAME),
+        ([1, "a"], [2, "a"], [3, "a"], NOISY),
         ([1, "a"], [2, "b"], [3, "a"], DIFFERENT),
         ([1, "a"], [2, "a", "b"], [3, "a"], DIFFERENT),
         ([1, "a"], [2, "a"], [3, "a", "b"], UNKNOWN),
         ([1, "a"], [2, "b"], [None, "a"], DIFFERENT),
         ([1, "a"], [2, "a"], [None, "a"], UNKNOWN),
         ([[1, 2], 5], [[2, 1], 5], [[1, 2], 6], DIFFERENT),
-        ("job 17 done", "job 18 done", "job 19 done", SAME),
+        ("job 17 done", "job 18 done", "job 19 done", NOISY),
         ("job 17 done", "job 18 done!", "job 19 done", DIFFERENT),
     ],
 )
@@ -40,8 +40,14 @@ def test_members_that_vary_as_well_as_their_order_leave_it_open():
     assert likeness([1, 2], [1, 3], [2, 1], [1, 4]) is UNKNOWN
 
 
-def test_only_a_call_would_tell_a_partial_from_a_closure():
-    assert likeness(functools.partial(int, "1"), lambda: 1) is UNKNOWN
+def test_another_hash_seed_excuses_another_order_and_nothing_else():
+    def answer(old, new, reseeded):
+        old, new, reseeded = ({"result": encoded(each)} for each in (old, new, reseeded))
+        return differing_aspect(old, new, [old], [reseeded])
+
+    assert answer(["a", "b"], ["b", "a"], ["b", "a"]) is SAME
+    assert answer(17, -17, 95) is UNKNOWN
+    assert answer(17, -17, 17) == "result"
 
 
 def test_a_difference_in_any_aspect_outranks_doubt_in_another():

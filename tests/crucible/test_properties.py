@@ -70,7 +70,8 @@ def test_values_are_the_same_exactly_when_they_read_the_same(one, other):
 @seeded
 @given(values, values, st.integers(), st.integers(), st.integers())
 def test_noise_in_one_place_hides_no_difference_in_another(one, other, a, b, c):
-    expected = Likeness.SAME if repr(one) == repr(other) else Likeness.DIFFERENT
+    agreed = Likeness.SAME if a == b else Likeness.NOISY
+    expected = agreed if repr(one) == repr(other) else Likeness.DIFFERENT
     runs = [{"kept": one, "id": a}, {"kept": other, "id": b}, {"kept": one, "id": a + 1 + abs(c)}]
     assert likeness(*runs) is expected
 

@@ -23,6 +23,8 @@ class Atoms:
     def __init__(self, rng: Random, clues: Clues) -> None:
         self.rng, self.clues = rng, clues
         self.recorded_strings: list[str] = []
+        self.telling: list[str] = []
+        """Texts that tell a swapped operation from its near-synonyms."""
 
     def integer(self, value: int, near: Sequence[float] = ()) -> int:
         rng = self.rng
@@ -85,6 +87,8 @@ class Atoms:
         ]
         if " " in value.strip():
             ways += [lambda: self._reworded(value)] * 6
+        if self.telling:
+            ways += [lambda: self._edit(list(value), rng.choice(self.telling))] * 2
         if self.clues.patterns:
             ways += [self._grown, self._grown, lambda: self._grown() + self._suffix()]
         return rng.choice(ways)()[: max(MAX_LENGTH, len(value))]

@@ -4,8 +4,8 @@ import ast
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 from random import Random
 from typing import Any
 
@@ -22,7 +22,6 @@ from crucible.values.nodes import ATOMS, Node, bare, node_of, value_of
 Operands = Sequence[Sequence[Any]]
 """Pairs that the code compared while it ran a case."""
 MAX_STEPS = 5
-MAX_EDGE_SPOTS = 4
 
 
 class Variation:
@@ -37,6 +36,8 @@ class Variation:
         self.overridable: list[str] | None = None
         """If a subclass might see the change: the methods for it to override."""
         self.is_lazy = self.has_clock = False
+        self.surroundings: list[str] = []
+        """Those on which a swapped operation is known to depend."""
         self.leads: list[Case] = []
         """Calls on which a private function differs. Their values are tried on its callers."""
 
@@ -47,7 +48,7 @@ class Variation:
 
     def invent(self, subject: Subject) -> Case | None:
         """A call from hints and from what other calls were given."""
-        step = self._invent_step(subject)
+        step = self.invent_step(subject)
         receiver: Node | None = None
         if subject.calling is Calling.CLASS_METHOD:
             receiver = ["name", subject.owner]
@@ -56,7 +57,7 @@ class Variation:
             receiver = self.values.recorded(subject.owner) or built
         if step is None or (subject.receiver and receiver is None):
             return None
-        return Case((step,), receiver, varied=True, bold=True)
+        return Case((step,), receiver, varied=True, guessed=True)
 
     def vary(self, case: Case, operands: Operands = ()) -> Case:
         for _ in range(self.rng.choice((1, 1, 1, 2, 2, 3, 5))):
@@ -68,6 +69,7 @@ class Variation:
                 (2.5 if case.receiver else 0.4, self._sequence),
                 (1.5 * self.is_lazy, self._drive),
                 (0.7 * self.has_clock, lambda each: replace(each, seed=self.rng.randrange(100))),
+                (1.5 * bool(self.surroundings), self._surrounded),
                 (4 * bool(self.clues.variables), self._environ),
                 (0.7 * bool(self.clues.ducks), self._duck),
                 (0.7 * (self.overridable is not None), self._subclass),
@@ -77,29 +79,21 @@ class Variation:
             case = way(case) or case
         return replace(case, varied=True)
 
-    def edges(self, case: Case, searched: Collection[str]) -> Iterator[Case]:
-        """The few edits that are worth making to every string and number.
-
-        Of many, they are made to the first, and to those on which a pattern was `searched`.
-        """
-        first = [(case, slot, spot) for slot, spot in self._everywhere(case)[:MAX_EDGE_SPOTS]]
-        deeper = (each for each in self._holding(case, searched) if each not in first)
-        for base, slot, spot in (*first, *islice(deeper, MAX_EDGE_SPOTS)):
-            if spot.node[0] in ("str", "int", "float") and not self.hints.is_literal(spot.hint):
-                for value in self.values.atoms.edges(value_of(spot.node)):
-                    yield self._put(base, slot, spot, node_of(value))
-
-    def _holding(self, case: Case, texts: Collection[str]) -> Iterator[tuple[Case, Slot, Spot]]:
-        """Where the texts are. An object that holds one is made by its constructor instead."""
+    def holding(self, case: Case, flowing: Collection[object]) -> Iterator[tuple[Case, Slot, Spot]]:
+        """Where these values came from. An object that holds one is made by its constructor."""
+        texts = [each.lower() for each in flowing if isinstance(each, str) and len(each) > 1]
 
         def is_wanted(node: Node) -> bool:
-            return node[0] == "str" and node[1] in texts
+            if node[0] not in ("str", "int", "float"):
+                return False
+            is_part = node[0] == "str" and any(text in node[1].lower() for text in texts)
+            return is_part or value_of(node) in flowing
 
-        for slot, spot in self._everywhere(case) if texts else ():
+        for slot, spot in self.spots_in(case) if flowing else ():
             if is_wanted(spot.node):
                 yield case, slot, spot
             elif spot.node[0] == "object" and any(is_wanted(n) for _, n in nodes.walk(spot.node)):
-                opened = self._put(case, slot, spot, self.values.by_constructor(spot.node))
+                opened = self.put(case, slot, spot, self.values.by_constructor(spot.node))
                 inside = self._spots(opened, slot, dict(opened.slots())[slot])
                 yield from ((opened, slot, each) for each in inside if is_wanted(each.node))
 
@@ -111,18 +105,18 @@ class Variation:
         hint = parameter.hint if parameter and not parameter.stars else None
         return self.values.spots(node, hint, self._role(case, slot))
 
-    def _everywhere(self, case: Case) -> list[tuple[Slot, Spot]]:
+    def spots_in(self, case: Case) -> list[tuple[Slot, Spot]]:
         return [
             (slot, spot) for slot, node in case.slots() for spot in self._spots(case, slot, node)
         ]
 
-    def _put(self, case: Case, slot: Slot, spot: Spot, new: Node | None) -> Case:
+    def put(self, case: Case, slot: Slot, spot: Spot, new: Node | None) -> Case:
         if new is None:
             return case
         return case.with_slot(slot, nodes.replaced(dict(case.slots())[slot], spot.path, new))
 
     def _one_value(self, case: Case) -> Case | None:
-        spots = self._everywhere(case)
+        spots = self.spots_in(case)
         if not spots:
             return None
         chosen = self.rng.choice([slot for slot, _ in case.slots()])
@@ -130,24 +124,24 @@ class Variation:
         near = [each.node for _, each in spots if each.node[0] in ATOMS and each is not spot]
         if spot.node[0] == "object" and self.rng.random() < 0.6:
             rebuilt = self.values.by_constructor(spot.node)
-            return self._one_value(self._put(case, slot, spot, rebuilt)) if rebuilt else None
-        new, bold = self.values.vary(spot, near)
-        return replace(self._put(case, slot, spot, new), bold=case.bold or bold)
+            return self._one_value(self.put(case, slot, spot, rebuilt)) if rebuilt else None
+        new, guessed = self.values.vary(spot, near)
+        return replace(self.put(case, slot, spot, new), guessed=case.guessed or guessed)
 
     def _all_numbers(self, case: Case) -> Case:
         """Rounding differs only on unround numbers, and on several at once."""
-        for slot, spot in self._everywhere(case)[:30]:
+        for slot, spot in self.spots_in(case)[:30]:
             if spot.node[0] == "float":
                 new = round(self.rng.uniform(0, 20), self.rng.choice((1, 1, 2)))
-                case = self._put(case, slot, spot, node_of(new))
+                case = self.put(case, slot, spot, node_of(new))
             elif spot.node[0] == "int" and self.rng.random() < 0.5:
-                case = self._put(case, slot, spot, node_of(self.rng.randint(0, 12)))
+                case = self.put(case, slot, spot, node_of(self.rng.randint(0, 12)))
         return case
 
     def _answer(self, case: Case, compared: Sequence[Any]) -> Case | None:
         """Turn one side of a comparison into the other, wherever it seems to have come from."""
         have, want = self.rng.sample(list(compared), 2)
-        spots = self._everywhere(case)
+        spots = self.spots_in(case)
         if isinstance(have, str) != isinstance(want, str):
             return None
         if not isinstance(have, str):
@@ -161,9 +155,7 @@ class Variation:
                 if have and not exact and self.rng.random() < 0.5:
                     new = old * want / have
                 return (
-                    self._put(case, slot, spot, node_of(type(old)(new)))
-                    if abs(new) < 1e60
-                    else None
+                    self.put(case, slot, spot, node_of(type(old)(new))) if abs(new) < 1e60 else None
                 )
         sought = re.compile(re.escape(str(have)), re.IGNORECASE)
         texts = [(slot, s) for slot, s in spots if s.node[0] == "str" and sought.search(s.node[1])]
@@ -171,7 +163,7 @@ class Variation:
             return None
         slot, spot = self.rng.choice(texts)
         found, text = self.rng.choice(list(sought.finditer(spot.node[1]))), spot.node[1]
-        return self._put(
+        return self.put(
             case, slot, spot, node_of(f"{text[: found.start()]}{want}{text[found.end() :]}")
         )
 
@@ -184,10 +176,10 @@ class Variation:
         parameter = self.rng.choice(optional)
         if parameter.name in case.steps[index].arguments and self.rng.random() < 0.5:
             return case.with_slot((index, parameter.name), None)
-        value = self._argument(parameter)
+        value = self.argument(parameter)
         return case.with_slot((index, parameter.name), value) if value else None
 
-    def _argument(self, parameter: Parameter) -> Node | None:
+    def argument(self, parameter: Parameter) -> Node | None:
         choices = [self.values.recorded(parameter.name)]
         if not parameter.stars:
             choices.append(self.hints.invent(parameter.hint))
@@ -196,9 +188,20 @@ class Variation:
             choices.append(node_of(not default if isinstance(default, bool) else default))
         return self.rng.choice([choice for choice in choices if choice] or [[]]) or None
 
-    def _invent_step(self, subject: Subject) -> Step | None:
+    def learn_from_callers(self, subject: Subject) -> None:
+        """Take the constants that the target's own code passes to it as recorded arguments."""
+        definition = subject.definition
+        for user in self.code.users(definition.path, definition.node.name):
+            for call in (node for node in ast.walk(user.node) if isinstance(node, ast.Call)):
+                if ast.unparse(call.func).rpartition(".")[2] == definition.node.name:
+                    named = ((each.arg or "", each.value) for each in call.keywords)
+                    for name, given in (*zip(subject.parameters, call.args, strict=False), *named):
+                        with suppress(ValueError, TypeError):
+                            self.values.learn(name, node_of(ast.literal_eval(given)))
+
+    def invent_step(self, subject: Subject) -> Step | None:
         required = [each for each in subject.parameters.values() if each.required]
-        arguments = {each.name: value for each in required if (value := self._argument(each))}
+        arguments = {each.name: value for each in required if (value := self.argument(each))}
         return Step(subject, arguments) if len(arguments) == len(required) else None
 
     def _sequence(self, case: Case) -> Case | None:
@@ -212,17 +215,17 @@ class Variation:
         if roll < 0.35:
             step = self.rng.choice(self.steps[last.subject.owner] or [last])
         elif roll < 0.7 and case.receiver:
-            step = self._invent_step(self.rng.choice(self._siblings(last.subject)))
-        if step is None or not self._may_precede(step.subject, last.subject):
+            step = self.invent_step(self.rng.choice(self.siblings(last.subject)))
+        if step is None or not self.may_precede(step.subject, last.subject):
             return None
         before.insert(self.rng.randint(0, len(before)), step)
         return case.with_steps(*before, last)
 
-    def _siblings(self, subject: Subject) -> list[Subject]:
+    def siblings(self, subject: Subject) -> list[Subject]:
         found = map(Subject, self.code.definitions(subject.definition.path).values())
         return [each for each in found if each.owner == subject.owner]
 
-    def _may_precede(self, earlier: Subject, last: Subject) -> bool:
+    def may_precede(self, earlier: Subject, last: Subject) -> bool:
         """Only what a caller could do: public calls, on the same kind of receiver."""
         name = earlier.definition.node.name
         public = not earlier.definition.private and name not in (
@@ -245,6 +248,9 @@ class Variation:
         )
         return replace(case, drive=drive)
 
+    def _surrounded(self, case: Case) -> Case:
+        return replace(case, surroundings=(self.rng.choice(self.surroundings),))
+
     def _environ(self, case: Case) -> Case:
         name, given = self.rng.choice([*self.clues.variables]), dict(case.environ)
         given[name] = self.values.atoms.text(given.get(name, "")).replace("\0", "")
@@ -254,14 +260,14 @@ class Variation:
         for slot, node in case.slots():
             if slot[1] in self.clues.ducks and slot != LATER and node[0] != "offering":
                 duck = ["offering", sorted(self.clues.ducks[slot[1]]), node]
-                return replace(case.with_slot(slot, duck), bold=True)
+                return replace(case.with_slot(slot, duck), guessed=True)
         return None
 
     def _subclass(self, case: Case) -> Case | None:
         if case.receiver is None or bare(case.receiver)[0] not in ("object", "call"):
             return None
         receiver = ["subclassed", self.overridable, case.receiver]
-        return replace(case.with_slot(RECEIVER, receiver), bold=True)
+        return replace(case.with_slot(RECEIVER, receiver), guessed=True)
 
     def _follow_lead(self, case: Case) -> Case | None:
         lead = self.rng.choice(self.leads)
@@ -271,11 +277,11 @@ class Variation:
             slot = (len(case.steps) - 1, self.rng.choice(similar))
             if value[0] == "bool":  # the caller's flag may be the opposite one
                 value = node_of(self.rng.random() < 0.5)
-            return replace(case.with_slot(slot, value), bold=True)
+            return replace(case.with_slot(slot, value), guessed=True)
         atoms = [
             inner for _, inner in nodes.walk(value) if inner[0] in ("str", "bytes", "int", "float")
         ]
-        spots = [(slot, spot) for slot, spot in self._everywhere(case) if spot.node[0] in ATOMS]
+        spots = [(slot, spot) for slot, spot in self.spots_in(case) if spot.node[0] in ATOMS]
         if not atoms or not spots:
             return None
         (slot, spot), atom = self.rng.choice(spots), self.rng.choice(atoms)
@@ -285,4 +291,6 @@ class Variation:
             atom = node_of(" ".join(words))
         if atom[0] != spot.node[0] and not spot.is_member:
             return None
-        return replace(self._put(case, slot, spot, atom), bold=case.bold or atom[0] != spot.node[0])
+        return replace(
+            self.put(case, slot, spot, atom), guessed=case.guessed or atom[0] != spot.node[0]
+        )

@@ -16,7 +16,7 @@ MAX_POOL = 300
 MAX_ITEMS = 12
 USUAL_ERRORS = ("RuntimeError", "KeyError", "ValueError", "OSError", "StopIteration")
 # A recorded object's state is one that its class reached. An edited one might not be.
-SEALED = ("object", "reduced", "name", "ref", "database", "lock", "raise", "offering")
+SEALED = ("object", "reduced", "name", "ref", "database", "lock", "raise", "offering", "reentrant")
 FIXED_FIELDS = ("spec", "dtype", "index", "tzinfo", "side_effect")
 OPAQUE_CALLS = (
     "re:compile",
@@ -90,7 +90,7 @@ class Values:
                 part = node[2][1] if is_record else f"{role}.{'key' if index == 2 else 'value'}"
             elif node[0] in ("tuple", "value", "call"):
                 part = f"{role}.{index}"
-            elif node[0] not in ("let", "dict", "subclassed"):
+            elif node[0] not in ("let", "dict", "subclassed", "standin"):
                 part = f"{role}[]"
             if part not in FIXED_FIELDS or child[0] != "field":
                 found += self.spots(child, inner, part, (*path, index))
@@ -284,7 +284,7 @@ class Values:
         """The same path, with the file there or not there, or with other content."""
         files = fields(node)
         name = self.rng.choice([*files] or ["."])
-        if files.get(name, [""])[0] == "none":
+        if files.get(name, [""])[0] in ("none", "str"):
             return node
         content = self.atoms.text(files[name][1]) if name in files else "old\n"
         files[name] = node_of(content.encode("latin-1", errors="replace"))

@@ -1,9 +1,9 @@
 """Running mutants against the project's own tests."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
 
-from crucible.checks.mutation import Mutant
+from crucible.replay.mutation import Mutant
+from ouroboros.probe import messages
 from ouroboros.target.hosts import Host
 
 LIKELIEST = 25
@@ -14,7 +14,7 @@ class Tester:
         """`hits` are the challenger's marks, by the test that reaches them."""
         self.host = host
         self.hits = {test: frozenset(marks) for test, marks in hits.items()}
-        self._controls: dict[tuple[str, ...], Mapping[str, Any]] = {}
+        self._controls: dict[tuple[str, ...], messages.Tested] = {}
 
     def sample(self, mutants: Sequence[Mutant]) -> None:
         """Ask the tests that are likeliest to kill each."""
@@ -44,5 +44,7 @@ class Tester:
             return False
         return bool(self._ask(mutant.orders, tests, 0.5 + 5 * control["seconds"])["failed"])
 
-    def _ask(self, mutant: object, tests: Sequence[str], seconds: float) -> Any:
-        return self.host.ask("test_mutant", mutant=mutant, tests=tests, seconds=seconds)
+    def _ask(
+        self, mutant: messages.Mutant | None, tests: Sequence[str], seconds: float
+    ) -> messages.Tested:
+        return self.host.probe.test_mutant(mutant=mutant, tests=tests, seconds=seconds)

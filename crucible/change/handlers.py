@@ -1,0 +1,48 @@
+"""Which errors a `try` or a `suppress` catches that its counterpart does not."""
+
+import ast
+from collections.abc import Collection, Sequence
+
+from crucible.change.statements import Statement
+from crucible.change.syntax import Header, header_only
+
+
+def error_types(node: Header) -> list[ast.expr]:
+    """What a `try`, one of its handlers or a `with` catches."""
+    if isinstance(node, ast.ExceptHandler):
+        caught = node.type or ast.Name("BaseException")
+        return caught.elts if isinstance(caught, ast.Tuple) else [caught]
+    calls = (item.context_expr for item in getattr(node, "items", ()))
+    suppressing = (
+        c for c in calls if isinstance(c, ast.Call) and ast.unparse(c.func).endswith("suppress")
+    )
+    handled = (kind for each in getattr(node, "handlers", ()) for kind in error_types(each))
+    return [*handled, *(kind for call in suppressing for kind in call.args)]
+
+
+def name_of(kind: ast.expr) -> str:
+    return ast.unparse(kind).rpartition(".")[2]
+
+
+def handled_there(own: Sequence[Statement], other: Collection[Statement]) -> dict[Header, set[str]]:
+    """For each handler and `with` of `own`: what the other version catches around the same work."""
+    found: dict[Header, set[str]] = {}
+    for guard in (each.node for each in own if error_types(each.node)):
+        work = {part for each in own if guard in each.tries for part in _work(each)}
+        counterparts = {each.tries for each in other if each.tries}
+        overlap = {
+            tries: sum(len(work & _work(each)) for each in other if each.tries == tries)
+            for tries in counterparts
+        }
+        best = [tries for tries, count in overlap.items() if count == max(overlap.values()) > 0]
+        caught = [{name_of(kind) for t in tries for kind in error_types(t)} for tries in best]
+        for node in (guard, *getattr(guard, "handlers", ())):
+            found.setdefault(node, set.intersection(*caught) if caught else set())
+    return found
+
+
+def _work(statement: Statement) -> set[str]:
+    """What it is known by, even if it was reworded."""
+    calls = (n for n in ast.walk(header_only(statement.node)) if isinstance(n, ast.Call))
+    read = statement.names - statement.binds
+    return {statement.text, *read, *map(ast.unparse, calls)}

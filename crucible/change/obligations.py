@@ -1,0 +1,206 @@
+"""A diff, split into the obligations that a verdict has to answer for."""
+
+import ast
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from functools import cached_property
+from typing import Any
+
+from crucible.change.annotations import annotations_in, meaning
+from crucible.change.code import Code, Definition
+from crucible.change.files import File
+from crucible.change.outline import FUTURE_ANNOTATIONS
+from crucible.change.reach import Changed, Reach, find_reach
+from crucible.change.renaming import find_renaming
+from crucible.change.syntax import docstrings
+from crucible.change.toplevel import Name, readers_at_import, rebound_in
+from ouroboros.probe.messages import Renaming
+
+
+class Kind(StrEnum):
+    FILE = auto()
+    """One that cannot be judged as code."""
+    MODE = auto()
+    """An execute bit, a link or a submodule."""
+    MODULE = auto()
+    """A source that changed, or that uses a changed name at import: it must load as before."""
+    ACTION = auto()
+    """A statement that runs at import and binds no name of its own."""
+    IMPORT = auto()
+    BINDING = auto()
+    DOCSTRING = auto()
+    ANNOTATION = auto()
+    FUNCTION = auto()
+    STATEMENT = auto()
+    """Or one of its branches."""
+    SWAP = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Obligation:
+    kind: Kind
+    path: str
+    qualname: str = ""
+    """What it belongs to. Empty for the file itself."""
+    function: Changed | None = None
+    detail: Any = None
+    """The `File`, the `Site`, the `Swap`, or the two sides of what differs."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """All that can be known of a change without running it, and what importing it has added."""
+
+    files: Sequence[File]
+    old: Code
+    new: Code
+    differing: Collection[Name] = ()
+    """Values that turned out to differ, or could not be shown not to."""
+    same: Collection[Name] = ()
+    """Names that are bound in another way, and turned out to have the same value."""
+    suspects: Collection[Definition] = ()
+    """Functions that may read a changed docstring, annotation or member in an indirect way."""
+
+    @cached_property
+    def paths(self) -> list[str]:
+        """Of the sources that changed."""
+        return [f.path for f in self.files if f.is_source and f.is_applied and not f.unreadable]
+
+    @cached_property
+    def renaming(self) -> Renaming:
+        return find_renaming(self.old, self.new, self.paths)
+
+    @cached_property
+    def reshaped_classes(self) -> frozenset[str]:
+        """Those whose private attributes are not as they were, and their subclasses."""
+        hidden = {
+            f".{name[name.find('__') :] if '__' in name else name}"
+            for name in self.renaming["hidden"]
+        }
+        methods = (
+            d for c in (self.old, self.new) for p in self.paths for d in c.definitions(p).values()
+        )
+        found = [
+            *{d.function.classes[-1] for d in methods if d.function.classes and d.mentions & hidden}
+        ]
+        for name in found:
+            classes = (
+                c
+                for path in self.old.paths_with(name)
+                for c in self.old.outline(path).classes.values()
+            )
+            heirs = (
+                c.name for c in classes if name in (ast.unparse(b).split(".")[-1] for b in c.bases)
+            )
+            found += (heir for heir in heirs if heir not in found)
+        return frozenset(found)
+
+    @cached_property
+    def reach(self) -> Reach:
+        found = (self.differing, self.same, self.suspects)
+        return find_reach(self.old, self.new, self.paths, self.renaming, *found)
+
+    @cached_property
+    def obligations(self) -> list[Obligation]:
+        described = sorted({*self.paths, *(path for path, _ in self.reach.names)})
+        return [
+            *(each for file in self.files for each in self._of_file(file)),
+            *self._of_modules(),
+            *(each for path in described for each in self._of_descriptions(path)),
+            *(each for changed in self.reach.changed for each in _of_function(changed)),
+        ]
+
+    def of_kind(self, *kinds: Kind) -> list[Obligation]:
+        return [each for each in self.obligations if each.kind in kinds]
+
+    def _of_file(self, file: File) -> Iterator[Obligation]:
+        if file.has_other_mode:
+            yield Obligation(Kind.MODE, file.path, detail=file)
+        elif file.path not in self.paths or file.has_other_interpreter:
+            yield Obligation(Kind.FILE, file.path, detail=file)
+
+    def _of_modules(self) -> Iterator[Obligation]:
+        names = {*rebound_in(self.old, self.new, self.paths), *self.reach.names}
+        users = {path for name in names for path, _ in readers_at_import(self.new, *name)}
+        for changed in self.reach.changed:  # which a module may call as it is imported
+            for path, reader in readers_at_import(self.new, *changed.definition.key):
+                if not self.new.outline(path).is_import(reader) and not path.endswith(
+                    "__main__.py"
+                ):
+                    users.add(path)
+        for path in sorted({*self.paths, *users, *(path for path, _ in names)}):
+            yield Obligation(Kind.MODULE, path)
+            if (actions := self._both(path, "actions"))[0] != actions[1]:
+                yield Obligation(Kind.ACTION, path, detail=actions)
+        for path, qualname in sorted(names):
+            outlines = self.old.outline(path), self.new.outline(path)
+            is_bound = any(qualname in each.bindings for each in outlines)
+            if not is_bound and any(qualname in c.definitions(path) for c in (self.old, self.new)):
+                continue  # a function, which has its own obligations
+            is_import = all(o.is_import(qualname) or qualname not in o.bindings for o in outlines)
+            yield Obligation(
+                Kind.IMPORT if is_import and is_bound else Kind.BINDING, path, qualname
+            )
+
+    def _of_descriptions(self, path: str) -> Iterator[Obligation]:
+        """Docstrings and annotations, of all that both versions have."""
+        old, new = (self._described(code, path) for code in (self.old, self.new))
+        for_checkers = self._both(path, "for_type_checkers")
+        is_lazy = [FUTURE_ANNOTATIONS in each for each in for_checkers]
+        if for_checkers[0] != for_checkers[1]:
+            yield Obligation(Kind.ANNOTATION, path, detail=("", ""))
+        for name in (name for name in old if name in new):
+            (old_texts, old_hints), (new_texts, new_hints) = old[name], new[name]
+            if old_texts != new_texts:
+                yield Obligation(Kind.DOCSTRING, path, name, detail=(old_texts, new_texts))
+            labels = [label for label in old_hints if label in new_hints]
+            spelt = [
+                [h and ast.unparse(h) for h in map(each.get, labels)]
+                for each in (old_hints, new_hints)
+            ]
+            meant = [
+                [
+                    f"{lazy} {self._meaning(code, path, hint)}"
+                    for hint in map(hints.get, labels)
+                    if hint
+                ]
+                for code, hints, lazy in zip(
+                    (self.old, self.new), (old_hints, new_hints), is_lazy, strict=True
+                )
+            ]
+            if spelt[0] != spelt[1] or meant[0] != meant[1]:
+                yield Obligation(Kind.ANNOTATION, path, name, detail=meant)
+
+    def _meaning(self, code: Code, path: str, hint: ast.expr) -> str:
+        """With the statements that bind the aliases in it, which may have changed in its stead."""
+        outline = code.outline(path)
+        names = [node.id for node in ast.walk(hint) if isinstance(node, ast.Name)]
+        ours = (name for name in names if code.is_ours(outline.origins.get(name, "")))
+        if code is self.new and any((path, name) in self.reach.names for name in ours):
+            return "a type from another file, which changed there"
+        aliases = [
+            meaning(outline.values[n], outline.origins) for n in names if n in outline.values
+        ]
+        return f"{meaning(hint, outline.origins)} {aliases}"
+
+    def _described(self, code: Code, path: str) -> dict[str, tuple[list[str], dict[str, Any]]]:
+        outline, found = code.outline(path), {}
+        for name in ("", *outline.classes):
+            body = outline.classes[name].body if name else outline.module.body
+            declared = (node for node in body if isinstance(node, ast.AnnAssign))
+            hints = {ast.unparse(node.target): node.annotation for node in declared}
+            found[name] = outline.docstrings.get(name, []), hints
+        functions = code.definitions(path).items()
+        return found | {n: (docstrings(d.node), dict(annotations_in(d.node))) for n, d in functions}
+
+    def _both(self, path: str, part: str) -> list[Any]:
+        return [getattr(code.outline(path), part) for code in (self.old, self.new)]
+
+
+def _of_function(changed: Changed) -> Iterator[Obligation]:
+    path, qualname = changed.definition.key
+    yield Obligation(Kind.FUNCTION, path, qualname, changed)
+    for site in (site for side in changed.sides for site in side.marked.sites if site.required):
+        yield Obligation(Kind.STATEMENT, path, qualname, changed, site)
+    yield from (Obligation(Kind.SWAP, path, qualname, changed, each) for each in changed.swaps)

@@ -1,0 +1,91 @@
+"""What only has another name or another home in the challenger."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+
+from crucible.change.code import Code
+from crucible.change.syntax import dump
+from ouroboros.probe.messages import Renaming
+from ouroboros.source import is_private
+
+DISPLAYS = {ast.List: "list", ast.Dict: "dict", ast.Set: "set", ast.Tuple: "tuple"}
+CONTAINERS = {*DISPLAYS.values(), "frozenset", "deque", "defaultdict", "OrderedDict", "Counter"}
+Stores = dict[str, set[tuple[str, str]]]
+"""For each private attribute of `self`: the methods that set it, and what they set it to."""
+
+
+def find_renaming(old: Code, new: Code, paths: Collection[str]) -> Renaming:
+    before, after = _stores(old, paths), _stores(new, paths)
+    gone, fresh = (
+        {name for name in ours if not _is_mentioned(other, name)}
+        for ours, other in ((before, new), (after, old))
+    )
+    renamed = {}
+    for name in sorted(fresh):
+        alike = [each for each in gone if before[each] == after[name]]
+        if len(alike) == 1 and [*after.values()].count(after[name]) == 1:
+            renamed[name] = alike[0]
+    both = before.keys() & after.keys()
+    reshaped = {
+        n
+        for n in both
+        if all(kinds := [_kind(s[n]) for s in (before, after)]) and kinds[0] != kinds[1]
+    }
+    hidden = (gone | fresh | reshaped) - {*renamed, *renamed.values()}
+    return {"moved": sorted(_moved(old, new, paths)), "renamed": renamed, "hidden": sorted(hidden)}
+
+
+def _moved(old: Code, new: Code, paths: Collection[str]) -> Iterator[str]:
+    """Classes and functions that one file lost and another gained, and that share no name."""
+    before, after = _homes(old, paths), _homes(new, paths)
+    for name in before.keys() & after.keys():
+        if len(before[name]) == len(after[name]) == 1 and before[name] != after[name]:
+            definitions = (f"class {name}", f"def {name}(")
+            others = {path for text in definitions for path in new.paths_with(text)} - {*paths}
+            if not any(name in _homes(new, [path]) for path in others):
+                yield name
+
+
+def _homes(code: Code, paths: Collection[str]) -> dict[str, set[str]]:
+    homes = defaultdict(set)
+    for path in paths:
+        for name in (*code.outline(path).classes, *code.definitions(path)):
+            homes[name.partition(".")[0]].add(path)
+    return homes
+
+
+def _stores(code: Code, paths: Collection[str]) -> Stores:
+    found: Stores = defaultdict(set)
+    for definition in (each for path in paths for each in code.definitions(path).values()):
+        owner = definition.function.classes[-1:]
+        for node in ast.walk(definition.node) if owner else ():
+            if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+                for target in getattr(node, "targets", None) or [getattr(node, "target", None)]:
+                    match target:
+                        case ast.Attribute(ast.Name("self"), name) if is_private(name):
+                            key = f"_{owner[0].lstrip('_')}{name}" if name[:2] == "__" else name
+                            value = _container(node.value) or dump(node.value).replace(name, "")
+                            found[key].add((definition.function.qualname, value))
+    return found
+
+
+def _container(value: ast.expr) -> str | None:
+    """The kind of collection that it plainly makes, followed by all of it."""
+    called = ast.unparse(value.func).rpartition(".")[2] if isinstance(value, ast.Call) else ""
+    kind = DISPLAYS.get(type(value), called)
+    return f"{kind}: {dump(value)}" if kind in CONTAINERS else None
+
+
+def _kind(stores: set[tuple[str, str]]) -> set[str]:
+    kinds = {value.partition(":")[0] for method, value in stores if method.endswith(".__init__")}
+    return kinds & CONTAINERS
+
+
+def _is_mentioned(code: Code, attribute: str) -> bool:
+    name = attribute[attribute.find("__") :] if "__" in attribute else attribute
+    return any(
+        f".{name}" in definition.mentions
+        for path in code.paths_with(name)
+        for definition in code.definitions(path).values()
+    )

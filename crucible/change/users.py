@@ -1,0 +1,85 @@
+"""Who can use a name. Every answer errs towards more."""
+
+import ast
+from collections.abc import Iterator
+
+from crucible.change.code import Code, Definition, is_special
+from crucible.change.outline import PLAIN_DECORATORS
+from crucible.change.syntax import header_only, mentions
+from crucible.change.toplevel import readers_at_import
+from ouroboros.source import FunctionNode, is_private
+
+
+def users_of(code: Code, path: str, qualname: str) -> Iterator[Definition]:
+    owner, _, name = qualname.rpartition(".")
+    if code.outline(path).is_import(qualname):
+        # Other files have their own `os` or `Path`. One that takes it from here has changed too.
+        module = code.layout.module_name(path)
+        for user in code.users(path, name):
+            origins = code.outline(user.path).origins.values()
+            sees_it = any(f"{module}.{name}.".startswith(f"{each}.") for each in origins)
+            if name in user.mentions if user.path == path else sees_it:
+                yield user
+        return
+    if owner and name in ("__init__", "__new__"):
+        yield from users_of(code, path, owner)
+        subclasses = (each for each in code.users(path, name) if "super" in each.mentions)
+        yield from (each for each in subclasses if owner.encode() in code.files[each.path])
+        return
+    for user in code.users(path, name):
+        if not owner or f".{name}" in user.mentions or name in _in_header(user):
+            yield user
+
+
+def _in_header(definition: Definition) -> frozenset[str]:
+    """Its defaults and decorators, in which a method sees the members of its class."""
+    return mentions(header_only(definition.node))
+
+
+def is_dead(code: Code, definition: Definition | None) -> bool:
+    """Whether nothing can reach this private function."""
+    if not definition or not definition.private or definition.function.classes:
+        return False
+    path, name = definition.path, definition.node.name
+    if definition.decorators or code.named_in(path, name) or any(code.computing(path, name)):
+        return False
+    return not any(code.users(path, name)) and not any(readers_at_import(code, path, name))
+
+
+def hidden_user(code: Code, path: str, qualname: str) -> str | None:
+    """Who may use a private name in a way that no mention in a function shows."""
+    name = qualname.rpartition(".")[2]
+    if is_special(name):
+        return "Python or a library"
+    if file := code.named_in(path, name):
+        return f"{file}, which spells out its name,"
+    computing = next(code.computing(path, name), None)
+    return f"`{computing.name}`, which computes a name," if computing else None
+
+
+def is_only_called(code: Code, definition: Definition) -> bool:
+    """Whether every use of a private function is a call, in plain sight in another function."""
+    (path, qualname), name = definition.key, definition.node.name
+    if {*definition.decorators} - PLAIN_DECORATORS or hidden_user(code, path, qualname):
+        return False
+    if definition.function.classes and not is_private(name):
+        return False  # whoever is handed the object can call it
+    readers = readers_at_import(code, path, qualname)
+    at_import = any(not code.outline(there).is_import(reader) for there, reader in readers)
+    return not at_import and not is_passed_on(code, definition)
+
+
+def is_passed_on(code: Code, definition: Definition) -> bool:
+    """Whether the function itself is put in a table, or handed to someone."""
+    (path, qualname), name = definition.key, definition.node.name
+    holders = [each.node for each in code.users(path, name)]
+    outlines = (code.outline(there) for there, _ in readers_at_import(code, path, qualname))
+    top = (
+        node for each in outlines for node in each.module.body if not isinstance(node, FunctionNode)
+    )
+    for nodes in ([*ast.walk(holder)] for holder in (*holders, *top)):
+        called = {node.func for node in nodes if isinstance(node, ast.Call)}
+        uses = (n for n in nodes if name in (getattr(n, "id", None), getattr(n, "attr", None)))
+        if "property" not in definition.decorators and not called.issuperset(uses):
+            return True
+    return False

@@ -1,0 +1,56 @@
+"""The coverage check: each changed statement and branch ran in a call that was compared."""
+
+from collections.abc import Collection, Iterator
+from functools import lru_cache
+
+from crucible.change.code import Code
+from crucible.change.marks import Site
+from crucible.change.obligations import Kind
+from crucible.change.reach import Changed
+from crucible.change.swaps import span_of
+from crucible.checks.results import Answer, Check, Result
+from crucible.evidence import Evidence
+from crucible.proof import unreachable
+from ouroboros.reasons import Reason
+from ouroboros.redact import redact
+
+
+def check_coverage(evidence: Evidence, done: Collection[Changed]) -> Iterator[Result]:
+    missing = {site for changed in done for site in gaps(evidence, changed)}
+    for obligation, _ in evidence.obligations(Kind.STATEMENT, done):
+        answer, site = Answer(Check.COVERAGE, obligation), obligation.detail
+        if site not in missing:
+            yield answer.passed()
+        elif why := evidence.why_uncompared({site.mark}):
+            yield answer.not_run(Reason.UNCOMPARED, why=why)
+        else:
+            yield answer.not_run(Reason.UNREACHED)
+
+
+def gaps(evidence: Evidence, changed: Changed) -> list[Site]:
+    """What had to run and did not. A proof needs nothing to, and nor does what never can."""
+    missing = set() if changed in evidence.proofs else changed.required - evidence.exercised()
+    missing -= _dead_marks(evidence.change.old, evidence.change.new, changed) if missing else set()
+    return [site for side in changed.sides for site in side.marked.sites if site.mark in missing]
+
+
+def unexercised(evidence: Evidence, changed: Changed) -> tuple[str, ...]:
+    found: dict[tuple[str, int], str] = {}
+    for site in gaps(evidence, changed):
+        is_old = changed.old and site.mark in changed.old.marked.marks
+        found.setdefault(("incumbent" if is_old else "challenger", site.line), redact(site.text))
+    return tuple(f"{version} line {line}: {text}" for (version, line), text in found.items())
+
+
+@lru_cache(maxsize=16)
+def _dead_marks(old: Code, new: Code, changed: Changed) -> set[int]:
+    found = set()
+    for code, side in zip((old, new), (changed.old, changed.new), strict=True):
+        if side:
+            dead = unreachable(code.module(side.definition.path), side.definition.key[1])
+            outcomes = {(span_of(test), truth) for test, truth in dead.outcomes}
+            sites = side.marked.sites
+            found |= {
+                s.mark for s in sites if s.statement in dead.statements or s.outcome in outcomes
+            }
+    return found

@@ -1,0 +1,38 @@
+"""The files check: what is not code cannot be judged, unless settings say to ignore it."""
+
+from collections.abc import Iterator
+
+from crucible.change.files import File
+from crucible.change.obligations import Change, Kind
+from crucible.checks.results import Answer, Check, Result
+from ouroboros.reasons import Reason
+from ouroboros.target.git import LINK, SUBMODULE
+from ouroboros.target.layout import is_judge
+
+
+def check_files(change: Change) -> Iterator[Result]:
+    for obligation in change.of_kind(Kind.FILE, Kind.MODE):
+        yield _answer(Answer(Check.FILES, obligation), obligation.detail)
+
+
+def _answer(answer: Answer, file: File) -> Result:
+    name = file.path.rpartition("/")[2]
+    if file.is_ignored:
+        return answer.passed(Reason.IGNORED, how=file.how)
+    if file.has_other_mode:
+        kinds = {SUBMODULE: f"A submodule was {file.how}", LINK: f"A link was {file.how}"}
+        what = next(
+            (kinds[mode] for mode in file.modes if mode in kinds), "Its execute bit changed"
+        )
+        return answer.not_run(
+            Reason.MODE_CHANGED, what=what.replace("submodule was edited", "submodule moved")
+        )
+    if is_judge(file.path):
+        if file.how == "added" and name.startswith("test_") and name.endswith(".py"):
+            return answer.passed()  # one more test changes nothing
+        return answer.not_run(Reason.JUDGE_EDITED, how=file.how)
+    if not file.is_source:
+        return answer.not_run(Reason.NOT_A_SOURCE, how=file.how)
+    if file.unreadable:
+        return answer.not_run(Reason.UNREADABLE, error=file.unreadable)
+    return answer.not_run(Reason.MODE_CHANGED, what="Its `#!` line changed")

@@ -1,0 +1,192 @@
+"""The imports check: each affected module loads as before, in an interpreter without pytest."""
+
+import ast
+import json
+import sys
+import tempfile
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from crucible.change.code import Code
+from crucible.change.obligations import Change, Kind, Obligation
+from crucible.change.outline import IMPORTS, imported
+from crucible.change.syntax import dotted
+from crucible.checks.results import Answer, Check, Result
+from crucible.inputs.scripts import Test
+from crucible.replay.pair import INCUMBENT, Pair
+from crucible.report.counterexamples import proven
+from ouroboros.probe.messages import Imported, Loaded
+from ouroboros.reasons import Reason
+from ouroboros.records import Counterexample
+from ouroboros.redact import redact
+from ouroboros.target import sandbox
+from ouroboros.target.hosts import OutOfTime
+from ouroboros.target.suite import MAX_REPORT_BYTES
+from ouroboros.target.target import PROBE
+
+STANDARD = {name.lstrip("_") for name in sys.stdlib_module_names}
+# Importing one of these does something, although it is in the standard library.
+ACTING = {"readline", "rlcompleter", "antigravity", "this", "site"}
+
+
+def check_imports(change: Change, pair: Pair, loaded: Sequence[Loaded]) -> Iterator[Result]:
+    fresh = _Fresh(change, pair, loaded)
+    return map(fresh.answer, change.of_kind(Kind.MODULE))
+
+
+class _Fresh:
+    def __init__(self, change: Change, pair: Pair, loaded: Sequence[Loaded]) -> None:
+        self.change, self.pair, self.loaded = change, pair, loaded
+        self.codes = change.old, change.new
+        self.paths = [each.path for each in change.of_kind(Kind.MODULE)]
+        with ThreadPoolExecutor(pair.target.jobs) as pool:
+            self.reports = [*pool.map(self._run, (0, 1))]
+
+    def answer(self, obligation: Obligation) -> Result:
+        answer, path = Answer(Check.IMPORTS, obligation), obligation.path
+        name = self.change.old.layout.module_name(path)
+        exists = [path in code.files for code in self.codes]
+        failures = [
+            reply["failures"].get(name) if there else None
+            for reply, there in zip(self.loaded, exists, strict=True)
+        ]
+        old, new = (reports.get(name, {"failure": "it did not end"}) for reports in self.reports)
+        if all(exists) and "failure" in new and "failure" not in old:
+            return self._differs(
+                answer, f"import {name}", "whether it can be imported", "it can", new["failure"]
+            )
+        if failure := failures[0] or failures[1]:
+            return answer.not_run(Reason.NOT_IMPORTABLE, error=redact(failure))
+        if "failure" in old or "failure" in new:
+            return self._without_fresh(answer, all(exists))
+        for chain in sorted(
+            {*old["reached"]} & {*_chains(self.codes[1], path)} - {*new["reached"]}
+        ):
+            code = f"import sys, {name}; sys.modules[{name!r}].{chain}"
+            return self._differs(answer, code, f"whether `{chain}` is loaded", "it is", "it is not")
+        if names := self._only_one_loads(old["modules"], new["modules"]):
+            return answer.not_run(Reason.OTHER_IMPORTS, names=names)
+        return self._effects(answer, name, old["effects"], new["effects"])
+
+    def _without_fresh(self, answer: Answer, in_both: bool) -> Result:
+        """It is new or gone, or needs the suite's set-up: only what pytest loaded is known."""
+        if names := self._only_one_loads(*(reply["modules"] for reply in self.loaded)):
+            return answer.not_run(Reason.OTHER_IMPORTS, names=names)
+        before, after = ({*_loads(code, answer.obligation.path)} for code in self.codes)
+        chains = _chains(self.codes[1], answer.obligation.path).values()
+        lost = [
+            n
+            for n in sorted(before - after)
+            if _may_act(n) or any(f"{c}.".startswith(f"{n}.") for c in chains)
+        ]
+        if lost and in_both:
+            return answer.not_run(Reason.OTHER_IMPORTS, names=", ".join(lost[:3]))
+        return answer.passed()
+
+    def _only_one_loads(self, old: Collection[str], new: Collection[str]) -> str:
+        """A module that the change adds or deletes is judged by itself."""
+        come_or_go = self.codes[0].paths.keys() ^ self.codes[1].paths.keys()
+        lost, gained = {*old} - {*new}, {*new} - {*old}
+        gained = {n for n in gained if n not in self.codes[1].paths or self._acts(n)}
+        return ", ".join(sorted(filter(_may_act, (lost | gained) - come_or_go))[:3])
+
+    def _acts(self, name: str) -> bool:
+        outline = self.codes[1].outline(self.codes[1].paths[name])
+        return bool(outline.actions or any(not key.startswith("import ") for key in outline.order))
+
+    def _effects(
+        self, answer: Answer, name: str, old: Mapping[str, str], new: Mapping[str, str]
+    ) -> Result:
+        differing = [key for key in old if old[key] != new.get(key, old[key])]
+        again = self._run(INCUMBENT).get(name, {}).get("effects", old) if differing else old
+        # What is noise here comes from statements, and a change to one is an obligation anyway.
+        for key in (key for key in differing if again.get(key) == old[key]):
+            example = Counterexample(
+                call=f"import {name}",
+                aspect=f"its {key}",
+                incumbent=redact(old[key]),
+                challenger=redact(new[key]),
+            )
+            test = Test(
+                "imports_as_before",
+                (f"import {name}",),
+                (f"assert repr(process_state()[{key!r}]) == {old[key]!r}",),
+            )
+            if text := proven(self.pair, test):
+                return answer.failed(
+                    Reason.IMPORT_DIFFERS, example.but(test=text), aspect=example.aspect
+                )
+            return answer.not_run(
+                Reason.ACTS_AT_IMPORT, example, what=f"Importing it leaves another {key}"
+            )
+        return answer.passed()
+
+    def _differs(self, answer: Answer, code: str, aspect: str, before: str, after: str) -> Result:
+        body = f'subprocess.run([sys.executable, "-c", {code!r}], check=True)'
+        test = proven(self.pair, Test("imports_as_before", (), (body,)))
+        example = Counterexample(
+            call=code, aspect=aspect, incumbent=before, challenger=redact(after), test=test
+        )
+        return answer.failed(Reason.IMPORT_DIFFERS, example, aspect=aspect)
+
+    def _run(self, side: int) -> dict[str, Imported]:
+        copy, code, loaded = self.pair.copies[side], self.codes[side], self.loaded[side]
+        wanted = [
+            (code.layout.module_name(p), [*_chains(code, p)]) for p in self.paths if p in code.files
+        ]
+        folder = Path(tempfile.mkdtemp(dir=copy.scratch))
+        (folder / "wanted").write_text(
+            ascii((str(folder), loaded["path"], loaded["django"], wanted))
+        )
+        command = [
+            str(copy.target.environment.python),
+            "-m",
+            f"{PROBE}.fresh",
+            str(folder / "wanted"),
+        ]
+        seconds = min(self.pair.timeout, self.pair.deadline - time.monotonic())
+        sandbox.run(command, copy.tree, copy.test_profile(), max(0, seconds))
+        if time.monotonic() >= self.pair.deadline:
+            raise OutOfTime
+        files = ((name, folder / f"report-{name}.json") for name, _ in wanted)
+        return {
+            name: json.loads(file.read_text("utf-8").replace(str(copy.scratch), "<scratch>"))
+            for name, file in files
+            if file.is_file() and 0 < file.stat().st_size <= MAX_REPORT_BYTES
+        }
+
+
+def _may_act(name: str) -> bool:
+    top = name.lstrip("_").partition(".")[0]
+    return top in ACTING or not (top in STANDARD or top.startswith("sysconfigdata"))
+
+
+def _loads(code: Code, path: str) -> Iterator[str]:
+    for node in (each for each in ast.walk(code.module(path)) if isinstance(each, IMPORTS)):
+        if isinstance(node, ast.ImportFrom):
+            yield from [node.module or ""] * (
+                not node.level and not code.is_ours(node.module or "")
+            )
+        else:
+            yield from (origin for _, origin in imported(node))
+
+
+def _chains(code: Code, path: str) -> dict[str, str]:
+    """The dotted names that begin with an import, but for those that a function imports itself."""
+    outline, own = code.outline(path), {*_loads(code, path)}
+    origins = {name: origin for name, origin in outline.origins.items() if name in outline.bindings}
+    nodes = (node for node in ast.walk(outline.module) if isinstance(node, ast.Attribute))
+    found = {ast.unparse(node): origin for node in nodes if (origin := dotted(node, origins))}
+    lazy = own - {*_loads_at_top(outline.module)}
+    return {c: o for c, o in found.items() if not any(f"{o}.".startswith(f"{n}.") for n in lazy)}
+
+
+def _loads_at_top(module: ast.Module) -> Iterator[str]:
+    for node in module.body:
+        yield from (
+            [node.module or ""]
+            if isinstance(node, ast.ImportFrom)
+            else (o for _, o in imported(node))
+        )

@@ -1,0 +1,21 @@
+"""The tests check: all that passes on the incumbent passes on the challenger."""
+
+from collections.abc import Iterator
+
+from crucible.change.obligations import Change, Kind
+from crucible.checks.results import Answer, Check, Result
+from ouroboros.reasons import Reason
+from ouroboros.records import Parity
+
+
+def check_tests(change: Change, tests: Parity) -> Iterator[Result]:
+    for obligation in change.of_kind(Kind.MODULE, Kind.FUNCTION, Kind.FILE):
+        answer = Answer(Check.TESTS, obligation)
+        if obligation.kind is Kind.FILE and not obligation.detail.is_applied:
+            continue
+        if tests.regressions:
+            (test, what), others = next(iter(tests.regressions.items())), len(tests.regressions) - 1
+            more = f" (and {others} more)" * bool(others)
+            yield answer.failed(Reason.TESTS_FAIL, test=test, more=more, what=what)
+        else:
+            yield answer.passed() if tests.holds else answer.not_run(Reason.NO_TESTS)

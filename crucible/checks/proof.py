@@ -1,0 +1,52 @@
+"""Which changed functions are proved, so that they need no more than a quick search."""
+
+from collections.abc import Mapping
+
+from crucible.change.obligations import Change
+from crucible.change.reach import Changed
+from crucible.change.users import is_only_called, users_of
+from crucible.proof import prove
+from ouroboros.records import Proof
+
+Key = tuple[str, str]
+
+
+def proofs_of(change: Change, given: Mapping[Key, Proof]) -> dict[Changed, Proof]:
+    """`given` holds those that were put together from the steps of a climb."""
+    found = {}
+    for changed in (each for each in change.reach.changed if _is_in_one_file(change, each)):
+        path, qualname = key = changed.definition.key
+        if proof := given.get(key) or prove(
+            change.old.module(path), change.new.module(path), qualname
+        ):
+            found[changed] = proof
+    # A helper that only one version has was inlined into the proofs of its users.
+    helpers = [
+        each for each in change.reach.changed if len(each.sides) == 1 and each.definition.private
+    ]
+    for helper in helpers * len(helpers):
+        code, proved = (
+            change.old if helper.old else change.new,
+            {c.definition.key: p for c, p in found.items()},
+        )
+        users = [user.key for user in users_of(code, *helper.definition.key)]
+        if users and proved.keys() >= {*users} and is_only_called(code, helper.definition):
+            found.setdefault(
+                helper, max((proved[key] for key in users), key=lambda proof: proof.tier)
+            )
+    return found
+
+
+def _is_in_one_file(change: Change, changed: Changed) -> bool:
+    """The prover sees one file, and takes everything else to be as it was."""
+    if not (changed.old and changed.new and changed.is_edited):
+        return False
+    path, outline = changed.definition.path, change.old.outline(changed.definition.path)
+    words = changed.old.definition.mentions | changed.new.definition.mentions
+    others = (each.definition for each in change.reach.changed if each.definition.path != path)
+    if any(words & {each.node.name, f".{each.node.name}"} for each in others if each.private):
+        return False
+    unseen = {*change.differing, *((path, name) for name in outline.origins)}
+    return changed.new.definition.path == path and all(
+        name[0] == path and name not in unseen for name in changed.uses
+    )

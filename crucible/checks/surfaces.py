@@ -1,0 +1,143 @@
+"""What the modules of both versions offer once they are imported."""
+
+import ast
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
+
+from crucible.change.obligations import Change
+from crucible.change.syntax import running
+from crucible.change.toplevel import Name, called_at_import
+from crucible.values.comparison import Likeness, compare
+from ouroboros.probe.messages import Entry
+
+Surface = Mapping[str, Entry]
+"""What the probe saw of each `module:qualname`."""
+
+
+class Surfaces:
+    def __init__(
+        self, change: Change, old: Surface, new: Surface, again: Callable[[], Surface]
+    ) -> None:
+        """`again` loads the incumbent in another process. What differs there is noise."""
+        self.change, self.old = change, old
+        self.new = {**_under_old_names(old, new, change.renaming["moved"]), **new}
+        self.shared = old.keys() & self.new.keys()
+        suspects = sorted(
+            name for name in self.shared if _facts(old[name]) != _facts(self.new[name])
+        )
+        self.again = again() if suspects else old
+        self.noisy = {
+            n for n in suspects if old[n]["digest"] != self.again.get(n, {}).get("digest")
+        }
+        self.differing = [
+            name for name in suspects if name not in self.noisy or self._differs_steadily(name)
+        ]
+
+    def name_of(self, path: str, qualname: str) -> str:
+        return f"{self.change.old.layout.module_name(path)}:{qualname}"
+
+    def place_of(self, name: str) -> Name:
+        module, _, qualname = name.partition(":")
+        return self.change.old.paths.get(module) or self.change.new.paths.get(module, ""), qualname
+
+    def why_incomparable(self, path: str, qualname: str) -> str | None:
+        """For a name that both versions have: why equal digests would not show equal values."""
+        name = self.name_of(path, qualname)
+        old, new = self.old[name], self.new[name]
+        if name in self.noisy:
+            return "differs at every import"
+        if old["digest"] is None or new["digest"] is None:
+            return "is too large to compare"
+        nodes = [node for each in self._expressions(path, qualname) for node in running(each)]
+        is_made = old["kind"] != "value" and any(
+            isinstance(n, ast.Call | ast.Attribute) for n in nodes
+        )
+        if (
+            is_made
+            or any(isinstance(node, ast.Lambda) for node in nodes)
+            or old.get("closures") != new.get("closures")
+        ):
+            return "holds a function that only a call could compare"
+        return None if old["plain"] and new["plain"] else "holds something that cannot be inspected"
+
+    def is_equal(self, path: str, qualname: str) -> bool:
+        name = self.name_of(path, qualname)
+        if (
+            name not in self.shared
+            or name in self.differing
+            or self.why_incomparable(path, qualname)
+        ):
+            return False
+        return self.old[name].get("identity") == self.new[name].get("identity")
+
+    def informed(self) -> Change:
+        """The change, with what importing it has shown."""
+        change = self.change
+        values = {
+            self.place_of(name) for name in self.differing if self.old[name]["kind"] == "value"
+        }
+        same = {
+            name
+            for name in change.reach.names
+            if self.is_equal(*name) and not self._is_alias(*name)
+        }
+        differing = values | {*self._unsure()}
+        return replace(change, differing=differing, same=same) if differing or same else change
+
+    def _unsure(self) -> Iterator[Name]:
+        """Values that cannot be compared, and that a changed function may have helped to make."""
+        changed = {each.definition.key for each in self.change.reach.changed}
+        for name in sorted(self.shared):
+            entry, (path, qualname) = self.old[name], self.place_of(name)
+            is_sure = (
+                entry.get("plain")
+                and name not in self.noisy
+                and entry.get("closures") == self.new[name].get("closures")
+            )
+            if is_sure and "<" not in entry.get("identity", ""):
+                continue
+            if changed and qualname in self.change.new.outline(path).values:
+                called = called_at_import(self.change.new, path, qualname)
+                if called is None or any(each.key in changed for each in called):
+                    yield path, qualname
+
+    def _is_alias(self, path: str, qualname: str) -> bool:
+        """Whether it may share a list or the like with another name, which equal values hide."""
+        if self.old[self.name_of(path, qualname)]["kind"] != "value":
+            return False
+        facts = str(self.old[self.name_of(path, qualname)].get("facts", "'list'"))
+        is_mutable = any(f"'{kind}'" in facts for kind in ("list", "dict", "set", "object", "call"))
+        outlines = self.change.old.outline(path), self.change.new.outline(path)
+        return is_mutable and any(
+            each.is_import(qualname)
+            or each.reads.get(qualname, set()) & each.bindings.keys() - each.origins.keys()
+            for each in outlines
+        )
+
+    def _expressions(self, path: str, qualname: str) -> list[ast.expr]:
+        outlines = self.change.old.outline(path), self.change.new.outline(path)
+        nodes = (node for each in outlines for node in each.nodes.get(qualname, ()))
+        return [value for node in nodes if (value := getattr(node, "value", None))]
+
+    def _differs_steadily(self, name: str) -> bool:
+        old, new = self.old[name], self.new[name]
+        ours, theirs, again = (each.get("facts") for each in (old, new, self.again.get(name, {})))
+        if old["kind"] != new["kind"] or not (ours and theirs and again):
+            return old["kind"] != new["kind"]
+        return compare(ours, theirs, [again]) is Likeness.DIFFERENT
+
+
+def _facts(entry: Entry) -> tuple[str, str | None]:
+    return entry["kind"], entry["digest"]
+
+
+def _under_old_names(old: Surface, new: Surface, moved: Collection[str]) -> Surface:
+    """The members of a class that moved, and can still be imported from its old place."""
+    by_qualname = {name.partition(":")[2]: entry for name, entry in new.items()}
+    found = {}
+    for name in old:
+        module, _, qualname = name.partition(":")
+        owner = qualname.partition(".")[0]
+        if owner in moved and f"{module}:{owner}" in new and qualname in by_qualname:
+            found[name] = by_qualname[qualname]
+    return found

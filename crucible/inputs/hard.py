@@ -1,0 +1,185 @@
+"""The hard values and surroundings that every swap is given, one after another."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice, permutations
+
+from crucible.change.synonyms import ZONES, Synonyms
+from crucible.inputs.cases import Case, Slot
+from crucible.inputs.variation.cases import Variation
+from crucible.inputs.variation.values import Spot
+from crucible.values.nodes import Node, field, fields, node_of, value_of
+
+# A case may hold hundreds of values. Those that reach the change come first.
+MAX_SPOTS = 4
+AWKWARD = (
+    "\u0131",
+    "\u00df",
+    "e\u0301",
+    "\U0001f600",
+    "\0",
+    "\t",
+    "\r\n",
+    "\u00a0",
+    "%s",
+    "{0}",
+    "\\",
+)
+INTEGERS = (2**31, 2**53 + 1, -(2**53) - 1, 10**20)
+FLOATS = (1e-300, 1e300, 0.1 + 0.2, 2.5, -0.0)
+Located = tuple[Case, Slot, Spot]
+
+
+class HardCases:
+    """`flowing` is always what the changed operations were given when the case ran."""
+
+    def __init__(self, variation: Variation) -> None:
+        self.variation = variation
+
+    def edges(self, case: Case, flowing: Collection[object]) -> Iterator[Case]:
+        """The few edits that are worth making to every string and number."""
+        first = [(case, slot, spot) for slot, spot in self.variation.spots_in(case)[:MAX_SPOTS]]
+        deeper = (each for each in self.variation.holding(case, flowing) if each not in first)
+        for base, slot, spot in (*first, *islice(deeper, MAX_SPOTS)):
+            if self._is_free(spot):
+                for value in self.variation.values.atoms.edges(value_of(spot.node)):
+                    yield self.variation.put(base, slot, spot, node_of(value))
+
+    def telling(
+        self, case: Case, flowing: Collection[object], known: Sequence[Synonyms]
+    ) -> Iterator[Case]:
+        """With the values that are known to tell a swapped operation from its near-synonyms."""
+        spots = self._sources(case, flowing)
+        for each in known:
+            yield from (
+                replace(case, surroundings=(one,), varied=True) for one in each.surroundings
+            )
+            for located in spots:
+                for value in each.values:
+                    for varied in self._with(located, value, flowing):
+                        yield replace(varied, surroundings=each.surroundings[:1])
+                if each.subclasses:
+                    yield self._put(located, ["standin", ["of_a_subclass"], located[2].node])
+            yield from self._pairs(spots, each.pairs)
+            yield from self._subclasses(case) if each.subclasses else ()
+            yield from self._links(case) if each.paths else ()
+
+    def awkward(self, case: Case, flowing: Collection[object]) -> Iterator[Case]:
+        """With the values that are hard for any operation."""
+        for located in self._sources(case, flowing):
+            for value in (*AWKWARD, *INTEGERS, *FLOATS):
+                yield from islice(self._with(located, value, flowing), 2)
+        for slot, spot in self.variation.spots_in(case)[: 3 * MAX_SPOTS]:
+            yield from (self.variation.put(case, slot, spot, each) for each in self._shapes(spot))
+
+    def surrounded(self, case: Case) -> Iterator[Case]:
+        """On another machine, among other files, and with the files edited between two calls."""
+        for each in (*ZONES, "ascii_locale()"):
+            yield replace(case, surroundings=(each,), varied=True)
+        for slot, spot in self.variation.spots_in(case):
+            if spot.node[0] == "place":
+                yield replace(case.with_steps(*case.steps, case.steps[-1]), edited=True)
+                for other in _other_files(spot.node):
+                    varied = self.variation.put(case, slot, spot, other)
+                    yield from (varied, replace(varied, surroundings=("ascii_locale()",)))
+
+    def _sources(self, case: Case, flowing: Collection[object]) -> list[Located]:
+        anywhere = ((case, slot, spot) for slot, spot in self.variation.spots_in(case))
+        found: list[Located] = []
+        for each in (*self.variation.holding(case, flowing), *anywhere):
+            # One of each role, or a long list would use them all up.
+            if self._is_free(each[2]) and all(each[2].role != other[2].role for other in found):
+                found.append(each)
+        return found[:MAX_SPOTS]
+
+    def _is_free(self, spot: Spot) -> bool:
+        is_atom = spot.node[0] in ("str", "int", "float")
+        return is_atom and not self.variation.hints.is_literal(spot.hint)
+
+    def _put(self, located: Located, node: Node) -> Case:
+        return replace(self.variation.put(*located, node), guessed=True)
+
+    def _with(self, located: Located, value: object, flowing: Collection[object]) -> Iterator[Case]:
+        spot, new = located[2], node_of(value)
+        if spot.node[0] == new[0] == "str":
+            texts = _around(spot.node[1], new[1], flowing)
+            yield from (self._put(located, node_of(text)) for text in texts)
+        elif new[0] == spot.node[0] or any(
+            new[0] in o.kinds for o in self.variation.hints.options(spot.hint)
+        ):
+            yield self._put(located, new)
+
+    def _pairs(self, spots: list[Located], pairs: Sequence[tuple[str, str]]) -> Iterator[Case]:
+        texts = [each for each in spots if each[2].node[0] == "str"]
+        for (case, slot, spot), other in permutations(texts, 2):
+            for one, another in pairs if other[0] is case else ():
+                first = self.variation.put(case, slot, spot, node_of(one))
+                yield self.variation.put(first, other[1], other[2], node_of(another))
+
+    def _subclasses(self, case: Case) -> Iterator[Case]:
+        for slot, spot in self.variation.spots_in(case)[:MAX_SPOTS]:
+            if spot.node[0] in ("list", "tuple", "dict", "set", "bytes"):
+                yield self._put((case, slot, spot), ["standin", ["of_a_subclass"], spot.node])
+
+    def _links(self, case: Case) -> Iterator[Case]:
+        for slot, spot in self.variation.spots_in(case)[:MAX_SPOTS]:
+            if spot.node[0] == "str" or spot.node[1] == "pathlib:Path":
+                for target in ("../real", "../missing"):
+                    files = {"../real": None, "../real/.hidden": b"", ".": target}
+                    parts = (field(name, node_of(content)) for name, content in files.items())
+                    link = ["place", ["folder/link", spot.node[0] == "str"], *parts]
+                    yield self._put((case, slot, spot), link)
+
+    def _shapes(self, spot: Spot) -> Iterator[Node]:
+        """Other collections that its hint allows."""
+        hints, node = self.variation.hints, spot.node
+        for option in hints.options(spot.hint):
+            if option.name == "Mapping" and node[0] == "dict":
+                yield from (
+                    ["call", name, node]
+                    for name in ("types:MappingProxyType", "collections:UserDict")
+                )
+            elif option.name in ("Sequence", "Iterable", "Collection") and node[0] == "list":
+                yield from (["tuple", *node[1:]], ["tuple", *node[1:3]])
+            elif option.name.lower() == "tuple" and not hints.is_fixed(option):
+                item = hints.invent(option.arguments[0]) if option.arguments else node
+                yield ["tuple", None, *filter(None, [item])]
+
+
+def _around(text: str, token: str, flowing: Collection[object]) -> list[str]:
+    """The token at its ends, inside it, and beside the parts of it that reach the change."""
+    parts = [
+        each for each in flowing if isinstance(each, str) and each and each != text and each in text
+    ]
+    beside = (
+        text.replace(part, new, 1)
+        for part in parts[:2]
+        for new in (part + token, token + part, token)
+    )
+    inside = text.replace(" ", token, 1) if " " in text else text[:1] + token + text[1:]
+    return [*dict.fromkeys((text + token, token + text, inside, token, *beside))]
+
+
+def _other_files(place: Node) -> Iterator[Node]:
+    files = fields(place)
+    name = next((name for name, content in files.items() if content[0] == "bytes"), None)
+    if name is None:
+        return
+
+    def having(name: str, content: Node) -> Node:
+        return [*place[:2], *(field(key, each) for key, each in {**files, name: content}.items())]
+
+    content = value_of(files[name])
+    for other in (
+        "\u00e9".encode() + content,
+        b"\xef\xbb\xbf" + content,
+        content.replace(b"\n", b"\r\n"),
+        content.rstrip(),
+    ):
+        yield having(name, node_of(other))
+    for each in [key for key in files if key != "."][:MAX_SPOTS]:
+        for other_name in (f".{each}", each.upper(), f"inner/{each}", f"{each}~"):
+            yield having(other_name, files[each])
+        yield having(f"link-{each}", node_of(each))
+        yield having(f"broken-{each}", node_of("missing"))
+        yield having(f"folder-{each}", node_of(None))

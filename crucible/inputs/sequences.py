@@ -1,0 +1,135 @@
+"""Combinations that no test makes: pairs of options, orders of calls, and calls from a callback."""
+
+import ast
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import combinations, islice, product
+
+from crucible.change.code import Code
+from crucible.inputs.cases import Case, Step
+from crucible.inputs.subjects import Calling, Parameter, Subject
+from crucible.inputs.variation.cases import Variation
+from crucible.values.nodes import Node, bare, node_of, text_of
+
+VALUES_AN_OPTION = 2
+STEPS_A_METHOD = 2
+# What a callback may do to the collection that it is called from.
+EDITS = {"list": ("pop(0)", "clear()"), "set": ("clear()",), "dict": ("popitem()",)}
+PROTOCOLS = {"__repr__": "repr", "__str__": "str", "__iter__": "list", "__len__": "len"}
+
+
+def option_pairs(variation: Variation, case: Case) -> Iterator[Case]:
+    step = len(case.steps) - 1
+    optional = (each for each in case.subject.parameters.values() if each.default)
+    options = [[((step, p.name), value) for value in _values(variation, p)] for p in optional]
+    yield from (case.with_slot(*choice) for choices in options for choice in choices)
+    for first, second in combinations(options, 2):
+        yield from (case.with_slot(*a).with_slot(*b) for a, b in product(first, second))
+
+
+def orders(variation: Variation, case: Case) -> Iterator[Case]:
+    """With each other call before it and after it, and with two of them before it."""
+    last = case.steps[-1]
+    others = _neighbours(variation, last.subject)
+    for other in others:
+        yield case.with_steps(*case.steps[:-1], other, last)
+        if not last.subject.definition.private:
+            yield case.with_steps(*case.steps, other)
+            yield case.with_steps(*case.steps, other, last)
+    for name, node in last.arguments.items():  # a cache takes 1.0 for 1
+        hint = last.subject.parameters[name].hint
+        if node[0] == "int" and abs(node[1]) < 2**53 and (not hint or "float" in ast.unparse(hint)):
+            equal = Step(last.subject, {**last.arguments, name: node_of(float(node[1]))})
+            yield replace(case.with_steps(*case.steps, equal), guessed=True)
+    if case.receiver:
+        yield from (case.with_steps(a, b, last) for a, b in product(others, others))
+
+
+def reentrant(variation: Variation, case: Case) -> Iterator[Case]:
+    """With a callback that uses the object, or changes the collection, that it is called from."""
+    last = case.steps[-1]
+    for name in _callbacks(last):
+        for holder, node in last.arguments.items():
+            for edit in EDITS.get(bare(node)[0], ()):
+                yield case.with_slot((len(case.steps) - 1, name), ["reentrant", [holder, edit]])
+    actions = [*_actions(variation, last.subject)] if case.receiver else []
+    for step in _neighbours(variation, last.subject):
+        for name, action in product(_callbacks(step), actions):
+            first = Step(step.subject, {**step.arguments, name: ["reentrant", ["", action]]})
+            yield case.with_steps(first, step, last)
+
+
+def follow_ups(
+    variation: Variation, case: Case, holders: Iterable[tuple[str, str]]
+) -> Iterator[Case]:
+    """With public calls afterwards, which may show what private state holds."""
+    if case.then:
+        return
+    for expression, kind in islice(holders, 3):
+        for call in questions(variation.code, kind.partition(":")[2], expression):
+            yield replace(case, then=(call,), varied=True)
+    if not case.written and not case.subject.definition.private:
+        steps = (case.steps[-1], *_neighbours(variation, case.subject))
+        yield from (case.with_steps(*case.steps, step) for step in steps)
+
+
+def questions(code: Code, class_name: str, expression: str) -> Iterator[str]:
+    """The public calls without arguments that an object of one of the target's classes takes."""
+    names = [class_name.rpartition(".")[2]]
+    for name in names:
+        if found := code.class_named(name):
+            bases = (ast.unparse(base).rpartition(".")[2] for base in found[1].bases)
+            names += (base for base in bases if base not in names)
+            for each in code.definitions(found[0]).values():
+                subject, member = Subject(each), each.node.name
+                if each.function.classes != (name,) or _required(subject):
+                    continue
+                if member in PROTOCOLS:
+                    yield f"{PROTOCOLS[member]}({expression})"
+                elif member[0] != "_" and subject.calling in (Calling.GETTER, Calling.METHOD):
+                    yield f"{expression}.{member}" + "()" * (subject.calling is Calling.METHOD)
+
+
+def _values(variation: Variation, parameter: Parameter) -> list[Node]:
+    default = parameter.default
+    usual = (
+        text_of(node_of(default.value))
+        if isinstance(default, ast.Constant) and default.value is not ...
+        else ""
+    )
+    tried = (variation.argument(parameter) for _ in range(4 * VALUES_AN_OPTION))
+    found = {text_of(node): node for node in tried if node and text_of(node) != usual}
+    return [*found.values()][:VALUES_AN_OPTION]
+
+
+def _neighbours(variation: Variation, subject: Subject) -> list[Step]:
+    """A few calls of each function that a caller could use together with it."""
+    found: dict[Subject, list[Step]] = {}
+    siblings = variation.siblings(subject) if subject.receiver else []
+    invented = filter(None, map(variation.invent_step, siblings))
+    for step in (*variation.steps[subject.owner], *invented):
+        if variation.may_precede(step.subject, subject):
+            found.setdefault(step.subject, []).append(step)
+    return [step for steps in found.values() for step in steps[:STEPS_A_METHOD]]
+
+
+def _callbacks(step: Step) -> list[str]:
+    def is_function(node: Node) -> bool:
+        is_named = node[0] == "name" and node[1].replace(":", ".").rpartition(".")[2].islower()
+        return is_named or (node[0] == "callback" and not node[1][1])
+
+    return [name for name, node in step.arguments.items() if is_function(node)]
+
+
+def _actions(variation: Variation, subject: Subject) -> Iterator[str]:
+    """The public methods that take nothing, or a callback."""
+    takers = {s.subject for s in variation.steps[subject.owner] if _callbacks(s)}
+    for each in variation.siblings(subject):
+        count = _required(each)
+        is_public = each.attribute[0] != "_" and each.calling is Calling.METHOD
+        if is_public and each != subject and (not count or (count == 1 and each in takers)):
+            yield f"{each.attribute}({'itself' * count})"
+
+
+def _required(subject: Subject) -> int:
+    return sum(parameter.required for parameter in subject.parameters.values())

@@ -1,0 +1,67 @@
+"""The trials that are worth varying, and how much each is worth."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from crucible.replay.trials import Trial
+
+MAX_PATHS = 150
+# So many trials are kept for each way in which the versions part without it showing.
+MAX_ALIKE = 10
+# Such a trial is one step from a counterexample, and is varied this much more often.
+PARTING_BONUS = 20
+# What a replay costs before its first character, in characters of script.
+OVERHEAD = 200
+# A trial that is far from every lead still gets this share of a near one's attention.
+FAR_FROM_LEADS = 0.05
+
+
+@dataclass
+class Corpus:
+    trials: list[Trial] = field(default_factory=list)
+    features: Counter[object] = field(default_factory=Counter)
+    partings: dict[Trial, object] = field(default_factory=dict)
+    partners: dict[frozenset[int], set[frozenset[int]]] = field(
+        default_factory=lambda: defaultdict(set)
+    )
+    """For each path through one version, the paths that the same inputs took through the other."""
+    finds: int = 0
+
+    def offer(self, trial: Trial, parted: Sequence[object]) -> bool:
+        """Keep it if it did something new. `parted` is where the versions went different ways."""
+        is_new = any(feature not in self.features for feature in trial.features)
+        self.finds += is_new and trial.case.varied
+        if self._splits_a_path(trial):
+            parted = [*parted, trial.paths]
+        if parting := tuple(parted):
+            is_new |= self.features[parting] < MAX_ALIKE
+            self.features[parting] += 1
+        is_new |= trial.marks not in self.features and len(self.trials) < MAX_PATHS
+        self.features.update((*trial.features, trial.marks))
+        if not is_new and trial.case.varied:
+            return False
+        self.trials.append(trial)
+        if parting:
+            self.partings[trial] = parting
+        return True
+
+    def promise(self, trial: Trial, leads: Sequence[frozenset[int]]) -> float:
+        """Cases that are short, that went where few others did, or that are near a lead."""
+        marks = trial.marks
+        rarest: float = min(map(self.features.__getitem__, (*trial.features, marks)))
+        if trial in self.partings:
+            rarest = min(rarest, self.features[self.partings[trial]] / PARTING_BONUS)
+        closeness = max((len(marks & lead) / len(lead or {0}) for lead in leads), default=1)
+        cost = (OVERHEAD + trial.script.size) * len(trial.case.steps) ** 0.5
+        return float((FAR_FROM_LEADS + closeness**4) / rarest**0.8 / cost**2)
+
+    def _splits_a_path(self, trial: Trial) -> bool:
+        """Whether one version told this input from an earlier one that the other took alike."""
+        splits = False
+        for ours, theirs in (trial.paths, trial.paths[::-1]):
+            if ours and len(self.partners) < 10 * MAX_PATHS:
+                known = self.partners[ours]
+                splits |= theirs not in known and len(known) == 1
+                known.add(theirs)
+        return splits

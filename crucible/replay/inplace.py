@@ -1,0 +1,170 @@
+"""Comparing the calls that the tests make, where they make them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from crucible.change.code import Definition
+from crucible.replay.pair import INCUMBENT, Pair
+from crucible.replay.trials import SEEDS_FOR_SETS, Outcome, settle, unseen
+from crucible.values.display import shown
+from crucible.values.parts import narrowed
+from crucible.values.privacy import IsOurs
+from ouroboros.probe import messages
+from ouroboros.probe.messages import Call, Probe
+from ouroboros.records import Counterexample
+from ouroboros.target.parity import family, not_passed
+from ouroboros.target.suite import PASSED
+
+Key = tuple[str, int, str]
+"""A test, a subject and a digest of the arguments."""
+Calls = Mapping[Key, list[Call]]
+# Their whole observations are held at once.
+SUSPECT_TESTS_AT_ONCE = 40
+UNMATCHED = "only one version was given these arguments"
+
+
+@dataclass(frozen=True)
+class Observed:
+    """One call, as both versions made it."""
+
+    subject: Definition
+    marks: frozenset[int]
+    outcome: Outcome = Outcome.SAME
+    why: str = ""
+    difference: Counterexample | None = None
+
+
+@dataclass
+class InPlace:
+    calls: list[Observed] = field(default_factory=list)
+    recording: messages.Recording = field(default_factory=messages.Recording)
+    hits: Mapping[str, list[int]] = field(default_factory=dict)
+    """The challenger's marks, by the passing test that reached them."""
+    ran: set[int] = field(default_factory=set)
+    """The marks of both versions that passing tests reached, in calls that were compared or not."""
+    lost: Sequence[str] = ()
+    """Tests that passed under observation on the incumbent alone."""
+    discarded: Counter[str] = field(default_factory=Counter)
+    """Calls that did not get as far as a comparison, by the cause."""
+
+
+class Observer:
+    def __init__(
+        self,
+        pair: Pair,
+        subjects: Sequence[tuple[Definition, Definition]],
+        uses_sets: bool,
+        is_ours: IsOurs,
+    ) -> None:
+        self.pair, self.subjects, self.uses_sets, self.is_ours = pair, subjects, uses_sets, is_ours
+
+    def observe(self, tests: Sequence[str], record: Sequence[Definition]) -> InPlace:
+        """Run the tests on both versions. Calls are recorded on the incumbent on the way."""
+        first = self.pair.in_tests(lambda probe, side: self._run(probe, side, tests, record))
+        hits = [reply.get("hits", {}) for reply in first]
+        found = InPlace(recording=first[0], hits=hits[1])
+        found.ran = {mark for each in hits for marks in each.values() for mark in marks}
+        found.lost = not_passed(hits[0], dict.fromkeys(hits[1], PASSED))
+        found.discarded.update(first[0].get("discarded", {}))
+        old, new = map(_by_key, first)
+        suspects = defaultdict(list)
+        for key, calls in old.items():
+            if key not in new:
+                found.discarded[UNMATCHED] += len(calls)
+            elif {call["digest"] for call in calls} == {call["digest"] for call in new[key]}:
+                found.calls.append(self._agreed(key, calls, new[key]))
+            else:
+                suspects[key[0]].append(key)
+        families = [*suspects]
+        for at in range(0, len(families), SUSPECT_TESTS_AT_ONCE):
+            keys = [
+                key for name in families[at : at + SUSPECT_TESTS_AT_ONCE] for key in suspects[name]
+            ]
+            found.calls += self._second_looks(keys, old, new)
+            if any(c.outcome is Outcome.DIFFERENT and not c.subject.private for c in found.calls):
+                break  # the verdict is known
+        return found
+
+    def _run(
+        self, probe: Probe, side: int, tests: Sequence[str], record: Sequence[Definition] | None
+    ) -> messages.Observed:
+        """Without anything to `record`, it is a second run, whose observations are sent whole."""
+        return probe.observe(
+            tests=tests,
+            subjects=[each[side].place for each in self.subjects],
+            record=[each.place for each in record or () if side == INCUMBENT],
+            whole=record is None,
+            timeout=self.pair.timeout,
+        )
+
+    def _agreed(self, key: Key, olds: Sequence[Call], news: Sequence[Call]) -> Observed:
+        whys = (unseen(old, new) for old in olds for new in news if old["digest"] == new["digest"])
+        why = next(filter(None, whys), "")
+        outcome = Outcome.PARTLY_SEEN if why else Outcome.SAME
+        return Observed(self.subjects[key[1]][0], _marks(*olds, *news), outcome, why)
+
+    def _second_looks(self, keys: Sequence[Key], old: Calls, new: Calls) -> Iterator[Observed]:
+        tests = [*dict.fromkeys(call["test"] for key in keys for call in old[key])]
+
+        def run(probe: Probe, side: int) -> messages.Observed:
+            return self._run(probe, side, tests, None)
+
+        # The incumbent runs before and after the challenger, so a ticking clock shows as noise.
+        runs = [_by_key(reply) for _ in range(2) for reply in self.pair.in_tests(run)]
+        looks = {key: [*self._second_look(key, runs, [])] for key in keys}
+        reseeded: list[Calls] = []
+        for seed in range(SEEDS_FOR_SETS if self.uses_sets else 1):
+            if any(each.difference for calls in looks.values() for each in calls):
+                with self.pair.incumbent_again(tests, seed + 1) as probe:
+                    reseeded.append(_by_key(run(probe, INCUMBENT)))
+                looks = {key: [*self._second_look(key, runs, reseeded)] for key in keys}
+        for key, calls in looks.items():
+            why = "it was seen to differ once, and the tests did not make it again"
+            subject, marks = self.subjects[key[1]][0], _marks(*old[key], *new[key])
+            yield from calls or [Observed(subject, marks, Outcome.DOUBTFUL, why)]
+
+    def _second_look(
+        self, key: Key, runs: list[Calls], reseeded: list[Calls]
+    ) -> Iterator[Observed]:
+        subject = self.subjects[key[1]][0]
+        calls = [run.get(key, ()) for run in runs]
+        for at, (old, new, again, later) in enumerate(zip(*calls, strict=False)):
+            # Under another order of sets the call may have had other arguments, and so another key.
+            others = [run[key][at]["seen"] for run in reseeded if len(run.get(key, ())) > at]
+            news = [new["seen"], later["seen"]]
+            outcome, why, aspect = settle(old["seen"], news, [again["seen"]], others, self.is_ours)
+            if outcome is Outcome.SAME and (why := unseen(old, new)):
+                outcome = Outcome.PARTLY_SEEN
+            difference = _difference(subject, old, new, aspect) if aspect else None
+            yield Observed(subject, _marks(old, new), outcome, why, difference)
+        if calls[0] and len(calls[0]) != len(calls[1]):
+            why = "one version makes it more often, with another outcome"
+            ours, theirs = ({call["digest"] for call in each} for each in calls[:2])
+            if len(ours) != len(theirs):
+                yield Observed(subject, _marks(*calls[0], *calls[1]), Outcome.DOUBTFUL, why)
+
+
+def _by_key(reply: messages.Observed) -> Calls:
+    calls: dict[Key, list[Call]] = defaultdict(list)
+    for test, seen in reply.get("seen", {}).items():
+        for call in seen:
+            calls[family(test), call["subject"], call["given"]].append({**call, "test": test})
+    return dict(calls)
+
+
+def _marks(*calls: Call) -> frozenset[int]:
+    return frozenset(mark for call in calls for mark in call["hits"])
+
+
+def _difference(subject: Definition, old: Call, new: Call, aspect: str) -> Counterexample:
+    arguments = ", ".join(f"{name}={shown(node, 120)}" for name, node in old["arguments"].items())
+    ours, theirs = old["seen"].get(aspect), new["seen"].get(aspect)
+    if ours and theirs:
+        aspect, ours, theirs = narrowed(aspect, ours, theirs)
+    return Counterexample(
+        call=f"{subject.node.name}({arguments})  # in {old['test']}",
+        aspect=aspect,
+        incumbent=shown(ours),
+        challenger=shown(theirs),
+    )

@@ -1,0 +1,234 @@
+"""The order in which inputs are tried, and how many of each kind."""
+
+import ast
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, zip_longest
+
+from crucible.change.code import Code, Definition
+from crucible.change.obligations import Change
+from crucible.change.reach import Changed, Reach
+from crucible.change.synonyms import Synonyms
+from crucible.inputs import seeds, sequences
+from crucible.inputs.cases import Case
+from crucible.inputs.hard import HardCases
+from crucible.inputs.offered import examples_in, read_offer
+from crucible.inputs.subjects import Subject
+from crucible.inputs.variation.cases import Variation
+from crucible.inputs.variation.clues import Clues
+from crucible.replay.shadow import BATCH, Shadow
+from crucible.replay.trials import Trial, spread
+from crucible.values.nodes import bare, walk
+from ouroboros.probe.messages import Entry, Recording
+from ouroboros.records import Baseline, Unit
+
+TESTS_FOR_A_NEIGHBOUR = 12
+INVENTED = 20
+MAX_REPEATED = 150
+EXTENSIONS = 2
+# `executions` is for a change of about this many statements and branches, in both versions.
+USUAL_SITES = 40
+# The systematic passes start from so many of the shortest paths.
+PATHS_A_SWAP, PATHS_A_SUBJECT = 2, 3
+CLOCKS = {".time", ".now", ".today", ".utcnow", "random", "time"}
+
+
+class Search:
+    def __init__(self, shadow: Shadow, change: Change, subjects: Sequence[Definition]) -> None:
+        self.shadow, self.change, self.subjects = shadow, change, subjects
+        self.variation, self.hard = shadow.variation, HardCases(shadow.variation)
+        self._edged: set[Trial] = set()
+
+    def start(self, recorded: Sequence[Case]) -> None:
+        """The calls that are known: kept, recorded, documented, and made from hints."""
+        shadow, code = self.shadow, self.change.old
+        uncallable = {each.definition for each in shadow.changed if not each.comparable}
+        for case in recorded:
+            if usable := self._without_hidden_state(case):
+                self.variation.learn(usable)
+        target = shadow.trials.pair.target
+        kept = (
+            case for c in shadow.changed for case in seeds.kept_cases(target, code, c.definition)
+        )
+        shadow.try_cases([c for c in kept if c.written or c.subject.definition not in uncallable])
+        wanted = [
+            remade
+            for case in recorded
+            if (own := case.subject.definition) in self.subjects or not own.private
+            if own not in uncallable and (remade := self._without_hidden_state(case))
+        ]
+        agreed = shadow.try_cases(wanted)
+        # The same call twice shows state that is kept, and results that are shared.
+        shadow.try_cases([t.case.with_steps(*t.case.steps * 2) for t in agreed[:MAX_REPEATED]])
+        for subject in self.subjects:
+            self.variation.learn_from_callers(Subject(subject))
+            shadow.try_cases(read_offer(examples_in(subject), code, subject).cases)
+        invented = (
+            self.variation.invent(Subject(s)) for s in self.subjects for _ in range(INVENTED)
+        )
+        shadow.try_cases([case for case in invented if case])
+
+    def glance(self) -> None:
+        """All that a proved change gets."""
+        self.shadow.search(BATCH)
+
+    def run(self, changed: Sequence[Changed], executions: int, reached: frozenset[int]) -> None:
+        """`reached` holds the marks that were compared in the tests."""
+        shadow, sites = self.shadow, sum(len(each.required) for each in changed)
+        executions = int(executions * max(1, sites / USUAL_SITES) ** 0.5)
+        shadow.try_some(self._edges(), executions // 4)
+        shadow.search(executions // 2)
+        shadow.try_some(self._at_swaps(changed), executions // 3)
+        shadow.try_some(self._combinations(), executions // 6)
+        shadow.try_some(self._edges(), executions // 4)
+        shadow.search(executions // 2)
+        # A lead to follow, or a branch that is yet to be reached, is worth a longer search.
+        for _ in range(EXTENSIONS):
+            reached = reached.union(*(trial.marks for trial in shadow.corpus()))
+            open_ = [each for each in changed if each not in shadow.settled]
+            swaps = (swap for each in open_ for swap in each.swaps if swap in shadow.told_apart)
+            has_lead = self.variation.leads or any(swap.is_between_rivals for swap in swaps)
+            if has_lead or any(each.required - reached for each in open_):
+                shadow.search(executions // 2)
+
+    def _without_hidden_state(self, case: Case) -> Case | None:
+        """An object whose private attributes changed can only be made by its constructor."""
+        owners = self.change.reshaped_classes
+        for slot, spot in self.variation.spots_in(case) if owners else ():
+            if _holds(spot.node, owners) and spot.node[0] == "object":
+                made = self.variation.values.by_constructor(spot.node)
+                remade = self.variation.put(case, slot, spot, made)
+                return self._without_hidden_state(remade) if made else None
+        return None if any(_holds(node, owners) for _, node in case.slots()) else case
+
+    def _starts(self) -> list[Trial]:
+        return [
+            t for t in spread(self.shadow.corpus()) if self.shadow.is_open(t) and not t.case.written
+        ]
+
+    def _edges(self) -> Iterator[Case]:
+        """One path after another, with the edits that every input gets."""
+        for trial in (each for each in self._starts() if each not in self._edged):
+            self._edged.add(trial)
+            yield from self.hard.edges(trial.case, _flowing(trial))
+
+    def _at_swaps(self, changed: Sequence[Changed]) -> Iterator[Case]:
+        """Each swap in turn, so that none goes short."""
+        starts, known = self._starts(), dict[Trial, dict[Synonyms, None]]()
+        for each in changed:
+            for swap in each.swaps:
+                marks = each.marks_of(swap)
+                reaching = [trial for trial in starts if marks <= trial.marks]
+                reaching = reaching or [trial for trial in starts if marks & trial.marks]
+                for trial in _few_of_each_kind(reaching, PATHS_A_SWAP):
+                    known.setdefault(trial, {}).update(dict.fromkeys(swap.synonyms))
+        telling = [
+            self.hard.telling(t.case, _flowing(t), [each]) for t in known for each in known[t]
+        ]
+        return _in_turn([*telling, *(self.hard.awkward(t.case, _flowing(t)) for t in known)])
+
+    def _combinations(self) -> Iterator[Case]:
+        starts = self._starts()
+        own = ([t for t in starts if t.case.subject == subject] for subject in self.shadow.studies)
+        # The shortest call is often an empty one, so the tests' own calls go first.
+        cases = [
+            t.case
+            for each in own
+            for t in sorted(each, key=lambda t: t.case.varied)[:PATHS_A_SUBJECT]
+        ]
+        ways: list[Callable[[Variation, Case], Iterator[Case]]] = [
+            lambda _, case: self.hard.surrounded(case),
+            sequences.option_pairs,
+            sequences.orders,
+            sequences.reentrant,
+        ]
+        asked = (self._asked(trial) for trial in starts if self.change.reshaped_classes)
+        return _in_turn(
+            [*(way(self.variation, case) for case in cases for way in ways), chain(*asked)]
+        )
+
+    def _asked(self, trial: Trial) -> Iterator[Case]:
+        """With every question afterwards, since its private state was not compared."""
+        case, script = trial.case, trial.script
+        if classes := case.subject.definition.function.classes:
+            holder = script.watch[0] if case.receiver and script.watch else script.steps[-1][0]
+            yield replace(
+                case,
+                then=(*sequences.questions(self.change.old, classes[-1], holder),),
+                varied=True,
+            )
+
+
+def variation_for(
+    code: Code,
+    changed: Sequence[Changed],
+    surfaces: Sequence[Mapping[str, Entry]],
+    recordings: Sequence[Recording],
+    seed: int,
+) -> Variation:
+    clues = Clues()
+    variation = Variation(code, clues, seed)
+    for each in changed:
+        for side, surface in zip((each.old, each.new), surfaces, strict=True):
+            if side:
+                clues.read(side.definition, surface)
+                variation.has_clock |= bool(side.definition.mentions & CLOCKS)
+        if each.old:
+            clues.read_ducks(each.old.definition)
+            variation.hints.read_aliases(each.old.definition.path)
+        if (overridable := _overridable(each)) is not None:
+            variation.overridable = sorted({*overridable, *(variation.overridable or ())})
+        for known in dict.fromkeys(synonyms for swap in each.swaps for synonyms in swap.synonyms):
+            variation.surroundings += known.surroundings
+            variation.values.atoms.telling += (v for v in known.values if v and isinstance(v, str))
+    clues.read_relatives(code.files.values())
+    for recording in recordings:
+        variation.values.constructors.update(recording.get("constructors", {}))
+    return variation
+
+
+def _holds(node: list[object], classes: frozenset[str]) -> bool:
+    objects = (bare(each) for _, each in walk(node)) if classes else ()
+    return any(each[0] == "object" and each[1].partition(":")[2] in classes for each in objects)
+
+
+def _flowing(trial: Trial) -> list[object]:
+    return [*dict.fromkeys(each for reply in trial.replies for each in reply.get("flowing", ()))]
+
+
+def _few_of_each_kind(trials: Sequence[Trial], most: int) -> list[Trial]:
+    """The first, and the first that a test made through a public function."""
+    real = (t for t in trials if not t.case.varied and not t.case.subject.definition.private)
+    return [*dict.fromkeys((*[*real][:most], *trials[:most]))]
+
+
+def _in_turn(sources: Iterable[Iterator[Case]]) -> Iterator[Case]:
+    return filter(None, chain.from_iterable(zip_longest(*sources)))
+
+
+def _overridable(changed: Changed) -> set[str] | None:
+    """If the code names its own class: the members that it reaches by that name."""
+    sides = [side.definition for side in changed.sides]
+    classes = sides[0].function.classes
+    named: list[set[str]] = [set(), set()]
+    for found, definition in zip(named, sides, strict=False):
+        for node in (inner for statement in definition.node.body for inner in ast.walk(statement)):
+            match node:
+                case ast.Attribute(value=ast.Name(name), attr=member) if name in classes:
+                    found.add(member)
+                case ast.Name(name) if name in classes:
+                    found.add("")
+    return (named[0] ^ named[1]) - {""} if named[0] or named[1] else None
+
+
+def covering(baseline: Baseline, reach: Reach) -> list[str]:
+    """The tests that reach the change, and some for each function that may lead to it."""
+
+    def tests_of(definition: Definition, most: int | None = None) -> Sequence[str]:
+        path, qualname = definition.key
+        tests = baseline.covering.get(str(Unit(path=path, qualname=qualname)), ())
+        return tests[:: 1 + len(tests) // most] if most else tests
+
+    own = (tests_of(each.old.definition) for each in reach.changed if each.old)
+    near = (tests_of(each, TESTS_FOR_A_NEIGHBOUR) for each in (*reach.callers, *reach.siblings))
+    return [*dict.fromkeys(test for tests in (*own, *near) for test in tests)]

@@ -1,0 +1,131 @@
+"""From what the checks answered to the record that a person reads."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from crucible.change.obligations import Change, Kind, Obligation
+from crucible.change.reach import Changed
+from crucible.checks.results import Answer, Check, Result, Status
+from crucible.identity import fingerprint
+from crucible.verdicts import CLAIMS, fold, verdict_of
+from ouroboros.reasons import Reason
+from ouroboros.records import Finding, Judgement, Verdict
+from ouroboros.redact import redact
+
+Silence = tuple[Reason, Mapping[str, object]]
+"""Why the checks that gave no answer did not."""
+# A pass with nothing to say gives way to one that has, and `unreached` to every other reason.
+LAST = (Reason.NO_EFFECT, Reason.UNREACHED, Reason.NOT_RUN)
+
+
+def judgement_of(
+    change: Change,
+    results: Sequence[Result],
+    details: Mapping[Changed, Mapping[str, object]],
+    silence: Silence = (Reason.NOT_RUN, {}),
+) -> Judgement:
+    """`details` are further fields for the finding on each function."""
+    verdict = fold(change.obligations, results)
+    by_owner: dict[tuple[str, str], list[Result]] = defaultdict(list)
+    for result in (*results, *_unanswered(change.obligations, results, silence)):
+        by_owner[result.obligation.path, result.obligation.qualname].append(result)
+    findings = [_finding(change, each, details) for each in by_owner.values()]
+    functions = {each.definition.name for each in change.reach.changed}
+    findings.sort(key=lambda each: each.name not in functions)
+    said = {each.reason for each in findings if each.name in functions}
+    findings = [
+        each for each in findings if each.name in functions or _adds_to(each, said, verdict)
+    ]
+    worst = sorted(
+        (each for each in findings if each.verdict is verdict),
+        key=lambda each: each.code in (*LAST, Reason.IGNORED),
+    )
+    code = worst[0].code if worst else Reason.NO_EFFECT if change.obligations else Reason.SAME_CODE
+    assert code is not None
+    reason = (
+        code.sentence
+        if not worst
+        else worst[0].reason
+        if len(findings) == 1
+        else f"{worst[0].name}: {worst[0].reason}"
+    )
+    proofs = [each.proof for each in findings if each.name in functions]
+    is_proved = verdict is Verdict.PRESERVED and proofs and all(proofs)
+    return Judgement(
+        verdict=verdict,
+        reason=reason,
+        code=code,
+        proof=max(filter(None, proofs), key=lambda each: each.tier) if is_proved else None,
+        judge=fingerprint(),
+        functions=tuple(findings),
+        obligations=len(change.obligations),
+    )
+
+
+def _unanswered(
+    obligations: Sequence[Obligation], results: Sequence[Result], silence: Silence
+) -> list[Result]:
+    answered = {(each.obligation, each.check) for each in results}
+    unclaimed = (each for each in obligations if not CLAIMS.get(each.kind))
+    return [
+        *(Answer(Check.FILES, each).not_run(Reason.UNCLAIMED) for each in unclaimed),
+        *(
+            Answer(check, each).not_run(silence[0], None, check=check, **silence[1])
+            for each in obligations
+            for check in CLAIMS.get(each.kind, ())
+            if (each, check) not in answered
+        ),
+    ]
+
+
+def _adds_to(finding: Finding, said: set[str], verdict: Verdict) -> bool:
+    """Whether a finding on something other than a function is worth a line."""
+    if finding.verdict is Verdict.PRESERVED:
+        return finding.code is Reason.IGNORED
+    is_moot = finding.code is Reason.NOT_RUN and verdict is not Verdict.UNPROVEN
+    return finding.reason not in said and not is_moot
+
+
+def _finding(
+    change: Change, results: Sequence[Result], details: Mapping[Changed, Mapping[str, object]]
+) -> Finding:
+    def rank(result: Result) -> tuple[int, bool, bool, int]:
+        badness = [*Verdict].index(verdict_of(result))
+        is_bare = result.reason in LAST
+        # `unreached` must not hide that another check was never made.
+        return -badness, is_bare, result.reason is Reason.UNREACHED, [*Check].index(result.check)
+
+    first = min(results, key=rank)
+    path, qualname = first.obligation.path, first.obligation.qualname
+    changed = next((each.obligation.function for each in results if each.obligation.function), None)
+    is_file = first.obligation.kind in (Kind.FILE, Kind.MODE)
+    module = change.old.layout.module_name(path)
+    finding = Finding(
+        name=path if is_file else ".".join(filter(None, (module, qualname))),
+        path=path,
+        verdict=verdict_of(first),
+        reason=redact(first.sentence, 2500),
+        code=first.reason,
+        line=_line(change, path, qualname, changed),
+        counterexample=first.counterexample,
+    )
+    finding = finding.but(**details.get(changed, {})) if changed else finding
+    if finding.code is Reason.AGREED and (mutation := finding.mutation).total:
+        killed = f", and {mutation.killed} of {mutation.total} mutants were killed"
+        finding = finding.but(
+            reason=Reason.AGREED.sentence.format(calls=finding.calls, mutants=killed)
+        )
+    if first.status is not Status.PASSED and finding.code is not Reason.PROVER_FAULT:
+        finding = finding.but(proof=None)
+    return finding if finding.verdict is Verdict.UNPROVEN else finding.but(unexercised=())
+
+
+def _line(change: Change, path: str, qualname: str, changed: Changed | None) -> int | None:
+    if changed:
+        return changed.new.definition.node.lineno if changed.new else None
+    function, nodes = change.new.definitions(path).get(qualname), change.new.outline(path).nodes
+    return (
+        function.node.lineno
+        if function
+        else next((n.lineno for n in nodes.get(qualname, ())), None)
+    )

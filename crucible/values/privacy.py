@@ -1,0 +1,47 @@
+"""Private state, which matters only through what later calls show."""
+
+from collections.abc import Callable, Iterator
+
+from crucible.values.comparison import Seen
+from crucible.values.nodes import Node, bare
+from crucible.values.parts import parts_of, unlabelled
+from ouroboros.source import is_private
+
+IsOurs = Callable[[str], bool]
+"""Whether a module is the target's. A library's private attributes are its value."""
+
+
+def public_part(seen: Seen, is_ours: IsOurs) -> Seen:
+    references: dict[object, int] = {}
+
+    def strip(node: Node) -> Node:
+        node = bare(node)
+        if node[0] == "ref":  # numbered anew, as those in the private parts are gone
+            return ["ref", references.setdefault(node[1], len(references))]
+        ours = _is_ours(node, is_ours)
+        kept = (
+            each for each in node[2:] if not (ours and each[0] == "field" and is_private(each[1]))
+        )
+        return [*node[:2], *map(strip, kept)]
+
+    variables = {name: name.replace(":", ".").split(".")[-1] for name in seen if ":" in name}
+    return {
+        name: strip(node) for name, node in seen.items() if not is_private(variables.get(name, ""))
+    }
+
+
+def holders(expression: str, old: Node, new: Node, is_ours: IsOurs) -> Iterator[tuple[str, str]]:
+    """The target's objects that differ and are in a caller's reach: where, and their class."""
+    old, new = bare(old), bare(new)
+    if unlabelled(old) == unlabelled(new):
+        return
+    if _is_ours(old, is_ours):
+        yield expression, old[1]
+    others = dict(parts_of(expression, new))
+    for inner, part in parts_of(expression, old):
+        if inner in others and inner != expression and "._" not in inner:
+            yield from holders(inner, part, others[inner], is_ours)
+
+
+def _is_ours(node: Node, is_ours: IsOurs) -> bool:
+    return node[0] in ("object", "error") and (node[1][0] == ":" or is_ours(node[1].split(":")[0]))

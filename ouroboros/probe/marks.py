@@ -1,0 +1,114 @@
+"""What marked code reports as it runs. crucible/change/marks.py writes the calls."""
+
+from __future__ import annotations
+
+import builtins
+import re
+import sys
+from itertools import islice
+from typing import Any
+from zlib import crc32
+
+MAX_OPERANDS = 40
+ATOMS = (str, int, float, bool, bytes, type(None))
+COLLECTIONS = (tuple, list, set, frozenset, dict)
+
+
+class Overrun(BaseException):
+    """The call used up its steps or its time. Not an Exception, so that nothing handles it."""
+
+
+class Marks:
+    def __init__(self) -> None:
+        self.hits: dict[int, int] = {}
+        self.handles: dict[int, Any] = {}
+        """The inputs whose insides cannot be observed, by their id."""
+        self.handles_used = 0
+        self.reset(sys.maxsize)
+
+    def reset(self, steps: int) -> None:
+        self.steps = steps
+        self.hits = {}
+        self.last = -1
+        self.margins: set[int] = set()
+        self.operands: dict[tuple[Any, Any], None] = {}
+        self.patterns: set[str] = set()
+        self.flowing: dict[Any, None] = {}
+        self.sides: dict[int, int] = {}
+        self._left: Any = None
+
+    def hit(self, mark: int) -> None:
+        self.hits[mark] = self.hits.get(mark, 0) + 1
+        self.last = mark
+        self.steps -= 1
+        if self.steps < 0:
+            raise Overrun
+
+    def caught(self, mark: int, kind: Any, others: tuple[str, ...]) -> None:
+        """In a handler: whether this is an error that the other version does not handle."""
+        error = sys.exc_info()[1]
+        if isinstance(error, kind) and not any(c.__name__ in others for c in type(error).__mro__):
+            self.hit(mark)
+
+    def test(self, mark: int, value: Any) -> bool:
+        truth = bool(value)
+        self.hit(mark if truth else mark + 1)
+        return truth
+
+    def left(self, value: Any) -> Any:
+        self._left = value
+        return value
+
+    def right(self, mark: int, value: Any) -> Any:
+        left = self._left
+        if type(left) in (int, float) and type(value) in (int, float):
+            # How close a comparison came, so that the search keeps inputs at the boundary.
+            near = (left > value) + (left >= value) + (left > value + 1) + (left >= value - 1)
+            self.margins.add(mark * 5 + near)
+        if _is_small(left) and len(self.operands) < MAX_OPERANDS:
+            members = value if type(value) in COLLECTIONS else (value,)
+            for member in filter(_is_small, islice(members, 12)):
+                self.operands[left, member] = None
+        return value
+
+    def pattern(self, value: Any) -> Any:
+        if type(value) is re.Pattern and type(value.pattern) is str:
+            verbose = value.flags & re.VERBOSE and not value.pattern.startswith("(?x")
+            self.patterns.add("(?x)" * bool(verbose) + value.pattern)
+        elif type(value) is str:
+            self.patterns.add(value)
+        return value
+
+    def operand(self, value: Any) -> Any:
+        """What a pattern or a changed operation is given."""
+        if _is_small(value):
+            if len(self.flowing) < MAX_OPERANDS:
+                self.flowing[value] = None
+        elif self.handles and id(value) in self.handles:
+            self.handles_used += 1
+        return value
+
+    def side(self, mark: int, value: Any) -> Any:
+        """What one side of a swap gave."""
+        self.sides[mark] = crc32(_outline(value).encode(errors="replace"), self.sides.get(mark, 0))
+        return value
+
+
+def _outline(value: Any) -> str:
+    """Enough to steer a search, and without running any of the target's code."""
+    kind = type(value)
+    if kind in COLLECTIONS:
+        first = (each for each in islice(value, 4) if type(each) in ATOMS)
+        return f"{len(value)}{[*map(_outline, first)]}"
+    if kind is int:
+        return hex(value)
+    return repr(value) if kind in ATOMS or kind is re.Match else kind.__name__
+
+
+def _is_small(value: Any) -> bool:
+    kind = type(value)
+    return (kind is str and len(value) < 200) or (kind in (int, float) and abs(value) < 1e300)
+
+
+MARKS = Marks()
+vars(builtins)["__marks__"] = MARKS

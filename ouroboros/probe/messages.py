@@ -1,0 +1,213 @@
+"""What crosses between Ouroboros and a host. Both sides are checked against these types."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Literal, Protocol, TypedDict
+
+Node = list[Any]
+"""A value: `[kind, data, *children]`. See encoding.py."""
+Seen = dict[str, Node]
+"""An observation: a tree for each aspect, such as a result, an argument or `stdout`."""
+Place = tuple[str, str, int]
+"""A function's path, its name and its first line."""
+Status = Literal["done", "invalid", "endless", "refused", "too large", "unobservable"]
+
+
+class Renaming(TypedDict):
+    """What has another name in the challenger, and is not different for that."""
+
+    moved: list[str]
+    """Classes and functions that live in another module."""
+    renamed: dict[str, str]
+    """The incumbent's name for each private attribute that this version calls otherwise."""
+    hidden: list[str]
+    """Private attributes that only later calls can compare."""
+
+
+class Entry(TypedDict, total=False):
+    """What is known of one `module:qualname` after import."""
+
+    kind: str
+    digest: str | None
+    """None if it could not be encoded."""
+    plain: bool
+    """Whether the digest covers all of a value."""
+    closures: str
+    facts: Node
+    identity: str
+    signature: str
+    borrowed: bool
+    overrides: bool
+
+
+class Loaded(TypedDict):
+    surface: dict[str, Entry] | None
+    failures: dict[str, str]
+    imported: dict[str, str]
+    modules: list[str]
+    path: list[str]
+    django: str | None
+    """The settings module, if the suite has set Django up."""
+
+
+class Imported(TypedDict, total=False):
+    """What importing one module did, in an interpreter that had loaded nothing else."""
+
+    failure: str
+    modules: list[str]
+    reached: list[str]
+    """Those of the dotted names that were asked about which can be looked up."""
+    effects: dict[str, str]
+    """Its output, and the state that it left the process in."""
+
+
+class Script(TypedDict):
+    setup: str
+    steps: Sequence[tuple[str, str]]
+    watch: Sequence[str]
+    later: str
+    drive: str
+    seed: int
+    environ: Sequence[tuple[str, str]]
+    surroundings: Sequence[str]
+    varied: bool
+
+
+class Held(TypedDict):
+    """A script on which mutants are run, with what to expect of it."""
+
+    script: Script
+    digest: str
+    seconds: float
+
+
+class Observation(TypedDict, total=False):
+    digest: str
+    seen: Seen
+    """Only if the whole was asked for."""
+    lost: str
+    """Why a part of the outcome is not in it. It can then show a difference, but no agreement."""
+    closures: str
+    """A digest of the functions that it holds and that were not called."""
+
+
+class Replayed(Observation, total=False):
+    status: Status
+    at: int
+    """The mark at which it was refused."""
+    error: str
+    """The type of the error that made it invalid."""
+    accident: bool
+    """Whether the code failed on its input without meaning to, as with a `TypeError`."""
+    portable: list[str]
+    """Expressions that pickle or copy its values, and that work."""
+    lazy: list[str]
+    writes: bool
+    clock: bool
+    """Whether the frozen clock, or frozen entropy, was read."""
+    seconds: float
+    hits: list[tuple[int, int]]
+    margins: list[int]
+    operands: list[tuple[Any, Any]]
+    patterns: list[str]
+    flowing: list[Any]
+    """The texts and numbers that reached a pattern or a changed operation."""
+    sides: list[tuple[int, int]]
+    """For each side of a swap that ran, a checksum of its values."""
+
+
+class Call(Observation, total=False):
+    """One call, observed in the test that makes it."""
+
+    subject: int
+    given: str
+    hits: list[int]
+    arguments: Seen
+    test: str
+
+
+class RecordedCall(TypedDict):
+    place: Place
+    arguments: Seen
+    closure: bool
+    wanted: bool
+    inner: bool
+
+
+class Recording(TypedDict, total=False):
+    calls: list[RecordedCall]
+    constructors: dict[str, list[tuple[str, bool]]]
+    unrecorded: list[str]
+    """The tests that make a call which is too large to record, or cannot be copied."""
+
+
+class Observed(Recording, total=False):
+    """Empty if the tests did not finish."""
+
+    seen: dict[str, list[Call]]
+    hits: dict[str, list[int]]
+    """The marks that each passing test reached."""
+    discarded: dict[str, int]
+
+
+class Mutant(TypedDict, total=False):
+    """Other source for the function at `place`, or for the constant called `name`."""
+
+    place: Place
+    name: str
+    source: str
+    scripts: list[int]
+
+
+class Killed(TypedDict, total=False):
+    killer: int | None
+    """The index of the script that told it apart, or -1 if it hung or crashed its process."""
+    invalid: bool
+    left: list[int]
+    """The scripts that need a fresh process, as one before them changed it."""
+
+
+class Tested(TypedDict):
+    failed: bool
+    seconds: float
+
+
+class Probe(Protocol):
+    """The requests that a host serves. Each is one line of JSON, and so is its reply."""
+
+    def find_functions(self) -> None: ...
+
+    def test(self, *, cover: bool, timeout: float, rewrite: Any = None) -> dict[str, Any]: ...
+
+    def load(self, *, modules: list[str], path: list[str], renaming: Renaming) -> Loaded: ...
+
+    def prepare(self, *, shared: list[str], marked: list[tuple[Place, str]]) -> bool: ...
+
+    def observe(
+        self,
+        *,
+        tests: Sequence[str],
+        subjects: list[Place],
+        record: list[Place],
+        whole: bool,
+        timeout: float,
+    ) -> Observed: ...
+
+    def time_tests(
+        self, *, tests: Sequence[str], subjects: list[Place], timeout: float
+    ) -> tuple[int, float]: ...
+
+    def replay(
+        self, *, scripts: list[Script], marked: bool, whole: bool, steps: int, seconds: float
+    ) -> list[Replayed]: ...
+
+    def hold(self, *, scripts: list[Held]) -> None: ...
+
+    def shadow_mutants(self, *, mutants: list[Mutant]) -> list[Killed]: ...
+
+    def show_mutant(self, *, mutant: Mutant, script: Script, seconds: float) -> Replayed: ...
+
+    def test_mutant(
+        self, *, mutant: Mutant | None, tests: Sequence[str], seconds: float
+    ) -> Tested: ...

@@ -1,0 +1,137 @@
+"""The state of the process, and the surroundings in which a replay can be run.
+
+As in standins.py, each definition stands alone, as a test that Ouroboros writes gets a copy.
+"""
+
+from __future__ import annotations
+
+import atexit
+import builtins
+import contextlib
+import copy
+import decimal
+import gc
+import locale
+import logging
+import os
+import pathlib
+import pickle
+import random
+import signal
+import socket
+import sys
+import time
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+
+def process_state() -> dict[str, Any]:
+    """What all the code in a process shares, and one call may change for the rest."""
+    context, umask = decimal.getcontext(), os.umask(0o022)
+    os.umask(umask)
+    loggers = {"": logging.root, **logging.root.manager.loggerDict}
+    state = {
+        "random": hash(random.getstate()[1]),
+        "decimal context": (context.prec, context.rounding, context.Emin, context.Emax),
+        "decimal traps": [trap.__name__ for trap, on in context.traps.items() if on],
+        "environment": dict(getattr(os.environ, "_data", os.environ)),
+        "working folder": os.path.realpath("/proc/self/cwd"),
+        "umask": umask,
+        "warning filters": [repr(each) for each in warnings.filters],
+        "logging": {
+            name: (log.level, log.propagate, log.disabled, len(log.handlers), len(log.filters))
+            for name, log in loggers.items()
+            if isinstance(log, logging.Logger)
+            and (log.level or log.handlers or log.filters or log.disabled or not log.propagate)
+        },
+        "logging.disable": logging.root.manager.disable,
+        "sys.path": [*sys.path],
+        "sys.argv": [*sys.argv],
+        "import hooks": len(sys.meta_path),
+        "exit handlers": atexit._ncallbacks(),
+        "excepthook": getattr(sys.excepthook, "__name__", None),
+        "signal handlers": [
+            getattr(signal.getsignal(number), "__name__", None) or str(signal.getsignal(number))
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGALRM, signal.SIGPIPE)
+        ],
+        "builtins": len(vars(builtins)),
+        "recursion limit": sys.getrecursionlimit(),
+        "garbage collection": (gc.isenabled(), gc.get_threshold()),
+        "socket timeout": socket.getdefaulttimeout(),
+        "locale": locale.setlocale(locale.LC_ALL),
+        "time zone": time.tzname,
+    }
+    if hasattr(numpy := sys.modules.get("numpy"), "geterr"):
+        state["numpy errors"] = vars(numpy)["geterr"]()
+    if hasattr(generator := sys.modules.get("numpy.random"), "get_state"):
+        _, key, position, *_ = vars(generator)["get_state"]()
+        state["numpy.random"] = int(key[0]), int(position)
+    return state
+
+
+def changed_since(before: dict[str, Any]) -> dict[str, Any]:
+    """The parts of `process_state` that are not as they were. Of a collection, what differs."""
+
+    def news(old: Any, new: Any) -> Any:
+        if isinstance(new, dict):
+            keys = sorted({*old, *new})
+            return {key: new.get(key) for key in keys if old.get(key) != new.get(key)}
+        if isinstance(new, list):
+            added = [(at == 0, each) for at, each in enumerate(new) if each not in old]
+            return len(new) - len(old), added
+        return new - old if type(new) is int and abs(new - old) < 10 else new
+
+    now = process_state()
+    return {key: news(old, now[key]) for key, old in before.items() if now.get(key, old) != old}
+
+
+@contextlib.contextmanager
+def time_zone(name: str) -> Iterator[None]:
+    before = os.environ.get("TZ")
+    os.environ["TZ"] = name
+    time.tzset()
+    try:
+        yield
+    finally:
+        os.environ.pop("TZ", None)
+        os.environ.update({"TZ": before} if before else {})
+        time.tzset()
+
+
+@contextlib.contextmanager
+def ascii_locale() -> Iterator[None]:
+    """Stands for any machine whose default encoding is not UTF-8."""
+    before = locale.setlocale(locale.LC_CTYPE)
+    locale.setlocale(locale.LC_CTYPE, "C")
+    try:
+        yield
+    finally:
+        locale.setlocale(locale.LC_CTYPE, before)
+
+
+def edit_files() -> None:
+    """Change each file in the working folder, and keep its format: its digits, or its letters."""
+    digits = bytes.maketrans(b"123456789", b"234567891")
+    for path in pathlib.Path().rglob("*"):
+        if path.is_file() and not path.is_symlink():
+            content, modified = path.read_bytes(), path.stat().st_mtime + 60
+            edited = content.translate(digits)
+            path.write_bytes(edited if edited != content else content.swapcase())
+            os.utime(path, (modified, modified))
+
+
+def can_pickle(value: Any) -> bool:
+    try:
+        pickle.loads(pickle.dumps(value))
+    except Exception:
+        return False
+    return True
+
+
+def can_copy(value: Any) -> bool:
+    try:
+        copy.deepcopy(value)
+    except Exception:
+        return False
+    return True
