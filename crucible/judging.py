@@ -8,9 +8,9 @@ from contextlib import ExitStack
 from crucible.change.code import Code
 from crucible.change.files import changed_files, other_files
 from crucible.change.obligations import Change
+from crucible.checklist import Checklist, Options, Skeptic
 from crucible.checks.files import check_files
 from crucible.checks.suites import run_suites
-from crucible.checklist import Checklist, Options, Skeptic
 from crucible.replay.pair import Pair
 from crucible.replay.search import covering
 from crucible.report.findings import judgement_of

@@ -1,6 +1,5 @@
 """What the comparer makes of a difference, given further runs of the incumbent."""
 
-import functools
 
 import pytest
 
