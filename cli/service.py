@@ -65,7 +65,6 @@ def record(
 ) -> None:
     """Record the service's safe requests, without credentials, for `shadow.traffic`."""
     from cli.opening import open_repo
-    from handoff.releases.waiting import carry_on
     from handoff.service import traffic
     from handoff.service.control import Control, Down
     from ouroboros.home import target_home
@@ -76,7 +75,7 @@ def record(
         raise CannotRun("The service is not running.", "Start it with `ouroboros service`.")
     with file.open("a", encoding="utf-8", buffering=1) as lines:
         try:
-            for line in traffic.record(control, requests, seconds, carry_on):
+            for line in traffic.record(control, requests, seconds, lambda: None):
                 lines.write(f"{line}\n")
                 number += 1
         except Down:

@@ -54,7 +54,7 @@ def check_live(target: Target, live: Live) -> str | None:
     ledger.append(Checked(commit=release.commit, parity=parity))
     if parity.holds:
         return None
-    failure, is_new = wording.regressions(parity), changed < switched.serial
+    failure, is_new = " ".join(wording.regressions(parity).split()), changed < switched.serial
     if is_new and switched.move.is_forward and ledger.last(Switched, before=switched.serial):
         reason = f"the suite fails on the live slot: {failure}"
         roll_back(live, release, reason)
