@@ -10,11 +10,13 @@ from crucible.change.syntax import ENDS, Header
 OPPOSITES: dict[type, ast.cmpop] = {ast.IsNot: ast.Is(), ast.NotIn: ast.In(), ast.NotEq: ast.Eq()}
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True)
 class Condition:
     text: str
     truth: bool
     names: frozenset[str]
+    not_all: frozenset["Condition"] = frozenset()
+    """If it says that these do not all hold."""
 
 
 Conditions = frozenset[Condition]
@@ -53,8 +55,10 @@ def _ways_out(block: Sequence[Header]) -> Iterator[Conditions]:
 
 
 def _not_all(conditions: Conditions) -> Conditions:
+    if len(conditions) == 1 and (parts := next(iter(conditions)).not_all):
+        return parts
     if len(conditions) < 2:
         return frozenset(Condition(each.text, not each.truth, each.names) for each in conditions)
     text = " and ".join(sorted(f"{'not ' * (not c.truth)}({c.text})" for c in conditions))
     names = frozenset(name for each in conditions for name in each.names)
-    return frozenset([Condition(text, False, names)])
+    return frozenset([Condition(text, False, names, conditions)])
