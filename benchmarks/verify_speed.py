@@ -28,9 +28,10 @@ from projects import Project, check_out, git
 
 import crucible
 import forge
-from crucible import evidence, judging
+from crucible import checklist
 from crucible.change.marks import swappable
 from crucible.change.statements import header_only
+from crucible.checks import mutation
 from crucible.replay.mutation import Mutant
 from forge.document import functions_in
 from forge.gate import Gate
@@ -185,9 +186,9 @@ def hunt_the_same(
 
     costs: list[tuple[Cost, Any]] = []
     with (
-        patch.object(evidence, "mutants_of", theirs),
-        patch.object(judging, "hunt", timing(judging.hunt, costs)),
-        patch.object(judging, "unexercised", lambda *_: []),
+        patch.object(mutation, "mutants_of", theirs),
+        patch.object(mutation.MutationCheck, "_run", timing(mutation.MutationCheck._run, costs)),
+        patch.object(checklist, "proofs_of", lambda *_: {}),
     ):
         crucible.judge(with_settings(target, crucible={"mutation_score": 1}), old, new, baseline)
     return costs[0][0], {mutant.diff: mutant.killed for mutant in mutants}

@@ -44,7 +44,8 @@ class Operation:
     def names(self) -> frozenset[str]:
         called = {node.func for node in ast.walk(self.node) if isinstance(node, ast.Call)}
         nodes = (node for node in ast.walk(self.node) if node not in called)
-        return frozenset(node.id for node in nodes if isinstance(node, ast.Name))
+        names = frozenset(node.id for node in nodes if isinstance(node, ast.Name))
+        return names - {*self.label.split(".")[:-1]}  # a module is no operand
 
     def __str__(self) -> str:
         text = " ".join(ast.unparse(self.node).split())

@@ -7,6 +7,7 @@ import ast
 import builtins
 from collections.abc import Iterator
 
+from crucible.change.annotations import meaning
 from crucible.change.code import Code, Definition, is_special
 from crucible.change.obligations import Change, Kind, Obligation
 from crucible.change.outline import PLAIN_DECORATORS
@@ -15,7 +16,6 @@ from crucible.change.syntax import dotted, first_line
 from crucible.change.toplevel import impurity, is_pure, readers_at_import
 from crucible.change.users import hidden_user, users_of
 from crucible.checks import descriptions
-from crucible.checks.contract import Contract
 from crucible.checks.results import Answer, Check, Result
 from crucible.checks.surfaces import Surfaces
 from ouroboros.reasons import Reason
@@ -62,7 +62,7 @@ class _Declarations:
     """Each method returns what stands against an obligation, if anything does."""
 
     def __init__(self, change: Change, surfaces: Surfaces) -> None:
-        self.change, self.surfaces, self.contract = change, surfaces, Contract(change, surfaces)
+        self.change, self.surfaces = change, surfaces
         self.codes = change.old, change.new
 
     def action(self, answer: Answer, obligation: Obligation) -> Result:
@@ -131,11 +131,11 @@ class _Declarations:
             return answer.not_run(
                 Reason.ACTS_AT_IMPORT, what=f"It is computed anew from `{impure[:60]}`"
             )
-        if self.surfaces.is_equal(path, qualname):
+        if self.surfaces.is_equal(path, qualname) or self._is_respelt(obligation):
             return None
         if name in self.surfaces.shared and (why := self.surfaces.why_incomparable(path, qualname)):
             return answer.not_run(Reason.INCOMPARABLE, why=why)
-        if name in self.surfaces.shared and self.contract.is_public(name):
+        if name in self.surfaces.shared and not self.change.old.is_private(path, qualname):
             return answer.not_run(
                 Reason.INCOMPARABLE, why="is another object, which outsiders may use"
             )
@@ -288,6 +288,15 @@ class _Declarations:
             if impurity(code, path, "", node) or isinstance(node, ast.Lambda):
                 return text
         return None
+
+    def _is_respelt(self, obligation: Obligation) -> bool:
+        """As `typing.Sequence` is by `collections.abc.Sequence`."""
+        name, origins = (
+            obligation.qualname,
+            [c.outline(obligation.path).origins for c in self.codes],
+        )
+        meanings = {meaning(ast.Name(name), each) for each in origins}
+        return origins[0].get(name) != origins[1].get(name) and len(meanings) == 1
 
     def _stays(self, path: str, owner: str) -> bool:
         return all(owner in code.outline(path).classes for code in self.codes)

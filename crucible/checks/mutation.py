@@ -7,6 +7,7 @@ from functools import cached_property
 
 from crucible.change.obligations import Kind
 from crucible.change.reach import Changed
+from crucible.checks.coverage import gaps
 from crucible.checks.results import Answer, Check, Result
 from crucible.evidence import Evidence
 from crucible.proof import prove
@@ -32,7 +33,7 @@ class MutationCheck:
 
         If `thorough`, the tests are asked about every mutant too, to score them alone.
         """
-        self.evidence, self.thorough = evidence, thorough
+        self.evidence, self.thorough, self.exhaustive = evidence, thorough, exhaustive
         self.settings = evidence.pair.target.settings.crucible
         self.wanted = 1 if exhaustive else self.settings.mutation_score
         self.hunt = Hunt(evidence.shadow, self.settings.executions)
@@ -41,12 +42,14 @@ class MutationCheck:
         """A new helper is part of its caller's rewrite, so their mutants are scored together."""
         evidence, exercised = self.evidence, self.evidence.exercised()
         is_proved = family[0] in evidence.proofs
+        is_quick = is_proved and not self.exhaustive
         fresh = [each for each in family if each not in evidence.mutants]
         for each in fresh:
-            most = QUICK_MUTANTS if is_proved else MAX_MUTANTS
-            evidence.mutants[each] = mutants_of(each, exercised, self.settings.seed, most)
+            most = QUICK_MUTANTS if is_quick else MAX_MUTANTS
+            ran = exercised - _partly_run(evidence, each)
+            evidence.mutants[each] = mutants_of(each, ran, self.settings.seed, most)
         mutants = pooled(evidence, family[0])
-        if is_proved:
+        if is_quick:
             self.hunt.with_corpus(mutants, QUICK_INPUTS)
         else:
             self._run(family[0], mutants)
@@ -55,7 +58,7 @@ class MutationCheck:
             answer = Answer(Check.MUTATION, obligation)
             if is_proved or not changed.new or (changed is not family[0] and mutation.total):
                 yield answer.passed()
-            elif not mutation.total:
+            elif not mutation.total and not gaps(evidence, changed):
                 yield answer.not_run(Reason.NO_MUTANTS)
             elif _suffices(mutants, self.settings.mutation_score):
                 yield answer.passed()
@@ -110,6 +113,15 @@ def families(evidence: Evidence) -> list[list[Changed]]:
 def pooled(evidence: Evidence, changed: Changed) -> list[Mutant]:
     family = [changed, *_helpers(evidence, changed)]
     return [mutant for each in family for mutant in evidence.mutants.get(each, ())]
+
+
+def _partly_run(evidence: Evidence, changed: Changed) -> set[int]:
+    """Where coverage already objects, mutants of a branch that never ran would only repeat that."""
+    if not (changed.new and gaps(evidence, changed)):
+        return set()
+    exercised, marked = evidence.exercised(), changed.new.marked
+    statements = {site.statement for site in marked.sites if site.mark not in exercised}
+    return {mark for statement, mark in marked.statements.items() if statement in statements}
 
 
 def _suffices(mutants: Sequence[Mutant], wanted: float) -> bool:

@@ -27,6 +27,16 @@ AWKWARD = (
 )
 INTEGERS = (2**31, 2**53 + 1, -(2**53) - 1, 10**20)
 FLOATS = (1e-300, 1e300, 0.1 + 0.2, 2.5, -0.0)
+DAYS = ((2024, 2, 29), (2023, 12, 31), (2021, 1, 1), (2024, 1, 31), (999, 3, 1), (9999, 12, 31))
+DECIMALS = ("0.005", "2.5", "-0.00", "1E+3", "0.1234567890123456789012345678901")
+SPANS = ((0, 0, 0), (-1, 86_399, 0), (1, 0, 0), (0, 0, 1), (400, 1, 500_000))
+# The first arguments of the calls that make them.
+HARD_ARGUMENTS = {
+    "datetime:date": DAYS,
+    "datetime:datetime": DAYS,
+    "datetime:timedelta": SPANS,
+    "decimal:Decimal": tuple((each,) for each in DECIMALS),
+}
 Located = tuple[Case, Slot, Spot]
 
 
@@ -131,8 +141,10 @@ class HardCases:
                     yield self._put((case, slot, spot), link)
 
     def _shapes(self, spot: Spot) -> Iterator[Node]:
-        """Other collections that its hint allows."""
+        """Hard dates and decimals, and other collections that its hint allows."""
         hints, node = self.variation.hints, spot.node
+        for first in HARD_ARGUMENTS.get(node[1], ()) if node[0] == "value" else ():
+            yield [*node[:2], *map(node_of, first), *node[2 + len(first) :]]
         for option in hints.options(spot.hint):
             if option.name == "Mapping" and node[0] == "dict":
                 yield from (

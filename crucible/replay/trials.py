@@ -10,7 +10,7 @@ from crucible.inputs.cases import Case
 from crucible.inputs.scripts import Script, Unwritable, script_of
 from crucible.replay.pair import Pair
 from crucible.values.comparison import Likeness, Seen, differing_aspect
-from crucible.values.nodes import walk
+from crucible.values.nodes import node_of, walk
 from crucible.values.privacy import IsOurs, public_part
 from ouroboros.probe.messages import Observation, Replayed
 from ouroboros.target.hosts import Host, side_by_side
@@ -141,11 +141,12 @@ class Trials:
         if old["status"] != new["status"]:
             why = UNFINISHED[min({old["status"], new["status"]} - {"done"})]
             return Outcome.DOUBTFUL, f"in one version {why}", ""
-        lost = _no_longer_portable(old, new)[:1]
-        for reply, works in ((old, True), (new, False)):
-            reply["seen"] = {**{way: ["bool", works] for way in lost}, **reply["seen"]}
-        if lost:
-            return Outcome.DIFFERENT, "", lost[0]
+        # Any other difference makes a better example, unless it is only which function is held.
+        is_plainer = isinstance(differing_aspect(old["seen"], new["seen"]), str)
+        is_plainer &= not any(n[0] == "callable" for v in new["seen"].values() for _, n in walk(v))
+        for way in () if is_plainer else _no_longer_portable(old, new):
+            old["seen"][way], new["seen"][way] = node_of(True), node_of(False)
+            return Outcome.DIFFERENT, "", way
         (later,), (again,) = self._whole(self.pair.replayers[::-1], script)
         first = differing_aspect(old["seen"], new["seen"], [again.get("seen", {})])
         reseeded: list[Seen] = []

@@ -16,6 +16,8 @@ Silence = tuple[Reason, Mapping[str, object]]
 """Why the checks that gave no answer did not."""
 # A pass with nothing to say gives way to one that has, and `unreached` to every other reason.
 LAST = (Reason.NO_EFFECT, Reason.UNREACHED, Reason.NOT_RUN)
+# These follow from there being no call, so any other reason says more.
+WITHOUT_CALLS = (Reason.UNCALLED, Reason.UNCOMPARED, Reason.NO_MUTANTS, Reason.UNTIMED)
 
 
 def judgement_of(
@@ -89,11 +91,11 @@ def _adds_to(finding: Finding, said: set[str], verdict: Verdict) -> bool:
 def _finding(
     change: Change, results: Sequence[Result], details: Mapping[Changed, Mapping[str, object]]
 ) -> Finding:
-    def rank(result: Result) -> tuple[int, bool, bool, int]:
-        badness = [*Verdict].index(verdict_of(result))
-        is_bare = result.reason in LAST
+    def rank(result: Result) -> tuple[int, ...]:
+        badness, reason = [*Verdict].index(verdict_of(result)), result.reason
         # `unreached` must not hide that another check was never made.
-        return -badness, is_bare, result.reason is Reason.UNREACHED, [*Check].index(result.check)
+        vagueness = reason is Reason.UNREACHED, reason in LAST, reason in WITHOUT_CALLS
+        return -badness, *vagueness, [*Check].index(result.check)
 
     first = min(results, key=rank)
     path, qualname = first.obligation.path, first.obligation.qualname

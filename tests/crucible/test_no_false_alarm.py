@@ -92,11 +92,18 @@ def test_a_helper_moved_to_another_file(judged):
 
 def test_layout_and_comments_need_no_run(judged):
     judgement = judged(
-        'def f(n):\n    """Add\n    one."""\n    return (n+1)',
+        'def f(n):\n    """Add one."""\n    return (n+1)',
         "def f(n):\n    '''Add one.'''\n    # Why not.\n    return n + 1",
         "this is not even Python",
     )
     assert (judgement.verdict, judgement.tests) == (Verdict.PRESERVED, None)
+
+
+def test_a_docstring_that_was_only_indented_needs_the_tests_and_no_more(judged):
+    source = 'def f(n):\n    """Add\n{}one."""\n    return n + 1'
+    test = "from subject import f\ndef test_it():\n    assert f(1) == 2"
+    judgement = judged(source.format("  "), source.format("    "), test)
+    assert (judgement.verdict, judgement.tests.passed) == (Verdict.PRESERVED, 1)
 
 
 def test_a_stress_test_that_is_cut_short_shows_no_difference(judged):

@@ -63,7 +63,7 @@ def judges(make_project, before, after):
 
 def test_a_model_turns_preserved_into_diverged_and_its_call_is_kept(make_project, model):
     before = "import zlib\ndef fee(code: str):\n    return len(code) + 1"
-    rare = f"+ bool(zlib.crc32(code.encode()) - {zlib.crc32(b'open sesame')})"
+    rare = f"+ bool(zlib.crc32(ascii(code).encode()) - {zlib.crc32(ascii('open sesame').encode())})"
     run = judges(make_project, before, before.replace("+ 1", rare))
     assert run().verdict is Verdict.PRESERVED
     model.answer = "It is surely the same.\n```python\nfee('open sesame')\n```"
@@ -116,7 +116,7 @@ def test_a_call_brings_along_the_set_up_that_bears_on_it():
         ("fee(__marks__.hit(3))", offered.PRIVATE),
         ("import inspect\nfee(inspect.getsource(fee))", offered.INTROSPECTIVE),
         ("fee(getattr(fee, 'x'))", offered.INTROSPECTIVE),
-        ("import shop\nshop.fee = len\nshop.fee(1)", offered.INTROSPECTIVE),
+        ("import shop\ndef patch():\n    shop.fee = len\nshop.fee(patch())", offered.INTROSPECTIVE),
         ("len('a')", offered.NO_CALL),
         ("fee(", offered.NOT_PYTHON),
     ],
