@@ -11,6 +11,7 @@ from cli.terminal import say, warn
 from ouroboros.errors import CannotRun
 
 if TYPE_CHECKING:
+    from handoff import Handoff
     from ouroboros.records import Version
     from ouroboros.target import Target
 
@@ -44,28 +45,23 @@ def doctor(repo: Repo = HERE, config: Config = None, json: Json = False) -> None
 
 def _examine(path: Path, config: Path | None) -> Iterator[Result]:
     """One for each of CHECKS, in order."""
-    from handoff.history.base import base_branch, fetch_base
-    from handoff.releases import branch
+    from handoff import Handoff
     from ouroboros.home import home
-    from ouroboros.ledger import open_ledger
     from ouroboros.ledger.database import address
     from ouroboros.records import Version
-    from ouroboros.settings import load_settings
     from ouroboros.target import open_clone, open_target
-    from ouroboros.target.git import find_repository, git, has_uncommitted_changes
+    from ouroboros.target.git import find_repository, git
     from ouroboros.wording import count
 
     repo = find_repository(path)
     yield "ok", f"{git(repo, '--version')}, {repo}"
-    settings = load_settings(repo, config)
+    handoff = Handoff.open(repo, config)
+    settings = handoff.settings
     yield "ok", ", ".join(sorted(settings.model_fields_set)) or "the defaults"
-    ledger, clone = open_ledger(repo), open_clone(repo)
-    yield "ok", f"{address(ledger.engine)}; our home is {home()}"
-    branch.require_room(clone)
-    followed = base_branch(clone, ledger, settings)
-    version = Version(base=fetch_base(clone, followed))
-    dirty = "; uncommitted changes are left alone" * has_uncommitted_changes(repo)
-    yield "note" if dirty else "ok", f"{followed} at {version.base[:10]}{dirty}"
+    clone = open_clone(repo)
+    yield "ok", f"{address(handoff.ledger.engine)}; our home is {home()}"
+    version = Version(base=handoff.fetch_base())
+    yield _base(handoff, version)
     target = open_target(clone, version.base, settings)
     yield _interpreter(target)
     files = count(len(target.sources(version)), "file")
@@ -74,6 +70,18 @@ def _examine(path: Path, config: Path | None) -> Iterator[Result]:
     yield _agents(target, version)
     yield _linters(target, version)
     yield _suite(target, version)
+
+
+def _base(handoff: "Handoff", version: "Version") -> Result:
+    from ouroboros.target.git import has_uncommitted_changes
+
+    notes = ["uncommitted changes are left alone"] * has_uncommitted_changes(handoff.repo)
+    try:
+        handoff.require_own_branch()
+    except CannotRun as error:
+        notes.append(f"{error.cause} {error.fix}")
+    where = f"{handoff.base_branch} at {version.base[:10]}"
+    return "note" if notes else "ok", "; ".join((where, *notes))
 
 
 def _interpreter(target: "Target") -> Result:

@@ -1,103 +1,188 @@
-"""`ouroboros verify`: the Crucible, on any two commits."""
+"""`ouroboros verify`: the Crucible, on uncommitted work or on any two commits."""
 
-from dataclasses import replace
+import contextlib
+import os
+import re
+import time
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cli.common import HERE, Config, Json, Repo, emit
-from cli.terminal import warn
+from cli.common import HERE, Config, Json, Repo
+from cli.terminal import say
 from ouroboros.errors import CannotRun
 
 if TYPE_CHECKING:
+    from cli.verification import Options, Verification
     from ouroboros.records import Judgement
+    from ouroboros.settings.model import Acceptance
+    from ouroboros.target.clone import Clone
 
 EXIT_CODES = {"preserved": 0, "diverged": 1, "broken": 1, "unproven": 3}
+MOST_INPUT_BYTES = 200_000  # thousands of calls, which is more than a search makes
 
 
 class Format(StrEnum):
     TEXT = "text"
     MARKDOWN = "markdown"
+    GITHUB = "github"
+
+
+Base = Annotated[
+    str | None,
+    typer.Option(
+        metavar="REF",
+        help="The code before, whose tests judge. Default: HEAD, or the candidate's merge base.",
+    ),
+]
+Candidate = Annotated[
+    str | None, typer.Option(metavar="REF", help="The code after. Default: the working tree.")
+]
+EmitTests = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Write tests that kill mutants which the suite missed."),
+]
+Style = Annotated[
+    Format,
+    typer.Option("--format", help="markdown suits a pull request, and github a job of Actions."),
+]
+Staged = Annotated[bool, typer.Option("--staged", help="Judge the index, not the working tree.")]
+Budget = Annotated[
+    str | None, typer.Option(metavar="TIME", help="End after this long, such as 45s or 10m.")
+]
+Accept = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME@ID=REASON", help="Accept a difference that a report has named."),
+]
+Inputs = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Further calls to try, written in Python.")
+]
+Fresh = Annotated[bool, typer.Option("--fresh", help="Use nothing that earlier runs found.")]
 
 
 def verify(
-    base: Annotated[
-        str | None,
-        typer.Option(
-            metavar="REF",
-            help="The code before, whose tests judge. Default: HEAD, or a candidate's merge base.",
-        ),
-    ] = None,
-    candidate: Annotated[
-        str | None, typer.Option(metavar="REF", help="The code after. Default: the working tree.")
-    ] = None,
+    base: Base = None,
+    candidate: Candidate = None,
     repo: Repo = HERE,
-    emit_tests: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Write tests that kill mutants which the suite missed."),
-    ] = None,
-    style: Annotated[
-        Format, typer.Option("--format", help="markdown suits a pull request.")
-    ] = Format.TEXT,
+    emit_tests: EmitTests = None,
+    style: Style = Format.TEXT,
     config: Config = None,
     json: Json = False,
-    staged: Annotated[bool, typer.Option("--staged", help="Judge the index.")] = False,
+    staged: Staged = False,
+    budget: Budget = None,
+    accept: Accept = None,
+    fresh: Fresh = False,
+    inputs: Inputs = None,
 ) -> None:
-    """Find out whether a change keeps the code's behaviour."""
-    from cli.verify_report import as_markdown, as_text
+    """Find out whether a change keeps the code's behaviour. By default, the uncommitted one."""
+    deadline = None if budget is None else time.monotonic() + _seconds(budget)
+    from cli import verify_report
+    from cli.verification import Options
 
+    if staged and candidate:
+        raise CannotRun("--staged and --candidate both name the code after.", "Give one of them.")
     if emit_tests and emit_tests.exists() and not emit_tests.is_dir():
         raise CannotRun(f"{emit_tests} is not a folder.", "Give `--emit-tests` a folder.")
-    judgement = _judge(repo, config, base, candidate, staged, characterise=emit_tests is not None)
-    written = _write(emit_tests, judgement) if emit_tests else []
+    accepted, offered = [*map(_acceptance, accept or ())], _read(inputs) if inputs else None
+    options = Options(deadline, accepted, fresh, emit_tests is not None, offered)
+    clone, done = _verify(repo, config, (base, candidate, staged), options)
+    written = _write(emit_tests, done.judgement) if emit_tests else []
     if json:
-        emit(
-            {**judgement.model_dump(mode="json", exclude={"characterisation"}), "emitted": written}
-        )
+        print(verify_report.as_json(done, written))
+    elif style is Format.GITHUB:
+        from cli.verify_github import report_to_github
+
+        report_to_github(done, written, clone)
     else:
-        print((as_markdown if style is Format.MARKDOWN else as_text)(judgement, written))
-    raise typer.Exit(EXIT_CODES[judgement.verdict])
+        render = verify_report.as_markdown if style is Format.MARKDOWN else verify_report.as_text
+        headline, _, rest = render(done, written).partition("\n")
+        say(headline, tone=done.judgement.verdict, bold=True)
+        say(rest)
+    raise typer.Exit(EXIT_CODES[done.judgement.verdict])
 
 
-def _judge(
-    path: Path,
-    config: Path | None,
-    base: str | None,
-    candidate: str | None,
-    staged: bool,
-    characterise: bool,
-) -> "Judgement":
-    from crucible import judge
+def _verify(
+    path: Path, config: Path | None, refs: tuple[str | None, str | None, bool], options: "Options"
+) -> tuple["Clone", "Verification"]:
+    from cli.verification import verify_change
     from ouroboros.settings import load_settings
-    from ouroboros.target import open_clone, open_target
+    from ouroboros.target import open_clone
     from ouroboros.target.change import find_change
     from ouroboros.target.git import find_repository
-    from ouroboros.target.layout import find_layout
 
     repo = find_repository(path)
-    settings = load_settings(repo, config)
-    clone = open_clone(repo)
-    change = find_change(clone, base, candidate, staged, settings.base)
-    for note in change.notes:
-        warn(note)
-    incumbent, challenger = change.incumbent, change.challenger
-    # The candidate may add a module beside the base's.
-    layout = find_layout({*clone.paths(incumbent), *challenger.edits}, settings.sources)
-    target = replace(open_target(clone, incumbent.base, settings), layout=layout)
-    return judge(target, incumbent, challenger, thorough=True, characterise=characterise)
+    settings, clone = load_settings(repo, config), open_clone(repo)
+    base, candidate, staged = refs
+    branch = settings.base or (_campaigns_branch(repo) if candidate and not base else None)
+    change = find_change(clone, base, candidate, staged, branch)
+    return clone, verify_change(clone, settings, change, options)
+
+
+def _campaigns_branch(repo: Path) -> str | None:
+    """It starts no ledger."""
+    from ouroboros.home import home
+    from ouroboros.ledger import open_ledger
+    from ouroboros.ledger.entries import Began
+
+    if (home() / "ledger.db").exists() or os.environ.get("OUROBOROS_LEDGER"):
+        with contextlib.suppress(CannotRun):
+            began = open_ledger(repo).last(Began)
+            return began.branch if began and began.branch != "HEAD" else None
+    return None
+
+
+def _seconds(budget: str) -> float:
+    from ouroboros.settings.campaign import seconds_in
+
+    fix = "Give a time above zero, such as 45s, 10m or 1h30m."
+    try:
+        seconds = seconds_in(budget)
+    except ValueError:
+        seconds = 0
+    if seconds <= 0:
+        raise CannotRun(f"`{budget}` is not a budget.", fix)
+    return seconds
+
+
+def _read(inputs: Path) -> str:
+    from ouroboros import source
+
+    fix = "Give `--inputs` a Python file of calls: see docs/verdicts.md."
+    try:
+        with inputs.open("rb") as file:
+            content = file.read(MOST_INPUT_BYTES + 1)
+        if len(content) > MOST_INPUT_BYTES:
+            raise source.Unreadable(f"is larger than {MOST_INPUT_BYTES:,} bytes")
+        source.parse(content)
+        return source.decode(content)
+    except OSError as error:
+        raise CannotRun(f"Cannot read {inputs}: {error.strerror}.", fix) from error
+    except source.Unreadable as error:
+        raise CannotRun(f"{inputs} {error}.", fix) from error
+
+
+def _acceptance(text: str) -> "Acceptance":
+    from ouroboros.settings.model import Acceptance
+
+    if not (found := re.fullmatch(r"(.+?@[0-9a-f]{8})=\s*(\S.*)", text, re.DOTALL)):
+        fix = "Copy the name from the report, and say why: --accept 'shop.total@1a2b3c4d=A bug fix'"
+        raise CannotRun(f"`{text}` is not a difference with a reason.", fix)
+    return Acceptance(difference=found[1], reason=found[2])
 
 
 def _write(folder: Path, judgement: "Judgement") -> list[str]:
     """Never over a file that holds something else."""
+    from ouroboros.redact import without_known_secrets
+
     written = []
     for name, text in judgement.characterisation.items():
         folder.mkdir(parents=True, exist_ok=True)
-        file, number = folder / name, 1
-        while file.exists() and file.read_bytes() != text.encode():
+        file, number, content = folder / name, 1, without_known_secrets(text).encode()
+        while file.exists() and file.read_bytes() != content:
             number += 1
             file = folder / name.replace(".py", f"_{number}.py")
-        file.write_bytes(text.encode())
+        file.write_bytes(content)
         written.append(str(file))
     return written

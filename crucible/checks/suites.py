@@ -1,24 +1,51 @@
 """The incumbent's tests, on both versions."""
 
-from crucible.replay.pair import Pair
+from typing import Any
+
+from crucible.cache import Cache
+from crucible.replay.pair import CHALLENGER, INCUMBENT, Pair
 from ouroboros.records import Baseline, Parity, Version
 from ouroboros.target import parity
 from ouroboros.target.hosts import HostLost, suite_run_from
 
+LOST: dict[str, Any] = {"outcomes": {}, "unfinished": True}
+
 
 def run_suites(pair: Pair, incumbent: Version, challenger: Version) -> tuple[Baseline, Parity]:
-    """One run on each version is enough while all passes. Anything else gets a careful look."""
+    """One run on each version is enough while all passes. Anything else gets a careful look.
+
+    What the suite does on the incumbent is kept for the next challenger.
+    """
     target = pair.target
-    try:
-        old, new = pair.run_tests("test", {"cover": True}, {"cover": False})
-    except HostLost:
-        old = new = {"outcomes": {}, "unfinished": True}
-    first, second = map(suite_run_from, pair.copies, (old, new))
-    baseline = parity.baseline_from(first)
-    if first.trouble or baseline.set_aside or not baseline.passing:
-        baseline = parity.measure_baseline(target, incumbent)
+    cache = Cache(target, incumbent)
+    if cache.is_sealed and cache.baseline:
+        baseline, new = cache.baseline, _on_challenger(pair)
     else:
-        baseline = baseline.but(**parity.coverage_from(target, incumbent, first, old))
-    if parity.regressions_in(second, baseline.passing, baseline):
+        baseline, new = _on_both(pair, incumbent)
+        cache.keep_baseline(baseline)
+    if parity.regressions_in(
+        suite_run_from(pair.copies[CHALLENGER], new), baseline.passing, baseline
+    ):
         return baseline, parity.check_parity(target, incumbent, challenger, baseline)
     return baseline, Parity(passed=len(baseline.passing), set_aside=baseline.set_aside)
+
+
+def _on_challenger(pair: Pair) -> Any:
+    try:
+        return pair.hosts[CHALLENGER].probe.test(cover=False, timeout=pair.timeout)
+    except HostLost:
+        return LOST
+
+
+def _on_both(pair: Pair, incumbent: Version) -> tuple[Baseline, Any]:
+    try:
+        old, new = pair.in_tests(
+            lambda probe, side: probe.test(cover=side == INCUMBENT, timeout=pair.timeout)
+        )
+    except HostLost:
+        old = new = LOST
+    first = suite_run_from(pair.copies[INCUMBENT], old)
+    baseline = parity.baseline_from(first)
+    if first.trouble or baseline.set_aside or not baseline.passing:
+        return parity.measure_baseline(pair.target, incumbent), new
+    return baseline.but(**parity.coverage_from(pair.target, incumbent, first, old)), new

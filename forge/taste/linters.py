@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from ruff import find_ruff_bin
 
 from forge.taste.style import LINTER_KEYS, RUFF_FILES, settings_in
@@ -151,7 +152,7 @@ def program_for(linter: str, copy: Copy, path: str) -> Program:
     python = target.environment.python
     if linter == "mypy" and "mypy" in target.environment.plugins:
         return Program((str(python), "-m", "mypy"), "the project's own")
-    if linter == "ruff" and python.with_name("ruff").is_file():
+    if linter == "ruff" and python.with_name("ruff").is_file() and not _is_refused(copy, path):
         return Program((str(python.with_name("ruff")),), "the project's own")
     if pin := _pinned(linter, copy, path):
         try:
@@ -171,10 +172,24 @@ def _isolated(linter: str, python: Path) -> tuple[str, ...]:
     )
 
 
+def _required_ruff(copy: Copy, path: str) -> str | None:
+    found = (str(value) for _, value in settings_in(copy.tree, path, RUFF_VERSION_KEYS))
+    return next(("==" * each[:1].isdigit() + each for each in found), None)
+
+
+def _is_refused(copy: Copy, path: str) -> bool:
+    """Whether the ruff in the environment is another than the settings require."""
+    installed = dict(each.partition("==")[::2] for each in copy.target.environment.packages)
+    try:
+        required = SpecifierSet(_required_ruff(copy, path) or "")
+    except InvalidSpecifier:
+        return False
+    return "ruff" in installed and installed["ruff"] not in required
+
+
 def _pinned(linter: str, copy: Copy, path: str) -> str | None:
-    required = settings_in(copy.tree, path, RUFF_VERSION_KEYS if linter == "ruff" else ())
-    for _, version in required:
-        return "==" * str(version)[:1].isdigit() + str(version).replace("^", ">=")
+    if linter == "ruff" and (required := _required_ruff(copy, path)):
+        return required
     hook = rf"{HOOKS[linter]}\S*.*\s+(?:#.*\s+)*rev:(?:.*frozen:)?\s*['\"]?v?(\d+\.[\d.]+)"
     pinned = re.compile(rf"""(?m)(?:^|['"]){linter}\s*==\s*(\d[\w.]*)|{hook}""")
     for project in Declarations(copy.tree).upwards():

@@ -19,12 +19,20 @@ class SandboxSettings(Section):
     memory_mb: PositiveInt = 8192
 
 
+class Acceptance(Section):
+    """A person's word that one difference is meant. Only `verify` heeds it."""
+
+    difference: str = Field(pattern=r"^.+@[0-9a-f]{8}$")
+    reason: str = Field(pattern=r"\S")
+
+
 class CrucibleSettings(Section):
     mutation_score: float = Field(default=0.8, ge=0, le=1)
     executions: PositiveInt = 3000
     seed: int = 0
     slowdown: float = Field(default=2, gt=1)
     ignore: tuple[str, ...] = ()
+    accept: tuple[Acceptance, ...] = ()
 
 
 class DaskSettings(Section):

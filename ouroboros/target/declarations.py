@@ -28,15 +28,15 @@ PYTEST_SETTINGS = {
     "tox.ini": "[pytest]",
     "setup.cfg": "[tool:pytest]",
 }
-"""What a file must hold to be pytest's settings."""
+"""How a section of pytest's begins, in each file that may have one."""
 
 
 def wanted(declared: Mapping[str, Any], *, linters: bool) -> list[str]:
-    """The groups or extras for the tests, and perhaps those for development and the linters."""
+    """The groups or extras for the tests. With `linters`, also those that developers install."""
     names = [name for name in declared if FOR_TESTS.fullmatch(name)]
     development = [name for name in declared if FOR_DEVELOPMENT.fullmatch(name)]
     names = names or _naming(PYTEST, declared)[:1] or development
-    return [*dict.fromkeys([*names, *(_naming(LINTER, declared) if linters else ())])]
+    return [*dict.fromkeys([*names, *(development + _naming(LINTER, declared)) * linters])]
 
 
 def _naming(package: re.Pattern[str], declared: Mapping[str, Any]) -> list[str]:
@@ -121,7 +121,8 @@ class Declarations:
             **self.get("tool.poetry.extras"),
             **self.get("project.optional-dependencies"),
         }
-        named = [name for env in self._test_environments() for name in env.get("features", ())]
+        listed = (each for env in self._test_environments() for each in env.get("features", ()))
+        named = [name.strip() for each in listed for name in str(each).split(",")]
         if not declared and "extras_require" in self.text("setup.py"):
             # They are unknown until it is built. uv only warns of those that do not exist.
             quoted = re.findall(r"""["'](\w+)["']\s*[:\]]|\b(\w+)=""", self.text("setup.py"))

@@ -18,7 +18,15 @@ SIDE_FOLDERS = {
     *("bench", "benchmark", "benchmarks", "build", "ci", "dist", "doc", "docs", "example"),
     *("examples", "samples", "scripts", "testing", "tools", "venv"),
 }
-SIDE_FILES = {"setup.py", "noxfile.py", "fabfile.py", "manage.py", "versioneer.py"}
+SIDE_FILES = {
+    "setup.py",
+    "noxfile.py",
+    "fabfile.py",
+    "manage.py",
+    "versioneer.py",
+    "runtests.py",
+    "run_tests.py",
+}
 MEMBER_FILES = ("/pyproject.toml", "/setup.py", "/manage.py")
 NEVER_SOURCES = {"migrations", "vendor", "_vendor", "vendored", "third_party"}
 

@@ -16,6 +16,7 @@ VARIABLES = {
     "PDM_IGNORE_SAVED_PYTHON": "1",
     "PIPENV_VERBOSITY": "-1",
 }
+PDM = "pdm[locked]"  # with the newest releases of its dependencies, it does not always start
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,9 @@ def pip_arguments(project: Declarations, linters: bool) -> list[str]:
     arguments += [f"--group={name}" for name in project.groups(linters=linters)]
     arguments += [f"--requirements={path}" for path in project.requirement_files(linters=linters)]
     arguments += ["--constraints=constraints.txt"] * project.has("constraints.txt")
-    for line in project.runner_requirements():
+    # These may contradict the rest, so a second attempt takes them only if they are all there is.
+    declared = extras or any(each.startswith(("--group", "--requirements=")) for each in arguments)
+    for line in project.runner_requirements() if linters or not declared else ():
         arguments += shlex.split(line) if line.startswith("-") else [line]
     return arguments
 
@@ -117,6 +120,6 @@ def declare_python(project: Declarations) -> None:
 
 def _pdm(project: Declarations, linters: bool) -> Recipe:
     if project.has("pdm.lock"):
-        return Recipe("pdm", ("sync",), project.folder)  # which installs each group that is locked
+        return Recipe(PDM, ("sync",), project.folder)  # which installs each group that is locked
     extras = (f"--group={name}" for name in project.extras(linters=linters))
-    return Recipe("pdm", ("install", "--dev", *extras), project.folder)
+    return Recipe(PDM, ("install", "--dev", *extras), project.folder)

@@ -58,15 +58,19 @@ def find_runner(
     above = [p for p in clone.modes(version) if re.sub(r"^(\.\./)*", "", p) in PYTEST_SETTINGS]
     read = clone.read_many(version, [*tests, *launchers, *above])
     texts = {path: content.decode(errors="replace") for path, content in read.items()}
-    own = [texts[p] for p in above if PYTEST_SETTINGS[os.path.basename(p)] in texts[p]]
+    own = [section for path in above for section in _pytest_sections(path, texts[path])]
     runner = Runner() if own else Runner(_discovery({path: texts[path] for path in tests}, paths))
     if "django" not in environment.plugins:
         return runner
     conftests = (texts[path] for path in tests if path.endswith("conftest.py"))
-    sections = (text[text.find("pytest") :] for text in own)
-    if any(map(SETS_UP_DJANGO.search, (*sections, *conftests))):
+    if any(map(SETS_UP_DJANGO.search, (*own, *conftests))):
         return runner
     return _with_django(runner, settings, paths, {path: texts[path] for path in launchers})
+
+
+def _pytest_sections(path: str, text: str) -> list[str]:
+    heading = PYTEST_SETTINGS[os.path.basename(path)]
+    return [section for section in re.split(r"(?m)^(?=\[)", text) if section.startswith(heading)]
 
 
 def _discovery(tests: Mapping[str, str], paths: list[str]) -> tuple[str, ...]:

@@ -54,7 +54,7 @@ class WarmSuite:
     def _run(self, place: Place, content: bytes) -> dict[str, str]:
         host, timeout = self._host, patience_for(self.target, self.baseline)
         rewrite = [place, content.decode("latin-1")]
-        reply = host.ask("test", cover=False, timeout=timeout, rewrite=rewrite)
+        reply = host.probe.test(cover=False, timeout=timeout, rewrite=rewrite)
         if reply.get("unswapped"):
             raise HostLost("The function could not be swapped.")
         return regressions_in(suite_run_from(host.copy, reply), self.tests, self.baseline)
@@ -64,5 +64,5 @@ class WarmSuite:
         copy = self._stack.enter_context(self.target.copy(self.incumbent))
         starting = hosted(copy, copy.test_profile(), self.tests)
         host = self._keeper.submit(self._stack.enter_context, starting).result()
-        host.ask("find_functions")  # which waits for the import of the incumbent's files
+        host.probe.find_functions()  # which waits for the import of the incumbent's files
         return host

@@ -13,6 +13,7 @@ from pathlib import Path
 from ouroboros.records import Version
 from ouroboros.target.filters import LFS_POINTER, attributes_of
 from ouroboros.target.git import git_paths
+from ouroboros.target.sandbox import SYSTEM
 from ouroboros.target.suite import run_suite
 from ouroboros.target.target import Copy, Target
 
@@ -87,7 +88,8 @@ def _file_hint(copy: Copy, file: Path) -> str | None:
         advice = f'set `env = ["HOME"]` and `read = ["~/{path}"]` under [sandbox]'
         exists = os.path.exists(Path.home() / path)
         return f"The sandbox withholds ~/{path}: {advice}." if exists else None
-    hidden = not any(map(file.is_relative_to, (str(copy.scratch), *PRIVATE_FOLDERS)))
+    seen = (copy.scratch, *copy.test_profile().read, *SYSTEM, *PRIVATE_FOLDERS)
+    hidden = not any(file.is_relative_to(str(folder)) for folder in seen)
     if copy.target.confined and hidden and os.path.exists(file):
         return f'The sandbox withholds {file}: set `read = ["{file}"]` under [sandbox].'
     return None

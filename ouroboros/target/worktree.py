@@ -23,9 +23,9 @@ WHOLE_INDEX = ("-c", "core.splitIndex=false")  # a split one has a part in the u
 def uncommitted(clone: Clone, base: str, *, staged: bool = False) -> Version:
     """The working tree with its new files, or else the index, as edits on top of `base`."""
     root = clone.root
-    if conflicts := git_paths(root, "diff", "--name-only", "--diff-filter=U"):
+    if conflicts := git_paths(root, "ls-files", "--unmerged"):
         fix = "Resolve the conflict and `git add` the file, or name a commit with --candidate."
-        raise CannotRun(f"{conflicts[0]} has a merge conflict.", fix)
+        raise CannotRun(f"{conflicts[0].split(maxsplit=3)[3]} has a merge conflict.", fix)
     with tempfile.TemporaryDirectory(prefix="ouroboros-") as folder:
         index = Path(folder, "index")
         if (theirs := _index(root)).exists():

@@ -1,47 +1,104 @@
 import json
+import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+ROOT = Path(__file__).parents[2]
+BEFORE = "def f(n):\n    return '<b>' if n >= 3 else ''\n"
+AFTER = BEFORE.replace(">=", ">")
+COMMAND = "import sys, cli.main\nsys.modules['prefect'] = None\ncli.main.main()"
+
 
 @pytest.fixture
-def verify(make_project):
-    project = make_project(
-        {
-            "subject.py": "def f(n):\n    return '<b>' if n >= 3 else ''",
-            "test_subject.py": "from subject import f\ndef test_it():\n    assert f(5)",
-        }
-    )
-    project.commit({"ouroboros.toml": f"python = '{project.python}'"})
-    project.commit({"subject.py": "def f(n):\n    return '<b>' if n > 3 else ''"})
+def project(make_project, python):
+    test = "from subject import f\ndef test_it():\n    assert f(5)"
+    files = {
+        "subject.py": BEFORE,
+        "test_subject.py": test,
+        "ouroboros.toml": f"python = '{python}'",
+    }
+    return make_project(files)
 
+
+@pytest.fixture
+def verify(project):
     def run(*arguments):
-        code = "import sys, cli.main\nsys.modules['prefect'] = None\ncli.main.main()"
-        command = [sys.executable, "-c", code, "verify", project.path, *arguments]
+        command = [sys.executable, "-c", COMMAND, "verify", project.path, *arguments]
         return subprocess.run(command, capture_output=True, text=True)
 
     return run
 
 
-def test_json_has_the_fields_of_the_contract(verify):
-    done = verify("--base", "HEAD~", "--candidate", "HEAD", "--json")
+def test_uncommitted_work_is_judged_reported_and_accepted(project, verify):
+    project.write({"subject.py": AFTER})
+    done = verify("--json")
     report = json.loads(done.stdout)
     (function,) = report["functions"]
     assert (done.returncode, report["verdict"], function["name"]) == (1, "diverged", "subject.f")
     assert "f(3)" in function["counterexample"]["test"]
     assert {"killed", "total"} <= function["mutation"].keys()
 
-
-def test_markdown_fences_the_targets_text(verify):
-    text = verify("--base", "HEAD~", "--candidate", "HEAD", "--format", "markdown").stdout
+    text = verify("--format", "markdown").stdout
     assert "| subject.f | diverged |" in text
     assert "<b>" in text
     assert not any("<b>" in outside for outside in text.split("```")[::2])
 
+    accept = f"[[crucible.accept]]\ndifference = '{function['difference']}'\nreason = 'Meant.'"
+    project.write({"ouroboros.toml": f"python = '{project.python}'\n{accept}"})
+    done = verify()
+    assert done.returncode == 0 and done.stdout.startswith("Preserved.")
+    assert "Accepted, because: Meant." in done.stdout
 
-def test_an_unknown_ref_is_one_message(verify):
-    done = verify("--base", "nowhere", "--candidate", "HEAD")
-    assert done.returncode == 2
-    assert "`nowhere` is not a commit" in done.stderr
-    assert "Traceback" not in done.stderr
+    project.write({"subject.py": AFTER.replace("3", "4")})
+    done = verify()
+    assert done.returncode == 1 and "lapsed" in done.stdout
+    assert "There is no change" in verify("--staged").stdout
+
+
+def test_a_budget_ends_even_a_suite_that_is_slow(project, verify):
+    project.commit({"test_slow.py": "import time\ndef test_slow():\n    time.sleep(600)"})
+    project.write({"subject.py": AFTER})
+    done = verify("--budget", "2s", "--json")
+    assert (done.returncode, json.loads(done.stdout)["code"]) == (3, "out-of-time")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (("--base", "nowhere", "--candidate", "HEAD"), "`nowhere` is not a commit"),
+        (("--staged", "--candidate", "HEAD"), "Give one of them"),
+        (("--accept", "subject.f@12345678"), "with a reason"),
+        (("--inputs", "no-such.py"), "Cannot read"),
+        (("--budget", "soon"), "not a budget"),
+    ],
+)
+def test_bad_input_is_one_message(verify, arguments, cause):
+    done = verify(*arguments)
+    assert done.returncode == 2 and cause in done.stderr and "Traceback" not in done.stderr
+
+
+def test_the_action_annotates_the_line_at_fault_and_writes_a_summary(project, tmp_path):
+    project.commit({"subject.py": f"# Labels.\n\n{AFTER}"})
+    (tmp_path / "ouroboros").symlink_to(sys.prefix)  # in place of the step that installs it
+    files = {name: str(tmp_path / name) for name in ("GITHUB_STEP_SUMMARY", "GITHUB_OUTPUT")}
+    inputs = {"PROJECT": str(project.path), "BASE": "HEAD~", "CANDIDATE": "HEAD", "BUDGET": "9m"}
+    env = {**os.environ, **files, **inputs, "RUNNER_TEMP": str(tmp_path), "FAIL_ON_UNPROVEN": ""}
+    command = [ROOT / "scripts/action", "verify"]
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stdout.splitlines()[-1].startswith("::error file=subject.py,line=4,endLine=4,")
+    assert Path(files["GITHUB_STEP_SUMMARY"]).read_text().startswith("## Ouroboros: diverged")
+    assert Path(files["GITHUB_OUTPUT"]).read_text() == "verdict=changed\n"
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
+def test_the_action_and_its_example_pass_actionlint(make_project):
+    workflow = (ROOT / "examples/github/verify.yml").read_text()
+    local = workflow.replace("your-organisation/ouroboros@main", "./")
+    files = {"action.yml": (ROOT / "action.yml").read_bytes(), ".github/workflows/a.yml": workflow}
+    project = make_project({**files, ".github/workflows/b.yml": local})
+    subprocess.run(["actionlint"], cwd=project.path, check=True)

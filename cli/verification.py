@@ -1,0 +1,172 @@
+"""What `verify` does around the Crucible: the change, the cache, the budget and acceptances."""
+
+import contextlib
+import logging
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from crucible import judge
+from crucible.accepted import Accepted, Differences, only_accepts, states_of, without
+from crucible.cache import Cache
+from flows.skeptics import Skeptics
+from ouroboros.errors import CannotRun
+from ouroboros.reasons import Reason
+from ouroboros.records import Finding, Judgement, Verdict, Version
+from ouroboros.settings import Settings
+from ouroboros.settings.model import Acceptance
+from ouroboros.target import Target, open_target, sandbox
+from ouroboros.target.change import Change
+from ouroboros.target.clone import Clone, is_outside
+from ouroboros.target.layout import find_layout, is_under
+from ouroboros.wording import count
+
+log = logging.getLogger(__name__)
+
+# The Crucible ends by itself at the deadline, and needs a moment to write down what it knows.
+GRACE_S = 5
+MOST_NAMED_FILES = 3
+
+
+@dataclass(frozen=True)
+class Options:
+    deadline: float | None = None
+    """On the monotonic clock."""
+    accept: Sequence[Acceptance] = ()
+    fresh: bool = False
+    characterise: bool = False
+    inputs: str | None = None
+
+
+@dataclass(frozen=True)
+class Verification:
+    change: Change
+    judgement: Judgement
+    """Its verdict leaves out the differences that were accepted."""
+    differences: Sequence[str | None] = ()
+    """For each finding, the name by which it can be accepted."""
+    accepted: Sequence[Accepted] = ()
+    reused: Sequence[str] = ()
+    """The findings, by name, that come from an earlier run."""
+    notes: Sequence[str] = ()
+
+    def findings(self) -> list[tuple[Finding, str | None, str | None]]:
+        """Each with its difference's name, and the reason if it was accepted. The worst first."""
+        reasons = {each.difference: each.reason for each in self.accepted}
+        names = self.differences or [None] * len(self.judgement.functions)
+        rows = zip(self.judgement.functions, names, strict=True)
+        found = [(finding, name, reasons.get(name or "")) for finding, name in rows]
+        return sorted(found, key=lambda row: (bool(row[2]), -list(Verdict).index(row[0].verdict)))
+
+
+def verify_change(
+    clone: Clone, settings: Settings, change: Change, options: Options
+) -> Verification:
+    acceptances = (*settings.crucible.accept, *options.accept)
+    unused = states_of(acceptances, ())
+    if not change.challenger.edits:
+        reason = f"There is no change: {change.candidate} and {change.base} are the same."
+        nothing = Judgement(verdict=Verdict.PRESERVED, reason=reason, code=Reason.SAME_CODE)
+        return Verification(change, nothing, accepted=unused, notes=change.notes)
+    with _ended_after(options.deadline) as ended:
+        try:
+            done = _verify(_open(clone, settings, change), change, options, acceptances)
+        except (sandbox.Shut, CannotRun):
+            if not ended.is_set():
+                raise
+    if ended.is_set():  # a suite that was killed has not failed
+        late = Reason.OUT_OF_TIME
+        cut = Judgement(verdict=Verdict.UNPROVEN, reason=late.sentence, code=late, finished=False)
+        return Verification(change, cut, accepted=unused, notes=change.notes)
+    return done
+
+
+def _open(clone: Clone, settings: Settings, change: Change) -> Target:
+    # The candidate may add a module beside the base's.
+    paths = {*clone.paths(change.incumbent), *clone.paths(change.challenger)}
+    layout = find_layout(paths, settings.sources)
+    return replace(open_target(clone, change.incumbent.base, settings), layout=layout)
+
+
+def _verify(
+    target: Target, change: Change, options: Options, acceptances: Sequence[Acceptance]
+) -> Verification:
+    challenger, notes = _own_part(target, change)
+    judgement, reused = _judge(target, change.incumbent, challenger, options)
+    differences = Differences(target, change.incumbent, challenger)
+    names = [differences.name_of(finding, judgement) for finding in judgement.functions]
+    given = {each.difference for each in acceptances}
+    accepted = [f for f, name in zip(judgement.functions, names, strict=True) if name in given]
+    states = states_of(acceptances, names)
+    return Verification(change, without(judgement, accepted), names, states, reused, notes)
+
+
+def _own_part(target: Target, change: Change) -> tuple[Version, tuple[str, ...]]:
+    """Without edits to acceptances, or to files elsewhere that the project cannot import."""
+    whole, roots = change.challenger, target.environment.editable_roots
+    imported = [root for root in roots if is_outside(f"{root}/")]
+    foreign = [
+        path
+        for path in whole.edits
+        if is_outside(path) and not any(is_under(path, root) for root in imported)
+    ]
+    edits = {
+        path: new
+        for path, new in whole.edits.items()
+        if path not in foreign
+        and not only_accepts(path, target.clone.read(change.incumbent, path), new)
+    }
+    modes = {path: mode for path, mode in whole.modes.items() if path in edits}
+    named = ", ".join(foreign[:MOST_NAMED_FILES]) + ", ..." * (len(foreign) > MOST_NAMED_FILES)
+    note = f"Not judged, as they lie outside the project: {count(len(foreign), 'file')} ({named})."
+    return whole.but(edits=edits, modes=modes), (*change.notes, *[note] * bool(foreign))
+
+
+def _judge(
+    target: Target, incumbent: Version, challenger: Version, options: Options
+) -> tuple[Judgement, list[str]]:
+    cache = Cache(target, incumbent, options.inputs)
+    if options.fresh:
+        cache.clear()
+    if not options.characterise and (same := cache.judgement(challenger)):
+        return same, [finding.name for finding in same.functions]
+    known = [] if options.characterise else cache.known(challenger)
+    if known:
+        log.info("Keeping the verdicts on %s from earlier runs", count(len(known), "function"))
+    judgement = judge(
+        target,
+        incumbent,
+        challenger,
+        deadline=options.deadline,
+        thorough=True,
+        characterise=options.characterise,
+        inputs=options.inputs,
+        skeptics=Skeptics(target, incumbent, options.deadline).askers,
+        known=known,
+    )
+    cache.keep(challenger, judgement)
+    kept = {(finding.name, finding.reason) for finding in known}
+    return judgement, [f.name for f in judgement.functions if (f.name, f.reason) in kept]
+
+
+@contextlib.contextmanager
+def _ended_after(deadline: float | None) -> Iterator[threading.Event]:
+    """Whatever is still running by then, such as an installer or a slow suite, is killed."""
+    ended = threading.Event()
+
+    def end() -> None:
+        ended.set()
+        sandbox.shut()
+        sandbox.end_all()
+
+    timer = threading.Timer((deadline or 0) + GRACE_S - time.monotonic(), end)
+    if deadline is not None:
+        timer.start()
+    try:
+        yield ended
+    finally:
+        timer.cancel()
+        if ended.is_set():
+            timer.join()
+            sandbox.reopen()
