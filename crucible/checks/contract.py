@@ -12,7 +12,7 @@ from crucible.checks.surfaces import Surfaces
 from crucible.inputs.scripts import Test
 from crucible.replay.pair import Pair
 from crucible.report.counterexamples import proven
-from crucible.values.display import shown
+from crucible.values.display import shown, shown_apart
 from crucible.values.nodes import walk
 from ouroboros.reasons import Reason
 from ouroboros.records import Counterexample
@@ -126,8 +126,8 @@ class Contract:
             check = f"str(inspect.signature({holder}.{key})) == {before!r}"
         else:
             aspect = "its value" if old["kind"] == "value" else "its metaclass and bases"
-            before, after = (shown(each.get("facts")) for each in (old, new))
-            check = f"repr({holder}.{key}) == repr({before})"
+            before, after = shown_apart(old.get("facts"), new.get("facts"))
+            check = f"repr({holder}.{key}) == repr({shown(old.get('facts'))})"
         test = Test("contract", (f"import {module}",), (f"assert {check}",))
         certain = new is not None and (
             old["kind"] != "value" or bool(old.get("plain") and new.get("plain"))

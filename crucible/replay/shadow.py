@@ -53,6 +53,8 @@ class Shadow:
         """Private helpers whose duties changed. Only their callers can judge them."""
         self.inner: set[Definition] = set()
         """Functions that only the target's own code was seen to call."""
+        self.ends_at_a_difference = False
+        """Whether one counterexample is all that is wanted of the whole change."""
         self.called_by_libraries: set[Definition] = set()
         self._paths: dict[frozenset[int], frozenset[int]] = {}
 
@@ -185,7 +187,9 @@ class Shadow:
     def _note_difference(self, trial: Trial, study: Study) -> None:
         study.different.append(trial)
         if not self._is_lead(trial):
-            self.settled.update(self.reached_by(trial))
+            self.settled.update(
+                self.changed if self.ends_at_a_difference else self.reached_by(trial)
+            )
         elif not self._takes_new_duties(trial):
             self.variation.leads.append(trial.case)
 

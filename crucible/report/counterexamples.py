@@ -13,7 +13,7 @@ from crucible.replay.shadow import Shadow
 from crucible.replay.trials import ENDLESS_SECONDS, TERMINATION, Outcome, Trial, replay
 from crucible.report.emitter import file_of, passing, write_test
 from crucible.values.comparison import differing_aspect
-from crucible.values.display import shown
+from crucible.values.display import shown_apart
 from crucible.values.parts import narrowed
 from ouroboros.records import Counterexample
 from ouroboros.redact import redact
@@ -93,7 +93,7 @@ def _difference(trial: Trial) -> tuple[str, str, str]:
         words = f"whether `{value}` can be {'pickled' if way == 'can_pickle' else 'copied'}"
     elif aspect in trial.script.watch or ":" in aspect:
         words = f"{part.replace(':', '.')} afterwards"
-    return words, shown(ours), shown(theirs)
+    return words, *shown_apart(ours, theirs)
 
 
 def proven(pair: Pair, test: Test) -> str | None:

@@ -1,8 +1,13 @@
 """Observed values, for a person to read."""
 
+import os
+
 from crucible.values.literals import container, literal
 from crucible.values.nodes import ATOMS, Node, fields
 from ouroboros.redact import redact
+
+# So many equal characters are shown before the first that differs.
+CONTEXT = 40
 
 
 def shown(node: Node | None, limit: int = 400) -> str:
@@ -10,15 +15,25 @@ def shown(node: Node | None, limit: int = 400) -> str:
     return "nothing" if node is None else redact(_show(node), limit)
 
 
+def shown_apart(ours: Node | None, theirs: Node | None, limit: int = 400) -> tuple[str, str]:
+    """Two values that differ. Long ones begin just before the first place at which they do."""
+    before, after = (redact(_show(n, None), None) if n else "nothing" for n in (ours, theirs))
+    skipped = len(os.path.commonprefix([before, after])) - CONTEXT
+    if max(len(before), len(after)) <= limit or skipped <= 0 or before == after:
+        return redact(before, limit), redact(after, limit)
+    head = f"...({skipped:,} equal characters)..."
+    return head + redact(before[skipped:], 3 * CONTEXT), head + redact(after[skipped:], 3 * CONTEXT)
+
+
 def short_name(name: str) -> str:
     return name.partition(":")[2] or name.rstrip(":")
 
 
-def _show(node: Node) -> str:
+def _show(node: Node, most: int | None = 30) -> str:
     kind, data = node[:2]
     if kind in ATOMS:
         return literal(node)
-    parts = [_show(child) for child in node[2:30]] + ["..."] * (len(node) > 30)
+    parts = [_show(child, most) for child in node[2:most]] + ["..."] * bool(most and node[most:])
     match kind:
         case "let":
             return parts[0] if parts else "..."

@@ -41,6 +41,7 @@ class Replayer:
         self.logs: list[Any] = []
         self.lazy: list[str] = []
         self._resting: dict[str, str] = {}
+        self._processes: dict[str, dict[str, Any]] = {}
         self._has_handles = False
         """Whether inputs may hold opaque objects, which must be told from those that calls make."""
         self._scope = {**vars(standins), **vars(surroundings), "__name__": "script"}
@@ -100,7 +101,7 @@ class Replayer:
         stack.enter_context(redirect_stderr(err))
         warnings.simplefilter("always")
         process: dict[str, Any] = {}
-        before = surroundings.process_state()
+        before = self._process_before(script)
         stack.callback(self._look_back, before, process)
         if isinstance(made := attempt(exec, compiled(script["setup"], "exec"), scope), Raises):
             error = type(made.error).__name__
@@ -157,6 +158,13 @@ class Replayer:
             reply["portable"] = _portable({**results, **given}, self.lazy)
             self.state.put_back(self.state.altered())
         return reply
+
+    def _process_before(self, script: Script) -> dict[str, Any]:
+        """Taken once for each setting, as a script that changes it is the last in its fork."""
+        setting = repr((script["seed"], script["environ"], script["surroundings"]))
+        if self.spoiled or setting not in self._processes:
+            self._processes[setting] = surroundings.process_state()
+        return dict(self._processes[setting])
 
     def _handles_in(self, given: dict[str, Any]) -> dict[int, Any]:
         encode = Encoder(self.singletons, MAX_NODES)

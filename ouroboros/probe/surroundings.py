@@ -36,7 +36,7 @@ def process_state() -> dict[str, Any]:
         "decimal context": (context.prec, context.rounding, context.Emin, context.Emax),
         "decimal traps": [trap.__name__ for trap, on in context.traps.items() if on],
         "environment": dict(getattr(os.environ, "_data", os.environ)),
-        "working folder": os.path.realpath("/proc/self/cwd"),
+        "working folder": os.readlink("/proc/self/cwd"),
         "umask": umask,
         "warning filters": [repr(each) for each in warnings.filters],
         "logging": {
@@ -52,8 +52,8 @@ def process_state() -> dict[str, Any]:
         "exit handlers": atexit._ncallbacks(),
         "excepthook": getattr(sys.excepthook, "__name__", None),
         "signal handlers": [
-            getattr(signal.getsignal(number), "__name__", None) or str(signal.getsignal(number))
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGALRM, signal.SIGPIPE)
+            getattr(handler, "__name__", None) or str(handler)
+            for handler in map(signal.getsignal, (signal.SIGINT, signal.SIGTERM, signal.SIGALRM))
         ],
         "builtins": len(vars(builtins)),
         "recursion limit": sys.getrecursionlimit(),
