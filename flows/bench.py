@@ -5,9 +5,9 @@ import logging
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-import crucible
 import forge
 import mirror
+from crucible.steps import judge_candidate
 from flows.stages import steps
 from forge.agents.roster import agents_of
 from forge.models.meter import Meter
@@ -67,10 +67,7 @@ def bench(
             )
         ledger.append(Benched(agent=name, unit=unit, spent=contest.spent))
         for best in (each for each in contest.ranked[:1] if each.id not in verdicts):
-            challenger = version.plus(best.edits)
-            verdicts[best.id] = crucible.judge(
-                target, version, challenger, baseline, tests=best.tests
-            )
+            verdicts[best.id] = judge_candidate(target, version, best, baseline)
         contests.append(contest)
         log.info("%s on %s: %s", name, unit, _told(contest, verdicts))
     showings = (each.but(server=meters[each.agent].load) for each in compare(contests, verdicts))

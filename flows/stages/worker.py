@@ -17,13 +17,13 @@ import tempfile
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-import crucible
 import forge
+from crucible.steps import judge_candidate
 from flows.stages.state import Incumbent
 from ouroboros.campaign.tidying import prune_environments
 from ouroboros.contest import Candidate, Contest
@@ -47,12 +47,14 @@ def contest(
 
 
 def verdict(
-    target: Target, incumbent: Incumbent, deadline: float | None, candidate: Candidate
+    target: Target,
+    incumbent: Incumbent,
+    deadline: float | None,
+    candidate: Candidate,
+    skeptics: Sequence[Callable[[str], str]] = (),
 ) -> Judgement:
-    old, new = incumbent.version, incumbent.version.plus(candidate.edits)
-    return crucible.judge(
-        target, old, new, incumbent.baseline, tests=candidate.tests, deadline=deadline
-    )
+    version, baseline = incumbent.version, incumbent.baseline
+    return judge_candidate(target, version, candidate, baseline, deadline, skeptics)
 
 
 @dataclass(frozen=True)

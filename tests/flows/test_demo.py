@@ -16,6 +16,9 @@ def test_the_demo_needs_no_server_and_shows_whole_in_the_ui_afterwards(
     config.write_text(f"python = {json.dumps(str(python))}")
     report = json.loads(subprocess.check_output([OUROBOROS, "demo", "--config", config, "--json"]))
     assert len(report["rewrites"]) >= 3
+    evidence = {story["unit"].partition("::")[2]: story["reason"] for story in report["rewrites"]}
+    assert evidence["shipping_cost"].startswith("proved")
+    assert evidence["vat"].startswith("searched")
     assert any(story["counterexample"] for story in report["rejected"])
 
     with subprocess.Popen(

@@ -2,12 +2,13 @@
 
 import functools
 import re
-import warnings
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any, NamedTuple
 
 MOST_ANSWERS = 16
 """Each is followed on a path of its own."""
+AMBIGUOUS = re.compile(r"\[\[|--|&&|~~|\|\|")
+"""Python warns that these may come to mean something else in a set."""
 EMPTY: frozenset[str] | None = frozenset({""})
 
 
@@ -21,9 +22,10 @@ class Group(NamedTuple):
 @functools.lru_cache(maxsize=256)
 def groups_of(pattern: str, flags: int) -> tuple[Group, ...] | None:
     """The whole match comes first. None if it is not a valid pattern."""
+    if AMBIGUOUS.search(pattern):
+        return None
     try:
-        with warnings.catch_warnings(action="ignore"):
-            parsed = _parser.parse(pattern, flags)
+        parsed = _parser.parse(pattern, flags)
     except (re.error, OverflowError):
         return None
     names = {number: name for name, number in parsed.state.groupdict.items()}

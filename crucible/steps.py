@@ -1,0 +1,172 @@
+"""Judging a climb: prove each step, and search only the stretch that is left.
+
+The drafts of a climb are hints. The prover checks every link from the incumbent to the challenger,
+so a wrong or missing draft can cost a proof, and never make one.
+"""
+
+import ast
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import crucible
+from crucible.proof import prove
+from ouroboros import source
+from ouroboros.contest import Candidate
+from ouroboros.reasons import Reason
+from ouroboros.records import Baseline, Finding, Judgement, Proof, Unit, Verdict, Version
+from ouroboros.target import Target
+
+NOT_PROVED = "No test enters it, and the rewrite could not be proved."
+
+
+@dataclass(frozen=True)
+class Climb:
+    qualname: str
+    versions: Sequence[bytes]
+    """Of the whole file, from the incumbent's to the challenger's."""
+
+    @classmethod
+    def of(cls, old: bytes, new: bytes, qualname: str, drafts: Sequence[str]) -> "Climb":
+        function = source.functions(source.parse(old))[qualname]
+        lines = source.lines_of(source.decode(old))
+        above, below = lines[: function.first_line - 1], lines[function.last_line :]
+        texts = ("".join((*above, draft, *below)) for draft in drafts)
+        climb = cls(qualname, (old, *(text.encode(source.encoding_of(old)) for text in texts), new))
+        direct = cls(qualname, (old, new))
+        return direct if not drafts or direct.proof else climb
+
+    @functools.cached_property
+    def trees(self) -> list[ast.Module]:
+        return [*map(source.parse, self.versions)]
+
+    @functools.cached_property
+    def links(self) -> list[Proof | None]:
+        return [prove(*pair, self.qualname) for pair in itertools.pairwise(self.trees)]
+
+    @property
+    def proof(self) -> Proof | None:
+        return weakest(self.links) if all(self.links) else None
+
+    @property
+    def stretch(self) -> tuple[bytes, bytes]:
+        """From before the first step that is not proved to after the last."""
+        gaps = [index for index, proof in enumerate(self.links) if not proof]
+        return self.versions[gaps[0]], self.versions[gaps[-1] + 1]
+
+    def unproved_lines(self) -> Iterator[str]:
+        """What those steps remove and add, so that the next climb can do without them."""
+        headers = [_headers(tree, self.qualname) for tree in self.trees]
+        for proof, (before, after) in zip(self.links, itertools.pairwise(headers), strict=True):
+            for side, known in (("incumbent", headers[0]), ("challenger", headers[-1])):
+                changed = () if proof else sorted((before.keys() ^ after.keys()) & known.keys())
+                yield from (f"{side} line {known[header]}: {header}" for header in changed)
+
+
+def weakest(proofs: Sequence[Proof | None]) -> Proof | None:
+    """Each tier makes the assumptions of those below it, so this one holds for them all."""
+    return max(filter(None, proofs), key=lambda proof: proof.tier, default=None)
+
+
+def judge_candidate(
+    target: Target,
+    incumbent: Version,
+    candidate: Candidate,
+    baseline: Baseline,
+    deadline: float | None = None,
+    skeptics: Sequence[Callable[[str], str]] = (),
+) -> Judgement:
+    unit, challenger = candidate.unit, incumbent.plus(candidate.edits)
+    judged = functools.partial(
+        crucible.judge,
+        target,
+        baseline=baseline,
+        tests=candidate.tests,
+        deadline=deadline,
+        skeptics=skeptics,
+    )
+    climb = _climb(target, incumbent, candidate)
+    if climb and not climb.proof and not baseline.covering.get(str(unit)):
+        finding = _refused(_finding(target, unit)).but(unexercised=tuple(climb.unproved_lines()))
+        return _unproven(Judgement(verdict=Verdict.UNPROVEN, reason=""), [finding])
+    proof = weakest(climb.links) if climb else None
+    if not climb or not proof or (not climb.proof and _is_all_left(climb)):
+        return _with_untested_marked(judged(incumbent, challenger), target, incumbent, baseline)
+    searched = None
+    if not climb.proof:
+        searched = judged(*(incumbent.plus({unit.path: text}) for text in climb.stretch))
+        if searched.verdict is not Verdict.PRESERVED:
+            return searched
+    # The real files still get every other check, and the quick pass that watches over the prover.
+    checked = judged(incumbent, challenger, proofs={(unit.path, unit.qualname): proof})
+    if searched and checked.verdict is Verdict.PRESERVED:
+        return searched.but(tests=checked.tests)
+    return _with_untested_marked(checked, target, incumbent, baseline)
+
+
+def _climb(target: Target, incumbent: Version, candidate: Candidate) -> Climb | None:
+    path, qualname = candidate.unit.path, candidate.unit.qualname
+    old, new = target.clone.read(incumbent, path), candidate.edits.get(path)
+    if not (old and new and qualname in candidate.drafts):
+        return None
+    try:
+        climb = Climb.of(old, new, qualname, candidate.drafts[qualname])
+        return climb if climb.trees else None
+    except (source.Unreadable, KeyError, UnicodeError):
+        return None
+
+
+def _is_all_left(climb: Climb) -> bool:
+    """Whether no step at either end is proved. The last link only lays the code out."""
+    return not climb.links[0] and not all(climb.links[-2:])
+
+
+def _with_untested_marked(
+    judgement: Judgement, target: Target, incumbent: Version, baseline: Baseline
+) -> Judgement:
+    """A function that no test enters may change only with a proof, and is marked as such."""
+    if not target.settings.forge.untested or judgement.verdict is not Verdict.PRESERVED:
+        return judgement
+    untested = set()
+    for path in {finding.path for finding in judgement.functions if finding.path.endswith(".py")}:
+        functions = source.functions(source.parse(target.clone.read(incumbent, path) or b""))
+        units = (Unit(path=path, qualname=qualname) for qualname in functions)
+        untested |= {_finding(target, u).name for u in units if not baseline.covering.get(str(u))}
+    findings = [
+        (each.but(untested=True) if each.proof else _refused(each))
+        if each.name in untested
+        else each
+        for each in judgement.functions
+    ]
+    if any(each.verdict is Verdict.UNPROVEN for each in findings):
+        return _unproven(judgement, findings)
+    return judgement.but(functions=tuple(findings))
+
+
+def _finding(target: Target, unit: Unit) -> Finding:
+    name = f"{target.layout.module_name(unit.path)}.{unit.qualname}"
+    return Finding(name=name, path=unit.path, verdict=Verdict.UNPROVEN, reason="")
+
+
+def _refused(finding: Finding) -> Finding:
+    return finding.but(verdict=Verdict.UNPROVEN, reason=NOT_PROVED, code=Reason.UNCALLED)
+
+
+def _unproven(judgement: Judgement, findings: Sequence[Finding]) -> Judgement:
+    return judgement.but(
+        verdict=Verdict.UNPROVEN,
+        reason=NOT_PROVED,
+        code=Reason.UNCALLED,
+        proof=None,
+        judge=crucible.fingerprint(),
+        functions=tuple(findings),
+    )
+
+
+def _headers(tree: ast.Module, qualname: str) -> dict[str, int]:
+    """The first line of each statement, as `ast.unparse` spells it, with its number."""
+    function = source.functions(tree).get(qualname)
+    inside = (node for each in (function.node.body if function else ()) for node in ast.walk(each))
+    nodes = (node for node in inside if isinstance(node, ast.stmt))
+    return {ast.unparse(node).partition("\n")[0]: node.lineno for node in nodes}
