@@ -1,6 +1,7 @@
 """Observed values, for a person to read."""
 
-import os
+import operator
+from itertools import takewhile
 
 from crucible.values.literals import container, literal
 from crucible.values.nodes import ATOMS, Node, fields
@@ -18,7 +19,7 @@ def shown(node: Node | None, limit: int = 400) -> str:
 def shown_apart(ours: Node | None, theirs: Node | None, limit: int = 400) -> tuple[str, str]:
     """Two values that differ. Long ones begin just before the first place at which they do."""
     before, after = (redact(_show(n, None), None) if n else "nothing" for n in (ours, theirs))
-    skipped = len(os.path.commonprefix([before, after])) - CONTEXT
+    skipped = sum(takewhile(bool, map(operator.eq, before, after))) - CONTEXT
     if max(len(before), len(after)) <= limit or skipped <= 0 or before == after:
         return redact(before, limit), redact(after, limit)
     head = f"...({skipped:,} equal characters)..."
