@@ -6,7 +6,8 @@ import os
 import sys
 from io import open as open_file
 from json import dumps, loads
-from os import getpid
+from os import O_CREAT, O_WRONLY, getpid
+from os import open as open_descriptor
 from os.path import realpath
 from typing import Any
 
@@ -41,8 +42,10 @@ def imported() -> dict[str, str]:
 
 
 def write(name: str, text: str) -> None:
-    with open_file(f"{FOLDER}/{name}", "w", encoding="utf-8", errors="replace") as file:
-        file.write(text)
+    # Written over, not emptied first: that makes some file systems flush, once for every test.
+    with open_file(open_descriptor(f"{FOLDER}/{name}", O_WRONLY | O_CREAT, 0o600), "wb") as file:
+        file.write(text.encode(errors="replace"))
+        file.truncate()
 
 
 def send_report() -> None:
