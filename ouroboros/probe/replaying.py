@@ -29,7 +29,8 @@ from .state import State
 MAX_NODES, LARGE_NODES = 30_000, 1000
 MEMORY_HEADROOM_BYTES = 1 << 30
 FILES = (io.TextIOWrapper, io.BufferedReader, io.BufferedWriter, io.BufferedRandom)
-FOLDER = f"{ORDERS['scratch']}/replay"
+# Some levels down, so that `..` is as empty in one version as in the other.
+FOLDER = f"{ORDERS['scratch']}/replay/outer/inner/work"
 compiled = lru_cache(maxsize=4096)(lambda source, mode: compile(source, "<script>", mode))
 
 
