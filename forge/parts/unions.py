@@ -24,11 +24,12 @@ def best_union(parts: Sequence[Part], rivals: Mapping[Unit, int] = NO_RIVALS) ->
     `rivals` are the gains of other contests' rewrites of single functions. A part that would
     replace one must gain more.
     """
+    contested = {(u.path, u.qualname): rivals[u] for u in units_of(parts) if u in rivals}
 
     def worth(chosen: Collection[Part]) -> int:
-        changes, taken = changes_of(chosen), units_of(chosen)
-        beside = sum(gain for unit, gain in rivals.items() if unit not in taken)
-        return sum(change.gain for change in changes) + beside
+        changes = changes_of(chosen)
+        displaced = contested.keys() & {(change.path, change.qualname) for change in changes}
+        return sum(change.gain for change in changes) - sum(map(contested.__getitem__, displaced))
 
     sharing = Counter(change for part in {*parts} for change in part.changes if not change.old.text)
     ranked = sorted(parts, key=lambda p: -sum(c.gain / max(1, sharing[c]) for c in p.changes))

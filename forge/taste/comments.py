@@ -45,6 +45,8 @@ def comment_losses(before: str, after: str) -> Iterator[Loss]:
 def _directive_losses(line: Line, heir: Line) -> Iterator[Loss]:
     """A directive means something only on its own line of code."""
     kept = {found[1].lower() for each in heir.comments_beside for found in DIRECTIVE.finditer(each)}
+    # On a rewritten line it may be needless, which mypy objects to as it does to a missing one.
+    kept |= {"type:"} if heir.key != line.key else set()
     for comment in line.comments_beside:
         if (found := DIRECTIVE.search(comment)) and found[1].lower() not in kept:
             loss = Loss(f"it takes `{comment}` from its line")

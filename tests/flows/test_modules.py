@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from ouroboros.campaign.stop import Stop
 from ouroboros.ledger import open_ledger
 from ouroboros.ledger.entries import ContestHeld
 from ouroboros.ledger.parts import Reviewed
@@ -58,6 +59,9 @@ command = {json.dumps(["python", "-c", SCRIPT, NEW])}
 
 
 def test_a_module_lands_in_parts_and_a_person_approves_the_rest(shop, direct):
+    from flows.serving.actions import ACTIONS, Call  # once the fixture has set Prefect up
+    from flows.serving.jobs import ReviewForm, Served
+
     project = shop({"lib.py": OLD, "test_lib.py": TESTS + MORE_TESTS})
 
     def do(*arguments, **more):
@@ -79,7 +83,9 @@ def test_a_module_lands_in_parts_and_a_person_approves_the_rest(shop, direct):
     assert "special" in " ".join(part["unknown"]["lib.label"]) and "weight" not in part["diff"]
     assert f"approve {part['id']}" in do("review", text=True)
 
-    assert do("reject", part["id"], "--reason", "not yet")["exit"] == 0
+    order = ReviewForm(id=part["id"], by="Another", reason="not yet")
+    ACTIONS["reject"](Call(Served(project.path), open_ledger(project.path), Stop(None), order))
+    assert "rejected by Another" in do("show", part["id"])["reason"]
     assert do("review")["parts"] == []
     assert do("approve", part["id"], "--by", "A. Person", "--reason", "read it")["exit"] == 0
     assert str(open_ledger(project.path).last(Reviewed)) == "approved by A. Person (read it)"
