@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from forge.parts.changes import Change
 from forge.parts.split import Part, changes_of
 from forge.parts.unions import Read, edits_of
+from ouroboros.reasons import Reason
 from ouroboros.records import Finding, Judgement, Verdict, Version
 from ouroboros.target import Target, sandbox
 
+OF_THE_WHOLE = (Reason.TESTS_FAIL, Reason.NO_TESTS, Reason.NOT_RUN, Reason.HOST_LOST)
+"""Every function gets such a finding, whichever is the cause."""
 WITNESS_SECONDS = 120
 """A counterexample's test makes a few calls. One that takes this long tells nothing."""
 TESTS_FAILED = 1
@@ -29,8 +32,8 @@ class Inquiry:
             return {parts[0]: judgement}
         # Beside a difference, other functions may lack evidence only because of it.
         worst = [finding for finding in judgement.functions if finding.verdict == judgement.verdict]
-        examined = any(finding.calls or finding.proof for finding in judgement.functions)
-        named = [f for f in worst if examined and not f.counterexample and self._holders(parts, f)]
+        worst = [finding for finding in worst if finding.code not in OF_THE_WHOLE]
+        named = [f for f in worst if not f.counterexample and self._holders(parts, f)]
         guilty = {part for finding in named for part in self._holders(parts, finding)}
         others = [finding for finding in worst if finding not in named]
         if suspects := [p for p in parts if any(p in self._suspects(parts, f) for f in others)]:
@@ -47,7 +50,8 @@ class Inquiry:
         verdict = Verdict.worst(finding.verdict for finding in own)
         if verdict == Verdict.PRESERVED:
             return judgement
-        first = next(finding for finding in own if finding.verdict == verdict)
+        worst = (finding for finding in own if finding.verdict == verdict)
+        first = min(worst, key=lambda finding: finding.code == Reason.UNREACHED)
         reason = f"{first.name}: {first.reason}"
         return judgement.but(verdict=verdict, reason=reason, code=first.code, functions=tuple(own))
 

@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 
 from forge.document import Document, functions_in
 from forge.parts.split import Part, changes_of
@@ -13,6 +12,7 @@ from forge.taste.linters import Unchecked
 from forge.taste.style import read_style
 from forge.untested import untested
 from ouroboros import source
+from ouroboros.campaign.lanes import in_lane
 from ouroboros.contest import Refusal
 from ouroboros.effects import gained_effects
 from ouroboros.records import Baseline, Parity, Version
@@ -113,7 +113,7 @@ class Checks:
             ".".join((*each.scope, name))
             for each in changes
             if each.old.nodes and not each.new.nodes and each.kind != "import"
-            if patterns is None or any(fnmatchcase(each.path, pattern) for pattern in patterns)
+            if patterns is None or (patterns and in_lane(patterns, each.path))
             for name in each.withdrawn
             if (each.path, each.scope, name) not in kept
             if not any(map(source.is_private, (*each.scope, name)))
