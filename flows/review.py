@@ -1,5 +1,6 @@
 """What waits for a person's review, and their decision. The terminal and the UI share this."""
 
+import contextlib
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +14,14 @@ from ouroboros.contest import Candidate
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.entries import Drop, Dropped, Judged, Proposed
-from ouroboros.ledger.parts import Offered, Reviewed, admits, lacks_only_reach, unreached_lines
+from ouroboros.ledger.parts import (
+    Offered,
+    Reviewed,
+    Trimmed,
+    admits,
+    lacks_only_reach,
+    unreached_lines,
+)
 from ouroboros.metrics import cost
 from ouroboros.records import Judgement, Verdict
 from ouroboros.redact import redact
@@ -68,14 +76,21 @@ def items(ledger: Ledger, ids: Collection[str], read: Read) -> list[Item]:
     """Those of these candidates that still apply and gain something, the largest gain first."""
     verdicts, found = queries.latest(ledger, Judged, ids), []
     for rewrite, proposed in queries.latest(ledger, Proposed, ids, outcome="RANKED").items():
-        before, after = ledger.recall(proposed.before), ledger.recall(proposed.after)
-        try:
-            candidate = carried(proposed.candidate, before, after, read)
-        except (Outdated, source.Unreadable):
-            continue
-        if cost(candidate.gain) > 0:
+        candidate = _carried(ledger, proposed, read)
+        if candidate and cost(candidate.gain) > 0:
             found.append(Item(candidate, verdicts[rewrite].judgement))
     return sorted(found, key=lambda item: (-cost(item.candidate.gain), item.candidate.id))
+
+
+def _carried(ledger: Ledger, proposed: Proposed, read: Read) -> Candidate | None:
+    """Where its trimmed form has landed, it is what is left to do."""
+    before, after = ledger.recall(proposed.before), ledger.recall(proposed.after)
+    lesser = [each.candidate for each in ledger.all(Trimmed, outcome=proposed.subject)]
+    forms = queries.latest(ledger, Proposed, lesser, outcome="RANKED").values()
+    for landed in ({}, *(ledger.recall(each.after) for each in forms)):
+        with contextlib.suppress(Outdated, source.Unreadable):
+            return carried(proposed.candidate, {**before, **landed}, after, read)
+    return None
 
 
 def on_live(repo: Path, ledger: Ledger, ids: Collection[str]) -> list[Item]:

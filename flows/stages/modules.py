@@ -21,7 +21,7 @@ from ouroboros.ledger.entries import (
     Proposed,
     contest_subject,
 )
-from ouroboros.ledger.parts import Blamed, Combined
+from ouroboros.ledger.parts import Blamed, Combined, Trimmed
 from ouroboros.metrics import cost
 from ouroboros.records import Unit, Verdict
 
@@ -79,12 +79,18 @@ def standing_of(
     }
     news = _enter_fallen(ledger, standing, held, verdicts)
     out = {part for attempt in standing.fallen for part in attempt.candidate.parts}
-    parts, outdated = _parts(cycle, incumbent, held)
     closed = queries.latest(ledger, Proposed, review.decided(ledger) | taken_back).values()
     out |= {part for proposed in closed for part in proposed.candidate.parts}
-    parts = [p for p in parts if not any(p.needs(each) for each in parts if each.id in out)]
+    ranked = [rewrite for each in held for rewrite in each.ranked]
+    parts, outdated = _parts(cycle, incumbent, ranked, out)
+    best = best_union(parts, rivals)
+    sure = verdicts.get(id_of(best))
+    if not best or (sure and sure.outcome == Verdict.PRESERVED):
+        # What is trimmed falls more often, so it must not keep the sound parts waiting.
+        lesser = [each.candidate for each in ledger.all(Trimmed, subject=standing.contest)]
+        best = best_union([*parts, *_parts(cycle, incumbent, lesser, out)[0]], rivals)
     failed = sum(j.judgement.finished and j.outcome != Verdict.PRESERVED for j in verdicts.values())
-    best = best_union(parts, rivals) if failed < limits.verdicts * len(held) else []
+    best = best if failed < limits.verdicts * len(held) else []
     _enter_unions(cycle, incumbent, standing, best, verdicts, out)
     if not (standing.contenders or standing.cut_short):
         ours = sum(each.cycle == ledger.cycle for each in held)
@@ -128,11 +134,11 @@ def _attempt(ledger: Ledger, rewrite: str) -> Attempt:
 
 
 def _parts(
-    cycle: Cycle, incumbent: Incumbent, held: Sequence[ContestHeld]
+    cycle: Cycle, incumbent: Incumbent, ids: Sequence[str], out: Collection[str]
 ) -> tuple[list[Part], bool]:
-    """Of all the rounds' candidates, and whether another file has changed under one of them."""
+    """Those that need none that is `out`, and whether another file has changed under one."""
     ledger, parts, outdated = cycle.ledger, list[Part](), False
-    ranked = [*dict.fromkeys(rewrite for each in held for rewrite in each.ranked)]
+    ranked = [*dict.fromkeys(ids)]
     proposals = queries.latest(ledger, Proposed, ranked, outcome="RANKED")
     for proposed in (proposals[rewrite] for rewrite in ranked):
         for part in parts_of(ledger, proposed):
@@ -143,7 +149,8 @@ def _parts(
                     parts.append(part)
             except Outdated:
                 outdated = True
-    return parts, outdated
+    gone = [part for part in parts if part.id in out]
+    return [part for part in parts if not any(map(part.needs, gone))], outdated
 
 
 def _enter_unions(

@@ -11,7 +11,8 @@ from flows.stages.standing import Standing
 from flows.stages.state import Cycle, Incumbent
 from forge.parts.blame import Inquiry
 from forge.parts.split import Part
-from forge.parts.unions import candidate_of
+from forge.parts.unions import best_union, candidate_of
+from forge.parts.unreached import trimmed
 from ouroboros import wording
 from ouroboros.contest import Candidate
 from ouroboros.ledger.entries import (
@@ -21,7 +22,7 @@ from ouroboros.ledger.entries import (
     Judged,
     Proposed,
 )
-from ouroboros.ledger.parts import Blamed, Combined, lacks_only_reach
+from ouroboros.ledger.parts import Blamed, Combined, Offered, Trimmed, lacks_only_reach
 from ouroboros.records import Judgement, Verdict
 
 log = logging.getLogger(__name__)
@@ -84,11 +85,22 @@ def _blame(cycle: Cycle, incumbent: Incumbent, standing: Standing, judgement: Ju
 
     inquiry = Inquiry(cycle.target, incumbent.version, read, verdict)
     fallen = inquiry.at_fault(standing.parts, judgement)
+    again = {each.candidate for each in cycle.ledger.all(Trimmed, subject=standing.contest)}
     for group in _for_one_review(fallen):
         candidate = made(group)
         own = fallen[group[0]] if len(group) == 1 else _together([fallen[each] for each in group])
         log.info("Crucible: %s falls: %s", ", ".join(candidate.parts.values()), own.reason)
-        entries: list[Entry] = [_blamed(standing, candidate), *contests.offer(candidate, own)]
+        entries: list[Entry] = [_blamed(standing, candidate)]
+        if lacks_only_reach(own) and again.isdisjoint(part.origin for part in group):
+            entries.append(Offered(candidate=candidate.id))
+            # Only the union's own verdict counts its lines as the union does.
+            findings = [finding for finding in own.functions if finding in judgement.functions]
+            if rest := best_union(trimmed(standing.parts, group, findings, read)):
+                lesser = made(rest)
+                entries.append(contests.proposed(cycle, incumbent, lesser))
+                entries.append(
+                    Trimmed(contest=standing.contest, candidate=lesser.id, whole=candidate.id)
+                )
         if candidate.id != standing.contenders[0].id:  # or it has its entries already
             proposed = contests.proposed(cycle, incumbent, candidate)
             entries[:0] = proposed, _judged(incumbent, standing, candidate, own)

@@ -37,6 +37,22 @@ class Blamed(Entry):
         return self.contest
 
 
+class Trimmed(Entry):
+    """This candidate is the parts of another, less their edits that hold unreached lines."""
+
+    contest: str
+    candidate: str
+    whole: str
+
+    @property
+    def subject(self) -> str:
+        return self.contest
+
+    @property
+    def outcome(self) -> str:
+        return self.whole
+
+
 class Offered(Entry):
     """A candidate lacks only the reach of named lines, so a person may approve it."""
 

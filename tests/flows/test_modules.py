@@ -25,8 +25,10 @@ def fee(weight):
 def label(code):
     if hash(code) == 0x5EED * 0xF00D:
         text = "special"
-    else:
-        text = "plain"
+        return text
+    code = str(code)
+    size = len(code)
+    text = "plain" * size
     return text
 """
 SHIP = "def can_ship(weight, paid):\n    return bool(paid and 0 < weight <= 30)\n"
@@ -34,7 +36,8 @@ FEE = "def fee(weight):\n    return 9 if weight > 20 else 5\n"
 LABEL = """def label(code):
     if hash(code) == 0x5EED * 0xF00D:
         return "special"[:]
-    return "plain"
+    code = str(code)
+    return "plain" * len(code)
 """
 MORE_TESTS = """
 def test_the_rest():
@@ -71,7 +74,7 @@ def test_a_module_lands_in_parts_and_a_person_approves_the_rest(shop, direct):
         return project.git("show", "ouroboros/live:lib.py")
 
     first = do("run", "--only", "lib.py")
-    assert [story["hypothesis"] for story in first["rewrites"]] == ["Simplify can_ship, fee"]
+    assert len(first["rewrites"]) == 1 and '"plain" * len(code)' in live()
     assert SHIP in live() and FEE in live() and 'text = "special"' in live()
     held = open_ledger(project.path).all(ContestHeld)
     assert [str(each.contest.unit) for each in held] == ["lib.py", "lib.py"]

@@ -10,7 +10,8 @@ from forge.parts.assembly import Outdated, applied
 from forge.parts.changes import changes_between
 from forge.parts.split import split
 from forge.parts.unions import best_union, edits_of
-from ouroboros.records import Unit
+from forge.parts.unreached import trimmed
+from ouroboros.records import Finding, Unit
 
 BEFORE = '''#!/usr/bin/env python
 """Orders."""
@@ -231,3 +232,37 @@ def test_a_shared_helper_is_kept_only_if_its_users_pay_for_it(users, kept):
     before = "".join(function(name, 3) for name in users)
     after = function("_say", 3) + "".join(f"def {name}():\n    _say()\n" for name in users)
     assert len(best_union([*parts_of(before, after).values()])) == kept
+
+
+GUARDED = """\
+def f(n):
+    if n is not None:
+        # It cannot be, they say.
+        if n != n:
+            raise ValueError(n)
+        m = n + 1
+    total = 0
+    total += m
+    return total
+"""
+SUMMED = GUARDED.replace("    total = 0\n    total += m\n    return total", "    return m")
+
+
+@pytest.mark.parametrize(
+    ("after", "line"),
+    [
+        (
+            "def f(n):\n    if n is not None:\n        m = n + 1\n    return m\n",
+            "incumbent line 5: raise ValueError(n)",
+        ),
+        (
+            "def _check(n):\n    assert n == n\ndef _next(n):\n    _check(n)\n    return n + 1\n"
+            "def f(n):\n    if n is not None:\n        m = _next(n)\n    return m\n",
+            "challenger line 2: n == n (never false)",
+        ),
+    ],
+)
+def test_what_nothing_reached_is_put_back_and_the_rest_of_the_function_is_kept(after, line):
+    parts = [*parts_of(GUARDED, after).values()]
+    finding = Finding(name="m.f", path="m.py", verdict="unproven", reason="", unexercised=[line])
+    assert made(GUARDED, *trimmed(parts, parts, [finding], lambda _: GUARDED.encode())) == SUMMED
