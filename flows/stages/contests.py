@@ -4,6 +4,7 @@ import logging
 from functools import partial
 
 import forge
+from flows.skeptics import Skeptics
 from flows.stages import worker
 from flows.stages.standing import Standing
 from flows.stages.state import Cycle, Incumbent
@@ -17,6 +18,7 @@ from ouroboros.ledger.entries import (
     Judged,
     Proposed,
 )
+from ouroboros.ledger.learning import Benched
 from ouroboros.ledger.parts import Offered, lacks_only_reach
 from ouroboros.records import Judgement, Unit, Verdict
 
@@ -73,10 +75,16 @@ def judge(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> None:
 
 def verdict(cycle: Cycle, incumbent: Incumbent, candidate: Candidate) -> Judgement:
     cycle.stop.check()
-    work = partial(worker.verdict, candidate=candidate)
-    if cycle.cluster:
-        return cycle.cluster.do(work, Judgement)
-    return work(cycle.target, incumbent, cycle.deadline)
+    target, ledger = cycle.target, cycle.ledger
+    skeptics = Skeptics(target, incumbent.version, cycle.deadline)
+    if cycle.cluster and not skeptics.askers:  # they are asked from here, where the keys are
+        return cycle.cluster.do(partial(worker.verdict, candidate=candidate), Judgement)
+    if skeptics.askers:
+        skeptics.spent_today = spent_today(ledger)
+    judgement = worker.verdict(target, incumbent, cycle.deadline, candidate, skeptics.askers)
+    for name, spent in skeptics.spent.items():
+        ledger.append(Benched(agent=name, unit=candidate.unit, spent=spent))
+    return judgement
 
 
 def proposed(cycle: Cycle, incumbent: Incumbent, candidate: Candidate) -> Proposed:
