@@ -5,6 +5,7 @@ so a wrong or missing draft can cost a proof, and never make one.
 """
 
 import ast
+import contextlib
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
@@ -12,12 +13,15 @@ from dataclasses import dataclass
 
 import crucible
 from crucible.proof import prove
+from crucible.proof.trees import same
 from ouroboros import source
 from ouroboros.contest import Candidate
 from ouroboros.reasons import Reason
 from ouroboros.records import Baseline, Finding, Judgement, Proof, Unit, Verdict, Version
 from ouroboros.target import Target
 
+UNUSABLE = (source.Unreadable, KeyError, UnicodeError)
+"""What a draft can cause that does not fit the file."""
 NOT_PROVED = "No test enters it, and the rewrite could not be proved."
 
 
@@ -29,13 +33,10 @@ class Climb:
 
     @classmethod
     def of(cls, old: bytes, new: bytes, qualname: str, drafts: Sequence[str]) -> "Climb":
-        function = source.functions(source.parse(old))[qualname]
-        lines = source.lines_of(source.decode(old))
-        above, below = lines[: function.first_line - 1], lines[function.last_line :]
-        texts = ("".join((*above, draft, *below)) for draft in drafts)
-        climb = cls(qualname, (old, *(text.encode(source.encoding_of(old)) for text in texts), new))
         direct = cls(qualname, (old, new))
-        return direct if not drafts or direct.proof else climb
+        if not drafts or direct.proof:
+            return direct
+        return cls(qualname, (old, *_drafted(old, qualname, drafts), new))
 
     @functools.cached_property
     def trees(self) -> list[ast.Module]:
@@ -62,6 +63,14 @@ class Climb:
             for side, known in (("incumbent", headers[0]), ("challenger", headers[-1])):
                 changed = () if proof else sorted((before.keys() ^ after.keys()) & known.keys())
                 yield from (f"{side} line {known[header]}: {header}" for header in changed)
+
+
+def _drafted(file: bytes, qualname: str, drafts: Sequence[str]) -> list[bytes]:
+    """The file with each draft in the function's place."""
+    function = source.functions(source.parse(file))[qualname]
+    lines = source.lines_of(source.decode(file))
+    above, below = lines[: function.first_line - 1], lines[function.last_line :]
+    return ["".join((*above, draft, *below)).encode(source.encoding_of(file)) for draft in drafts]
 
 
 def weakest(proofs: Sequence[Proof | None]) -> Proof | None:
@@ -105,6 +114,46 @@ def judge_candidate(
     return _with_untested_marked(checked, target, incumbent, baseline)
 
 
+def proofs_again(
+    target: Target, old: Version, new: Version, candidates: Sequence[Candidate]
+) -> dict[tuple[str, str], Proof]:
+    """For `judge`, when live rewrites are judged again, perhaps many at once and on a new base.
+
+    Each function is proved as if it alone had changed. Otherwise a proved rewrite would be lost
+    because a function that it calls has a searched one.
+    """
+    proofs = {}
+    for unit in dict.fromkeys(each.unit for each in candidates if each.unit.qualname):
+        before, after = (target.clone.read(version, unit.path) for version in (old, new))
+        climbs = [each.drafts.get(unit.qualname, ()) for each in candidates if each.unit == unit]
+        if before and after and before != after:
+            with contextlib.suppress(*UNUSABLE):
+                if proof := _proof_alone(before, after, unit.qualname, climbs):
+                    proofs[unit.path, unit.qualname] = proof
+    return proofs
+
+
+def _proof_alone(
+    old: bytes, new: bytes, qualname: str, climbs: Sequence[Sequence[str]]
+) -> Proof | None:
+    """The change may be all of the function's climbs, in their order, or one of them."""
+    olds, goal = source.functions(source.parse(old)), source.parse(new)
+    if same(olds[qualname].node, source.functions(goal)[qualname].node):
+        return None
+    for chosen in (climbs, *([each] for each in climbs if len(climbs) > 1)):
+        proofs, reached = [], old
+        for drafts in filter(None, chosen):
+            last = _drafted(reached, qualname, drafts[-1:])[0]
+            proofs.append(Climb.of(reached, last, qualname, drafts[:-1]).proof)
+            reached = last
+        tree = source.parse(reached)
+        now = source.functions(tree)
+        untouched = [n for n in olds.keys() & now.keys() if same(olds[n].node, now[n].node)]
+        if all(proofs) and (proof := prove(tree, goal, qualname, apart=untouched)):
+            return weakest([*proofs, proof])
+    return None
+
+
 def _climb(target: Target, incumbent: Version, candidate: Candidate) -> Climb | None:
     path, qualname = candidate.unit.path, candidate.unit.qualname
     old, new = target.clone.read(incumbent, path), candidate.edits.get(path)
@@ -113,7 +162,7 @@ def _climb(target: Target, incumbent: Version, candidate: Candidate) -> Climb | 
     try:
         climb = Climb.of(old, new, qualname, candidate.drafts[qualname])
         return climb if climb.trees else None
-    except (source.Unreadable, KeyError, UnicodeError):
+    except UNUSABLE:
         return None
 
 

@@ -2,6 +2,7 @@
 
 import ast
 import logging
+from collections.abc import Collection
 
 from crucible.proof.limits import Budget, Refused
 from crucible.proof.lockstep import require_alike
@@ -37,10 +38,15 @@ REBINDERS = frozenset({"globals", "__globals__", "modules", "builtins", "__built
 """Likewise where it shows a way to bind globals again, which tier 1 assumes that nothing does."""
 
 
-def prove(old: ast.Module, new: ast.Module, qualname: str) -> Proof | None:
-    """None means "search it", and never "it differs"."""
+def prove(
+    old: ast.Module, new: ast.Module, qualname: str, apart: Collection[str] = ()
+) -> Proof | None:
+    """None means "search it", and never "it differs".
+
+    `apart` names other functions whose changes get a verdict of their own.
+    """
     try:
-        return attempt(old, new, qualname)
+        return attempt(old, new, qualname, apart)
     except Refused as refusal:
         log.debug("%s is not proved: %s", qualname, refusal)
     except Exception:  # such as code that is nested too deeply
@@ -48,7 +54,7 @@ def prove(old: ast.Module, new: ast.Module, qualname: str) -> Proof | None:
     return None
 
 
-def attempt(old: ast.Module, new: ast.Module, qualname: str) -> Proof:
+def attempt(old: ast.Module, new: ast.Module, qualname: str, apart: Collection[str] = ()) -> Proof:
     """Raises `Refused`, with the reason."""
     modules = Module(old), Module(new)
     outlines = Outline(*modules), Outline(*reversed(modules))
@@ -68,7 +74,7 @@ def attempt(old: ast.Module, new: ast.Module, qualname: str) -> Proof:
     if readers := words & FRAME_READERS:
         raise Refused(f"it may lead to {min(readers)}")
     count_frames = "stacklevel" in words
-    needed = sorted(changed & reached)
+    needed = sorted(name for name in changed & reached if name == qualname or name not in apart)
     for name in needed:
         if count_frames or name != qualname:
             require(name, 1, count_frames)

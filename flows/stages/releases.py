@@ -1,12 +1,14 @@
 """The tasks that move live, and that bring its rewrites to people."""
 
 import functools
+from typing import Any
 
 import crucible
+from crucible.steps import proofs_again
 from flows.engine import runs
 from flows.stages import steps
 from flows.stages.state import Cycle, Incumbent
-from handoff import Handoff, Unproven
+from handoff import Handoff, Unproven, verified
 from ouroboros.ledger.baselines import baseline_of
 from ouroboros.ledger.entries import Status
 from ouroboros.records import Judgement, Parity, Version
@@ -70,9 +72,17 @@ def _judge_carried(
 ) -> Judgement:
     """With no deadline: a short budget must not cost the rewrites that are already live."""
     baseline = baseline_of(cycle.target, cycle.ledger, base)
-    return crucible.judge(cycle.target, base, carried, baseline, tests=tests)
+    return _judge_live(cycle, base, carried, baseline, tests=tests)
+
+
+def _judge_live(cycle: Cycle, old: Version, new: Version, *more: Any, **options: Any) -> Judgement:
+    """Some live rewrites can be proved only through the steps of their climbs."""
+    ids = cycle.handoff.release.ids if cycle.handoff.release else ()
+    candidates = [verified(cycle.ledger, rewrite)[0].candidate for rewrite in ids]
+    proofs = proofs_again(cycle.target, old, new, candidates)
+    return crucible.judge(cycle.target, old, new, *more, proofs=proofs, **options)
 
 
 def _judge_again(cycle: Cycle) -> str | None:
-    judge = functools.partial(crucible.judge, cycle.target, deadline=cycle.deadline)
+    judge = functools.partial(_judge_live, cycle, deadline=cycle.deadline)
     return cycle.handoff.judge_again(judge, lambda: cycle.seconds_left > 0)

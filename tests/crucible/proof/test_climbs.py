@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 
-from crucible.steps import Climb, judge_candidate
+from crucible.steps import Climb, judge_candidate, proofs_again
 from ouroboros import wording
 from ouroboros.contest import Candidate
 from ouroboros.records import Size, Unit, Verdict
@@ -50,21 +50,32 @@ def test_drafts_cannot_make_a_proof():
     assert not Climb.of(OLD.encode(), WRONG.encode(), "price", [OLD, MERGED]).proof
 
 
+def candidate_of(*drafts):
+    return Candidate(
+        id="1",
+        unit=Unit(path="subject.py", qualname="price"),
+        agent="rules",
+        hypothesis="Simplify",
+        edits={"subject.py": drafts[-1].encode()},
+        drafts={"price": drafts},
+        diff="",
+        gain=Size(),
+    )
+
+
+@pytest.mark.parametrize(("carried", "is_proved"), [(MERGED, True), (WRONG, False)])
+def test_a_live_rewrite_is_proved_again_beside_a_searched_one(make_project, carried, is_proved):
+    target, base = make_project({"subject.py": OLD + "def apply(): return 1 + 1\n"}).open()
+    live = base.plus({"subject.py": (carried + "def apply(): return 2\n").encode()})
+    assert bool(proofs_again(target, base, live, [candidate_of(MERGED)])) == is_proved
+
+
 @pytest.fixture
 def judged(make_project):
     def run(tests, *drafts, **settings):
         project = make_project({"subject.py": OLD, "test_subject.py": textwrap.dedent(tests)})
         target, incumbent = project.open(crucible={"executions": 600}, **settings)
-        candidate = Candidate(
-            id="1",
-            unit=Unit(path="subject.py", qualname="price"),
-            agent="rules",
-            hypothesis="Simplify",
-            edits={"subject.py": drafts[-1].encode()},
-            drafts={"price": drafts},
-            diff="",
-            gain=Size(),
-        )
+        candidate = candidate_of(*drafts)
         return judge_candidate(target, incumbent, candidate, measure_baseline(target, incumbent))
 
     return run

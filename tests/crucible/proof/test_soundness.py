@@ -6,8 +6,8 @@ import random
 import warnings
 
 import pytest
-
 from crucible.checks.mutants import mutated_statements
+
 from crucible.proof import lockstep, meetings, program, prove, state, unreachable
 from crucible.proof.limits import Budget, Refused
 from crucible.proof.prover import attempt
