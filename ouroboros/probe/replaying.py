@@ -27,6 +27,8 @@ from .standins import CALLS, Raises, attempt, drive
 from .state import State
 
 MAX_NODES, LARGE_NODES = 30_000, 1000
+# A fork's first call may import modules and build tables, which later calls find ready.
+SECONDS_TO_WARM_UP, SECONDS_TO_LOOK = 1.0, 3.0
 MEMORY_HEADROOM_BYTES = 1 << 30
 FILES = (io.TextIOWrapper, io.BufferedReader, io.BufferedWriter, io.BufferedRandom)
 # Some levels down, so that `..` is as empty in one version as in the other.
@@ -43,6 +45,7 @@ class Replayer:
         self.lazy: list[str] = []
         self._resting: dict[str, str] = {}
         self._processes: dict[str, dict[str, Any]] = {}
+        self._before: dict[str, Any] = {}
         self._has_handles = False
         """Whether inputs may hold opaque objects, which must be told from those that calls make."""
         self._scope = {**vars(standins), **vars(surroundings), "__name__": "script"}
@@ -57,15 +60,18 @@ class Replayer:
         _limit_memory()
         freezing.freeze()
         self._catch_logs()
+        self._excuse_imports()
         signal.signal(signal.SIGPROF, _overrun)
         self.guard = Guard(FOLDER)
 
     def run(self, script: Script, steps: int, seconds: float, whole: bool = False) -> Replayed:
-        had_handles, modules = self._has_handles, len(sys.modules)
+        had_handles, seconds = (
+            self._has_handles,
+            seconds + SECONDS_TO_WARM_UP * (not self._processes),
+        )
         reply = self._run(script, steps, seconds, whole)
-        # What a module does when it is first imported is not the doing of the call.
-        if self._has_handles != had_handles or (self.spoiled and len(sys.modules) > modules):
-            reply, self.spoiled = self._run(script, steps, seconds, whole), True
+        if self._has_handles != had_handles and not self.spoiled:
+            reply = self._run(script, steps, seconds, whole)
         return reply
 
     def _run(self, script: Script, steps: int, seconds: float, whole: bool) -> Replayed:
@@ -102,7 +108,7 @@ class Replayer:
         stack.enter_context(redirect_stderr(err))
         warnings.simplefilter("always")
         process: dict[str, Any] = {}
-        before = self._process_before(script)
+        before = self._before = self._process_before(script)
         stack.callback(self._look_back, before, process)
         if isinstance(made := attempt(exec, compiled(script["setup"], "exec"), scope), Raises):
             error = type(made.error).__name__
@@ -149,6 +155,8 @@ class Replayer:
         }
         self._has_handles |= bool(encode.opaque)
         reply = {**reply, **observing.losses(encode, handles, called, MARKS.handles_used > used)}
+        # Putting variables back must not be cut off halfway by a limit that is meant for the call.
+        signal.setitimer(signal.ITIMER_PROF, SECONDS_TO_LOOK)
         variables = self._variables()
         text = observing.as_text({**seen, **variables})
         text = observing.without_file_numbers(text, paths, self._began) if paths else text
@@ -163,7 +171,7 @@ class Replayer:
     def _process_before(self, script: Script) -> dict[str, Any]:
         """Taken once for each setting, as a script that changes it is the last in its fork."""
         setting = repr((script["seed"], script["environ"], script["surroundings"]))
-        if self.spoiled or setting not in self._processes:
+        if setting not in self._processes:
             self._processes[setting] = surroundings.process_state()
         return dict(self._processes[setting])
 
@@ -210,6 +218,25 @@ class Replayer:
         if before is not None or not key.startswith("_"):
             return False
         return isinstance(attempt(Encoder({}, LARGE_NODES), value), Raises)
+
+    def _excuse_imports(self) -> None:
+        """What a module does to the process as it is first imported is not the call's doing."""
+        machinery = vars(sys.modules["_frozen_importlib"])
+        find_and_load = machinery["_find_and_load"]
+
+        def load(name: str, importer: Any) -> Any:
+            if name in sys.modules:
+                return find_and_load(name, importer)
+            machinery["_find_and_load"], start = find_and_load, surroundings.process_state()
+            try:
+                return find_and_load(name, importer)
+            finally:
+                machinery["_find_and_load"], now = load, surroundings.process_state()
+                if self._before and (changed := surroundings.changed_since(start)):
+                    self._before.update((key, now[key]) for key in changed)
+                    self._processes.clear()
+
+        machinery["_find_and_load"] = load
 
     def _catch_logs(self) -> None:
         def note(logger: logging.Logger, record: logging.LogRecord) -> None:
