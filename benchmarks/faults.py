@@ -1,6 +1,6 @@
 """Kill real cycles at seeded moments, stop one in each stage, and look at what is left.
 
-    python benchmarks/faults.py [--kills 50] [--seed 0] [--aimed]
+    python benchmarks/faults.py [--kills 50] [--seed 0] [--aimed] [--no-stops]
 
 In each round a person commits a new module to a tiny project and deletes an old one, so a cycle
 has to advance the base, carry a rewrite, drop another, and find, judge and promote a third. It is
@@ -317,15 +317,16 @@ def aim(trial: Trial) -> None:
             trial.next_round()
 
 
-def run(trial: Trial, kills: int, chance: random.Random, aimed: bool) -> None:
+def run(trial: Trial, kills: int, chance: random.Random, aimed: bool, stops: bool) -> None:
     trial.next_round()
     trial.check_round(trial.start().wait())
-    trial.next_round()
-    print("| stop in | step | children | ended after | acknowledged after | exit after |")
-    print("| --- " * 6 + "|")
-    for stage, step in STAGES.items():
-        trial.stop(stage, step)
-    trial.check_round(trial.start().wait())
+    if stops:
+        trial.next_round()
+        print("| stop in | step | children | ended after | acknowledged after | exit after |")
+        print("| --- " * 6 + "|")
+        for stage, step in STAGES.items():
+            trial.stop(stage, step)
+        trial.check_round(trial.start().wait())
     if aimed:
         aim(trial)
     hits = Counter[str]()
@@ -348,6 +349,7 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--aimed", action="store_true")
+    parser.add_argument("--stops", action=argparse.BooleanOptionalAction, default=True)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder).resolve()
@@ -358,7 +360,13 @@ def main() -> None:
         with server_for_cycle() as server:
             server.wait_until_ready()
             trial = Trial(root, server)
-            run(trial, arguments.kills, random.Random(arguments.seed), arguments.aimed)
+            run(
+                trial,
+                arguments.kills,
+                random.Random(arguments.seed),
+                arguments.aimed,
+                arguments.stops,
+            )
     sys.exit(bool(trial.faults))
 
 
