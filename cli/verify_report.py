@@ -114,7 +114,9 @@ def _were(functions: int) -> str:
 
 def _compared(done: Verification) -> str:
     change, tests = done.change, done.judgement.tests
-    text = f"Compared {change.candidate} with {change.base} ({change.incumbent.base[:10]})."
+    commit = change.incumbent.base
+    base = commit[:10] if commit.startswith(change.base) else f"{change.base} ({commit[:10]})"
+    text = f"Compared {change.candidate} with {base}."
     passed = f" {count(tests.passed, 'test')} passed on both." if tests and tests.holds else ""
     return text + passed
 
@@ -182,7 +184,8 @@ def _about_the_whole(done: Verification, written: Sequence[str]) -> Iterator[Sec
     if tests := done.judgement.tests:
         yield from _tests("Tests that no longer pass", tests.regressions)
         yield from _tests("Tests set aside", tests.set_aside)
-    if discarded := done.judgement.discarded:
+    discarded = done.judgement.discarded
+    if discarded and done.judgement.verdict in (Verdict.PRESERVED, Verdict.UNPROVEN):
         lines = (f"{number:,}: {cause}" for cause, number in discarded.items())
         yield "Calls that were not compared", "text", "\n".join(lines)
     if offered := done.judgement.offered:

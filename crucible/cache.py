@@ -25,6 +25,7 @@ from ouroboros.dependencies import ANYTHING, Dependencies, names_in, node_of
 from ouroboros.reasons import Reason
 from ouroboros.records import Baseline, Finding, Judgement, Record, Unit, Verdict, Version
 from ouroboros.target import Target, sandbox
+from ouroboros.target.layout import Layout
 
 R = TypeVar("R", bound=Record)
 BASES_KEPT = 20
@@ -33,6 +34,7 @@ RUNS_KEPT = 8  # enough to undo a few edits
 REUSABLE = {
     *(Reason.AGREED, Reason.PROVED, Reason.UNCALLED, Reason.UNCOMPARED, Reason.UNREACHED),
     *(Reason.SWAP_UNSEARCHED, Reason.NO_MUTANTS, Reason.MUTANTS_SURVIVE),
+    *(Reason.NO_EFFECT, Reason.SWAP_DIFFERS, Reason.EFFECT_UNSEEN, Reason.UNTIMED),
 }
 CIRCUMSTANTIAL = {Reason.OUT_OF_TIME, Reason.HOST_LOST, Reason.SLOWER, Reason.NOT_RUN}
 NEW_LINE = re.compile(r"(?<=^challenger line )\d+")
@@ -40,8 +42,6 @@ NEW_LINE = re.compile(r"(?<=^challenger line )\d+")
 
 class Body(Record):
     digest: str
-    name: str
-    """As in a finding."""
     line: int
     length: int
     uses: tuple[str, ...]
@@ -117,7 +117,7 @@ class Cache:
         if self.target.settings.public is not None:
             covering = {}  # any function may then be a helper, which this takes them all for
         for run in runs:
-            found = _Reuse(run, now, graph, covering).findings() | found
+            found = _Reuse(run, now, graph, covering).findings(self.target.layout) | found
         return [*found.values()]
 
     def edit(self, challenger: Version) -> Edit:
@@ -134,11 +134,9 @@ class Cache:
                 frame.append((path, content))
                 continue
             frame += [(path, new_frame)] * (before is None or new_frame != old_frame)
-            module = self.target.layout.module_name(path)
             for qualname, body in new.items():
                 if qualname not in old or old[qualname].digest != body.digest:
-                    unit = Unit(path=path, qualname=qualname)
-                    bodies[str(unit)] = body.but(name=f"{module}.{qualname}")
+                    bodies[str(Unit(path=path, qualname=qualname))] = body
         return Edit(frame=_digest(*frame), bodies=bodies)
 
     def _modules(self, challenger: Version) -> Iterator[ast.Module]:
@@ -170,27 +168,37 @@ class _Reuse:
         self.edited = {unit for unit, _ in then.items() ^ digests.items()}
         self.unnamed, self.at_import = graph.run_unnamed(), graph.at_import()
 
-    def findings(self) -> dict[str, Finding]:
-        earlier = [(f.path, f.name) for f in self.run.judgement.functions]
-        by_name = dict(zip(earlier, self.run.judgement.functions, strict=True))
+    def findings(self, layout: Layout) -> dict[str, Finding]:
+        """Also on functions that were removed, or that changed only through what they use."""
+        earlier = {
+            str(Unit(path=each.path, qualname=each.name.removeprefix(module))): each
+            for each in self.run.judgement.functions
+            if layout.is_source(each.path)
+            and each.name.startswith(module := f"{layout.module_name(each.path)}.")
+        }
         held = {
-            unit: finding
-            for unit, body in self.now.bodies.items()
-            if earlier.count(key := (Unit.parse(unit).path, body.name)) == 1
-            and (finding := by_name[key]).code in REUSABLE
+            unit: moved
+            for unit, finding in earlier.items()
+            if finding.code in REUSABLE
             and not any(self._may_affect(edited, unit) for edited in self.edited)
-            and not (finding.unexercised and body.length != self.run.edit.bodies[unit].length)
+            and (moved := self._moved(unit, finding))
         }
         # A helper is judged with its callers, so they are known together or not at all.
-        helpers = [unit for unit in self.now.bodies if self._is_helper(unit)]
-        groups = [{helper, *self._changed_callers(helper)} for helper in helpers]
+        changed = {*earlier, *self.now.bodies}
+        judges = (self._judges(unit) for unit in changed if self._is_helper(unit))
+        groups = [{unit for unit in changed if node_of(_qualname(unit)) in each} for each in judges]
         while lost := {unit for g in groups if not g <= held.keys() for unit in g} & held.keys():
             held = {unit: finding for unit, finding in held.items() if unit not in lost}
-        return {unit: self._moved(unit, finding) for unit, finding in held.items()}
+        return held
 
-    def _moved(self, unit: str, finding: Finding) -> Finding:
-        """With the numbers that its lines have now."""
-        shift = self.now.bodies[unit].line - self.run.edit.bodies[unit].line
+    def _moved(self, unit: str, finding: Finding) -> Finding | None:
+        """With the numbers that its lines have now, if those can be told."""
+        if not finding.unexercised:
+            return finding
+        then, now = self.run.edit.bodies.get(unit), self.now.bodies.get(unit)
+        if not then or not now or then.length != now.length:
+            return None
+        shift = now.line - then.line
         lines = (
             NEW_LINE.sub(lambda n: str(int(n[0]) + shift), each) for each in finding.unexercised
         )
@@ -215,10 +223,6 @@ class _Reuse:
             waiting += filter(source.is_private, callers)
         return found
 
-    def _changed_callers(self, helper: str) -> set[str]:
-        judges = self._judges(helper)
-        return {unit for unit in self.now.bodies if node_of(_qualname(unit)) in judges}
-
     def _is_helper(self, unit: str) -> bool:
         return unit not in self.covering or any(map(source.is_private, _qualname(unit).split(".")))
 
@@ -233,7 +237,7 @@ def _split(content: bytes, old: Collection[str] | None = None) -> tuple[dict[str
         node, uses = function.node, tuple(sorted(names_in(function.node)))
         digest = _digest(ast.dump(node))
         line, length = function.first_line, function.last_line - function.first_line
-        bodies[qualname] = Body(digest=digest, name=qualname, line=line, length=length, uses=uses)
+        bodies[qualname] = Body(digest=digest, line=line, length=length, uses=uses)
         node.body = []
         runs_code = node.decorator_list or any(isinstance(n, ast.Call) for n in ast.walk(node))
         if old is not None and qualname not in old and "#" not in qualname and not runs_code:

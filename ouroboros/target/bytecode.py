@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from ouroboros.home import home
@@ -32,6 +33,25 @@ def adopt(entry: Path) -> None:
                 _link(Path(folder), [name for name in names if ".opt-" not in name])
         cached(entry).mkdir(parents=True, exist_ok=True)
         (cached(entry) / ADOPTED).touch()
+
+
+@contextlib.contextmanager
+def shared(original: Path, copy: Path) -> Iterator[None]:
+    """Let a short-lived copy of a folder use the bytecode that earlier copies of it left."""
+    kept, ours = cached(original), cached(copy)
+    with contextlib.suppress(OSError):
+        ours.mkdir(parents=True, exist_ok=True)
+        for file in kept.rglob("*.pyc"):
+            (link := ours / file.relative_to(kept)).parent.mkdir(exist_ok=True)
+            link.symlink_to(file)
+    yield
+    with contextlib.suppress(OSError):
+        # Python corrects the file name in the bytecode that it loads, and pytest does not.
+        for file in (
+            f for f in ours.rglob("*.pyc") if not f.is_symlink() and "-pytest-" not in f.name
+        ):
+            (place := kept / file.relative_to(ours)).parent.mkdir(parents=True, exist_ok=True)
+            file.replace(place)
 
 
 def _link(own: Path, names: list[str]) -> None:

@@ -109,10 +109,12 @@ class Target:
             else:
                 self.fill(version, copy.checkout)
             ignore = shutil.ignore_patterns("__pycache__")
-            shutil.copytree(Path(probe.__file__).parent, scratch / "lib" / PROBE, ignore=ignore)
+            probes = Path(probe.__file__).parent, scratch / "lib" / PROBE
+            shutil.copytree(*probes, ignore=ignore)
             for name in ("home", "tmp"):
                 (scratch / name).mkdir()
-            yield copy
+            with bytecode.shared(*probes):
+                yield copy
 
 
 @dataclass(frozen=True)
