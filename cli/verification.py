@@ -1,14 +1,23 @@
 """What `verify` does around the Crucible: the change, the cache, the budget and acceptances."""
 
 import contextlib
+import functools
 import logging
+import re
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from crucible import judge
-from crucible.accepted import Accepted, Differences, only_accepts, states_of, without
+from crucible.accepted import (
+    SETTINGS_FILES,
+    Accepted,
+    Differences,
+    only_accepts,
+    states_of,
+    without,
+)
 from crucible.cache import Cache
 from flows.skeptics import Skeptics
 from ouroboros.errors import CannotRun
@@ -27,6 +36,7 @@ log = logging.getLogger(__name__)
 # The Crucible ends by itself at the deadline, and needs a moment to write down what it knows.
 GRACE_S = 5
 MOST_NAMED_FILES = 3
+IMPORT = re.compile(rb"(?m)^\s*(?:from|import)\s+(\w+)")
 
 
 @dataclass(frozen=True)
@@ -104,23 +114,32 @@ def _verify(
 
 def _own_part(target: Target, change: Change) -> tuple[Version, tuple[str, ...]]:
     """Without edits to acceptances, or to files elsewhere that the project cannot import."""
-    whole, roots = change.challenger, target.environment.editable_roots
-    imported = [root for root in roots if is_outside(f"{root}/")]
-    foreign = [
-        path
-        for path in whole.edits
-        if is_outside(path) and not any(is_under(path, root) for root in imported)
-    ]
+    whole, read = change.challenger, functools.partial(target.clone.read, change.incumbent)
+    foreign = _foreign(target, whole)
+    own = {path: new for path, new in whole.edits.items() if path not in foreign}
     edits = {
         path: new
-        for path, new in whole.edits.items()
-        if path not in foreign
-        and not only_accepts(path, target.clone.read(change.incumbent, path), new)
+        for path, new in own.items()
+        if not (path in SETTINGS_FILES and only_accepts(path, read(path), new))
     }
     modes = {path: mode for path, mode in whole.modes.items() if path in edits}
     named = ", ".join(foreign[:MOST_NAMED_FILES]) + ", ..." * (len(foreign) > MOST_NAMED_FILES)
     note = f"Not judged, as they lie outside the project: {count(len(foreign), 'file')} ({named})."
     return whole.but(edits=edits, modes=modes), (*change.notes, *[note] * bool(foreign))
+
+
+def _foreign(target: Target, version: Version) -> list[str]:
+    """The changed files outside the project that are neither installed nor imported by name."""
+    roots = [root for root in target.environment.editable_roots if is_outside(f"{root}/")]
+    outside = filter(is_outside, version.edits)
+    foreign = [path for path in outside if not any(is_under(path, root) for root in roots)]
+    if not any(path.endswith(".py") for path in foreign):
+        return foreign
+    code = [path for path in target.clone.paths(version) if path.endswith(".py")]
+    texts = target.clone.read_many(version, code).values()
+    imported = {name.decode() for text in texts for name in IMPORT.findall(text)}
+    imported -= {target.layout.module_name(path).partition(".")[0] for path in code}
+    return [p for p in foreign if not (p.endswith(".py") and imported & {*p[:-3].split("/")})]
 
 
 def _judge(

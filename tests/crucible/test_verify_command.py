@@ -7,6 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from cli.verification import _foreign
+from ouroboros.target.worktree import uncommitted
+from tests.conftest import Project
+
 ROOT = Path(__file__).parents[2]
 BEFORE = "def f(n):\n    return '<b>' if n >= 3 else ''\n"
 AFTER = BEFORE.replace(">=", ">")
@@ -102,3 +106,12 @@ def test_the_action_and_its_example_pass_actionlint(make_project):
     files = {"action.yml": (ROOT / "action.yml").read_bytes(), ".github/workflows/a.yml": workflow}
     project = make_project({**files, ".github/workflows/b.yml": local})
     subprocess.run(["actionlint"], cwd=project.path, check=True)
+
+
+def test_outside_a_subfolder_only_what_it_imports_is_part_of_the_change(make_project, python):
+    files = {"api/app.py": "import shared", "api/test_app.py": "", "api/setup.cfg": ""}
+    whole = make_project({**files, "libs/shared/a.py": "", "other/app.py": "", "web/a.js": ""})
+    whole.write(dict.fromkeys(("libs/shared/a.py", "other/app.py", "web/a.js"), "x = 1"))
+    target, base = Project(whole.path / "api", python).open()
+    changed = uncommitted(target.clone, base.base)
+    assert _foreign(target, changed) == ["../other/app.py", "../web/a.js"]
