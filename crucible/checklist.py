@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from crucible.change.obligations import Change, Kind
 from crucible.change.reach import Changed, reach_of
 from crucible.checks import coverage, declarations, known, mutation
+from crucible.checks.boundary import check_boundary
 from crucible.checks.contract import check_contract
 from crucible.checks.files import check_files
 from crucible.checks.imports import check_imports
@@ -116,6 +117,7 @@ class Checklist:
         reach = reach_of(change.old, changed, change.reach.names)
         tests = covering(self.baseline, reach)
         self.evidence = observe(pair, change, reach, (surfaces.old, surfaces.new), tests)
+        self.evidence.shadow.ends_at_a_difference = not self.options.thorough
         self.evidence.proofs = proofs_of(change, self.options.proofs)
         return self.evidence
 
@@ -128,6 +130,7 @@ class Checklist:
             evidence.search.run(unproved, executions, evidence.exercised())
         elif self.pair.replayers_started:
             evidence.search.glance()
+        evidence.explore_boundary()
         for ask in self.options.skeptics:
             if open_ := [each for each in unproved if each not in evidence.shadow.settled]:
                 self._say("Asking a skeptic for calls")
@@ -144,7 +147,8 @@ class Checklist:
                 name = family[0].definition.name
                 self._say(f"Measuring the evidence on {name} ({number} of {len(families)})")
                 self.results += [*check.check(family), *check_speed(evidence, family)]
-            self.done += family
+            if family[0] not in evidence.shadow.settled:
+                self.done += family
         keep_inputs(evidence)
         for changed, mutants in evidence.mutants.items() if options.characterise else ():
             name = changed.definition.name
@@ -153,6 +157,7 @@ class Checklist:
 
     def _conclusions(self, evidence: Evidence, has_hosts: bool) -> Iterator[Result]:
         yield from check_shadow(evidence, self.done, has_hosts)
+        yield from check_boundary(evidence, self.done)
         yield from check_swaps(evidence, self.done)
         yield from coverage.check_coverage(evidence, self.done)
 

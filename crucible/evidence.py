@@ -1,16 +1,19 @@
 """Gathering the evidence on a change whose tests pass: in the tests, and in replays."""
 
+import ast
 import logging
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from crucible.boundary.experiments import Experiments
+from crucible.boundary.exploration import Boundary
 from crucible.change.code import Definition
 from crucible.change.obligations import Change, Kind, Obligation
 from crucible.change.reach import Changed, Reach
 from crucible.inputs import seeds
 from crucible.inputs.offered import read_offer
-from crucible.replay.inplace import InPlace, Observed, Observer
+from crucible.replay.inplace import UNFINISHED, InPlace, Observed, Observer
 from crucible.replay.mutation import Mutant
 from crucible.replay.pair import Pair
 from crucible.replay.search import Search, variation_for
@@ -32,6 +35,7 @@ class Evidence:
     shadow: Shadow
     in_place: InPlace
     search: Search
+    boundary: Boundary
     subjects: Sequence[tuple[Definition, Definition]]
     """The functions whose calls are compared in the tests, in each version."""
     proofs: Mapping[Changed, Proof] = field(default_factory=dict)
@@ -51,7 +55,8 @@ class Evidence:
         return [(each, changed) for each, changed in owned if changed and changed in among]
 
     def observed(self) -> list[Observed]:
-        return [call for call in self.in_place.calls if call.subject not in self.shadow.repurposed]
+        calls = (*self.boundary.calls, *self.in_place.calls)
+        return [call for call in calls if call.subject not in self.shadow.repurposed]
 
     def compared(self) -> list[frozenset[int]]:
         """The marks of each call on which both versions agreed."""
@@ -63,7 +68,29 @@ class Evidence:
 
     def searched(self) -> frozenset[int]:
         """The marks that varied calls reached, and on which both versions agreed."""
+        return self.replayed() | self.boundary.searched()
+
+    def replayed(self) -> frozenset[int]:
+        """Those of them that the far wider search in replays reached."""
         return frozenset().union(*{t.marks for t in self.shadow.agreed() if t.case.varied})
+
+    def explore_boundary(self) -> None:
+        """Vary calls inside their tests, where replays do not tell enough."""
+        replayed, referred = self.replayed(), {m for c in self.in_place.referred for m in c.marks}
+
+        def needs_it(changed: Changed) -> bool:
+            if changed in self.proofs:
+                return bool(changed.marks & referred)
+            swapped = {mark for swap in changed.swaps for mark in changed.marks_of(swap)}
+            unreplayed = (swapped | changed.required) - replayed
+            crosses = changed.marks & self.in_place.crossed
+            return bool(crosses or unreplayed) or any(
+                _may_wait(s.definition) for s in changed.sides
+            )
+
+        # A doubt from a replay may well turn out to be a difference here.
+        unsettled = (each for each in self.changed if each not in self.shadow.settled)
+        self.boundary.explore([*filter(needs_it, unsettled)], self.proofs)
 
     def why_uncompared(self, marks: Collection[int]) -> str | None:
         """If one of these did run: why that counts for nothing."""
@@ -73,6 +100,7 @@ class Evidence:
             if c.outcome is Outcome.PARTLY_SEEN and not c.marks.isdisjoint(marks)
         ]
         whys += (why for mark, why in self.shadow.uncompared.items() if mark in marks)
+        whys += [UNFINISHED] * (UNFINISHED in self.in_place.discarded)
         if not whys and not self.in_place.ran.isdisjoint(marks):
             whys = [why for why, _ in self.in_place.discarded.most_common(1)]
             whys = whys or [
@@ -81,10 +109,9 @@ class Evidence:
         return whys[0] if whys else None
 
     def discarded(self) -> Counter[str]:
-        partly = Counter(
-            call.why for call in self.in_place.calls if call.outcome is Outcome.PARTLY_SEEN
-        )
-        return self.in_place.discarded + partly + self.shadow.discarded
+        calls = (*self.in_place.calls, *self.boundary.calls)
+        partly = Counter(call.why for call in calls if call.outcome is Outcome.PARTLY_SEEN)
+        return self.in_place.discarded + partly + self.shadow.discarded + self.boundary.discarded
 
     def is_open(self, changed: Changed) -> bool:
         """Whether no difference stands against it so far."""
@@ -149,9 +176,9 @@ def observe(
     shadow.called_by_libraries = {each for each, entry in entries if entry.get("overrides")}
     differing = {call.subject for call in in_place.calls if call.difference}
     shadow.repurposed.update(filter(shadow.may_have_new_duties, differing))
-    evidence = Evidence(
-        change, reach, pair, shadow, in_place, Search(shadow, change, own), subjects
-    )
+    boundary = Boundary(Experiments(pair, subjects, uses_sets, old.is_ours), in_place, shadow)
+    search = Search(shadow, change, own)
+    evidence = Evidence(change, reach, pair, shadow, in_place, search, boundary, subjects)
     try:
         evidence.search.start(seeds.recorded_cases(old, recordings))
     except HostLost:
@@ -159,6 +186,12 @@ def observe(
             raise
         log.warning("The target cannot be loaded without what its tests are granted: no replays")
     return evidence
+
+
+def _may_wait(definition: Definition) -> bool:
+    """A coroutine can be cancelled, and work that is handed to a thread may lose its context."""
+    hands_over = definition.mentions & {".submit", "Thread", ".Thread", ".map", "copy_context"}
+    return isinstance(definition.node, ast.AsyncFunctionDef) or bool(hands_over)
 
 
 def keep_inputs(evidence: Evidence) -> None:

@@ -20,6 +20,7 @@ CLAIMS: dict[Kind, tuple[Check, ...]] = {
         Check.CONTRACT,
         Check.SHADOW,
         Check.DECLARATIONS,
+        Check.BOUNDARY,
         Check.MUTATION,
         Check.SPEED,
     ),

@@ -103,6 +103,26 @@ class Reason(StrEnum):
         "Restore the old operation.",
     )
     EFFECT_UNSEEN = "effect-unseen", "Only one version has `{swap}`, whose effect is unseen.", APART
+    UNVARIED = (
+        "unvaried",
+        "It has traffic, and no call to it could be varied: {why}.",
+        "See the manual's page on applications.",
+    )
+    SQL_UNTRIED = (
+        "sql-untried",
+        "Its SQL is not as it was, and could not be tried on other rows: `{sql}`.",
+        "Restore the statement, or test it on SQLite or through psycopg 3.",
+    )
+    TRAFFIC_DIFFERS = (
+        "traffic-differs",
+        "At the boundary the incumbent has `{old}` where the challenger has `{new}`.",
+        "Keep transactions, writes, locks and requests in their order, or review it by hand.",
+    )
+    LOCK_SCOPE = (
+        "lock-scope",
+        "It uses {names} without the lock under which the incumbent does.",
+        "Move that back under the lock.",
+    )
     NO_MUTANTS = "no-mutants", "No mutant of it could be run.", TEST_IT
     MUTANTS_SURVIVE = (
         "mutants-survive",

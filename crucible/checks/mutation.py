@@ -92,6 +92,7 @@ class MutationCheck:
             found = self.hunt.search_near(unshadowed())
             self.hunt.with_inputs(pending(), found)
             sampled.result()
+        self.evidence.boundary.hunt(pending())
         for mutant in pending():
             if pending():
                 self.tester.exhaust(mutant)

@@ -18,6 +18,7 @@ class Check(StrEnum):
     CONTRACT = auto()
     SHADOW = auto()
     DECLARATIONS = auto()
+    BOUNDARY = auto()
     SWAPS = auto()
     MUTATION = auto()
     SPEED = auto()

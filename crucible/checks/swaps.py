@@ -1,5 +1,6 @@
 """The swaps check: each operation that only one version has was searched, and is in sight."""
 
+import re
 from collections.abc import Collection, Iterator
 
 from crucible.change.obligations import Kind
@@ -9,12 +10,22 @@ from crucible.evidence import Evidence
 from ouroboros.reasons import Reason
 from ouroboros.redact import redact
 
+# What these calls do is in the traffic.
+SENDING = re.compile(
+    r"(httpx|requests)\.(get|post|put|patch|delete|head|request)|urllib\.request\.urlopen"
+    r"|django\.db\.transaction\.(set_rollback|commit|rollback)|django\.core\.mail\.send_mail"
+)
+
 
 def check_swaps(evidence: Evidence, done: Collection[Changed]) -> Iterator[Result]:
     exercised, searched = evidence.exercised(), evidence.searched()
+    replayed = evidence.replayed()
+    watched = {mark for e in evidence.boundary.agreed() if all(e.traffic) for mark in e.marks}
     for obligation, changed in evidence.obligations(Kind.SWAP, done):
         answer, swap = Answer(Check.SWAPS, obligation), obligation.detail
         hidden = [side for side in swap.sides if side.has_hidden_effect]
+        if changed.marks_of(swap) <= watched:
+            hidden = [side for side in hidden if not SENDING.fullmatch(side.label)]
         # One that no call reached at all is the coverage check's.
         reached = changed.marks_of(swap) & exercised
         if changed in evidence.proofs:
@@ -23,7 +34,8 @@ def check_swaps(evidence: Evidence, done: Collection[Changed]) -> Iterator[Resul
             yield answer.not_run(Reason.EFFECT_UNSEEN, swap=redact(str(hidden[0])))
         elif swap.is_between_rivals and swap in evidence.shadow.told_apart:
             yield answer.failed(Reason.SWAP_DIFFERS, swap=redact(str(swap)))
-        elif reached - searched:
+        # The few calls that are varied inside a test would not tell near-synonyms apart.
+        elif reached - (replayed if swap.is_between_rivals else searched):
             yield answer.not_run(Reason.SWAP_UNSEARCHED, swap=redact(str(swap)))
         else:
             yield answer.passed()

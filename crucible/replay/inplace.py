@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from crucible.change.code import Definition
 from crucible.replay.pair import INCUMBENT, Pair
 from crucible.replay.trials import SEEDS_FOR_SETS, Outcome, settle, unseen
-from crucible.values.display import shown
+from crucible.values.display import shown, shown_apart
 from crucible.values.parts import narrowed
 from crucible.values.privacy import IsOurs
 from ouroboros.probe import messages
@@ -21,6 +21,7 @@ Key = tuple[str, int, str]
 Calls = Mapping[Key, list[Call]]
 # Their whole observations are held at once.
 SUSPECT_TESTS_AT_ONCE = 40
+UNFINISHED = "the tests did not finish under observation"
 UNMATCHED = "only one version was given these arguments"
 
 
@@ -35,10 +36,22 @@ class Observed:
     difference: Counterexample | None = None
 
 
+@dataclass(frozen=True)
+class Referred:
+    """A call at the boundary that seems to differ. Only making it again in its test can tell."""
+
+    test: str
+    subject: Definition
+    marks: frozenset[int]
+
+
 @dataclass
 class InPlace:
     calls: list[Observed] = field(default_factory=list)
-    recording: messages.Recording = field(default_factory=messages.Recording)
+    referred: list[Referred] = field(default_factory=list)
+    crossed: set[int] = field(default_factory=set)
+    """The marks of the calls that had traffic, or a handle or a lock at hand."""
+    recording: messages.Observed = field(default_factory=messages.Observed)
     hits: Mapping[str, list[int]] = field(default_factory=dict)
     """The challenger's marks, by the passing test that reached them."""
     ran: set[int] = field(default_factory=set)
@@ -67,13 +80,19 @@ class Observer:
         found.ran = {mark for each in hits for marks in each.values() for mark in marks}
         found.lost = not_passed(hits[0], dict.fromkeys(hits[1], PASSED))
         found.discarded.update(first[0].get("discarded", {}))
+        found.discarded.update(UNFINISHED for reply in first if "seen" not in reply)
         old, new = map(_by_key, first)
+        everything = (call for each in (old, new) for calls in each.values() for call in calls)
+        found.crossed = {mark for call in everything if call["crossed"] for mark in call["hits"]}
         suspects = defaultdict(list)
         for key, calls in old.items():
             if key not in new:
                 found.discarded[UNMATCHED] += len(calls)
-            elif {call["digest"] for call in calls} == {call["digest"] for call in new[key]}:
+            elif _outcomes(calls) == _outcomes(new[key]):
                 found.calls.append(self._agreed(key, calls, new[key]))
+            elif any(call["crossed"] for call in (*calls, *new[key])):
+                subject, marks = self.subjects[key[1]][0], _marks(*calls, *new[key])
+                found.referred += (Referred(call["test"], subject, marks) for call in calls)
             else:
                 suspects[key[0]].append(key)
         families = [*suspects]
@@ -153,6 +172,10 @@ def _by_key(reply: messages.Observed) -> Calls:
     return dict(calls)
 
 
+def _outcomes(calls: Sequence[Call]) -> set[str]:
+    return {f"{call['digest']} {call['traffic'] if call['crossed'] else ''}" for call in calls}
+
+
 def _marks(*calls: Call) -> frozenset[int]:
     return frozenset(mark for call in calls for mark in call["hits"])
 
@@ -162,9 +185,10 @@ def _difference(subject: Definition, old: Call, new: Call, aspect: str) -> Count
     ours, theirs = old["seen"].get(aspect), new["seen"].get(aspect)
     if ours and theirs:
         aspect, ours, theirs = narrowed(aspect, ours, theirs)
+    before, after = shown_apart(ours, theirs)
     return Counterexample(
         call=f"{subject.node.name}({arguments})  # in {old['test']}",
         aspect=aspect,
-        incumbent=shown(ours),
-        challenger=shown(theirs),
+        incumbent=before,
+        challenger=after,
     )

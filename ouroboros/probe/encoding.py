@@ -20,6 +20,8 @@ from json import dumps
 from typing import Any, Union, get_args, get_origin
 
 from . import names, standins
+from .boundary.adapters import describer_of, facts_of
+from .boundary.traffic import own_traffic
 from .messages import Node as Node
 from .orders import MODULES
 from .wellknown import call_that_makes, file_facts, machinery_facts
@@ -49,6 +51,9 @@ class TooLarge(Exception):
 class Encoder:
     """Encodes what a caller can observe. Values that share one encoder share their aliasing."""
 
+    knows_libraries = True
+    """Whether an object that an adapter describes is no more than that description."""
+
     def __init__(
         self, singletons: dict[int, str], budget: int, drain: bool = False, wording: bool = True
     ) -> None:
@@ -59,6 +64,8 @@ class Encoder:
         self._seen: dict[int, tuple[Any, Node]] = {}
         self.opaque: dict[int, Any] = {}
         """The objects of which the trees show only a part, by their id."""
+        self.covered: set[int] = set()
+        """Those of them whose traffic is recorded."""
         self.closures: dict[int, Any] = {}
         """The functions that have no name to be known by. Only a call shows what they do."""
         self.is_plain = True
@@ -109,7 +116,7 @@ class Encoder:
         return ["bytes", value.decode("latin-1")] if kind is bytes else None
 
     def compound(self, value: Any) -> Node:
-        kind = type(value)
+        kind: Any = type(value)
         if kind is list or kind is tuple:
             return [kind.__name__, None, *map(self, value)]
         if kind is dict:
@@ -126,11 +133,25 @@ class Encoder:
             return ["name", f"{self.class_name(kind)}.{value._name_}"]
         if kind is standins.Raises:
             return self.raised(value.error)
+        if self.knows_libraries and describer_of(kind) and (node := self.described(value)):
+            return node
         if issubclass(kind, BaseException):
             return self.error(value)
         if issubclass(kind, FUNCTIONS) or (callable(value) and names.importable_name(value)):
             return self.function(value)
         return self.special(value) or self.instance(value)
+
+    def described(self, value: Any) -> Node | None:
+        try:
+            facts = facts_of(value)
+        except Exception:  # a lazy query that cannot be run here, for one
+            return self.unseen(value, type(value).__name__)
+        if facts is None:
+            return None
+        if facts.is_handle:
+            self.opaque[id(value)] = value
+            self.covered.add(id(value))
+        return ["machinery", facts.name, *self.fields(facts.fields.items())]
 
     def special(self, value: Any) -> Node | None:
         kind: Any = type(value)
@@ -251,7 +272,8 @@ class Encoder:
 
     def database(self, connection: sqlite3.Connection) -> Node:
         try:
-            script = list(islice(connection.iterdump(), self.budget // 4))
+            with own_traffic():
+                script = list(islice(connection.iterdump(), self.budget // 4))
         except (sqlite3.Error, TypeError, KeyError):
             return self.unseen(connection, "a database that cannot be read")
         if script[-1:] != ["COMMIT;"]:

@@ -15,13 +15,17 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Callable
+
+from .orders import SOURCES
 
 # A weekday morning, a leap day's last second, a weekend night, a new year, a change of clocks.
 INSTANTS = (1_700_038_800.25, 1_709_251_199.5, 1_720_314_000.0, 1_735_689_600.0, 1_711_846_800.75)
 TIMERS = ("monotonic", "perf_counter", "process_time", "thread_time")
 PROCESS_ID = 4242
 TEMPORARY_NAME = "ouro{:04}"
+# A steady clock has to move, or a loop that waits for it would never end.
+TICK_SECONDS, STILL_READINGS = 0.001, 1000
 
 
 class World:
@@ -30,6 +34,10 @@ class World:
     slept = 0.0
     read = False
     entropy = random.Random(0)
+    steady = False
+    """Whether only the wall clock and entropy are ours, as in a test with real threads."""
+    still = 0
+    """For how many more readings a steady clock stands still."""
 
 
 # For our own measurements, which go on while the world is frozen.
@@ -48,13 +56,29 @@ class Switch:
 
     def __call__(self, *args: Any) -> Any:
         World.read = True
+        if World.steady and not self.__name__.startswith(TIMERS):
+            return self._steadily(*args)
         return self.frozen(*args) if World.frozen else self.real(*args)
+
+    def _steadily(self, *args: Any) -> Any:
+        if self.__name__ == "sleep" and not (World.still and _is_ours(sys._getframe(2))):
+            World.now += 0 if World.still else args[0]
+            return self.real(*args)
+        if World.still:
+            World.still -= 1
+        else:
+            World.now += TICK_SECONDS
+        return self.frozen(*args)
 
     def __reduce__(self) -> str:
         return str(self.__name__)
 
 
 def install() -> None:
+    # time-machine takes hold of the real clock as it is imported, and crashes on a stand-in.
+    with contextlib.suppress(ImportError):
+        importlib.import_module("_time_machine")
+
     def now() -> float:
         return World.now + World.slept
 
@@ -78,26 +102,43 @@ def install() -> None:
         _switch(time, name, function)
     _switch(os, "urandom", lambda size: World.entropy.randbytes(size))
     vars(random)["_urandom"] = os.urandom
-    with contextlib.suppress(ImportError):
-        patcher = vars(importlib.import_module("_time_machine"))
-        patcher.update({name: _unswitched()(patcher[name]) for name in ("patch", "unpatch")})
-
-
-@contextlib.contextmanager
-def _unswitched() -> Iterator[None]:
-    """time-machine rewrites the clock's functions in C, and crashes on anything else."""
-    switches = {name: each for name, each in vars(time).items() if isinstance(each, Switch)}
-    vars(time).update({name: switch.real for name, switch in switches.items()})
-    try:
-        yield
-    finally:
-        vars(time).update(switches)
 
 
 def freeze() -> None:
     """For good, so only in a fork."""
     World.frozen = True
     vars(os).update(getpid=lambda: PROCESS_ID, getppid=lambda: 1)
+    _patch_datetime()
+    vars(asyncio.events)["new_event_loop"] = lambda: asyncio.SelectorEventLoop(_Impatient())
+
+
+def steady() -> None:
+    """Give both versions the same time of day and the same entropy. Only in a fork."""
+    World.steady = True
+    _patch_datetime()
+
+
+def rewind_steady(now: float) -> None:
+    World.now, World.slept, World.still = now, 0.0, 0
+    World.entropy.seed(0)
+
+
+@contextlib.contextmanager
+def standing_still() -> Iterator[Callable[[], float]]:
+    """How often a call reads the clock is no behaviour. Yields how long it has slept."""
+    World.now, World.still, slept = World.now // 1 + 1.5, STILL_READINGS, World.slept
+    try:
+        yield lambda: World.slept - slept
+    finally:
+        World.still = 0
+
+
+def _is_ours(caller: Any) -> bool:
+    """A library sleeps while it waits for something real, such as the end of a process."""
+    return caller.f_code.co_filename in SOURCES
+
+
+def _patch_datetime() -> None:
     # A subclass, as freezegun uses, would show in every type and repr.
     _members(datetime.datetime).update(
         now=classmethod(lambda cls, tz=None: cls.fromtimestamp(time.time(), tz)),
@@ -107,7 +148,6 @@ def freeze() -> None:
     )
     _members(datetime.date)["today"] = classmethod(lambda cls: cls.fromtimestamp(time.time()))
     getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
-    vars(asyncio.events)["new_event_loop"] = lambda: asyncio.SelectorEventLoop(_Impatient())
 
 
 def rewind(seed: int) -> None:

@@ -10,6 +10,8 @@ from os import fsdecode, readlink
 from os.path import isabs, join, realpath
 from typing import Any
 
+from .boundary.django import keep_django_offline
+from .boundary.traffic import OWN
 from .swapping import MARKS
 
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
@@ -50,6 +52,7 @@ class Guard:
         if folder:
             # multiprocessing starts processes by this way, which raises no event.
             vars(_posixsubprocess)["fork_exec"] = vars(subprocess)["_fork_exec"] = self._refuse
+            keep_django_offline(self._refuse)
 
     def reset(self) -> None:
         self.refused_at: int | None = None
@@ -58,11 +61,11 @@ class Guard:
         self.actions: list[str] = []
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
-        if event in CHANGES_PATHS:
+        if event in CHANGES_PATHS and not OWN.get():
             self.opened = True
             if event != "open" or args[2] & WRITING:
                 self._check(event, args)
-        elif event in REACHES_OUT:
+        elif event in REACHES_OUT and not OWN.get():
             if self.folder:
                 self._refuse()
             self.actions.append(f"{event} {args[REACHES_OUT[event] :][:1]}")

@@ -11,6 +11,7 @@ import os
 import random
 import signal
 import sys
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -25,6 +26,8 @@ from . import freezing
 freezing.install()
 
 from . import covering, marks, messages, names, orders, suite, surface, swapping  # noqa: E402
+from .boundary import adapters, sqlite  # noqa: E402
+from .boundary.reruns import TEST_SECONDS, Reruns  # noqa: E402
 from .forking import in_fork, send  # noqa: E402
 from .inplace import Observer  # noqa: E402
 from .marks import MARKS  # noqa: E402
@@ -114,6 +117,7 @@ class Host:
         self.marked = marked
         self.singletons, self.state = names.singletons(), State()
         gc.collect()
+        sqlite.remember_connections()
         gc.freeze()  # so that a fork's collector does not copy every page
 
         def trial() -> Iterator[bool]:
@@ -150,6 +154,7 @@ class Host:
                 return observer.trace(frame, code) or tap
 
             def begin() -> None:
+                adapters.watch_libraries()
                 random.seed(0)
                 sys.settrace(trace)
 
@@ -166,6 +171,71 @@ class Host:
             yield {"seen": seen, "hits": reached, "discarded": discarded, **recorder.report()}
 
         return next(in_fork(job, timeout), messages.Observed())
+
+    def census(
+        self, tests: Sequence[str], subjects: list[Place], now: float, timeout: float
+    ) -> list[messages.Site]:
+        """The calls that these tests make to the subjects."""
+
+        def job() -> Iterator[Any]:
+            with self._reruns(subjects, now) as reruns:
+                for test in (name for name in self.items if name in tests):
+                    yield from reruns.census(test)
+
+        return [*in_fork(job, timeout)]
+
+    def rerun(
+        self, orders: list[messages.Rerun], subjects: list[Place], now: float
+    ) -> list[messages.Reran]:
+        """Make each call again in its test. The first order for a site must have no changes."""
+
+        def job() -> Iterator[Any]:
+            with self._reruns(subjects, now) as reruns:
+                yield from map(reruns.rerun, orders)
+
+        replies = [*in_fork(job, 4 * TEST_SECONDS)]
+        return replies + [{"why": "its test did not end"}] * (len(orders) - len(replies))
+
+    def rerun_mutants(
+        self,
+        orders: list[messages.Rerun],
+        digests: list[str],
+        mutants: list[Mutant],
+        subjects: list[Place],
+        now: float,
+    ) -> list[Killed]:
+        """For each mutant, the first of its orders that does not give the digest that it should."""
+
+        def job() -> Iterator[Any]:
+            with self._reruns(subjects, now) as reruns:
+                for order in (each for each in orders if not each["changes"]):
+                    reruns.rerun(order)  # for the answers that the outside gives
+
+                def digest(index: int) -> str | None:
+                    reply = reruns.rerun(orders[index], is_mutant=True)
+                    return reply["call"]["digest"] if "call" in reply else None
+
+                for mutant in mutants:
+                    killer = None
+                    for index in mutant["scripts"]:
+                        with _mutated(mutant, self.state):
+                            differs = digest(index) not in (None, digests[index])
+                        self._mark()
+                        # Noise would kill every mutant.
+                        if differs and digest(index) == digests[index]:
+                            killer = index
+                            break
+                    yield {"killer": killer}
+
+        replies = [*in_fork(job, 4 * TEST_SECONDS)]
+        return replies + [{"killer": None}] * (len(mutants) - len(replies))
+
+    @contextmanager
+    def _reruns(self, subjects: list[Place], now: float) -> Iterator[Reruns]:
+        self._mark()
+        reruns = Reruns(self.items, subjects, now)
+        yield reruns
+        reruns.finish()
 
     def time_tests(
         self, tests: Sequence[str], subjects: list[Place], timeout: float
@@ -187,6 +257,7 @@ class Host:
             return trace
 
         def job() -> Iterator[Any]:
+            threading.settrace(trace)  # a framework's test client calls from a thread of its own
             for _ in self._each(tests, lambda: sys.settrace(trace)):
                 sys.settrace(None)
             yield len(spans), sum(spans)

@@ -15,6 +15,8 @@ from types import CodeType, FrameType
 from typing import Any
 
 from . import messages, names, observing, surroundings
+from .boundary import record
+from .boundary.traffic import TRAFFIC
 from .encoding import Encoder, Node, TooLarge, opcode_at
 from .guard import Guard
 from .orders import SOURCES, TREE
@@ -34,7 +36,7 @@ LOGGING = {
 TOO_MANY, CUT_SHORT = "its test makes too many calls", "its test was cut short"
 
 
-class Call:
+class Watched:
     """One call under observation. A generator's lasts over all its turns."""
 
     def __init__(self, index: int, arguments: dict[str, Any], given: str) -> None:
@@ -50,6 +52,10 @@ class Call:
         """The opaque objects and the closures that it was given."""
         self.used_handle = False
         self.losses: messages.Observation = {}
+        self.first_event = len(TRAFFIC.events)
+        self.crossed = False
+        self.aspects: dict[str, Any] = {}
+        """What else was seen of it, where its test was run for its sake."""
         self.spoiled = ""
         """Why it cannot be compared at all."""
 
@@ -57,7 +63,7 @@ class Call:
 class Turn:
     """A stretch in which a call runs, with how things stood at its start."""
 
-    def __init__(self, call: Call, guard: Guard) -> None:
+    def __init__(self, call: Watched, guard: Guard) -> None:
         self.call, self.hits, self.handles_used = call, dict(MARKS.hits), MARKS.handles_used
         self.written, self.actions = len(guard.written), len(guard.actions)
         self.process, self.modules = surroundings.process_state(), len(sys.modules)
@@ -75,7 +81,7 @@ class Observer:
         self.whole = whole
         self.singletons = names.singletons()
         self.state, self.guard = State(), Guard(None)
-        self.calls: dict[FrameType, Call] = {}
+        self.calls: dict[FrameType, Watched] = {}
         self.running: list[Turn] = []
         self.in_test: Counter[CodeType] = Counter()
         self.seen: list[messages.Call] = []
@@ -91,13 +97,22 @@ class Observer:
         call = self.calls.get(frame) if is_resumed(frame) else self._begin(frame)
         if call is None:
             return None
+        self.resume(call)
+        frame.f_trace_lines = False
+        return self._inside
+
+    def resume(self, call: Watched) -> None:
         if not self.running:
             self.state.mark()
             self.guard.reset()
             self._listen()
         self.running.append(Turn(call, self.guard))
-        frame.f_trace_lines = False
-        return self._inside
+
+    def reset(self) -> None:
+        """Forget the last test, and its share of the budget."""
+        self.finish_test(cut_short=True)
+        self.guard.reset()
+        self.nodes = 0
 
     def finish_test(self, cut_short: bool) -> list[messages.Call]:
         if cut_short or self.running:  # tracing ended before the calls did, at no set point
@@ -110,10 +125,11 @@ class Observer:
             self._end(frame, "unfinished")
         seen, self.seen = self.seen, []
         self.in_test.clear()
-        MARKS.handles = {}
+        MARKS.handles, TRAFFIC.listeners = {}, 0
+        TRAFFIC.events.clear()
         return seen
 
-    def _begin(self, frame: FrameType) -> Call | None:
+    def _begin(self, frame: FrameType) -> Watched | None:
         index = self.indexes[frame.f_code]
         if any(turn.call.index == index for turn in self.running):
             return None  # it is a part of the outer call
@@ -121,15 +137,24 @@ class Observer:
             self.discarded[TOO_MANY] += 1
             return None
         self.in_test[frame.f_code] += 1
-        arguments = arguments_of(frame)
+        if call := self.begin(index, arguments_of(frame)):
+            self.calls[frame] = call
+            call.crossed |= record.has_lock_at_hand(frame, call.arguments)
+        return call
+
+    def begin(self, index: int, arguments: dict[str, Any]) -> Watched | None:
         try:
             given, encode = self._encode(arguments)
         except Exception as error:
             self.discarded[_why(error)] += 1
             return None
-        call = self.calls[frame] = Call(index, arguments, observing.as_text(given))
+        call = Watched(index, arguments, record.steady_text(given))
         call.handles = {**encode.opaque, **encode.closures}
-        MARKS.handles.update(encode.opaque)
+        call.crossed = bool(encode.covered)
+        MARKS.handles.update(
+            each for each in encode.opaque.items() if each[0] not in encode.covered
+        )
+        TRAFFIC.listeners += 1
         return call
 
     def _inside(self, frame: FrameType, event: str, argument: Any) -> Any:
@@ -137,7 +162,7 @@ class Observer:
         if call and event == "exception":
             call.error, call.error_at = argument[1], frame.f_lasti
         elif call and event == "return":
-            self._pause(call)
+            self.pause(call)
             # An error that is thrown in at a `yield` leaves the frame at that `yield` too.
             thrown = call.error_at == frame.f_lasti and argument is None
             if has_returned(frame):
@@ -149,7 +174,7 @@ class Observer:
             call.error, call.error_at = None, -1
         return self._inside
 
-    def _note_yield(self, call: Call, value: Any) -> None:
+    def _note_yield(self, call: Watched, value: Any) -> None:
         try:
             yielded, encode = self._encode({"": value})
         except Exception as error:
@@ -159,7 +184,7 @@ class Observer:
         if not getattr(value, "_asyncio_future_blocking", False):  # an `await`, which is no result
             call.losses.update(observing.losses(encode, call.handles, (), False))
 
-    def _pause(self, call: Call) -> None:
+    def pause(self, call: Watched) -> None:
         turn = next((turn for turn in self.running if turn.call is call), None)
         if turn is None:
             call.spoiled = CUT_SHORT
@@ -182,22 +207,28 @@ class Observer:
             self._stop_listening()
 
     def _end(self, frame: FrameType, how: str, value: Any = None) -> None:
-        call = self.calls.pop(frame)
+        if entry := self.end(self.calls.pop(frame), how, value):
+            self.seen.append(entry)
+
+    def end(self, call: Watched, how: str, value: Any) -> messages.Call | None:
         try:
             entry = self._entry(call, how, value)
         except Exception as error:
             call.spoiled = _why(error)
+        TRAFFIC.listeners -= 1
         if call.spoiled:
             self.discarded[call.spoiled] += 1
-        else:
-            self.seen.append(entry)
+            return None
+        return entry
 
-    def _entry(self, call: Call, how: str, value: Any) -> messages.Call:
-        files = observing.files(path for path in call.written if "__pycache__" not in path)
+    def _entry(self, call: Watched, how: str, value: Any) -> messages.Call:
+        files = observing.files(filter(record.is_plain_file, call.written))
         values = {how: value, **call.arguments, "effects": call.events, "files": files}
-        seen, encode = self._encode(values)
+        sent = record.aspects_of(TRAFFIC.events[call.first_event :])
+        seen, encode = self._encode({**values, **sent, **call.aspects})
+        events = TRAFFIC.events[call.first_event :]  # now with the SQL of lazy queries
         yielded = {"yielded": ["list", None, *call.yielded]}
-        text = observing.as_text({**seen, **yielded, **call.variables})
+        text = record.steady_text({**seen, **yielded, **call.variables})
         entry: messages.Call = {
             "test": "",
             "arguments": loads(call.given) if self.whole else {},
@@ -205,6 +236,9 @@ class Observer:
             "given": observing.digest(call.given),
             "digest": observing.digest(text),
             "hits": sorted(call.hits),
+            "traffic": record.traffic_of(events),
+            "crossed": call.crossed or record.has_crossed(events),
+            **record.losses_in(events),
             **call.losses,
             **observing.losses(encode, call.handles, (), call.used_handle),
         }

@@ -64,6 +64,20 @@ class InputEncoder(Encoder):
     def state(self, value: Any) -> Iterable[tuple[str, Any]]:
         return state_of(value).items()
 
+    def described(self, value: Any) -> Node | None:
+        """A model instance is made again from its fields. A handle exists only in its test."""
+        kind, state = type(value), names.attributes(value)
+        if issubclass(kind, BaseException):
+            return None
+        if "_sa_instance_state" in state:
+            columns = state["_sa_instance_state"].mapper.column_attrs.keys()
+        elif hasattr(kind, "_meta") and "_state" in state:
+            columns = [field.attname for field in kind._meta.concrete_fields]
+        else:
+            raise Uncopyable
+        fields = ((name, state[name]) for name in columns if name in state)
+        return ["call", self.class_name(kind), *self.fields(fields)]
+
     def special(self, value: Any) -> Node | None:
         if type(value) is sqlite3.Row:
             return ["standin", ["row"], self(dict(value))]

@@ -125,6 +125,82 @@ class Call(Observation, total=False):
     hits: list[int]
     arguments: Seen
     test: str
+    traffic: list[tuple[str, str]]
+    """What crossed the boundary, in order. Other traffic need not be another behaviour."""
+    crossed: bool
+    """Whether it had traffic, or a handle or a lock at hand."""
+
+
+class Site(TypedDict):
+    """Where a test calls a subject."""
+
+    test: str
+    subject: int
+    number: int
+    hits: list[int]
+
+
+class Column(TypedDict):
+    name: str
+    type: str
+    nullable: bool
+    key: bool
+    unique: bool
+    parent: tuple[str, str | None] | None
+
+
+class Table(TypedDict):
+    columns: list[Column]
+    rows: list[list[str]]
+    """Some of them, as SQL literals."""
+
+
+class Offer(TypedDict):
+    """What can be varied at a site. Values are Python source, by the expression or the name."""
+
+    values: dict[str, str]
+    context: dict[str, str]
+    tables: dict[str, Table]
+    outputs: list[str]
+
+
+class Recipe(TypedDict):
+    """The test at a site, as another file would have to call it."""
+
+    module: str
+    owner: str
+    name: str
+    parameters: list[str]
+    given: dict[str, str]
+    fixtures: list[list[str]]
+    marks: list[str]
+    awaited: bool
+    subject: str
+    libraries: list[str]
+
+
+class Rerun(TypedDict):
+    site: Site
+    changes: Sequence[str]
+    """Expressions, such as `argument("owner", 2)`. See boundary/calls.py."""
+
+
+class Reran(TypedDict, total=False):
+    why: str
+    """Why there is no `call`."""
+    call: Call
+    steps: list[str]
+    faults: int
+    """How many of the faults that were laid out for it the call met."""
+    rows: int
+    """How many statements changed rows before the call."""
+    accident: bool
+    misread: bool
+    """Whether an ORM could not take a value."""
+    locked: list[int]
+    unlocked: list[int]
+    offer: Offer
+    recipe: Recipe | None
 
 
 class RecordedCall(TypedDict):
@@ -193,6 +269,22 @@ class Probe(Protocol):
         whole: bool,
         timeout: float,
     ) -> Observed: ...
+
+    def census(
+        self, *, tests: Sequence[str], subjects: list[Place], now: float, timeout: float
+    ) -> list[Site]: ...
+
+    def rerun(self, *, orders: list[Rerun], subjects: list[Place], now: float) -> list[Reran]: ...
+
+    def rerun_mutants(
+        self,
+        *,
+        orders: list[Rerun],
+        digests: list[str],
+        mutants: list[Mutant],
+        subjects: list[Place],
+        now: float,
+    ) -> list[Killed]: ...
 
     def time_tests(
         self, *, tests: Sequence[str], subjects: list[Place], timeout: float

@@ -11,6 +11,7 @@ from operator import is_
 from typing import Any
 
 from . import names
+from .boundary.adapters import LIBRARIES
 from .encoding import FUNCTIONS, MACHINERY
 
 MAX_CONTAINERS = 20_000
@@ -144,6 +145,9 @@ def _containers(root: Any, known: dict[int, Any]) -> list[Any]:
         if id(value) in seen or issubclass(kind, inert) or machinery:
             continue
         seen.add(id(value))
+        if _has_caches(kind) and not issubclass(kind, CONTAINERS):
+            pending.append(names.attributes(value).get("state"))  # an application's own
+            continue
         if issubclass(kind, CONTAINERS):
             found.append(value)
             pending += _members(value)
@@ -152,6 +156,11 @@ def _containers(root: Any, known: dict[int, Any]) -> list[Any]:
         if local or kind.__dictoffset__:
             pending.append(vars(value) if local else names.attributes(value))
     return found
+
+
+def _has_caches(kind: type) -> bool:
+    """Whether it is built on a library whose caches fill as it is used."""
+    return any(str(base.__module__).partition(".")[0] in LIBRARIES for base in kind.__mro__)
 
 
 def _rebind(owner: Any, was: dict[str, Any]) -> None:

@@ -1,0 +1,1 @@
+"""Judging a call by what crosses the application's boundary, inside the test that makes it."""

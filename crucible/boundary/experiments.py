@@ -1,0 +1,170 @@
+"""Making one call again on both versions, and deciding whether they really behaved differently."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from crucible.boundary import sql
+from crucible.boundary.variations import Variation, Way
+from crucible.change.code import Definition
+from crucible.replay.inplace import UNMATCHED
+from crucible.replay.pair import Pair
+from crucible.replay.trials import Outcome, settle, unseen
+from crucible.values.nodes import text_of
+from crucible.values.privacy import IsOurs
+from ouroboros.probe.messages import Place, Recipe, Reran, Rerun, Site
+
+# Looking for the few statements that tell the versions apart is given up beyond so many.
+MAX_SHRINK_ROUNDS, PARTS = 4, 6
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    site: Site
+    variation: Variation
+    replies: tuple[Reran, Reran]
+    outcome: Outcome
+    why: str = ""
+    aspect: str = ""
+    recipe: Recipe | None = None
+
+    @cached_property
+    def marks(self) -> frozenset[int]:
+        return frozenset(
+            m for reply in self.replies if "call" in reply for m in reply["call"]["hits"]
+        )
+
+    @property
+    def traffic(self) -> list[sql.Traffic]:
+        return [reply["call"]["traffic"] if "call" in reply else [] for reply in self.replies]
+
+    @property
+    def statements(self) -> list[list[str]]:
+        return [sql.statements(each) for each in self.traffic]
+
+    @property
+    def has_other_sql(self) -> bool:
+        return self.statements[0] != self.statements[1]
+
+    @property
+    def order(self) -> Rerun:
+        return {"site": self.site, "changes": self.variation.expressions}
+
+
+class Experiments:
+    def __init__(
+        self,
+        pair: Pair,
+        subjects: Sequence[tuple[Definition, Definition]],
+        uses_sets: bool,
+        is_ours: IsOurs,
+    ) -> None:
+        self.pair, self.subjects, self.uses_sets, self.is_ours = pair, subjects, uses_sets, is_ours
+        self.now = time.time() // 1
+        """Both clocks start here. A fixed day would outdate the tests' tokens and certificates."""
+
+    def places(self, side: int) -> list[Place]:
+        return [each[side].place for each in self.subjects]
+
+    def run(self, wanted: Sequence[tuple[Site, Variation]]) -> list[Experiment]:
+        orders: list[Rerun] = [{"site": site, "changes": each.expressions} for site, each in wanted]
+        olds, news = self.pair.in_tests(
+            lambda probe, side: probe.rerun(orders=orders, subjects=self.places(side), now=self.now)
+        )
+        recipes = {
+            o["site"]["test"]: r["recipe"]
+            for o, r in zip(orders, olds, strict=True)
+            if "recipe" in r
+        }
+        return [
+            Experiment(
+                site,
+                variation,
+                (old, new),
+                *_first_look(variation, old, new),
+                "",
+                recipes.get(site["test"]),
+            )
+            for (site, variation), old, new in zip(wanted, olds, news, strict=True)
+        ]
+
+    def vary(self, site: Site, variations: Sequence[Variation]) -> list[Experiment]:
+        """The call as the test makes it comes first, for the answers that the outside gives."""
+        return (
+            self.run([(site, each) for each in (Variation(), *variations)])[1:]
+            if variations
+            else []
+        )
+
+    def confirm(self, suspect: Experiment) -> Experiment:
+        """Twice more on each version, in processes that have run nothing else."""
+        first, second = self.vary(suspect.site, [suspect.variation] * 2)
+        if first.outcome is not Outcome.SUSPECT or second.outcome is not Outcome.SUSPECT:
+            why = "it was seen to differ once, and not again"
+            return replace(suspect, outcome=Outcome.DOUBTFUL, why=why)
+        olds, news = ([e.replies[side]["call"]["seen"] for e in (first, second)] for side in (0, 1))
+        outcome, why, aspect = settle(olds[0], news, olds[1:], [], self.is_ours)
+        if outcome is Outcome.SAME and (why := unseen(*(r["call"] for r in first.replies))):
+            outcome = Outcome.PARTLY_SEEN
+        if outcome is Outcome.DIFFERENT and (why := self._may_be_our_doing(first, aspect)):
+            outcome = Outcome.DOUBTFUL
+        return replace(first, outcome=outcome, why=why, aspect=aspect)
+
+    def shrunk(self, suspect: Experiment) -> Experiment:
+        """With as few rows as still make a difference."""
+        for _ in range(MAX_SHRINK_ROUNDS):
+            statements = suspect.variation.statements
+            if len(statements) < 2:
+                break
+            size = -(-len(statements) // PARTS)
+            parts = [statements[at : at + size] for at in range(0, len(statements), size)]
+            parts += [tuple(s for s in statements if s not in part) for part in parts if size == 1]
+            tried = self.vary(
+                suspect.site, [replace(suspect.variation, statements=p) for p in parts]
+            )
+            if not (smaller := [each for each in tried if each.outcome is Outcome.SUSPECT]):
+                break
+            suspect = smaller[0]
+        return suspect
+
+    def _may_be_our_doing(self, found: Experiment, aspect: str) -> str:
+        old, new = found.replies
+        seen = [reply["call"]["seen"] for reply in found.replies]
+        ours, theirs = (sorted(text_of(each.get(aspect))) for each in seen)
+        same_order = sql.orders_in(found.statements[0]) == sql.orders_in(found.statements[1])
+        if ours == theirs and (self.uses_sets or (found.has_other_sql and same_order)):
+            return "only the order differs, and nothing may fix that order"
+        if found.variation.way in (Way.STEP, Way.RIVAL) and found.has_other_sql:
+            return "the versions wait for other queries, so they were interrupted at other points"
+        if "twice_at_once" in found.variation.changes and sorted(old["steps"]) != sorted(
+            new["steps"]
+        ):
+            return "two tasks took their turns in another order"
+        if aspect in ("tables", "unflushed") and seen[0].get("unflushed") != seen[1].get(
+            "unflushed"
+        ):
+            return "the versions leave other rows for the session's next flush"
+        return ""
+
+
+def _first_look(variation: Variation, old: Reran, new: Reran) -> tuple[Outcome, str]:
+    if "call" not in old:
+        return Outcome.NOT_COMPARED, old["why"]
+    if (old["misread"] or new.get("misread")) and variation.way in (Way.ARGUMENT, Way.ROWS):
+        return Outcome.NOT_COMPARED, "a varied value is none that its column can hold"
+    if old["accident"] and (
+        variation.way is Way.ARGUMENT or (variation != Variation() and new.get("accident"))
+    ):
+        return Outcome.NOT_COMPARED, "the incumbent does not take an input that was a guess"
+    if "call" not in new:
+        is_own_fault = "does not end" in new["why"] or "reaches" in new["why"]
+        return Outcome.DOUBTFUL if is_own_fault else Outcome.NOT_COMPARED, new["why"]
+    if old["call"]["given"] != new["call"]["given"]:
+        return Outcome.NOT_COMPARED, UNMATCHED
+    if variation.way is Way.STEP and old["faults"] != new["faults"]:
+        return Outcome.NOT_COMPARED, "only one version waits for the step that was interrupted"
+    if old["call"]["digest"] != new["call"]["digest"]:
+        return Outcome.SUSPECT, ""
+    why = unseen(old["call"], new["call"])
+    return (Outcome.PARTLY_SEEN if why else Outcome.SAME), why

@@ -1,0 +1,228 @@
+"""Choosing the calls that are made again in their tests, and keeping account of what came of it."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
+
+from crucible.boundary.examples import described
+from crucible.boundary.experiments import Experiment, Experiments
+from crucible.boundary.variations import Variation, Variations, Way
+from crucible.change.code import Definition
+from crucible.change.reach import Changed
+from crucible.replay.inplace import InPlace, Observed
+from crucible.replay.mutation import Mutant
+from crucible.replay.pair import CHALLENGER, INCUMBENT
+from crucible.replay.shadow import Shadow
+from crucible.replay.trials import Outcome
+from ouroboros.probe import messages
+from ouroboros.probe.messages import Site
+from ouroboros.target.parity import family
+
+# A test costs about as much as this many replays.
+EXECUTIONS_A_RERUN, LEAST_RERUNS = 100, 12
+TESTS_A_FUNCTION, SITES_VARIED, MAX_SITES = 12, 3, 100
+# Each suspect costs two more runs of its test on each version.
+SUSPECTS_AT_ONCE, RERUNS_A_MUTANT = 3, 8
+# Most faults show in the first few variations of each kind, so those are run on their own.
+OPENING = 3
+UNCONFIRMED = "enough calls like it were already seen to differ"
+
+
+class Boundary:
+    def __init__(self, experiments: Experiments, in_place: InPlace, shadow: Shadow) -> None:
+        self.experiments, self.in_place = experiments, in_place
+        self.settings = experiments.pair.target.settings.crucible
+        self.made: list[Experiment] = []
+        self.calls: list[Observed] = []
+        self.discarded = Counter[str]()
+        self.may_have_new_duties, self.repurposed = shadow.may_have_new_duties, shadow.repurposed
+        self._varied: set[tuple[str, int, int]] = set()
+
+    def subject(self, site: Site) -> Definition:
+        return self.experiments.subjects[site["subject"]][0]
+
+    def agreed(self, marks: Collection[int] | None = None) -> list[Experiment]:
+        return [
+            each
+            for each in self.made
+            if each.outcome is Outcome.SAME and self.subject(each.site) not in self.repurposed
+            if marks is None or not each.marks.isdisjoint(marks)
+        ]
+
+    def searched(self) -> frozenset[int]:
+        return frozenset().union(*(e.marks for e in self.agreed() if e.variation != Variation()))
+
+    def explore(self, wanted: Sequence[Changed], proved: Collection[Changed]) -> None:
+        """Make the calls again as they are, and then vary those that reach what is not proved."""
+        wanted = [each for each in wanted if not self._differs(each)]
+        if sites := self._sites(wanted):
+            self._keep(self.experiments.run([(site, Variation()) for site in sites]))
+        for changed in (each for each in wanted if each not in proved):
+            chosen = [*self._promising(changed)]
+            for control in chosen:
+                key = control.site["test"], control.site["subject"], control.site["number"]
+                if key not in self._varied and not self._differs(changed):
+                    self._varied.add(key)
+                    self._vary(control, wanted, len(chosen))
+
+    def hunt(self, mutants: Sequence[Mutant]) -> None:
+        """Run mutants on the experiments that reach them, one for each outcome."""
+        outcomes = (
+            {e.replies[1]["call"]["digest"]: e for e in self.agreed(mutant.marks)[::-1]}
+            for mutant in mutants
+        )
+        chosen = [_spread([*each.values()][::-1])[:RERUNS_A_MUTANT] for each in outcomes]
+        if not (used := [*dict.fromkeys(each for some in chosen for each in some)]):
+            return
+        sites = {str(each.site): each.site for each in used}.values()
+        controls: list[messages.Rerun] = [{"site": site, "changes": []} for site in sites]
+        replies = self.experiments.pair.hosts[CHALLENGER].probe.rerun_mutants(
+            orders=[*(each.order for each in used), *controls],
+            digests=[each.replies[1]["call"]["digest"] for each in used],
+            mutants=[
+                {**mutant.orders, "scripts": [*map(used.index, some)]}
+                for mutant, some in zip(mutants, chosen, strict=True)
+            ],
+            subjects=self.experiments.places(CHALLENGER),
+            now=self.experiments.now,
+        )
+        for mutant, reply in zip(mutants, replies, strict=True):
+            mutant.shadowed |= reply.get("killer") is not None
+
+    def _sites(self, wanted: Sequence[Changed]) -> list[Site]:
+        """Every call that seemed to differ, and two for each path through the code."""
+        hits, pair = self.in_place.recording.get("hits", {}), self.experiments.pair
+        marks = {mark for each in wanted for mark in each.marks}
+        referred = {(c.test, c.subject) for c in self.in_place.referred if c.marks & marks}
+        tests = [test for test, _ in referred]
+        for changed in wanted:
+            paths = {frozenset(changed.marks.intersection(h)): t for t, h in [*hits.items()][::-1]}
+            reaching = (test for test, passed in hits.items() if changed.marks.intersection(passed))
+            tests += [*dict.fromkeys((*(t for p, t in paths.items() if p), *reaching))][
+                :TESTS_A_FUNCTION
+            ]
+        if not tests:
+            return []
+        sites = pair.hosts[INCUMBENT].probe.census(
+            tests=sorted({*tests}),
+            subjects=self.experiments.places(INCUMBENT),
+            now=self.experiments.now,
+            timeout=pair.timeout,
+        )
+        seen, urgent, others = Counter[object](), [], []
+        for site in (each for each in sites if marks.intersection(each["hits"])):
+            seen[path := (site["subject"], *site["hits"])] += 1
+            if (site["test"], self.subject(site)) in referred:
+                urgent.append(site)
+            elif seen[path] <= 2:
+                others.append(site)
+        chosen = [*urgent, *others][:MAX_SITES]
+        return [site for site in sites if site in chosen]
+
+    def _promising(self, changed: Changed) -> Iterator[Experiment]:
+        """The fewest calls that reach all that any reaches, and one through a public function."""
+        controls = [e for e in self.agreed(changed.marks) if e.variation == Variation()]
+        left = {mark for each in controls for mark in each.marks} & changed.marks
+
+        def promise(each: Experiment) -> tuple[object, ...]:
+            rows = sum(len(table["rows"]) for table in each.replies[0]["offer"]["tables"].values())
+            return len(each.marks & left), self.subject(each.site) is changed.definition, rows
+
+        chosen: list[Experiment] = []
+        while left and len(chosen) < SITES_VARIED:
+            chosen.append(max(controls, key=promise))
+            left -= chosen[-1].marks
+        yield from chosen
+        if all(self.subject(each.site).private for each in chosen):
+            public = (each for each in controls if not self.subject(each.site).private)
+            yield from sorted(public, key=lambda each: -len(each.marks))[:1]
+
+    def _vary(self, control: Experiment, changed: Sequence[Changed], sites: int) -> None:
+        reached = [each for each in changed if each.marks & control.marks]
+        code = [side.definition.node for each in reached for side in each.sides]
+        code += [value for each in reached for value in each.constants.values()]  # type: ignore[misc]
+        site = control.site
+        ways = Variations(control.replies, self.subject(site), code, self.settings.seed)
+        share = max(LEAST_RERUNS, self.settings.executions // EXECUTIONS_A_RERUN // sites)
+        rows = ways.of_rows(control.replies, Variation())
+        kinds = (
+            ways.of_the_outside()[: 2 * share],
+            [*islice(ways.of_arguments(), share * 2 // 3)],
+            [*islice(rows, share if control.has_other_sql else share * 2 // 3)],
+        )
+        tried: list[Experiment] = []
+        for part in (slice(OPENING), slice(OPENING, None)):
+            if not all(map(self._differs, reached)):
+                tried += self._keep(
+                    self.experiments.vary(site, [v for k in kinds for v in k[part]])
+                )
+        # Other SQL on a path that only a varied call takes has to meet other rows too.
+        known = frozenset[int]().union(*(e.marks for e in tried if e.variation.way is Way.ROWS))
+        for each in tried:
+            is_new = each.has_other_sql and each.outcome is Outcome.SAME and each.marks - known
+            if is_new and not any(map(self._differs, reached)):
+                known |= each.marks
+                more = islice(ways.of_rows(each.replies, each.variation), share)
+                self._keep(self.experiments.vary(site, [*more]))
+
+    def _differs(self, changed: Changed) -> bool:
+        calls = (*self.calls, *self.in_place.calls)
+        found = (call for call in calls if call.outcome is Outcome.DIFFERENT)
+        return any(call.marks & changed.marks and not call.subject.private for call in found)
+
+    def _keep(self, made: Sequence[Experiment]) -> list[Experiment]:
+        confirmed: list[Experiment] = []
+        kept = []
+        for each in made:
+            subject = self.subject(each.site)
+            if each.outcome is Outcome.SUSPECT:
+                each = self._settled(each, confirmed)
+            is_new_duty = each.outcome in (Outcome.DIFFERENT, Outcome.PRIVATE)
+            if is_new_duty and each.variation == Variation() and self.may_have_new_duties(subject):
+                self.repurposed.add(subject)
+            if each.outcome is Outcome.NOT_COMPARED:
+                self.discarded[each.why] += 1
+            else:
+                is_against = each.outcome not in (Outcome.SAME, Outcome.PARTLY_SEEN)
+                example = described(self.experiments.pair, subject, each) if is_against else None
+                self.calls.append(Observed(subject, each.marks, each.outcome, each.why, example))
+            kept.append(each)
+        self.made += kept
+        return kept
+
+    def _settled(self, suspect: Experiment, confirmed: list[Experiment]) -> Experiment:
+        """One that is left unconfirmed is never the only thing that stands against a function."""
+        alike = [each for each in confirmed if each.site["subject"] == suspect.site["subject"]]
+        outcomes = [each.outcome for each in alike]
+        if Outcome.DIFFERENT in outcomes or len(alike) >= SUSPECTS_AT_ONCE:
+            is_noise = {*outcomes} <= {Outcome.PARTLY_SEEN, Outcome.SAME}
+            if not is_noise or len(alike) >= 2 * SUSPECTS_AT_ONCE:
+                outcome = Outcome.DOUBTFUL if is_noise else Outcome.NOT_COMPARED
+                why = "its outcome changes from run to run" if is_noise else UNCONFIRMED
+                return Experiment(suspect.site, suspect.variation, suspect.replies, outcome, why)
+        confirmed.append(self.experiments.confirm(self.experiments.shrunk(suspect)))
+        return confirmed[-1]
+
+    def unsettled(self, changed: Changed) -> str | None:
+        """Why a call that seemed to differ in the first run of the tests was not compared."""
+        controls = [each for each in self.made if each.variation == Variation()]
+        compared = {
+            (family(each.site["test"]), self.subject(each.site))
+            for each in controls
+            if each.outcome is not Outcome.NOT_COMPARED
+        }
+        for call in self.in_place.referred:
+            is_open = call.marks & changed.marks and call.subject not in self.repurposed
+            if is_open and (family(call.test), call.subject) not in compared:
+                whys = (each.why for each in controls if each.site["test"] == call.test)
+                return next(filter(None, whys), "it could not be made again in its test")
+        return None
+
+
+def _spread(experiments: Sequence[Experiment]) -> list[Experiment]:
+    """One of each way of varying, then a second of each, and so on."""
+    turns, ranks = Counter[Way](), {}
+    for each in experiments:
+        turns[each.variation.way] += 1
+        ranks[each] = turns[each.variation.way]
+    return sorted(experiments, key=ranks.__getitem__)

@@ -1,0 +1,87 @@
+"""Values near those that a call was seen with. Each keeps its type."""
+
+import ast
+import datetime
+import re
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from typing import Any
+
+HARD_TEXT = " Stra\u00dfe %_'x "
+DAY = datetime.timedelta(days=1)
+# Such text is parsed by whoever reads it, so a made-up one would be no real input.
+CODED = re.compile(r"[0-9a-fA-F-]{32,36}$|[\[{]")
+
+
+def near(value: Any, clues: Iterable[Any]) -> list[Any]:
+    """The likeliest to matter come first. `clues` are the constants and the values around it."""
+    alike = [each for each in clues if type(each) is type(value)]
+    found = (each for each in _near(value, alike) if each != value)
+    return [*{repr(each): each for each in found}.values()]
+
+
+def _near(value: Any, alike: list[Any]) -> Iterator[Any]:
+    kind: Any = type(value)
+    match value:
+        case bool():
+            yield not value
+        case int() | float() | Decimal():
+            yield value + 1
+            for each in alike:
+                yield from (each, each + 1, each - 1)
+            yield from (value - 1, value * 0, -value, value * 1000 + 1)
+            if not isinstance(value, int):
+                yield from (value + kind("0.005"), value // 1 + kind("0.5"))
+        case str() if CODED.match(value):
+            yield from (each for each in alike if CODED.match(each))
+        case str():
+            yield from (*alike[:2], value.swapcase(), "", *alike[2:], f"{value}x", HARD_TEXT)
+        case datetime.date() | datetime.timedelta():
+            yield from (*alike, value + DAY, value - DAY, value + 400 * DAY)
+        case list() | tuple():
+            yield from (value[:0], kind([*value, *value[:1]]), value[::-1], value[:1])
+            for other in near(value[0], alike)[:3] if value else ():
+                yield kind([*value, other])
+        case dict():
+            for key, part in value.items():
+                yield from ({**value, key: other} for other in near(part, ())[:2])
+                yield {name: each for name, each in value.items() if name != key}
+
+
+def from_source(text: str) -> Any:
+    """A value as the probe wrote it. The target's process is not trusted, so nothing is run."""
+    if found := re.fullmatch(r"datetime\.(date|datetime)\(([\d, ]+)(, tzinfo=.*)?\)", text):
+        zone = {"tzinfo": datetime.UTC} if found[3] else {}
+        return getattr(datetime, found[1])(*map(int, found[2].split(",")), **zone)
+    if found := re.fullmatch(r"Decimal\('(-?[\d.]+)'\)", text):
+        return Decimal(found[1])
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return None
+
+
+def from_sql(literal: str, kind: str = "") -> Any:
+    """`kind` is the type of its column, if that is known. None for NULL, or for what is no help."""
+    text = literal[1:-1].replace("''", "'") if literal.startswith("'") else literal
+    is_text = literal.startswith("'") and not re.search("int|num|dec|real|doub|floa", kind)
+    try:
+        if "bool" in kind:
+            return {"1": True, "true": True, "0": False, "false": False}.get(text)
+        if re.match(r"\d{4}-\d\d-\d\d", text):
+            dated = datetime.date if len(text) == len("yyyy-mm-dd") else datetime.datetime
+            return dated.fromisoformat(text)
+        return text if is_text else int(text) if text.lstrip("-").isdigit() else float(text)
+    except ValueError:
+        return None
+
+
+def to_sql(value: Any) -> str:
+    match value:
+        case None:
+            return "NULL"
+        case bool():
+            return str(value).upper()
+        case int() | float() | Decimal():
+            return str(value)
+    return "'{}'".format(str(value).replace("'", "''"))

@@ -1,0 +1,174 @@
+"""The ways in which one call is varied in its test. Each is an expression for the probe."""
+
+import ast
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from itertools import islice, zip_longest
+from typing import Any, TypeVar
+
+from crucible.boundary import sql
+from crucible.boundary.rows import Rows
+from crucible.boundary.values import from_source, from_sql, near
+from crucible.change.code import Definition
+from crucible.values.nodes import bare
+from ouroboros.probe.messages import Reran
+
+T = TypeVar("T")
+# Later requests, steps and locks of one call are mostly turns of a loop.
+FIRST_FEW = 3
+STATUSES = (500, 404, 429, 401, 204, 400, 503, 201)
+OUTPUTS = (b"", b" a \r\n\r\nb\rc", b"\xff\n")
+
+
+class Way(Enum):
+    AS_TESTED = auto()
+    ARGUMENT = auto()
+    ROWS = auto()
+    ANSWER = auto()
+    REFUSAL = auto()
+    STEP = auto()
+    """One is cancelled or fails."""
+    RIVAL = auto()
+
+
+@dataclass(frozen=True)
+class Variation:
+    way: Way = Way.AS_TESTED
+    changes: tuple[str, ...] = ()
+    statements: tuple[str, ...] = ()
+    """SQL that runs first."""
+
+    @property
+    def expressions(self) -> list[str]:
+        rows = f"execute({', '.join(map(repr, self.statements))})"
+        return [*[rows] * bool(self.statements), *self.changes]
+
+
+class Variations:
+    """Of the call that gave these `replies` in the two versions."""
+
+    def __init__(
+        self, replies: Sequence[Reran], subject: Definition, code: Iterable[ast.AST], seed: int
+    ) -> None:
+        self.replies, self.subject, self.seed = replies, subject, seed
+        self.offer, self.seen = replies[0]["offer"], replies[0]["call"]["seen"]
+        self.values = {path: from_source(text) for path, text in self.offer["values"].items()}
+        self.constants = [*_constants(code)]
+        self.kinds = Counter(kind for kind, _ in replies[0]["call"]["traffic"])
+
+    def of_the_outside(self) -> list[Variation]:
+        """There are few of these, and each asks another question."""
+        ways = (self._context(), self._rivals(), self._steps(), self._refusals())
+        return [*_in_turns(*ways, self._requests(), self._processes())]
+
+    def of_arguments(self) -> Iterator[Variation]:
+        stored = [
+            (column["name"], from_sql(row[at], column["type"]))
+            for table in sql.tables_in(self._sql(self.replies), self.offer["tables"])
+            for at, column in enumerate(self.offer["tables"][table]["columns"])
+            for row in self.offer["tables"][table]["rows"]
+        ]
+
+        def others(path: str, value: Any) -> Iterator[Variation]:
+            named = [each for name, each in stored if path.endswith(name)]
+            clues = [*named, *self.constants, *self.values.values(), *(v for _, v in stored)]
+            for other in (*self._declared(path, value), *near(value, clues)):
+                yield Variation(Way.ARGUMENT, (f"argument({path!r}, {other!r})",))
+
+        return _in_turns(*(others(path, value) for path, value in self.values.items()))
+
+    def of_rows(self, replies: Sequence[Reran], besides: Variation) -> Iterator[Variation]:
+        clues = [*self.values.values(), *self.constants]
+        rows = Rows(self.offer["tables"], self._sql(replies), clues, self.seed)
+        return (Variation(Way.ROWS, besides.changes, tuple(each)) for each in rows.variations())
+
+    def _sql(self, replies: Sequence[Reran]) -> list[str]:
+        return [each for reply in replies for each in sql.statements(reply["call"]["traffic"])]
+
+    def _declared(self, name: str, value: Any) -> Iterator[Any]:
+        """What the signature allows besides: its default, None, or a value in None's place."""
+        given = self.subject.node.args
+        positional = [*given.posonlyargs, *given.args]
+        defaults = dict(zip(positional[::-1], given.defaults[::-1], strict=False))
+        defaults |= {a: d for a, d in zip(given.kwonlyargs, given.kw_defaults, strict=True) if d}
+        for parameter in (each for each in (*positional, *given.kwonlyargs) if each.arg == name):
+            hint, default = parameter.annotation, defaults.get(parameter)
+            words = ast.unparse(hint) if hint else ""
+            if isinstance(default, ast.Constant) and default.value != value:
+                yield default.value
+            if value is not None and ("None" in words or "Optional" in words):
+                yield None
+            for kind in (bool, int, str) if value is None and "[" not in words[9:] else ():
+                if kind.__name__ in words:
+                    yield from (kind(), *near(kind(), self.constants)[:FIRST_FEW])
+
+    def _context(self) -> Iterator[Variation]:
+        for name, text in self.offer["context"].items():
+            value = from_source(text)
+            for other in ["other"] if value is None else near(value, ())[:1]:
+                yield Variation(Way.ARGUMENT, (f"context({name!r}, {other!r})",))
+
+    def _rivals(self) -> Iterator[Variation]:
+        taken = max(
+            sum("takes" in t for k, t in r["call"]["traffic"] if k == "lock") for r in self.replies
+        )
+        if not isinstance(self.subject.node, ast.AsyncFunctionDef):
+            yield from (
+                Variation(Way.RIVAL, (f"rival({n})",)) for n in range(min(taken, FIRST_FEW))
+            )
+        elif self.replies[0]["steps"] and not self.kinds["sql"]:  # no session may be shared
+            yield Variation(Way.RIVAL, ("twice_at_once",))
+
+    def _steps(self) -> Iterator[Variation]:
+        for step, times in Counter(self.replies[0]["steps"]).items():
+            for number in range(min(times, 2 * FIRST_FEW)):
+                if isinstance(self.subject.node, ast.AsyncFunctionDef):
+                    yield Variation(Way.STEP, (f"cancel({step!r}, {number})",))
+                if step not in ("sleep", "query", "request") and number < 2:
+                    yield Variation(Way.STEP, (f"fail({step!r}, {number}, OSError('failed'))",))
+
+    def _refusals(self) -> Iterator[Variation]:
+        """Each write that the call was seen to make."""
+        for _, _, table, changes in bare(self.seen.get("tables", ["dict", None]))[2:]:
+            verbs = Counter(each[1].split()[0] for each in bare(changes)[2:])
+            for said, verb in {"added": "INSERT", "where": "UPDATE", "deleted": "DELETE"}.items():
+                for after in range(min(verbs[said], 2 if verb == "INSERT" else 1)):
+                    yield Variation(Way.REFUSAL, (f"refuse({verb!r}, {table[1]!r}, {after})",))
+
+    def _requests(self) -> Iterator[Variation]:
+        named = (each for each in self.constants if type(each) is int and 200 <= each < 600)
+        statuses = dict.fromkeys((*(n + step for n in named for step in (0, -1, 1)), *STATUSES))
+        faults = ["error='timeout'", "error='refused'", "status=302, location='/moved'"]
+        faults += (f"status={status}" for status in statuses if status >= 200)
+        faults += ("body=b'{}'", "status=502, body=b'<html>'")
+        yield from self._answers("request", faults)
+        for fault in (
+            ("status=500", "status=429", "error='timeout'") if self.kinds["request"] else ()
+        ):
+            yield Variation(Way.ANSWER, (f"answer('request', None, {fault})",))
+
+    def _processes(self) -> Iterator[Variation]:
+        named = (each for each in self.constants if type(each) is int and 0 < each < 256)
+        faults = [f"status={n}, stderr=b'failed\\n'" for n in dict.fromkeys((1, 2, -9, *named))]
+        faults += ("error='missing'", "error='timeout'", "stderr=b'a warning\\n'")
+        printed = [each.encode("latin-1")[:200] for each in self.offer["outputs"][:1]]
+        outputs = [*OUTPUTS, *(b"\n " + each + b"\n" + each.rstrip() for each in printed)]
+        faults += (f"stdout={each!r}" for each in outputs)
+        return self._answers("process", faults)
+
+    def _answers(self, kind: str, faults: Sequence[str]) -> Iterator[Variation]:
+        for number in range(min(self.kinds[kind], FIRST_FEW)):
+            for fault in faults[: None if number == 0 else 2 * FIRST_FEW]:
+                yield Variation(Way.ANSWER, (f"answer({kind!r}, {number}, {fault})",))
+
+
+def _constants(code: Iterable[ast.AST]) -> Iterator[Any]:
+    found = (n.value for each in code for n in ast.walk(each) if isinstance(n, ast.Constant))
+    short = (each for each in found if type(each) in (int, float, str) and len(str(each)) < 40)
+    return islice({repr(each): each for each in short}.values(), 30)
+
+
+def _in_turns(*sources: Iterable[T]) -> Iterator[T]:
+    return (each for turn in zip_longest(*sources) for each in turn if each is not None)

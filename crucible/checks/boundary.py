@@ -1,0 +1,90 @@
+"""The boundary check: the traffic is equal, or the other traffic was shown to do the same work."""
+
+import ast
+from collections.abc import Collection, Iterator, Sequence
+from itertools import zip_longest
+
+from crucible.boundary import sql
+from crucible.boundary.experiments import Experiment
+from crucible.boundary.variations import Variation, Way
+from crucible.change.obligations import Kind
+from crucible.change.reach import Changed
+from crucible.change.syntax import header_only, mentions
+from crucible.checks.results import Answer, Check, Result
+from crucible.evidence import Evidence
+from ouroboros.reasons import Reason
+from ouroboros.redact import redact
+
+# With fewer sets of rows, agreement on other SQL may well be luck.
+LEAST_ROW_VARIATIONS = 6
+MAX_SHOWN = 200
+
+
+def check_boundary(evidence: Evidence, done: Collection[Changed]) -> Iterator[Result]:
+    for obligation, changed in evidence.obligations(Kind.FUNCTION, done):
+        answer = Answer(Check.BOUNDARY, obligation)
+        yield answer.passed() if changed in evidence.proofs else _answer(answer, evidence, changed)
+
+
+def _answer(answer: Answer, evidence: Evidence, changed: Changed) -> Result:
+    boundary = evidence.boundary
+    agreed = boundary.agreed(changed.marks)
+    if why := boundary.unsettled(changed):
+        return answer.not_run(Reason.UNCOMPARED, why=why)
+    if evidence.in_place.crossed & changed.marks and not agreed:
+        whys = (each.why for each in boundary.made if each.why)
+        return answer.not_run(
+            Reason.UNCOMPARED, why=next(whys, "none could be made again in its test")
+        )
+    varied = [each for each in agreed if each.variation != Variation()]
+    refused = [each.why for each in boundary.made if each.variation != Variation() and each.why]
+    if refused and not varied and any(any(each.traffic) for each in agreed):
+        return answer.not_run(Reason.UNVARIED, why=refused[0])
+    if differing := _other_outline(agreed):
+        old, new = (redact(each or "nothing more", MAX_SHOWN) for each in differing)
+        return answer.failed(Reason.TRAFFIC_DIFFERS, old=old, new=new)
+    if names := _no_longer_locked(evidence.changed, agreed):
+        return answer.failed(
+            Reason.LOCK_SCOPE, names=", ".join(f"`{n.lstrip('.')}`" for n in names)
+        )
+    tried = [e for e in agreed if e.variation.way is Way.ROWS and e.replies[0]["rows"]]
+    reached = frozenset[int]().union(*(each.marks for each in tried))
+    for each in (each for each in agreed if each.has_other_sql):
+        if len(tried) < LEAST_ROW_VARIATIONS or each.marks & changed.required - reached:
+            old, new = next(p for p in zip_longest(*each.statements, fillvalue="") if p[0] != p[1])
+            return answer.not_run(
+                Reason.SQL_UNTRIED, sql=redact(" ".join((new or old).split()), MAX_SHOWN)
+            )
+    return answer.passed()
+
+
+def _other_outline(agreed: Sequence[Experiment]) -> tuple[str, str] | None:
+    """The first step that differs. With no rows a loop of writes is none, so where the SQL of
+    the test's own call differs already, varied calls are judged by their results."""
+    rewritten = [e.site for e in agreed if e.variation == Variation() and e.has_other_sql]
+    for each in agreed:
+        old, new = map(sql.outline, each.traffic)
+        is_excused = each.variation.way in (Way.ROWS, Way.ARGUMENT) and each.site in rewritten
+        if old != new and not (is_excused and ({*old} <= {*new} or {*new} <= {*old})):
+            return next(pair for pair in zip_longest(old, new, fillvalue="") if pair[0] != pair[1])
+    return None
+
+
+def _no_longer_locked(changed: Sequence[Changed], agreed: Sequence[Experiment]) -> list[str]:
+    """What the incumbent uses only under a lock, and the challenger also without it."""
+
+    def words(side: int, where: str) -> set[str]:
+        marks = {mark for e in agreed for mark in e.replies[side][where]}  # type: ignore[literal-required]
+        sides = filter(None, ((each.old, each.new)[side] for each in changed))
+        nodes = (n for each in sides for n, mark in each.marked.statements.items() if mark in marks)
+        return {word for node in nodes for word in _shared_words(header_only(node))}
+
+    return sorted((words(0, "locked") - words(0, "unlocked")) & words(1, "unlocked"))
+
+
+def _shared_words(statement: ast.AST) -> frozenset[str]:
+    """To hand on a result, or to enter the block that takes the lock, touches nothing shared."""
+    is_result = isinstance(statement, ast.Return) and isinstance(statement.value, ast.Name)
+    if is_result or isinstance(statement, ast.With | ast.AsyncWith):
+        return frozenset()
+    return mentions(statement) - {"self", "cls", ".acquire", ".release"}

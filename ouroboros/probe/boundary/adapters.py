@@ -1,0 +1,90 @@
+"""The adapters for the libraries that the target has imported."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import sys
+from typing import Any
+
+import pytest
+
+from .traffic import Describers, Facts
+
+# By the module that the target imports: the adapter's file, its watch and its describers.
+ADAPTERS = {
+    "socket": ("sockets", "watch_sockets", ""),
+    "subprocess": ("processes", "watch_processes", ""),
+    "sqlite3": ("sqlite", "watch_sqlite", ""),
+    "threading": ("locks", "", "LOCK_DESCRIBERS"),
+    "urllib.request": ("urllib", "watch_urllib", "URLLIB_DESCRIBERS"),
+    "httpx": ("httpx", "watch_httpx", "HTTPX_DESCRIBERS"),
+    "requests": ("requests", "watch_requests", "REQUESTS_DESCRIBERS"),
+    "psycopg": ("postgres", "watch_psycopg", "PSYCOPG_DESCRIBERS"),
+    "django.db.models": ("django", "watch_django", "DJANGO_DESCRIBERS"),
+    "sqlalchemy": ("sqlalchemy", "watch_sqlalchemy", "SQLALCHEMY_DESCRIBERS"),
+    "starlette": ("starlette", "", "STARLETTE_DESCRIBERS"),
+}
+# These talk to their services from C, where nothing can be recorded or refused.
+UNWATCHABLE = (
+    *("psycopg2", "asyncpg", "MySQLdb", "mariadb", "pyodbc", "oracledb", "cx_Oracle", "pymssql"),
+    *("grpc", "pycurl", "confluent_kafka", "zmq", "pylibmc", "ldap"),
+)
+# Their objects are full of caches, which fill as they are used.
+LIBRARIES = ("django", "sqlalchemy", "psycopg", "httpx", "requests", "fastapi")
+WATCHED: dict[str, bool] = {}
+"""For each library that was found, whether its adapter fits this release of it."""
+
+
+def _part(library: str, which: int) -> Any:
+    name = ADAPTERS[library][which]
+    return name and getattr(importlib.import_module(f".{ADAPTERS[library][0]}", __package__), name)
+
+
+def watch_libraries() -> None:
+    """For good, so only in a fork."""
+    for library in ADAPTERS:
+        if library in sys.modules and library not in WATCHED:
+            WATCHED[library] = True
+            try:
+                if watch := _part(library, 1):
+                    watch(pytest.MonkeyPatch())
+            except Exception:
+                WATCHED[library] = False
+
+
+def unwatched() -> list[str]:
+    """The libraries through which a varied call could reach a service unseen."""
+    late = (name for name in ("psycopg",) if name in sys.modules and name not in WATCHED)
+    unfit = (name for name, fits in WATCHED.items() if not fits)
+    return [*(name for name in UNWATCHABLE if name in sys.modules), *late, *unfit]
+
+
+@functools.lru_cache(maxsize=4096)
+def describer_of(kind: type) -> Any:
+    if hasattr(kind, "_sa_class_manager"):
+        return vars(importlib.import_module(".sqlalchemy", __package__))["sqlalchemy_model"]
+    for base in kind.__mro__:
+        package = str(base.__module__).partition(".")[0]
+        if describer := _describers(package).get(f"{package}:{base.__name__}"):
+            return describer
+    return None
+
+
+def _describers(package: str) -> Describers:
+    package = {"aiosqlite": "sqlalchemy", __name__.partition(".")[0]: "threading"}.get(
+        package, package
+    )
+    library = next((name for name in ADAPTERS if name.partition(".")[0] == package), None)
+    return (library and _part(library, 2)) or {}
+
+
+def facts_of(value: Any) -> Facts | None:
+    """A subclass of a handle may have attributes of its own, and those are compared."""
+    kind: Any = type(value)
+    describe = describer_of(kind)
+    facts: Facts | None = describe and describe(value)
+    if facts and facts.is_handle and kind.__module__.partition(".")[0] not in LIBRARIES:
+        own = {k: v for k, v in sorted(vars(value).items()) if type(v) in (str, int, float, bool)}
+        return facts._replace(fields={**own, **facts.fields})
+    return facts

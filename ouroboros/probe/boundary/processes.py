@@ -1,0 +1,107 @@
+"""subprocess. In a varied call no program is run: a shell prints what it would have printed."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import subprocess
+from typing import Any
+
+from .calls import intercept
+from .traffic import TRAFFIC, own_traffic
+
+STREAMS = {None: "inherited", -1: "pipe", -2: "stdout", -3: "discarded"}
+OTHER_OPTIONS = ("shell", "executable", "start_new_session", "user", "group", "pass_fds")
+# An answer travels in an argument, of which Linux takes 128 kB, and a byte takes four characters.
+MAX_OUTPUT_BYTES = 30_000
+
+
+class WatchedInput:
+    def __init__(self, stream: Any, sent: dict[str, Any]) -> None:
+        self.stream, self.sent = stream, sent
+
+    def write(self, data: Any) -> Any:
+        self.sent["input"] += as_bytes(data)
+        return self.stream.write(data)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+
+def as_bytes(data: Any) -> bytes:
+    return data.encode(errors="replace") if isinstance(data, str) else bytes(data or b"")
+
+
+def process_facts(given: dict[str, Any]) -> dict[str, Any]:
+    command, wanted = given["args"], given.get("env")
+    is_text = isinstance(command, (str, bytes, os.PathLike))
+    env = os.environ if wanted is None else wanted
+    facts = {
+        "command": [os.fsdecode(part) for part in ([command] if is_text else command)],
+        "folder": given.get("cwd") and os.fsdecode(given["cwd"]),
+        "variables set": {k: v for k, v in sorted(env.items()) if os.environ.get(k) != v},
+        "variables removed": sorted(name for name in os.environ if name not in env),
+        "input": b"",
+        "timeout": None,
+    }
+    for name in ("stdin", "stdout", "stderr"):
+        facts[name] = STREAMS.get(given.get(name), "a file")
+    return {**facts, **{name: given[name] for name in OTHER_OPTIONS if given.get(name)}}
+
+
+def stand_in_command(answer: dict[str, Any]) -> list[str]:
+    streams = (answer.get(name, b"") for name in ("stdout", "stderr"))
+    out, err = ("".join(f"\\{byte:03o}" for byte in data) for data in streams)
+    status = answer.get("status", 0)
+    end = f"exit {status}" if status >= 0 else f"kill {status} $$"
+    return ["/bin/sh", "-c", f'printf "$1"; printf "$2" >&2; {end}', "sh", out, err]
+
+
+def watch_processes(patch: Any) -> None:
+    popen: Any = subprocess.Popen
+    signature = inspect.signature(popen.__init__)
+
+    def start(original: Any, args: Any, kwargs: Any) -> Any:
+        if not TRAFFIC.listeners:
+            return original(*args, **kwargs)
+        given = dict(signature.bind(*args, **kwargs).arguments)
+        process, sent, command = given.pop("self"), process_facts(given), given["args"]
+        if sent["stdin"] == "a file":
+            TRAFFIC.note("lost", "a process reads from a file or another process")
+        key, answer = TRAFFIC.ask("process", sent, True)
+        if answer is not None and answer.get("error") == "missing":
+            if not given.get("shell"):
+                raise FileNotFoundError(2, os.strerror(2), sent["command"][0])
+            answer = {"status": 127}
+        if answer is not None:
+            given.update(args=stand_in_command(answer), shell=False, executable=None, cwd=None)
+        with own_traffic():
+            original(process, **given)
+        process.args, process.watched = command, (key, sent, {**(answer or {})})
+        process.stdin = process.stdin and WatchedInput(process.stdin, sent)
+        return None
+
+    def wait(original: Any, args: Any, kwargs: Any) -> Any:
+        process = args[0]
+        given = inspect.signature(original).bind(*args, **kwargs).arguments
+        if not hasattr(process, "watched"):
+            return original(*args, **kwargs)
+        key, sent, answer = process.watched
+        if given.get("timeout") is not None:
+            sent["timeout"] = sent.get("timeout") or given["timeout"]
+            if answer.pop("error", None) == "timeout":
+                raise subprocess.TimeoutExpired(process.args, given["timeout"])
+        if isinstance(process.stdin, WatchedInput):
+            process.stdin = process.stdin.stream
+        sent["input"] += as_bytes(given.get("input"))
+        result = original(*args, **kwargs)
+        if key:
+            known = TRAFFIC.answers.setdefault(key, {})
+            known["status"] = process.returncode
+            for name, data in zip(("stdout", "stderr"), result if type(result) is tuple else ()):
+                known[name] = as_bytes(data)[:MAX_OUTPUT_BYTES]
+        return result
+
+    intercept(patch, popen.__init__, start)
+    intercept(patch, popen.communicate, wait)
+    intercept(patch, popen.wait, wait)

@@ -1,0 +1,86 @@
+"""requests, at the adapter: after authentication, and once for each redirect."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import io
+from typing import Any
+
+from .calls import intercept
+from .traffic import TRAFFIC, Describers, Facts, ask_http, own_traffic, response_in
+
+
+class WatchedAdapter:
+    def __init__(self, adapter: Any) -> None:
+        self.adapter, self.requests = adapter, importlib.import_module("requests")
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.adapter, name)
+
+    def send(self, request: Any, **options: Any) -> Any:
+        http = self.requests.adapters.HTTPAdapter
+        # A library such as `responses` puts its own `send` there, and that sends nothing.
+        is_real = isinstance(self.adapter, http) and http.send.__module__ == "requests.adapters"
+        said = {name: options.get(name) for name in ("timeout", "verify", "cert")}
+        said["retries"] = getattr(getattr(self.adapter, "max_retries", None), "total", None)
+        headers = request.headers.items()
+        key, answer = ask_http(request.method, request.url, headers, request.body, is_real, **said)
+        if answer is not None:
+            return self._response(request, answer)
+        with own_traffic() if is_real else contextlib.nullcontext():
+            response = self.adapter.send(request, **options)
+            if key and not options.get("stream"):
+                kept = [
+                    each for each in response.headers.items() if "encoding" not in each[0].lower()
+                ]
+                answer = {"status": response.status_code, "headers": kept, "body": response.content}
+                TRAFFIC.answers[key] = answer
+        return response
+
+    def _response(self, request: Any, answer: Any) -> Any:
+        if error := answer.get("error"):
+            kind = (
+                self.requests.ReadTimeout if error == "timeout" else self.requests.ConnectionError
+            )
+            raise kind(error, request=request)
+        status, headers, body = response_in(answer)
+        raw = importlib.import_module("urllib3").HTTPResponse(
+            io.BytesIO(body), headers, status, preload_content=False, enforce_content_length=False
+        )
+        return self.requests.adapters.HTTPAdapter().build_response(request, raw)
+
+
+def watch_requests(patch: Any) -> None:
+    def watched(original: Any, args: Any, kwargs: Any) -> Any:
+        session = args[0]
+        if TRAFFIC.listeners:
+            find = session.get_adapter
+            vars(session)["get_adapter"] = lambda url: WatchedAdapter(find(url=url))
+        try:
+            return original(*args, **kwargs)
+        finally:
+            vars(session).pop("get_adapter", None)
+
+    def once(original: Any, args: Any, kwargs: Any) -> Any:
+        is_redirect = "get_adapter" in vars(args[0])
+        return original(*args, **kwargs) if is_redirect else watched(original, args, kwargs)
+
+    intercept(patch, importlib.import_module("requests").Session.send, once)
+
+
+def requests_response(response: Any) -> Facts | None:
+    if not response._content_consumed:
+        return None
+    headers = {name: value for name, value in response.headers.items() if name.lower() != "date"}
+    fields = {"status": response.status_code, "url": response.url, "encoding": response.encoding}
+    return Facts("Response", {**fields, "headers": headers, "body": response._content})
+
+
+REQUESTS_DESCRIBERS: Describers = {
+    "requests:Session": lambda v: Facts(
+        "Session", {"headers": dict(v.headers), "query": v.params, "auth": v.auth}, True
+    ),
+    "requests:Response": requests_response,
+    "requests:RequestException": lambda v: Facts(type(v).__name__, {"message": str(v)}),
+}

@@ -1,0 +1,253 @@
+"""Running a test again for the sake of one call, which is varied and observed where it is made."""
+
+from __future__ import annotations
+
+import datetime
+import decimal
+import gc
+import inspect
+import random
+import signal
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from functools import partial
+from typing import Any
+
+import pytest
+from _pytest.runner import runtestprotocol
+
+from .. import freezing, messages, names
+from ..encoding import is_accident
+from ..inplace import Observer, Watched
+from ..marks import MARKS, Overrun
+from ..orders import ORDERS, SOURCES
+from ..standins import Raises
+from ..swapping import functions_at
+from . import adapters, calls, locks, steps, tables
+from .calls import VariedCall, intercept, varied
+from .postgres import postgres_restored
+from .sites import offer_of, recipe_of
+from .sqlalchemy import watch_sessions
+from .sqlite import sqlite_restored
+from .traffic import TRAFFIC
+
+# A varied call may wait for something that never comes.
+TEST_SECONDS, STEPS = 20, 200_000
+CALLS_A_TEST = 12
+VOCABULARY = {**vars(calls), **vars(steps), **vars(locks), **vars(tables)}
+VOCABULARY.update(datetime=datetime, Decimal=decimal.Decimal)
+# The errors by which an ORM says that a row holds what its column's type cannot.
+MISREAD = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
+
+
+class Reruns:
+    def __init__(self, items: dict[str, Any], subjects: list[messages.Place], now: float) -> None:
+        self.items, self.subjects, self.now = items, subjects, now
+        self.observer = Observer([], whole=True)
+        self.answers: dict[Any, Any] = {}
+        self.variables = {n: v for n, _, _, v in names.definitions() if type(v) is ContextVar}
+        self.last: Any = None
+        sys.dont_write_bytecode = True
+        signal.signal(signal.SIGALRM, _overrun)
+        freezing.steady()
+
+    def census(self, test: str) -> list[messages.Site]:
+        """The calls that a test makes, in whichever thread."""
+        sites: list[messages.Site] = []
+        counts: Counter[int] = Counter()
+
+        @contextmanager
+        def counted(subject: int) -> Iterator[None]:
+            number, before = counts[subject], dict(MARKS.hits)
+            counts[subject] += 1
+            try:
+                yield
+            finally:
+                hits = sorted(mark for mark, n in MARKS.hits.items() if n != before.get(mark))
+                if number < CALLS_A_TEST:
+                    sites.append({"test": test, "subject": subject, "number": number, "hits": hits})
+
+        def called(subject: int, original: Any, args: Any, kwargs: Any) -> Any:
+            with counted(subject):
+                return original(*args, **kwargs)
+
+        def iterated(subject: int, original: Any, args: Any, kwargs: Any) -> Any:
+            with counted(subject):
+                return (yield from original(*args, **kwargs))
+
+        async def awaited(subject: int, original: Any, args: Any, kwargs: Any) -> Any:
+            with counted(subject):
+                return await original(*args, **kwargs)
+
+        with pytest.MonkeyPatch.context() as patch:
+            for subject in range(len(self.subjects)):
+                if function := self._function(subject):
+                    wrapper: Any = iterated if inspect.isgeneratorfunction(function) else called
+                    wrapper = awaited if inspect.iscoroutinefunction(function) else wrapper
+                    intercept(patch, function, partial(wrapper, subject))
+            self._run(self.items[test])
+        return sites
+
+    def rerun(self, order: messages.Rerun, is_mutant: bool = False) -> messages.Reran:
+        site = order["site"]
+        item, function = self.items.get(site["test"]), self._function(site["subject"])
+        if not (item and function):
+            return {"why": "the call cannot be made again"}
+        adapters.watch_libraries()
+        is_varied = bool(order["changes"]) or is_mutant
+        if is_varied and (unwatched := adapters.unwatched()):
+            return {"why": f"a varied call could reach a service through {unwatched[0]}"}
+        if "psycopg" in sys.modules and self.last is not item:
+            self._run(item)  # so that its shared fixtures are set up outside the transaction
+        TRAFFIC.answers = self.answers.setdefault(
+            (site["test"], site["subject"], site["number"]), {}
+        )
+        TRAFFIC.refused = False
+        reply: messages.Reran = {"why": "the test did not get as far as the call"}
+        changes = [eval(text, VOCABULARY) for text in order["changes"]]
+        watches = [tables.watch_tables, watch_sessions, locks.watch_locks, steps.watch_steps]
+
+        def observe(call: VariedCall) -> None:
+            reply.update({} if is_varied else {"offer": offer_of(call, self.variables)})
+            call.stack.enter_context(self._observed(call, site["subject"], is_varied, reply))
+
+        def conclude(call: VariedCall) -> None:
+            call.stack.callback(lambda: self._conclude(call, reply))
+
+        self._enter(item)
+        with ExitStack() as stack:
+            # Old connections must go, and what the first run has imported is slow to look through.
+            stack.callback(gc.freeze if len(self.answers) == 1 and not is_varied else int)
+            stack.callback(gc.collect)
+            stack.callback(lambda: self.observer.state.put_back(self.observer.state.altered()))
+            if is_varied:
+                stack.enter_context(sqlite_restored())
+            stack.enter_context(postgres_restored())
+            stack.enter_context(
+                varied(function, site["number"], conclude, *changes, *watches, observe)
+            )
+            self._run(item)
+        if "offer" in reply:
+            reply["recipe"] = recipe_of(item, function)
+        if TRAFFIC.refused or self.observer.guard.refused_at is not None:
+            return {"why": "the varied call reaches a service, or files outside its test's folders"}
+        return reply
+
+    def finish(self) -> None:
+        self._enter(None)
+
+    def _function(self, subject: int) -> Any:
+        found = (function for function, _ in functions_at(self.subjects[subject]))
+        return next((each for each in found if not inspect.isasyncgenfunction(each)), None)
+
+    def _enter(self, item: Any) -> None:
+        """Tear down the fixtures that the last test shares with others, and this one does not."""
+        if self.last and self.last is not item:
+            with suppress(Exception):
+                self.last.session._setupstate.teardown_exact(item)
+        self.last = item
+
+    def _run(self, item: Any) -> None:
+        self._enter(item)
+        adapters.watch_libraries()
+        item.config.option.tbstyle = "line"
+        freezing.rewind_steady(self.now)
+        random.seed(0)
+        MARKS.reset(sys.maxsize)
+        self.observer.reset()
+        signal.setitimer(signal.ITIMER_REAL, TEST_SECONDS, 1)
+        try:
+            with suppress(Overrun):
+                runtestprotocol(item, log=False, nextitem=item.parent)
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+
+    @contextmanager
+    def _observed(
+        self, call: VariedCall, subject: int, is_varied: bool, reply: messages.Reran
+    ) -> Iterator[None]:
+        observer, previous = self.observer, sys.gettrace()
+        context = {name: each.get(None) for name, each in self.variables.items()}
+        watched = observer.begin(subject, dict(call.arguments))
+        if watched is None:
+            reply["why"] = "a value is too large, or cannot be inspected"
+            yield
+            return
+        call.plan["watched"] = watched
+        stretches = _Stretches()
+        call.plan.setdefault("lock listeners", []).append(stretches.note)
+        observer.resume(watched)
+        TRAFFIC.varied, MARKS.steps = is_varied, STEPS
+        observer.guard.folder = f"{ORDERS['scratch']}/tmp" if is_varied else None
+        sys.settrace(lambda frame, *_: observer.trace(frame, frame.f_code))
+        try:
+            with freezing.standing_still() as slept:
+                yield
+        except Overrun:
+            watched.spoiled = "the call does not end in time"
+            raise
+        finally:
+            sys.settrace(previous)
+            TRAFFIC.varied, observer.guard.folder, MARKS.steps = False, None, sys.maxsize
+            observer.pause(watched)
+            stretches.note("ends")
+            reply["locked"], reply["unlocked"] = (
+                sorted(stretches.locked),
+                sorted(stretches.unlocked),
+            )
+            now = {name: each.get(None) for name, each in self.variables.items()}
+            call.seen["context"] = {k: v for k, v in now.items() if v is not context[k]}
+            call.seen["seconds slept"] = float(slept() + sum(call.sent("sleep")))
+
+    def _conclude(self, call: VariedCall, reply: messages.Reran) -> None:
+        watched: Watched | None = call.plan.get("watched")
+        if watched is None:
+            return
+        error = call.outcome.error if isinstance(call.outcome, Raises) else None
+        reply["steps"] = call.seen.pop("steps")
+        watched.aspects = {name: value for name, value in call.seen.items() if value}
+        if "tables" not in call.seen or call.plan.get("too large"):
+            watched.losses["lost"] = "a table is too large, or cannot be read"
+        if entry := self.observer.end(watched, "result", call.outcome):
+            reply["call"] = entry
+        reply["why"] = watched.spoiled
+        reply["faults"], reply["rows"] = TRAFFIC.faults_met, call.plan.get("rows", 0)
+        reply["accident"] = bool(error and is_accident(error))
+        reply["misread"] = isinstance(error, MISREAD) and _is_from_a_library(error)
+        if "offer" in reply:
+            reply["offer"]["outputs"] = [
+                each.get("stdout", b"").decode("latin-1")
+                for (kind, _), each in TRAFFIC.answers.items()
+                if kind == "process"
+            ]
+
+
+class _Stretches:
+    """The marks that were passed with a lock held, and those that were passed without."""
+
+    def __init__(self) -> None:
+        self.locked: set[int] = set()
+        self.unlocked: set[int] = set()
+        self.held, self.hits = 0, dict(MARKS.hits)
+
+    def note(self, action: str) -> None:
+        passed = (mark for mark, count in MARKS.hits.items() if count != self.hits.get(mark))
+        (self.locked if self.held else self.unlocked).update(passed)
+        self.held += 1 if action == "takes" else -1
+        self.hits = dict(MARKS.hits)
+
+
+def _is_from_a_library(error: BaseException) -> bool:
+    trace, files = error.__traceback__, list[str]()
+    while trace:
+        file = trace.tb_frame.f_code.co_filename
+        files = [] if file in SOURCES else [*files, file]
+        trace = trace.tb_next
+    return any(f"/{name}/" in file for file in files for name in ("django/db", "sqlalchemy"))
+
+
+def _overrun(number: int, frame: object) -> None:
+    raise Overrun

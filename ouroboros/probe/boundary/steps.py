@@ -1,0 +1,141 @@
+"""The steps that a call waits for: which are in flight together, and what if one ends badly."""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+import inspect
+import sys
+import types
+import unittest.mock
+from typing import Any
+
+from ..standins import Raises
+from .calls import Change, VariedCall, attempt_async, held_by, intercept, plain
+from .traffic import TRAFFIC
+
+IN_STEP = contextvars.ContextVar("in_step", default=False)
+# Where the libraries with an adapter wait for the outside.
+LIBRARY_STEPS = (
+    ("sleep", "asyncio.tasks", "sleep"),
+    ("request", "httpx", "AsyncClient.send"),
+    ("query", "sqlalchemy.util", "greenlet_spawn"),
+    ("query", "psycopg", "AsyncCursor.execute"),
+    ("query", "aiosqlite", "Connection._execute"),
+)
+
+
+def cancel(step: str, number: int) -> Change:
+    """The call is cancelled while it waits for this step."""
+    return lambda call: call.plan.update(interrupt=(step, number, None))
+
+
+def fail(step: str, number: int, error: BaseException) -> Change:
+    """This call to a mock, or to a test's own coroutine, raises."""
+    return lambda call: call.plan.update(interrupt=(step, number, error))
+
+
+def twice_at_once(call: VariedCall) -> None:
+    """Two tasks make the same call."""
+    run = call.run
+
+    async def both() -> Any:
+        return either_order(await asyncio.gather(attempt_async(run()), attempt_async(run())))
+
+    call.run = both
+
+
+def either_order(outcomes: Any) -> list[Any]:
+    return sorted(outcomes, key=lambda outcome: repr(plain(outcome)))
+
+
+def watch_steps(call: VariedCall) -> None:
+    """Each step really suspends, as it would outside a test. A sleep takes no time."""
+    steps = call.seen["steps"] = []
+    together = call.seen["steps in flight together"] = []
+    flying: list[str] = []
+
+    def begin(name: str) -> None:
+        step, number, error = call.plan.get("interrupt", ("", 0, None))
+        steps.append(name)
+        if step == name and steps.count(name) == number + 1:
+            TRAFFIC.faults_met += 1
+            if error:
+                raise error
+            call.plan["task"].cancel()
+
+    async def step(name: str, original: Any, args: Any, kwargs: Any) -> Any:
+        if IN_STEP.get():
+            return await original(*args, **kwargs)
+        token = IN_STEP.set(True)
+        flying.append(name)
+        try:
+            together.extend([sorted(flying)] * (len(flying) > 1 and "sleep" not in flying))
+            begin(name)
+            if name == "sleep":
+                given = dict(zip(("delay", "result"), args), **kwargs)
+                TRAFFIC.note("sleep", given["delay"])
+                return await original(0, given.get("result"))
+            await asyncio.sleep(0)
+            return await original(*args, **kwargs)
+        finally:
+            flying.remove(name)
+            IN_STEP.reset(token)
+
+    def mock_called(original: Any, args: Any, kwargs: Any) -> Any:
+        begin(args[0]._extract_mock_name())
+        return original(*args, **kwargs)
+
+    def mock_awaited(original: Any, args: Any, kwargs: Any) -> Any:
+        return step(args[0]._extract_mock_name(), original, args, kwargs)
+
+    def fake_awaited(original: Any, args: Any, kwargs: Any) -> Any:
+        TRAFFIC.note("await", (original.__name__, args, kwargs))
+        return step(original.__name__, original, args, kwargs)
+
+    mocks = vars(unittest.mock)
+    intercept(call.patch, mocks["CallableMixin"]._execute_mock_call, mock_called)
+    if not inspect.iscoroutinefunction(call.function):
+        return
+    intercept(call.patch, mocks["AsyncMockMixin"]._execute_mock_call, mock_awaited)
+    for fake in fakes_at_hand(call):
+        intercept(call.patch, fake, fake_awaited)
+    for name, module, path in LIBRARY_STEPS:
+        function: Any = sys.modules.get(module)
+        for part in path.split("."):
+            function = getattr(function, part, None)
+        if inspect.iscoroutinefunction(function):
+            intercept(call.patch, function, lambda *given, name=name: step(name, *given))
+    wait_for_tasks(call)
+
+
+def wait_for_tasks(call: VariedCall) -> None:
+    """Let what the call has started go on for a moment, and count what is left."""
+    run, task, before = call.run, asyncio.current_task(), asyncio.all_tasks()
+    call.plan["task"] = task
+
+    async def settled() -> Any:
+        outcome = await attempt_async(run())
+        getattr(task, "uncancel", int)()
+        token = IN_STEP.set(True)
+        for _ in range(10):
+            await attempt_async(asyncio.sleep(0))
+        IN_STEP.reset(token)
+        call.seen["tasks left running"] = len(asyncio.all_tasks() - before)
+        if isinstance(outcome, Raises):
+            raise outcome.error
+        return outcome
+
+    call.run = settled
+
+
+def fakes_at_hand(call: VariedCall) -> list[Any]:
+    """The coroutine functions that the tests wrote to stand in for the outside."""
+    found = []
+    for _, _, value in held_by(call):
+        for each in (value, *vars(type(value)).values()):
+            function = each.__func__ if type(each) is types.MethodType else each
+            if type(function) is types.FunctionType and inspect.iscoroutinefunction(function):
+                file = function.__code__.co_filename.rpartition("/")[2]
+                found += [function] * ("test" in file or "fake" in file)
+    return [each for each in dict.fromkeys(found) if each.__name__ != call.function.__name__]
