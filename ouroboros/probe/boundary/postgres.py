@@ -98,7 +98,8 @@ def watch_psycopg(patch: Any) -> None:
     intercept(patch, connection._exec_command, exec_command)
     intercept(patch, connection._check_intrans_gen, check_idle)
     intercept(patch, psycopg.Transaction._push_savepoint, push_savepoint)
-    intercept(patch, psycopg.Cursor._start_copy, unwatched)
+    copy = getattr(psycopg.Cursor, "_start_copy_gen", None) or psycopg.Cursor._start_copy
+    intercept(patch, copy, unwatched)
     intercept(patch, psycopg.conninfo.conninfo_attempts, resolve)
     for kind in vars(queries).values():
         if isinstance(kind, type) and "dump" in vars(kind):

@@ -1,0 +1,171 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from ouroboros.records import Verdict
+from tests import postgresql
+
+
+def example_of(judgement):
+    assert judgement.verdict is Verdict.DIVERGED, judgement.reason
+    return judgement.functions[0].counterexample
+
+
+def test_a_request_that_loses_its_error_handling_is_caught_and_reaches_no_server(judged):
+    code = """
+        import urllib.error
+        import urllib.request
+
+        def is_listed(url, name):
+            try:
+                with urllib.request.urlopen(f"{url}/{name}", timeout=5) as response:
+                    return response.status == 200
+            except urllib.error.%s:
+                return False
+        """
+    tests = """
+        import threading
+        from http.server import BaseHTTPRequestHandler, HTTPServer
+
+        from subject import is_listed
+
+        class Registry(BaseHTTPRequestHandler):
+            def do_GET(self):
+                assert self.path == "/ada"  # a varied name would end the connection
+                self.send_response(200)
+                self.end_headers()
+
+        def test_listed():
+            with HTTPServer(("127.0.0.1", 0), Registry) as server:
+                threading.Thread(target=server.handle_request, daemon=True).start()
+                assert is_listed(f"http://127.0.0.1:{server.server_port}", "ada")
+        """
+    example = example_of(judged(code % "URLError", code % "HTTPError", tests))
+    assert "answer('request', 0, error='refused')" in example.call
+    assert (example.incumbent, "URLError" in example.challenger) == ("False", True)
+    assert "original.test_listed()" in example.test
+
+
+def test_a_process_that_is_started_in_another_way_is_accepted(judged):
+    before = """
+        import subprocess
+
+        def shout(text):
+            done = subprocess.run(["tr", "a-z", "A-Z"], input=text, stdout=-1, text=True, check=True)
+            return done.stdout.strip()
+        """
+    after = """
+        import subprocess
+
+        def shout(text):
+            return subprocess.check_output(["tr", "a-z", "A-Z"], input=text, text=True).strip()
+        """
+    tests = "from subject import shout\ndef test_shout(): assert shout('a') == 'A'"
+    judgement = judged(before, after, tests)
+    assert judgement.verdict is Verdict.PRESERVED, judgement.reason
+
+
+def test_a_read_that_leaves_its_lock_is_not_accepted(judged):
+    code = """
+        import threading
+
+        class Gauge:
+            def __init__(self):
+                self.lock, self.total, self.count = threading.Lock(), 6, 2
+
+            def mean(self):
+                with self.lock:
+                    total = self.total
+                %sreturn total / self.count
+        """
+    tests = "from subject import Gauge\ndef test_mean(): assert Gauge().mean() == 3"
+    judgement = judged(code % "    ", code % "", tests)
+    assert (judgement.code, "`count`" in judgement.reason) == ("lock-scope", True)
+
+
+def test_a_cleanup_that_cancellation_skips_is_caught(judged):
+    code = """
+        async def lease(pool, job):
+            pool.busy.append(job)
+            try:
+                await pool.work(job)
+            except %s:
+                pool.busy.remove(job)
+                raise
+        """
+    tests = """
+        import asyncio
+        import socket
+
+        from subject import lease
+
+        class Pool:
+            def __init__(self):
+                self.busy, self.socket = [], socket.socket()
+
+            async def work(self, job):
+                pass
+
+        def test_lease():
+            asyncio.run(lease(pool := Pool(), "a"))
+            assert pool.busy == ["a"]
+        """
+    example = example_of(judged(code % "BaseException", code % "Exception", tests))
+    assert "cancel('work', 0)" in example.call
+
+
+@pytest.fixture
+def python_with_psycopg(python, tmp_path):
+    ours = Path(pytest.importorskip("psycopg").__file__).parent.parent
+    venv = shutil.copytree(python.parent.parent, tmp_path / "environment", symlinks=True)
+    (packages,) = venv.glob("lib/*/site-packages")
+    for found in (*ours.glob("psycopg*"), ours / "typing_extensions.py"):
+        (shutil.copytree if found.is_dir() else shutil.copy)(found, packages / found.name)
+    return str(venv / "bin/python")
+
+
+def test_rows_are_varied_on_postgresql_and_none_is_left(
+    judged, postgres, python_with_psycopg, monkeypatch
+):
+    psycopg = pytest.importorskip("psycopg")
+    postgresql.execute(
+        postgres,
+        "CREATE TABLE jobs (id serial PRIMARY KEY, team int NOT NULL, state text NOT NULL);"
+        "INSERT INTO jobs (team, state) VALUES (1, 'new'), (2, 'done')",
+    )
+    code = """
+        def finish(db, team):
+            count = db.execute("UPDATE jobs SET state = 'done' WHERE team = %%s AND %s", [team])
+            db.commit()
+            return count.rowcount
+        """
+    tests = """
+        import os
+
+        import psycopg
+        import pytest
+
+        from subject import finish
+
+        @pytest.fixture
+        def db():
+            with psycopg.connect(os.environ["JOBS_URL"]) as db:
+                yield db
+                db.execute("UPDATE jobs SET state = 'new' WHERE id = 1")
+
+        def test_finish(db):
+            assert finish(db, 1) == 1
+        """
+
+    def rows():
+        with psycopg.connect(postgres) as connection:
+            return connection.execute("SELECT * FROM jobs ORDER BY id").fetchall()
+
+    monkeypatch.setenv("JOBS_URL", postgres)
+    before, sandbox = rows(), {"network": True, "env": ["JOBS_URL"]}
+    versions = code % "state = 'new'", code % "state <> 'done'"
+    example = example_of(judged(*versions, tests, python=python_with_psycopg, sandbox=sandbox))
+    assert '# after: INSERT INTO "jobs"' in example.call or "# after: UPDATE" in example.call
+    assert "postgres_restored" in example.test
+    assert rows() == before
