@@ -6,11 +6,11 @@ import random
 import warnings
 
 import pytest
-from crucible.checks.mutants import mutated_statements
 
 from crucible.proof import lockstep, meetings, program, prove, state, unreachable
 from crucible.proof.limits import Budget, Refused
 from crucible.proof.prover import attempt
+from crucible.replay.mutants import mutated_statements
 from tests.crucible.proof.programs import Writer, difference, edited
 from tests.crucible.proof.traps import SOUND, TRAPS, name_in
 
