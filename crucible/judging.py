@@ -74,7 +74,9 @@ def judge(
 
 def read_change(target: Target, incumbent: Version, challenger: Version) -> Change:
     files = changed_files(target, incumbent, challenger)
-    edits = {f.path: f.contents[1] for f in files if f.is_source and f.is_applied}
+    edits = {
+        f.path: f.contents[1] for f in files if f.is_source and f.is_applied and not f.unreadable
+    }
     before = target.read_sources(incumbent) if edits else {}
     after = {path: text for path, text in {**before, **edits}.items() if text is not None}
     old, new = (

@@ -122,14 +122,7 @@ class Change:
 
     def _of_modules(self) -> Iterator[Obligation]:
         names = {*rebound_in(self.old, self.new, self.paths), *self.reach.names}
-        users = {path for name in names for path, _ in readers_at_import(self.new, *name)}
-        for changed in self.reach.changed:  # which a module may call as it is imported
-            for path, reader in readers_at_import(self.new, *changed.definition.key):
-                if not self.new.outline(path).is_import(reader) and not path.endswith(
-                    "__main__.py"
-                ):
-                    users.add(path)
-        for path in sorted({*self.paths, *users, *(path for path, _ in names)}):
+        for path in sorted({*self.paths, *(path for path, _ in names), *self._affected(names)}):
             yield Obligation(Kind.MODULE, path)
             if (actions := self._both(path, "actions"))[0] != actions[1]:
                 yield Obligation(Kind.ACTION, path, detail=actions)
@@ -142,6 +135,20 @@ class Change:
             yield Obligation(
                 Kind.IMPORT if is_import and is_bound else Kind.BINDING, path, qualname
             )
+
+    def _affected(self, names: Collection[Name]) -> Iterator[str]:
+        """The other files whose import may go differently."""
+        new = self.new
+        yield from (path for name in names for path, _ in readers_at_import(new, *name))
+        for changed in self.reach.changed:  # which a module may call as it is imported
+            readers = readers_at_import(new, *changed.definition.key)
+            callers = (path for path, reader in readers if not new.outline(path).is_import(reader))
+            yield from (path for path in callers if not path.endswith("__main__.py"))
+        for path in self.paths:
+            before, after = (code.outline(path).loaded for code in (self.old, new))
+            yield from (new.paths[name] for name in after - before if name in new.paths)  # a cycle
+            for name in (each for each in before - after if "." in each and not new.is_ours(each)):
+                yield from new.paths_with(name)  # which may have relied on this import
 
     def _of_descriptions(self, path: str) -> Iterator[Obligation]:
         """Docstrings and annotations, of all that both versions have."""

@@ -1,6 +1,7 @@
 """A module without the bodies of its functions. Each statement has its place in one field."""
 
 import ast
+import builtins
 import copy
 import re
 from collections import Counter
@@ -60,13 +61,30 @@ class Outline:
         names = (text for text in texts if isinstance(text, str) and re.fullmatch(r"[\w.:]+", text))
         return {re.split("[.:]", name)[-1] for name in names}
 
+    @cached_property
+    def assigned(self) -> set[str]:
+        """The module's variables, also those that are set under an `if` or a `try`."""
+        nodes: list[ast.AST] = [self.module]
+        for node in nodes:
+            if not isinstance(node, FunctionNode | ast.ClassDef | ast.expr):
+                nodes += ast.iter_child_nodes(node)
+        names = (node for node in nodes if isinstance(node, ast.Name))
+        return {each.id for each in names if isinstance(each.ctx, ast.Store)}
+
+    @cached_property
+    def loaded(self) -> set[str]:
+        """What its top-level imports may load: each dotted name, and the package that holds it."""
+        texts = (text for each in self.bindings.values() for text in each)
+        names = {text.removeprefix("import ") for text in texts if text.startswith("import ")}
+        return names | {name.rpartition(".")[0] for name in names}
+
     def is_import(self, name: str) -> bool:
         return any(isinstance(node, IMPORTS) for node in self.nodes.get(name, ()))
 
     def is_read_by_library(self, name: str) -> bool:
         """Whether a base or a decorator may make something of what this class declares."""
         node = self.classes[name]
-        bases = {*map(ast.unparse, node.bases)} - {"object"}
+        bases = {*map(ast.unparse, node.bases)} - vars(builtins).keys()
         return bool(node.decorator_list or node.keywords or bases)
 
     def fields(self, name: str) -> list[str]:

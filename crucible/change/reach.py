@@ -301,6 +301,7 @@ def _rebound_by_moving(pair: Pair, codes: tuple[Code, Code]) -> set[str]:
         return set()
     here, there = codes[0].outline(old.path).bindings, codes[1].outline(new.path).bindings
     own = {*codes[0].definitions(old.path), *codes[1].definitions(new.path), "__name__", "__file__"}
+    own |= {name for name, read in codes[0].outline(old.path).reads.items() if read & own}
     return {name for name in old.mentions if name in own or here.get(name) != there.get(name)}
 
 

@@ -178,7 +178,8 @@ def _statement(node: Header, context: Context, tries: tuple[Header, ...]) -> Sta
     if isinstance(header, ast.AnnAssign) and header.value:  # a local's annotation does nothing
         header = ast.Assign([header.target], header.value, lineno=header.lineno)
     binds = {name for inner in ast.walk(header) for name in _bound_by(inner)}
-    return Statement(node, first_line(header), context, mentions(header), frozenset(binds), tries)
+    names = mentions(ast.Module([header], []))  # type: ignore[list-item]  # with its annotations
+    return Statement(node, first_line(header), context, names, frozenset(binds), tries)
 
 
 def _bound_by(node: ast.AST) -> list[str]:

@@ -9,7 +9,6 @@ from typing import TypeGuard
 Header = ast.stmt | ast.ExceptHandler | ast.match_case
 BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 ENDS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
-ANNOTATIONS = ("annotation", "returns", "type_params")
 
 
 def is_docstring(node: object) -> TypeGuard[ast.Expr]:
@@ -30,15 +29,21 @@ def first_line(node: Header) -> str:
     return ast.unparse(header_only(node)).strip().removesuffix("\n    pass")
 
 
+def idle_annotations(root: object) -> set[ast.AST | None]:
+    """A function's own, which no call evaluates. Those of the functions inside it do run."""
+    if not isinstance(root, ast.FunctionDef | ast.AsyncFunctionDef):
+        return set()
+    given = (each.annotation for each in ast.walk(root.args) if isinstance(each, ast.arg))
+    return {None, root.returns, *given, *getattr(root, "type_params", ())}
+
+
 def running(root: ast.AST) -> Iterator[ast.AST]:
-    """Like `ast.walk`, without annotations."""
-    nodes = [root]
+    """Like `ast.walk`, without the annotations that take no part in a call."""
+    nodes, idle = [root], idle_annotations(root)
     for node in nodes:
         yield node
-        for name, part in ast.iter_fields(node):
-            if name not in ANNOTATIONS:
-                parts = part if isinstance(part, list) else [part]
-                nodes += (each for each in parts if isinstance(each, ast.AST))
+        local = node.annotation if isinstance(node, ast.AnnAssign) else None
+        nodes += (n for n in ast.iter_child_nodes(node) if n not in idle and n is not local)
 
 
 def mentions(node: ast.AST) -> frozenset[str]:
@@ -96,16 +101,21 @@ def dotted(node: ast.expr, origins: Mapping[str, str]) -> str | None:
     return None
 
 
-def dump(node: object, *, bare: bool = False) -> str:
-    """Equal for equal trees. If `bare`, docstrings and annotations are left out."""
-    if isinstance(node, list):
-        kept = (each for each in node if not (bare and is_docstring(each)))
-        return f"[{','.join(dump(each, bare=bare) for each in kept)}]"
-    if not isinstance(node, ast.AST):
-        return repr(node)
-    left_out = ("kind", *ANNOTATIONS) if bare else ("kind",)
-    parts = (dump(part, bare=bare) for name, part in ast.iter_fields(node) if name not in left_out)
-    return f"{type(node).__name__}({','.join(parts)})"
+def dump(root: object, *, bare: bool = False) -> str:
+    """Equal for equal trees. If `bare`, docstrings and idle annotations are left out."""
+    idle = idle_annotations(root) if bare else set()
+
+    def written(node: object) -> str:
+        if isinstance(node, list):
+            kept = (each for each in node if not (bare and is_docstring(each)))
+            return f"[{','.join(map(written, kept))}]"
+        if not isinstance(node, ast.AST) or node in idle:
+            return "None" if isinstance(node, ast.AST) else repr(node)
+        local = "annotation" if bare and isinstance(node, ast.AnnAssign) else "kind"
+        parts = (part for name, part in ast.iter_fields(node) if name not in ("kind", local))
+        return f"{type(node).__name__}({','.join(map(written, parts))})"
+
+    return written(root)
 
 
 def docstrings(root: ast.AST) -> list[str]:

@@ -2,7 +2,7 @@
 
 import ast
 import sys
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from crucible.change.code import Code, Definition
 from crucible.change.syntax import dotted, mentions, running
@@ -19,6 +19,11 @@ PURE = (
 # Even reading these depends on the machine or the moment.
 VOLATILE = ("os.", "sys.", "platform.", "time.", "locale.", "sysconfig.")
 STEADY = ("os.path.", "os.PathLike", "sys.maxsize", "sys.float_info")
+LOOKING_AT_FILES = {
+    *("absolute", "cwd", "exists", "expanduser", "glob", "home", "is_dir", "is_file", "iterdir"),
+    *("mkdir", "open", "read_bytes", "read_text", "resolve", "rglob", "stat", "write_text"),
+}
+MAX_REEXPORTS = 10
 ACTING_BUILTINS = {"print", "open", "exec", "eval", "setattr", "delattr", "input", "__import__"}
 # A value that calls more functions than this at import is taken to depend on all.
 MAX_FOLLOWED = 300
@@ -58,25 +63,42 @@ def readers_at_import(code: Code, path: str, qualname: str) -> Iterator[Name]:
         yield from ((other, reader) for reader, read in outline.reads.items() if read & words)
 
 
+def resolve(code: Code, path: str, node: ast.expr) -> Name | None:
+    """Where in the target a name such as `config.LIMIT` is defined, through any imports."""
+    if not isinstance(node, ast.Name | ast.Attribute):
+        return None
+    name = ast.unparse(node)
+    for _ in range(MAX_REEXPORTS):
+        first, dot, rest = name.partition(".")
+        outline = code.outline(path)
+        if first not in outline.origins or first in outline.classes:
+            return path, name
+        parts = f"{outline.origins[first]}{dot}{rest}".split(".")
+        ends = [at for at in range(len(parts)) if ".".join(parts[:at]) in code.paths]
+        if not ends:
+            return None
+        path, name = code.paths[".".join(parts[: ends[-1]])], ".".join(parts[ends[-1] :])
+    return None
+
+
 def impurity(code: Code, path: str, qualname: str, value: ast.expr | None = None) -> str | None:
     """What in a binding, or in a `value`, may act, or give another value on another machine."""
-    outline, pending, seen = code.outline(path), [qualname], {qualname}
-    for name in pending:
-        function = code.definitions(path).get(name)
-        roots = (
-            [function.node]
-            if function
-            else outline.nodes.get(name, [value] if value and not name else [])
-        )
+    pending = [(path, qualname)]
+    for there, name in pending:
+        outline, function = code.outline(there), code.definitions(there).get(name)
+        if name in outline.assigned and name not in outline.nodes:
+            return name  # it is set under an `if` or a `try`
+        roots: Sequence[ast.AST] = [function.node] if function else outline.nodes.get(name, [])
+        roots = [value] if value and not name else roots
         nodes = [n for root in roots if not isinstance(root, ast.ClassDef) for n in running(root)]
-        for node in nodes:
+        called = {node.func for node in nodes if isinstance(node, ast.Call)}
+        for node in (each for each in nodes if isinstance(each, ast.expr)):
             if _is_impure(code, node, outline.origins):
                 return ast.unparse(node)
-        called = {node.func for node in nodes if isinstance(node, ast.Call)}
-        for node in (each for each in nodes if isinstance(each, ast.Name) and each.id not in seen):
-            if node in called or node.id not in code.definitions(path):
-                seen.add(node.id)
-                pending += [node.id, *[f"{node.id}.__init__"] * (node in called)]
+            if found := resolve(code, there, node):
+                runs = [found, (found[0], f"{found[1]}.__init__")] if node in called else []
+                read = [found] if found[1] not in code.definitions(found[0]) else []
+                pending += (each for each in dict.fromkeys(runs + read) if each not in pending)
     return None
 
 
@@ -110,6 +132,8 @@ def _is_impure(code: Code, node: ast.AST, origins: dict[str, str]) -> bool:
     subject = getattr(node, "func", node)
     if not isinstance(subject, ast.Name | ast.Attribute):
         return False
+    if is_call and isinstance(subject, ast.Attribute) and subject.attr in LOOKING_AT_FILES:
+        return True
     name = dotted(subject, origins)
     if name is None or code.is_ours(name):
         return is_call and ast.unparse(subject) in ACTING_BUILTINS

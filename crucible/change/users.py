@@ -9,6 +9,8 @@ from crucible.change.syntax import header_only, mentions
 from crucible.change.toplevel import readers_at_import
 from ouroboros.source import FunctionNode, is_private
 
+ONLY_CALL_IT = {"filter", "groupby", "map", "max", "min", "reduce", "sort", "sorted", "sub"}
+
 
 def users_of(code: Code, path: str, qualname: str) -> Iterator[Definition]:
     owner, _, name = qualname.rpartition(".")
@@ -69,7 +71,7 @@ def is_only_called(code: Code, definition: Definition) -> bool:
     return not at_import and not is_passed_on(code, definition)
 
 
-def is_passed_on(code: Code, definition: Definition) -> bool:
+def is_passed_on(code: Code, definition: Definition, beyond_builtins: bool = False) -> bool:
     """Whether the function itself is put in a table, or handed to someone."""
     (path, qualname), name = definition.key, definition.node.name
     holders = [each.node for each in code.users(path, name)]
@@ -78,7 +80,11 @@ def is_passed_on(code: Code, definition: Definition) -> bool:
         node for each in outlines for node in each.module.body if not isinstance(node, FunctionNode)
     )
     for nodes in ([*ast.walk(holder)] for holder in (*holders, *top)):
-        called = {node.func for node in nodes if isinstance(node, ast.Call)}
+        calls = [node for node in nodes if isinstance(node, ast.Call)]
+        called = {call.func for call in calls}
+        for call in calls if beyond_builtins else ():
+            if ast.unparse(call.func).rpartition(".")[2] in ONLY_CALL_IT:
+                called.update((*call.args, *(each.value for each in call.keywords)))
         uses = (n for n in nodes if name in (getattr(n, "id", None), getattr(n, "attr", None)))
         if "property" not in definition.decorators and not called.issuperset(uses):
             return True

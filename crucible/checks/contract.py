@@ -4,16 +4,19 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from crucible.change.code import Code, Definition
 from crucible.change.obligations import Change, Kind, Obligation
 from crucible.change.outline import loop_variables
 from crucible.change.reach import Changed
+from crucible.checks.definitions import spelt_out
 from crucible.checks.results import Answer, Check, Result
 from crucible.checks.surfaces import Surfaces
 from crucible.inputs.scripts import Test
 from crucible.replay.pair import Pair
 from crucible.report.counterexamples import proven
 from crucible.values.display import shown, shown_apart
-from crucible.values.nodes import walk
+from crucible.values.nodes import NONE, walk
+from ouroboros.probe.messages import Entry
 from ouroboros.reasons import Reason
 from ouroboros.records import Counterexample
 from ouroboros.redact import redact
@@ -91,15 +94,7 @@ class Contract:
             return
         versions = changed.old.definition, changed.new.definition
         name = self.surfaces.name_of(*versions[0].key)
-        before, after = (
-            " ".join(
-                (
-                    *(f"@{d}" for d in each.decorators),
-                    "async " * isinstance(each.node, ast.AsyncFunctionDef) + "def",
-                )
-            )
-            for each in versions
-        )
+        before, after = map(_declaration, (self.change.old, self.change.new), versions)
         if before != after:
             yield name, Breach(_difference(name, "its declaration", before, after))
         before, after = (f"({ast.unparse(each.node.args)})" for each in versions)
@@ -133,7 +128,20 @@ class Contract:
             old["kind"] != "value" or bool(old.get("plain") and new.get("plain"))
         )
         difference = _difference(name, aspect, before, after)
+        if new and "signature" not in old and any(map(_names_private_code, (old, new))):
+            return Breach(difference, certain=False)
         return Breach(difference, test, certain and name not in self.surfaces.noisy)
+
+
+def _declaration(code: Code, definition: Definition) -> str:
+    keyword = "async def" if isinstance(definition.node, ast.AsyncFunctionDef) else "def"
+    return " ".join((*(f"@{each}" for each in spelt_out(code, definition)), keyword))
+
+
+def _names_private_code(entry: Entry) -> bool:
+    """Such a function or base may have been renamed or extracted, which no caller can tell."""
+    names = (node[1] for _, node in walk(entry.get("facts", NONE)) if node[0] == "name")
+    return any(is_private(name.partition(":")[2]) for name in names)
 
 
 def _difference(name: str, aspect: str, before: str, after: str) -> Counterexample:

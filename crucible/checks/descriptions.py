@@ -1,13 +1,16 @@
 """Who may read a docstring or an annotation while the program runs."""
 
 import ast
+import builtins
 from collections.abc import Iterator
 
+from crucible.change import classes
 from crucible.change.code import Code, Definition
 from crucible.change.obligations import Change, Kind, Obligation
-from crucible.change.outline import PLAIN_DECORATORS
-from crucible.change.syntax import as_black_reads, dotted
+from crucible.change.syntax import as_black_reads
+from crucible.change.toplevel import resolve
 from crucible.change.users import is_passed_on
+from ouroboros.source import FunctionNode
 
 READERS = {
     Kind.DOCSTRING: ("__doc__", "getdoc"),
@@ -16,7 +19,8 @@ READERS = {
         "get_type_hints",
         "get_annotations",
         "signature(",
-        "fields(",
+        "dataclasses.fields",
+        " fields(",
     ),
 }
 # These find functions by their names, and take their docstrings for grammar or help.
@@ -41,10 +45,8 @@ def reader_of(change: Change, obligation: Obligation) -> str | None:
     code, path, name = change.old, obligation.path, obligation.qualname
     outline, function = code.outline(path), code.definitions(path).get(name)
     if obligation.kind is Kind.DOCSTRING:
-        if any(
-            f"{name.rpartition('.')[2]}.__doc__".lstrip(".").encode() in code.files[p]
-            for p in code.paths_with("__doc__")
-        ):
+        spelling = f"{(name or code.layout.module_name(path)).rpartition('.')[2]}.__doc__"
+        if any(code.paths_with(spelling)) or (not name and path in code.paths_with("__doc__")):
             return "the code that names its `__doc__`"
         if not matters(obligation):
             return None
@@ -55,11 +57,10 @@ def reader_of(change: Change, obligation: Obligation) -> str | None:
             return f"`{min(libraries)}`"
     elif not matters(obligation):
         return None
-    node = function.node if function else outline.classes.get(name)
-    for wrapper in _wrappers(node) if node else ():
-        if not _is_indifferent(code, path, wrapper, obligation.kind):
+    for there, wrapper in _wrappers(code, path, name):
+        if not _is_indifferent(code, there, wrapper, obligation.kind):
             return f"`{ast.unparse(wrapper)}`"
-    if function and obligation.kind is Kind.ANNOTATION and is_passed_on(code, function):
+    if function and is_passed_on(code, function, beyond_builtins=True):
         return "whoever it is handed to"
     reader = next(readers(change, obligation), None)
     return f"`{reader.name}`" if reader else None
@@ -76,7 +77,8 @@ def readers(change: Change, obligation: Obligation) -> Iterator[Definition]:
     )
     for word in READERS[obligation.kind]:
         for path in (p for p in code.paths_with(word) if travels or p == obligation.path):
-            words = {word.rstrip("("), f".{word.rstrip('(')}"}
+            name = word.strip(" (").rpartition(".")[2]
+            words = {name} if word.startswith(" ") else {name, f".{name}"}
             yield from (each for each in code.definitions(path).values() if each.mentions & words)
 
 
@@ -85,23 +87,35 @@ def _examples(docstrings: list[str]) -> set[str]:
     return {part[part.index(">>>") :] for part in paragraphs if ">>>" in part}
 
 
-def _wrappers(root: ast.AST) -> Iterator[ast.expr]:
-    """The decorators and bases that are given it, or what it defines."""
-    for node in [root] if isinstance(root, ast.ClassDef) else ast.walk(root):
-        yield from getattr(node, "decorator_list", ())
-        if isinstance(node, ast.ClassDef):
-            yield from (*node.bases, *(keyword.value for keyword in node.keywords))
+def _wrappers(code: Code, path: str, name: str) -> Iterator[tuple[str, ast.expr]]:
+    """The decorators and bases that are given it, or what it defines. An heir's count too."""
+    if function := code.definitions(path).get(name):
+        for node in ast.walk(function.node):
+            given = (*getattr(node, "decorator_list", ()), *getattr(node, "bases", ()))
+            yield from ((path, each) for each in given)
+    elif name:
+        yield from classes.wrappers(code, classes.family(code, (path, name)))
 
 
 def _is_indifferent(code: Code, path: str, wrapper: ast.expr, kind: Kind) -> bool:
-    while isinstance(wrapper, ast.Call | ast.Subscript):
-        wrapper = wrapper.func if isinstance(wrapper, ast.Call) else wrapper.value
-    text, origin = ast.unparse(wrapper), dotted(wrapper, code.outline(path).origins)
-    if origin and not code.is_ours(origin):
-        is_standard = origin.startswith(("dataclasses.", "typing.", "enum.", "functools."))
-        return origin.startswith(INDIFFERENT) or (kind is Kind.DOCSTRING and is_standard)
-    if found := code.class_named(text.rpartition(".")[2]):
-        bases = (each for each in _wrappers(found[1]) if ast.unparse(each) != text)
-        return all(_is_indifferent(code, found[0], base, kind) for base in bases)
-    # The target's own decorators are among the readers, if they read. `app.route` is a library's.
-    return "." not in text or text in PLAIN_DECORATORS or text.endswith((".setter", ".deleter"))
+    name = classes.full_name(code, path, wrapper)
+    if (
+        name in vars(builtins)
+        or name.startswith(INDIFFERENT)
+        or name.endswith((".setter", ".deleter"))
+    ):
+        return True
+    if name.startswith(("dataclasses.", "typing.", "enum.", "functools.")):
+        return kind is Kind.DOCSTRING
+    there, qualname = resolve(code, path, classes.head(wrapper)) or ("", "")
+    own = code.definitions(there).get(qualname)
+    return own is not None and not _hands_on(own.node)
+
+
+def _hands_on(decorator: FunctionNode) -> bool:
+    """Whether it gives the function to someone else. If it reads it itself, it is a reader."""
+    nodes = [*ast.walk(decorator)]
+    taking = (node.args.args for node in nodes if isinstance(node, FunctionNode))
+    taken = {given[0].arg for given in taking if len(given) == 1}
+    calls = (n for n in nodes if isinstance(n, ast.Call) and "wrap" not in ast.unparse(n.func))
+    return any(ast.unparse(argument) in taken for call in calls for argument in call.args)

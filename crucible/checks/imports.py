@@ -61,9 +61,10 @@ class _Fresh:
             return answer.not_run(Reason.NOT_IMPORTABLE, error=redact(failure))
         if "failure" in old or "failure" in new:
             return self._without_fresh(answer, all(exists))
-        for chain in sorted(
-            {*old["reached"]} & {*_chains(self.codes[1], path)} - {*new["reached"]}
-        ):
+        before, after = (_chains(code, path).keys() for code in self.codes)
+        for chain in sorted(after - {*new["reached"]} - (before - {*old["reached"]})):
+            if chain not in old["reached"]:
+                return answer.not_run(Reason.NOT_IMPORTABLE, error=f"nothing loads `{chain}`.")
             code = f"import sys, {name}; sys.modules[{name!r}].{chain}"
             return self._differs(answer, code, f"whether `{chain}` is loaded", "it is", "it is not")
         if names := self._only_one_loads(old["modules"], new["modules"]):

@@ -77,9 +77,7 @@ class Surfaces:
             self.place_of(name) for name in self.differing if self.old[name]["kind"] == "value"
         }
         same = {
-            name
-            for name in change.reach.names
-            if self.is_equal(*name) and not self._is_alias(*name)
+            name for name in change.reach.names if self.is_equal(*name) and not self.is_alias(*name)
         }
         differing = values | {*self._unsure()}
         return replace(change, differing=differing, same=same) if differing or same else change
@@ -101,7 +99,7 @@ class Surfaces:
                 if called is None or any(each.key in changed for each in called):
                     yield path, qualname
 
-    def _is_alias(self, path: str, qualname: str) -> bool:
+    def is_alias(self, path: str, qualname: str) -> bool:
         """Whether it may share a list or the like with another name, which equal values hide."""
         if self.old[self.name_of(path, qualname)]["kind"] != "value":
             return False

@@ -53,7 +53,7 @@ class Corpus:
         if trial in self.partings:
             rarest = min(rarest, self.features[self.partings[trial]] / PARTING_BONUS)
         closeness = max((len(marks & lead) / len(lead or {0}) for lead in leads), default=1)
-        cost = (OVERHEAD + trial.script.size) * len(trial.case.steps) ** 0.5
+        cost = (OVERHEAD + trial.script.size) * (len(trial.case.steps) * trial.work) ** 0.5
         return float((FAR_FROM_LEADS + closeness**4) / rarest**0.8 / cost**2)
 
     def _splits_a_path(self, trial: Trial) -> bool:

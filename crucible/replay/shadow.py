@@ -39,7 +39,8 @@ class Study:
 class Shadow:
     def __init__(self, trials: Trials, variation: Variation, changed: Sequence[Changed]) -> None:
         self.trials, self.variation, self.changed = trials, variation, changed
-        self.spent = 0
+        self.spent = 0.0
+        """In executions. A call that passes through the change many times counts as several."""
         self.studies: dict[Subject, Study] = defaultdict(Study)
         self.discarded = Counter[str]()
         """How many trials were not compared, by the cause."""
@@ -64,19 +65,21 @@ class Shadow:
 
     def judge(self, cases: Sequence[Case]) -> list[Trial]:
         trials = sorted(self.trials.run(cases), key=lambda trial: trial.script.size)
+        self.spent += len(cases) + sum(trial.work - 1 for trial in trials)
         return [self._judged(trial) for trial in trials]
 
     def try_some(self, cases: Iterable[Case], executions: int) -> None:
         """The first so many, made as they are needed."""
-        cases = islice(cases, executions)
-        while not self.settled.issuperset(self.changed) and (batch := list(islice(cases, BATCH))):
+        cases, budget = islice(cases, executions), self.spent + executions
+        while self.spent < budget and not self.settled.issuperset(self.changed):
+            if not (batch := list(islice(cases, BATCH))):
+                return
             self.judge(batch)
 
     def search(self, executions: int, among: Collection[Trial] | None = None) -> list[Trial]:
         """Vary the corpus, or just the trials `among`."""
         agreed, budget = [], self.spent + executions
         while self.spent < budget:
-            self.spent += BATCH
             parents = self._parents() if among is None else self._any_of(among)
             if not parents:
                 break
@@ -151,7 +154,8 @@ class Shadow:
         study = self.studies[trial.case.subject]
         if trial.outcome is Outcome.SUSPECT and self._is_worth_confirming(trial, study):
             self.spent += CONFIRMATION_COST
-            trial = self.trials.confirm(trial)
+            trial = self._fewest_steps(self.trials.confirm(trial))
+            study = self.studies[trial.case.subject]
         if trial.outcome is Outcome.DIFFERENT:
             self._note_difference(trial, study)
         elif trial.outcome in (Outcome.DOUBTFUL, Outcome.PRIVATE):
@@ -165,6 +169,19 @@ class Shadow:
         if trial.outcome in (Outcome.SAME, Outcome.PARTLY_SEEN):
             self._keep(trial, study)
         return trial
+
+    def _fewest_steps(self, trial: Trial) -> Trial:
+        """So that a function which was only called beside the one at fault takes no blame."""
+        steps = trial.case.steps
+        if trial.outcome is not Outcome.DIFFERENT or len(self.reached_by(trial)) < 2:
+            return trial
+        parts = [*([step] for step in steps), *(steps[:end] for end in range(2, len(steps)))]
+        fewer = [trial.case.with_steps(*each) for each in parts if len(each) < len(steps)]
+        suspects = (t for t in self.trials.run(fewer, again=True) if t.outcome is Outcome.SUSPECT)
+        confirmed = (
+            self.trials.confirm(t) for t in suspects if self._is_lead(t) <= self._is_lead(trial)
+        )
+        return next((each for each in confirmed if each.outcome is Outcome.DIFFERENT), trial)
 
     def _is_worth_confirming(self, trial: Trial, study: Study) -> bool:
         is_lead = self._is_lead(trial)
@@ -249,6 +266,7 @@ class Shadow:
                 continue
             own = [study.corpus.promise(trial, leads) for trial in open_]
             scale = self._share(subject, study) * min(1, 0.2 + len(open_) / 10) / sum(own)
+            scale /= sum(w * trial.work for w, trial in zip(own, open_, strict=True)) / sum(own)
             candidates += open_
             weights += [scale * weight for weight in own]
         return self.variation.rng.choices(candidates, weights, k=BATCH) if candidates else []

@@ -22,6 +22,8 @@ STEPS, RECORDED_STEPS = 20_000, 2_000_000
 SECONDS, RECORDED_SECONDS = 0.1, 5
 # A challenger is endless only if it outlasts a quick incumbent by this much CPU time.
 ENDLESS_SECONDS, QUICK_SECONDS = 2.0, 0.02
+# Passing so many marks costs about as much as a replay that does nothing.
+MARKS_AN_EXECUTION = 400
 TERMINATION = "termination"
 # The chance that five runs order two members of a set alike is small enough.
 SEEDS_FOR_SETS = 5
@@ -68,6 +70,13 @@ class Trial:
     @cached_property
     def marks(self) -> frozenset[int]:
         return self.paths[0] | self.paths[1]
+
+    @cached_property
+    def work(self) -> float:
+        """What it cost, in executions. Marks are counted, so it is the same on every machine."""
+        hits = sum(count for reply in self.replies for _, count in reply.get("hits", ()))
+        ran_out = any(reply["status"] == "endless" for reply in self.replies)
+        return max(1, (2 * STEPS if ran_out else hits) / MARKS_AN_EXECUTION)
 
     @cached_property
     def features(self) -> list[object]:

@@ -11,6 +11,7 @@ import signal
 import sys
 import tempfile
 import warnings
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from functools import lru_cache
@@ -61,6 +62,7 @@ class Replayer:
         freezing.freeze()
         self._catch_logs()
         self._excuse_imports()
+        weakref.finalize(self, int)  # the first one adds an exit handler
         signal.signal(signal.SIGPROF, _overrun)
         self.guard = Guard(FOLDER)
 

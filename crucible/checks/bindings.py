@@ -1,0 +1,93 @@
+"""A changed variable passes only if its value is the same, or all its readers are judged."""
+
+import ast
+import re
+
+from crucible.change.annotations import meaning
+from crucible.change.obligations import Change, Kind
+from crucible.change.toplevel import impurity
+from crucible.change.users import hidden_user, users_of
+from crucible.checks.definitions import A_LIBRARY, Definitions
+from crucible.checks.results import Answer, Result
+from crucible.checks.surfaces import Surfaces
+from ouroboros.reasons import Reason
+from ouroboros.source import is_private
+
+
+class Bindings:
+    def __init__(self, change: Change, surfaces: Surfaces, definitions: Definitions) -> None:
+        self.change, self.surfaces, self.definitions = change, surfaces, definitions
+        self.codes = change.old, change.new
+
+    def binding(self, answer: Answer) -> Result | None:
+        path, qualname = answer.obligation.path, answer.obligation.qualname
+        if any(qualname in code.outline(path).classes for code in self.codes):
+            return self.definitions.class_(answer)
+        old, new = (code.outline(path).bindings.get(qualname) for code in self.codes)
+        if old != new and answer.obligation.kind is Kind.BINDING and not self._has_moved(qualname):
+            for source in filter(None, (impurity(code, path, qualname) for code in self.codes)):
+                what = f"It is computed anew from `{source[:60]}`"
+                return answer.not_run(Reason.ACTS_AT_IMPORT, what=what)
+        if self._is_respelt(path, qualname):
+            return None
+        name = self.surfaces.name_of(path, qualname)
+        if name in self.surfaces.shared and (why := self._why_unsure(path, qualname, old != new)):
+            return answer.not_run(Reason.INCOMPARABLE, why=why)
+        if self.surfaces.is_equal(path, qualname):
+            return None
+        if not (old and new) and (result := self.definitions.comes_or_goes(answer, added=not old)):
+            return result
+        if (old or name in self.surfaces.old) and (reader := self._unjudged_reader(answer)):
+            return answer.not_run(Reason.HIDDEN_READER, what="Its value", reader=reader)
+        return None
+
+    def _why_unsure(self, path: str, qualname: str, is_rebound: bool) -> str | None:
+        """For a name that both versions have."""
+        if why := self.surfaces.why_incomparable(path, qualname):
+            return why
+        if self.change.old.is_private(path, qualname):
+            return None
+        if not self.surfaces.is_equal(path, qualname):
+            return "is another object, which outsiders may use"
+        is_variable = not any(code.outline(path).is_import(qualname) for code in self.codes)
+        if is_rebound and is_variable and self.surfaces.is_alias(path, qualname):
+            return "may be shared with another name in one version only"
+        return None
+
+    def _unjudged_reader(self, answer: Answer) -> str | None:
+        """Of a private value that is gone, or is another."""
+        path, qualname, code = answer.obligation.path, answer.obligation.qualname, self.change.old
+        owner, _, name = qualname.rpartition(".")
+        is_own = answer.obligation.kind is Kind.BINDING or is_private(name)
+        if is_own and (reader := hidden_user(code, path, qualname)):
+            return reader
+        users = [*users_of(code, path, qualname)]
+        if owner and self.definitions.stays(path, owner):
+            is_declared = not is_private(name) and code.outline(path).is_read_by_library(owner)
+            if is_declared or not users:
+                return A_LIBRARY
+        edited = {each.definition.key for each in self.change.reach.changed if each.is_edited}
+        unedited = (user.name for user in users if user.key not in edited)
+        return next((f"`{user}`, which was not rewritten with it," for user in unedited), None)
+
+    def _is_respelt(self, path: str, name: str) -> bool:
+        """As `typing.Sequence` is by `collections.abc.Sequence`."""
+        old, new = (code.outline(path).origins for code in self.codes)
+        same = meaning(ast.Name(name), old) == meaning(ast.Name(name), new)
+        return same and old.get(name) != new.get(name)
+
+    def _has_moved(self, qualname: str) -> bool:
+        """Whether another changed file now binds it, in the same words."""
+        old, new = (
+            [
+                outline.bindings[qualname]
+                for outline in map(code.outline, self.change.paths)
+                if qualname in outline.bindings and not outline.is_import(qualname)
+            ]
+            for code in self.codes
+        )
+        return (
+            len(old) == 1
+            and old == new
+            and not {"__name__", "__file__"} & {*re.findall(r"\w+", str(old))}
+        )

@@ -1,0 +1,170 @@
+"""What a function or a class may change by coming or going, or by what it relies on."""
+
+import ast
+import builtins
+from collections.abc import Iterator
+
+from crucible.change import classes
+from crucible.change.code import Code, Definition, is_special
+from crucible.change.obligations import Change, Kind
+from crucible.change.reach import Changed
+from crucible.change.syntax import first_line, running
+from crucible.change.toplevel import impurity, is_pure, readers_at_import, resolve
+from crucible.change.users import hidden_user, users_of
+from crucible.checks.results import Answer, Result
+from crucible.checks.surfaces import Surfaces
+from ouroboros.reasons import Reason
+from ouroboros.source import is_private
+
+A_LIBRARY = "a library that is given its class"
+
+
+class Definitions:
+    def __init__(self, change: Change, surfaces: Surfaces) -> None:
+        self.change, self.surfaces = change, surfaces
+        self.codes = change.old, change.new
+
+    def function(self, answer: Answer) -> Result | None:
+        changed = answer.obligation.function
+        assert changed is not None
+        versions = self._versions(changed)
+        acting = [[*_acting_decorators(code, each)] for code, each in versions]
+        stays_put = len(versions) == 2 and len({each.path for _, each in versions}) == 1
+        if any(acting) and not (stays_put and acting[0] == acting[1]):
+            what = f"`@{(acting[0] or acting[-1])[0]}` came, went or moved"
+            return answer.not_run(Reason.ACTS_AT_IMPORT, what=what)
+        for default in _unsteady_defaults(versions):
+            return answer.not_run(Reason.INCOMPARABLE, why=f"comes from `{default}`")
+        for name in self._varying_reads(changed):
+            return answer.not_run(Reason.EFFECT_UNSEEN, swap=name)
+        if len(versions) == 2 and changed.comparable:
+            return None
+        return self.comes_or_goes(answer, added=changed.old is None)
+
+    def class_(self, answer: Answer) -> Result | None:
+        path, qualname = answer.obligation.path, answer.obligation.qualname
+        has_moved = qualname in self.change.renaming["moved"]
+        declared = [
+            (first_line(outline.classes[qualname]), outline.fields(qualname))
+            for code in self.codes
+            for outline in map(code.outline, self.change.paths if has_moved else [path])
+            if qualname in outline.classes
+        ]
+        if has_moved and declared[0] == declared[-1]:
+            return None
+        if all(qualname in code.outline(path).bindings for code in self.codes) or has_moved:
+            return answer.not_run(Reason.CLASS_CHANGED)
+        added = qualname in self.change.new.outline(path).classes
+        if actor := _notes_its_heirs(self.codes[added], path, qualname):
+            what = f"A class with `{actor}` came or went"
+            return answer.not_run(Reason.ACTS_AT_IMPORT, what=what)
+        return self.comes_or_goes(answer, added)
+
+    def comes_or_goes(self, answer: Answer, added: bool) -> Result | None:
+        path, qualname = answer.obligation.path, answer.obligation.qualname.partition("#")[0]
+        code, (owner, _, key) = self.codes[added], qualname.rpartition(".")
+        if not (self.stays(path, owner) if owner else all(path in c.files for c in self.codes)):
+            return None  # it came or went with its class or its file
+        surface = self.surfaces.new if added else self.surfaces.old
+        overrides = surface.get(self.surfaces.name_of(path, qualname), {}).get("overrides")
+        if overrides or is_special(key):
+            how = "new" if added else "gone or called in another way"
+            return answer.not_run(Reason.OVERRIDES, how=how)
+        reader = (
+            None if answer.obligation.kind is Kind.IMPORT else hidden_user(code, path, qualname)
+        )
+        if owner and (heir := classes.overrider(code, (path, owner), key)):
+            reader = f"`{heir}`, which has a member of that name,"
+        if owner and not any(readers_at_import(code, path, qualname)):
+            has_foreign_base = any(classes.wrappers(code, classes.lineage(code, (path, owner))))
+            if not any(users_of(code, path, qualname)) or (
+                has_foreign_base and not is_private(key)
+            ):
+                reader = reader or A_LIBRARY
+        what = "What the name means"
+        return answer.not_run(Reason.HIDDEN_READER, what=what, reader=reader) if reader else None
+
+    def stays(self, path: str, owner: str) -> bool:
+        return all(owner in code.outline(path).classes for code in self.codes)
+
+    def _versions(self, changed: Changed) -> list[tuple[Code, Definition]]:
+        sides = zip(self.codes, (changed.old, changed.new), strict=True)
+        return [(code, side.definition) for code, side in sides if side]
+
+    def _varying_reads(self, changed: Changed) -> Iterator[str]:
+        """What only one version reads, and a subclass, a setter or another machine may vary."""
+        lone = [each for each in self.change.reach.changed if len(each.sides) == 1]
+        related = [changed, *(self.change.reach.changed if changed in lone else lone)]
+        for code, definition in self._versions(changed):
+            others = (d for each in related for c, d in self._versions(each) if c is not code)
+            theirs = {word for each in others for word in each.mentions}
+            path, owner = definition.path, ".".join(definition.function.classes)
+            for node in running(definition.node):
+                match node:
+                    case ast.Attribute(ast.Name("self" | "cls"), name) if f".{name}" not in theirs:
+                        if owner and classes.overrider(code, (path, owner), name):
+                            yield ast.unparse(node)
+                    case ast.Name(name, ast.Load()) if name not in theirs:
+                        if self._varies(code, path, node):
+                            yield name
+                    case ast.Attribute(ast.Name(), name, ast.Load()) if f".{name}" not in theirs:
+                        if self._varies(code, path, node):
+                            yield ast.unparse(node)
+
+    def _varies(self, code: Code, path: str, node: ast.expr) -> bool:
+        there, name = resolve(code, path, node) or ("", "")
+        if not there or not all(name in each.outline(there).assigned for each in self.codes):
+            return False
+        declarations = (n for n in ast.walk(code.module(there)) if isinstance(n, ast.Global))
+        return any(name in each.names for each in declarations) or bool(impurity(code, there, name))
+
+
+def _acting_decorators(code: Code, definition: Definition) -> Iterator[str]:
+    """Those that may do more than wrap the function, such as register it."""
+    for node, text in zip(definition.node.decorator_list, spelt_out(code, definition), strict=True):
+        if _may_act(code, definition.path, node):
+            yield text
+
+
+def spelt_out(code: Code, definition: Definition) -> list[str]:
+    """Its decorators, however they were imported."""
+    return [
+        classes.full_name(code, definition.path, node)
+        + ast.unparse(node).removeprefix(ast.unparse(classes.head(node)))
+        for node in definition.node.decorator_list
+    ]
+
+
+def _may_act(code: Code, path: str, wrapper: ast.expr) -> bool:
+    name = classes.full_name(code, path, wrapper)
+    return not (is_pure(name) or name in vars(builtins) or name.endswith((".setter", ".deleter")))
+
+
+def _notes_its_heirs(code: Code, path: str, name: str) -> str | None:
+    """What may register a class as it is made."""
+    lineage = classes.lineage(code, (path, name))
+    acting = (
+        each for there, each in classes.wrappers(code, lineage) if _may_act(code, there, each)
+    )
+    for there, base in lineage[1:]:
+        has_hook = f"{base}.__init_subclass__" in code.definitions(there)
+        if has_hook or any(code.paths_with("__subclasses__")):
+            return base
+    return next(map(ast.unparse, acting), None)
+
+
+def _unsteady_defaults(versions: list[tuple[Code, Definition]]) -> Iterator[str]:
+    """The defaults that only one version has, and whose value here says nothing of elsewhere."""
+    defaults = [
+        {
+            ast.unparse(node): node
+            for node in (*d.node.args.defaults, *d.node.args.kw_defaults)
+            if node
+        }
+        for _, d in versions
+    ]
+    for (code, definition), ours, theirs in zip(versions, defaults, defaults[::-1], strict=True):
+        for text, node in ours.items():
+            is_unsteady = isinstance(node, ast.Lambda) or impurity(code, definition.path, "", node)
+            if text not in theirs and is_unsteady:
+                yield text
