@@ -13,7 +13,7 @@ from ouroboros.target import sandbox
 from ouroboros.target.declarations import Declarations
 from ouroboros.target.layout import find_layout
 from ouroboros.target.parity import measure_baseline
-from ouroboros.target.recipes import recipes
+from ouroboros.target.recipes import declare_python, recipes
 
 SOURCE = {"pkg/__init__.py": "def f():\n    return 1\n"}
 TESTS = {"tests/test_f.py": "import pkg\ndef test_f():\n    assert pkg.f() == 1\n"}
@@ -61,6 +61,13 @@ TESTS = {"tests/test_f.py": "import pkg\ndef test_f():\n    assert pkg.f() == 1\
 def test_the_projects_own_tool_installs_what_it_declares(make_project, files, command):
     (recipe,) = recipes(Declarations(make_project(files).path), linters=True)
     assert " ".join((recipe.tool, *recipe.arguments)) == command
+
+
+@pytest.mark.parametrize("table", ["", "[tool.poetry.dependencies]\nsix = '*'\n"])
+def test_poetry_is_kept_from_resolving_for_python_2(tmp_path, table):
+    (tmp_path / "pyproject.toml").write_text(f"{table}[tool.poetry.group.dev.dependencies]\n")
+    declare_python(Declarations(tmp_path))
+    assert Declarations(tmp_path).python == f">=3.{sys.version_info.minor}"
 
 
 def test_each_member_of_a_workspace_has_its_own_layout():
