@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from crucible.change.code import Code, Definition
+from crucible.change.conditions import holding
 from crucible.change.handlers import handled_there
 from crucible.change.marks import Marked, mark
 from crucible.change.statements import Need, Statement, aligned, needs, of_helper, statements
 from crucible.change.swaps import Swap, operations, swaps_between
-from crucible.change.syntax import Header, dump
+from crucible.change.syntax import ENDS, Header, dump
 from crucible.change.toplevel import Name, readers_at_import, rebound_in, with_dependants
 from crucible.change.users import is_dead, users_of
 from ouroboros.probe.messages import Renaming
@@ -51,6 +52,20 @@ class Changed:
     def is_edited(self) -> bool:
         """As opposed to using a name that changed."""
         return _is_edited(*(side.definition if side else None for side in (self.old, self.new)))
+
+    @cached_property
+    def added_work(self) -> Statement | None:
+        """If it only gained a branch: a statement in that which does more than leave early."""
+        if not (self.old and self.new) or any(swap.old for swap in self.swaps):
+            return None
+        old, new = (statements(side.definition.node) for side in (self.old, self.new))
+        if Counter(each.text for each in old) - Counter(each.text for each in new):
+            return None
+        tests = {condition.text for each in old for condition in each.context.conditions}
+        branches = (each.node for each in new if isinstance(each.node, ast.If))
+        fresh = (n for n in branches if not {c.text for c in holding(n.test, True)} <= tests)
+        work = {inner for node in fresh for inner in node.body if not isinstance(inner, ENDS)}
+        return next((each for each in new if each.node in work), None)
 
     def marks_of(self, swap: Swap) -> set[int]:
         """Those of the statements that hold it."""

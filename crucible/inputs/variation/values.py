@@ -226,6 +226,8 @@ class Values:
         self, spot: Spot, items: list[Node], role: str, near: Sequence[Node]
     ) -> Node | None:
         hint = self.hints.inside(spot.hint, spot.node, 2)
+        if items and self.rng.random() < 0.4 and (other := self.recorded(role)):
+            return bare(other)  # from another test's collection, as it is
         item = self.rng.choice(items) if items else self.recorded(role) or self.hints.invent(hint)
         if item is None or item[0] == "raise":
             return None
