@@ -125,6 +125,8 @@ class Checklist:
         if self.options.inputs:
             evidence.try_offer(self.options.inputs)
         unproved = [each for each in evidence.changed if each not in evidence.proofs]
+        evidence.explore_boundary(before_replays=True)
+        unproved = [each for each in unproved if not evidence.boundary.has_test_against(each)]
         if self.pair.replayers_started and unproved:
             executions = self.pair.target.settings.crucible.executions
             evidence.search.run(unproved, executions, evidence.exercised())

@@ -25,6 +25,8 @@ from ouroboros.target.hosts import HostLost
 
 log = logging.getLogger(__name__)
 
+THREADS = {"Thread", ".Thread", "ThreadPoolExecutor", ".submit", "copy_context", ".copy_context"}
+
 
 @dataclass
 class Evidence:
@@ -74,19 +76,17 @@ class Evidence:
         """Those of them that the far wider search in replays reached."""
         return frozenset().union(*{t.marks for t in self.shadow.agreed() if t.case.varied})
 
-    def explore_boundary(self) -> None:
-        """Vary calls inside their tests, where replays do not tell enough."""
+    def explore_boundary(self, before_replays: bool = False) -> None:
+        """Vary calls inside their tests, where replays do not or will not tell enough."""
         replayed, referred = self.replayed(), {m for c in self.in_place.referred for m in c.marks}
 
         def needs_it(changed: Changed) -> bool:
             if changed in self.proofs:
                 return bool(changed.marks & referred)
             swapped = {mark for swap in changed.swaps for mark in changed.marks_of(swap)}
-            unreplayed = (swapped | changed.required) - replayed
+            unreplayed = not before_replays and (swapped | changed.required) - replayed
             crosses = changed.marks & self.in_place.crossed
-            return bool(crosses or unreplayed) or any(
-                _may_wait(s.definition) for s in changed.sides
-            )
+            return bool(crosses or unreplayed) or may_wait(changed)
 
         # A doubt from a replay may well turn out to be a difference here.
         unsettled = (each for each in self.changed if each not in self.shadow.settled)
@@ -188,10 +188,12 @@ def observe(
     return evidence
 
 
-def _may_wait(definition: Definition) -> bool:
+def may_wait(changed: Changed) -> bool:
     """A coroutine can be cancelled, and work that is handed to a thread may lose its context."""
-    hands_over = definition.mentions & {".submit", "Thread", ".Thread", ".map", "copy_context"}
-    return isinstance(definition.node, ast.AsyncFunctionDef) or bool(hands_over)
+    definitions = [side.definition for side in changed.sides]
+    return any(
+        isinstance(d.node, ast.AsyncFunctionDef) or d.mentions & THREADS for d in definitions
+    )
 
 
 def keep_inputs(evidence: Evidence) -> None:

@@ -33,7 +33,16 @@ SEEN = {
 WATCHES = {
     "watch_tables": ("'tables'", "'uncommitted'"),
     "watch_locks": ("rival(",),
-    "watch_steps": ("cancel(", "fail(", "twice_at_once", "'await'", "'sleep'", "flight", "tasks"),
+    "watch_steps": (
+        "cancel(",
+        "fail(",
+        "returns(",
+        "twice_at_once",
+        "'await'",
+        "'sleep'",
+        "flight",
+        "tasks",
+    ),
 }
 LIBRARIES = {
     "request": ("urllib.request", "httpx", "requests"),

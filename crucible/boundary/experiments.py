@@ -48,6 +48,14 @@ class Experiment:
         return self.statements[0] != self.statements[1]
 
     @property
+    def is_a_search(self) -> bool:
+        """A few dozen calls stand for a search only at the boundary, where the answers vary too."""
+        old = self.replies[0]
+        is_at_boundary = old["call"]["crossed"] or old["steps"]
+        is_varied = self.variation != Variation() and not old.get("has_fixed_answers")
+        return bool(is_at_boundary and is_varied)
+
+    @property
     def order(self) -> Rerun:
         return {"site": self.site, "changes": self.variation.expressions}
 
@@ -135,6 +143,8 @@ class Experiments:
         same_order = sql.orders_in(found.statements[0]) == sql.orders_in(found.statements[1])
         if ours == theirs and (self.uses_sets or (found.has_other_sql and same_order)):
             return "only the order differs, and nothing may fix that order"
+        if found.variation.way is Way.MOCK:
+            return "a mock gave an answer that the real thing may never give"
         if found.variation.way in (Way.STEP, Way.RIVAL) and found.has_other_sql:
             return "the versions wait for other queries, so they were interrupted at other points"
         if "twice_at_once" in found.variation.changes and sorted(old["steps"]) != sorted(
@@ -154,7 +164,8 @@ def _first_look(variation: Variation, old: Reran, new: Reran) -> tuple[Outcome, 
     if (old["misread"] or new.get("misread")) and variation.way in (Way.ARGUMENT, Way.ROWS):
         return Outcome.NOT_COMPARED, "a varied value is none that its column can hold"
     if old["accident"] and (
-        variation.way is Way.ARGUMENT or (variation != Variation() and new.get("accident"))
+        variation.way in (Way.ARGUMENT, Way.MOCK)
+        or (variation != Variation() and new.get("accident"))
     ):
         return Outcome.NOT_COMPARED, "the incumbent does not take an input that was a guess"
     if "call" not in new:

@@ -36,6 +36,7 @@ class Boundary:
         self.calls: list[Observed] = []
         self.discarded = Counter[str]()
         self.may_have_new_duties, self.repurposed = shadow.may_have_new_duties, shadow.repurposed
+        self._explored: set[Changed] = set()
         self._varied: set[tuple[str, int, int]] = set()
 
     def subject(self, site: Site) -> Definition:
@@ -50,18 +51,19 @@ class Boundary:
         ]
 
     def searched(self) -> frozenset[int]:
-        return frozenset().union(*(e.marks for e in self.agreed() if e.variation != Variation()))
+        return frozenset().union(*(e.marks for e in self.agreed() if e.is_a_search))
 
     def explore(self, wanted: Sequence[Changed], proved: Collection[Changed]) -> None:
         """Make the calls again as they are, and then vary those that reach what is not proved."""
-        wanted = [each for each in wanted if not self._differs(each)]
+        wanted = [each for each in wanted if not (each in self._explored or self.differs(each))]
+        self._explored.update(wanted)
         if sites := self._sites(wanted):
             self._keep(self.experiments.run([(site, Variation()) for site in sites]))
         for changed in (each for each in wanted if each not in proved):
             chosen = [*self._promising(changed)]
             for control in chosen:
                 key = control.site["test"], control.site["subject"], control.site["number"]
-                if key not in self._varied and not self._differs(changed):
+                if key not in self._varied and not self.differs(changed):
                     self._varied.add(key)
                     self._vary(control, wanted, len(chosen))
 
@@ -152,7 +154,7 @@ class Boundary:
         )
         tried: list[Experiment] = []
         for part in (slice(OPENING), slice(OPENING, None)):
-            if not all(map(self._differs, reached)):
+            if not all(map(self.differs, reached)):
                 tried += self._keep(
                     self.experiments.vary(site, [v for k in kinds for v in k[part]])
                 )
@@ -160,15 +162,21 @@ class Boundary:
         known = frozenset[int]().union(*(e.marks for e in tried if e.variation.way is Way.ROWS))
         for each in tried:
             is_new = each.has_other_sql and each.outcome is Outcome.SAME and each.marks - known
-            if is_new and not any(map(self._differs, reached)):
+            if is_new and not any(map(self.differs, reached)):
                 known |= each.marks
                 more = islice(ways.of_rows(each.replies, each.variation), share)
                 self._keep(self.experiments.vary(site, [*more]))
 
-    def _differs(self, changed: Changed) -> bool:
+    def differs(self, changed: Changed) -> bool:
+        """Whether a public caller was seen to get something else, in one of the tests."""
         calls = (*self.calls, *self.in_place.calls)
         found = (call for call in calls if call.outcome is Outcome.DIFFERENT)
         return any(call.marks & changed.marks and not call.subject.private for call in found)
+
+    def has_test_against(self, changed: Changed) -> bool:
+        """Then no further search could give a better counterexample."""
+        examples = (call.difference for call in self.calls if call.marks & changed.marks)
+        return any(each and each.test for each in examples)
 
     def _keep(self, made: Sequence[Experiment]) -> list[Experiment]:
         confirmed: list[Experiment] = []

@@ -31,6 +31,8 @@ class Way(Enum):
     STEP = auto()
     """One is cancelled or fails."""
     RIVAL = auto()
+    MOCK = auto()
+    """One attribute of a mock's answer, which may then contradict the others."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Variations:
     def of_the_outside(self) -> list[Variation]:
         """There are few of these, and each asks another question."""
         ways = (self._context(), self._rivals(), self._steps(), self._refusals())
-        return [*_in_turns(*ways, self._requests(), self._processes())]
+        return [*_in_turns(*ways, self._requests(), self._processes(), self._mocks())]
 
     def of_arguments(self) -> Iterator[Variation]:
         stored = [
@@ -107,7 +109,8 @@ class Variations:
     def _context(self) -> Iterator[Variation]:
         for name, text in self.offer["context"].items():
             value = from_source(text)
-            for other in ["other"] if value is None else near(value, ())[:1]:
+            others = ["other"] if value is None else near(value, ["other", *self.constants])
+            for other in others[:FIRST_FEW]:
                 yield Variation(Way.ARGUMENT, (f"context({name!r}, {other!r})",))
 
     def _rivals(self) -> Iterator[Variation]:
@@ -128,6 +131,15 @@ class Variations:
                     yield Variation(Way.STEP, (f"cancel({step!r}, {number})",))
                 if step not in ("sleep", "query", "request") and number < 2:
                     yield Variation(Way.STEP, (f"fail({step!r}, {number}, OSError('failed'))",))
+
+    def _mocks(self) -> Iterator[Variation]:
+        def others(step: str, number: int, attribute: str, text: str) -> Iterator[Variation]:
+            clues = [*self.constants, *(STATUSES if "status" in attribute else ())]
+            for other in near(from_source(text), clues):
+                change = f"returns({step!r}, {number}, {attribute!r}, {other!r})"
+                yield Variation(Way.MOCK if attribute else Way.ARGUMENT, (change,))
+
+        return _in_turns(*(others(*each) for each in self.offer["answers"]))
 
     def _refusals(self) -> Iterator[Variation]:
         """Each write that the call was seen to make."""

@@ -11,7 +11,7 @@ from crucible.change.obligations import Kind
 from crucible.change.reach import Changed
 from crucible.change.syntax import header_only, mentions
 from crucible.checks.results import Answer, Check, Result
-from crucible.evidence import Evidence
+from crucible.evidence import Evidence, may_wait
 from ouroboros.reasons import Reason
 from ouroboros.redact import redact
 
@@ -31,8 +31,10 @@ def _answer(answer: Answer, evidence: Evidence, changed: Changed) -> Result:
     agreed = boundary.agreed(changed.marks)
     if why := boundary.unsettled(changed):
         return answer.not_run(Reason.UNCOMPARED, why=why)
-    if evidence.in_place.crossed & changed.marks and not agreed:
-        whys = (each.why for each in boundary.made if each.why)
+    attempts = [each for each in boundary.made if changed.marks.intersection(each.site["hits"])]
+    is_needed = evidence.in_place.crossed & changed.marks or (attempts and may_wait(changed))
+    if is_needed and not agreed:
+        whys = (each.why for each in attempts if each.why)
         return answer.not_run(
             Reason.UNCOMPARED, why=next(whys, "none could be made again in its test")
         )

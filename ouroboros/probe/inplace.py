@@ -319,6 +319,12 @@ def _log_record(given: dict[str, Any], level: int | None) -> tuple[Any, ...]:
     return given["self"].name, level or given["level"], record.getMessage(), error or None, extra
 
 
+def is_stand_in(frame: FrameType) -> bool:
+    """Whether the target has called this in the place of something real."""
+    caller = frame.f_back
+    return bool(caller and caller.f_code.co_filename in SOURCES and _is_callback(frame, caller))
+
+
 def _is_callback(frame: FrameType, caller: FrameType) -> bool:
     """How often a value is read, compared or converted is no behaviour. Nor is a fake clock's."""
     name, file = frame.f_code.co_name, frame.f_code.co_filename

@@ -162,6 +162,7 @@ class Offer(TypedDict):
     context: dict[str, str]
     tables: dict[str, Table]
     outputs: list[str]
+    answers: list[tuple[str, int, str, str]]
 
 
 class Recipe(TypedDict):
@@ -194,6 +195,8 @@ class Reran(TypedDict, total=False):
     """How many of the faults that were laid out for it the call met."""
     rows: int
     """How many statements changed rows before the call."""
+    has_fixed_answers: bool
+    """Whether a stand-in that the test wrote gave it a value, which cannot be varied."""
     accident: bool
     misread: bool
     """Whether an ORM could not take a value."""

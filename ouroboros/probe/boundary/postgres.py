@@ -90,6 +90,10 @@ def watch_psycopg(patch: Any) -> None:
         TRAFFIC.note("lost", "the rows of a COPY are not recorded")
         return original(*args, **kwargs)
 
+    def close(original: Any, args: Any, kwargs: Any) -> Any:
+        TRAFFIC.note("connection", "closed")
+        return original(*args, **kwargs)
+
     def resolve(original: Any, args: Any, kwargs: Any) -> Any:
         with own_traffic():
             return original(*args, **kwargs)
@@ -101,6 +105,8 @@ def watch_psycopg(patch: Any) -> None:
     copy = getattr(psycopg.Cursor, "_start_copy_gen", None) or psycopg.Cursor._start_copy
     intercept(patch, copy, unwatched)
     intercept(patch, psycopg.conninfo.conninfo_attempts, resolve)
+    intercept(patch, psycopg.Connection.close, close)
+    intercept(patch, psycopg.AsyncConnection.close, close)
     for kind in vars(queries).values():
         if isinstance(kind, type) and "dump" in vars(kind):
             intercept(patch, vars(kind)["dump"], dump)

@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
+from types import FrameType
 from typing import Any
 
 import pytest
@@ -21,15 +22,15 @@ from _pytest.runner import runtestprotocol
 
 from .. import freezing, messages, names
 from ..encoding import is_accident
-from ..inplace import Observer, Watched
+from ..inplace import Observer, Watched, is_stand_in
 from ..marks import MARKS, Overrun
-from ..orders import ORDERS, SOURCES
+from ..orders import ORDERS, SOURCES, TREE
 from ..standins import Raises
 from ..swapping import functions_at
 from . import adapters, calls, locks, steps, tables
 from .calls import VariedCall, intercept, varied
 from .postgres import postgres_restored
-from .sites import offer_of, recipe_of
+from .sites import answers_to, offer_of, recipe_of
 from .sqlalchemy import watch_sessions
 from .sqlite import sqlite_restored
 from .traffic import TRAFFIC
@@ -92,6 +93,13 @@ class Reruns:
         return sites
 
     def rerun(self, order: messages.Rerun, is_mutant: bool = False) -> messages.Reran:
+        modules = len(sys.modules)
+        reply = self._rerun(order, is_mutant)
+        # What a module does when it is first imported is not the doing of the call.
+        is_spoiled = "call" not in reply and len(sys.modules) > modules
+        return self._rerun(order, is_mutant) if is_spoiled else reply
+
+    def _rerun(self, order: messages.Rerun, is_mutant: bool) -> messages.Reran:
         site = order["site"]
         item, function = self.items.get(site["test"]), self._function(site["subject"])
         if not (item and function):
@@ -182,7 +190,18 @@ class Reruns:
         observer.resume(watched)
         TRAFFIC.varied, MARKS.steps = is_varied, STEPS
         observer.guard.folder = f"{ORDERS['scratch']}/tmp" if is_varied else None
-        sys.settrace(lambda frame, *_: observer.trace(frame, frame.f_code))
+
+        def trace(frame: FrameType, event: str, value: Any) -> Any:
+            if event == "call":
+                code = frame.f_code
+                observer.trace(frame, code)
+                in_tests = code.co_filename.startswith(TREE) and code.co_filename not in SOURCES
+                return trace if in_tests and is_stand_in(frame) else None
+            if event == "return" and value is not None:
+                reply["has_fixed_answers"] = True
+            return trace
+
+        sys.settrace(trace)
         try:
             with freezing.standing_still() as slept:
                 yield
@@ -218,6 +237,7 @@ class Reruns:
         reply["accident"] = bool(error and is_accident(error))
         reply["misread"] = isinstance(error, MISREAD) and _is_from_a_library(error)
         if "offer" in reply:
+            reply["offer"]["answers"] = [*answers_to(call)]
             reply["offer"]["outputs"] = [
                 each.get("stdout", b"").decode("latin-1")
                 for (kind, _), each in TRAFFIC.answers.items()

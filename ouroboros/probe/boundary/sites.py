@@ -11,14 +11,15 @@ from contextlib import suppress
 from contextvars import ContextVar
 from decimal import Decimal
 from itertools import islice
+from types import SimpleNamespace
 from typing import Any
 
 from .. import messages, names
-from ..orders import MODULES, ORDERS, SOURCES, TREE
+from ..orders import ORDERS, SOURCES, TREE
 from . import adapters
 from .calls import VariedCall
 
-MAX_VALUES, MAX_MEMBERS, ROWS_SHOWN, DEPTH = 60, 8, 30, 2
+MAX_VALUES, MAX_MEMBERS, ROWS_SHOWN, DEPTH, FIRST_ANSWERS = 60, 8, 30, 2, 2
 ATOMS = (bool, int, float, str, type(None), Decimal, datetime.date, datetime.timedelta)
 
 
@@ -36,7 +37,18 @@ def offer_of(call: VariedCall, variables: Mapping[str, ContextVar[Any]]) -> mess
             for table, (columns, rows) in call.plan["tables"].items()
         },
         "outputs": [],
+        "answers": [],
     }
+
+
+def answers_to(call: VariedCall) -> Iterator[tuple[str, int, str, str]]:
+    """What mocks and the test's coroutines gave: the step, its number, an attribute, a value."""
+    for step, results in call.plan.get("answers", {}).items():
+        for number, result in enumerate(results[:FIRST_ANSWERS]):
+            parts = {"": result} if _is_literal(result) else names.attributes(result)
+            for name, value in parts.items():
+                if name[:1] != "_" and value is not None and _is_literal(value):
+                    yield step, number, name, repr(value)
 
 
 def _is_literal(value: Any) -> bool:
@@ -60,10 +72,15 @@ def _values(path: str, value: Any, depth: int) -> Iterator[tuple[str, str]]:
         for key, member in islice(members, MAX_MEMBERS):
             if type(key) in (int, str):
                 yield from _values(f"{path}[{key!r}]", member, depth - 1)
-    elif depth and type(value).__module__ in MODULES and not _is_frozen(value):
+    elif depth and _is_plain_data(type(value)) and not _is_frozen(value):
         for name, member in sorted(names.attributes(value).items()):
             if name[0] != "_" and name != "id" and not name.endswith("_id"):
                 yield from _values(f"{path}.{name}", member, depth - 1)
+
+
+def _is_plain_data(kind: type) -> bool:
+    file = getattr(sys.modules.get(kind.__module__), "__file__", None) or ""
+    return kind is SimpleNamespace or file.startswith(f"{TREE}/")
 
 
 def _is_frozen(value: Any) -> bool:

@@ -6,7 +6,7 @@ import importlib
 import sys
 from typing import Any
 
-from .calls import VariedCall
+from .calls import VariedCall, intercept
 from .traffic import TRAFFIC, Describers, Facts
 
 SQLALCHEMY_HANDLES = (
@@ -23,6 +23,16 @@ def watch_sqlalchemy(patch: Any) -> None:
 
     sqlalchemy = importlib.import_module("sqlalchemy")
     sqlalchemy.event.listen(sqlalchemy.engine.Engine, "before_execute", note_row_lock)
+
+    def noted(original: Any, args: Any, kwargs: Any) -> Any:
+        TRAFFIC.note("session", original.__name__)
+        return original(*args, **kwargs)
+
+    session = importlib.import_module("sqlalchemy.orm").Session
+    for name in ("close", "expunge", "expunge_all", "expire", "expire_all"):
+        intercept(patch, getattr(session, name), noted)
+    # Without a write before it, SQLite is not even told of a commit.
+    sqlalchemy.event.listen(session, "after_commit", lambda _: TRAFFIC.note("session", "commit"))
 
 
 def watch_sessions(call: VariedCall) -> None:

@@ -41,6 +41,10 @@ def watch_sqlite(patch: Any) -> None:
             return connect(*args, **options)
 
         class Connection(options.get("factory", sqlite3.Connection)):  # type: ignore[misc]
+            def close(self) -> None:
+                TRAFFIC.note("connection", "closed")
+                super().close()
+
             def set_trace_callback(self, theirs: Any) -> None:
                 def both(statement: str) -> None:
                     trace_sql(statement)

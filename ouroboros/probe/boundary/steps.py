@@ -35,6 +35,11 @@ def fail(step: str, number: int, error: BaseException) -> Change:
     return lambda call: call.plan.update(interrupt=(step, number, error))
 
 
+def returns(step: str, number: int, attribute: str, value: Any) -> Change:
+    """This call to a mock, or to a test's own coroutine, gives another value or attribute."""
+    return lambda call: call.plan.update(answer=(step, number, attribute, value))
+
+
 def twice_at_once(call: VariedCall) -> None:
     """Two tasks make the same call."""
     run = call.run
@@ -64,6 +69,16 @@ def watch_steps(call: VariedCall) -> None:
                 raise error
             call.plan["task"].cancel()
 
+    def answered(name: str, result: Any) -> Any:
+        answers = call.plan.setdefault("answers", {}).setdefault(name, [])
+        answers.append(result)
+        step, number, attribute, value = call.plan.get("answer", ("", 0, "", None))
+        if (step, number + 1) != (name, len(answers)):
+            return result
+        if attribute:
+            call.patch.setattr(result, attribute, value)
+        return result if attribute else value
+
     async def step(name: str, original: Any, args: Any, kwargs: Any) -> Any:
         if IN_STEP.get():
             return await original(*args, **kwargs)
@@ -77,14 +92,15 @@ def watch_steps(call: VariedCall) -> None:
                 TRAFFIC.note("sleep", given["delay"])
                 return await original(0, given.get("result"))
             await asyncio.sleep(0)
-            return await original(*args, **kwargs)
+            result = await original(*args, **kwargs)
+            return result if name in ("request", "query") else answered(name, result)
         finally:
             flying.remove(name)
             IN_STEP.reset(token)
 
     def mock_called(original: Any, args: Any, kwargs: Any) -> Any:
-        begin(args[0]._extract_mock_name())
-        return original(*args, **kwargs)
+        begin(name := args[0]._extract_mock_name())
+        return answered(name, original(*args, **kwargs))
 
     def mock_awaited(original: Any, args: Any, kwargs: Any) -> Any:
         return step(args[0]._extract_mock_name(), original, args, kwargs)

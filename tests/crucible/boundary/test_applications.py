@@ -52,8 +52,8 @@ def test_a_process_that_is_started_in_another_way_is_accepted(judged):
         import subprocess
 
         def shout(text):
-            done = subprocess.run(["tr", "a-z", "A-Z"], input=text, stdout=-1, text=True, check=True)
-            return done.stdout.strip()
+            ran = subprocess.run(["tr", "a-z", "A-Z"], input=text, stdout=-1, text=True, check=True)
+            return ran.stdout.strip()
         """
     after = """
         import subprocess
