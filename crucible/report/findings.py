@@ -16,6 +16,8 @@ Silence = tuple[Reason, Mapping[str, object]]
 """Why the checks that gave no answer did not."""
 # A pass with nothing to say gives way to one that has, and `unreached` to every other reason.
 LAST = (Reason.NO_EFFECT, Reason.UNREACHED, Reason.NOT_RUN)
+# These are said of every part of a change, and once is enough.
+OF_THE_WHOLE = (Reason.TESTS_FAIL, Reason.NO_TESTS, Reason.HOST_LOST, Reason.OUT_OF_TIME)
 # These follow from there being no call, so any other reason says more.
 WITHOUT_CALLS = (Reason.UNCALLED, Reason.UNCOMPARED, Reason.NO_MUTANTS, Reason.UNTIMED)
 
@@ -84,8 +86,9 @@ def _adds_to(finding: Finding, said: set[str], verdict: Verdict) -> bool:
     """Whether a finding on something other than a function is worth a line."""
     if finding.verdict is Verdict.PRESERVED:
         return finding.code is Reason.IGNORED
-    is_moot = finding.code is Reason.NOT_RUN and verdict is not Verdict.UNPROVEN
-    return finding.reason not in said and not is_moot
+    if finding.code is Reason.NOT_RUN:
+        return verdict is not Verdict.BROKEN
+    return finding.code not in OF_THE_WHOLE or finding.reason not in said
 
 
 def _finding(
