@@ -102,6 +102,11 @@ class Reason(StrEnum):
         "The two sides of `{swap}` gave different values, though no outcome was shown to differ.",
         "Restore the old operation.",
     )
+    ADDED_WORK = (
+        "added-work",
+        "It only gained a branch, with `{statement}`, and no input showed what that is for.",
+        "Add a test of that branch, or take it out.",
+    )
     EFFECT_UNSEEN = "effect-unseen", "Only one version has `{swap}`, whose effect is unseen.", APART
     UNVARIED = (
         "unvaried",

@@ -32,6 +32,8 @@ def check_swaps(evidence: Evidence, done: Collection[Changed]) -> Iterator[Resul
             yield answer.passed()
         elif hidden:
             yield answer.not_run(Reason.EFFECT_UNSEEN, swap=redact(str(hidden[0])))
+        elif changed.added_work:
+            yield answer.not_run(Reason.ADDED_WORK, statement=redact(changed.added_work.text, 80))
         elif swap.is_between_rivals and swap in evidence.shadow.told_apart:
             yield answer.failed(Reason.SWAP_DIFFERS, swap=redact(str(swap)))
         # The few calls that are varied inside a test would not tell near-synonyms apart.
