@@ -73,7 +73,9 @@ def in_function(
 ) -> Iterator[Slip]:
     lines = source.lines_of(text)
     for number, (kind, line, node) in enumerate(slips(function.node)):
-        written = textwrap.indent(ast.unparse(node), " " * function.node.col_offset)
+        written = textwrap.indent(
+            ast.unparse(node), lines[function.node.lineno - 1][: function.node.col_offset]
+        )
         if ast.get_docstring(node) != ast.get_docstring(function.node):
             continue
         yield {
@@ -137,7 +139,7 @@ def main() -> int:
         tests = Parity(passed=len(baseline.passing))  # the witness's search ran those that enter it
         judgement = crucible.judge(target, version, challenger, baseline, tests=tests)
         outcome = OUTCOMES.get(judgement.verdict, "fails a test")
-        tally[outcome] += 1
+        tally[outcome] += outcome in OUTCOMES.values()
         print(f"{outcome:10} {slip['id']} ({slip['kind']}): {judgement.code}", flush=True)
         if outcome == "ESCAPED":
             print(f"    {judgement.functions[0].swaps}\n    {slip['witness']}", flush=True)
