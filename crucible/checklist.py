@@ -5,9 +5,10 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from crucible import known
 from crucible.change.obligations import Change, Kind
 from crucible.change.reach import Changed, reach_of
-from crucible.checks import coverage, declarations, known, mutation
+from crucible.checks import coverage, declarations, mutation
 from crucible.checks.boundary import check_boundary
 from crucible.checks.contract import check_contract
 from crucible.checks.files import check_files
@@ -20,12 +21,12 @@ from crucible.checks.speed import check_speed
 from crucible.checks.surfaces import Surfaces
 from crucible.checks.swaps import check_swaps
 from crucible.evidence import Evidence, keep_inputs, observe
+from crucible.findings import Silence, judgement_of
 from crucible.replay.mutation import score
 from crucible.replay.pair import Pair
 from crucible.replay.search import covering
 from crucible.replay.trials import spread
 from crucible.report import counterexamples, skeptic
-from crucible.report.findings import Silence, judgement_of
 from ouroboros.reasons import Reason
 from ouroboros.records import Baseline, Finding, Judgement, Parity, Proof
 from ouroboros.redact import redact

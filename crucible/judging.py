@@ -11,9 +11,9 @@ from crucible.change.obligations import Change
 from crucible.checklist import Checklist, Options, Skeptic
 from crucible.checks.files import check_files
 from crucible.checks.suites import run_suites
+from crucible.findings import judgement_of
 from crucible.replay.pair import Pair
 from crucible.replay.search import covering
-from crucible.report.findings import judgement_of
 from ouroboros.reasons import Reason
 from ouroboros.records import Baseline, Finding, Judgement, Parity, Proof, Version
 from ouroboros.target import Target

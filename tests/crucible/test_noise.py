@@ -1,6 +1,5 @@
 """What the comparer makes of a difference, given further runs of the incumbent."""
 
-
 import pytest
 
 from crucible.values.comparison import Likeness, differing_aspect

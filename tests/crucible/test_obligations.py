@@ -11,7 +11,7 @@ from crucible.change.files import File
 from crucible.change.obligations import Change, Kind, Obligation
 from crucible.checks.files import check_files
 from crucible.checks.results import Check, Result, Status
-from crucible.report.findings import judgement_of
+from crucible.findings import judgement_of
 from crucible.verdicts import CLAIMS, fold
 from ouroboros.reasons import Reason
 from ouroboros.records import Verdict
