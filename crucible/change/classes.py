@@ -54,8 +54,12 @@ def wrappers(code: Code, classes: list[Name]) -> Iterator[tuple[str, ast.expr]]:
 
 def overrider(code: Code, start: Name, member: str) -> str | None:
     """An heir, or a mixin of one, that has a member of this name."""
-    own = lineage(code, start)
-    for path, name in (each for each in family(code, start) if each not in own):
-        if f"{name}.{member}" in {*code.outline(path).bindings, *code.definitions(path)}:
-            return f"{code.layout.module_name(path)}.{name}"
-    return None
+    having = [
+        (path, name)
+        for path, name in family(code, start)
+        if f"{name}.{member}" in {*code.outline(path).bindings, *code.definitions(path)}
+    ]
+    others = [each for each in having if each not in lineage(code, start)]
+    if len(having) < 2 or not others:  # a mixin may use what just one other base provides
+        return None
+    return f"{code.layout.module_name(others[0][0])}.{others[0][1]}"

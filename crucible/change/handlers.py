@@ -4,20 +4,7 @@ import ast
 from collections.abc import Collection, Sequence
 
 from crucible.change.statements import Statement
-from crucible.change.syntax import Header, header_only
-
-
-def error_types(node: Header) -> list[ast.expr]:
-    """What a `try`, one of its handlers or a `with` catches."""
-    if isinstance(node, ast.ExceptHandler):
-        caught = node.type or ast.Name("BaseException")
-        return caught.elts if isinstance(caught, ast.Tuple) else [caught]
-    calls = (item.context_expr for item in getattr(node, "items", ()))
-    suppressing = (
-        c for c in calls if isinstance(c, ast.Call) and ast.unparse(c.func).endswith("suppress")
-    )
-    handled = (kind for each in getattr(node, "handlers", ()) for kind in error_types(each))
-    return [*handled, *(kind for call in suppressing for kind in call.args)]
+from crucible.change.syntax import Header, error_types, header_only
 
 
 def name_of(kind: ast.expr) -> str:

@@ -13,10 +13,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from crucible.change.code import Definition
-from crucible.change.handlers import error_types, name_of
+from crucible.change.handlers import name_of
 from crucible.change.statements import Need
 from crucible.change.swaps import Span, span_of
-from crucible.change.syntax import BLOCKS, Header, header_only, is_docstring
+from crucible.change.syntax import BLOCKS, Header, error_types, header_only, is_docstring
 from ouroboros.source import FunctionNode
 
 MATCHING = {"match", "fullmatch", "search", "sub", "subn", "findall", "finditer"}

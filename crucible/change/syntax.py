@@ -126,3 +126,16 @@ def docstrings(root: ast.AST) -> list[str]:
 def as_black_reads(docstring: str) -> str:
     """A formatter may change the space at the ends of its lines, and nothing else."""
     return "\n".join(line.strip() for line in docstring.splitlines()).strip()
+
+
+def error_types(node: Header) -> list[ast.expr]:
+    """What a `try`, one of its handlers or a `with` catches."""
+    if isinstance(node, ast.ExceptHandler):
+        caught = node.type or ast.Name("BaseException")
+        return caught.elts if isinstance(caught, ast.Tuple) else [caught]
+    calls = (item.context_expr for item in getattr(node, "items", ()))
+    suppressing = (
+        c for c in calls if isinstance(c, ast.Call) and ast.unparse(c.func).endswith("suppress")
+    )
+    handled = (kind for each in getattr(node, "handlers", ()) for kind in error_types(each))
+    return [*handled, *(kind for call in suppressing for kind in call.args)]

@@ -13,6 +13,8 @@ from crucible.inputs.cases import Case
 from crucible.inputs.sequences import follow_ups
 from crucible.inputs.subjects import Subject
 from crucible.inputs.variation.cases import Variation
+from crucible.replay.corpus import MAX_ALIKE as MAX_ALIKE
+from crucible.replay.corpus import MAX_PATHS as MAX_PATHS
 from crucible.replay.corpus import Corpus
 from crucible.replay.trials import Outcome, Trial, Trials
 from crucible.values.privacy import holders

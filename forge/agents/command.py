@@ -6,6 +6,7 @@ from pathlib import Path
 
 from forge.agents.agent import AgentFailed, Proposal, Turn
 from forge.brief import Brief
+from forge.commands.runner import SHORTEST_SECRET as SHORTEST_SECRET
 from forge.commands.runner import run_command, secrets_of
 from forge.prompt import for_command
 from ouroboros.records import Edits

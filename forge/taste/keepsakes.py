@@ -8,6 +8,8 @@ from itertools import chain
 from forge.document import indent_of
 from forge.lines import Line, logical_lines
 from forge.taste.comments import DIRECTIVE, comment_losses, lost_comments
+from forge.taste.comments import SURVIVING_SHARE as SURVIVING_SHARE
+from forge.taste.comments import WORDS_OF_SYNTAX as WORDS_OF_SYNTAX
 from forge.taste.losses import Loss
 from ouroboros import source
 

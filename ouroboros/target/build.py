@@ -20,11 +20,14 @@ from ouroboros.locks import locked
 from ouroboros.records import Version
 from ouroboros.settings import Settings
 from ouroboros.target.clone import Clone, is_outside
+from ouroboros.target.declarations import REQUIREMENTS as REQUIREMENTS
+from ouroboros.target.declarations import TEST_NAMES as TEST_NAMES
 from ouroboros.target.declarations import Declarations
 from ouroboros.target.environment import Environment, inspect, installation_of
 from ouroboros.target.generated import copy_generated, find_submodules
 from ouroboros.target.git import root_of
 from ouroboros.target.recipes import VARIABLES, Recipe, declare_python, pip_arguments, recipes
+from ouroboros.target.tools import INDEX_VARIABLES as INDEX_VARIABLES
 from ouroboros.target.tools import OUR_PYTHON, Installer, InstallFailed
 
 log = logging.getLogger(__name__)

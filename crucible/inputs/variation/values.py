@@ -118,6 +118,8 @@ class Values:
         state, arguments = fields(node), []
         for name, required in self.constructors.get(node[1], ()):
             value = state.get(name) or state.get(f"_{name}")
+            if value and value[0] in nodes.SEQUENCES:
+                value = _without_back_references(value)
             if value and not any(inner[0] == "ref" for _, inner in walk(value)):
                 arguments.append(nodes.field(name, value))
             elif required:
@@ -293,6 +295,13 @@ class Values:
         if len(node) > 2 and self.rng.random() < 0.2:
             del files[name]
         return [*node[:2], *(nodes.field(key, value) for key, value in files.items())]
+
+
+def _without_back_references(node: Node) -> Node:
+    """A part that points back at its whole, as at a `parent`, is given to a constructor without."""
+    if node[0] == "field" and node[2][0] == "ref":
+        return nodes.field(node[1], NONE)
+    return [*node[:2], *map(_without_back_references, node[2:])]
 
 
 def _class_of(node: Node) -> str:
