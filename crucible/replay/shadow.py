@@ -21,7 +21,7 @@ from crucible.values.privacy import holders
 
 BATCH = 100
 # A suspect costs several runs, and noise can make every case one. They count against the budget.
-CONFIRMATION_COST = 10
+CONFIRMATION_COST = 30
 # Once so many suspects stand against a function, only those on a new path are looked at.
 MAX_LEADS, MAX_LEAD_PATHS = 8, 30
 MAX_FOLLOW_UPS = 80

@@ -1,5 +1,6 @@
 """Where a unit stands, read from the ledger alone. That is all there is to resuming a cycle."""
 
+import ast
 import hashlib
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from flows import review
 from flows.stages.state import Cycle, Incumbent
 from forge.parts.split import Part
 from handoff import Conflict, Patch
+from ouroboros import source
 from ouroboros.contest import Attempt, Candidate, Refusal
 from ouroboros.learning.recall import strategies_in_force
 from ouroboros.ledger import Ledger, queries
@@ -68,7 +70,8 @@ def standing_of(cycle: Cycle, incumbent: Incumbent, unit: Unit) -> Standing:
     contests = ledger.all(ContestHeld, subject=contest_subject(unit, fingerprint))
     standing = Standing(unit, grounds_of(cycle, incumbent, unit, fingerprint))
     ranked = dict.fromkeys(rewrite for held in contests for rewrite in held.ranked)
-    if ranked and ranked.keys() & {*queries.taken_back(ledger), *queries.merged(ledger)}:
+    is_merged = ranked and ranked.keys() & {*queries.merged(ledger)}
+    if is_merged or _was_taken_back(cycle, incumbent, unit, ranked):
         return standing  # people have had their say, and a near copy would be no more welcome
     standing.held_back = bool(contests and contests[-1].contest.shaped_by)
     found = (ledger.last(Proposed, subject=rewrite, outcome="RANKED") for rewrite in ranked)
@@ -105,6 +108,31 @@ def refusals(ledger: Ledger, ids: Collection[str]) -> list[Candidate]:
     """Those of these candidates that the Forge refused when it last saw them."""
     found = queries.latest(ledger, Proposed, ids).values()
     return [proposed.candidate for proposed in found if proposed.candidate.refusal]
+
+
+def _was_taken_back(
+    cycle: Cycle, incumbent: Incumbent, unit: Unit, ranked: Collection[str]
+) -> bool:
+    """A rewrite of the code as it is now, also one that other agents or an older Forge made."""
+    ledger = cycle.ledger
+    for rewrite in queries.taken_back(ledger):
+        if rewrite in ranked:
+            return True
+        proposed = ledger.last(Proposed, subject=rewrite, outcome="RANKED")
+        if proposed and proposed.candidate.unit == unit:
+            then = Patch.of(ledger, proposed).before.get(unit.path)
+            now = cycle.target.clone.read(incumbent.version, unit.path)
+            if _code_of(unit, then) == _code_of(unit, now):
+                return True
+    return False
+
+
+def _code_of(unit: Unit, file: bytes | None) -> str | None:
+    try:
+        module = source.parse(file or b"")
+        return ast.dump(source.functions(module)[unit.qualname].node if unit.qualname else module)
+    except (source.Unreadable, KeyError):
+        return None
 
 
 def _freed(cycle: Cycle, held: ContestHeld) -> bool:

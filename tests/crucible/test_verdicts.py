@@ -201,11 +201,6 @@ BEYOND_CALLS = {
         OPEN.format("FileNotFoundError"),
         "assert g('gone')",
     ),
-    "another way to start a process": (
-        RUN.format("check_output(['echo'])"),
-        RUN.format("run(['echo'], stdout=-1).stdout"),
-        "assert g()",
-    ),
     "another value, where it differs at every import": (
         "import time\nDUE = time.time() + 60",
         "import time\nDUE = time.time() + 90",
@@ -265,3 +260,13 @@ def test_tripping_over_a_value_that_the_target_never_makes_is_no_alarm(judged):
     judgement = judged(code.format("word[0]"), code.format("word[:1]"), tests)
     assert judgement.verdict is Verdict.UNPROVEN
     assert "IndexError" in judgement.functions[0].counterexample.incumbent
+
+
+def test_a_process_whose_failure_is_no_longer_raised_diverges(judged):
+    before, after = (
+        RUN.format("check_output(['echo'])"),
+        RUN.format("run(['echo'], stdout=-1).stdout"),
+    )
+    judgement = judged(before, after, "from subject import g\ndef test_it():\n    assert g()")
+    assert judgement.verdict is Verdict.DIVERGED
+    assert "CalledProcessError" in judgement.functions[0].counterexample.incumbent

@@ -183,7 +183,7 @@ def test_a_failed_test_goes_back_for_repair(contest_on, serve):
 
 
 def test_repairs_are_bounded(contest_on, serve):
-    server = serve(*(fenced(GOOD.replace("0x08", "8").replace("10", f"1{n}")) for n in range(5)))
+    server = serve(*(fenced(GOOD.replace("10", f"1{n}")) for n in range(1, 5)))
     assert len(contest_on(agents=agent(server, repairs=1))().refused) == len(server.requests) == 2
 
 

@@ -88,7 +88,7 @@ def test_a_schedule_fires_and_the_ui_shows_the_blocked_run_and_takes_orders(
         page.click("Artifacts", "[role=tab]")
         page.wait_for("Day 30 blocks promotion")
         for name, texts in {
-            "leaderboard": ("lib.py::can_ship", "waiting", "mutants killed"),
+            "leaderboard": ("lib.py::can_ship", "waiting", "proved"),
             "gates": ("(blocks promotion)", "FAILS", "at least 10", "29 days left"),
             "spec": (MARKUP,),
             "diffs": (f"``` {MARKUP}",),
