@@ -85,7 +85,7 @@ def kill_one_at_work(workers, over, orphans):
 
 
 def test_verdicts_are_those_of_a_local_run_though_a_worker_is_killed(
-    shop, ouroboros, cluster, postgres, monkeypatch, tmp_path
+    shop, ouroboros, cluster, postgres, monkeypatch, tmp_path, home
 ):
     address, workers = cluster
     near, far = shop(FILES, "near"), shop(FILES, "far")
@@ -94,6 +94,10 @@ def test_verdicts_are_those_of_a_local_run_though_a_worker_is_killed(
     quick = "[crucible]\nexecutions = 400\n"
     local = ouroboros(near, "run", settings=quick)
 
+    # The two have the same commits, so in one home they would be one campaign.
+    (tmp_path / "other").mkdir()
+    (tmp_path / "other/cache").symlink_to(home / "cache")
+    monkeypatch.setenv("OUROBOROS_HOME", str(tmp_path / "other"))
     monkeypatch.setenv("OUROBOROS_LEDGER", postgres)
     over, orphans = threading.Event(), []
     killer = threading.Thread(target=kill_one_at_work, args=(workers, over, orphans))
@@ -104,7 +108,7 @@ def test_verdicts_are_those_of_a_local_run_though_a_worker_is_killed(
         over.set()
         killer.join()
 
-    assert local["status"] == remote["status"] == "promoted"
+    assert local["status"] == remote.get("status") == "promoted", remote
     assert fates(remote) == fates(local)
     assert far.git("show", "ouroboros/live:lib.py") == near.git("show", "ouroboros/live:lib.py")
     assert orphans
