@@ -139,7 +139,7 @@ def main() -> int:
         tests = Parity(passed=len(baseline.passing))  # the witness's search ran those that enter it
         judgement = crucible.judge(target, version, challenger, baseline, tests=tests)
         outcome = OUTCOMES.get(judgement.verdict, "fails a test")
-        tally[outcome] += outcome in OUTCOMES.values()
+        tally.update([outcome] * (outcome in OUTCOMES.values()))
         print(f"{outcome:10} {slip['id']} ({slip['kind']}): {judgement.code}", flush=True)
         if outcome == "ESCAPED":
             print(f"    {judgement.functions[0].swaps}\n    {slip['witness']}", flush=True)

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from functools import cache, cached_property
 
 from crucible.change.outline import PLAIN_DECORATORS, Outline, outline_of
-from crucible.change.syntax import computed_names
+from crucible.change.syntax import ANY_MEMBER, ANY_NAME, computed_names
 from crucible.change.syntax import mentions as mentions
 from ouroboros import source
 from ouroboros.probe.messages import Place
@@ -187,10 +187,12 @@ class Code:
 
     def computing(self, path: str, name: str) -> Iterator[Definition]:
         """The functions that may arrive at it by the likes of `getattr(self, f"do_{verb}")`."""
+        is_global = name in {*self.definitions(path), *self.outline(path).bindings}
         for other in {path: None, **dict.fromkeys(self.paths_with("getattr("))}:
+            # A name of which no part is known is looked for only near its definition.
+            unrelated = [ANY_MEMBER] * is_global if other == path else [ANY_MEMBER, ANY_NAME]
             for definition in self.definitions(other).values():
-                # A name of which no part is known is looked for only near its definition.
-                patterns = (p for p in definition.computed_names if other == path or p != ".*")
+                patterns = (each for each in definition.computed_names if each not in unrelated)
                 if any(re.fullmatch(pattern, name) for pattern in patterns):
                     yield definition
 

@@ -8,6 +8,8 @@ from typing import TypeGuard
 
 Header = ast.stmt | ast.ExceptHandler | ast.match_case
 BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
+# Patterns for a computed name of which no part is known.
+ANY_MEMBER, ANY_NAME = ".*", ".+"
 ENDS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 
 
@@ -65,10 +67,15 @@ def computed_names(root: ast.AST) -> list[str]:
     found = []
     for node in running(root):
         match node:
-            case ast.Call(ast.Name("getattr"), [_, name, *_]) if not isinstance(name, ast.Constant):
-                found.append(_pattern(name, root))
+            case ast.Call(ast.Name("getattr"), [holder, name, *_]):
+                if (pattern := _pattern(name, root)) != ANY_MEMBER:
+                    found += [] if isinstance(name, ast.Constant) else [pattern]
+                elif "module" in ast.unparse(holder):
+                    found.append(ANY_NAME)
+                elif ast.unparse(holder) in ("self", "cls", "type(self)"):
+                    found.append(ANY_MEMBER)
             case ast.Name("globals" | "eval" | "getmembers") | ast.Attribute(attr="getmembers"):
-                found.append(".*")
+                found.append(ANY_NAME)
     return found
 
 

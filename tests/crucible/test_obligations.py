@@ -179,3 +179,18 @@ def test_swaps_are_paired_and_a_move_is_none():
     swaps = {str(each.detail) for each in change_of(before, after).of_kind(Kind.SWAP)}
     assert {"a.lower() -> a.casefold()", "glob.glob(b) -> sorted(b)"} <= swaps
     assert not any(swap.startswith(("len(b)", "nothing -> len")) for swap in swaps)
+
+
+@pytest.mark.parametrize(
+    ("lookup", "reached"),
+    [
+        ("getattr(row, name)", []),
+        ("getattr(self, name)", ["_member"]),
+        ("getattr(row, f'_m{name}')", ["_member"]),
+        ("globals()[name]", ["_helper", "_member"]),
+    ],
+)
+def test_a_computed_name_reaches_only_what_it_can(lookup, reached):
+    source = f"def _helper(): ...\nclass C:\n    _member = 1\n    def f(self): return {lookup}"
+    code = change_of(source, source).old
+    assert [n for n in ("_helper", "_member") if any(code.computing("shop.py", n))] == reached
