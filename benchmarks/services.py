@@ -25,11 +25,11 @@ from urllib.parse import urlsplit
 import psutil
 
 from handoff.history.assembly import stack
-from handoff.moves.aftercare import finish_watch
-from handoff.moves.by_hand import undo
+from handoff.moves.manual import undo
+from handoff.moves.post_switch import finish_watch
 from handoff.moves.promotion import promote
 from handoff.releases import branch, live, slots
-from handoff.service import fronts
+from handoff.service import daemon_client
 from handoff.service.control import Control
 from ouroboros.ledger.entries import Switched
 from ouroboros.ledger.handoffs import Noted, Shadowed, Watched
@@ -154,7 +154,7 @@ def faults(folder, rounds):
 
 def killed_at(desk, old, new, step):
     """Promote in a child that is killed before the `step`th line of the switch's own code."""
-    files, seen = {module.__file__ for module in (live, slots, branch, fronts)}, set()
+    files, seen = {module.__file__ for module in (live, slots, branch, daemon_client)}, set()
 
     def trace(frame, event, _):
         if frame.f_code.co_filename not in files:

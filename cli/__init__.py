@@ -1,1 +1,3 @@
 """The `ouroboros` command: arguments in, text or JSON out."""
+
+import ouroboros.moved  # noqa: F401

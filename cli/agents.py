@@ -31,16 +31,16 @@ def list_agents(
     repo: Repo = HERE, days: Days = None, config: Config = None, json: Json = False
 ) -> None:
     """Compare the agents on what they did in cycles. This is the default."""
-    from cli.opening import open_repo
+    from cli.repository import open_repo
     from ouroboros.campaign import clock
-    from ouroboros.learning import comparing
+    from ouroboros.learning import comparison
 
     since = clock.now() - timedelta(days=days) if days else None
-    showings = comparing.from_ledger(open_repo(repo, config)[2], since)
+    showings = comparison.from_ledger(open_repo(repo, config)[2], since)
     if json:
         emit({"agents": [showing.model_dump(mode="json") for showing in showings]})
     elif showings:
-        table(comparing.rows(showings))
+        table(comparison.rows(showings))
         say(
             "\nRunners-up get no verdict in a cycle. `ouroboros agents bench` gives each agent one."
         )
@@ -58,10 +58,10 @@ def bench(
     json: Json = False,
 ) -> None:
     """Give each agent the same units of HEAD, and judge its best. Nothing is promoted."""
-    from cli.opening import open_repo
+    from cli.repository import open_repo
     from flows.bench import bench as run_bench
     from ouroboros import wording
-    from ouroboros.learning import comparing
+    from ouroboros.learning import comparison
     from ouroboros.records import Unit
 
     servers = dict(map(_pair, processes or ()))
@@ -73,7 +73,7 @@ def bench(
         emit(result.model_dump(mode="json"))
         return
     say(f"{wording.count(len(result.units), 'unit')} at {result.commit[:10]}", bold=True)
-    table(comparing.rows(result.agents))
+    table(comparison.rows(result.agents))
 
 
 def _pair(text: str) -> tuple[str, str]:

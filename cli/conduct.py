@@ -17,7 +17,7 @@ def failures(
     json: Json = False,
 ) -> None:
     """Show the failure log: what happened, why, the correction, and when that was verified."""
-    from cli.opening import open_without_settings
+    from cli.repository import open_without_settings
     from cli.summary import show_failures
     from ouroboros.campaign.failures import failures as read
 
@@ -39,7 +39,7 @@ def proof(
     json: Json = False,
 ) -> None:
     """Show a record of the ledger that a report cites."""
-    from cli.opening import open_without_settings
+    from cli.repository import open_without_settings
     from ouroboros.ledger import queries
 
     root, ledger = open_without_settings(repo)

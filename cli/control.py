@@ -41,7 +41,7 @@ def stop(
     json: Json = False,
 ) -> None:
     """End the running cycle at once, and run none until `resume`. Rollback still works."""
-    from cli.opening import as_argument, open_without_settings
+    from cli.repository import as_argument, open_without_settings
     from ouroboros.campaign import control
     from ouroboros.ledger.entries import StopAsked
 
@@ -60,7 +60,7 @@ def stop(
 
 def resume(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
     """Let cycles run again after `stop`."""
-    from cli.opening import open_without_settings
+    from cli.repository import open_without_settings
     from ouroboros.campaign import control
 
     was = control.resume(*open_without_settings(repo))
@@ -78,7 +78,7 @@ def waive(
     json: Json = False,
 ) -> None:
     """Let promotions pass a gate for a while. Needs --reason and --for."""
-    from cli.opening import open_repo
+    from cli.repository import open_repo
     from ouroboros.campaign import control
     from ouroboros.ledger import checkouts
 
@@ -109,7 +109,7 @@ def hands_off(
     json: Json = False,
 ) -> None:
     """Keep Ouroboros from changing a path, for 24 hours or as long as given."""
-    from cli.opening import open_without_settings
+    from cli.repository import open_without_settings
     from ouroboros.campaign import control
     from ouroboros.ledger import checkouts
 
@@ -136,7 +136,7 @@ def answer(
     json: Json = False,
 ) -> None:
     """Answer the question that is asked when cycles find no work."""
-    from cli.opening import open_without_settings
+    from cli.repository import open_without_settings
     from ouroboros.campaign import idle
     from ouroboros.ledger import orders
 

@@ -11,7 +11,7 @@ from cli.terminal import heading, say, table
 from ouroboros.errors import CannotRun
 
 if TYPE_CHECKING:
-    from ouroboros.learning.telling import Trace
+    from ouroboros.learning.traces import Trace
     from ouroboros.ledger import Ledger
     from ouroboros.records import Judgement
     from ouroboros.settings import Settings
@@ -36,7 +36,7 @@ def history(
     json: Json = False,
 ) -> None:
     """List the latest cycles, switches of live, and candidates."""
-    from cli.opening import open_repo
+    from cli.repository import open_repo
     from cli.summary import summarise
     from ouroboros import wording
     from ouroboros.campaign.report import Stories, report_of
@@ -96,10 +96,10 @@ def history(
 
 def show(id: Shown, repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
     """Show one candidate: its diff, the evidence or why it fell, and the story of its contest."""
-    from cli.opening import open_repo
+    from cli.repository import open_repo
     from ouroboros import wording
     from ouroboros.campaign.report import Stories
-    from ouroboros.learning.telling import tell, trace_behind
+    from ouroboros.learning.traces import tell, trace_behind
     from ouroboros.ledger import queries
     from ouroboros.ledger.entries import Judged
 
@@ -132,7 +132,7 @@ def show(id: Shown, repo: Repo = HERE, config: Config = None, json: Json = False
 
 
 def _show_unit(ledger: "Ledger", settings: "Settings", unit: str, json: bool) -> None:
-    from ouroboros.learning.telling import tell
+    from ouroboros.learning.traces import tell
     from ouroboros.ledger.learning import Traced
 
     traces = [tell(ledger, settings.learning, each) for each in ledger.all(Traced, subject=unit)]

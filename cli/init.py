@@ -36,7 +36,7 @@ base = {base}
 
 def init(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
     """Write ouroboros.toml, or the file given as --config, from what the repository shows."""
-    from cli.opening import as_argument
+    from cli.repository import as_argument
     from ouroboros.target.git import find_repository
 
     root = find_repository(repo)
@@ -55,7 +55,7 @@ def init(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
 
 
 def _has_table(pyproject: Path) -> bool:
-    from ouroboros.settings.reading import read_toml
+    from ouroboros.settings.loader import read_toml
 
     return pyproject.exists() and "ouroboros" in read_toml(pyproject).get("tool", {})
 

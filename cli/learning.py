@@ -55,7 +55,7 @@ def register(app: typer.Typer) -> None:
 
 def list_versions(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
     """List every version, with its parent and its evidence. This is the default."""
-    from cli.opening import open_repo
+    from cli.repository import open_repo
     from ouroboros.learning.recall import standing_aside
     from ouroboros.learning.versions import Versions
 
@@ -75,7 +75,7 @@ def compare(
     first: Number, second: Number, repo: Repo = HERE, config: Config = None, json: Json = False
 ) -> None:
     """Show what two versions do differently, and the evidence for each difference."""
-    from cli.opening import open_repo
+    from cli.repository import open_repo
     from ouroboros.learning.versions import Versions
 
     versions = Versions.of(open_repo(repo, config)[2])
@@ -95,7 +95,7 @@ def compare(
 
 def rollback(repo: Repo = HERE, to: To = None, config: Config = None, json: Json = False) -> None:
     """Make an ancestor of the active version active. What is undone is not proposed again."""
-    from cli.opening import open_repo
+    from cli.repository import open_repo
     from ouroboros.learning.versions import roll_back
 
     active = roll_back(open_repo(repo, config)[2], to).version
@@ -117,7 +117,7 @@ def check_skills(repo: Repo = HERE, config: Config = None, json: Json = False) -
 
 def _report_skills(repo: Repo, config: Config, json: bool) -> bool:
     """Whether all are sound. It needs no repository, as skills are written outside of one."""
-    from forge.skills.loading import folders_of, skills_of
+    from forge.skills.loader import folders_of, skills_of
     from mirror.snapshot import root_of
     from ouroboros import wording
     from ouroboros.settings import load_settings

@@ -44,8 +44,8 @@ def mirror(
     as_json: Json = False,
 ) -> None:
     """Describe the code in SPEC.md and spec.json, without importing it."""
+    from mirror.linker import describe
     from mirror.snapshot import of_working_tree, root_of
-    from mirror.surveying import describe
     from ouroboros.settings import load_settings
 
     if sum((check, with_tests, bool(diff))) > 1 or (diff and out):
@@ -73,9 +73,9 @@ def search(
     as_json: Json = False,
 ) -> None:
     """Find code by its words, its name and its neighbours in the call graph."""
+    from mirror.linker import describe
     from mirror.search import search as find
     from mirror.snapshot import of_working_tree, root_of
-    from mirror.surveying import describe
     from ouroboros.settings import load_settings
 
     root = root_of(repo)
@@ -163,8 +163,8 @@ def _with_tests(root: Path, settings: "Settings") -> "Spec":
 
 def _diff(root: Path, settings: "Settings", refs: tuple[str, str], as_json: bool) -> None:
     from mirror.changes import changes
+    from mirror.linker import describe
     from mirror.snapshot import of_version
-    from mirror.surveying import describe
     from ouroboros.records import Version
     from ouroboros.target import open_clone
     from ouroboros.target.git import find_repository

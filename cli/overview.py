@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
 
-from cli.opening import as_argument
+from cli.repository import as_argument
 from cli.summary import show_question, show_stories
 from cli.terminal import heading, say, table
 from handoff import Handoff

@@ -28,7 +28,7 @@ def register(app: typer.Typer) -> None:
 
 def review(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
     """Show the rewrites that lack only the reach of named lines, for you to approve or reject."""
-    from cli.opening import as_argument, open_repo
+    from cli.repository import as_argument, open_repo
     from flows import review as reviews
     from ouroboros.wording import count
 
@@ -62,7 +62,7 @@ def approve(
     json: Json = False,
 ) -> None:
     """Let a rewrite go live although some of its lines never ran. It never counts as verified."""
-    from cli.opening import as_argument, open_repo
+    from cli.repository import as_argument, open_repo
     from flows import review as reviews
 
     root, _, ledger = open_repo(repo, config)
@@ -80,7 +80,7 @@ def reject(
     json: Json = False,
 ) -> None:
     """Refuse a rewrite that is not live."""
-    from cli.opening import open_repo
+    from cli.repository import open_repo
     from flows import review as reviews
 
     root, _, ledger = open_repo(repo, config)

@@ -30,7 +30,7 @@ def run(
     json: Json = False,
 ) -> None:
     """Run one cycle: Mirror, Forge, Crucible and Handoff."""
-    from cli.opening import open_handoff
+    from cli.repository import open_handoff
     from cli.summary import summarise
     from flows.run import run_cycle
     from ouroboros.records import Unit

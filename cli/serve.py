@@ -62,9 +62,9 @@ def serve(
                 fix = "End the other `ouroboros serve` first."
                 raise CannotRun(f"{served.repo} is already being served.", fix) from None
         server = stack.enter_context(server_for_serving(port, host))
-        from flows.serving import dispatching
+        from flows.serving import dispatcher
 
-        dispatching.serve(server, targets, lambda: _announce(server.ui, targets, json))
+        dispatcher.serve(server, targets, lambda: _announce(server.ui, targets, json))
 
 
 def deploy(
@@ -110,7 +110,7 @@ def job(
     # A given run must get its ending, so it meets bad input only once Prefect is there to hear.
     served = _named(repo, config, itself) if given else _targets([repo], config, itself)[0]
     with server_for_cycle() as server:
-        from flows.serving.performing import SKIPPED, STOPPED, perform
+        from flows.serving.job_process import SKIPPED, STOPPED, perform
 
         server.wait_until_ready()
         try:

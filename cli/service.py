@@ -24,10 +24,10 @@ def service(repo: Repo = HERE, config: Config = None, json: Json = False) -> Non
     """Serve live behind the proxy, and watch each switch, until Ctrl-C."""
     import sys
 
-    from cli.opening import open_repo
+    from cli.repository import open_repo
     from handoff import Handoff
     from handoff.service.daemon import Daemon
-    from handoff.service.opening import Targets
+    from handoff.service.factory import Targets
     from ouroboros.campaign.stop import SIGNALS, Stopped
 
     root, settings, ledger = open_repo(repo, config)
@@ -64,7 +64,7 @@ def record(
     json: Json = False,
 ) -> None:
     """Record the service's safe requests, without credentials, for `shadow.traffic`."""
-    from cli.opening import open_repo
+    from cli.repository import open_repo
     from handoff.service import traffic
     from handoff.service.control import Control, Down
     from ouroboros.home import target_home
@@ -89,7 +89,7 @@ def record(
 
 def drill(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
     """Rehearse a rollback, without disturbing live. The day-30 gate asks for one."""
-    from cli.opening import open_handoff
+    from cli.repository import open_handoff
 
     result = open_handoff(repo, config).drill()
     if json:
@@ -105,7 +105,7 @@ def deliver(repo: Repo = HERE, config: Config = None, json: Json = False) -> Non
     """Merge live's rewrites, or bring their pull request up to date, as each cycle does."""
     from dataclasses import replace
 
-    from cli.opening import open_handoff
+    from cli.repository import open_handoff
     from ouroboros.campaign.stop import Stop, Stopped
     from ouroboros.ledger.handoffs import PullRequestChanged
     from ouroboros.release import LIVE_BRANCH
@@ -138,7 +138,7 @@ def note(
     json: Json = False,
 ) -> None:
     """Show the handoff note of the last promotion, rollback or revert."""
-    from cli.opening import open_repo
+    from cli.repository import open_repo
     from ouroboros.ledger.handoffs import Noted
 
     notes = open_repo(repo, config)[2].all(Noted, last=last)

@@ -8,8 +8,8 @@ from cli.terminal import say
 
 def status(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
     """Show what is live, how the last cycle ended, and what people have ordered."""
-    from cli.opening import open_repo
     from cli.overview import overview_of, show_overview
+    from cli.repository import open_repo
 
     overview = overview_of(*open_repo(repo, config))
     if json:
@@ -20,7 +20,7 @@ def status(repo: Repo = HERE, config: Config = None, json: Json = False) -> None
 
 def gates(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
     """Show each gate's criteria, with forecasts. Exits with 1 if a due gate blocks."""
-    from cli.opening import open_handoff
+    from cli.repository import open_handoff
     from cli.summary import show_gates
 
     handoff = open_handoff(repo, config)

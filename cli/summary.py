@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from cli.opening import as_argument
+from cli.repository import as_argument
 from cli.terminal import heading, say, table
 from ouroboros import wording
 from ouroboros.campaign.failures import Failure

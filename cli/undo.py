@@ -18,7 +18,7 @@ def revert(id: Id, repo: Repo = HERE, config: Config = None, json: Json = False)
 
 
 def _undo(repo: Path, config: Path | None, json: bool, prefix: str | None) -> None:
-    from cli.opening import open_handoff
+    from cli.repository import open_handoff
     from cli.summary import show_stories
     from ouroboros.campaign.report import Stories
     from ouroboros.ledger import queries

@@ -2,6 +2,6 @@
 
 import ouroboros.moved  # noqa: F401
 from crucible.identity import fingerprint
-from crucible.judging import judge
+from crucible.pipeline import judge
 
 __all__ = ["fingerprint", "judge"]

@@ -7,7 +7,7 @@ import prefect
 from prefect.client.schemas.actions import ArtifactCreate
 
 from flows import review
-from flows.engine import runs
+from flows.engine import wrappers
 from flows.pages import campaign, chart, contests
 from flows.pages.markdown import escape, tables
 from flows.pages.report import report as report_page
@@ -62,7 +62,7 @@ def publish(target: str, name: str, markdown: str, description: str = "") -> Non
         type="markdown",
         data=without_known_secrets(str(markdown)),
         description=str(escape(description)) or None,
-        flow_run_id=runs.current.get().id,
+        flow_run_id=wrappers.current.get().id,
     )
     try:
         with prefect.get_client(sync_client=True) as client:

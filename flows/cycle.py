@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from prefect import State
 
 from flows import artifacts
-from flows.engine import endings, runs
+from flows.engine import endings, wrappers
 from flows.stages import (
     approvals,
     cluster,
@@ -19,10 +19,10 @@ from flows.stages import (
     modules,
     releases,
     steps,
-    sweeping,
+    sweep_results,
     unions,
 )
-from flows.stages.standing import Standing, standing_of
+from flows.stages.progress import Standing, standing_of
 from flows.stages.state import Cycle, Incumbent
 from handoff import Overtaken
 from ouroboros import wording
@@ -59,7 +59,7 @@ def run_flow(cycle: Cycle, end: Callable[[Status, str], Report]) -> None:
 
     name = f"{cycle.target.repo.name}, cycle {cycle.ledger.cycle}"
     cancel = functools.partial(cycle.stop.ask, "Cancel in the Prefect UI")
-    if runs.run_cycle_flow(whole, name, cycle.ledger.target, cancel).is_cancelled():
+    if wrappers.run_cycle_flow(whole, name, cycle.ledger.target, cancel).is_cancelled():
         raise Stopped
 
 
@@ -71,7 +71,7 @@ def stages(cycle: Cycle) -> Outcome:
         approved = _approved(cycle, incumbent)
         standings = _rounds(cycle, incumbent)
     outcome = _stage(handoff, cycle, incumbent, standings, approved)
-    runs.task("learn", learning.learn, cycle)
+    wrappers.task("learn", learning.learn, cycle)
     if cycle.faults:
         raise next(iter(cycle.faults.values()))
     return outcome
@@ -82,7 +82,9 @@ def _approved(cycle: Cycle, incumbent: Incumbent) -> list[str]:
     return [
         candidate.id
         for candidate in approvals.waiting(cycle, incumbent)
-        if runs.task("approved", approvals.holds, cycle, incumbent, candidate, about=candidate.id)
+        if wrappers.task(
+            "approved", approvals.holds, cycle, incumbent, candidate, about=candidate.id
+        )
     ]
 
 
@@ -110,7 +112,7 @@ def wake(cycle: Cycle) -> str | None:
 def mirror(cycle: Cycle) -> Incumbent:
     release = cycle.handoff.release
     assert release is not None, "waking makes one"
-    incumbent = runs.task("survey", steps.survey, cycle, release)
+    incumbent = wrappers.task("survey", steps.survey, cycle, release)
     artifacts.publish_hotspots(cycle, incumbent)
     return incumbent
 
@@ -139,20 +141,20 @@ def _judge(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> None:
 def handoff(
     cycle: Cycle, incumbent: Incumbent, standings: Sequence[Standing], approved: Sequence[str]
 ) -> Outcome:
-    note = sweeping.sum_up(cycle, standings)
+    note = sweep_results.sum_up(cycle, standings)
     cycle.ready, cycle.idle = [*approved, *cycle.ready], cycle.idle and not approved
-    gates = runs.task("gates", steps.check_gates, cycle)
+    gates = wrappers.task("gates", steps.check_gates, cycle)
     if failing := [
         f"{g.name} ({', '.join(r.criterion for r in g.failing)})" for g in gates if g.blocks
     ]:
         return Status.BLOCKED, f"a gate fails: {'; '.join(failing)}"
     cycle.reach("promote")
     try:
-        status, reason = releases.promote_ready(sweeping.allowed(cycle), incumbent)
-    except sweeping.OutOfBounds as why:
+        status, reason = releases.promote_ready(sweep_results.allowed(cycle), incumbent)
+    except sweep_results.OutOfBounds as why:
         return Status.UNCHANGED, str(why)
     if status == Status.PROMOTED:  # or until the next cycle the gates would seem to fail
-        runs.task("measure for the gates", cycle.handoff.measure)
+        wrappers.task("measure for the gates", cycle.handoff.measure)
     return status, reason or note
 
 
@@ -175,14 +177,14 @@ def _stage(body: Callable[..., T], cycle: Cycle, *args: object, round: int | Non
             raise
 
     cycle.reach(body.__name__)
-    return runs.subflow(body.__name__, watched, round=round)
+    return wrappers.subflow(body.__name__, watched, round=round)
 
 
 def _due(
     cycle: Cycle, standings: dict[Unit, Standing], wants: Callable[[Standing], bool]
 ) -> list[Standing]:
     cycle.winners = {s.unit for s in standings.values() if s.winner}
-    if cycle.seconds_left <= 0 or sweeping.has_enough(cycle):
+    if cycle.seconds_left <= 0 or sweep_results.has_enough(cycle):
         return []
     wanting = (s for s in standings.values() if wants(s) and s.unit not in cycle.faults)
     return [s for s in wanting if not cycle.is_hands_off(s.unit)]
@@ -202,11 +204,11 @@ def _each(
         cycle.stop.check()
         if cycle.seconds_left <= reserve and standing is not standings[0]:
             return standing
-        if sweeping.has_enough(cycle) or cycle.is_hands_off(standing.unit):
+        if sweep_results.has_enough(cycle) or cycle.is_hands_off(standing.unit):
             return standing
         cycle.reach(f"{name}: {standing.unit}")
         try:
-            runs.task(name, step, cycle, incumbent, standing, about=str(standing.unit))
+            wrappers.task(name, step, cycle, incumbent, standing, about=str(standing.unit))
         except (Stopped, CannotRun, OSError):
             raise
         except Exception as error:
@@ -220,4 +222,4 @@ def _each(
             cycle.winners.add(after.unit)
         return after
 
-    return {s.unit: s for s in runs.in_parallel(take, standings, cycle.jobs)}
+    return {s.unit: s for s in wrappers.in_parallel(take, standings, cycle.jobs)}

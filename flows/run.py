@@ -10,12 +10,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from flows import upkeep, waking
+from flows import state_check, upkeep
 from flows.engine.server import Server, server_for_cycle
 from flows.stages import steps
 from flows.stages.state import Cycle, require_trustworthy
 from handoff import Handoff, version_of
-from ouroboros.campaign import account, control, lanes, tidying
+from ouroboros.campaign import account, cleanup, control, lanes
 from ouroboros.campaign.checkpoints import Checkpoints
 from ouroboros.campaign.report import Report, report_while_stopped
 from ouroboros.campaign.stop import Stop, Stopped
@@ -48,7 +48,7 @@ class AlreadyRunning(CannotRun):
 
 
 def run_cycle(repo: Path, settings: Settings, only: Unit | None = None) -> Report:
-    repairs = tidying.clear_abandoned(target_home(repo))  # first, as it may have filled the disk
+    repairs = cleanup.clear_abandoned(target_home(repo))  # first, as it may have filled the disk
     ledger = open_ledger(repo)
     clone, stop = open_clone(repo), Stop(ledger)
     if order := control.standing_stop(ledger):
@@ -110,7 +110,7 @@ class _Run:
             return self.report
 
     def _wake(self) -> None:
-        waking.check_state(self.clone, self.settings, self.ledger, self.last, self.repairs)
+        state_check.check_state(self.clone, self.settings, self.ledger, self.last, self.repairs)
 
     def _after(self, server: Server) -> None:
         """After a stop, the notices and the backup wait for the next cycle, or for `serve`."""
@@ -157,9 +157,9 @@ class _Run:
                 "Uncommitted changes are left alone: the cycle works on %s.", handoff.base_branch
             )
         releases = (s.release for s in (ledger.first(Switched), *ledger.all(Switched, last=2)) if s)
-        tidying.prune_refs(clone, {base, *(release.commit for release in releases)})
+        cleanup.prune_refs(clone, {base, *(release.commit for release in releases)})
         target = open_target(clone, base, settings)
-        tidying.prune_environments(target.home, target.environment.installed_from)
+        cleanup.prune_environments(target.home, target.environment.installed_from)
         note_conditions(ledger, crucible.fingerprint(), target.environment.fingerprint)
         handoff.begin()
         deadline = self.started + settings.cycle.budget if settings.cycle.budget else None
@@ -178,12 +178,12 @@ class _Run:
         """What work that was left behind would have done, had it wound up."""
         if not self.stop.left_behind:
             return
-        tidying.clear_own(target_home(self.clone.repo))
+        cleanup.clear_own(target_home(self.clone.repo))
         try:
             if self._in_prefect:
-                from flows.engine import runs
+                from flows.engine import wrappers
 
-                runs.end_leftovers(self.ledger.target)
+                wrappers.end_leftovers(self.ledger.target)
         except Exception as error:
             log.warning("Prefect still shows the run as under way: %s", redact(repr(error)))
 

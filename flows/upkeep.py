@@ -46,15 +46,15 @@ def _notify(server: Server, ledger: Ledger, settings: NotifySettings, troubles: 
         return
     with ledger.lock("notify", wait=False):
         server.wait_until_ready()
-        from flows.engine import notifying
+        from flows.engine import events
 
         for to, owed in _owed(ledger, settings).items():
             with _noting(troubles, f"A notice did not reach {to}"):
                 for notice in owed:
                     if to == EVENTS:
-                        notifying.emit(ledger.target, notice)
+                        events.emit(ledger.target, notice)
                     else:
-                        notifying.send(to, ledger.target, notice)
+                        events.send(to, ledger.target, notice)
                     ledger.append(Notified(notice=notice.key, to=to))
 
 

@@ -14,11 +14,11 @@ from forge.agents.roster import agents_of, briefs_of
 from forge.brief import Brief, covering_tests, open_functions
 from forge.document import Document
 from forge.gate import Gate
-from forge.models.purse import purse_of
+from forge.models.budget import purse_of
 from forge.parts.checks import Checks
 from forge.parts.gate import PartsGate, sifted
 from forge.parts.split import Part
-from forge.skills.loading import skills_of
+from forge.skills.loader import skills_of
 from forge.strategy.seats import Seat, seats_of
 from forge.taste.critic import Critic
 from forge.taste.style import read_style

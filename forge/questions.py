@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from forge.agents.agent import AgentFailed
 from forge.commands.runner import run_command
 from forge.models.answers import without_reasoning
+from forge.models.budget import OverCeiling, Purse, purse_of
 from forge.models.client import NoAnswer, ask
-from forge.models.purse import OverCeiling, Purse, purse_of
 from forge.models.wire import Question
 from ouroboros.contest import Usage
 from ouroboros.records import Record, Version

@@ -10,7 +10,7 @@ from forge.agents.agent import AgentFailed, Turn
 from forge.agents.roster import AGENTS, repairs_of
 from forge.brief import Brief
 from forge.gate import Gate, unusable
-from forge.models.purse import OverCeiling
+from forge.models.budget import OverCeiling
 from forge.parts.gate import PartsGate
 from forge.strategy.seats import Seat
 from ouroboros import metrics

@@ -2,7 +2,7 @@
 
 import ouroboros.moved  # noqa: F401
 from handoff.day_gates.gates import evaluate as evaluate_gates
-from handoff.door import Handoff
+from handoff.facade import Handoff
 from handoff.history.assembly import verified
 from handoff.history.commits import version_of
 from handoff.history.merge import Conflict

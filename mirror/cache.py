@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from mirror.facts import Facts, File, Reading
-from mirror.reading import read_files
+from mirror.reader import read_files
 from ouroboros.effects.link import Link, link
 from ouroboros.effects.names import Names
 

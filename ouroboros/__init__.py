@@ -1,1 +1,3 @@
 """What the stages share."""
+
+import ouroboros.moved  # noqa: F401

@@ -1,12 +1,15 @@
-"""Keeps modules importable under the names that earlier releases gave them."""
+"""Keeps modules, classes and functions importable under the names of earlier releases."""
 
+import pkgutil
 import sys
+from collections.abc import Sequence
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 
 MOVED = {
+    "cli.opening": "cli.repository",
     "crucible.assertions": "crucible.report.assertions",
     "crucible.cases": "crucible.inputs.cases",
     "crucible.code": "crucible.change.code",
@@ -17,8 +20,9 @@ MOVED = {
     "crucible.explaining": "crucible.report.counterexamples",
     "crucible.files": "crucible.change.files",
     "crucible.inplace": "crucible.replay.inplace",
+    "crucible.judging": "crucible.pipeline",
     "crucible.marking": "crucible.change.marks",
-    "crucible.mutants": "crucible.replay.mutants",
+    "crucible.mutants": "crucible.replay.mutmut_adapter",
     "crucible.mutation": "crucible.replay.mutation",
     "crucible.nodes": "crucible.values.nodes",
     "crucible.outline": "crucible.change.outline",
@@ -37,14 +41,42 @@ MOVED = {
     "crucible.toplevel": "crucible.change.toplevel",
     "crucible.trials": "crucible.replay.trials",
     "crucible.variation": "crucible.inputs.variation",
+    "flows.cluster": "flows.stages.cluster",
+    "flows.contests": "flows.stages.contests",
+    "flows.endings": "flows.engine.endings",
+    "flows.learning": "flows.stages.learning",
+    "flows.markdown": "flows.pages.markdown",
+    "flows.notifying": "flows.engine.events",
+    "flows.releases": "flows.stages.releases",
+    "flows.runs": "flows.engine.wrappers",
+    "flows.server": "flows.engine.server",
+    "flows.server_process": "flows.engine.server_process",
+    "flows.server_retries": "flows.engine.server_retries",
+    "flows.serving.dispatching": "flows.serving.dispatcher",
+    "flows.serving.performing": "flows.serving.job_process",
+    "flows.serving.succession": "flows.serving.self_mode",
+    "flows.standing": "flows.stages.progress",
+    "flows.state": "flows.stages.state",
+    "flows.steps": "flows.stages.steps",
+    "flows.sweeping": "flows.stages.sweep_results",
+    "flows.waking": "flows.state_check",
+    "flows.worker": "flows.stages.worker",
+    "forge.footing": "forge.statement_context",
+    "forge.models.purse": "forge.models.budget",
+    "forge.skills.finding": "forge.skills.discovery",
+    "forge.skills.guarding": "forge.skills.guard",
+    "forge.skills.loading": "forge.skills.loader",
+    "forge.strategy.proposing": "forge.strategy.proposals",
+    "forge.taste.keepsakes": "forge.taste.preservation",
     "handoff.advance": "handoff.moves.advance",
-    "handoff.aftercare": "handoff.moves.aftercare",
+    "handoff.aftercare": "handoff.moves.post_switch",
     "handoff.assembly": "handoff.history.assembly",
     "handoff.base": "handoff.history.base",
     "handoff.branch": "handoff.releases.branch",
-    "handoff.by_hand": "handoff.moves.by_hand",
+    "handoff.by_hand": "handoff.moves.manual",
     "handoff.commits": "handoff.history.commits",
     "handoff.criteria": "handoff.day_gates.criteria",
+    "handoff.delivery.merging": "handoff.delivery.fast_forward",
     "handoff.drill": "handoff.moves.drill",
     "handoff.facts": "handoff.day_gates.facts",
     "handoff.forecast": "handoff.day_gates.forecast",
@@ -53,35 +85,41 @@ MOVED = {
     "handoff.health": "handoff.releases.health",
     "handoff.import_time": "handoff.moves.import_time",
     "handoff.live": "handoff.releases.live",
-    "handoff.measuring": "handoff.moves.measuring",
+    "handoff.measuring": "handoff.moves.measurements",
     "handoff.merge": "handoff.history.merge",
     "handoff.notes": "handoff.releases.notes",
-    "handoff.opening": "handoff.service.opening",
+    "handoff.opening": "handoff.service.factory",
     "handoff.outline": "handoff.history.outline",
     "handoff.patch": "handoff.history.patch",
     "handoff.people": "handoff.history.people",
     "handoff.promotion": "handoff.moves.promotion",
+    "handoff.service.calling": "handoff.service.http_client",
+    "handoff.service.comparing": "handoff.service.comparison",
+    "handoff.service.fronts": "handoff.service.daemon_client",
+    "handoff.service.rehearsal": "handoff.service.drill",
     "handoff.slots": "handoff.releases.slots",
     "handoff.state": "handoff.moves.state",
     "handoff.undo": "handoff.releases.undo",
-    "handoff.waiting": "handoff.releases.waiting",
-    "handoff.watching": "handoff.releases.watching",
-    "flows.cluster": "flows.stages.cluster",
-    "flows.contests": "flows.stages.contests",
-    "flows.endings": "flows.engine.endings",
-    "flows.learning": "flows.stages.learning",
-    "flows.markdown": "flows.pages.markdown",
-    "flows.notifying": "flows.engine.notifying",
-    "flows.releases": "flows.stages.releases",
-    "flows.runs": "flows.engine.runs",
-    "flows.server": "flows.engine.server",
-    "flows.server_process": "flows.engine.server_process",
-    "flows.server_retries": "flows.engine.server_retries",
-    "flows.standing": "flows.stages.standing",
-    "flows.state": "flows.stages.state",
-    "flows.steps": "flows.stages.steps",
-    "flows.sweeping": "flows.stages.sweeping",
-    "flows.worker": "flows.stages.worker",
+    "handoff.waiting": "handoff.releases.sleep",
+    "handoff.watching": "handoff.releases.pending_watch",
+    "mirror.reading": "mirror.reader",
+    "mirror.surveying": "mirror.linker",
+    "ouroboros.campaign.tidying": "ouroboros.campaign.cleanup",
+    "ouroboros.learning.comparing": "ouroboros.learning.comparison",
+    "ouroboros.learning.telling": "ouroboros.learning.traces",
+    "ouroboros.ledger.locking": "ouroboros.ledger.target_locks",
+    "ouroboros.settings.reading": "ouroboros.settings.loader",
+    "ouroboros.target.parcel": "ouroboros.target.transfer",
+}
+# Classes and functions, as "module:name". On the left too, the module has today's name.
+RENAMED: dict[str, str] = {
+    # crucible
+    #
+    # forge
+    #
+    # handoff
+    #
+    # flows, cli, mirror and ouroboros
 }
 
 
@@ -91,9 +129,33 @@ def new_name(name: str) -> str | None:
     return MOVED.get(name) or (f"{MOVED[package]}.{module}" if package in MOVED else None)
 
 
+class _Forwarder(ModuleType):
+    """A module that has lost a name, and still answers to it."""
+
+    def __getattr__(self, name: str) -> object:
+        if place := RENAMED.get(f"{self.__name__}:{name}"):
+            return pkgutil.resolve_name(place)
+        raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
+
+
+class _ForwarderLoader(SourceFileLoader):
+    def create_module(self, spec: ModuleSpec) -> ModuleType:
+        return _Forwarder(spec.name)
+
+
 class _Alias(MetaPathFinder, Loader):
-    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
-        return ModuleSpec(name, self) if new_name(name) else None
+    def __init__(self) -> None:
+        self.forwarding = {old.partition(":")[0] for old in RENAMED}
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: object = None
+    ) -> ModuleSpec | None:
+        if new_name(name):
+            return ModuleSpec(name, self)
+        if name in self.forwarding and (spec := PathFinder.find_spec(name, path)) and spec.origin:
+            spec.loader = _ForwarderLoader(name, spec.origin)
+            return spec
+        return None
 
     def exec_module(self, module: ModuleType) -> None:
         # The import system hands out whatever stands in `sys.modules` afterwards.

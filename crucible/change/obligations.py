@@ -12,7 +12,7 @@ from crucible.change.code import Code, Definition
 from crucible.change.files import File
 from crucible.change.outline import FUTURE_ANNOTATIONS
 from crucible.change.reach import Changed, Reach, find_reach
-from crucible.change.renaming import find_renaming
+from crucible.change.renames import find_renaming
 from crucible.change.syntax import docstrings
 from crucible.change.toplevel import Name, readers_at_import, rebound_in
 from ouroboros.probe.messages import Renaming

@@ -4,9 +4,9 @@ import ast
 from collections.abc import Iterator
 
 from crucible.proof.calls import Code
+from crucible.proof.joins import Meetings
 from crucible.proof.limits import Budget, Refused
 from crucible.proof.machine import PROPAGATE, RETURN, TRUTH, UNBOUND_READ, Event, advance, catch
-from crucible.proof.meetings import Meetings
 from crucible.proof.names import parameters
 from crucible.proof.operations import Split, keeps_operands
 from crucible.proof.outline import same_header

@@ -154,7 +154,9 @@ def _reaching(mutant: Mutant, trials: Sequence[Trial]) -> list[Trial]:
 
 
 def _of(changed: Changed, side: Side, node: Header) -> Iterator[Mutant]:
-    from crucible.replay.mutants import mutated_statements  # slow to import, and not always needed
+    from crucible.replay.mutmut_adapter import (
+        mutated_statements,  # slow to import, and not always needed
+    )
 
     definition, before = side.definition, first_line(node)
 
@@ -171,7 +173,7 @@ def _of(changed: Changed, side: Side, node: Header) -> Iterator[Mutant]:
 
 
 def _of_constants(changed: Changed, side: Side) -> Iterator[Mutant]:
-    from crucible.replay.mutants import mutated_expressions
+    from crucible.replay.mutmut_adapter import mutated_expressions
 
     for (module, name), value in changed.constants.items():
         before = ast.unparse(value)

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from flows.pages.markdown import FAILS, Alarm, Table, bullets, heading, page, sections, table
 from ouroboros.campaign import clock
-from ouroboros.learning import comparing, versions
+from ouroboros.learning import comparison, versions
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import GateResult, Reading
 from ouroboros.ledger.handoffs import Noted
@@ -64,7 +64,7 @@ def handoff_notes(notes: Sequence[Noted]) -> str:
 
 def strategy(ledger: Ledger) -> list[Table]:
     """The agents side by side over the last week, and the versions once there are two."""
-    header, *agents = comparing.rows(comparing.from_ledger(ledger, clock.now() - WEEK)) or [()]
+    header, *agents = comparison.rows(comparison.from_ledger(ledger, clock.now() - WEEK)) or [()]
     rows = versions.Versions.of(ledger).rows()
     return [
         Table("The agents, over the last week", header, agents),

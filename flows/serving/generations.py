@@ -20,7 +20,7 @@ from ouroboros.ledger.serving import Generation, Turn
 from ouroboros.records import Version
 from ouroboros.redact import redact
 from ouroboros.release import Release
-from ouroboros.settings.reading import read_toml
+from ouroboros.settings.loader import read_toml
 from ouroboros.target import Target
 from ouroboros.target.clone import Clone
 

@@ -5,7 +5,7 @@ import time
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from flows import waking
+from flows import state_check
 from flows.serving.period import Period
 from ouroboros.campaign import clock
 from ouroboros.campaign.failures import failures
@@ -27,7 +27,7 @@ def self_check(repo: Path, settings: Settings, ledger: Ledger) -> SelfChecked:
     day = Period(ledger, clock.now() - DAY)
     failed = day.share("cycles that failed", CycleEnded, Status.CRASHED, Status.ABORTED)
     checks = (
-        *waking.examine(repo, settings, ledger),
+        *state_check.examine(repo, settings, ledger),
         _cycles(ledger, failed),
         _open_failures(ledger),
         _backup(ledger, settings),

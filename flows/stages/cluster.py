@@ -17,7 +17,7 @@ from flows.stages.state import Cycle, Incumbent
 from ouroboros import wording
 from ouroboros.errors import CannotRun
 from ouroboros.redact import redact
-from ouroboros.target.parcel import pack
+from ouroboros.target.transfer import pack
 
 log = logging.getLogger(__name__)
 

@@ -6,12 +6,12 @@ from functools import partial
 import forge
 from flows.skeptics import Skeptics
 from flows.stages import worker
-from flows.stages.standing import Standing
+from flows.stages.progress import Standing
 from flows.stages.state import Cycle, Incumbent
 from ouroboros import wording
 from ouroboros.contest import Candidate, Contest
 from ouroboros.errors import CannotRun
-from ouroboros.learning.comparing import spent_today
+from ouroboros.learning.comparison import spent_today
 from ouroboros.learning.recall import guidance_for, observe, trace_of
 from ouroboros.ledger.entries import (
     ContestHeld,

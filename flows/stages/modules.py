@@ -6,7 +6,7 @@ from functools import partial
 
 import forge
 from flows import review
-from flows.stages.standing import Standing, grounds_of, refusals
+from flows.stages.progress import Standing, grounds_of, refusals
 from flows.stages.state import Cycle, Incumbent
 from forge.parts.assembly import Outdated
 from forge.parts.split import Part, id_of, split

@@ -5,7 +5,7 @@ from typing import Any
 
 import crucible
 from crucible.steps import proofs_again
-from flows.engine import runs
+from flows.engine import wrappers
 from flows.stages import steps
 from flows.stages.state import Cycle, Incumbent
 from handoff import Handoff, Unproven, verified
@@ -18,7 +18,7 @@ def bring_up_to_date(cycle: Cycle) -> str | None:
     """Bring live up to people's branch, and check it. Returns why it went back, if it did."""
     with cycle.handoff.noting() as handoff:
         behind = _is_behind(cycle)
-        runs.task("reconcile", functools.partial(handoff.reconcile, before_advancing=behind))
+        wrappers.task("reconcile", functools.partial(handoff.reconcile, before_advancing=behind))
         if trouble := handoff.finish_watch():
             return trouble
         handoff.delivery.hear()
@@ -26,13 +26,16 @@ def bring_up_to_date(cycle: Cycle) -> str | None:
             if handoff.release and handoff.is_held_back(cycle.base):
                 return "the base was rolled back as the cycle began"
             judge = functools.partial(_judge_carried, cycle)
-            runs.task("advance the base", handoff.advance, cycle.base, judge)
+            wrappers.task("advance the base", handoff.advance, cycle.base, judge)
             if trouble := handoff.finish_watch():
                 return trouble
         handoff.take_out_declined()
-        troubles = [runs.task("check live", handoff.see_through)]
+        troubles = [wrappers.task("check live", handoff.see_through)]
         if handoff.unconfirmed and not _is_behind(cycle):
-            troubles += [runs.task("judge live again", _judge_again, cycle), handoff.see_through()]
+            troubles += [
+                wrappers.task("judge live again", _judge_again, cycle),
+                handoff.see_through(),
+            ]
         handoff.delivery.retract()
         return "; ".join(filter(None, troubles)) or None
 
@@ -44,7 +47,7 @@ def promote_ready(cycle: Cycle, incumbent: Incumbent) -> tuple[Status, str]:
             _promote(cycle, handoff, incumbent) if cycle.ready else (Status.UNCHANGED, "")
         )
         if handoff.settings.delivery.mode != "branch":
-            waits = runs.task("deliver", handoff.delivery.offer)
+            waits = wrappers.task("deliver", handoff.delivery.offer)
             reason = reason or (f"delivery waits: {waits}" if waits else "")
         return status, reason
 
@@ -56,14 +59,14 @@ def _is_behind(cycle: Cycle) -> bool:
 
 def _promote(cycle: Cycle, handoff: Handoff, incumbent: Incumbent) -> tuple[Status, str]:
     try:
-        new = runs.task("promote", handoff.promote, incumbent.release, cycle.ready)
+        new = wrappers.task("promote", handoff.promote, incumbent.release, cycle.ready)
     except Unproven as why:
         return Status.BLOCKED, str(why)
     if new == incumbent.release:
         return Status.UNCHANGED, ""
-    if trouble := runs.task("check live", handoff.see_through):
+    if trouble := wrappers.task("check live", handoff.see_through):
         return Status.ROLLED_BACK, trouble
-    runs.task("write the spec", steps.write_spec, cycle, new, incumbent.baseline)
+    wrappers.task("write the spec", steps.write_spec, cycle, new, incumbent.baseline)
     return Status.PROMOTED, ""
 
 

@@ -7,7 +7,7 @@ from functools import partial
 import forge
 from flows.stages import contests
 from flows.stages.modules import BLAMELESS, reader
-from flows.stages.standing import Standing
+from flows.stages.progress import Standing
 from flows.stages.state import Cycle, Incumbent
 from forge.parts.blame import Inquiry
 from forge.parts.split import Part

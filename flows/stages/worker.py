@@ -25,14 +25,14 @@ from typing import Any, TypeVar
 import forge
 from crucible.steps import judge_candidate
 from flows.stages.state import Incumbent
-from ouroboros.campaign.tidying import prune_environments
+from ouroboros.campaign.cleanup import prune_environments
 from ouroboros.contest import Candidate, Contest
 from ouroboros.errors import CannotRun
 from ouroboros.records import Judgement, Record, Unit
 from ouroboros.target import Target
-from ouroboros.target.parcel import Parcel, unpack
 from ouroboros.target.parity import regressions_in
 from ouroboros.target.suite import run_suite
+from ouroboros.target.transfer import Parcel, unpack
 
 R = TypeVar("R", bound=Record)
 Work = Callable[[Target, Incumbent, float | None], R]

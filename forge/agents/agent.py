@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from forge.brief import Brief
-from forge.models.purse import Purse
+from forge.models.budget import Purse
 from forge.skills.skill import Skills
 from forge.taste.critic import Critic
 from ouroboros.contest import Usage

@@ -9,8 +9,8 @@ from forge.agents.lessons import lessons_from
 from forge.brief import Brief
 from forge.document import WRAPPER, Excerpt
 from forge.taste.golf import golf
-from forge.taste.keepsakes import lost, lost_comments
 from forge.taste.linters import Unchecked
+from forge.taste.preservation import lost, lost_comments
 from ouroboros import metrics, source
 
 SUBJECT_LENGTH = 60

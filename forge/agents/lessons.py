@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from forge.brief import Brief
 from forge.document import Document, Excerpt, functions_in
-from forge.footing import Footing, Header, footings_of, header_of
 from forge.lines import Key, Line, keys_of, logical_lines
+from forge.statement_context import Footing, Header, footings_of, header_of
 from ouroboros import source
 from ouroboros.contest import Attempt
 from ouroboros.records import Verdict

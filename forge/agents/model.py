@@ -7,8 +7,8 @@ from forge.agents.agent import AgentFailed, Proposal, Turn
 from forge.brief import Brief
 from forge.document import Document
 from forge.models.answers import Answer, answers_in
+from forge.models.budget import OverCeiling
 from forge.models.client import NoAnswer, ask
-from forge.models.purse import OverCeiling
 from forge.models.splice import spliced
 from forge.models.wire import Question, Reply
 from forge.prompt import for_model

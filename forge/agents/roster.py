@@ -8,7 +8,7 @@ from forge.agents import command, model, ruff, rules, skill
 from forge.agents.agent import Agent
 from forge.prompt import AIMS
 from forge.rules import catalogue
-from forge.skills.loading import skills_of
+from forge.skills.loader import skills_of
 from forge.skills.skill import Skills
 from ouroboros.errors import CannotRun
 from ouroboros.settings import Settings

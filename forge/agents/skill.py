@@ -3,7 +3,7 @@
 from forge.agents.agent import AgentFailed, Proposal, Turn
 from forge.brief import Brief
 from forge.document import Excerpt
-from forge.skills.guarding import Broken, bounded
+from forge.skills.guard import Broken, bounded
 from forge.skills.skill import Agent
 from ouroboros import source
 

@@ -11,7 +11,7 @@ from typing import Protocol
 
 import httpx
 
-from forge.models.purse import Purse
+from forge.models.budget import Purse
 from forge.models.wire import CUT_OFF, Json, Question, Reply, Request, read_reply, request_for
 from ouroboros.contest import Usage
 from ouroboros.redact import MASK

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import psutil
 
 from ouroboros.errors import CannotRun
-from ouroboros.learning.comparing import Load
+from ouroboros.learning.comparison import Load
 
 INTERVAL = 0.2
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from forge.document import Document, functions_in
-from forge.footing import header_of
 from forge.parts.names import Names
 from forge.parts.split import Part, split
 from forge.parts.unions import Read, edits_of
+from forge.statement_context import header_of
 from ouroboros import source
 from ouroboros.records import Finding
 

@@ -9,7 +9,7 @@ from forge.agents.climb import climb
 from forge.agents.rules import in_order, steps
 from forge.brief import Brief
 from forge.document import Document, Excerpt, diff_of, functions_in
-from forge.skills.guarding import Broken, bounded
+from forge.skills.guard import Broken, bounded
 from forge.skills.skill import Agent
 from forge.syntax.rule import Rule
 from forge.taste.style import Style

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from forge.agents.roster import agents_of, briefs_of
 from forge.strategy import trial
-from forge.strategy.proposing import propose, rule_scores
+from forge.strategy.proposals import propose, rule_scores
 from ouroboros.learning.outcomes import Ended, Outcomes
 from ouroboros.learning.records import Experience, Outcome
 from ouroboros.learning.versions import Versions

@@ -7,7 +7,7 @@ from typing import TypeVar
 import libcst as cst
 
 from forge.syntax.nodes import Block, led_by, tree
-from forge.taste.keepsakes import DIRECTIVE
+from forge.taste.preservation import DIRECTIVE
 
 JUMPS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 Arm = cst.If | cst.Else

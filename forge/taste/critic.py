@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from forge.document import Document
 from forge.taste.golf import golf
-from forge.taste.keepsakes import lost, restored
 from forge.taste.layout import lay_out, overlong, wrapped
 from forge.taste.linters import LINTERS, Findings, Unchecked, new_finding, ruff_fixed
+from forge.taste.preservation import lost, restored
 from forge.taste.protected import touches_kept
 from forge.taste.style import Style
 from ouroboros import source

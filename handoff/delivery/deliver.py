@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from handoff.delivery.batch import Batches
+from handoff.delivery.fast_forward import Merging
 from handoff.delivery.hosting import Hosting, Later, not_before
-from handoff.delivery.merging import Merging
 from handoff.delivery.pulls import UNDECIDED, Pulls
 from handoff.history.base import base_branch, is_stand_in, split_remote
 from handoff.releases.live import Live
-from handoff.releases.watching import unwatched
+from handoff.releases.pending_watch import unwatched
 from ouroboros.campaign.lanes import bounds_now
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import queries

@@ -12,7 +12,7 @@ from typing import Any, Self
 import httpx
 
 from handoff.history.base import config_variables
-from handoff.releases.waiting import Check, carry_on, pause
+from handoff.releases.sleep import Check, carry_on, pause
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.handoffs import Undelivered

@@ -7,7 +7,7 @@ from handoff.delivery import description
 from handoff.delivery.batch import Batches
 from handoff.delivery.hosting import Hosting, Later, Pull
 from handoff.delivery.outcomes import is_ancestor
-from handoff.releases.waiting import Check
+from handoff.releases.sleep import Check
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.handoffs import Declined, PullRequestChanged, PullState
 from ouroboros.release import Release

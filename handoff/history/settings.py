@@ -13,7 +13,7 @@ from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import Began
 from ouroboros.settings import Settings, load_settings
-from ouroboros.settings.reading import FILES, settings_among
+from ouroboros.settings.loader import FILES, settings_among
 from ouroboros.target.clone import Clone
 from ouroboros.target.git import GitFailed, git, git_bytes
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from handoff.history.commits import version_of
 from handoff.releases.live import Live
+from handoff.releases.sleep import Check, carry_on
 from handoff.releases.slots import Slots
 from handoff.releases.undo import way_back
-from handoff.releases.waiting import Check, carry_on
 from ouroboros import wording
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import open_ledger, queries
@@ -80,7 +80,7 @@ def _as_a_service(
         cold = Commands(target.repo, service, live.slots).trouble(idle, earlier)
         said.append(f"the {idle} slot {'would be deployed anew' if cold else 'is warm'}")
     if service.start:
-        from handoff.service.rehearsal import rehearse
+        from handoff.service.drill import rehearse
 
         if trouble := rehearse(target, service, release, earlier, live.ledger.guard or carry_on):
             return False, f", but {trouble}"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from handoff.history.assembly import assemble, verified
 from handoff.releases.health import Staging
 from handoff.releases.live import Live
-from handoff.releases.watching import unwatched
+from handoff.releases.pending_watch import unwatched
 from handoff.service.control import Control
 from handoff.service.trial import Trial
 from ouroboros.ledger import Ledger

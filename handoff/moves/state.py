@@ -4,8 +4,8 @@ import contextlib
 import threading
 from pathlib import Path
 
+from handoff.releases.sleep import carry_on
 from handoff.releases.slots import Slots
-from handoff.releases.waiting import carry_on
 from handoff.service.control import Control, Down
 from ouroboros.errors import CannotRun
 from ouroboros.home import target_home

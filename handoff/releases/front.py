@@ -1,6 +1,6 @@
 """What stands between a release and its users. For a library, that is nothing."""
 
-from handoff.releases.waiting import Check
+from handoff.releases.sleep import Check
 from ouroboros.errors import CannotRun
 from ouroboros.release import Move, Release
 

@@ -15,8 +15,8 @@ from pathlib import Path
 from handoff.history.commits import version_of
 from handoff.releases import branch
 from handoff.releases.front import Front
+from handoff.releases.sleep import Check, carry_on
 from handoff.releases.slots import Slots
-from handoff.releases.waiting import Check, carry_on
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.commits import keep_commits, restore_commits

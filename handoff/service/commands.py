@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from handoff.releases.front import Front, Unhealthy
+from handoff.releases.sleep import Check, carry_on, pause
 from handoff.releases.slots import Slots
-from handoff.releases.waiting import Check, carry_on, pause
 from ouroboros.errors import CannotRun
 from ouroboros.redact import redact
 from ouroboros.release import Move, Release

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from handoff.releases.front import Unhealthy
-from handoff.releases.waiting import POLL_S, Check, carry_on
+from handoff.releases.sleep import POLL_S, Check, carry_on
 from ouroboros.campaign.stop import Stopped
 from ouroboros.errors import CannotRun
 from ouroboros.locks import is_locked

@@ -15,12 +15,12 @@ from pathlib import Path
 from handoff.releases.front import Unhealthy
 from handoff.releases.live import Live
 from handoff.releases.notes import write_notes
+from handoff.releases.pending_watch import conclude, unwatched, watch_of
+from handoff.releases.sleep import Check, pause
 from handoff.releases.undo import way_back
-from handoff.releases.waiting import Check, pause
-from handoff.releases.watching import conclude, unwatched, watch_of
 from handoff.service.control import Control, Message
+from handoff.service.factory import Targets
 from handoff.service.instance import Instance
-from handoff.service.opening import Targets
 from handoff.service.process import Process, running
 from handoff.service.proxy import Proxy, listen
 from handoff.service.router import Router

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
-from handoff.releases.waiting import Check, carry_on, pause
-from handoff.service.calling import health_trouble
+from handoff.releases.sleep import Check, carry_on, pause
+from handoff.service.http_client import health_trouble
 from handoff.service.messages import Request
 from handoff.service.process import Process
 from ouroboros.errors import CannotRun

@@ -15,8 +15,8 @@ import psutil
 
 from handoff.history.commits import version_of
 from handoff.releases.front import Unhealthy
-from handoff.releases.waiting import Check, pause
-from handoff.service.calling import health_trouble
+from handoff.releases.sleep import Check, pause
+from handoff.service.http_client import health_trouble
 from ouroboros.errors import CannotRun
 from ouroboros.records import Version
 from ouroboros.redact import redact

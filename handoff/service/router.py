@@ -3,7 +3,7 @@
 import threading
 import time
 
-from handoff.releases.waiting import Check, carry_on
+from handoff.releases.sleep import Check, carry_on
 from handoff.service.instance import Instance, Start
 from ouroboros.release import Release
 from ouroboros.settings.handoff import ServiceSettings

@@ -4,7 +4,7 @@ import re
 from typing import Any
 from urllib.parse import unquote
 
-from handoff.service.comparing import Decimal, Missing, Spot
+from handoff.service.comparison import Decimal, Missing, Spot
 from handoff.service.messages import PARAMETER, SECRET_NAME, Request, without_secrets
 from ouroboros.ledger.handoffs import Sample
 from ouroboros.redact import MASK, SHORTEST_SECRET

@@ -8,9 +8,9 @@ import collections
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from handoff.releases.waiting import Check
-from handoff.service.calling import call
-from handoff.service.comparing import Spot, compare
+from handoff.releases.sleep import Check
+from handoff.service.comparison import Spot, compare
+from handoff.service.http_client import call
 from handoff.service.messages import Answer, Request
 from handoff.service.samples import sample_of
 from handoff.service.tap import Copied

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from handoff.releases.waiting import Check
+from handoff.releases.sleep import Check
 from handoff.service.control import Control
 from handoff.service.messages import Request, end_to_end, header, with_body, without_secrets
 from handoff.service.tap import tapped

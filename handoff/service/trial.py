@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from handoff.releases.front import Unhealthy
-from handoff.releases.waiting import Check
+from handoff.releases.sleep import Check
 from handoff.service.control import Control, Down
 from handoff.service.messages import Request, why_not_copied
 from handoff.service.process import running

@@ -7,7 +7,7 @@ from typing import Any
 
 import httpx
 
-from handoff.service.calling import no_tls
+from handoff.service.http_client import no_tls
 from handoff.service.interim import Listener
 
 # Shorter than any server keeps an idle connection, so that it never closes one as we use it.

@@ -8,7 +8,7 @@ import math
 import statistics
 import time
 
-from handoff.service.calling import call, health_trouble
+from handoff.service.http_client import call, health_trouble
 from handoff.service.instance import HEALTH_TIMEOUT_S, Instance, Served
 from handoff.service.messages import Answer, Request, is_failure, why_not_copied
 from ouroboros import wording

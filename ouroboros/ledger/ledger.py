@@ -22,7 +22,7 @@ from sqlalchemy import (
 )
 
 from ouroboros.campaign import clock
-from ouroboros.ledger import locking
+from ouroboros.ledger import target_locks
 from ouroboros.ledger.database import open_database, transaction
 from ouroboros.ledger.entries import Entry
 from ouroboros.ledger.tables import cache, entries, files
@@ -56,16 +56,16 @@ class Ledger:
 
     def lock(self, name: str, *, wait: bool = True) -> AbstractContextManager[None]:
         """One of the target's locks, against all who share the ledger. May raise `Busy`."""
-        return locking.held(self.engine, self.target, name, wait=wait)
+        return target_locks.held(self.engine, self.target, name, wait=wait)
 
     def is_locked(self, name: str) -> bool:
-        return locking.is_held(self.engine, self.target, name)
+        return target_locks.is_held(self.engine, self.target, name)
 
     def append(self, *new: Entry) -> None:
         """Write all of these entries, or none."""
         self._check()
         shared = {"target": self.target, "cycle": self.cycle, "at": _stored(clock.now())}
-        with locking.fenced(self.engine, self.target) as connection:
+        with target_locks.fenced(self.engine, self.target) as connection:
             for entry in new:
                 row = {"kind": type(entry).__name__, "body": entry.model_dump_json()}
                 labels = {"subject": entry.subject, "outcome": entry.outcome}

@@ -1,6 +1,6 @@
 """Settings: none is required, and an unknown one is an error."""
 
+from ouroboros.settings.loader import load_settings
 from ouroboros.settings.model import Settings
-from ouroboros.settings.reading import load_settings
 
 __all__ = ["Settings", "load_settings"]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ouroboros.settings.reading import read_toml
+from ouroboros.settings.loader import read_toml
 from ouroboros.target.git import root_of
 
 TEST_NAMES = ("test", "tests", "testing")

@@ -10,7 +10,7 @@ from unittest import mock
 def without_prefect():
     """Flows and tasks become plain calls. Pages are still made, and then dropped."""
     from flows import artifacts, run
-    from flows.engine import runs
+    from flows.engine import wrappers
 
     def call(name, body, *arguments, **labels):
         return body(*arguments)
@@ -18,7 +18,7 @@ def without_prefect():
     server = SimpleNamespace(brief=True, wait_until_ready=lambda *_: None, hurry=threading.Event())
     with (
         mock.patch.multiple(
-            runs,
+            wrappers,
             task=call,
             subflow=call,
             run_cycle_flow=lambda body, *_: body(),

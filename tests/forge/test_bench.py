@@ -9,7 +9,7 @@ import pytest
 from cli.main import invoke
 from forge.models.meter import Meter
 from ouroboros.campaign import control
-from ouroboros.learning.comparing import spent_today
+from ouroboros.learning.comparison import spent_today
 from ouroboros.ledger import open_ledger
 from tests.flows.conftest import LIB, TESTS
 from tests.forge.test_models import fenced, said, serve  # noqa: F401

@@ -7,8 +7,8 @@ import pytest
 from cli.main import invoke
 from forge import fingerprint
 from forge.agents.roster import agents_of
-from forge.skills import guarding
-from forge.skills.loading import skills_of
+from forge.skills import guard
+from forge.skills.loader import skills_of
 from ouroboros.contest import Refusal
 from ouroboros.errors import CannotRun
 from ouroboros.records import Unit
@@ -105,7 +105,7 @@ def test_dependencies_are_followed(drop, check):
 
 
 def test_a_skill_that_hangs_is_set_aside(drop, check, monkeypatch):
-    monkeypatch.setattr(guarding, "PATIENCE", 0.01)
+    monkeypatch.setattr(guard, "PATIENCE", 0.01)
     drop({"slow.py": "import threading\nthreading.Event().wait()"})
     assert "did not answer" in check()[1]["slow"]["problem"]
 

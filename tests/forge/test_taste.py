@@ -8,8 +8,8 @@ from forge.brief import open_functions
 from forge.document import Document, Excerpt
 from forge.rules import catalogue
 from forge.taste.golf import golf
-from forge.taste.keepsakes import lost, restored
 from forge.taste.layout import lay_out, overlong, wrapped
+from forge.taste.preservation import lost, restored
 from forge.taste.style import Style, read_style
 from ouroboros.records import Unit
 from tests.forge.test_rules import apply

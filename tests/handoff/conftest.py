@@ -4,7 +4,7 @@ from handoff.history.assembly import stack
 from handoff.history.commits import version_of
 from handoff.moves.advance import advance
 from handoff.moves.promotion import promote
-from handoff.service.opening import live_of
+from handoff.service.factory import live_of
 from ouroboros.contest import Candidate
 from ouroboros.ledger import open_ledger
 from ouroboros.ledger.entries import Checked, Judged, Proposed

@@ -9,7 +9,7 @@ import pytest
 from cli.main import invoke
 from handoff import Handoff
 from handoff.moves.advance import advance
-from ouroboros.campaign.tidying import heal_clone
+from ouroboros.campaign.cleanup import heal_clone
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import open_ledger, queries
 from ouroboros.ledger.entries import CycleStarted

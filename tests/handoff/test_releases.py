@@ -2,7 +2,7 @@ import pytest
 
 from handoff.history.base import fetch_base
 from handoff.moves.advance import advance, is_held_back
-from handoff.moves.by_hand import undo
+from handoff.moves.manual import undo
 from handoff.releases import branch
 from handoff.releases.health import check_live
 from handoff.releases.live import Overtaken

@@ -6,8 +6,8 @@ import typer
 from typer.testing import CliRunner
 
 from cli.mirror import mirror, search
+from mirror.linker import describe
 from mirror.snapshot import of_working_tree
-from mirror.surveying import describe
 from tests.conftest import Project
 
 

@@ -2,8 +2,8 @@ import pytest
 
 from mirror import write_spec
 from mirror.documents import stale_pages
+from mirror.linker import describe
 from mirror.snapshot import of_working_tree
-from mirror.surveying import describe
 from ouroboros.errors import CannotRun
 from ouroboros.records import Baseline
 

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import grimp
 
+from mirror.linker import describe
 from mirror.snapshot import of_working_tree
-from mirror.surveying import describe
 
 
 def test_imports_resolve_or_are_marked_unknown(spec_of):

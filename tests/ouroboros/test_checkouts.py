@@ -11,8 +11,8 @@ from ouroboros.records import Version
 from ouroboros.target import open_clone
 from ouroboros.target.change import find_change
 from ouroboros.target.git import find_repository, git
-from ouroboros.target.parcel import pack, unpack
 from ouroboros.target.parity import measure_baseline
+from ouroboros.target.transfer import pack, unpack
 from ouroboros.target.worktree import uncommitted
 from tests.conftest import Project
 

@@ -9,9 +9,9 @@ from crucible.proof.calls import Code
 from crucible.proof.dead.knowledge import Knowledge
 from crucible.proof.dead.lowering import Mark, Marked
 from crucible.proof.dead.order import is_possible
+from crucible.proof.joins import Meetings
 from crucible.proof.limits import Budget, Refused
 from crucible.proof.machine import PROPAGATE, RETURN, UNBOUND_READ, Event, advance, catch
-from crucible.proof.meetings import Meetings
 from crucible.proof.module import Module
 from crucible.proof.names import parameters
 from crucible.proof.operations import ANSWERS, Split

@@ -7,10 +7,10 @@ import warnings
 
 import pytest
 
-from crucible.proof import lockstep, meetings, program, prove, state, unreachable
+from crucible.proof import joins, lockstep, program, prove, state, unreachable
 from crucible.proof.limits import Budget, Refused
 from crucible.proof.prover import attempt
-from crucible.replay.mutants import mutated_statements
+from crucible.replay.mutmut_adapter import mutated_statements
 from tests.crucible.proof.programs import Writer, difference, edited
 from tests.crucible.proof.traps import SOUND, TRAPS, name_in
 
@@ -100,7 +100,7 @@ FAULTS = {
     "nothing raises": (lockstep.Search, "_outcomes", _no_exceptions),
     "truth is remembered for ever": (state, "FLEETING", ()),
     "a jump skips finally": (program.Assembler, "unwind", lambda *given, **named: None),
-    "any state covers another": (meetings, "generalised", lambda stored, *rest: stored),
+    "any state covers another": (joins, "generalised", lambda stored, *rest: stored),
     "closures are not compared": (lockstep, "same", lambda a, b: True),
     "the order of release is ignored": (lockstep, "_order_of_release", lambda *given: []),
     "callees keep their arguments": (lockstep, "keeps_operands", lambda *given: True),

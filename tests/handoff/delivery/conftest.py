@@ -13,9 +13,9 @@ import httpx
 import pytest
 
 from handoff.history.base import fetch_base
-from handoff.moves import by_hand
+from handoff.moves import manual
 from handoff.moves.advance import advance
-from handoff.releases.waiting import carry_on
+from handoff.releases.sleep import carry_on
 from tests.handoff.conftest import LIB, TESTS, QuickDesk
 from tests.handoff.delivery.github import REPOSITORY, TOKENS, GitHub
 
@@ -46,10 +46,10 @@ LEVEL = error
 
 class Office(QuickDesk):
     def deliver(self, check=carry_on):
-        return by_hand.deliver(self.project.path, self.target.settings, self.ledger, check)
+        return manual.deliver(self.project.path, self.target.settings, self.ledger, check)
 
     def undo(self, rewrite=None):
-        return by_hand.undo(self.project.path, self.target.settings, self.ledger, rewrite)[1]
+        return manual.undo(self.project.path, self.target.settings, self.ledger, rewrite)[1]
 
     def catch_up(self, branch="main"):
         base = fetch_base(self.target.clone, branch)

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from handoff.moves.aftercare import finish_watch
-from handoff.moves.by_hand import undo
+from handoff.moves.manual import undo
+from handoff.moves.post_switch import finish_watch
 from handoff.moves.promotion import promote
 from handoff.moves.state import live_health
 from handoff.releases.front import Unhealthy

@@ -9,14 +9,14 @@ import psutil
 import pytest
 
 from cli.main import invoke
-from handoff.moves.aftercare import finish_watch
-from handoff.moves.by_hand import undo
 from handoff.moves.drill import drill
+from handoff.moves.manual import undo
+from handoff.moves.post_switch import finish_watch
 from handoff.moves.promotion import Unproven, promote
 from handoff.moves.state import live_health
 from handoff.releases.front import Unhealthy
+from handoff.releases.sleep import carry_on
 from handoff.releases.slots import Slots
-from handoff.releases.waiting import carry_on
 from handoff.service.process import running
 from handoff.service.trial import Trial
 from ouroboros.campaign import control

@@ -6,8 +6,8 @@ import uuid
 
 import pytest
 
-from handoff.releases.waiting import carry_on
-from handoff.service.comparing import compare
+from handoff.releases.sleep import carry_on
+from handoff.service.comparison import compare
 from handoff.service.messages import Answer, Request
 from handoff.service.shadow import Shadow
 from handoff.service.tap import Copied

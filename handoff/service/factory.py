@@ -7,11 +7,11 @@ from pathlib import Path
 
 from handoff.releases.front import Front
 from handoff.releases.live import Live
+from handoff.releases.sleep import Check, carry_on
 from handoff.releases.slots import Slots
-from handoff.releases.waiting import Check, carry_on
 from handoff.service.commands import Commands
 from handoff.service.control import Control
-from handoff.service.fronts import OwnProxy
+from handoff.service.daemon_client import OwnProxy
 from ouroboros.errors import CannotRun
 from ouroboros.home import target_home
 from ouroboros.ledger import Ledger

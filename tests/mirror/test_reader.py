@@ -3,7 +3,7 @@ import sqlite3
 
 import pytest
 
-from mirror import reading
+from mirror import reader
 from mirror.facts import File
 from ouroboros.errors import CannotRun
 
@@ -83,13 +83,13 @@ def test_workers_read_what_one_process_does_even_beside_a_package_named_mirror(f
     files = [File(f"m{n}.py", f"m{n}", GOOD.encode() * n) for n in range(1, 4)]
 
     def read():
-        found = reading.read_files(files)
+        found = reader.read_files(files)
         return {
             path: each | {"bodies": marshal.loads(each["bodies"])} for path, each in found.items()
         }
 
     alone = read()
-    monkeypatch.setattr(reading, "WORKER_BYTES", 1)
+    monkeypatch.setattr(reader, "WORKER_BYTES", 1)
     assert read() == alone
 
 

@@ -2,7 +2,7 @@ import os
 import signal
 import subprocess
 
-from ouroboros.campaign import tidying
+from ouroboros.campaign import cleanup
 from ouroboros.ledger import open_ledger
 
 
@@ -18,7 +18,7 @@ def test_only_what_dead_processes_left_is_ended_and_removed(tmp_path):
         for folder in (left, used)
     )
     try:
-        assert tidying.clear_abandoned(tmp_path) == ["ended 1 orphan", "removed 1 scratch folder"]
+        assert cleanup.clear_abandoned(tmp_path) == ["ended 1 orphan", "removed 1 scratch folder"]
         assert (orphan.wait(), worker.poll()) == (-signal.SIGKILL, None)
         assert [*(tmp_path / "scratch").iterdir()] == [used]
     finally:
@@ -38,8 +38,8 @@ def test_locks_of_a_killed_git_are_removed_but_never_the_users(make_project):
         lock.touch()
         os.utime(lock, (0, 0))
     with ledger.lock("switch"):
-        assert tidying.unlock_git(clone, ledger) == []
-    assert tidying.unlock_git(clone, ledger) == ["removed 2 lock files of git's"]
+        assert cleanup.unlock_git(clone, ledger) == []
+    assert cleanup.unlock_git(clone, ledger) == ["removed 2 lock files of git's"]
     assert [lock for lock in (*ours, *theirs) if lock.exists()] == theirs
 
 
@@ -48,7 +48,7 @@ def test_only_the_environments_that_were_used_last_are_kept(tmp_path):
     for number, place in enumerate(places):
         (place / "checkout").mkdir(parents=True)
         os.utime(place, (number, number))
-    tidying.prune_environments(tmp_path, tmp_path / "a/checkout/of/their/own")
+    cleanup.prune_environments(tmp_path, tmp_path / "a/checkout/of/their/own")
     assert all(place.exists() for place in places)
-    tidying.prune_environments(tmp_path, places[0] / "checkout")
+    cleanup.prune_environments(tmp_path, places[0] / "checkout")
     assert [place.name for place in places if place.exists()] == ["0", "3", "4"]

@@ -16,14 +16,14 @@ from handoff.day_gates.facts import Facts
 from handoff.delivery.deliver import Delivery
 from handoff.history import base, people
 from handoff.history.settings import settings_of
-from handoff.moves import aftercare, by_hand, measuring, promotion, recheck, state
+from handoff.moves import manual, measurements, post_switch, promotion, recheck, state
 from handoff.moves.advance import Judge, advance, is_held_back
 from handoff.moves.drill import drill_by_hand
 from handoff.releases import branch, notes, ownership, undo
 from handoff.releases.health import Staging
 from handoff.releases.live import Live
-from handoff.releases.waiting import Check, carry_on
-from handoff.service.opening import Targets, live_of
+from handoff.releases.sleep import Check, carry_on
+from handoff.service.factory import Targets, live_of
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger, open_ledger, queries
 from ouroboros.ledger.commits import Lost, restore_commits
@@ -163,10 +163,10 @@ class Handoff:
 
     def finish_watch(self) -> str | None:
         """This and the next two return why live went back, if it did."""
-        return aftercare.finish_watch(self._target, self.live)
+        return post_switch.finish_watch(self._target, self.live)
 
     def see_through(self) -> str | None:
-        return aftercare.see_through(self._target, self.live)
+        return post_switch.see_through(self._target, self.live)
 
     def judge_again(self, judge: recheck.Rejudge, has_time: Callable[[], bool]) -> str | None:
         return recheck.judge_again(self.live, judge, self._suite, has_time)
@@ -176,10 +176,10 @@ class Handoff:
 
     def check_gates(self, waiting: Sequence[str] = ()) -> list[GateResult]:
         """The gates that are due, on the record, once what they lack has been measured."""
-        return measuring.check_gates(self._target, self.live, waiting)
+        return measurements.check_gates(self._target, self.live, waiting)
 
     def measure(self) -> None:
-        measuring.measured(self._target, self.live)
+        measurements.measured(self._target, self.live)
 
     def promote(self, release: Release, ids: Sequence[str]) -> Release:
         return promotion.promote(self._target, self.live, release, ids)
@@ -201,20 +201,20 @@ class Handoff:
 
     def take_back(self, rewrite: str | None, reason: str = "by hand") -> tuple[Release, Release]:
         """Revert one rewrite, or with None roll back. Returns what was live, and what is."""
-        return by_hand.undo(self.repo, self.settings, self.ledger, rewrite, reason)
+        return manual.undo(self.repo, self.settings, self.ledger, rewrite, reason)
 
     def deliver(self) -> str | None:
         """Returns why it has to wait, if it does."""
         if self.is_blocked:
             return "a gate fails"
-        return by_hand.deliver(self.repo, self.settings, self.ledger, self.check)
+        return manual.deliver(self.repo, self.settings, self.ledger, self.check)
 
     def drill(self) -> Drilled:
         return drill_by_hand(self.repo, self.settings, self.check)
 
     def put_base_live(self) -> None:
         """If nothing is live, so that a service can start before the first cycle."""
-        by_hand.first_release(self._targets, self.ledger)
+        manual.first_release(self._targets, self.ledger)
 
     def start_over(self) -> list[str]:
         """Give up the campaign that left `ouroboros/live`. Returns its commits."""
@@ -232,7 +232,7 @@ class Handoff:
 
     @property
     def _target(self) -> Target:
-        return self.opened or self._targets.at(by_hand.require_live(self.live).base)
+        return self.opened or self._targets.at(manual.require_live(self.live).base)
 
     def _suite(self, release: Release) -> Parity:
         with Staging(self._target, self.live) as staging:

@@ -11,11 +11,11 @@ from prefect.states import Completed, Failed
 from pydantic import ValidationError
 
 from flows import artifacts, upkeep
-from flows.engine import endings, runs
+from flows.engine import endings, wrappers
 from flows.engine.server import Server, outage_explained
 from flows.pages.markdown import escape, heading, page, tables
 from flows.run import AlreadyRunning, run_cycle
-from flows.serving import deployments, succession
+from flows.serving import deployments, self_mode
 from flows.serving.actions import ACTIONS, Call
 from flows.serving.jobs import CYCLE, Form, Job, Result, Served
 from ouroboros.campaign import control
@@ -30,11 +30,11 @@ SKIPPED, STOPPED = "Skipped", "Stopped"
 @outage_explained()
 def perform(server: Server, job: Job, served: Served, run: FlowRun | None = None) -> Result:
     """As that run, else as the one that this process was started for, else as a new one."""
-    given = run or runs.given_run()
+    given = run or wrappers.given_run()
     try:
         result = _attempt(server, job, served, given)
     except Exception as error:
-        _end(given, runs.state_after(error))
+        _end(given, wrappers.state_after(error))
         raise
     _end(given, _state(result))
     return result
@@ -51,8 +51,8 @@ def _attempt(server: Server, job: Job, served: Served, given: FlowRun | None) ->
         if job is not CYCLE:
             return _beside_cycles(server, job, served, ACTIONS[job.name], given)
         if served.itself:
-            return succession.run_cycle(
-                served, lambda work: _beside_cycles(server, succession.JOB, served, work, None)
+            return self_mode.run_cycle(
+                served, lambda work: _beside_cycles(server, self_mode.JOB, served, work, None)
             )
         report = run_cycle(served.repo, served.settings(fetch=True))
         good = report.status in (Status.PROMOTED, Status.UNCHANGED)
@@ -82,10 +82,10 @@ def _beside_cycles(
         return _state(result)
 
     with ledger.lock(job.lock, wait=job.order):
-        run = given or runs.new_run(job.name, served.title(job), deployments.tags(served, job))
+        run = given or wrappers.new_run(job.name, served.title(job), deployments.tags(served, job))
         try:
             with endings.watching(run.id, lambda: stop.ask("Cancel in the Prefect UI")):
-                stop.supervise(lambda: runs.run_as(run, job.name, served.title(job), whole))
+                stop.supervise(lambda: wrappers.run_as(run, job.name, served.title(job), whole))
         finally:
             _end(run, endings.state_of(Status.STOPPED))  # Cancelling accepts no other ending
     if not job.instant:  # `stop` must work with broken settings, and wait for no notice

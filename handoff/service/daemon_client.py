@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from handoff.releases.front import Front
-from handoff.releases.waiting import Check
+from handoff.releases.sleep import Check
 from handoff.service.control import Control, Down
 from ouroboros.release import Move, Release
 from ouroboros.settings.handoff import ServiceSettings

@@ -3,8 +3,8 @@
 import functools
 
 from handoff.releases.front import Unhealthy
-from handoff.releases.waiting import Check
-from handoff.service.calling import health_trouble
+from handoff.releases.sleep import Check
+from handoff.service.http_client import health_trouble
 from handoff.service.process import running
 from handoff.service.proxy import Proxy, listen
 from handoff.service.router import Router

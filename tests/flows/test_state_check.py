@@ -2,7 +2,7 @@ import shutil
 import socket
 import threading
 
-from flows import waking
+from flows import state_check
 from ouroboros.ledger import open_ledger
 from ouroboros.ledger.entries import Switched
 from ouroboros.release import Move, Release
@@ -11,7 +11,7 @@ from ouroboros.settings import Settings
 
 def failing(project, **settings):
     ledger = open_ledger(project.path)
-    checks = waking.examine(project.path, Settings.model_validate(settings), ledger)
+    checks = state_check.examine(project.path, Settings.model_validate(settings), ledger)
     return {check.name: check.detail for check in checks if not check.ok}
 
 

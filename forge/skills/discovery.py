@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 from types import ModuleType
 
-from forge.skills.guarding import Broken, bounded
+from forge.skills.guard import Broken, bounded
 from forge.skills.skill import Agent, Skill
 from forge.syntax.rule import Rule
 from ouroboros.errors import CannotRun

@@ -9,7 +9,7 @@ import os
 import subprocess
 from collections.abc import Callable
 
-from flows.engine import runs
+from flows.engine import wrappers
 from flows.engine.server import GIVEN_RUN
 from flows.serving import generations
 from flows.serving.actions import Call
@@ -112,7 +112,7 @@ def _try_heir(call: Call) -> Result:
 
     def objection(name: str, program: Program) -> str | None:
         try:
-            runs.task(name, trials.all()[name], program, about=str(program))
+            wrappers.task(name, trials.all()[name], program, about=str(program))
         except Unfit as why:
             call.stop.check()  # a stop kills the trial
             return f"it failed the trial `{name}`: {why}"

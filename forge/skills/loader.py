@@ -11,9 +11,9 @@ from pathlib import Path
 
 from forge.prompt import AIMS
 from forge.rules import catalogue
-from forge.skills import finding
+from forge.skills import discovery
 from forge.skills.examples import run_examples
-from forge.skills.guarding import Broken, guarded
+from forge.skills.guard import Broken, guarded
 from forge.skills.skill import Skill, Skills
 from forge.syntax.rule import Rule
 from ouroboros.home import home
@@ -32,7 +32,7 @@ def folders_of(settings: Settings) -> list[Path]:
 
 def skills_of(settings: Settings, quiet: bool = False) -> Skills:
     """Loaded again only when a file has changed, and so each problem is told once."""
-    files = tuple(finding.files_in(folders_of(settings)))
+    files = tuple(discovery.files_in(folders_of(settings)))
     taken = tuple(agent.name for agent in settings.agents if agent.kind != "skill")
     with _lock:
         return _load(files, settings.skills.skip, taken, quiet, tuple(sys.path))
@@ -40,7 +40,7 @@ def skills_of(settings: Settings, quiet: bool = False) -> Skills:
 
 @functools.lru_cache(maxsize=8)
 def _load(
-    files: tuple[finding.File, ...],
+    files: tuple[discovery.File, ...],
     skip: tuple[str, ...],
     agents: tuple[str, ...],
     quiet: bool,
@@ -48,8 +48,8 @@ def _load(
 ) -> Skills:
     """`search_path` is where entry points are found, and is here for the cache alone."""
     with contextlib.redirect_stdout(sys.stderr):  # standard output may be for JSON
-        wanted = (file for file in files if finding.name_of(file[0]) not in skip)
-        found = [*(finding.from_file(*file) for file in wanted), *finding.installed(skip)]
+        wanted = (file for file in files if discovery.name_of(file[0]) not in skip)
+        found = [*(discovery.from_file(*file) for file in wanted), *discovery.installed(skip)]
         skills = _Checker([skill for skill in found if skill.name not in skip], agents).all()
     for skill in skills:
         if skill.problem and not quiet:

@@ -12,10 +12,10 @@ from handoff.releases import branch, ownership
 from handoff.releases.health import Staging
 from handoff.releases.live import Live, Overtaken
 from handoff.releases.notes import write_notes
+from handoff.releases.sleep import Check
 from handoff.releases.undo import revert, roll_back, take_out_declined
-from handoff.releases.waiting import Check
-from handoff.service.opening import Targets
-from ouroboros.campaign.tidying import heal_clone
+from handoff.service.factory import Targets
+from ouroboros.campaign.cleanup import heal_clone
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger, backups, checkouts, queries
 from ouroboros.ledger.handoffs import Declined, Delivered

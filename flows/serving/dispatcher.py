@@ -21,9 +21,9 @@ from prefect.exceptions import ObjectNotFound
 from prefect.states import Pending
 
 from flows import upkeep
-from flows.engine import endings, notifying, runs
+from flows.engine import endings, events, wrappers
 from flows.engine.server import GIVEN_RUN, Server, outage_explained
-from flows.serving import deployments, performing, succession
+from flows.serving import deployments, job_process, self_mode
 from flows.serving.jobs import CYCLE, JOBS, OUROBOROS, Job, Served
 from ouroboros.campaign import control, idle
 from ouroboros.campaign.stop import Stop, Stopped
@@ -80,7 +80,7 @@ class _Dispatcher:
                 log.warning("%s is stopped: no job runs until `resume`.", served.repo)
             for slug in self.settings[served].notify.blocks:
                 with self._surviving(slug):  # it may yet be made, in the UI that we serve
-                    notifying.load(slug)
+                    events.load(slug)
         threading.Thread(target=self._keep_up, name="upkeep", daemon=True).start()
 
     def tick(self) -> bool:
@@ -141,7 +141,7 @@ class _Dispatcher:
     def _obey(self, served: Served, job: Job, run: UUID) -> None:
         order = (self.server, job, served, self.client.read_flow_run(run))
         with self._surviving(str(run)), ThreadPoolExecutor(1) as aside:  # signals stay ours
-            result = aside.submit(performing.perform, *order).result()
+            result = aside.submit(job_process.perform, *order).result()
             log.info("%s: %s: %s", served.title(job), result.name, result.message)
 
     def _start(self, served: Served, job: Job, run: UUID) -> None:
@@ -155,7 +155,7 @@ class _Dispatcher:
                 start_new_session=True,  # Ctrl-C is ours to pass on
             )
         except OSError as error:
-            endings.close(self.client, [run], runs.state_after(error))
+            endings.close(self.client, [run], wrappers.state_after(error))
             raise
         self.children.append(_Child(served, job, run, process))
 
@@ -177,7 +177,7 @@ class _Dispatcher:
         ledger, ours = served.ledger(), {child.run for child in self.children}
         stages = endings.unfinished(self.client, served.key)
         others = endings.unfinished(self.client, served.key, beside=True)
-        for job in (*JOBS.values(), succession.JOB):
+        for job in (*JOBS.values(), self_mode.JOB):
             open_ = stages if job is CYCLE else [r for r in others if r.name == served.title(job)]
             if open_ and not ledger.is_locked(job.lock):
                 endings.bury(self.client, [run for run in open_ if run.id not in ours])

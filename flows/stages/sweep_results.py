@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import mirror
-from flows.stages.standing import Standing
+from flows.stages.progress import Standing
 from flows.stages.state import Cycle
 from handoff import verified, version_of
 from ouroboros.campaign.lanes import Bounds, bounds_now

@@ -5,9 +5,9 @@ import time
 
 from handoff.releases.health import check_live
 from handoff.releases.live import Live
+from handoff.releases.pending_watch import conclude, unwatched, watch_of
+from handoff.releases.sleep import POLL_S, pause
 from handoff.releases.undo import way_back
-from handoff.releases.waiting import POLL_S, pause
-from handoff.releases.watching import conclude, unwatched, watch_of
 from handoff.service.commands import Commands
 from handoff.service.control import Control
 from ouroboros.ledger.entries import Switched

@@ -13,7 +13,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from handoff import Handoff
-from ouroboros.campaign import clock, control, idle, tidying
+from ouroboros.campaign import cleanup, clock, control, idle
 from ouroboros.errors import CannotRun
 from ouroboros.home import home, target_home
 from ouroboros.ledger import Ledger, queries
@@ -42,8 +42,8 @@ def check_state(
     """Repair, check, and write it down. `done` are the repairs that were made already."""
     idle.settle(ledger)
     failed = last is not None and last.status in (Status.ABORTED, Status.CRASHED)
-    repairs = [*done, *tidying.heal_clone(clone, queries.live(ledger), thorough=failed)]
-    repairs, started = [*repairs, *tidying.unlock_git(clone, ledger)], time.monotonic()
+    repairs = [*done, *cleanup.heal_clone(clone, queries.live(ledger), thorough=failed)]
+    repairs, started = [*repairs, *cleanup.unlock_git(clone, ledger)], time.monotonic()
     checks = (_last_cycle(last, repairs), *examine(clone.repo, settings, ledger))
     for check in checks:
         if not check.ok:

@@ -12,7 +12,7 @@ from handoff.history.commits import commit
 from handoff.history.merge import Conflict
 from handoff.history.patch import Patch
 from handoff.releases import branch
-from handoff.releases.waiting import Check
+from handoff.releases.sleep import Check
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.entries import Switched
 from ouroboros.ledger.handoffs import Declined, Delivered, Delivering, Retracted

@@ -57,7 +57,7 @@ class _Crashed(CannotRun):
 
 def _in_worker(files: Sequence[File], *, lower: bool = False) -> dict[str, Reading]:
     done = subprocess.run(
-        [sys.executable, "-c", "import mirror.reading; mirror.reading.work()"],
+        [sys.executable, "-c", "import mirror.reader; mirror.reader.work()"],
         cwd=Path(__file__).parent.parent,  # not the target, which may have its own `mirror`
         input=marshal.dumps(([tuple(file) for file in files], lower)),
         capture_output=True,
