@@ -23,7 +23,7 @@ HANDS_OFF_FOR = "24h"
 WAIT_S = 60
 
 
-class Choice(StrEnum):
+class IdleChoice(StrEnum):
     IDLE = "idle"
     STOP = "stop"
 
@@ -130,7 +130,7 @@ def hands_off(
 
 
 def answer(
-    choice: Annotated[Choice, typer.Argument(help="Stay idle, or stop running cycles.")],
+    choice: Annotated[IdleChoice, typer.Argument(help="Stay idle, or stop running cycles.")],
     repo: Repo = HERE,
     config: Config = None,
     json: Json = False,
@@ -141,7 +141,7 @@ def answer(
     from ouroboros.ledger import orders
 
     idle.answer(*open_without_settings(repo), orders.Choice(choice))
-    told = "Stopped, until `ouroboros resume`." if choice == Choice.STOP else "Staying idle."
+    told = "Stopped, until `ouroboros resume`." if choice == IdleChoice.STOP else "Staying idle."
     _tell(told, json, choice=choice)
 
 

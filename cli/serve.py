@@ -17,7 +17,7 @@ from cli.ui import Host, Port
 from ouroboros.errors import CannotRun
 
 if TYPE_CHECKING:
-    from flows.serving.jobs import Served
+    from flows.serving.jobs import ServedTarget
 
 Repos = Annotated[
     list[Path] | None,
@@ -132,13 +132,15 @@ def job(
         raise typer.Exit(3 if result.name in (SKIPPED, STOPPED) else int(not result.good))
 
 
-def _named(repo: Path, config: Path | None, itself: bool) -> "Served":
-    from flows.serving.jobs import Served
+def _named(repo: Path, config: Path | None, itself: bool) -> "ServedTarget":
+    from flows.serving.jobs import ServedTarget
 
-    return Served(repo.resolve(), config and config.absolute(), itself)
+    return ServedTarget(repo.resolve(), config and config.absolute(), itself)
 
 
-def _targets(repos: Sequence[Path] | None, config: Path | None, itself: bool) -> list["Served"]:
+def _targets(
+    repos: Sequence[Path] | None, config: Path | None, itself: bool
+) -> list["ServedTarget"]:
     """Bad input is found here, before any server is started."""
     from flows.serving.generations import is_ouroboros
     from ouroboros.target import open_clone
@@ -155,7 +157,7 @@ def _targets(repos: Sequence[Path] | None, config: Path | None, itself: bool) ->
     return targets
 
 
-def _announce(ui: str, targets: Sequence["Served"], json: bool) -> None:
+def _announce(ui: str, targets: Sequence["ServedTarget"], json: bool) -> None:
     from flows.serving.jobs import timetable
 
     times = {str(served.repo): timetable(served.settings()) for served in targets}

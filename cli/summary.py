@@ -13,7 +13,7 @@ from ouroboros.campaign.failures import Failure
 from ouroboros.campaign.report import UNTIL_RESUMED, Fate, Report, Story
 from ouroboros.campaign.score import POINTS
 from ouroboros.ledger import open_ledger
-from ouroboros.ledger.entries import GateResult, Reading, Status
+from ouroboros.ledger.entries import CycleStatus, GateResult, Reading
 from ouroboros.ledger.orders import Escalated
 from ouroboros.ledger.parts import Offered
 from ouroboros.records import Counterexample, Size
@@ -151,9 +151,9 @@ def _headline(report: Report) -> str:
         parts.insert(
             0, f"{wording.count(len(report.rewrites), 'rewrite')} on {LIVE_BRANCH} ({gain})"
         )
-    elif report.status == Status.UNCHANGED:
+    elif report.status == CycleStatus.UNCHANGED:
         parts.insert(0, "no new rewrite")
-    if report.advanced and report.base and report.status != Status.ROLLED_BACK:
+    if report.advanced and report.base and report.status != CycleStatus.ROLLED_BACK:
         parts.append(f"the base advanced to {report.base[:10]}")
     return f"Cycle {report.cycle} {report.status} in {report.seconds:.0f} s: {'; '.join(parts)}."
 
@@ -178,6 +178,6 @@ def _next_steps(report: Report, repo: Path, everything: bool) -> list[tuple[str,
         steps.append(("Go on:", f"ouroboros resume{where}"))
     elif any(gate.blocks for gate in report.gates):
         steps.append(("Blocked:", "meet what the gate asks, or waive it; verified work waits"))
-    elif report.status != Status.UNCHANGED or report.reason or report.waiting:
+    elif report.status != CycleStatus.UNCHANGED or report.reason or report.waiting:
         steps.append(("Go on:", f"ouroboros run{where}"))
     return steps

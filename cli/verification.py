@@ -18,7 +18,7 @@ from crucible.accepted import (
     states_of,
     without,
 )
-from crucible.cache import Cache
+from crucible.cache import VerifyCache
 from flows.skeptics import Skeptics
 from ouroboros.errors import CannotRun
 from ouroboros.reasons import Reason
@@ -26,7 +26,7 @@ from ouroboros.records import Finding, Judgement, Verdict, Version
 from ouroboros.settings import Settings
 from ouroboros.settings.model import Acceptance
 from ouroboros.target import Target, open_target, sandbox
-from ouroboros.target.change import Change
+from ouroboros.target.change import VersionPair
 from ouroboros.target.clone import Clone, is_outside
 from ouroboros.target.layout import find_layout, is_under
 from ouroboros.wording import count
@@ -40,7 +40,7 @@ IMPORT = re.compile(rb"(?m)^\s*(?:from|import)\s+(\w+)")
 
 
 @dataclass(frozen=True)
-class Options:
+class VerifyOptions:
     deadline: float | None = None
     """On the monotonic clock."""
     accept: Sequence[Acceptance] = ()
@@ -51,7 +51,7 @@ class Options:
 
 @dataclass(frozen=True)
 class Verification:
-    change: Change
+    change: VersionPair
     judgement: Judgement
     """Its verdict leaves out the differences that were accepted."""
     differences: Sequence[str | None] = ()
@@ -71,7 +71,7 @@ class Verification:
 
 
 def verify_change(
-    clone: Clone, settings: Settings, change: Change, options: Options
+    clone: Clone, settings: Settings, change: VersionPair, options: VerifyOptions
 ) -> Verification:
     acceptances = (*settings.crucible.accept, *options.accept)
     unused = states_of(acceptances, ())
@@ -82,7 +82,7 @@ def verify_change(
     with _ended_after(options.deadline) as ended:
         try:
             done = _verify(_open(clone, settings, change), change, options, acceptances)
-        except (sandbox.Shut, CannotRun):
+        except (sandbox.SandboxClosed, CannotRun):
             if not ended.is_set():
                 raise
     if ended.is_set():  # a suite that was killed has not failed
@@ -92,7 +92,7 @@ def verify_change(
     return done
 
 
-def _open(clone: Clone, settings: Settings, change: Change) -> Target:
+def _open(clone: Clone, settings: Settings, change: VersionPair) -> Target:
     # The candidate may add a module beside the base's.
     paths = {*clone.paths(change.incumbent), *clone.paths(change.challenger)}
     layout = find_layout(paths, settings.sources)
@@ -100,7 +100,7 @@ def _open(clone: Clone, settings: Settings, change: Change) -> Target:
 
 
 def _verify(
-    target: Target, change: Change, options: Options, acceptances: Sequence[Acceptance]
+    target: Target, change: VersionPair, options: VerifyOptions, acceptances: Sequence[Acceptance]
 ) -> Verification:
     challenger, notes = _own_part(target, change)
     judgement, reused = _judge(target, change.incumbent, challenger, options)
@@ -112,7 +112,7 @@ def _verify(
     return Verification(change, without(judgement, accepted), names, states, reused, notes)
 
 
-def _own_part(target: Target, change: Change) -> tuple[Version, tuple[str, ...]]:
+def _own_part(target: Target, change: VersionPair) -> tuple[Version, tuple[str, ...]]:
     """Without edits to acceptances, or to files elsewhere that the project cannot import."""
     whole, read = change.challenger, functools.partial(target.clone.read, change.incumbent)
     foreign = _foreign(target, whole)
@@ -143,9 +143,9 @@ def _foreign(target: Target, version: Version) -> list[str]:
 
 
 def _judge(
-    target: Target, incumbent: Version, challenger: Version, options: Options
+    target: Target, incumbent: Version, challenger: Version, options: VerifyOptions
 ) -> tuple[Judgement, list[str]]:
-    cache = Cache(target, incumbent, options.inputs)
+    cache = VerifyCache(target, incumbent, options.inputs)
     if options.fresh:
         cache.clear()
     if not options.characterise and (same := cache.judgement(challenger)):

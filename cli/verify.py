@@ -15,7 +15,7 @@ from cli.terminal import say
 from ouroboros.errors import CannotRun
 
 if TYPE_CHECKING:
-    from cli.verification import Options, Verification
+    from cli.verification import Verification, VerifyOptions
     from ouroboros.records import Judgement
     from ouroboros.settings.model import Acceptance
     from ouroboros.target.clone import Clone
@@ -79,14 +79,14 @@ def verify(
     """Find out whether a change keeps the code's behaviour. By default, the uncommitted one."""
     deadline = None if budget is None else time.monotonic() + _seconds(budget)
     from cli import verify_report
-    from cli.verification import Options
+    from cli.verification import VerifyOptions
 
     if staged and candidate:
         raise CannotRun("--staged and --candidate both name the code after.", "Give one of them.")
     if emit_tests and emit_tests.exists() and not emit_tests.is_dir():
         raise CannotRun(f"{emit_tests} is not a folder.", "Give `--emit-tests` a folder.")
     accepted, offered = [*map(_acceptance, accept or ())], _read(inputs) if inputs else None
-    options = Options(deadline, accepted, fresh, emit_tests is not None, offered)
+    options = VerifyOptions(deadline, accepted, fresh, emit_tests is not None, offered)
     clone, done = _verify(repo, config, (base, candidate, staged), options)
     written = _write(emit_tests, done.judgement) if emit_tests else []
     if json:
@@ -104,7 +104,10 @@ def verify(
 
 
 def _verify(
-    path: Path, config: Path | None, refs: tuple[str | None, str | None, bool], options: "Options"
+    path: Path,
+    config: Path | None,
+    refs: tuple[str | None, str | None, bool],
+    options: "VerifyOptions",
 ) -> tuple["Clone", "Verification"]:
     from cli.verification import verify_change
     from ouroboros.settings import load_settings

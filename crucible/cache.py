@@ -40,7 +40,7 @@ CIRCUMSTANTIAL = {Reason.OUT_OF_TIME, Reason.HOST_LOST, Reason.SLOWER, Reason.NO
 NEW_LINE = re.compile(r"(?<=^challenger line )\d+")
 
 
-class Body(Record):
+class CachedBody(Record):
     digest: str
     line: int
     length: int
@@ -52,7 +52,7 @@ class Edit(Record):
 
     frame: str
     """A digest of all but the bodies of functions."""
-    bodies: Mapping[str, Body]
+    bodies: Mapping[str, CachedBody]
     """Of the functions that differ from the base's, by `str(unit)`."""
 
 
@@ -61,7 +61,7 @@ class Run(Record):
     judgement: Judgement
 
 
-class Cache:
+class VerifyCache:
     def __init__(self, target: Target, incumbent: Version, inputs: str | None = None) -> None:
         """`inputs` are the calls that were offered to the Crucible."""
         self.target, self.incumbent, self._runs = target, incumbent, f"run-{_digest(inputs)}"
@@ -227,7 +227,7 @@ class _Reuse:
         return unit not in self.covering or any(map(source.is_private, _qualname(unit).split(".")))
 
 
-def _split(content: bytes, old: Collection[str] | None = None) -> tuple[dict[str, Body], str]:
+def _split(content: bytes, old: Collection[str] | None = None) -> tuple[dict[str, CachedBody], str]:
     """A module's functions, and all the rest of it.
 
     The rest leaves out a function that is not among the `old`, if defining it runs no code.
@@ -237,7 +237,7 @@ def _split(content: bytes, old: Collection[str] | None = None) -> tuple[dict[str
         node, uses = function.node, tuple(sorted(names_in(function.node)))
         digest = _digest(ast.dump(node))
         line, length = function.first_line, function.last_line - function.first_line
-        bodies[qualname] = Body(digest=digest, line=line, length=length, uses=uses)
+        bodies[qualname] = CachedBody(digest=digest, line=line, length=length, uses=uses)
         node.body = []
         runs_code = node.decorator_list or any(isinstance(n, ast.Call) for n in ast.walk(node))
         if old is not None and qualname not in old and "#" not in qualname and not runs_code:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from crucible import known
-from crucible.change.obligations import Change, Kind
+from crucible.change.obligations import Change, ObligationKind
 from crucible.change.reach import Changed, reach_of
 from crucible.checks import coverage, declarations, mutation
 from crucible.checks.boundary import check_boundary
@@ -87,7 +87,9 @@ class Checklist:
     def _load(self) -> Surfaces:
         """Import both versions, and make the checks that need no call."""
         pair, change = self.pair, self.change
-        paths = {each.path for each in change.of_kind(Kind.MODULE, Kind.FUNCTION)}
+        paths = {
+            each.path for each in change.of_kind(ObligationKind.MODULE, ObligationKind.FUNCTION)
+        }
         paths.update(each.path for each in change.reach.callers)
         loaded = pair.load([*map(change.old.layout.module_name, paths)], change.renaming)
         old, new = (reply["surface"] for reply in loaded)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from crucible.boundary.experiments import Experiments
 from crucible.boundary.exploration import Boundary
 from crucible.change.code import Definition
-from crucible.change.obligations import Change, Kind, Obligation
+from crucible.change.obligations import Change, Obligation, ObligationKind
 from crucible.change.reach import Changed, Reach
 from crucible.inputs import seeds
 from crucible.inputs.offered import read_offer
@@ -24,7 +24,7 @@ from crucible.replay.search import Search, variation_for
 from crucible.replay.shadow import Shadow
 from crucible.replay.trials import Outcome, Trial, Trials
 from ouroboros.probe.messages import Entry
-from ouroboros.records import Offered, Proof
+from ouroboros.records import OfferResults, Proof
 from ouroboros.target.hosts import HostLost
 
 log = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ class Evidence:
     """The functions whose calls are compared in the tests, in each version."""
     proofs: Mapping[Changed, Proof] = field(default_factory=dict)
     mutants: dict[Changed, list[Mutant]] = field(default_factory=dict)
-    offered: Offered | None = None
+    offered: OfferResults | None = None
     helpful: list[Trial] = field(default_factory=list)
     """The offered calls that showed a difference, or reached something new."""
 
@@ -55,7 +55,7 @@ class Evidence:
         return self.reach.changed
 
     def obligations(
-        self, kind: Kind, among: Collection[Changed]
+        self, kind: ObligationKind, among: Collection[Changed]
     ) -> list[tuple[Obligation, Changed]]:
         owned = ((each, each.function) for each in self.change.of_kind(kind))
         return [(each, changed) for each, changed in owned if changed and changed in among]
@@ -138,8 +138,8 @@ class Evidence:
         )
         helpful = [t for t in compared if t.outcome is not Outcome.SAME or t.marks - before]
         self.helpful += helpful
-        so_far = self.offered or Offered()
-        self.offered = Offered(
+        so_far = self.offered or OfferResults()
+        self.offered = OfferResults(
             compared=so_far.compared + len(compared),
             helped=so_far.helped + len(helpful),
             unusable=offer.refused + Counter(so_far.unusable),

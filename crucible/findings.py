@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from crucible.change.obligations import Change, Kind, Obligation
+from crucible.change.obligations import Change, Obligation, ObligationKind
 from crucible.change.reach import Changed
-from crucible.checks.results import Answer, Check, Result, Status
+from crucible.checks.results import Check, Result, ResultBuilder, Status
 from crucible.identity import fingerprint
 from crucible.verdicts import CLAIMS, fold, verdict_of
 from ouroboros.reasons import Reason
@@ -72,9 +72,9 @@ def _unanswered(
     answered = {(each.obligation, each.check) for each in results}
     unclaimed = (each for each in obligations if not CLAIMS.get(each.kind))
     return [
-        *(Answer(Check.FILES, each).not_run(Reason.UNCLAIMED) for each in unclaimed),
+        *(ResultBuilder(Check.FILES, each).not_run(Reason.UNCLAIMED) for each in unclaimed),
         *(
-            Answer(check, each).not_run(silence[0], None, check=check, **silence[1])
+            ResultBuilder(check, each).not_run(silence[0], None, check=check, **silence[1])
             for each in obligations
             for check in CLAIMS.get(each.kind, ())
             if (each, check) not in answered
@@ -103,7 +103,7 @@ def _finding(
     first = min(results, key=rank)
     path, qualname = first.obligation.path, first.obligation.qualname
     changed = next((each.obligation.function for each in results if each.obligation.function), None)
-    is_file = first.obligation.kind in (Kind.FILE, Kind.MODE)
+    is_file = first.obligation.kind in (ObligationKind.FILE, ObligationKind.MODE)
     module = change.old.layout.module_name(path)
     finding = Finding(
         name=path if is_file else ".".join(filter(None, (module, qualname))),

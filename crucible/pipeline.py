@@ -1,4 +1,4 @@
-"""The Crucible's front door: read the change, run the tests, and examine what passes them."""
+"""The Crucible's entry point: read the change, run the tests, and examine what passes them."""
 
 import logging
 import math

@@ -2,20 +2,20 @@
 
 from collections.abc import Collection, Iterable
 
-from crucible.change.obligations import Kind, Obligation
+from crucible.change.obligations import Obligation, ObligationKind
 from crucible.checks.results import Check, Result, Status
 from ouroboros.records import Verdict
 
-CLAIMS: dict[Kind, tuple[Check, ...]] = {
-    Kind.FILE: (Check.FILES,),
-    Kind.MODE: (Check.FILES,),
-    Kind.MODULE: (Check.TESTS, Check.IMPORTS, Check.CONTRACT, Check.DECLARATIONS),
-    Kind.ACTION: (Check.DECLARATIONS,),
-    Kind.IMPORT: (Check.CONTRACT, Check.DECLARATIONS),
-    Kind.BINDING: (Check.CONTRACT, Check.DECLARATIONS),
-    Kind.DOCSTRING: (Check.DECLARATIONS,),
-    Kind.ANNOTATION: (Check.DECLARATIONS,),
-    Kind.FUNCTION: (
+CLAIMS: dict[ObligationKind, tuple[Check, ...]] = {
+    ObligationKind.FILE: (Check.FILES,),
+    ObligationKind.MODE: (Check.FILES,),
+    ObligationKind.MODULE: (Check.TESTS, Check.IMPORTS, Check.CONTRACT, Check.DECLARATIONS),
+    ObligationKind.ACTION: (Check.DECLARATIONS,),
+    ObligationKind.IMPORT: (Check.CONTRACT, Check.DECLARATIONS),
+    ObligationKind.BINDING: (Check.CONTRACT, Check.DECLARATIONS),
+    ObligationKind.DOCSTRING: (Check.DECLARATIONS,),
+    ObligationKind.ANNOTATION: (Check.DECLARATIONS,),
+    ObligationKind.FUNCTION: (
         Check.TESTS,
         Check.CONTRACT,
         Check.SHADOW,
@@ -24,8 +24,8 @@ CLAIMS: dict[Kind, tuple[Check, ...]] = {
         Check.MUTATION,
         Check.SPEED,
     ),
-    Kind.STATEMENT: (Check.COVERAGE,),
-    Kind.SWAP: (Check.SWAPS,),
+    ObligationKind.STATEMENT: (Check.COVERAGE,),
+    ObligationKind.SWAP: (Check.SWAPS,),
 }
 """The checks that must all pass an obligation of each kind."""
 ON_FAILURE = {

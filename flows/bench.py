@@ -15,7 +15,7 @@ from ouroboros.campaign import control
 from ouroboros.campaign.lanes import in_lane
 from ouroboros.contest import Contest
 from ouroboros.errors import CannotRun
-from ouroboros.learning.comparison import Showing, compare, spent_today
+from ouroboros.learning.comparison import AgentResults, compare, spent_today
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.baselines import baseline_of
 from ouroboros.ledger.learning import Benched
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 class Bench(Record):
     commit: str
     units: tuple[str, ...]
-    agents: tuple[Showing, ...]
+    agents: tuple[AgentResults, ...]
 
 
 def bench(

@@ -22,35 +22,35 @@ from flows.stages import (
     sweep_results,
     unions,
 )
-from flows.stages.progress import Standing, standing_of
+from flows.stages.progress import UnitProgress, standing_of
 from flows.stages.state import Cycle, Incumbent
 from handoff import Overtaken
 from ouroboros import wording
 from ouroboros.campaign.report import Report
 from ouroboros.campaign.stop import Stopped
 from ouroboros.errors import CannotRun
-from ouroboros.ledger.entries import Status
+from ouroboros.ledger.entries import CycleStatus
 from ouroboros.metrics import cost
 from ouroboros.records import Unit
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
-Outcome = tuple[Status, str]
-Step = Callable[[Cycle, Incumbent, Standing], None]
+Outcome = tuple[CycleStatus, str]
+Step = Callable[[Cycle, Incumbent, UnitProgress], None]
 
 # Of the time left. What the Forge makes is worth nothing until the Crucible has judged it.
 FORGE_SHARE = 0.3
 
 
-def run_flow(cycle: Cycle, end: Callable[[Status, str], Report]) -> None:
+def run_flow(cycle: Cycle, end: Callable[[CycleStatus, str], Report]) -> None:
     """Run the cycle in Prefect. `end` writes its outcome in the ledger."""
 
     def whole() -> State[Any]:
         try:
             status, reason = stages(cycle)
         except Overtaken:
-            status, reason = Status.UNCHANGED, "live was moved by hand during the cycle"
+            status, reason = CycleStatus.UNCHANGED, "live was moved by hand during the cycle"
         except Exception:
             cycle.stop.check()  # what a stop has killed fails in many ways
             raise
@@ -65,7 +65,7 @@ def run_flow(cycle: Cycle, end: Callable[[Status, str], Report]) -> None:
 
 def stages(cycle: Cycle) -> Outcome:
     if trouble := _stage(wake, cycle):
-        return Status.ROLLED_BACK, trouble
+        return CycleStatus.ROLLED_BACK, trouble
     incumbent = _stage(mirror, cycle)
     with cluster.employed(cycle, incumbent):
         approved = _approved(cycle, incumbent)
@@ -88,7 +88,7 @@ def _approved(cycle: Cycle, incumbent: Incumbent) -> list[str]:
     ]
 
 
-def _rounds(cycle: Cycle, incumbent: Incumbent) -> list[Standing]:
+def _rounds(cycle: Cycle, incumbent: Incumbent) -> list[UnitProgress]:
     own = {unit: standing_of(cycle, incumbent, unit) for unit in incumbent.units if unit.qualname}
     standings = modules.beside(cycle, incumbent, own)
     for number in itertools.count(1):  # ends, as each unit has only so many contests and verdicts
@@ -118,8 +118,8 @@ def mirror(cycle: Cycle) -> Incumbent:
 
 
 def forge(
-    cycle: Cycle, incumbent: Incumbent, standings: Sequence[Standing]
-) -> dict[Unit, Standing]:
+    cycle: Cycle, incumbent: Incumbent, standings: Sequence[UnitProgress]
+) -> dict[Unit, UnitProgress]:
     log.info("Forge: holding %s", wording.count(len(standings), "contest"))
     left = cycle.seconds_left
     reserve = 0 if math.isinf(left) else left * (1 - FORGE_SHARE)
@@ -127,19 +127,19 @@ def forge(
 
 
 def crucible(
-    cycle: Cycle, incumbent: Incumbent, standings: Sequence[Standing]
-) -> dict[Unit, Standing]:
+    cycle: Cycle, incumbent: Incumbent, standings: Sequence[UnitProgress]
+) -> dict[Unit, UnitProgress]:
     log.info("Crucible: judging rewrites of %s", wording.count(len(standings), "unit"))
     best_first = sorted(standings, key=functools.partial(_place_in_queue, cycle, incumbent))
     return _each(cycle, incumbent, best_first, "verdict", _judge, 0)
 
 
-def _judge(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> None:
+def _judge(cycle: Cycle, incumbent: Incumbent, standing: UnitProgress) -> None:
     (contests.judge if standing.unit.qualname else unions.judge)(cycle, incumbent, standing)
 
 
 def handoff(
-    cycle: Cycle, incumbent: Incumbent, standings: Sequence[Standing], approved: Sequence[str]
+    cycle: Cycle, incumbent: Incumbent, standings: Sequence[UnitProgress], approved: Sequence[str]
 ) -> Outcome:
     note = sweep_results.sum_up(cycle, standings)
     cycle.ready, cycle.idle = [*approved, *cycle.ready], cycle.idle and not approved
@@ -147,18 +147,20 @@ def handoff(
     if failing := [
         f"{g.name} ({', '.join(r.criterion for r in g.failing)})" for g in gates if g.blocks
     ]:
-        return Status.BLOCKED, f"a gate fails: {'; '.join(failing)}"
+        return CycleStatus.BLOCKED, f"a gate fails: {'; '.join(failing)}"
     cycle.reach("promote")
     try:
         status, reason = releases.promote_ready(sweep_results.allowed(cycle), incumbent)
     except sweep_results.OutOfBounds as why:
-        return Status.UNCHANGED, str(why)
-    if status == Status.PROMOTED:  # or until the next cycle the gates would seem to fail
+        return CycleStatus.UNCHANGED, str(why)
+    if status == CycleStatus.PROMOTED:  # or until the next cycle the gates would seem to fail
         wrappers.task("measure for the gates", cycle.handoff.measure)
     return status, reason or note
 
 
-def _place_in_queue(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> tuple[bool, float]:
+def _place_in_queue(
+    cycle: Cycle, incumbent: Incumbent, standing: UnitProgress
+) -> tuple[bool, float]:
     gain = cost(standing.contenders[0].gain)
     if math.isinf(cycle.seconds_left):
         return False, -gain
@@ -181,8 +183,8 @@ def _stage(body: Callable[..., T], cycle: Cycle, *args: object, round: int | Non
 
 
 def _due(
-    cycle: Cycle, standings: dict[Unit, Standing], wants: Callable[[Standing], bool]
-) -> list[Standing]:
+    cycle: Cycle, standings: dict[Unit, UnitProgress], wants: Callable[[UnitProgress], bool]
+) -> list[UnitProgress]:
     cycle.winners = {s.unit for s in standings.values() if s.winner}
     if cycle.seconds_left <= 0 or sweep_results.has_enough(cycle):
         return []
@@ -193,14 +195,14 @@ def _due(
 def _each(
     cycle: Cycle,
     incumbent: Incumbent,
-    standings: Sequence[Standing],
+    standings: Sequence[UnitProgress],
     name: str,
     step: Step,
     reserve: float,
-) -> dict[Unit, Standing]:
+) -> dict[Unit, UnitProgress]:
     """Take the step for each unit, while more than `reserve` seconds are left."""
 
-    def take(standing: Standing) -> Standing:
+    def take(standing: UnitProgress) -> UnitProgress:
         cycle.stop.check()
         if cycle.seconds_left <= reserve and standing is not standings[0]:
             return standing

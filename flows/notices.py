@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 
 from ouroboros.campaign import clock
 from ouroboros.ledger import Ledger
-from ouroboros.ledger.entries import CycleEnded, CycleStarted, GatesChecked, Status, Switched
+from ouroboros.ledger.entries import CycleEnded, CycleStarted, CycleStatus, GatesChecked, Switched
 from ouroboros.ledger.orders import Escalated
-from ouroboros.ledger.serving import Generation, SelfChecked, Turn
+from ouroboros.ledger.serving import Generation, GenerationEvent, SelfChecked
 from ouroboros.release import Move
 from ouroboros.settings.serving import Occasion
 
@@ -62,7 +62,7 @@ def _blocks(ledger: Ledger, since: datetime) -> Iterator[Notice]:
 
 def _rollbacks(ledger: Ledger, since: datetime) -> Iterator[Notice]:
     # A cycle that takes single rewrites back ends as one that rolls back.
-    ended = ledger.all(CycleEnded, outcome=Status.ROLLED_BACK, since=since)
+    ended = ledger.all(CycleEnded, outcome=CycleStatus.ROLLED_BACK, since=since)
     reverts = (s for e in ended for s in ledger.all(Switched, outcome=Move.REVERT, cycle=e.cycle))
     for switched in (*ledger.all(Switched, outcome=Move.ROLLBACK, since=since), *reverts):
         body = f"Live is now {switched.release.commit[:10]}. Why: {switched.reason}"
@@ -72,7 +72,7 @@ def _rollbacks(ledger: Ledger, since: datetime) -> Iterator[Notice]:
 def _failed_cycles(ledger: Ledger, since: datetime) -> Iterator[Notice]:
     failed = [
         (ended.cycle or 0, status, ended.reason, ended.fix)
-        for status in (Status.CRASHED, Status.ABORTED)
+        for status in (CycleStatus.CRASHED, CycleStatus.ABORTED)
         for ended in ledger.all(CycleEnded, outcome=status, since=since)
     ]
     # The next cycle will record this one's end, but that may be long in coming. The lock is asked
@@ -83,11 +83,11 @@ def _failed_cycles(ledger: Ledger, since: datetime) -> Iterator[Notice]:
         and not ledger.is_locked("cycle")
         and not ledger.last(CycleEnded, cycle=started.cycle)
     ):
-        failed.append((started.cycle or 0, Status.CRASHED, "its process died", ""))
+        failed.append((started.cycle or 0, CycleStatus.CRASHED, "its process died", ""))
     for cycle, status, reason, fix in failed:
         earlier = ledger.last(CycleEnded, cycle=cycle - 1)
         if not earlier or (earlier.status, earlier.reason) != (status, reason):
-            occasion: Occasion = "crash" if status == Status.CRASHED else "abort"
+            occasion: Occasion = "crash" if status == CycleStatus.CRASHED else "abort"
             body = f"{reason}\n{fix or 'The next cycle resumes where it was.'}"
             yield Notice(occasion, f"cycle {cycle}", f"cycle {cycle} {status}", body)
 
@@ -108,7 +108,7 @@ def _ill_health(ledger: Ledger, since: datetime) -> Iterator[Notice]:
 
 
 def _generations(ledger: Ledger, since: datetime) -> Iterator[Notice]:
-    for turn in (Turn.REFUSED, Turn.DEPOSED):
+    for turn in (GenerationEvent.REFUSED, GenerationEvent.DEPOSED):
         for each in ledger.all(Generation, outcome=turn, since=since):
             title = f"generation {each.subject[:10]} was {turn}"
             yield Notice("unhealthy", f"record {each.serial}", title, each.detail)

@@ -28,7 +28,7 @@ from ouroboros.ledger.entries import (
     COMPLETE,
     CycleEnded,
     CycleStarted,
-    Status,
+    CycleStatus,
     StopAsked,
     Switched,
 )
@@ -100,7 +100,7 @@ class _Run:
                     raise CannotRun("Prefect did not run the cycle.", fix)
             except Stopped:
                 self._put_in_order()
-                report = self._end(Status.STOPPED, f"it was told to stop by {self.stop.by}")
+                report = self._end(CycleStatus.STOPPED, f"it was told to stop by {self.stop.by}")
                 self._clear_up()
                 return report
             except Exception as error:
@@ -187,7 +187,7 @@ class _Run:
         except Exception as error:
             log.warning("Prefect still shows the run as under way: %s", redact(repr(error)))
 
-    def _end(self, status: Status, reason: str, fix: str = "") -> Report:
+    def _end(self, status: CycleStatus, reason: str, fix: str = "") -> Report:
         """Only the first ending counts."""
         with self._ending:
             if self.report is None:
@@ -202,20 +202,24 @@ class _Run:
                     waiting=tuple(cycle.ready if cycle else ()),
                     step="" if complete else self.checkpoints.step,
                     fix=redact(fix),
-                    idle=status == Status.UNCHANGED and bool(cycle and cycle.idle),
+                    idle=status == CycleStatus.UNCHANGED and bool(cycle and cycle.idle),
                 )
                 ideas, patience = cycle.ideas if cycle else (), self.settings.cycle.idle_cycles
                 self.report = account.close(self.ledger, ending, patience, ideas)
             return self.report
 
 
-def _diagnosis(error: Exception) -> tuple[Status, str, str]:
+def _diagnosis(error: Exception) -> tuple[CycleStatus, str, str]:
     """The status, the cause and the correction."""
     if isinstance(error, CannotRun):
-        return Status.ABORTED, error.cause, error.fix
+        return CycleStatus.ABORTED, error.cause, error.fix
     if isinstance(error, OSError):
-        return Status.ABORTED, str(error), "Put that right, and run again: finished work is kept."
+        return (
+            CycleStatus.ABORTED,
+            str(error),
+            "Put that right, and run again: finished work is kept.",
+        )
     frame = traceback.extract_tb(error.__traceback__)[-1]
     place = f"{'/'.join(Path(frame.filename).parts[-2:])}:{frame.lineno}"
     fix = "It is a fault in Ouroboros: please report it. The next cycle resumes from the ledger."
-    return Status.CRASHED, f"{redact(repr(error), 400)} at {place}", fix
+    return CycleStatus.CRASHED, f"{redact(repr(error), 400)} at {place}", fix

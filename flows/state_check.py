@@ -17,8 +17,8 @@ from ouroboros.campaign import cleanup, clock, control, idle
 from ouroboros.errors import CannotRun
 from ouroboros.home import home, target_home
 from ouroboros.ledger import Ledger, queries
-from ouroboros.ledger.conduct import Check, LastStatus, StateChecked
-from ouroboros.ledger.entries import COMPLETE, CycleEnded, CycleStarted, Status
+from ouroboros.ledger.conduct import LastStatus, StateCheck, StateChecked
+from ouroboros.ledger.entries import COMPLETE, CycleEnded, CycleStarted, CycleStatus
 from ouroboros.redact import redact
 from ouroboros.release import LIVE_BRANCH
 from ouroboros.settings import Settings
@@ -41,7 +41,7 @@ def check_state(
 ) -> None:
     """Repair, check, and write it down. `done` are the repairs that were made already."""
     idle.settle(ledger)
-    failed = last is not None and last.status in (Status.ABORTED, Status.CRASHED)
+    failed = last is not None and last.status in (CycleStatus.ABORTED, CycleStatus.CRASHED)
     repairs = [*done, *cleanup.heal_clone(clone, queries.live(ledger), thorough=failed)]
     repairs, started = [*repairs, *cleanup.unlock_git(clone, ledger)], time.monotonic()
     checks = (_last_cycle(last, repairs), *examine(clone.repo, settings, ledger))
@@ -59,7 +59,7 @@ def check_state(
     )
 
 
-def examine(repo: Path, settings: Settings, ledger: Ledger) -> list[Check]:
+def examine(repo: Path, settings: Settings, ledger: Ledger) -> list[StateCheck]:
     """Changes nothing. The checks run side by side, and one that does not answer has failed."""
     asked = {
         name: _aside(check, repo, settings, ledger)
@@ -92,22 +92,22 @@ def _aside(work: Callable[..., Answer], *args: object) -> "futures.Future[Answer
     return answer
 
 
-def _as_check(name: str, answer: "futures.Future[Answer]") -> Check:
+def _as_check(name: str, answer: "futures.Future[Answer]") -> StateCheck:
     ok, detail = answer.result() if answer.done() else (False, f"no answer in {PATIENCE_S} s")
-    return Check(name=name, ok=ok, detail=redact(detail))
+    return StateCheck(name=name, ok=ok, detail=redact(detail))
 
 
 def _status(last: CycleEnded | None) -> LastStatus:
     if last is None or last.status in COMPLETE:
         return "complete"
-    return "crashed" if last.status == Status.CRASHED else "aborted"
+    return "crashed" if last.status == CycleStatus.CRASHED else "aborted"
 
 
-def _last_cycle(last: CycleEnded | None, repairs: Sequence[str]) -> Check:
+def _last_cycle(last: CycleEnded | None, repairs: Sequence[str]) -> StateCheck:
     told = "this is the first" if last is None else f"cycle {last.cycle} {last.status}"
     if last and last.status not in COMPLETE:
         told += f" in `{last.step}`" * bool(last.step) + ", and its finished work is kept"
-    return Check(
+    return StateCheck(
         name="last cycle", ok=_status(last) != "crashed", detail="; ".join((told, *repairs))
     )
 

@@ -14,7 +14,7 @@ from forge.agents.roster import agents_of, briefs_of
 from forge.brief import Brief, covering_tests, open_functions
 from forge.document import Document
 from forge.gate import Gate
-from forge.models.budget import purse_of
+from forge.models.budget import budget_of
 from forge.parts.checks import Checks
 from forge.parts.gate import PartsGate, sifted
 from forge.parts.split import Part
@@ -67,7 +67,7 @@ def hold_contest(
         reason = failure(unit, "forge", Refusal.UNTESTED, "no passing test enters it")
         return contest.but(refused=(reason,) if qualnames else ())
     brief = Brief(unit, document, spec, covering, tuple(attempts), guidance.recall)
-    purse, skills = purse_of(target, spent_today), skills_of(target.settings)
+    budget, skills = budget_of(target, spent_today), skills_of(target.settings)
     end = math.inf if deadline is None else deadline
     warm = WarmSuite(target, incumbent, baseline, brief.tests)
     with target.copy(incumbent) as copy, closing(warm):
@@ -75,7 +75,7 @@ def hold_contest(
 
         def begin(seat: Seat) -> Turn:
             until = min(end, time.monotonic() + seat.agent.timeout)
-            return Turn(seat.agent, target, incumbent, critic, purse, until, skills, seat.withheld)
+            return Turn(seat.agent, target, incumbent, critic, budget, until, skills, seat.withheld)
 
         gate: Gate | PartsGate = Gate(target, incumbent, baseline, brief, critic, warm)
         if not unit.qualname:

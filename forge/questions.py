@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from forge.agents.agent import AgentFailed
 from forge.commands.runner import run_command
 from forge.models.answers import without_reasoning
-from forge.models.budget import OverCeiling, Purse, purse_of
+from forge.models.budget import ModelBudget, OverCeiling, budget_of
 from forge.models.client import NoAnswer, ask
 from forge.models.wire import Question
 from ouroboros.contest import Usage
@@ -33,7 +33,7 @@ class Consulted(Record):
 
 @dataclass(frozen=True)
 class _Allowance:
-    purse: Purse
+    budget: ModelBudget
     deadline: float
     spent: list[Usage] = field(default_factory=list)
 
@@ -58,7 +58,7 @@ def consult(
     """
     started = time.monotonic()
     end = min(math.inf if deadline is None else deadline, started + agent.timeout)
-    allowance = _Allowance(purse_of(target, spent_today), end)
+    allowance = _Allowance(budget_of(target, spent_today), end)
     answer, failure = "", None
     try:
         if agent.models:

@@ -13,7 +13,7 @@ EXITS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 
 
 @dataclass(frozen=True)
-class Footing:
+class StatementContext:
     header: str
     follows: str
     """The statement before it, or the clause that it opens."""
@@ -28,13 +28,13 @@ def header_of(node: Header) -> str:
 
 
 @functools.lru_cache(maxsize=32)
-def footings_of(code: str) -> Counter[Footing]:
+def contexts_of(code: str) -> Counter[StatementContext]:
     """A function at a time: a statement that moves into a helper stands on its parameters."""
     functions = source.functions(source.parse(code)).values()
     return sum((_within(function.node) for function in functions), Counter())
 
 
-def _within(function: source.FunctionNode) -> Counter[Footing]:
+def _within(function: source.FunctionNode) -> Counter[StatementContext]:
     placed = [(node, header_of(node), follows) for node, follows in _placed([function], "")]
     setters = defaultdict(set)
     for node, header, _ in placed:
@@ -42,7 +42,9 @@ def _within(function: source.FunctionNode) -> Counter[Footing]:
             if not isinstance(name.ctx, ast.Load):
                 setters[name.id].add(header)
     return Counter(
-        Footing(header, follows, frozenset().union(*(setters[name.id] for name in _names(node))))
+        StatementContext(
+            header, follows, frozenset().union(*(setters[name.id] for name in _names(node)))
+        )
         for node, header, follows in placed
     )
 

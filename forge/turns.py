@@ -17,7 +17,7 @@ from ouroboros import metrics
 from ouroboros.contest import Attempt, Candidate, Offer, Refusal, Usage
 from ouroboros.errors import CannotRun
 from ouroboros.records import Unit
-from ouroboros.target.sandbox import Shut
+from ouroboros.target.sandbox import SandboxClosed
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +75,7 @@ class Turns:
             played.failure = failure(unit, name, Refusal.OVER_CEILING, str(error))
         except AgentFailed as error:
             played.failure = failure(unit, name, Refusal.AGENT_FAILED, str(error))
-        except (CannotRun, OSError, Shut):
+        except (CannotRun, OSError, SandboxClosed):
             raise  # a full disk or a stop is no fault of this agent's
         except Exception as error:
             log.debug("The agent %s crashed", name, exc_info=True)

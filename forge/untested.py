@@ -3,7 +3,7 @@
 import ast
 
 from forge.document import functions_in
-from forge.parts.names import Names
+from forge.parts.names import NameUses
 from ouroboros import source
 from ouroboros.records import Baseline, Unit
 
@@ -25,7 +25,7 @@ def untested(path: str, before: str, after: str, baseline: Baseline) -> list[str
     left = (changed_functions(before, after) & functions_in(after).keys()) - {*reached}
     private = {name: f.node.name for name, f in functions.items() if source.is_private(f.node.name)}
     for caller in reached if left else ():
-        words = Names.of([functions[caller].node]).words
+        words = NameUses.of([functions[caller].node]).words
         called = (name for name, word in private.items() if words & {word, f".{word}"})
         reached += [name for name in called if name not in reached]
     return sorted(left - {*reached})

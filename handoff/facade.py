@@ -1,4 +1,4 @@
-"""The Handoff's front door: what is live, what waits, what the base is, and the moves between.
+"""The Handoff's facade: what is live, what waits, what the base is, and the moves between.
 
 Other packages come through here, so that they never piece a campaign's state together themselves.
 """
@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from handoff.day_gates import gates
-from handoff.day_gates.facts import Facts
+from handoff.day_gates.facts import GateFacts
 from handoff.delivery.deliver import Delivery
 from handoff.history import base, people
 from handoff.history.settings import settings_of
@@ -96,7 +96,7 @@ class Handoff:
     @property
     def waiting(self) -> list[str]:
         """Rewrites that are verified against live, and not yet promoted."""
-        return sorted(Facts(self.ledger).waiting)
+        return sorted(GateFacts(self.ledger).waiting)
 
     @property
     def day(self) -> int:

@@ -9,7 +9,7 @@ from ouroboros.spec import Effect, ModuleSpec, Spec
 Aspects = Mapping[str, str]
 
 
-class Change(Record):
+class SpecChange(Record):
     name: str
     """Dotted, from the top package."""
     aspect: str
@@ -23,7 +23,7 @@ class Change(Record):
         return f"{self.name}: {self.aspect}: {self.before or 'none'} => {self.after or 'none'}"
 
 
-def changes(before: Spec, after: Spec) -> list[Change]:
+def changes(before: Spec, after: Spec) -> list[SpecChange]:
     """A file that either side could not read is left out: its names were not removed."""
     unread = {*before.skipped, *after.skipped}
     old, new = (
@@ -33,14 +33,20 @@ def changes(before: Spec, after: Spec) -> list[Change]:
     found = []
     for name in sorted({*old, *new}):
         if name not in old:
-            found.append(Change(name=name, aspect="added", after=new[name].get("signature", "")))
+            found.append(
+                SpecChange(name=name, aspect="added", after=new[name].get("signature", ""))
+            )
         elif name not in new:
-            found.append(Change(name=name, aspect="removed", before=old[name].get("signature", "")))
+            found.append(
+                SpecChange(name=name, aspect="removed", before=old[name].get("signature", ""))
+            )
         was, now = old.get(name), new.get(name)
         if was is None or now is None:
             was, now = {}, {"effects": now.get("effects", "")} if now else {}
         found += [
-            Change(name=name, aspect=aspect, before=was.get(aspect, ""), after=now.get(aspect, ""))
+            SpecChange(
+                name=name, aspect=aspect, before=was.get(aspect, ""), after=now.get(aspect, "")
+            )
             for aspect in sorted({*was, *now})
             if was.get(aspect, "") != now.get(aspect, "")
         ]

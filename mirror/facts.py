@@ -13,7 +13,7 @@ from mirror.docstrings import documentation
 from mirror.promises import invariants, raised
 from ouroboros import metrics, source
 from ouroboros.effects.block import absolute, chain_of
-from ouroboros.effects.outline import Outline, classes_of, outline, statements
+from ouroboros.effects.outline import ModuleOutline, classes_of, outline, statements
 
 When = Literal["import", "call", "typing"]
 TYPE_PARAMETERS = "__type_parameters__"
@@ -28,7 +28,7 @@ class File(NamedTuple):
 
 
 class Facts(TypedDict):
-    outline: Outline
+    outline: ModuleOutline
     shape: str
     """A hash of the outline."""
     bodies: bytes

@@ -111,15 +111,49 @@ MOVED = {
     "ouroboros.settings.reading": "ouroboros.settings.loader",
     "ouroboros.target.parcel": "ouroboros.target.transfer",
 }
-# Classes and functions, as "module:name". On the left too, the module has today's name.
-RENAMED: dict[str, str] = {
-    # crucible
-    #
-    # forge
-    #
-    # handoff
-    #
-    # flows, cli, mirror and ouroboros
+# Classes and functions, under their module's present name. One that left it is "module:name".
+RENAMED = {
+    "cli.control:Choice": "IdleChoice",
+    "crucible.change.marks:Site": "Mark",
+    "crucible.inputs.subjects:Calling": "CallStyle",
+    "crucible.inputs.variation.cases:Variation": "CaseVariation",
+    "crucible.replay.mutation:Hunt": "MutantRunner",
+    "flows.serving.generations:Trials": "Admission",
+    "flows.serving.jobs:Result": "JobResult",
+    "flows.serving.jobs:Served": "ServedTarget",
+    "flows.serving.jobs:Why": "ReasonForm",
+    "flows.stages.progress:Standing": "UnitProgress",
+    "forge.agents.climb:Step": "RewriteStep",
+    "forge.models.budget:Purse": "ModelBudget",
+    "forge.models.budget:purse_of": "budget_of",
+    "forge.models.wire:Request": "ApiRequest",
+    "forge.statement_context:Footing": "StatementContext",
+    "forge.statement_context:footings_of": "contexts_of",
+    "forge.strategy.proposals:Evidence": "Support",
+    "forge.syntax.expressions:Binds": "Precedence",
+    "forge.syntax.extraction:Interface": "HelperSignature",
+    "handoff.day_gates.facts:Facts": "GateFacts",
+    "handoff.delivery.fast_forward:Merging": "FastForward",
+    "handoff.delivery.hosting:Later": "Postponed",
+    "handoff.history.outline:Definition": "DefinedName",
+    "handoff.service.comparison:Spot": "Divergence",
+    "handoff.service.messages:Answer": "Response",
+    "handoff.service.shadow:Shadow": "TrafficShadow",
+    "handoff.service.trial:Trial": "ServiceTrial",
+    "mirror.changes:Change": "SpecChange",
+    "ouroboros.effects.names:Thing": "Referent",
+    "ouroboros.effects.outline:Outline": "ModuleOutline",
+    "ouroboros.effects.scope:Scope": "BlockScope",
+    "ouroboros.learning.comparison:Showing": "AgentResults",
+    "ouroboros.learning.records:Change": "StrategyChange",
+    "ouroboros.learning.records:Outcome": "ContestOutcome",
+    "ouroboros.ledger.conduct:Check": "StateCheck",
+    "ouroboros.ledger.entries:Status": "CycleStatus",
+    "ouroboros.ledger.handoffs:Claim": "NoteClaim",
+    "ouroboros.ledger.learning:State": "VersionState",
+    "ouroboros.ledger.serving:Turn": "GenerationEvent",
+    "ouroboros.target.sandbox:Shut": "SandboxClosed",
+    "ouroboros.target.transfer:Parcel": "PackedTarget",
 }
 
 
@@ -134,7 +168,7 @@ class _Forwarder(ModuleType):
 
     def __getattr__(self, name: str) -> object:
         if place := RENAMED.get(f"{self.__name__}:{name}"):
-            return pkgutil.resolve_name(place)
+            return pkgutil.resolve_name(place) if ":" in place else getattr(self, place)
         raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
 
 

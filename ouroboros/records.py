@@ -170,7 +170,7 @@ class Finding(Record):
     """The operations that only one version has, as `old -> new`."""
 
 
-class Offered(Record):
+class OfferResults(Record):
     """What came of the calls that a person or a skeptic offered."""
 
     compared: int = 0
@@ -195,7 +195,7 @@ class Judgement(Record):
     """How many parts of the diff had to be answered for."""
     discarded: Mapping[str, int] = {}
     """How many calls were not compared, by the cause."""
-    offered: Offered | None = None
+    offered: OfferResults | None = None
     tests: Parity | None = None
     finished: bool = True
     """False if time ran out, so that the change deserves another try."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from crucible.boundary import sql
-from crucible.boundary.variations import Variation, Way
+from crucible.boundary.variations import Variation, VariationKind
 from crucible.change.code import Definition
 from crucible.replay.inplace import UNMATCHED
 from crucible.replay.pair import Pair
@@ -143,9 +143,9 @@ class Experiments:
         same_order = sql.orders_in(found.statements[0]) == sql.orders_in(found.statements[1])
         if ours == theirs and (self.uses_sets or (found.has_other_sql and same_order)):
             return "only the order differs, and nothing may fix that order"
-        if found.variation.way is Way.MOCK:
+        if found.variation.way is VariationKind.MOCK:
             return "a mock gave an answer that the real thing may never give"
-        if found.variation.way in (Way.STEP, Way.RIVAL) and found.has_other_sql:
+        if found.variation.way in (VariationKind.STEP, VariationKind.RIVAL) and found.has_other_sql:
             return "the versions wait for other queries, so they were interrupted at other points"
         if "twice_at_once" in found.variation.changes and sorted(old["steps"]) != sorted(
             new["steps"]
@@ -161,10 +161,13 @@ class Experiments:
 def _first_look(variation: Variation, old: Reran, new: Reran) -> tuple[Outcome, str]:
     if "call" not in old:
         return Outcome.NOT_COMPARED, old["why"]
-    if (old["misread"] or new.get("misread")) and variation.way in (Way.ARGUMENT, Way.ROWS):
+    if (old["misread"] or new.get("misread")) and variation.way in (
+        VariationKind.ARGUMENT,
+        VariationKind.ROWS,
+    ):
         return Outcome.NOT_COMPARED, "a varied value is none that its column can hold"
     if old["accident"] and (
-        variation.way in (Way.ARGUMENT, Way.MOCK)
+        variation.way in (VariationKind.ARGUMENT, VariationKind.MOCK)
         or (variation != Variation() and new.get("accident"))
     ):
         return Outcome.NOT_COMPARED, "the incumbent does not take an input that was a guess"
@@ -173,7 +176,7 @@ def _first_look(variation: Variation, old: Reran, new: Reran) -> tuple[Outcome, 
         return Outcome.DOUBTFUL if is_own_fault else Outcome.NOT_COMPARED, new["why"]
     if old["call"]["given"] != new["call"]["given"]:
         return Outcome.NOT_COMPARED, UNMATCHED
-    if variation.way is Way.STEP and old["faults"] != new["faults"]:
+    if variation.way is VariationKind.STEP and old["faults"] != new["faults"]:
         return Outcome.NOT_COMPARED, "only one version waits for the step that was interrupted"
     if old["call"]["digest"] != new["call"]["digest"]:
         return Outcome.SUSPECT, ""

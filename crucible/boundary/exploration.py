@@ -6,7 +6,7 @@ from itertools import islice
 
 from crucible.boundary.examples import described
 from crucible.boundary.experiments import Experiment, Experiments
-from crucible.boundary.variations import Variation, Variations, Way
+from crucible.boundary.variations import Variation, VariationKind, Variations
 from crucible.change.code import Definition
 from crucible.change.reach import Changed
 from crucible.replay.inplace import InPlace, Observed
@@ -159,7 +159,9 @@ class Boundary:
                     self.experiments.vary(site, [v for k in kinds for v in k[part]])
                 )
         # Other SQL on a path that only a varied call takes has to meet other rows too.
-        known = frozenset[int]().union(*(e.marks for e in tried if e.variation.way is Way.ROWS))
+        known = frozenset[int]().union(
+            *(e.marks for e in tried if e.variation.way is VariationKind.ROWS)
+        )
         for each in tried:
             is_new = each.has_other_sql and each.outcome is Outcome.SAME and each.marks - known
             if is_new and not any(map(self.differs, reached)):
@@ -229,7 +231,7 @@ class Boundary:
 
 def _spread(experiments: Sequence[Experiment]) -> list[Experiment]:
     """One of each way of varying, then a second of each, and so on."""
-    turns, ranks = Counter[Way](), {}
+    turns, ranks = Counter[VariationKind](), {}
     for each in experiments:
         turns[each.variation.way] += 1
         ranks[each] = turns[each.variation.way]

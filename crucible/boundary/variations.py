@@ -22,7 +22,7 @@ STATUSES = (500, 404, 429, 401, 204, 400, 503, 201)
 OUTPUTS = (b"", b" a \r\n\r\nb\rc", b"\xff\n")
 
 
-class Way(Enum):
+class VariationKind(Enum):
     AS_TESTED = auto()
     ARGUMENT = auto()
     ROWS = auto()
@@ -37,7 +37,7 @@ class Way(Enum):
 
 @dataclass(frozen=True)
 class Variation:
-    way: Way = Way.AS_TESTED
+    way: VariationKind = VariationKind.AS_TESTED
     changes: tuple[str, ...] = ()
     statements: tuple[str, ...] = ()
     """SQL that runs first."""
@@ -77,14 +77,17 @@ class Variations:
             named = [each for name, each in stored if path.endswith(name)]
             clues = [*named, *self.constants, *self.values.values(), *(v for _, v in stored)]
             for other in (*self._declared(path, value), *near(value, clues)):
-                yield Variation(Way.ARGUMENT, (f"argument({path!r}, {other!r})",))
+                yield Variation(VariationKind.ARGUMENT, (f"argument({path!r}, {other!r})",))
 
         return _in_turns(*(others(path, value) for path, value in self.values.items()))
 
     def of_rows(self, replies: Sequence[Reran], besides: Variation) -> Iterator[Variation]:
         clues = [*self.values.values(), *self.constants]
         rows = Rows(self.offer["tables"], self._sql(replies), clues, self.seed)
-        return (Variation(Way.ROWS, besides.changes, tuple(each)) for each in rows.variations())
+        return (
+            Variation(VariationKind.ROWS, besides.changes, tuple(each))
+            for each in rows.variations()
+        )
 
     def _sql(self, replies: Sequence[Reran]) -> list[str]:
         return [each for reply in replies for each in sql.statements(reply["call"]["traffic"])]
@@ -111,7 +114,7 @@ class Variations:
             value = from_source(text)
             others = ["other"] if value is None else near(value, ["other", *self.constants])
             for other in others[:FIRST_FEW]:
-                yield Variation(Way.ARGUMENT, (f"context({name!r}, {other!r})",))
+                yield Variation(VariationKind.ARGUMENT, (f"context({name!r}, {other!r})",))
 
     def _rivals(self) -> Iterator[Variation]:
         taken = max(
@@ -119,25 +122,30 @@ class Variations:
         )
         if not isinstance(self.subject.node, ast.AsyncFunctionDef):
             yield from (
-                Variation(Way.RIVAL, (f"rival({n})",)) for n in range(min(taken, FIRST_FEW))
+                Variation(VariationKind.RIVAL, (f"rival({n})",))
+                for n in range(min(taken, FIRST_FEW))
             )
         elif self.replies[0]["steps"] and not self.kinds["sql"]:  # no session may be shared
-            yield Variation(Way.RIVAL, ("twice_at_once",))
+            yield Variation(VariationKind.RIVAL, ("twice_at_once",))
 
     def _steps(self) -> Iterator[Variation]:
         for step, times in Counter(self.replies[0]["steps"]).items():
             for number in range(min(times, 2 * FIRST_FEW)):
                 if isinstance(self.subject.node, ast.AsyncFunctionDef):
-                    yield Variation(Way.STEP, (f"cancel({step!r}, {number})",))
+                    yield Variation(VariationKind.STEP, (f"cancel({step!r}, {number})",))
                 if step not in ("sleep", "query", "request") and number < 2:
-                    yield Variation(Way.STEP, (f"fail({step!r}, {number}, OSError('failed'))",))
+                    yield Variation(
+                        VariationKind.STEP, (f"fail({step!r}, {number}, OSError('failed'))",)
+                    )
 
     def _mocks(self) -> Iterator[Variation]:
         def others(step: str, number: int, attribute: str, text: str) -> Iterator[Variation]:
             clues = [*self.constants, *(STATUSES if "status" in attribute else ())]
             for other in near(from_source(text), clues):
                 change = f"returns({step!r}, {number}, {attribute!r}, {other!r})"
-                yield Variation(Way.MOCK if attribute else Way.ARGUMENT, (change,))
+                yield Variation(
+                    VariationKind.MOCK if attribute else VariationKind.ARGUMENT, (change,)
+                )
 
         return _in_turns(*(others(*each) for each in self.offer["answers"]))
 
@@ -147,7 +155,9 @@ class Variations:
             verbs = Counter(each[1].split()[0] for each in bare(changes)[2:])
             for said, verb in {"added": "INSERT", "where": "UPDATE", "deleted": "DELETE"}.items():
                 for after in range(min(verbs[said], 2 if verb == "INSERT" else 1)):
-                    yield Variation(Way.REFUSAL, (f"refuse({verb!r}, {table[1]!r}, {after})",))
+                    yield Variation(
+                        VariationKind.REFUSAL, (f"refuse({verb!r}, {table[1]!r}, {after})",)
+                    )
 
     def _requests(self) -> Iterator[Variation]:
         named = (each for each in self.constants if type(each) is int and 200 <= each < 600)
@@ -159,7 +169,7 @@ class Variations:
         for fault in (
             ("status=500", "status=429", "error='timeout'") if self.kinds["request"] else ()
         ):
-            yield Variation(Way.ANSWER, (f"answer('request', None, {fault})",))
+            yield Variation(VariationKind.ANSWER, (f"answer('request', None, {fault})",))
 
     def _processes(self) -> Iterator[Variation]:
         named = (each for each in self.constants if type(each) is int and 0 < each < 256)
@@ -173,7 +183,7 @@ class Variations:
     def _answers(self, kind: str, faults: Sequence[str]) -> Iterator[Variation]:
         for number in range(min(self.kinds[kind], FIRST_FEW)):
             for fault in faults[: None if number == 0 else 2 * FIRST_FEW]:
-                yield Variation(Way.ANSWER, (f"answer({kind!r}, {number}, {fault})",))
+                yield Variation(VariationKind.ANSWER, (f"answer({kind!r}, {number}, {fault})",))
 
 
 def _constants(code: Iterable[ast.AST]) -> Iterator[Any]:

@@ -28,7 +28,7 @@ MAY_NAME_CODE = (
 
 
 @dataclass(frozen=True)
-class File:
+class ChangedFile:
     path: str
     contents: tuple[bytes | None, bytes | None]
     modes: tuple[str | None, str | None] = (FILE, FILE)
@@ -81,7 +81,7 @@ class File:
         return [dump(source.parse(each or b"")) for each in self.contents]
 
 
-def changed_files(target: Target, incumbent: Version, challenger: Version) -> list[File]:
+def changed_files(target: Target, incumbent: Version, challenger: Version) -> list[ChangedFile]:
     clone, versions = target.clone, (incumbent, challenger)
     paths = {path for each in versions for path in (*each.edits, *each.modes)}
     if incumbent.base != challenger.base:
@@ -94,7 +94,7 @@ def changed_files(target: Target, incumbent: Version, challenger: Version) -> li
         )
         listed = any(fnmatchcase(path, pattern) for pattern in target.settings.crucible.ignore)
         is_ignored = listed and (is_judge(path) or not path.endswith(".py"))
-        file = File(path, (old, new), (was, now), target.layout.is_source(path), is_ignored)
+        file = ChangedFile(path, (old, new), (was, now), target.layout.is_source(path), is_ignored)
         if was != now or (old != new and (file.has_other_mode or not file.is_same_code)):
             found.append(file)
     return found

@@ -25,7 +25,7 @@ DECLARATIONS = (ast.Global, ast.Nonlocal)
 
 
 @dataclass(frozen=True)
-class Site:
+class Mark:
     """A statement, or one way that a branch in it can go."""
 
     mark: int
@@ -40,7 +40,7 @@ class Site:
 @dataclass(frozen=True)
 class Marked:
     source: str
-    sites: tuple[Site, ...]
+    sites: tuple[Mark, ...]
     statements: Mapping[Header, int]
     """The mark that says that a statement has run."""
     sides: Mapping[Span, int]
@@ -107,7 +107,7 @@ class _Marker(ast.NodeTransformer):
         numbers: Iterator[int],
     ) -> None:
         self.needs, self.handled, self.swapped, self.numbers = needs, handled, swapped, numbers
-        self.sites: list[Site] = []
+        self.sites: list[Mark] = []
         self.statements: dict[Header, int] = {}
         self.sides: dict[Span, int] = {}
         self.current: Header | None = None
@@ -121,7 +121,7 @@ class _Marker(ast.NodeTransformer):
         return self.need == Need.EVERY_BRANCH
 
     def hit(self, line: int, text: str, required: bool) -> ast.Call:
-        self.sites.append(Site(next(self.numbers), line, _short(text), required, self.current))
+        self.sites.append(Mark(next(self.numbers), line, _short(text), required, self.current))
         return _call("hit", self.sites[-1].mark)
 
     def visit(self, node: ast.AST) -> Any:
@@ -186,7 +186,7 @@ class _Marker(ast.NodeTransformer):
         true, false = next(self.numbers), next(self.numbers)
         for number, truth in ((true, True), (false, False)):
             said, outcome = f"{text} (never {str(truth).lower()})", (span_of(node), truth)
-            self.sites.append(Site(number, line, said, required, self.current, outcome))
+            self.sites.append(Mark(number, line, said, required, self.current, outcome))
         if isinstance(node, ast.BoolOp):
             first, *rest = node.values
             node.values = [self._tested(first, False), *(self._part(part, True) for part in rest)]

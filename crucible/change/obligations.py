@@ -9,7 +9,7 @@ from typing import Any
 
 from crucible.change.annotations import annotations_in, meaning
 from crucible.change.code import Code, Definition
-from crucible.change.files import File
+from crucible.change.files import ChangedFile
 from crucible.change.outline import FUTURE_ANNOTATIONS
 from crucible.change.reach import Changed, Reach, find_reach
 from crucible.change.renames import find_renaming
@@ -18,7 +18,7 @@ from crucible.change.toplevel import Name, readers_at_import, rebound_in
 from ouroboros.probe.messages import Renaming
 
 
-class Kind(StrEnum):
+class ObligationKind(StrEnum):
     FILE = auto()
     """One that cannot be judged as code."""
     MODE = auto()
@@ -39,20 +39,20 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True, eq=False)
 class Obligation:
-    kind: Kind
+    kind: ObligationKind
     path: str
     qualname: str = ""
     """What it belongs to. Empty for the file itself."""
     function: Changed | None = None
     detail: Any = None
-    """The `File`, the `Site`, the `Swap`, or the two sides of what differs."""
+    """The `ChangedFile`, the `Site`, the `Swap`, or the two sides of what differs."""
 
 
 @dataclass(frozen=True)
 class Change:
     """All that can be known of a change without running it, and what importing it has added."""
 
-    files: Sequence[File]
+    files: Sequence[ChangedFile]
     old: Code
     new: Code
     differing: Collection[Name] = ()
@@ -111,21 +111,21 @@ class Change:
             *(each for changed in self.reach.changed for each in _of_function(changed)),
         ]
 
-    def of_kind(self, *kinds: Kind) -> list[Obligation]:
+    def of_kind(self, *kinds: ObligationKind) -> list[Obligation]:
         return [each for each in self.obligations if each.kind in kinds]
 
-    def _of_file(self, file: File) -> Iterator[Obligation]:
+    def _of_file(self, file: ChangedFile) -> Iterator[Obligation]:
         if file.has_other_mode:
-            yield Obligation(Kind.MODE, file.path, detail=file)
+            yield Obligation(ObligationKind.MODE, file.path, detail=file)
         elif file.path not in self.paths or file.has_other_interpreter:
-            yield Obligation(Kind.FILE, file.path, detail=file)
+            yield Obligation(ObligationKind.FILE, file.path, detail=file)
 
     def _of_modules(self) -> Iterator[Obligation]:
         names = {*rebound_in(self.old, self.new, self.paths), *self.reach.names}
         for path in sorted({*self.paths, *(path for path, _ in names), *self._affected(names)}):
-            yield Obligation(Kind.MODULE, path)
+            yield Obligation(ObligationKind.MODULE, path)
             if (actions := self._both(path, "actions"))[0] != actions[1]:
-                yield Obligation(Kind.ACTION, path, detail=actions)
+                yield Obligation(ObligationKind.ACTION, path, detail=actions)
         for path, qualname in sorted(names):
             outlines = self.old.outline(path), self.new.outline(path)
             is_bound = any(qualname in each.bindings for each in outlines)
@@ -133,7 +133,9 @@ class Change:
                 continue  # a function, which has its own obligations
             is_import = all(o.is_import(qualname) or qualname not in o.bindings for o in outlines)
             yield Obligation(
-                Kind.IMPORT if is_import and is_bound else Kind.BINDING, path, qualname
+                ObligationKind.IMPORT if is_import and is_bound else ObligationKind.BINDING,
+                path,
+                qualname,
             )
 
     def _affected(self, names: Collection[Name]) -> Iterator[str]:
@@ -156,11 +158,13 @@ class Change:
         for_checkers = self._both(path, "for_type_checkers")
         is_lazy = [FUTURE_ANNOTATIONS in each for each in for_checkers]
         if for_checkers[0] != for_checkers[1]:
-            yield Obligation(Kind.ANNOTATION, path, detail=("", ""))
+            yield Obligation(ObligationKind.ANNOTATION, path, detail=("", ""))
         for name in (name for name in old if name in new):
             (old_texts, old_hints), (new_texts, new_hints) = old[name], new[name]
             if old_texts != new_texts:
-                yield Obligation(Kind.DOCSTRING, path, name, detail=(old_texts, new_texts))
+                yield Obligation(
+                    ObligationKind.DOCSTRING, path, name, detail=(old_texts, new_texts)
+                )
             labels = [label for label in old_hints if label in new_hints]
             spelt = [
                 [h and ast.unparse(h) for h in map(each.get, labels)]
@@ -177,7 +181,7 @@ class Change:
                 )
             ]
             if spelt[0] != spelt[1] or meant[0] != meant[1]:
-                yield Obligation(Kind.ANNOTATION, path, name, detail=meant)
+                yield Obligation(ObligationKind.ANNOTATION, path, name, detail=meant)
 
     def _meaning(self, code: Code, path: str, hint: ast.expr) -> str:
         """With the statements that bind the aliases in it, which may have changed in its stead."""
@@ -207,7 +211,9 @@ class Change:
 
 def _of_function(changed: Changed) -> Iterator[Obligation]:
     path, qualname = changed.definition.key
-    yield Obligation(Kind.FUNCTION, path, qualname, changed)
+    yield Obligation(ObligationKind.FUNCTION, path, qualname, changed)
     for site in (site for side in changed.sides for site in side.marked.sites if site.required):
-        yield Obligation(Kind.STATEMENT, path, qualname, changed, site)
-    yield from (Obligation(Kind.SWAP, path, qualname, changed, each) for each in changed.swaps)
+        yield Obligation(ObligationKind.STATEMENT, path, qualname, changed, site)
+    yield from (
+        Obligation(ObligationKind.SWAP, path, qualname, changed, each) for each in changed.swaps
+    )

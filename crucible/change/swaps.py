@@ -26,7 +26,7 @@ UNOBSERVED = ("os.fsync", "os.fdatasync", "os.sync", "os.nice", "os.set", "os.re
 
 
 @dataclass(frozen=True, eq=False)
-class Operation:
+class SourceOperation:
     label: str
     """Such as `.lower`, `glob.glob`, `<=`, `truth` or `except`."""
     operands: tuple[str, ...]
@@ -55,11 +55,11 @@ class Operation:
 
 @dataclass(frozen=True, eq=False)
 class Swap:
-    old: Operation | None
-    new: Operation | None
+    old: SourceOperation | None
+    new: SourceOperation | None
 
     @property
-    def sides(self) -> list[Operation]:
+    def sides(self) -> list[SourceOperation]:
         return [side for side in (self.old, self.new) if side]
 
     @cached_property
@@ -89,24 +89,26 @@ def operations(
     origins: Mapping[str, str],
     handled: Mapping[Header, Collection[str]],
     ours: Collection[str],
-) -> Iterator[Operation]:
+) -> Iterator[SourceOperation]:
     """`handled` is what the other version catches, and `ours` are the target's packages."""
     for statement in (each.node for each in listed):
         for node in running(header_only(statement)):
             for label, operands in _read(node, origins):
                 hidden = _has_hidden_effect(statement, node, origins, ours)
-                yield Operation(label, tuple(map(_shallow, operands)), node, statement, hidden)
+                yield SourceOperation(
+                    label, tuple(map(_shallow, operands)), node, statement, hidden
+                )
             for test in _truth_tests(node):
-                yield Operation("truth", (_shallow(test),), test, statement)
+                yield SourceOperation("truth", (_shallow(test),), test, statement)
         if not hasattr(statement, "handlers"):
             for kind in error_types(statement):
                 if name_of(kind) not in handled.get(statement, ()):
-                    yield Operation("except", (str(id(kind)),), kind, statement)
+                    yield SourceOperation("except", (str(id(kind)),), kind, statement)
 
 
 def swaps_between(
-    own: tuple[Sequence[Operation], Sequence[Operation]],
-    everywhere: tuple[Collection[Operation], Collection[Operation]],
+    own: tuple[Sequence[SourceOperation], Sequence[SourceOperation]],
+    everywhere: tuple[Collection[SourceOperation], Collection[SourceOperation]],
 ) -> list[Swap]:
     """Those of one function. What moved to another changed function is no swap."""
     known = [{(each.label, each.operands) for each in side} for side in everywhere]
@@ -115,7 +117,7 @@ def swaps_between(
         for side, theirs in zip(own, reversed(known), strict=True)
     )
     scored = [(_fit(a, b), a, b) for a in old for b in new]
-    pairs: dict[Operation, Operation] = {}
+    pairs: dict[SourceOperation, SourceOperation] = {}
     for fit, one, other in sorted(scored, key=lambda each: -each[0]):
         if fit >= 1 and one not in pairs and other not in pairs.values():
             pairs[one] = other
@@ -123,7 +125,7 @@ def swaps_between(
     return [*(Swap(each, pairs.get(each)) for each in old), *lone]
 
 
-def _fit(old: Operation, new: Operation) -> float:
+def _fit(old: SourceOperation, new: SourceOperation) -> float:
     """1 or more if they seem to do the same job."""
     shared = len(old.names & new.names) / max(1, len(old.names | new.names))
     related = old.label == new.label or {*synonyms_of(old.label)} & {*synonyms_of(new.label)}

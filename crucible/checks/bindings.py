@@ -4,11 +4,11 @@ import ast
 import re
 
 from crucible.change.annotations import meaning
-from crucible.change.obligations import Change, Kind
+from crucible.change.obligations import Change, ObligationKind
 from crucible.change.toplevel import impurity
 from crucible.change.users import hidden_user, users_of
 from crucible.checks.definitions import A_LIBRARY, Definitions
-from crucible.checks.results import Answer, Result
+from crucible.checks.results import Result, ResultBuilder
 from crucible.checks.surfaces import Surfaces
 from ouroboros.reasons import Reason
 from ouroboros.source import is_private
@@ -19,12 +19,16 @@ class Bindings:
         self.change, self.surfaces, self.definitions = change, surfaces, definitions
         self.codes = change.old, change.new
 
-    def binding(self, answer: Answer) -> Result | None:
+    def binding(self, answer: ResultBuilder) -> Result | None:
         path, qualname = answer.obligation.path, answer.obligation.qualname
         if any(qualname in code.outline(path).classes for code in self.codes):
             return self.definitions.class_(answer)
         old, new = (code.outline(path).bindings.get(qualname) for code in self.codes)
-        if old != new and answer.obligation.kind is Kind.BINDING and not self._has_moved(qualname):
+        if (
+            old != new
+            and answer.obligation.kind is ObligationKind.BINDING
+            and not self._has_moved(qualname)
+        ):
             for source in filter(None, (impurity(code, path, qualname) for code in self.codes)):
                 what = f"It is computed anew from `{source[:60]}`"
                 return answer.not_run(Reason.ACTS_AT_IMPORT, what=what)
@@ -54,11 +58,11 @@ class Bindings:
             return "may be shared with another name in one version only"
         return None
 
-    def _unjudged_reader(self, answer: Answer) -> str | None:
+    def _unjudged_reader(self, answer: ResultBuilder) -> str | None:
         """Of a private value that is gone, or is another."""
         path, qualname, code = answer.obligation.path, answer.obligation.qualname, self.change.old
         owner, _, name = qualname.rpartition(".")
-        is_own = answer.obligation.kind is Kind.BINDING or is_private(name)
+        is_own = answer.obligation.kind is ObligationKind.BINDING or is_private(name)
         if is_own and (reader := hidden_user(code, path, qualname)):
             return reader
         users = [*users_of(code, path, qualname)]

@@ -6,11 +6,11 @@ from itertools import zip_longest
 
 from crucible.boundary import sql
 from crucible.boundary.experiments import Experiment
-from crucible.boundary.variations import Variation, Way
-from crucible.change.obligations import Kind
+from crucible.boundary.variations import Variation, VariationKind
+from crucible.change.obligations import ObligationKind
 from crucible.change.reach import Changed
 from crucible.change.syntax import header_only, mentions
-from crucible.checks.results import Answer, Check, Result
+from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.evidence import Evidence, may_wait
 from ouroboros.reasons import Reason
 from ouroboros.redact import redact
@@ -21,12 +21,12 @@ MAX_SHOWN = 200
 
 
 def check_boundary(evidence: Evidence, done: Collection[Changed]) -> Iterator[Result]:
-    for obligation, changed in evidence.obligations(Kind.FUNCTION, done):
-        answer = Answer(Check.BOUNDARY, obligation)
+    for obligation, changed in evidence.obligations(ObligationKind.FUNCTION, done):
+        answer = ResultBuilder(Check.BOUNDARY, obligation)
         yield answer.passed() if changed in evidence.proofs else _answer(answer, evidence, changed)
 
 
-def _answer(answer: Answer, evidence: Evidence, changed: Changed) -> Result:
+def _answer(answer: ResultBuilder, evidence: Evidence, changed: Changed) -> Result:
     boundary = evidence.boundary
     agreed = boundary.agreed(changed.marks)
     if why := boundary.unsettled(changed):
@@ -49,7 +49,7 @@ def _answer(answer: Answer, evidence: Evidence, changed: Changed) -> Result:
         return answer.failed(
             Reason.LOCK_SCOPE, names=", ".join(f"`{n.lstrip('.')}`" for n in names)
         )
-    tried = [e for e in agreed if e.variation.way is Way.ROWS and e.replies[0]["rows"]]
+    tried = [e for e in agreed if e.variation.way is VariationKind.ROWS and e.replies[0]["rows"]]
     reached = frozenset[int]().union(*(each.marks for each in tried))
     for each in (each for each in agreed if each.has_other_sql):
         if len(tried) < LEAST_ROW_VARIATIONS or each.marks & changed.required - reached:
@@ -66,7 +66,10 @@ def _other_outline(agreed: Sequence[Experiment]) -> tuple[str, str] | None:
     rewritten = [e.site for e in agreed if e.variation == Variation() and e.has_other_sql]
     for each in agreed:
         old, new = map(sql.outline, each.traffic)
-        is_excused = each.variation.way in (Way.ROWS, Way.ARGUMENT) and each.site in rewritten
+        is_excused = (
+            each.variation.way in (VariationKind.ROWS, VariationKind.ARGUMENT)
+            and each.site in rewritten
+        )
         if old != new and not (is_excused and ({*old} <= {*new} or {*new} <= {*old})):
             return next(pair for pair in zip_longest(old, new, fillvalue="") if pair[0] != pair[1])
     return None

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from crucible.change.code import Code, Definition
-from crucible.change.obligations import Change, Kind, Obligation
+from crucible.change.obligations import Change, Obligation, ObligationKind
 from crucible.change.outline import loop_variables
 from crucible.change.reach import Changed
 from crucible.checks.definitions import spelt_out
-from crucible.checks.results import Answer, Check, Result
+from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.checks.surfaces import Surface as Surface
 from crucible.checks.surfaces import Surfaces
 from crucible.inputs.scripts import Test
@@ -34,12 +34,19 @@ class Breach:
 
 def check_contract(change: Change, surfaces: Surfaces, pair: Pair) -> Iterator[Result]:
     breaches = Contract(change, surfaces).breaches()
-    claimed = change.of_kind(Kind.MODULE, Kind.IMPORT, Kind.BINDING, Kind.FUNCTION)
+    claimed = change.of_kind(
+        ObligationKind.MODULE,
+        ObligationKind.IMPORT,
+        ObligationKind.BINDING,
+        ObligationKind.FUNCTION,
+    )
     # A value may differ although nothing in its file does.
     unforeseen = breaches.keys() - {surfaces.name_of(each.path, each.qualname) for each in claimed}
-    claimed += (Obligation(Kind.BINDING, *surfaces.place_of(name)) for name in sorted(unforeseen))
+    claimed += (
+        Obligation(ObligationKind.BINDING, *surfaces.place_of(name)) for name in sorted(unforeseen)
+    )
     for obligation in claimed:
-        answer = Answer(Check.CONTRACT, obligation)
+        answer = ResultBuilder(Check.CONTRACT, obligation)
         if breach := breaches.get(surfaces.name_of(obligation.path, obligation.qualname)):
             example = breach.counterexample.but(test=breach.test and proven(pair, breach.test))
             if example.test or breach.certain:

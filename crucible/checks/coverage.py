@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterator
 from functools import lru_cache
 
 from crucible.change.code import Code
-from crucible.change.marks import Site
-from crucible.change.obligations import Kind
+from crucible.change.marks import Mark
+from crucible.change.obligations import ObligationKind
 from crucible.change.reach import Changed
 from crucible.change.swaps import span_of
-from crucible.checks.results import Answer, Check, Result
+from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.evidence import Evidence
 from crucible.proof import unreachable
 from ouroboros.reasons import Reason
@@ -17,8 +17,8 @@ from ouroboros.redact import redact
 
 def check_coverage(evidence: Evidence, done: Collection[Changed]) -> Iterator[Result]:
     missing = {site for changed in done for site in gaps(evidence, changed)}
-    for obligation, _ in evidence.obligations(Kind.STATEMENT, done):
-        answer, site = Answer(Check.COVERAGE, obligation), obligation.detail
+    for obligation, _ in evidence.obligations(ObligationKind.STATEMENT, done):
+        answer, site = ResultBuilder(Check.COVERAGE, obligation), obligation.detail
         if site not in missing:
             yield answer.passed()
         elif why := evidence.why_uncompared({site.mark}):
@@ -27,7 +27,7 @@ def check_coverage(evidence: Evidence, done: Collection[Changed]) -> Iterator[Re
             yield answer.not_run(Reason.UNREACHED)
 
 
-def gaps(evidence: Evidence, changed: Changed) -> list[Site]:
+def gaps(evidence: Evidence, changed: Changed) -> list[Mark]:
     """What had to run and did not. A proof needs nothing to, and nor does what never can."""
     missing = set() if changed in evidence.proofs else changed.required - evidence.exercised()
     missing -= _dead_marks(evidence.change.old, evidence.change.new, changed) if missing else set()

@@ -3,34 +3,35 @@
 from collections.abc import Callable, Iterator
 
 from crucible.change.code import Definition
-from crucible.change.obligations import Change, Kind
+from crucible.change.obligations import Change, ObligationKind
 from crucible.change.toplevel import readers_at_import
 from crucible.change.users import users_of
 from crucible.checks import descriptions
 from crucible.checks.bindings import Bindings
 from crucible.checks.definitions import Definitions
-from crucible.checks.results import Answer, Check, Result
+from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.checks.surfaces import Surfaces
 from ouroboros.reasons import Reason
 
-DESCRIPTIONS = (Kind.DOCSTRING, Kind.ANNOTATION)
+DESCRIPTIONS = (ObligationKind.DOCSTRING, ObligationKind.ANNOTATION)
 REORDERED = "Its statements are in another order"
 
 
 def check_declarations(change: Change, surfaces: Surfaces) -> Iterator[Result]:
     """Each way to look at an obligation returns what stands against it, if anything does."""
     definitions = Definitions(change, surfaces)
-    ways: dict[Kind, Callable[[Answer], Result | None]] = {
-        Kind.MODULE: lambda answer: _module(change, answer),
-        Kind.ACTION: _action,
-        Kind.FUNCTION: definitions.function,
+    ways: dict[ObligationKind, Callable[[ResultBuilder], Result | None]] = {
+        ObligationKind.MODULE: lambda answer: _module(change, answer),
+        ObligationKind.ACTION: _action,
+        ObligationKind.FUNCTION: definitions.function,
         **dict.fromkeys(
-            (Kind.IMPORT, Kind.BINDING), Bindings(change, surfaces, definitions).binding
+            (ObligationKind.IMPORT, ObligationKind.BINDING),
+            Bindings(change, surfaces, definitions).binding,
         ),
         **dict.fromkeys(DESCRIPTIONS, lambda answer: _description(change, answer)),
     }
     for obligation in change.of_kind(*ways):
-        answer = Answer(Check.DECLARATIONS, obligation)
+        answer = ResultBuilder(Check.DECLARATIONS, obligation)
         yield ways[obligation.kind](answer) or answer.passed()
 
 
@@ -39,7 +40,9 @@ def suspects(change: Change) -> set[Definition]:
     found: set[Definition] = set()
     for obligation in filter(descriptions.matters, change.of_kind(*DESCRIPTIONS)):
         found.update(descriptions.readers(change, obligation))
-    for path, qualname in ((each.path, each.qualname) for each in change.of_kind(Kind.BINDING)):
+    for path, qualname in (
+        (each.path, each.qualname) for each in change.of_kind(ObligationKind.BINDING)
+    ):
         owner, _, name = qualname.rpartition(".")
         if qualname in change.old.outline(path).bindings and (path, qualname) not in change.same:
             found.update(change.old.computing(path, name))
@@ -48,14 +51,14 @@ def suspects(change: Change) -> set[Definition]:
     return {each for each in found if each.key[1] in change.new.definitions(each.path)}
 
 
-def _action(answer: Answer) -> Result:
+def _action(answer: ResultBuilder) -> Result:
     old, new = answer.obligation.detail
     lone = [each for each in (*new, *old) if old.count(each) != new.count(each)]
     what = f"`{lone[0].splitlines()[0][:60]}` changed" if lone else REORDERED
     return answer.not_run(Reason.ACTS_AT_IMPORT, what=what)
 
 
-def _module(change: Change, answer: Answer) -> Result | None:
+def _module(change: Change, answer: ResultBuilder) -> Result | None:
     path = answer.obligation.path
     old, new = (code.outline(path).order for code in (change.old, change.new))
     if _sequence(old, new) != _sequence(new, old):
@@ -67,9 +70,11 @@ def _module(change: Change, answer: Answer) -> Result | None:
     return None
 
 
-def _description(change: Change, answer: Answer) -> Result | None:
+def _description(change: Change, answer: ResultBuilder) -> Result | None:
     reader = descriptions.reader_of(change, answer.obligation)
-    what = "Its docstring" if answer.obligation.kind is Kind.DOCSTRING else "An annotation"
+    what = (
+        "Its docstring" if answer.obligation.kind is ObligationKind.DOCSTRING else "An annotation"
+    )
     return answer.not_run(Reason.HIDDEN_READER, what=what, reader=reader) if reader else None
 
 

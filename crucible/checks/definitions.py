@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from crucible.change import classes
 from crucible.change.code import Code, Definition, is_special
-from crucible.change.obligations import Change, Kind
+from crucible.change.obligations import Change, ObligationKind
 from crucible.change.reach import Changed
 from crucible.change.syntax import first_line, running
 from crucible.change.toplevel import impurity, is_pure, readers_at_import, resolve
 from crucible.change.users import hidden_user, users_of
-from crucible.checks.results import Answer, Result
+from crucible.checks.results import Result, ResultBuilder
 from crucible.checks.surfaces import Surfaces
 from ouroboros.reasons import Reason
 from ouroboros.source import is_private
@@ -24,7 +24,7 @@ class Definitions:
         self.change, self.surfaces = change, surfaces
         self.codes = change.old, change.new
 
-    def function(self, answer: Answer) -> Result | None:
+    def function(self, answer: ResultBuilder) -> Result | None:
         changed = answer.obligation.function
         assert changed is not None
         versions = self._versions(changed)
@@ -41,7 +41,7 @@ class Definitions:
             return None
         return self.comes_or_goes(answer, added=changed.old is None)
 
-    def class_(self, answer: Answer) -> Result | None:
+    def class_(self, answer: ResultBuilder) -> Result | None:
         path, qualname = answer.obligation.path, answer.obligation.qualname
         has_moved = qualname in self.change.renaming["moved"]
         declared = [
@@ -60,7 +60,7 @@ class Definitions:
             return answer.not_run(Reason.ACTS_AT_IMPORT, what=what)
         return self.comes_or_goes(answer, added)
 
-    def comes_or_goes(self, answer: Answer, added: bool) -> Result | None:
+    def comes_or_goes(self, answer: ResultBuilder, added: bool) -> Result | None:
         path, qualname = answer.obligation.path, answer.obligation.qualname.partition("#")[0]
         code, (owner, _, key) = self.codes[added], qualname.rpartition(".")
         if not (self.stays(path, owner) if owner else all(path in c.files for c in self.codes)):
@@ -71,7 +71,9 @@ class Definitions:
             how = "new" if added else "gone or called in another way"
             return answer.not_run(Reason.OVERRIDES, how=how)
         reader = (
-            None if answer.obligation.kind is Kind.IMPORT else hidden_user(code, path, qualname)
+            None
+            if answer.obligation.kind is ObligationKind.IMPORT
+            else hidden_user(code, path, qualname)
         )
         if owner and (heir := classes.overrider(code, (path, owner), key)):
             reader = f"`{heir}`, which has a member of that name,"

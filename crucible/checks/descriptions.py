@@ -6,15 +6,15 @@ from collections.abc import Iterator
 
 from crucible.change import classes
 from crucible.change.code import Code, Definition
-from crucible.change.obligations import Change, Kind, Obligation
+from crucible.change.obligations import Change, Obligation, ObligationKind
 from crucible.change.syntax import as_black_reads
 from crucible.change.toplevel import resolve
 from crucible.change.users import is_passed_on
 from ouroboros.source import FunctionNode
 
 READERS = {
-    Kind.DOCSTRING: ("__doc__", "getdoc"),
-    Kind.ANNOTATION: (
+    ObligationKind.DOCSTRING: ("__doc__", "getdoc"),
+    ObligationKind.ANNOTATION: (
         "__annotations__",
         "get_type_hints",
         "get_annotations",
@@ -36,7 +36,7 @@ INDIFFERENT = (
 def matters(obligation: Obligation) -> bool:
     """Whether it says something else, as opposed to being laid out or spelt in another way."""
     old, new = obligation.detail
-    if obligation.kind is Kind.DOCSTRING:
+    if obligation.kind is ObligationKind.DOCSTRING:
         return [*map(as_black_reads, old)] != [*map(as_black_reads, new)]
     return bool(old != new)
 
@@ -44,7 +44,7 @@ def matters(obligation: Obligation) -> bool:
 def reader_of(change: Change, obligation: Obligation) -> str | None:
     code, path, name = change.old, obligation.path, obligation.qualname
     outline, function = code.outline(path), code.definitions(path).get(name)
-    if obligation.kind is Kind.DOCSTRING:
+    if obligation.kind is ObligationKind.DOCSTRING:
         spelling = f"{(name or code.layout.module_name(path)).rpartition('.')[2]}.__doc__"
         if any(code.paths_with(spelling)) or (not name and path in code.paths_with("__doc__")):
             return "the code that names its `__doc__`"
@@ -97,7 +97,7 @@ def _wrappers(code: Code, path: str, name: str) -> Iterator[tuple[str, ast.expr]
         yield from classes.wrappers(code, classes.family(code, (path, name)))
 
 
-def _is_indifferent(code: Code, path: str, wrapper: ast.expr, kind: Kind) -> bool:
+def _is_indifferent(code: Code, path: str, wrapper: ast.expr, kind: ObligationKind) -> bool:
     name = classes.full_name(code, path, wrapper)
     if (
         name in vars(builtins)
@@ -106,7 +106,7 @@ def _is_indifferent(code: Code, path: str, wrapper: ast.expr, kind: Kind) -> boo
     ):
         return True
     if name.startswith(("dataclasses.", "typing.", "enum.", "functools.")):
-        return kind is Kind.DOCSTRING
+        return kind is ObligationKind.DOCSTRING
     there, qualname = resolve(code, path, classes.head(wrapper)) or ("", "")
     own = code.definitions(there).get(qualname)
     return own is not None and not _hands_on(own.node)

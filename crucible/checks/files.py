@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 
-from crucible.change.files import File
-from crucible.change.obligations import Change, Kind
-from crucible.checks.results import Answer, Check, Result
+from crucible.change.files import ChangedFile
+from crucible.change.obligations import Change, ObligationKind
+from crucible.checks.results import Check, Result, ResultBuilder
 from ouroboros.reasons import Reason
 from ouroboros.target.git import LINK, SUBMODULE
 from ouroboros.target.layout import is_judge
 
 
 def check_files(change: Change) -> Iterator[Result]:
-    for obligation in change.of_kind(Kind.FILE, Kind.MODE):
-        yield _answer(Answer(Check.FILES, obligation), obligation.detail)
+    for obligation in change.of_kind(ObligationKind.FILE, ObligationKind.MODE):
+        yield _answer(ResultBuilder(Check.FILES, obligation), obligation.detail)
 
 
-def _answer(answer: Answer, file: File) -> Result:
+def _answer(answer: ResultBuilder, file: ChangedFile) -> Result:
     name = file.path.rpartition("/")[2]
     if file.is_ignored:
         return answer.passed(Reason.IGNORED, how=file.how)

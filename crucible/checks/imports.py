@@ -10,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from crucible.change.code import Code
-from crucible.change.obligations import Change, Kind, Obligation
+from crucible.change.obligations import Change, Obligation, ObligationKind
 from crucible.change.outline import IMPORTS, imported
 from crucible.change.syntax import dotted
-from crucible.checks.results import Answer, Check, Result
+from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.inputs.scripts import Test
 from crucible.replay.pair import INCUMBENT, Pair
 from crucible.report.counterexamples import proven
@@ -33,19 +33,19 @@ ACTING = {"readline", "rlcompleter", "antigravity", "this", "site"}
 
 def check_imports(change: Change, pair: Pair, loaded: Sequence[Loaded]) -> Iterator[Result]:
     fresh = _Fresh(change, pair, loaded)
-    return map(fresh.answer, change.of_kind(Kind.MODULE))
+    return map(fresh.answer, change.of_kind(ObligationKind.MODULE))
 
 
 class _Fresh:
     def __init__(self, change: Change, pair: Pair, loaded: Sequence[Loaded]) -> None:
         self.change, self.pair, self.loaded = change, pair, loaded
         self.codes = change.old, change.new
-        self.paths = [each.path for each in change.of_kind(Kind.MODULE)]
+        self.paths = [each.path for each in change.of_kind(ObligationKind.MODULE)]
         with ThreadPoolExecutor(pair.target.jobs) as pool:
             self.reports = [*pool.map(self._run, (0, 1))]
 
     def answer(self, obligation: Obligation) -> Result:
-        answer, path = Answer(Check.IMPORTS, obligation), obligation.path
+        answer, path = ResultBuilder(Check.IMPORTS, obligation), obligation.path
         name = self.change.old.layout.module_name(path)
         exists = [path in code.files for code in self.codes]
         failures = [
@@ -71,7 +71,7 @@ class _Fresh:
             return answer.not_run(Reason.OTHER_IMPORTS, names=names)
         return self._effects(answer, name, old["effects"], new["effects"])
 
-    def _without_fresh(self, answer: Answer, in_both: bool) -> Result:
+    def _without_fresh(self, answer: ResultBuilder, in_both: bool) -> Result:
         """It is new or gone, or needs the suite's set-up: only what pytest loaded is known."""
         if names := self._only_one_loads(*(reply["modules"] for reply in self.loaded)):
             return answer.not_run(Reason.OTHER_IMPORTS, names=names)
@@ -98,7 +98,7 @@ class _Fresh:
         return bool(outline.actions or any(not key.startswith("import ") for key in outline.order))
 
     def _effects(
-        self, answer: Answer, name: str, old: Mapping[str, str], new: Mapping[str, str]
+        self, answer: ResultBuilder, name: str, old: Mapping[str, str], new: Mapping[str, str]
     ) -> Result:
         differing = [key for key in old if old[key] != new.get(key, old[key])]
         again = self._run(INCUMBENT).get(name, {}).get("effects", old) if differing else old
@@ -124,7 +124,9 @@ class _Fresh:
             )
         return answer.passed()
 
-    def _differs(self, answer: Answer, code: str, aspect: str, before: str, after: str) -> Result:
+    def _differs(
+        self, answer: ResultBuilder, code: str, aspect: str, before: str, after: str
+    ) -> Result:
         body = f'subprocess.run([sys.executable, "-c", {code!r}], check=True)'
         test = proven(self.pair, Test("imports_as_before", (), (body,)))
         example = Counterexample(

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
-from crucible.change.obligations import Kind
+from crucible.change.obligations import ObligationKind
 from crucible.change.reach import Changed
 from crucible.checks.coverage import gaps
-from crucible.checks.results import Answer, Check, Result
+from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.evidence import Evidence
 from crucible.proof import prove
 from crucible.replay.mutation import (
     MAX_MUTANTS,
-    Hunt,
     Mutant,
+    MutantRunner,
     alive,
     mutants_of,
     score,
@@ -36,7 +36,7 @@ class MutationCheck:
         self.evidence, self.thorough, self.exhaustive = evidence, thorough, exhaustive
         self.settings = evidence.pair.target.settings.crucible
         self.wanted = 1 if exhaustive else self.settings.mutation_score
-        self.hunt = Hunt(evidence.shadow, self.settings.executions)
+        self.hunt = MutantRunner(evidence.shadow, self.settings.executions)
 
     def check(self, family: Sequence[Changed]) -> Iterator[Result]:
         """A new helper is part of its caller's rewrite, so their mutants are scored together."""
@@ -54,8 +54,8 @@ class MutationCheck:
         else:
             self._run(family[0], mutants)
         mutation = score(mutants)
-        for obligation, changed in evidence.obligations(Kind.FUNCTION, family):
-            answer = Answer(Check.MUTATION, obligation)
+        for obligation, changed in evidence.obligations(ObligationKind.FUNCTION, family):
+            answer = ResultBuilder(Check.MUTATION, obligation)
             if is_proved or not changed.new or (changed is not family[0] and mutation.total):
                 yield answer.passed()
             elif not mutation.total and not gaps(evidence, changed):

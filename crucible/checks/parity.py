@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 
-from crucible.change.obligations import Change, Kind
-from crucible.checks.results import Answer, Check, Result
+from crucible.change.obligations import Change, ObligationKind
+from crucible.checks.results import Check, Result, ResultBuilder
 from ouroboros.reasons import Reason
 from ouroboros.records import Parity
 
 
 def check_tests(change: Change, tests: Parity) -> Iterator[Result]:
-    for obligation in change.of_kind(Kind.MODULE, Kind.FUNCTION, Kind.FILE):
-        answer = Answer(Check.TESTS, obligation)
-        if obligation.kind is Kind.FILE and not obligation.detail.is_applied:
+    for obligation in change.of_kind(
+        ObligationKind.MODULE, ObligationKind.FUNCTION, ObligationKind.FILE
+    ):
+        answer = ResultBuilder(Check.TESTS, obligation)
+        if obligation.kind is ObligationKind.FILE and not obligation.detail.is_applied:
             continue
         if tests.regressions:
             (test, what), others = next(iter(tests.regressions.items())), len(tests.regressions) - 1

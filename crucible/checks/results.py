@@ -48,7 +48,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Answer:
+class ResultBuilder:
     """One check's way to answer for one obligation. The keywords fill the reason's sentence."""
 
     check: Check

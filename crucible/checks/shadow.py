@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterator
 
-from crucible.change.obligations import Kind
+from crucible.change.obligations import ObligationKind
 from crucible.change.reach import Changed
-from crucible.checks.results import Answer, Check, Result
+from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.evidence import Evidence
 from crucible.replay.trials import Outcome, Trial
 from crucible.report import counterexamples
@@ -22,8 +22,8 @@ def check_shadow(
     """A function whose search is not `done` gets an answer only if something stands against it."""
     explained: dict[Trial, Counterexample | None] = {}
     compared = evidence.compared()
-    for obligation, changed in evidence.obligations(Kind.FUNCTION, evidence.changed):
-        answer = Answer(Check.SHADOW, obligation)
+    for obligation, changed in evidence.obligations(ObligationKind.FUNCTION, evidence.changed):
+        answer = ResultBuilder(Check.SHADOW, obligation)
         if example := _difference(evidence, changed, explained, has_hosts):
             reason = Reason.PROVER_FAULT if changed in evidence.proofs else Reason.DIFFERS
             yield answer.failed(reason, example, aspect=example.aspect)
@@ -61,7 +61,7 @@ def _difference(
     return next((call.difference for call in public), None)
 
 
-def _doubt(answer: Answer, evidence: Evidence, changed: Changed) -> Result | None:
+def _doubt(answer: ResultBuilder, evidence: Evidence, changed: Changed) -> Result | None:
     reasons = {
         Outcome.DIFFERENT: Reason.PRIVATE_DIFFERS,
         Outcome.PRIVATE: Reason.STATE_DIFFERS,

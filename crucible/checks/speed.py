@@ -3,9 +3,9 @@
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 
-from crucible.change.obligations import Kind
+from crucible.change.obligations import ObligationKind
 from crucible.change.reach import Changed
-from crucible.checks.results import Answer, Check, Result
+from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.evidence import Evidence
 from crucible.inputs.scripts import Script
 from crucible.replay.trials import replay
@@ -25,8 +25,8 @@ def check_speed(evidence: Evidence, family: Collection[Changed]) -> Iterator[Res
     allowed = evidence.pair.target.settings.crucible.slowdown
     marks = {mark for each in family if each not in evidence.proofs for mark in each.marks}
     timed = [ratio for way in _ways(evidence, marks) if (ratio := slowdown(way, allowed))]
-    for obligation, changed in evidence.obligations(Kind.FUNCTION, family):
-        answer = Answer(Check.SPEED, obligation)
+    for obligation, changed in evidence.obligations(ObligationKind.FUNCTION, family):
+        answer = ResultBuilder(Check.SPEED, obligation)
         if changed in evidence.proofs or (timed and max(timed) <= allowed):
             yield answer.passed()
         elif timed:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from crucible.cache import Cache
+from crucible.cache import VerifyCache
 from crucible.replay.pair import CHALLENGER, INCUMBENT, Pair
 from ouroboros.records import Baseline, Parity, Version
 from ouroboros.target import parity
@@ -17,7 +17,7 @@ def run_suites(pair: Pair, incumbent: Version, challenger: Version) -> tuple[Bas
     What the suite does on the incumbent is kept for the next challenger.
     """
     target = pair.target
-    cache = Cache(target, incumbent)
+    cache = VerifyCache(target, incumbent)
     if cache.is_sealed and cache.baseline:
         baseline, new = cache.baseline, _on_challenger(pair)
     else:

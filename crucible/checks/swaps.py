@@ -3,9 +3,9 @@
 import re
 from collections.abc import Collection, Iterator
 
-from crucible.change.obligations import Kind
+from crucible.change.obligations import ObligationKind
 from crucible.change.reach import Changed
-from crucible.checks.results import Answer, Check, Result
+from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.evidence import Evidence
 from ouroboros.reasons import Reason
 from ouroboros.redact import redact
@@ -21,8 +21,8 @@ def check_swaps(evidence: Evidence, done: Collection[Changed]) -> Iterator[Resul
     exercised, searched = evidence.exercised(), evidence.searched()
     replayed = evidence.replayed()
     watched = {mark for e in evidence.boundary.agreed() if all(e.traffic) for mark in e.marks}
-    for obligation, changed in evidence.obligations(Kind.SWAP, done):
-        answer, swap = Answer(Check.SWAPS, obligation), obligation.detail
+    for obligation, changed in evidence.obligations(ObligationKind.SWAP, done):
+        answer, swap = ResultBuilder(Check.SWAPS, obligation), obligation.detail
         hidden = [side for side in swap.sides if side.has_hidden_effect]
         if changed.marks_of(swap) <= watched:
             hidden = [side for side in hidden if not SENDING.fullmatch(side.label)]

@@ -6,7 +6,7 @@ from itertools import islice, permutations
 
 from crucible.change.synonyms import ZONES, Synonyms
 from crucible.inputs.cases import Case, Slot
-from crucible.inputs.variation.cases import Variation
+from crucible.inputs.variation.cases import CaseVariation
 from crucible.inputs.variation.values import Spot
 from crucible.values.nodes import Node, field, fields, node_of, value_of
 
@@ -43,7 +43,7 @@ Located = tuple[Case, Slot, Spot]
 class HardCases:
     """`flowing` is always what the changed operations were given when the case ran."""
 
-    def __init__(self, variation: Variation) -> None:
+    def __init__(self, variation: CaseVariation) -> None:
         self.variation = variation
 
     def edges(self, case: Case, flowing: Collection[object]) -> Iterator[Case]:

@@ -43,17 +43,17 @@ NO_CALL = "it does not call the target"
 
 
 @dataclass
-class Offer:
+class OfferedCalls:
     cases: list[Case] = field(default_factory=list)
     refused: Counter[str] = field(default_factory=Counter)
 
 
-def read_offer(text: str, code: Code, subject: Definition) -> Offer:
+def read_offer(text: str, code: Code, subject: Definition) -> OfferedCalls:
     """Each statement that is an expression is a call. The others are set-up for those after them.
 
     The public names of the subject's module need no import. Each fenced block stands alone.
     """
-    offer = Offer()
+    offer = OfferedCalls()
     for block in FENCED.findall(text[:MAX_CHARACTERS]) or [text[:MAX_CHARACTERS]]:
         try:
             body = source.parse(block).body

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from crucible.inputs.cases import LATER, NO_ARGUMENTS, RECEIVER, Case, Step
-from crucible.inputs.subjects import Calling
+from crucible.inputs.subjects import CallStyle
 from crucible.values.literals import container, literal
 from crucible.values.nodes import ATOMS, Node, bare, fields, walk
 from ouroboros.probe import messages, standins, surroundings
@@ -179,16 +179,16 @@ class Writer:
             given.append(prefix + self.variable(name, node))
         arguments, attribute = ", ".join(given), subject.attribute
         match subject.calling:
-            case Calling.CONSTRUCTOR:
+            case CallStyle.CONSTRUCTOR:
                 return f"{self.name(subject.owner)}({arguments})"
-            case Calling.FUNCTION:
+            case CallStyle.FUNCTION:
                 owner = subject.owner if subject.owner.endswith(":") else f"{subject.owner}."
                 return f"{self.name(owner + attribute)}({arguments})"
             case _ if not receiver:
                 raise Unwritable
-            case Calling.GETTER:
+            case CallStyle.GETTER:
                 return f"{receiver}.{attribute}"
-            case Calling.SETTER:
+            case CallStyle.SETTER:
                 return f"setattr({receiver}, {attribute!r}, {arguments})"
         return f"{receiver}.{attribute}({arguments})"
 

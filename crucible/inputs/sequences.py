@@ -7,8 +7,8 @@ from itertools import combinations, islice, product
 
 from crucible.change.code import Code
 from crucible.inputs.cases import Case, Step
-from crucible.inputs.subjects import Calling, Parameter, Subject
-from crucible.inputs.variation.cases import Variation
+from crucible.inputs.subjects import CallStyle, Parameter, Subject
+from crucible.inputs.variation.cases import CaseVariation
 from crucible.values.nodes import Node, bare, node_of, text_of
 
 VALUES_AN_OPTION = 2
@@ -18,7 +18,7 @@ EDITS = {"list": ("pop(0)", "clear()"), "set": ("clear()",), "dict": ("popitem()
 PROTOCOLS = {"__repr__": "repr", "__str__": "str", "__iter__": "list", "__len__": "len"}
 
 
-def option_pairs(variation: Variation, case: Case) -> Iterator[Case]:
+def option_pairs(variation: CaseVariation, case: Case) -> Iterator[Case]:
     step = len(case.steps) - 1
     optional = (each for each in case.subject.parameters.values() if each.default)
     options = [[((step, p.name), value) for value in _values(variation, p)] for p in optional]
@@ -27,7 +27,7 @@ def option_pairs(variation: Variation, case: Case) -> Iterator[Case]:
         yield from (case.with_slot(*a).with_slot(*b) for a, b in product(first, second))
 
 
-def orders(variation: Variation, case: Case) -> Iterator[Case]:
+def orders(variation: CaseVariation, case: Case) -> Iterator[Case]:
     """With each other call before it and after it, and with two of them before it."""
     last = case.steps[-1]
     others = _neighbours(variation, last.subject)
@@ -45,7 +45,7 @@ def orders(variation: Variation, case: Case) -> Iterator[Case]:
         yield from (case.with_steps(a, b, last) for a, b in product(others, others))
 
 
-def reentrant(variation: Variation, case: Case) -> Iterator[Case]:
+def reentrant(variation: CaseVariation, case: Case) -> Iterator[Case]:
     """With a callback that uses the object, or changes the collection, that it is called from."""
     last = case.steps[-1]
     for name in _callbacks(last):
@@ -60,7 +60,7 @@ def reentrant(variation: Variation, case: Case) -> Iterator[Case]:
 
 
 def follow_ups(
-    variation: Variation, case: Case, holders: Iterable[tuple[str, str]]
+    variation: CaseVariation, case: Case, holders: Iterable[tuple[str, str]]
 ) -> Iterator[Case]:
     """With public calls afterwards, which may show what private state holds."""
     if case.then:
@@ -86,11 +86,11 @@ def questions(code: Code, class_name: str, expression: str) -> Iterator[str]:
                     continue
                 if member in PROTOCOLS:
                     yield f"{PROTOCOLS[member]}({expression})"
-                elif member[0] != "_" and subject.calling in (Calling.GETTER, Calling.METHOD):
-                    yield f"{expression}.{member}" + "()" * (subject.calling is Calling.METHOD)
+                elif member[0] != "_" and subject.calling in (CallStyle.GETTER, CallStyle.METHOD):
+                    yield f"{expression}.{member}" + "()" * (subject.calling is CallStyle.METHOD)
 
 
-def _values(variation: Variation, parameter: Parameter) -> list[Node]:
+def _values(variation: CaseVariation, parameter: Parameter) -> list[Node]:
     default = parameter.default
     usual = (
         text_of(node_of(default.value))
@@ -102,7 +102,7 @@ def _values(variation: Variation, parameter: Parameter) -> list[Node]:
     return [*found.values()][:VALUES_AN_OPTION]
 
 
-def _neighbours(variation: Variation, subject: Subject) -> list[Step]:
+def _neighbours(variation: CaseVariation, subject: Subject) -> list[Step]:
     """A few calls of each function that a caller could use together with it."""
     found: dict[Subject, list[Step]] = {}
     siblings = variation.siblings(subject) if subject.receiver else []
@@ -121,12 +121,12 @@ def _callbacks(step: Step) -> list[str]:
     return [name for name, node in step.arguments.items() if is_function(node)]
 
 
-def _actions(variation: Variation, subject: Subject) -> Iterator[str]:
+def _actions(variation: CaseVariation, subject: Subject) -> Iterator[str]:
     """The public methods that take nothing, or a callback."""
     takers = {s.subject for s in variation.steps[subject.owner] if _callbacks(s)}
     for each in variation.siblings(subject):
         count = _required(each)
-        is_public = each.attribute[0] != "_" and each.calling is Calling.METHOD
+        is_public = each.attribute[0] != "_" and each.calling is CallStyle.METHOD
         if is_public and each != subject and (not count or (count == 1 and each in takers)):
             yield f"{each.attribute}({'itself' * count})"
 

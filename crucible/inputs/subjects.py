@@ -8,7 +8,7 @@ from functools import cached_property
 from crucible.change.code import Definition
 
 
-class Calling(Enum):
+class CallStyle(Enum):
     FUNCTION = auto()
     """Also a static method."""
     CONSTRUCTOR = auto()
@@ -36,7 +36,7 @@ class Subject:
     definition: Definition
 
     @cached_property
-    def calling(self) -> Calling:
+    def calling(self) -> CallStyle:
         decorators = {text.rpartition(".")[2] for text in self.definition.decorators}
         name = self.definition.node.name
         if (
@@ -44,24 +44,24 @@ class Subject:
             or "staticmethod" in decorators
             or name == "__new__"
         ):
-            return Calling.FUNCTION
+            return CallStyle.FUNCTION
         if name == "__init__":
-            return Calling.CONSTRUCTOR
+            return CallStyle.CONSTRUCTOR
         if decorators & {"property", "cached_property"}:
-            return Calling.GETTER
+            return CallStyle.GETTER
         if "setter" in decorators:
-            return Calling.SETTER
-        return Calling.CLASS_METHOD if "classmethod" in decorators else Calling.METHOD
+            return CallStyle.SETTER
+        return CallStyle.CLASS_METHOD if "classmethod" in decorators else CallStyle.METHOD
 
     @cached_property
     def receiver(self) -> str | None:
         """The name of `self` or `cls`, if the caller has to supply one."""
-        takes = self.calling not in (Calling.FUNCTION, Calling.CONSTRUCTOR)
+        takes = self.calling not in (CallStyle.FUNCTION, CallStyle.CONSTRUCTOR)
         return self._all[0].name if takes and self._all else None
 
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
-        own = self._all if self.calling is Calling.FUNCTION else self._all[1:]
+        own = self._all if self.calling is CallStyle.FUNCTION else self._all[1:]
         return {parameter.name: parameter for parameter in own}
 
     @property

@@ -11,7 +11,7 @@ from crucible.proof.names import Closure, annotations, defaults, inner_parts, pa
 from crucible.proof.program import Label, Region
 from crucible.proof.trees import walk
 from crucible.proof.values import DICT, LIST, OBJECT, SET
-from crucible.proof.variables import Subject
+from crucible.proof.variables import ProofSubject
 from ouroboros.source import FunctionNode
 
 EMPTY = {"list": LIST, "dict": DICT, "set": SET}
@@ -22,11 +22,11 @@ DEEPEST_HELPERS = 6
 
 
 @dataclass(frozen=True)
-class Code:
+class ClosureCode:
     """The code of a closure. Two are equal if their headers are: their bodies need a proof."""
 
     header: tuple[object, ...]
-    subject: Subject | None = field(compare=False)
+    subject: ProofSubject | None = field(compare=False)
 
 
 class Calls(Expressions):
@@ -93,7 +93,7 @@ class Calls(Expressions):
         subject = None
         if not isinstance(node, ast.GeneratorExp):
             subject = replace(self.subject, node=node, outer=frozenset((*dict(shared), *outer)))
-        code = Code((type(node), header, shared, outer, self.region.frames), subject)
+        code = ClosureCode((type(node), header, shared, outer, self.region.frames), subject)
         self.perform("make a closure", self.depth - depth, code, (OBJECT,), raises=False)
 
     def _inlined(self, node: ast.Call) -> bool:

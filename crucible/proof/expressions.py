@@ -10,7 +10,7 @@ from crucible.proof.outline import is_literal
 from crucible.proof.program import Label
 from crucible.proof.trees import walk
 from crucible.proof.values import ANY, BOOL, DICT, LIST, MISSING, NOTHING, SET, STR, constant
-from crucible.proof.variables import Scope, Variables, literal
+from crucible.proof.variables import Frame, Variables, literal
 
 CONTAINERS = {ast.ListComp: (LIST, "append"), ast.SetComp: (SET, "add"), ast.DictComp: (DICT, "")}
 # `eval`, `exec` and the like as attributes: of `builtins`, or of a data frame, which does the same.
@@ -244,7 +244,7 @@ class Expressions(Variables):
             self.perform("start an asynchronous comprehension", 0, results=())
         own = targets(node)
         cells = self.module.names_in(node).captured.intersection(own)
-        self.scope = Scope(outer.function, outer.names, outer.owner, cells=cells, parent=outer)
+        self.scope = Frame(outer.function, outer.names, outer.owner, cells=cells, parent=outer)
         with self.within(frames=self.region.frames + 1):
             self.declare(self.scope, own)
             self._loops(node, 0, base, base + 1)

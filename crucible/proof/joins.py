@@ -9,7 +9,7 @@ from crucible.proof.state import State, Symbols, generalised
 from crucible.proof.values import leaves
 
 
-class Meetings:
+class JoinPoints:
     def __init__(self, budget: Budget, apart: int) -> None:
         """`apart` is how many states one place may keep, before two are generalised."""
         self.budget, self.apart = budget, apart

@@ -3,8 +3,8 @@
 import ast
 from collections.abc import Iterator
 
-from crucible.proof.calls import Code
-from crucible.proof.joins import Meetings
+from crucible.proof.calls import ClosureCode
+from crucible.proof.joins import JoinPoints
 from crucible.proof.limits import Budget, Refused
 from crucible.proof.machine import PROPAGATE, RETURN, TRUTH, UNBOUND_READ, Event, advance, catch
 from crucible.proof.names import parameters
@@ -15,7 +15,7 @@ from crucible.proof.state import State
 from crucible.proof.statements import lower
 from crucible.proof.trees import same
 from crucible.proof.values import ANY, OBJECT, Value, boolean, held, leaves
-from crucible.proof.variables import Subject
+from crucible.proof.variables import ProofSubject
 
 STATES_APART = (1, 6)
 """How many states a meeting point may keep. The second try is for what a flag decides."""
@@ -27,7 +27,7 @@ class Mismatch(Refused):
     """Keeping more states apart may help."""
 
 
-def require_alike(old: Subject, new: Subject, budget: Budget, count_frames: bool) -> None:
+def require_alike(old: ProofSubject, new: ProofSubject, budget: Budget, count_frames: bool) -> None:
     """Raises `Refused`, unless the two perform the same events on every path."""
     if isinstance(old.node, ast.Lambda) or isinstance(new.node, ast.Lambda):
         headers = same(old.node.args, new.node.args)
@@ -37,7 +37,7 @@ def require_alike(old: Subject, new: Subject, budget: Budget, count_frames: bool
         raise Refused("the signatures differ, or only one is a generator")
     programs = [[*lower(subject, budget), OUTSIDE] for subject in (old, new)]
     for apart in STATES_APART:
-        search = Search(programs, budget, apart, count_frames)
+        search = Lockstep(programs, budget, apart, count_frames)
         try:
             search.run(len(parameters(old.node)))
         except Mismatch:
@@ -50,15 +50,15 @@ def require_alike(old: Subject, new: Subject, budget: Budget, count_frames: bool
             require_alike(*pair, budget, count_frames)
 
 
-class Search:
+class Lockstep:
     def __init__(
         self, programs: list[list[Instruction]], budget: Budget, apart: int, count_frames: bool
     ) -> None:
         self.programs, self.budget = programs, budget
         self.count_frames = count_frames
-        self.meetings = Meetings(budget, apart)
+        self.meetings = JoinPoints(budget, apart)
         self.symbols = self.meetings.symbols
-        self.closures: dict[tuple[ast.AST, ast.AST], tuple[Subject, Subject]] = {}
+        self.closures: dict[tuple[ast.AST, ast.AST], tuple[ProofSubject, ProofSubject]] = {}
 
     def run(self, arguments: int) -> None:
         given = [self.symbols.new(ANY) for _ in range(arguments)]
@@ -106,7 +106,12 @@ class Search:
         if first != second:
             raise Mismatch(f"only one version keeps an object alive at {operation[:2]}")
         ours, theirs = operation.detail, new.operation.detail
-        if isinstance(ours, Code) and isinstance(theirs, Code) and ours.subject and theirs.subject:
+        if (
+            isinstance(ours, ClosureCode)
+            and isinstance(theirs, ClosureCode)
+            and ours.subject
+            and theirs.subject
+        ):
             self.closures[ours.subject.node, theirs.subject.node] = ours.subject, theirs.subject
 
     def _share_operands(self, state: State, count: int) -> None:

@@ -5,7 +5,7 @@ import builtins
 import functools
 from collections import Counter
 
-from crucible.proof.names import Closure, Comprehension, Names, bound_by
+from crucible.proof.names import BoundNames, Closure, Comprehension, bound_by
 from crucible.proof.trees import statements, walk
 from ouroboros import source
 from ouroboros.source import FunctionNode
@@ -26,11 +26,11 @@ class Module:
     def __init__(self, tree: ast.Module) -> None:
         self.tree = tree
         self.functions = source.functions(tree)
-        self._names: dict[ast.AST, Names] = {}
+        self._names: dict[ast.AST, BoundNames] = {}
 
-    def names_in(self, node: Closure | Comprehension) -> Names:
+    def names_in(self, node: Closure | Comprehension) -> BoundNames:
         if node not in self._names:
-            self._names[node] = Names(node)
+            self._names[node] = BoundNames(node)
         return self._names[node]
 
     @functools.cached_property

@@ -19,7 +19,7 @@ BINDERS: dict[type, str] = {
 }
 
 
-class Names:
+class BoundNames:
     """Dead code counts: a dead `yield` makes a generator, and a dead assignment a local."""
 
     def __init__(self, node: Closure | Comprehension) -> None:
@@ -80,7 +80,7 @@ class Names:
         if isinstance(node, FunctionNode):
             self.bound[node.name] += 1
             self._visit_all(node.decorator_list, hidden)
-        self.captured |= Names(node).free - hidden
+        self.captured |= BoundNames(node).free - hidden
 
 
 def bound_by(node: ast.AST) -> str | None:

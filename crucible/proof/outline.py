@@ -10,7 +10,7 @@ from crucible.proof.trees import same, statements
 from ouroboros.source import FunctionNode, is_private
 
 
-class Outline:
+class ModuleFrame:
     """One version of a module, beside the other."""
 
     def __init__(self, module: Module, other: Module) -> None:
@@ -72,7 +72,7 @@ class Outline:
         )
 
 
-def changed_functions(old: Outline, new: Outline) -> set[str]:
+def changed_functions(old: ModuleFrame, new: ModuleFrame) -> set[str]:
     """Those whose bodies differ. Refuses if anything else does, extras aside."""
     extras = old.extras.keys() | new.extras.keys()
     changed: set[ast.AST] = set()

@@ -30,7 +30,7 @@ class Operation(NamedTuple):
     raises: bool = True
 
 
-class Loop(NamedTuple):
+class LoopLabels(NamedTuple):
     again: Label
     after: Label
     cleanups: int
@@ -53,7 +53,7 @@ class Region:
     handling: int | None = None
     """The slot of the exception that is being handled."""
     cleanups: tuple[Cleanup, ...] = ()
-    loop: Loop | None = None
+    loop: LoopLabels | None = None
     frames: int = 0
     """How many helpers and comprehensions were inlined around it."""
 

@@ -7,9 +7,9 @@ from collections.abc import Collection
 from crucible.proof.limits import Budget, Refused
 from crucible.proof.lockstep import require_alike
 from crucible.proof.module import Module
-from crucible.proof.outline import Outline, changed_functions
+from crucible.proof.outline import ModuleFrame, changed_functions
 from crucible.proof.reliance import relied_on
-from crucible.proof.variables import Subject
+from crucible.proof.variables import ProofSubject
 from ouroboros.records import Proof
 
 log = logging.getLogger(__name__)
@@ -57,13 +57,13 @@ def prove(
 def attempt(old: ast.Module, new: ast.Module, qualname: str, apart: Collection[str] = ()) -> Proof:
     """Raises `Refused`, with the reason."""
     modules = Module(old), Module(new)
-    outlines = Outline(*modules), Outline(*reversed(modules))
+    outlines = ModuleFrame(*modules), ModuleFrame(*reversed(modules))
     budget = Budget()
 
     def require(name: str, tier: int, count_frames: bool = False) -> None:
         functions = [module.functions.get(name) for module in modules]
         both = zip(functions, outlines, strict=True)
-        subjects = [Subject(f.node, outline, f, tier) for f, outline in both if f]
+        subjects = [ProofSubject(f.node, outline, f, tier) for f, outline in both if f]
         if len(subjects) < 2:
             raise Refused(f"only one version has {name}")
         require_alike(subjects[0], subjects[1], budget, count_frames)

@@ -8,16 +8,16 @@ from crucible.proof.calls import Calls
 from crucible.proof.limits import Budget, Refused
 from crucible.proof.names import bound_by
 from crucible.proof.outline import is_literal
-from crucible.proof.program import Cleanup, Instruction, Label, Loop
+from crucible.proof.program import Cleanup, Instruction, Label, LoopLabels
 from crucible.proof.values import ANY, BOOL
-from crucible.proof.variables import Subject
+from crucible.proof.variables import ProofSubject
 
 LONGEST_UNROLLED = 12
 """A loop over a literal tuple is written out, so that it can match the repeats that it replaced."""
 Writer = Callable[[], None]
 
 
-def lower(subject: Subject, budget: Budget) -> list[Instruction]:
+def lower(subject: ProofSubject, budget: Budget) -> list[Instruction]:
     writer, node = Statements(subject, budget), subject.node
     writer.body([ast.Return(node.body)] if isinstance(node, ast.Lambda) else node.body)
     return writer.instructions
@@ -140,7 +140,7 @@ class Statements(Calls):
             for item in items:
                 again = Label(depth)
                 self._assignment([node.target], item)
-                with self.within(loop=Loop(again, after, outside)):
+                with self.within(loop=LoopLabels(again, after, outside)):
                     self.block(node.body)
                 self.place(again)
         else:
@@ -152,7 +152,7 @@ class Statements(Calls):
                 self.place(again)
                 self.next_item(depth, isinstance(node, ast.AsyncFor), done)
                 self.assign(node.target)
-            with self.within(loop=Loop(again, after, outside)):
+            with self.within(loop=LoopLabels(again, after, outside)):
                 self.block(node.body)
             self.jump(again)
             self.place(done)

@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from crucible.proof.limits import Budget, Refused
-from crucible.proof.names import Callee, Names, is_mangled, parameters
-from crucible.proof.outline import Outline, is_literal
+from crucible.proof.names import BoundNames, Callee, is_mangled, parameters
+from crucible.proof.outline import ModuleFrame, is_literal
 from crucible.proof.program import Assembler, Label
 from crucible.proof.trees import statements
 from crucible.proof.values import ANY, OBJECT, UNBOUND, Value, constant
@@ -14,11 +14,11 @@ from ouroboros.source import Function
 
 
 @dataclass(frozen=True)
-class Subject:
+class ProofSubject:
     """A function to lower, with all that its meaning depends on."""
 
     node: Callee
-    outline: Outline
+    outline: ModuleFrame
     holder: Function
     """The function of the module that it is, or is a closure in."""
     tier: int
@@ -27,41 +27,41 @@ class Subject:
 
 
 @dataclass
-class Scope:
+class Frame:
     """A function, an inlined helper or an inlined comprehension."""
 
     function: Callee
-    names: Names
+    names: BoundNames
     """Of the function, also for a comprehension in it."""
     owner: str
     """The class that mangles its private names."""
     slots: dict[str, int] = field(default_factory=dict)
     cells: Collection[str] = ()
     """A closure shares these, so reading or writing one is an event."""
-    parent: "Scope | None" = None
+    parent: "Frame | None" = None
     """Only a comprehension has one."""
     end: Label | None = None
     """Where a helper returns to."""
 
 
 class Variables(Assembler):
-    def __init__(self, subject: Subject, budget: Budget) -> None:
+    def __init__(self, subject: ProofSubject, budget: Budget) -> None:
         super().__init__(budget, len(parameters(subject.node)))
         self.subject, self.outline, self.module = subject, subject.outline, subject.outline.module
         self.scope = self.root = self.enter(subject.node, "".join(subject.holder.classes[-1:]))
 
-    def enter(self, function: Callee, owner: str) -> Scope:
+    def enter(self, function: Callee, owner: str) -> Frame:
         """The arguments are on the stack, in the order of the parameters."""
         names, given = self.module.names_in(function), [each.arg for each in parameters(function)]
         # A closure can take a parameter that is never bound again by its value.
         cells = {n for n in names.locals if n in names.captured}
         cells -= {name for name in given if names.bound[name] == 1} - _rebound_inside(function)
-        scope = Scope(function, names, owner, cells=cells)
+        scope = Frame(function, names, owner, cells=cells)
         scope.slots = {name: self.depth - len(given) + index for index, name in enumerate(given)}
         self.declare(scope, [name for name in names.locals if name not in given])
         return scope
 
-    def declare(self, scope: Scope, names: Sequence[str]) -> None:
+    def declare(self, scope: Frame, names: Sequence[str]) -> None:
         if any(map(is_mangled, (*names, *scope.names.bound, *scope.names.free))):
             raise Refused("a variable's name is mangled")
         for name in names:
@@ -72,8 +72,8 @@ class Variables(Assembler):
             self.perform("make a cell", 1, name, (OBJECT,), raises=False)
             self.emit("store", scope.slots[name], -1)
 
-    def home_of(self, name: str) -> Scope | None:
-        scope: Scope | None = self.scope
+    def home_of(self, name: str) -> Frame | None:
+        scope: Frame | None = self.scope
         while scope and name not in scope.slots:
             scope = scope.parent
         return scope

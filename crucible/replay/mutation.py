@@ -80,7 +80,7 @@ def score(mutants: Sequence[Mutant]) -> Mutation:
     )
 
 
-class Hunt:
+class MutantRunner:
     """Runs mutants against the shadow inputs."""
 
     def __init__(self, shadow: Shadow, executions: int) -> None:

@@ -14,7 +14,7 @@ from crucible.inputs.cases import Case
 from crucible.inputs.hard import HardCases
 from crucible.inputs.offered import examples_in, read_offer
 from crucible.inputs.subjects import Subject
-from crucible.inputs.variation.cases import Variation
+from crucible.inputs.variation.cases import CaseVariation
 from crucible.inputs.variation.clues import Clues
 from crucible.replay.shadow import BATCH, Shadow
 from crucible.replay.trials import Trial, spread
@@ -136,7 +136,7 @@ class Search:
             for each in own
             for t in sorted(each, key=lambda t: t.case.varied)[:PATHS_A_SUBJECT]
         ]
-        ways: list[Callable[[Variation, Case], Iterator[Case]]] = [
+        ways: list[Callable[[CaseVariation, Case], Iterator[Case]]] = [
             lambda _, case: self.hard.surrounded(case),
             sequences.option_pairs,
             sequences.orders,
@@ -165,9 +165,9 @@ def variation_for(
     surfaces: Sequence[Mapping[str, Entry]],
     recordings: Sequence[Recording],
     seed: int,
-) -> Variation:
+) -> CaseVariation:
     clues = Clues()
-    variation = Variation(code, clues, seed)
+    variation = CaseVariation(code, clues, seed)
     for each in changed:
         for side, surface in zip((each.old, each.new), surfaces, strict=True):
             if side:

@@ -12,7 +12,7 @@ from crucible.change.users import is_only_called, users_of
 from crucible.inputs.cases import Case
 from crucible.inputs.sequences import follow_ups
 from crucible.inputs.subjects import Subject
-from crucible.inputs.variation.cases import Variation
+from crucible.inputs.variation.cases import CaseVariation
 from crucible.replay.corpus import MAX_ALIKE as MAX_ALIKE
 from crucible.replay.corpus import MAX_PATHS as MAX_PATHS
 from crucible.replay.corpus import Corpus
@@ -39,7 +39,9 @@ class Study:
 
 
 class Shadow:
-    def __init__(self, trials: Trials, variation: Variation, changed: Sequence[Changed]) -> None:
+    def __init__(
+        self, trials: Trials, variation: CaseVariation, changed: Sequence[Changed]
+    ) -> None:
         self.trials, self.variation, self.changed = trials, variation, changed
         self.spent = 0.0
         """In executions. A call that passes through the change many times counts as several."""

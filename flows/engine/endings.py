@@ -16,7 +16,7 @@ from prefect.client.schemas.objects import StateType
 from prefect.exceptions import ObjectNotFound
 from prefect.states import Cancelled, Completed, Crashed, Failed
 
-from ouroboros.ledger.entries import Status
+from ouroboros.ledger.entries import CycleStatus
 
 log = logging.getLogger(__name__)
 
@@ -28,17 +28,17 @@ STARTING = ("Submitting", "InfrastructurePending")
 """The states of a run whose process was started for it, and may not have the lock yet."""
 WATCH_S = 0.5
 LOOKS = {
-    Status.PROMOTED: Completed,
-    Status.UNCHANGED: Completed,
-    Status.BLOCKED: Failed,  # a green tick would say that all is well
-    Status.ROLLED_BACK: Failed,
-    Status.ABORTED: Failed,
-    Status.STOPPED: Cancelled,
-    Status.CRASHED: Crashed,
+    CycleStatus.PROMOTED: Completed,
+    CycleStatus.UNCHANGED: Completed,
+    CycleStatus.BLOCKED: Failed,  # a green tick would say that all is well
+    CycleStatus.ROLLED_BACK: Failed,
+    CycleStatus.ABORTED: Failed,
+    CycleStatus.STOPPED: Cancelled,
+    CycleStatus.CRASHED: Crashed,
 }
 
 
-def state_of(status: Status, reason: str = "") -> State[Any]:
+def state_of(status: CycleStatus, reason: str = "") -> State[Any]:
     return LOOKS[status](name=status.capitalize(), message=reason or None)
 
 

@@ -30,7 +30,7 @@ from flows.engine import endings
 from flows.engine.server import GIVEN_RUN, outage_explained
 from ouroboros.campaign.stop import Stopped
 from ouroboros.errors import CannotRun
-from ouroboros.ledger.entries import Status
+from ouroboros.ledger.entries import CycleStatus
 from ouroboros.redact import redact
 
 log = logging.getLogger(__name__)
@@ -75,7 +75,7 @@ def run_cycle_flow(
                 return run_as(run, "cycle", name, body)
         except (Abort, Pause):
             cancel()
-            return endings.state_of(Status.STOPPED)
+            return endings.state_of(CycleStatus.STOPPED)
         finally:
             end_leftovers(target)  # a run that is Cancelling accepts no other ending
 
@@ -104,7 +104,7 @@ def end_leftovers(target: str) -> None:
     """Mark as stopped what is left of the target's cycle. Call it with the cycle's lock."""
     with prefect.get_client(sync_client=True) as client:
         left = [each.id for each in endings.unfinished(client, target) if not _is_starting(each)]
-        endings.close(client, left, endings.state_of(Status.STOPPED))
+        endings.close(client, left, endings.state_of(CycleStatus.STOPPED))
 
 
 def run_as(run: FlowRun, flow: str, name: str, body: Callable[[], State[Any]]) -> State[Any]:
@@ -141,9 +141,9 @@ def run_as(run: FlowRun, flow: str, name: str, body: Callable[[], State[Any]]) -
 
 def state_after(error: Exception, unforeseen: Callable[..., State[Any]] = Crashed) -> State[Any]:
     if isinstance(error, Stopped):
-        return endings.state_of(Status.STOPPED)
+        return endings.state_of(CycleStatus.STOPPED)
     if isinstance(error, CannotRun | OSError):
-        return endings.state_of(Status.ABORTED, redact(" ".join(str(error).split())))
+        return endings.state_of(CycleStatus.ABORTED, redact(" ".join(str(error).split())))
     return unforeseen(message=redact(repr(error)))
 
 
@@ -160,7 +160,7 @@ def subflow(name: str, body: Callable[..., T], *args: object, round: int | None 
             raised.append(error)
             return state_after(error, Failed)
         match results[0]:
-            case (Status.BLOCKED | Status.ROLLED_BACK as status, str(reason)):
+            case (CycleStatus.BLOCKED | CycleStatus.ROLLED_BACK as status, str(reason)):
                 return endings.state_of(status, reason)
         return None
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from flows.pages.markdown import FAILS, Table
-from ouroboros.ledger.conduct import Check
+from ouroboros.ledger.conduct import StateCheck
 from ouroboros.ledger.serving import Assessed, SelfChecked, Trend
 
 
-def checks(title: str, each: Sequence[Check]) -> Table:
+def checks(title: str, each: Sequence[StateCheck]) -> Table:
     rows = [(check.name, "ok" if check.ok else FAILS, check.detail) for check in each]
     return Table(title, ("check", "state", "detail"), rows)
 

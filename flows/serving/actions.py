@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from flows import notices, review
 from flows.pages import campaign, reviews
 from flows.serving.assessment import assess
-from flows.serving.jobs import Form, Result, ReviewForm, Served, WaiverForm, Why
+from flows.serving.jobs import Form, JobResult, ReasonForm, ReviewForm, ServedTarget, WaiverForm
 from flows.serving.self_check import self_check
 from handoff import Handoff
 from ouroboros.campaign import control, idle
@@ -22,7 +22,7 @@ IN_THE_UI = "ordered in the Prefect UI"
 
 @dataclass(frozen=True)
 class Call:
-    served: Served
+    served: ServedTarget
     ledger: Ledger
     stop: Stop
     form: Form
@@ -33,11 +33,11 @@ class Call:
 
     @property
     def reason(self) -> str:
-        given = self.form.reason.strip() if isinstance(self.form, Why) else ""
+        given = self.form.reason.strip() if isinstance(self.form, ReasonForm) else ""
         return redact(f"{IN_THE_UI}: {given}") if given else IN_THE_UI
 
 
-def _check_gates(call: Call) -> Result:
+def _check_gates(call: Call) -> JobResult:
     ledger = replace(call.ledger, guard=call.stop.check)
     handoff, ended = replace(call.handoff, ledger=ledger), ledger.last(CycleEnded)
     if handoff.release and handoff.is_blocked and not ledger.is_locked("cycle"):  # for the timings
@@ -50,77 +50,77 @@ def _check_gates(call: Call) -> Result:
     if why := [
         f"The gate of {name} fails on {why}." for name, why in notices.blocking(checked).items()
     ]:
-        return Result("Blocked", " ".join(why), False, shown)
-    return Result("Open", f"Day {day}: promotion is open.", True, shown)
+        return JobResult("Blocked", " ".join(why), False, shown)
+    return JobResult("Open", f"Day {day}: promotion is open.", True, shown)
 
 
-def _drill(call: Call) -> Result:
+def _drill(call: Call) -> JobResult:
     if call.handoff.release is None:
-        return Result("Skipped", "Nothing is live yet.")
+        return JobResult("Skipped", "Nothing is live yet.")
     drilled = replace(call.handoff, check=call.stop.check).drill()
-    return Result(drilled.outcome.capitalize(), f"Rehearsed: {drilled.detail}.", drilled.passed)
+    return JobResult(drilled.outcome.capitalize(), f"Rehearsed: {drilled.detail}.", drilled.passed)
 
 
-def _self_check(call: Call) -> Result:
+def _self_check(call: Call) -> JobResult:
     idle.settle(call.ledger)
     checked = self_check(call.served.repo, call.served.settings(), call.ledger)
     call.ledger.append(checked)
     shown = reviews.self_check(checked)
     if checked.troubles:
         why = "; ".join(f"{check.name}: {check.detail}" for check in checked.troubles)
-        return Result("Unhealthy", why, False, shown)
-    return Result("Healthy", f"All {len(checked.checks)} checks pass.", True, shown)
+        return JobResult("Unhealthy", why, False, shown)
+    return JobResult("Healthy", f"All {len(checked.checks)} checks pass.", True, shown)
 
 
-def _assess(call: Call) -> Result:
+def _assess(call: Call) -> JobResult:
     assessed = assess(call.ledger, call.served.settings())
     call.ledger.append(assessed)
     weakest = "; ".join(f"{each.share.name}, {each.share}" for each in assessed.weakest)
     shown = [*reviews.assessment(assessed), *campaign.strategy(call.ledger)]
-    return Result("Assessed", f"Weakest: {weakest or 'nothing was measured'}.", True, shown)
+    return JobResult("Assessed", f"Weakest: {weakest or 'nothing was measured'}.", True, shown)
 
 
-def _roll_back(call: Call) -> Result:
+def _roll_back(call: Call) -> JobResult:
     old, new = call.handoff.take_back(None, call.reason)
     gone = count(len({*old.ids} - {*new.ids}), "rewrite")
-    return Result("Done", f"Live went from {old.commit[:10]} to {new.commit[:10]}, less {gone}.")
+    return JobResult("Done", f"Live went from {old.commit[:10]} to {new.commit[:10]}, less {gone}.")
 
 
-def _stop(call: Call) -> Result:
+def _stop(call: Call) -> JobResult:
     running = control.stop(call.served.repo, call.ledger, call.reason)
     ending = f"Cycle {running} is told to stop. " if running else ""
-    return Result("Done", f"{ending}Nothing runs until `resume`.")
+    return JobResult("Done", f"{ending}Nothing runs until `resume`.")
 
 
-def _resume(call: Call) -> Result:
+def _resume(call: Call) -> JobResult:
     resumed = control.resume(call.served.repo, call.ledger)
-    return Result("Done", "Cycles run again." if resumed else "It was not stopped.")
+    return JobResult("Done", "Cycles run again." if resumed else "It was not stopped.")
 
 
-def _waive(call: Call) -> Result:
+def _waive(call: Call) -> JobResult:
     form = call.form
     assert isinstance(form, WaiverForm)
     seconds = form.days * SECONDS_IN["d"]
     waived = control.waive(call.ledger, call.served.settings(), form.day, form.reason, seconds)
     until = f"{waived.waiver.until:%Y-%m-%d %H:%M} UTC"
-    return Result("Done", f"The gate of day {form.day} is waived until {until}.")
+    return JobResult("Done", f"The gate of day {form.day} is waived until {until}.")
 
 
-def _approve(call: Call) -> Result:
+def _approve(call: Call) -> JobResult:
     form = call.form
     assert isinstance(form, ReviewForm)
     decided = review.approve(call.served.repo, call.ledger, form.id.strip(), form.by, call.reason)
-    return Result("Done", f"{decided.candidate} is {decided}. The next cycle takes it up.")
+    return JobResult("Done", f"{decided.candidate} is {decided}. The next cycle takes it up.")
 
 
-def _reject(call: Call) -> Result:
+def _reject(call: Call) -> JobResult:
     form = call.form
     assert isinstance(form, ReviewForm)
     decided = review.reject(call.ledger, form.id.strip(), form.by, call.reason)
-    return Result("Done", f"{decided.candidate} is {decided}. It is not offered again.")
+    return JobResult("Done", f"{decided.candidate} is {decided}. It is not offered again.")
 
 
-ACTIONS: dict[str, Callable[[Call], Result]] = {
+ACTIONS: dict[str, Callable[[Call], JobResult]] = {
     "gates": _check_gates,
     "drill": _drill,
     "self-check": _self_check,

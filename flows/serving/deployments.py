@@ -13,7 +13,7 @@ from prefect.client.schemas.schedules import CronSchedule
 
 from flows.engine.endings import BESIDE
 from flows.pages.markdown import escape, page
-from flows.serving.jobs import CYCLE, JOBS, STOP, Job, Served
+from flows.serving.jobs import CYCLE, JOBS, STOP, Job, ServedTarget
 from ouroboros.campaign import control
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger
@@ -23,7 +23,10 @@ ORDERS_LAST = timedelta(minutes=10)
 
 
 def deploy(
-    client: SyncPrefectClient, served: Served, settings: Settings | None, pool: str | None = None
+    client: SyncPrefectClient,
+    served: ServedTarget,
+    settings: Settings | None,
+    pool: str | None = None,
 ) -> dict[UUID, Job]:
     """Without settings there are no schedules. With a pool, its workers start the runs."""
     deployed = {}
@@ -48,7 +51,7 @@ def deploy(
     return deployed
 
 
-def deploy_to_pool(targets: Sequence[Served], pool: str) -> None:
+def deploy_to_pool(targets: Sequence[ServedTarget], pool: str) -> None:
     with prefect.get_client(sync_client=True) as client:
         if pool not in {each.name for each in client.read_work_pools()}:
             worker = shlex.join(["prefect", "worker", "start", "--type", "process", "--pool", pool])
@@ -58,7 +61,7 @@ def deploy_to_pool(targets: Sequence[Served], pool: str) -> None:
             deploy(client, served, served.settings(), pool)
 
 
-def tags(served: Served, job: Job) -> list[str]:
+def tags(served: ServedTarget, job: Job) -> list[str]:
     return [served.key, *[BESIDE] * (job is not CYCLE)]
 
 

@@ -24,11 +24,11 @@ from flows import upkeep
 from flows.engine import endings, events, wrappers
 from flows.engine.server import GIVEN_RUN, Server, outage_explained
 from flows.serving import deployments, job_process, self_mode
-from flows.serving.jobs import CYCLE, JOBS, OUROBOROS, Job, Served
+from flows.serving.jobs import CYCLE, JOBS, OUROBOROS, Job, ServedTarget
 from ouroboros.campaign import control, idle
 from ouroboros.campaign.stop import Stop, Stopped
 from ouroboros.errors import CannotRun
-from ouroboros.ledger.entries import Status
+from ouroboros.ledger.entries import CycleStatus
 from ouroboros.redact import redact
 from ouroboros.settings import Settings
 
@@ -43,13 +43,13 @@ GRACE_S = 30
 
 @dataclass(frozen=True)
 class _Child:
-    served: Served
+    served: ServedTarget
     job: Job
     run: UUID
     process: "subprocess.Popen[bytes]"
 
 
-def serve(server: Server, targets: Sequence[Served], ready: Callable[[], None]) -> None:
+def serve(server: Server, targets: Sequence[ServedTarget], ready: Callable[[], None]) -> None:
     """Until a signal. Jobs that are running are then stopped, and the schedules withdrawn."""
     with prefect.get_client(sync_client=True) as client:
         dispatcher = _Dispatcher(server, client, targets)
@@ -63,10 +63,10 @@ def serve(server: Server, targets: Sequence[Served], ready: Callable[[], None]) 
 
 
 class _Dispatcher:
-    def __init__(self, server: Server, client: SyncPrefectClient, targets: Sequence[Served]):
+    def __init__(self, server: Server, client: SyncPrefectClient, targets: Sequence[ServedTarget]):
         self.server, self.client, self.targets = server, client, targets
-        self.deployed: dict[UUID, tuple[Served, Job]] = {}
-        self.settings: dict[Served, Settings] = {}
+        self.deployed: dict[UUID, tuple[ServedTarget, Job]] = {}
+        self.settings: dict[ServedTarget, Settings] = {}
         self.children: list[_Child] = []
         self.troubles: dict[str, str] = {}
         self.next_poll = self.next_chores = 0.0
@@ -117,7 +117,7 @@ class _Dispatcher:
             for served in self.settings:  # or the UI would promise runs that nobody starts
                 deployments.deploy(self.client, served, None)
 
-    def _follow_settings(self, served: Served) -> None:
+    def _follow_settings(self, served: ServedTarget) -> None:
         known, settings = self.settings.get(served), served.settings()
         if known is None or known.schedule != settings.schedule:
             deployed = deployments.deploy(self.client, served, settings)
@@ -138,13 +138,13 @@ class _Dispatcher:
             if taken and not why:
                 (self._obey if job.instant else self._start)(served, job, run.id)
 
-    def _obey(self, served: Served, job: Job, run: UUID) -> None:
+    def _obey(self, served: ServedTarget, job: Job, run: UUID) -> None:
         order = (self.server, job, served, self.client.read_flow_run(run))
         with self._surviving(str(run)), ThreadPoolExecutor(1) as aside:  # signals stay ours
             result = aside.submit(job_process.perform, *order).result()
             log.info("%s: %s: %s", served.title(job), result.name, result.message)
 
-    def _start(self, served: Served, job: Job, run: UUID) -> None:
+    def _start(self, served: ServedTarget, job: Job, run: UUID) -> None:
         log.info("%s: starting", served.title(job))
         try:
             process = subprocess.Popen(
@@ -163,7 +163,7 @@ class _Dispatcher:
         for child in [each for each in self.children if each.process.poll() is not None]:
             with contextlib.suppress(ObjectNotFound):  # someone deleted it
                 if self.client.read_flow_run(child.run).state_type == StateType.CANCELLING:
-                    endings.close(self.client, [child.run], endings.state_of(Status.STOPPED))
+                    endings.close(self.client, [child.run], endings.state_of(CycleStatus.STOPPED))
                 endings.bury(self.client, [self.client.read_flow_run(child.run)])
                 state = self.client.read_flow_run(child.run).state
                 told = ": ".join(filter(None, (state.name, state.message))) if state else ""
@@ -172,7 +172,7 @@ class _Dispatcher:
             self.children.remove(child)
             child.process.communicate()
 
-    def _bury_the_dead(self, served: Served) -> None:
+    def _bury_the_dead(self, served: ServedTarget) -> None:
         """A run whose lock is free has no process, unless that is ours and still starting."""
         ledger, ours = served.ledger(), {child.run for child in self.children}
         stages = endings.unfinished(self.client, served.key)

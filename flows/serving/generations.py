@@ -12,11 +12,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from flows.serving.jobs import OUROBOROS, Served
+from flows.serving.jobs import OUROBOROS, ServedTarget
 from ouroboros.errors import CannotRun
 from ouroboros.home import home
 from ouroboros.ledger import Ledger, archive, database, queries
-from ouroboros.ledger.serving import Generation, Turn
+from ouroboros.ledger.serving import Generation, GenerationEvent
 from ouroboros.records import Version
 from ouroboros.redact import redact
 from ouroboros.release import Release
@@ -58,9 +58,9 @@ def is_ouroboros(repo: Path) -> bool:
 def lineage(ledger: Ledger) -> list[Release]:
     """The generations that may run cycles, the newest last. One that was taken back may not."""
     fallen = {left.commit for left, _ in queries.rollbacks(ledger)}
-    fallen |= ledger.subjects(Generation, outcome=Turn.DEPOSED)
+    fallen |= ledger.subjects(Generation, outcome=GenerationEvent.DEPOSED)
     unwanted = queries.taken_back(ledger)
-    admitted = (each.release for each in ledger.all(Generation, outcome=Turn.ADMITTED))
+    admitted = (each.release for each in ledger.all(Generation, outcome=GenerationEvent.ADMITTED))
     return [r for r in admitted if r.commit not in fallen and unwanted.isdisjoint(r.ids)]
 
 
@@ -90,10 +90,10 @@ def prune(clone: Clone, kept: Sequence[Release]) -> None:
 
 
 @dataclass(frozen=True)
-class Trials:
+class Admission:
     """Each raises `Unfit`. They run in a home of their own, and never reach the real ledger."""
 
-    served: Served
+    served: ServedTarget
     ledger: Ledger
     target: Target
     elders: Sequence[Program]

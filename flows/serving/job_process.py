@@ -17,18 +17,20 @@ from flows.pages.markdown import escape, heading, page, tables
 from flows.run import AlreadyRunning, run_cycle
 from flows.serving import deployments, self_mode
 from flows.serving.actions import ACTIONS, Call
-from flows.serving.jobs import CYCLE, Form, Job, Result, Served
+from flows.serving.jobs import CYCLE, Form, Job, JobResult, ServedTarget
 from ouroboros.campaign import control
 from ouroboros.campaign.stop import Stop, Stopped
 from ouroboros.errors import CannotRun
-from ouroboros.ledger.entries import Status
+from ouroboros.ledger.entries import CycleStatus
 from ouroboros.locks import Busy
 
 SKIPPED, STOPPED = "Skipped", "Stopped"
 
 
 @outage_explained()
-def perform(server: Server, job: Job, served: Served, run: FlowRun | None = None) -> Result:
+def perform(
+    server: Server, job: Job, served: ServedTarget, run: FlowRun | None = None
+) -> JobResult:
     """As that run, else as the one that this process was started for, else as a new one."""
     given = run or wrappers.given_run()
     try:
@@ -40,11 +42,11 @@ def perform(server: Server, job: Job, served: Served, run: FlowRun | None = None
     return result
 
 
-def _attempt(server: Server, job: Job, served: Served, given: FlowRun | None) -> Result:
+def _attempt(server: Server, job: Job, served: ServedTarget, given: FlowRun | None) -> JobResult:
     ledger = served.ledger()
     with prefect.get_client(sync_client=True) as client:
         if given and (why := deployments.objection(client, given, job, ledger)):
-            return Result(SKIPPED, why)
+            return JobResult(SKIPPED, why)
     try:
         if not job.order and control.is_stopped(ledger):
             raise Stopped
@@ -55,22 +57,22 @@ def _attempt(server: Server, job: Job, served: Served, given: FlowRun | None) ->
                 served, lambda work: _beside_cycles(server, self_mode.JOB, served, work, None)
             )
         report = run_cycle(served.repo, served.settings(fetch=True))
-        good = report.status in (Status.PROMOTED, Status.UNCHANGED)
-        return Result(report.status.capitalize(), report.reason, good)
+        good = report.status in (CycleStatus.PROMOTED, CycleStatus.UNCHANGED)
+        return JobResult(report.status.capitalize(), report.reason, good)
     except (Busy, AlreadyRunning):
-        return Result(SKIPPED, deployments.busy(job))
+        return JobResult(SKIPPED, deployments.busy(job))
     except (Stopped, Abort, Pause):
-        return Result(STOPPED, "It was told to stop.")
+        return JobResult(STOPPED, "It was told to stop.")
 
 
 def _beside_cycles(
     server: Server,
     job: Job,
-    served: Served,
-    action: Callable[[Call], Result],
+    served: ServedTarget,
+    action: Callable[[Call], JobResult],
     given: FlowRun | None,
-) -> Result:
-    ledger, results = served.ledger(), list[Result]()
+) -> JobResult:
+    ledger, results = served.ledger(), list[JobResult]()
     stop = Stop(None if job.order else ledger)
 
     def whole() -> State[Any]:
@@ -87,7 +89,7 @@ def _beside_cycles(
             with endings.watching(run.id, lambda: stop.ask("Cancel in the Prefect UI")):
                 stop.supervise(lambda: wrappers.run_as(run, job.name, served.title(job), whole))
         finally:
-            _end(run, endings.state_of(Status.STOPPED))  # Cancelling accepts no other ending
+            _end(run, endings.state_of(CycleStatus.STOPPED))  # Cancelling accepts no other ending
     if not job.instant:  # `stop` must work with broken settings, and wait for no notice
         upkeep.after_cycle(server, ledger, served.settings())
     return results[0]
@@ -102,7 +104,7 @@ def _form(job: Job, run: FlowRun) -> Form:
         raise CannotRun(cause, "Start a custom run, and fill it in.") from None
 
 
-def _state(result: Result) -> State[Any]:
+def _state(result: JobResult) -> State[Any]:
     if result.name in (SKIPPED, STOPPED):
         return endings.called_off(result.name, result.message)
     return (Completed if result.good else Failed)(name=result.name, message=result.message)

@@ -27,7 +27,7 @@ class Form(BaseModel):
     model_config = ConfigDict(extra="forbid", title="Parameters")
 
 
-class Why(Form):
+class ReasonForm(Form):
     reason: str = Field(default="", description="For whoever reads the ledger later.")
 
 
@@ -37,7 +37,7 @@ class WaiverForm(Form):
     days: float = Field(default=7, gt=0, description="How long the waiver lasts.")
 
 
-class ReviewForm(Why):
+class ReviewForm(ReasonForm):
     id: str = Field(
         min_length=1, title="Rewrite", description="Its id, from a cycle's `review` page."
     )
@@ -65,7 +65,7 @@ class Job:
 
 CYCLE = Job("cycle", "One cycle: wake, Mirror, Forge, Crucible and Handoff.")
 STOP = Job(
-    "stop", "End the cycle. Nothing runs until `resume`.", order=True, form=Why, instant=True
+    "stop", "End the cycle. Nothing runs until `resume`.", order=True, form=ReasonForm, instant=True
 )
 JOBS = {
     job.name: job
@@ -75,7 +75,7 @@ JOBS = {
         Job("drill", "Rehearse a rollback, without disturbing live."),
         Job("self-check", "Health, error rates and response times of the last day."),
         Job("assessment", "The week's trends, its two weakest points, and what to change."),
-        Job("rollback", "Switch live back to the release before it.", order=True, form=Why),
+        Job("rollback", "Switch live back to the release before it.", order=True, form=ReasonForm),
         STOP,
         Job("resume", "Let cycles run again after a stop.", order=True, instant=True),
         Job("waive", "Let promotions pass a gate.", order=True, form=WaiverForm, instant=True),
@@ -95,7 +95,7 @@ def timetable(settings: Settings) -> dict[str, dict[str, str]]:
     }
 
 
-class Result(NamedTuple):
+class JobResult(NamedTuple):
     name: str
     """Of the run's last state."""
     message: str
@@ -104,7 +104,7 @@ class Result(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Served:
+class ServedTarget:
     """A target, as the command line named it. Its paths are absolute."""
 
     repo: Path

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from ouroboros.contest import Usage
 from ouroboros.ledger import Ledger
-from ouroboros.ledger.entries import ContestHeld, CycleEnded, Entry, Status
+from ouroboros.ledger.entries import ContestHeld, CycleEnded, CycleStatus, Entry
 from ouroboros.ledger.serving import Share
 
 E = TypeVar("E", bound=Entry)
@@ -33,7 +33,7 @@ class Period:
     @cached_property
     def cycle_seconds(self) -> list[float]:
         """Of those that ran to their end."""
-        cut = (Status.CRASHED, Status.ABORTED, Status.STOPPED)
+        cut = (CycleStatus.CRASHED, CycleStatus.ABORTED, CycleStatus.STOPPED)
         return [ended.seconds for ended in self.all(CycleEnded) if ended.status not in cut]
 
     @cached_property

@@ -11,8 +11,15 @@ from ouroboros.campaign import clock
 from ouroboros.campaign.failures import failures
 from ouroboros.contest import Usage
 from ouroboros.ledger import Ledger, backups
-from ouroboros.ledger.conduct import Check, StateChecked
-from ouroboros.ledger.entries import CycleEnded, CycleStarted, Drilled, Judged, Status, Switched
+from ouroboros.ledger.conduct import StateCheck, StateChecked
+from ouroboros.ledger.entries import (
+    CycleEnded,
+    CycleStarted,
+    CycleStatus,
+    Drilled,
+    Judged,
+    Switched,
+)
 from ouroboros.ledger.serving import SelfChecked, Share, Timing
 from ouroboros.records import Verdict
 from ouroboros.release import Move
@@ -25,7 +32,7 @@ LEDGER_PROBES = 5
 
 def self_check(repo: Path, settings: Settings, ledger: Ledger) -> SelfChecked:
     day = Period(ledger, clock.now() - DAY)
-    failed = day.share("cycles that failed", CycleEnded, Status.CRASHED, Status.ABORTED)
+    failed = day.share("cycles that failed", CycleEnded, CycleStatus.CRASHED, CycleStatus.ABORTED)
     checks = (
         *state_check.examine(repo, settings, ledger),
         _cycles(ledger, failed),
@@ -34,7 +41,7 @@ def self_check(repo: Path, settings: Settings, ledger: Ledger) -> SelfChecked:
     )
     errors = (
         failed,
-        day.share("cycles that crashed", CycleEnded, Status.CRASHED),
+        day.share("cycles that crashed", CycleEnded, CycleStatus.CRASHED),
         day.share("switches that took back", Switched, Move.ROLLBACK, Move.REVERT),
         day.share("drills that failed", Drilled, "failed"),
         day.share("verdicts left unproven", Judged, Verdict.UNPROVEN),
@@ -57,10 +64,10 @@ def self_check(repo: Path, settings: Settings, ledger: Ledger) -> SelfChecked:
     return SelfChecked(checks=checks, errors=errors, times=tuple(times))
 
 
-def _cycles(ledger: Ledger, failed: Share) -> Check:
+def _cycles(ledger: Ledger, failed: Share) -> StateCheck:
     started = ledger.last(CycleStarted)
     if started is None:
-        return Check(name="cycles", ok=False, detail="none has run")
+        return StateCheck(name="cycles", ok=False, detail="none has run")
     if ledger.is_locked("cycle"):
         ok, told = clock.now() - started.at < DAY, f"has been running since {_when(started.at)}"
     elif ended := ledger.last(CycleEnded, cycle=started.cycle):
@@ -69,21 +76,25 @@ def _cycles(ledger: Ledger, failed: Share) -> Check:
         ok, told = False, "has died"
     ok &= failed.part <= MOST_FAILED_CYCLES * failed.whole
     detail = f"cycle {started.cycle} {told}; failed in the last day: {failed}"
-    return Check(name="cycles", ok=ok, detail=detail)
+    return StateCheck(name="cycles", ok=ok, detail=detail)
 
 
-def _open_failures(ledger: Ledger) -> Check:
+def _open_failures(ledger: Ledger) -> StateCheck:
     open_ = [f"{f.what} (record {f.record})" for f in failures(ledger) if not f.verified]
-    return Check(name="failure log", ok=not open_, detail="; ".join(open_) or "nothing is open")
+    return StateCheck(
+        name="failure log", ok=not open_, detail="; ".join(open_) or "nothing is open"
+    )
 
 
-def _backup(ledger: Ledger, settings: Settings) -> Check:
+def _backup(ledger: Ledger, settings: Settings) -> StateCheck:
     if not settings.backup.keep:
-        return Check(name="backup", ok=True, detail="turned off in settings")
+        return StateCheck(name="backup", ok=True, detail="turned off in settings")
     last = backups.last_backup(ledger.engine, settings.backup)
     if last is None:
-        return Check(name="backup", ok=False, detail="there is none")
-    return Check(name="backup", ok=clock.now() - last < 2 * DAY, detail=f"taken at {_when(last)}")
+        return StateCheck(name="backup", ok=False, detail="there is none")
+    return StateCheck(
+        name="backup", ok=clock.now() - last < 2 * DAY, detail=f"taken at {_when(last)}"
+    )
 
 
 def _unusable(agent: str, usage: Usage) -> Share:

@@ -13,16 +13,16 @@ from flows.engine import wrappers
 from flows.engine.server import GIVEN_RUN
 from flows.serving import generations
 from flows.serving.actions import Call
-from flows.serving.generations import Program, Trials, Unfit
-from flows.serving.jobs import OUROBOROS, Job, Result, Served
+from flows.serving.generations import Admission, Program, Unfit
+from flows.serving.jobs import OUROBOROS, Job, JobResult, ServedTarget
 from handoff import Handoff
 from ouroboros.campaign import control
 from ouroboros.campaign.stop import Stop, Stopped
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.commits import restore_commits
-from ouroboros.ledger.entries import COMPLETE, CycleEnded, CycleStarted, Status, Switched
-from ouroboros.ledger.serving import Generation, Turn
+from ouroboros.ledger.entries import COMPLETE, CycleEnded, CycleStarted, CycleStatus, Switched
+from ouroboros.ledger.serving import Generation, GenerationEvent
 from ouroboros.locks import Busy
 from ouroboros.release import Release
 from ouroboros.target import open_clone, open_target
@@ -32,17 +32,17 @@ log = logging.getLogger(__name__)
 JOB = Job("succession", "The trials of a new generation of Ouroboros.")
 GRACE_S = 20
 
-AsFlow = Callable[[Callable[[Call], Result]], Result]
+AsFlow = Callable[[Callable[[Call], JobResult]], JobResult]
 
 
-def run_cycle(served: Served, as_flow: AsFlow) -> Result:
+def run_cycle(served: ServedTarget, as_flow: AsFlow) -> JobResult:
     """One cycle by the newest admitted generation, and then the trials of what it promoted."""
     ledger = served.ledger()
     served.settings()  # no generation is to blame for these
     with ledger.lock("self", wait=False):
         clone = open_clone(served.repo)
         restore_commits(ledger, clone)
-        tried = dict[Release, Result]()
+        tried = dict[Release, JobResult]()
         _try_heirs(ledger, as_flow, tried)
         *_, elder, ruler = (None, None, *generations.lineage(ledger))
         generations.prune(clone, [each for each in (elder, ruler) if each])
@@ -57,12 +57,12 @@ def run_cycle(served: Served, as_flow: AsFlow) -> Result:
             result, failed = _cycle_by(previous, served, ledger)
             if not failed:
                 why = f"its cycle failed: {why}"
-                tried[ruler] = _reject(served, ledger, ruler, elder, Turn.DEPOSED, why)
+                tried[ruler] = _reject(served, ledger, ruler, elder, GenerationEvent.DEPOSED, why)
         _try_heirs(ledger, as_flow, tried)
         return next((each for each in tried.values() if not each.good), result)
 
 
-def _cycle_by(program: Program, served: Served, ledger: Ledger) -> tuple[Result, bool]:
+def _cycle_by(program: Program, served: ServedTarget, ledger: Ledger) -> tuple[JobResult, bool]:
     """How it ended, and whether it failed. Only the ledger is believed."""
     earlier = ledger.last(CycleStarted)
     log.info("The cycle is run by %s", program)
@@ -84,31 +84,33 @@ def _cycle_by(program: Program, served: Served, ledger: Ledger) -> tuple[Result,
     if ended is None and ledger.is_locked("cycle"):
         raise Busy  # someone began one by hand
     if started and program.release:
-        ledger.within(started.cycle or 0).append(Generation(release=program.release, turn=Turn.RAN))
-    if control.is_stopped(ledger) or (ended and ended.status == Status.STOPPED):
+        ledger.within(started.cycle or 0).append(
+            Generation(release=program.release, turn=GenerationEvent.RAN)
+        )
+    if control.is_stopped(ledger) or (ended and ended.status == CycleStatus.STOPPED):
         raise Stopped
     if ended is None:
         why = f"its process exited with {process.returncode} before it had ended a cycle"
-        return Result("Crashed", why, False), True
-    good = ended.status in (Status.PROMOTED, Status.UNCHANGED)
-    return Result(ended.status.capitalize(), ended.reason, good), ended.status not in COMPLETE
+        return JobResult("Crashed", why, False), True
+    good = ended.status in (CycleStatus.PROMOTED, CycleStatus.UNCHANGED)
+    return JobResult(ended.status.capitalize(), ended.reason, good), ended.status not in COMPLETE
 
 
-def _try_heirs(ledger: Ledger, as_flow: AsFlow, tried: dict[Release, Result]) -> None:
+def _try_heirs(ledger: Ledger, as_flow: AsFlow, tried: dict[Release, JobResult]) -> None:
     """After a refusal, what is live again may need trials of its own."""
     while (heir := generations.heir(ledger)) and heir not in tried:
         tried[heir] = as_flow(_try_heir)
 
 
-def _try_heir(call: Call) -> Result:
+def _try_heir(call: Call) -> JobResult:
     served, ledger, release = call.served, call.ledger, generations.heir(call.ledger)
     if release is None:
-        return Result("Skipped", "Live was moved by hand.")
+        return JobResult("Skipped", "Live was moved by hand.")
     clone = open_clone(served.repo)
     *_, ruler = (None, *generations.lineage(ledger))
     heir, elder = generations.program_of(clone, release), generations.program_of(clone, ruler)
     target = open_target(clone, release.base, served.settings())
-    trials = Trials(served, ledger, target, [*dict.fromkeys((elder, Program()))])
+    trials = Admission(served, ledger, target, [*dict.fromkeys((elder, Program()))])
 
     def objection(name: str, program: Program) -> str | None:
         try:
@@ -125,18 +127,23 @@ def _try_heir(call: Call) -> Result:
             if objection(name, elder):
                 message = f"Of {heir}: {why}. So did {elder}, so it is tried again later."
                 log.warning("%s", message)
-                return Result("Unproven", message, False)
-            return _reject(served, ledger, release, ruler, Turn.REFUSED, why)
+                return JobResult("Unproven", message, False)
+            return _reject(served, ledger, release, ruler, GenerationEvent.REFUSED, why)
     call.stop.check()
     detail = f"promoted under {elder}, it passed: {', '.join(trials.all())}"
-    ledger.append(Generation(release=release, turn=Turn.ADMITTED, detail=detail))
+    ledger.append(Generation(release=release, turn=GenerationEvent.ADMITTED, detail=detail))
     log.info("The next cycle is run by %s", heir)
-    return Result("Admitted", f"The next cycle is run by {heir}.")
+    return JobResult("Admitted", f"The next cycle is run by {heir}.")
 
 
 def _reject(
-    served: Served, ledger: Ledger, release: Release, elder: Release | None, turn: Turn, why: str
-) -> Result:
+    served: ServedTarget,
+    ledger: Ledger,
+    release: Release,
+    elder: Release | None,
+    turn: GenerationEvent,
+    why: str,
+) -> JobResult:
     """It never runs again, and what it added leaves live."""
     ledger.append(Generation(release=release, turn=turn, detail=why))
     reason, settings = f"generation {release.commit[:10]} was {turn}, as {why}", served.settings()
@@ -154,4 +161,4 @@ def _reject(
                 Handoff(served.repo, settings, ledger).take_back(rewrite, reason)
     except CannotRun as error:
         log.warning("Live stays as it is, though %s. %s", reason, error.cause)
-    return Result(turn.capitalize(), f"The {reason}", False)
+    return JobResult(turn.capitalize(), f"The {reason}", False)

@@ -90,8 +90,8 @@ class Cluster:
         with self._lock:
             if self._client is None:
                 self._client = self._connect()
-                parcel = pack(self.cycle.target, self.incumbent.version.base)
-                shipment = pickle.dumps(worker.Shipment(uuid.uuid4().hex, parcel, self.incumbent))
+                packed = pack(self.cycle.target, self.incumbent.version.base)
+                shipment = pickle.dumps(worker.Shipment(uuid.uuid4().hex, packed, self.incumbent))
                 # As a task, which the scheduler can make again. Scattered data dies with a worker.
                 self._shipment = self._client.submit(bytes, shipment, pure=False)
                 workers = wording.count(len(self._client.nthreads()), "worker")

@@ -6,7 +6,7 @@ from functools import partial
 import forge
 from flows.skeptics import Skeptics
 from flows.stages import worker
-from flows.stages.progress import Standing
+from flows.stages.progress import UnitProgress
 from flows.stages.state import Cycle, Incumbent
 from ouroboros import wording
 from ouroboros.contest import Candidate, Contest
@@ -25,19 +25,19 @@ from ouroboros.records import Judgement, Unit, Verdict
 log = logging.getLogger(__name__)
 
 
-def hold_contest(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> None:
+def hold_contest(cycle: Cycle, incumbent: Incumbent, progress: UnitProgress) -> None:
     target, ledger = cycle.target, cycle.ledger
-    learning, seen = target.settings.learning, observe(standing.unit, incumbent.spec)
+    learning, seen = target.settings.learning, observe(progress.unit, incumbent.spec)
     guidance = guidance_for(ledger, learning, seen)
     work = partial(
         worker.contest,
-        unit=standing.unit,
-        attempts=standing.fallen,
+        unit=progress.unit,
+        attempts=progress.fallen,
         spent_today=spent_today(ledger),
         guidance=guidance,
-        scope=_scope(cycle, standing.unit),
+        scope=_scope(cycle, progress.unit),
     )
-    contest = _held(cycle, incumbent, standing.unit, work)
+    contest = _held(cycle, incumbent, progress.unit, work)
 
     held = ContestHeld(
         contest=contest.but(ranked=(), refused=()),
@@ -49,13 +49,13 @@ def hold_contest(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> None
     ledger.append(*proposals, held, *traced)
     if contest.ranked:
         passed = wording.count(len(contest.ranked), "candidate")
-        log.info("Forge: %s: %s passed the tests", standing.unit, passed)
+        log.info("Forge: %s: %s passed the tests", progress.unit, passed)
 
 
-def judge(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> None:
+def judge(cycle: Cycle, incumbent: Incumbent, progress: UnitProgress) -> None:
     """Judge the contenders in turn, until one is preserved."""
     version = incumbent.version
-    for candidate in standing.contenders:
+    for candidate in progress.contenders:
         if cycle.seconds_left <= 0:
             return
         judgement = verdict(cycle, incumbent, candidate)
@@ -64,11 +64,11 @@ def judge(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> None:
                 candidate=candidate.id,
                 judgement=judgement,
                 incumbent=version.key,
-                grounds=standing.grounds,
+                grounds=progress.grounds,
             ),
             *offer(candidate, judgement),
         )
-        log.info("Crucible: %s by %s: %s", standing.unit, candidate.agent, judgement.verdict)
+        log.info("Crucible: %s by %s: %s", progress.unit, candidate.agent, judgement.verdict)
         if judgement.verdict == Verdict.PRESERVED:
             return
 

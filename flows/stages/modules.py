@@ -6,7 +6,7 @@ from functools import partial
 
 import forge
 from flows import review
-from flows.stages.progress import Standing, grounds_of, refusals
+from flows.stages.progress import UnitProgress, grounds_of, refusals
 from flows.stages.state import Cycle, Incumbent
 from forge.parts.assembly import Outdated
 from forge.parts.split import Part, id_of, split
@@ -30,13 +30,13 @@ BLAMELESS = (Refusal.UNCHECKED, Refusal.OVER_CEILING)
 
 
 def beside(
-    cycle: Cycle, incumbent: Incumbent, known: Mapping[Unit, Standing]
-) -> dict[Unit, Standing]:
+    cycle: Cycle, incumbent: Incumbent, known: Mapping[Unit, UnitProgress]
+) -> dict[Unit, UnitProgress]:
     """Every unit's standing, given those of the hotspots.
 
     A part and a hotspot's rewrite of the same function compete, and the smaller gain gives way.
     """
-    hotspots = {unit: standing for unit, standing in known.items() if unit.qualname}
+    hotspots = {unit: progress for unit, progress in known.items() if unit.qualname}
     gains = {
         u: s.gain or cost(s.contenders[0].gain)
         for u, s in hotspots.items()
@@ -45,10 +45,10 @@ def beside(
     modules = {
         u: standing_of(cycle, incumbent, u, gains) for u in incumbent.units if not u.qualname
     }
-    taken = {unit for standing in modules.values() for unit in standing.rewritten}
+    taken = {unit for progress in modules.values() for unit in progress.rewritten}
     yielding = {
-        unit: replace(standing, winner=None, contenders=[], wants_contest=False)
-        for unit, standing in hotspots.items()
+        unit: replace(progress, winner=None, contenders=[], wants_contest=False)
+        for unit, progress in hotspots.items()
         if unit in taken
     }
     return modules | hotspots | yielding
@@ -56,29 +56,29 @@ def beside(
 
 def standing_of(
     cycle: Cycle, incumbent: Incumbent, unit: Unit, rivals: Mapping[Unit, int] = NO_RIVALS
-) -> Standing:
+) -> UnitProgress:
     """`rivals` are the gains of the best rewrites of single functions."""
     ledger, limits = cycle.ledger, cycle.target.settings.cycle
     fingerprint = forge.fingerprint(cycle.target, incumbent.version, unit)
-    standing = Standing(unit, grounds_of(cycle, incumbent, unit, fingerprint))
-    standing.contest = contest_subject(unit, fingerprint)
-    held = ledger.all(ContestHeld, subject=standing.contest)
-    unions = [each.candidate for each in ledger.all(Combined, subject=standing.contest)]
+    progress = UnitProgress(unit, grounds_of(cycle, incumbent, unit, fingerprint))
+    progress.contest = contest_subject(unit, fingerprint)
+    held = ledger.all(ContestHeld, subject=progress.contest)
+    unions = [each.candidate for each in ledger.all(Combined, subject=progress.contest)]
     taken_back = queries.taken_back(ledger)
     if {*unions} & {*taken_back, *queries.merged(ledger)}:
-        return standing  # people have had their say, and a near copy would be no more welcome
+        return progress  # people have had their say, and a near copy would be no more welcome
     if not held:
-        standing.wants_contest = True
-        return standing
+        progress.wants_contest = True
+        return progress
     last = held[-1]
-    standing.held_back = bool(last.contest.shaped_by)
+    progress.held_back = bool(last.contest.shaped_by)
     verdicts = {
         union: judged
         for union, judged in queries.latest(ledger, Judged, unions).items()
-        if judged.grounds == standing.grounds
+        if judged.grounds == progress.grounds
     }
-    news = _enter_fallen(ledger, standing, held, verdicts)
-    out = {part for attempt in standing.fallen for part in attempt.candidate.parts}
+    news = _enter_fallen(ledger, progress, held, verdicts)
+    out = {part for attempt in progress.fallen for part in attempt.candidate.parts}
     closed = queries.latest(ledger, Proposed, review.decided(ledger) | taken_back).values()
     out |= {part for proposed in closed for part in proposed.candidate.parts}
     ranked = [rewrite for each in held for rewrite in each.ranked]
@@ -87,38 +87,41 @@ def standing_of(
     sure = verdicts.get(id_of(best))
     if not best or (sure and sure.outcome == Verdict.PRESERVED):
         # What is trimmed falls more often, so it must not keep the sound parts waiting.
-        lesser = [each.candidate for each in ledger.all(Trimmed, subject=standing.contest)]
+        lesser = [each.candidate for each in ledger.all(Trimmed, subject=progress.contest)]
         best = best_union([*parts, *_parts(cycle, incumbent, lesser, out)[0]], rivals)
     failed = sum(j.judgement.finished and j.outcome != Verdict.PRESERVED for j in verdicts.values())
     best = best if failed < limits.verdicts * len(held) else []
-    _enter_unions(cycle, incumbent, standing, best, verdicts, out)
-    if not (standing.contenders or standing.cut_short):
+    _enter_unions(cycle, incumbent, progress, best, verdicts, out)
+    if not (progress.contenders or progress.cut_short):
         ours = sum(each.cycle == ledger.cycle for each in held)
         rounds = max(ours, sum(each.contest.finished for each in held))
         stale = outdated or not last.contest.finished or unit == cycle.only
-        afresh = not ours and stale and not standing.winner
-        standing.wants_contest = afresh or (news and rounds < limits.rounds)
-        standing.cut_short = not last.contest.finished
-    return standing
+        afresh = not ours and stale and not progress.winner
+        progress.wants_contest = afresh or (news and rounds < limits.rounds)
+        progress.cut_short = not last.contest.finished
+    return progress
 
 
 def _enter_fallen(
-    ledger: Ledger, standing: Standing, held: Sequence[ContestHeld], verdicts: Mapping[str, Judged]
+    ledger: Ledger,
+    progress: UnitProgress,
+    held: Sequence[ContestHeld],
+    verdicts: Mapping[str, Judged],
 ) -> bool:
     """Whether a part has fallen that the agents have not been told of."""
     gated = refusals(ledger, [rewrite for each in held for rewrite in each.refused])
     gated = [each for each in gated if each.refusal not in BLAMELESS and each.diff]
-    standing.fallen = [Attempt(candidate=c, reason=f"{c.refusal}: {c.detail}") for c in gated]
+    progress.fallen = [Attempt(candidate=c, reason=f"{c.refusal}: {c.detail}") for c in gated]
     news = any(c.id in held[-1].refused and c.refusal != Refusal.NOT_SIMPLER for c in gated)
-    blamed = ledger.all(Blamed, subject=standing.contest)
-    lost = {each.candidate: each.serial for each in blamed if each.grounds == standing.grounds}
+    blamed = ledger.all(Blamed, subject=progress.contest)
+    lost = {each.candidate: each.serial for each in blamed if each.grounds == progress.grounds}
     for union, judged in verdicts.items():  # those that passed here, and fell in Handoff
         passed = ledger.last(Judged, subject=union, outcome=Verdict.PRESERVED)
         dropped = ledger.last(Dropped, subject=union, outcome=Drop.FAILS_SUITE.name)
         for later in filter(None, (judged, dropped)):
-            if passed and passed.grounds == standing.grounds and later.serial > passed.serial:
+            if passed and passed.grounds == progress.grounds and later.serial > passed.serial:
                 lost[union] = later.serial
-    standing.fallen += [_attempt(ledger, rewrite) for rewrite in lost]
+    progress.fallen += [_attempt(ledger, rewrite) for rewrite in lost]
     return news or any(serial > held[-1].serial for serial in lost.values())
 
 
@@ -156,7 +159,7 @@ def _parts(
 def _enter_unions(
     cycle: Cycle,
     incumbent: Incumbent,
-    standing: Standing,
+    progress: UnitProgress,
     best: list[Part],
     verdicts: Mapping[str, Judged],
     out: Collection[str],
@@ -167,19 +170,19 @@ def _enter_unions(
     proposals = queries.latest(ledger, Proposed, sound).values()
     verified = (each for each in proposals if each.candidate.parts.keys().isdisjoint(out))
     if winner := max(verified, key=lambda each: cost(each.candidate.gain), default=None):
-        standing.winner, standing.gain = winner.subject, cost(winner.candidate.gain)
-        standing.rewritten = units_of(parts_of(ledger, winner))
+        progress.winner, progress.gain = winner.subject, cost(winner.candidate.gain)
+        progress.rewritten = units_of(parts_of(ledger, winner))
     while (judged := verdicts.get(id_of(best))) and not judged.judgement.finished:
-        standing.cut_short |= judged.cycle == ledger.cycle
-        standing.overran = True
-        if standing.cut_short or len(best) == 1:
+        progress.cut_short |= judged.cycle == ledger.cycle
+        progress.overran = True
+        if progress.cut_short or len(best) == 1:
             break
         best = best_union(best[: len(best) // 2]) or best[:1]  # a smaller verdict may fit a budget
-    if best and not standing.cut_short:
-        union = candidate_of(standing.unit, best, reader(cycle, incumbent))
-        if cost(union.gain) >= max(standing.gain + 1, cycle.target.settings.forge.min_gain):
-            standing.contenders, standing.parts = [union], best
-            standing.rewritten |= units_of(best)
+    if best and not progress.cut_short:
+        union = candidate_of(progress.unit, best, reader(cycle, incumbent))
+        if cost(union.gain) >= max(progress.gain + 1, cycle.target.settings.forge.min_gain):
+            progress.contenders, progress.parts = [union], best
+            progress.rewritten |= units_of(best)
 
 
 def parts_of(ledger: Ledger, proposed: Proposed) -> list[Part]:

@@ -29,7 +29,7 @@ from ouroboros.records import Unit, Verdict
 
 
 @dataclass
-class Standing:
+class UnitProgress:
     unit: Unit
     grounds: str
     """A verdict holds until these change."""
@@ -64,44 +64,44 @@ class Standing:
         return not self.winner and (self.held_back or Verdict.UNPROVEN in verdicts)
 
 
-def standing_of(cycle: Cycle, incumbent: Incumbent, unit: Unit) -> Standing:
+def standing_of(cycle: Cycle, incumbent: Incumbent, unit: Unit) -> UnitProgress:
     ledger, limits = cycle.ledger, cycle.target.settings.cycle
     fingerprint = forge.fingerprint(cycle.target, incumbent.version, unit)
     contests = ledger.all(ContestHeld, subject=contest_subject(unit, fingerprint))
-    standing = Standing(unit, grounds_of(cycle, incumbent, unit, fingerprint))
+    progress = UnitProgress(unit, grounds_of(cycle, incumbent, unit, fingerprint))
     ranked = dict.fromkeys(rewrite for held in contests for rewrite in held.ranked)
     is_merged = ranked and ranked.keys() & {*queries.merged(ledger)}
     if is_merged or _was_taken_back(cycle, incumbent, unit, ranked):
-        return standing  # people have had their say, and a near copy would be no more welcome
-    standing.held_back = bool(contests and contests[-1].contest.shaped_by)
+        return progress  # people have had their say, and a near copy would be no more welcome
+    progress.held_back = bool(contests and contests[-1].contest.shaped_by)
     found = (ledger.last(Proposed, subject=rewrite, outcome="RANKED") for rewrite in ranked)
     proposals = sorted(filter(None, found), key=lambda each: -cost(each.candidate.gain))
-    outdated = [p for p in proposals if not _place(cycle, incumbent, standing, p)]
-    verdicts_left = max(0, limits.verdicts - len(standing.fallen))
-    standing.contenders = [] if standing.winner else standing.contenders[:verdicts_left]
-    if standing.winner or standing.contenders or standing.cut_short:
-        return standing
+    outdated = [p for p in proposals if not _place(cycle, incumbent, progress, p)]
+    verdicts_left = max(0, limits.verdicts - len(progress.fallen))
+    progress.contenders = [] if progress.winner else progress.contenders[:verdicts_left]
+    if progress.winner or progress.contenders or progress.cut_short:
+        return progress
     refused = [
         proposed.candidate
         for held in contests
         for rewrite in held.refused
         if (proposed := ledger.last(Proposed, subject=rewrite, outcome=Refusal.TESTS_FAIL.name))
     ]
-    standing.fallen += [Attempt(candidate=c, reason=c.detail or str(c.refusal)) for c in refused]
+    progress.fallen += [Attempt(candidate=c, reason=c.detail or str(c.refusal)) for c in refused]
     if not contests:
-        standing.wants_contest = True
+        progress.wants_contest = True
     elif verdicts_left:
         last, ours = contests[-1], sum(held.cycle == ledger.cycle for held in contests)
-        feedback = {attempt.candidate.id for attempt in standing.fallen} & {
+        feedback = {attempt.candidate.id for attempt in progress.fallen} & {
             *last.ranked,
             *last.refused,
         }
         rounds = max(ours, sum(held.contest.finished for held in contests))
         stale = outdated or not last.contest.finished or _freed(cycle, last)
         afresh = not ours and (stale or unit == cycle.only)
-        standing.wants_contest = bool(afresh or (feedback and rounds < limits.rounds))
-        standing.cut_short = not last.contest.finished
-    return standing
+        progress.wants_contest = bool(afresh or (feedback and rounds < limits.rounds))
+        progress.cut_short = not last.contest.finished
+    return progress
 
 
 def refusals(ledger: Ledger, ids: Collection[str]) -> list[Candidate]:
@@ -143,7 +143,7 @@ def _freed(cycle: Cycle, held: ContestHeld) -> bool:
     return not strategy.changes.keys() >= {*held.contest.shaped_by}
 
 
-def _place(cycle: Cycle, incumbent: Incumbent, standing: Standing, proposed: Proposed) -> bool:
+def _place(cycle: Cycle, incumbent: Incumbent, progress: UnitProgress, proposed: Proposed) -> bool:
     """Enter a ranked candidate in the standing. False if it no longer applies."""
     ledger, candidate = cycle.ledger, proposed.candidate
     patch = Patch.of(ledger, proposed)
@@ -151,25 +151,25 @@ def _place(cycle: Cycle, incumbent: Incumbent, standing: Standing, proposed: Pro
     decision = ledger.last(Reviewed, subject=candidate.id)
     if decision and candidate.id in review.decided(ledger):
         reason = f"It was {decision}."
-        standing.fallen.append(Attempt(candidate=candidate.but(edits=patch.after), reason=reason))
+        progress.fallen.append(Attempt(candidate=candidate.but(edits=patch.after), reason=reason))
         return True
     if judged and not judged.judgement.finished and judged.cycle == ledger.cycle:
-        standing.cut_short = True
+        progress.cut_short = True
         return True
-    current = judged and judged.judgement.finished and judged.grounds == standing.grounds
+    current = judged and judged.judgement.finished and judged.grounds == progress.grounds
     judgement = judged.judgement if judged and current else None
     dropped = ledger.last(Dropped, subject=candidate.id, outcome=Drop.FAILS_SUITE.name)
     if dropped and judged and current and dropped.serial > judged.serial:
         reason = f"{dropped.reason}: {dropped.detail}"
-        standing.fallen.append(Attempt(candidate=candidate.but(edits=patch.after), reason=reason))
+        progress.fallen.append(Attempt(candidate=candidate.but(edits=patch.after), reason=reason))
     elif judgement and judgement.verdict != Verdict.PRESERVED:
         whole = candidate.but(edits=patch.after)
-        standing.fallen.append(
+        progress.fallen.append(
             Attempt(candidate=whole, reason=judgement.reason, judgement=judgement)
         )
     elif judged and judgement and judged.incumbent == incumbent.version.key:
-        if not standing.winner:
-            standing.winner, standing.gain = candidate.id, cost(candidate.gain)
+        if not progress.winner:
+            progress.winner, progress.gain = candidate.id, cost(candidate.gain)
     else:
         try:
             edits = patch.rebased(cycle.target.clone, incumbent.version)
@@ -177,8 +177,8 @@ def _place(cycle: Cycle, incumbent: Incumbent, standing: Standing, proposed: Pro
             return False
         tests = candidate.tests if proposed.incumbent == incumbent.version.key else None
         if edits:
-            standing.overran |= bool(judged and not judged.judgement.finished)
-            standing.contenders.append(candidate.but(edits=edits, tests=tests))
+            progress.overran |= bool(judged and not judged.judgement.finished)
+            progress.contenders.append(candidate.but(edits=edits, tests=tests))
     return True
 
 

@@ -10,7 +10,7 @@ from flows.stages import steps
 from flows.stages.state import Cycle, Incumbent
 from handoff import Handoff, Unproven, verified
 from ouroboros.ledger.baselines import baseline_of
-from ouroboros.ledger.entries import Status
+from ouroboros.ledger.entries import CycleStatus
 from ouroboros.records import Judgement, Parity, Version
 
 
@@ -40,11 +40,11 @@ def bring_up_to_date(cycle: Cycle) -> str | None:
         return "; ".join(filter(None, troubles)) or None
 
 
-def promote_ready(cycle: Cycle, incumbent: Incumbent) -> tuple[Status, str]:
+def promote_ready(cycle: Cycle, incumbent: Incumbent) -> tuple[CycleStatus, str]:
     """Put the verified rewrites live, and deliver. The gates have been passed."""
     with cycle.handoff.noting() as handoff:
         status, reason = (
-            _promote(cycle, handoff, incumbent) if cycle.ready else (Status.UNCHANGED, "")
+            _promote(cycle, handoff, incumbent) if cycle.ready else (CycleStatus.UNCHANGED, "")
         )
         if handoff.settings.delivery.mode != "branch":
             waits = wrappers.task("deliver", handoff.delivery.offer)
@@ -57,17 +57,17 @@ def _is_behind(cycle: Cycle) -> bool:
     return release is None or release.base != cycle.base
 
 
-def _promote(cycle: Cycle, handoff: Handoff, incumbent: Incumbent) -> tuple[Status, str]:
+def _promote(cycle: Cycle, handoff: Handoff, incumbent: Incumbent) -> tuple[CycleStatus, str]:
     try:
         new = wrappers.task("promote", handoff.promote, incumbent.release, cycle.ready)
     except Unproven as why:
-        return Status.BLOCKED, str(why)
+        return CycleStatus.BLOCKED, str(why)
     if new == incumbent.release:
-        return Status.UNCHANGED, ""
+        return CycleStatus.UNCHANGED, ""
     if trouble := wrappers.task("check live", handoff.see_through):
-        return Status.ROLLED_BACK, trouble
+        return CycleStatus.ROLLED_BACK, trouble
     wrappers.task("write the spec", steps.write_spec, cycle, new, incumbent.baseline)
-    return Status.PROMOTED, ""
+    return CycleStatus.PROMOTED, ""
 
 
 def _judge_carried(

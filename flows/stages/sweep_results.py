@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import mirror
-from flows.stages.progress import Standing
+from flows.stages.progress import UnitProgress
 from flows.stages.state import Cycle
 from handoff import verified, version_of
 from ouroboros.campaign.lanes import Bounds, bounds_now
@@ -31,11 +31,11 @@ def has_enough(cycle: Cycle) -> bool:
     return not cycle.handoff.is_blocked
 
 
-def sum_up(cycle: Cycle, standings: Sequence[Standing]) -> str:
+def sum_up(cycle: Cycle, standings: Sequence[UnitProgress]) -> str:
     """Hand the winners to the cycle, and say what is left."""
-    cycle.ready = [standing.winner for standing in standings if standing.winner]
-    unsettled = [standing for standing in standings if not standing.settled]
-    unproven = sum(standing.unproven for standing in standings)
+    cycle.ready = [progress.winner for progress in standings if progress.winner]
+    unsettled = [progress for progress in standings if not progress.settled]
+    unproven = sum(progress.unproven for progress in standings)
     if not unsettled and not cycle.only:
         if untested := _untested(cycle):
             cycle.ideas.append(
@@ -44,7 +44,7 @@ def sum_up(cycle: Cycle, standings: Sequence[Standing]) -> str:
         cycle.ledger.append(Swept(unproven=unproven, winners=tuple(cycle.ready), untested=untested))
     work = [s for s in standings if s.winner or not s.settled]
     held = {s.unit for s in work if cycle.is_hands_off(s.unit)}
-    left = sum(standing.unit not in held for standing in unsettled)
+    left = sum(progress.unit not in held for progress in unsettled)
     cycle.idle = len(held) == len(work) and not cycle.only
     if unproven:
         cycle.ideas.append(f"Add tests for {count(unproven, 'unit')} with an unproven rewrite.")

@@ -7,7 +7,7 @@ from functools import partial
 import forge
 from flows.stages import contests
 from flows.stages.modules import BLAMELESS, reader
-from flows.stages.progress import Standing
+from flows.stages.progress import UnitProgress
 from flows.stages.state import Cycle, Incumbent
 from forge.parts.blame import Inquiry
 from forge.parts.split import Part
@@ -28,15 +28,15 @@ from ouroboros.records import Judgement, Verdict
 log = logging.getLogger(__name__)
 
 
-def judge(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> None:
+def judge(cycle: Cycle, incumbent: Incumbent, progress: UnitProgress) -> None:
     """Judge the union. If it falls, record which parts did, so that the next one lacks them."""
-    ledger, parts = cycle.ledger, standing.parts
-    union = _gated(cycle, incumbent, standing)
+    ledger, parts = cycle.ledger, progress.parts
+    union = _gated(cycle, incumbent, progress)
     if union is None:
         return
     known = ledger.last(Judged, subject=union.id)
     current = known and (known.grounds, known.incumbent) == (
-        standing.grounds,
+        progress.grounds,
         incumbent.version.key,
     )
     if known and current and known.judgement.finished:  # the cycle ended before the blame was laid
@@ -44,66 +44,68 @@ def judge(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> None:
     else:
         judgement = contests.verdict(cycle, incumbent, union)
         sources = tuple(dict.fromkeys(part.origin for part in parts))
-        combined = Combined(contest=standing.contest, candidate=union.id, sources=sources)
-        ledger.append(_judged(incumbent, standing, union, judgement), combined)
+        combined = Combined(contest=progress.contest, candidate=union.id, sources=sources)
+        ledger.append(_judged(incumbent, progress, union, judgement), combined)
     size = wording.count(len(parts), "part")
-    log.info("Crucible: %s, %s by %s: %s", standing.unit, size, union.agent, judgement.verdict)
+    log.info("Crucible: %s, %s by %s: %s", progress.unit, size, union.agent, judgement.verdict)
     if judgement.verdict != Verdict.PRESERVED:
-        _blame(cycle, incumbent, standing, judgement)
-    elif standing.winner:
+        _blame(cycle, incumbent, progress, judgement)
+    elif progress.winner:
         detail = f"{union.id} takes its place"
-        ledger.append(Dropped(candidate=standing.winner, reason=Drop.CONFLICTS, detail=detail))
+        ledger.append(Dropped(candidate=progress.winner, reason=Drop.CONFLICTS, detail=detail))
 
 
-def _gated(cycle: Cycle, incumbent: Incumbent, standing: Standing) -> Candidate | None:
+def _gated(cycle: Cycle, incumbent: Incumbent, progress: UnitProgress) -> Candidate | None:
     """The union, once it has passed the Forge's gates. None if some of its parts have not."""
-    ledger, version, (wanted,) = cycle.ledger, incumbent.version, standing.contenders
+    ledger, version, (wanted,) = cycle.ledger, incumbent.version, progress.contenders
     known = ledger.last(Proposed, subject=wanted.id, outcome="RANKED")
     if known and known.incumbent == version.key and known.candidate.tests:
         return known.candidate.but(edits=ledger.recall(known.after))
     found = forge.gate_parts(
-        cycle.target, version, standing.unit, incumbent.baseline, standing.parts
+        cycle.target, version, progress.unit, incumbent.baseline, progress.parts
     )
     union = next((each for each in found if each.id == wanted.id and not each.refusal), None)
     if union is None:
         for candidate in (each for each in found if each.refusal not in (None, *BLAMELESS)):
             proposed = contests.proposed(cycle, incumbent, candidate)
-            ledger.append(proposed, _blamed(standing, candidate))
+            ledger.append(proposed, _blamed(progress, candidate))
         return None
     ledger.append(contests.proposed(cycle, incumbent, union))
     return union
 
 
-def _blame(cycle: Cycle, incumbent: Incumbent, standing: Standing, judgement: Judgement) -> None:
+def _blame(
+    cycle: Cycle, incumbent: Incumbent, progress: UnitProgress, judgement: Judgement
+) -> None:
     if not judgement.finished:
         return
     read = reader(cycle, incumbent)
-    made = partial(candidate_of, standing.unit, read=read)
+    made = partial(candidate_of, progress.unit, read=read)
 
     def verdict(parts: Sequence[Part]) -> Judgement:
         return contests.verdict(cycle, incumbent, made(parts))
 
     inquiry = Inquiry(cycle.target, incumbent.version, read, verdict)
-    fallen = inquiry.at_fault(standing.parts, judgement)
-    again = {each.candidate for each in cycle.ledger.all(Trimmed, subject=standing.contest)}
+    fallen = inquiry.at_fault(progress.parts, judgement)
+    again = {each.candidate for each in cycle.ledger.all(Trimmed, subject=progress.contest)}
     for group in _for_one_review(fallen):
         candidate = made(group)
         own = fallen[group[0]] if len(group) == 1 else _together([fallen[each] for each in group])
         log.info("Crucible: %s falls: %s", ", ".join(candidate.parts.values()), own.reason)
-        entries: list[Entry] = [_blamed(standing, candidate)]
+        entries: list[Entry] = [_blamed(progress, candidate)]
         if lacks_only_reach(own) and again.isdisjoint(part.origin for part in group):
             entries.append(Offered(candidate=candidate.id))
             # Only the union's own verdict counts its lines as the union does.
             findings = [finding for finding in own.functions if finding in judgement.functions]
-            if rest := best_union(trimmed(standing.parts, group, findings, read)):
+            if rest := best_union(trimmed(progress.parts, group, findings, read)):
                 lesser = made(rest)
                 entries.append(contests.proposed(cycle, incumbent, lesser))
                 entries.append(
-                    Trimmed(contest=standing.contest, candidate=lesser.id, whole=candidate.id)
+                    Trimmed(contest=progress.contest, candidate=lesser.id, whole=candidate.id)
                 )
-        if candidate.id != standing.contenders[0].id:  # or it has its entries already
+        if candidate.id != progress.contenders[0].id:  # or it has its entries already
             proposed = contests.proposed(cycle, incumbent, candidate)
-            entries[:0] = proposed, _judged(incumbent, standing, candidate, own)
+            entries[:0] = proposed, _judged(incumbent, progress, candidate, own)
         cycle.ledger.append(*entries)
 
 
@@ -125,11 +127,11 @@ def _together(judgements: Sequence[Judgement]) -> Judgement:
 
 
 def _judged(
-    incumbent: Incumbent, standing: Standing, candidate: Candidate, judgement: Judgement
+    incumbent: Incumbent, progress: UnitProgress, candidate: Candidate, judgement: Judgement
 ) -> Judged:
-    key, grounds = incumbent.version.key, standing.grounds
+    key, grounds = incumbent.version.key, progress.grounds
     return Judged(candidate=candidate.id, judgement=judgement, incumbent=key, grounds=grounds)
 
 
-def _blamed(standing: Standing, candidate: Candidate) -> Blamed:
-    return Blamed(contest=standing.contest, candidate=candidate.id, grounds=standing.grounds)
+def _blamed(progress: UnitProgress, candidate: Candidate) -> Blamed:
+    return Blamed(contest=progress.contest, candidate=candidate.id, grounds=progress.grounds)

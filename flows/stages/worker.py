@@ -1,7 +1,7 @@
 """The work that can leave the flow's machine, and how a Dask worker does it.
 
 Each job has a process of its own, so that it can be ended without harm to another flow's.
-A worker never sees the ledger or Prefect: it gets a parcel, and returns a record.
+A worker never sees the ledger or Prefect: it gets the packed target, and returns a record.
 """
 
 import fcntl
@@ -32,7 +32,7 @@ from ouroboros.records import Judgement, Record, Unit
 from ouroboros.target import Target
 from ouroboros.target.parity import regressions_in
 from ouroboros.target.suite import run_suite
-from ouroboros.target.transfer import Parcel, unpack
+from ouroboros.target.transfer import PackedTarget, unpack
 
 R = TypeVar("R", bound=Record)
 Work = Callable[[Target, Incumbent, float | None], R]
@@ -62,7 +62,7 @@ class Shipment:
     """What all the jobs of a cycle share."""
 
     label: str
-    parcel: Parcel
+    packed: PackedTarget
     incumbent: Incumbent
 
 
@@ -118,7 +118,7 @@ def _main() -> None:
 
 def _opened(shipment: Shipment) -> Target:
     """Once a cycle, the suite shows that it does here what it does on the flow's machine."""
-    target, incumbent = unpack(shipment.parcel, shipment.label), shipment.incumbent
+    target, incumbent = unpack(shipment.packed, shipment.label), shipment.incumbent
     with (target.home / "proven").open("a+") as proven:
         fcntl.flock(proven, fcntl.LOCK_EX)
         if Path(proven.name).read_text() != shipment.label:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from forge.brief import Brief
-from forge.models.budget import Purse
+from forge.models.budget import ModelBudget
 from forge.skills.skill import Skills
 from forge.taste.critic import Critic
 from ouroboros.contest import Usage
@@ -35,7 +35,7 @@ class Turn:
     target: Target
     incumbent: Version
     critic: Critic
-    purse: Purse
+    budget: ModelBudget
     deadline: float
     skills: Skills = field(default_factory=Skills)
     withheld: frozenset[str] = frozenset()

@@ -17,7 +17,7 @@ SUBJECT_LENGTH = 60
 
 
 @dataclass(frozen=True)
-class Step:
+class RewriteStep:
     name: str
     summary: str
     place: Hashable
@@ -28,12 +28,12 @@ class Step:
 
 @dataclass(frozen=True)
 class Taken:
-    step: Step
+    step: RewriteStep
     code: str
     """After it."""
 
 
-Steps = Callable[[Excerpt, str], Iterable[Step]]
+Steps = Callable[[Excerpt, str], Iterable[RewriteStep]]
 """The steps that could be taken from an excerpt's code as it now is, best first."""
 
 
@@ -92,7 +92,7 @@ def _climb_all(
             return False
         return not (careful and critic.objection(critic.lay_out(excerpt.file_with(after))))
 
-    def open_steps(excerpt: Excerpt, code: str) -> Iterable[Step]:
+    def open_steps(excerpt: Excerpt, code: str) -> Iterable[RewriteStep]:
         return (step for step in steps(excerpt, code) if step.name not in turn.withheld)
 
     for qualname in brief.covering:
@@ -114,7 +114,7 @@ def _improves(before: str, after: str, least_gain: int) -> bool:
     )
 
 
-def _hypothesis(taken: list[Step]) -> str:
+def _hypothesis(taken: list[RewriteStep]) -> str:
     first, *others = (summary for summary, _ in Counter(s.summary for s in taken).most_common())
     if not others:
         return first

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from forge.brief import Brief
 from forge.document import Document, Excerpt, functions_in
 from forge.lines import Key, Line, keys_of, logical_lines
-from forge.statement_context import Footing, Header, footings_of, header_of
+from forge.statement_context import Header, StatementContext, contexts_of, header_of
 from ouroboros import source
 from ouroboros.contest import Attempt
 from ouroboros.records import Verdict
@@ -26,7 +26,7 @@ class Lessons:
     """Lines that must stay, though they may move."""
     banned: frozenset[Key] = frozenset()
     """Lines that must not be written."""
-    pinned: frozenset[Footing] = frozenset()
+    pinned: frozenset[StatementContext] = frozenset()
     """Statements that must stay as they stand."""
 
     def __or__(self, other: "Lessons") -> "Lessons":
@@ -38,7 +38,7 @@ class Lessons:
         old, new = keys_of(before), keys_of(after)
         if self.frozen & (old - new).keys() or self.banned & (new - old).keys():
             return False
-        return not (self.pinned and self.pinned & (footings_of(before) - footings_of(after)).keys())
+        return not (self.pinned and self.pinned & (contexts_of(before) - contexts_of(after)).keys())
 
 
 def lessons_from(brief: Brief) -> Lessons:
@@ -59,18 +59,18 @@ def _lesson(brief: Brief, attempt: Attempt, fallen: Brief) -> Lessons:
     texts = {"incumbent": brief.document.text, "challenger": fallen.document.text}
     found = [each for side, row, code in _blamed(attempt) for each in _find(texts[side], row, code)]
     keys, headers = {line.key for line, _ in found}, {header for _, header in found}
-    unsettled = _footings(brief) - _footings(fallen)
-    pinned = frozenset(footing for footing in unsettled if footing.header in headers)
+    unsettled = _contexts(brief) - _contexts(fallen)
+    pinned = frozenset(context for context in unsettled if context.header in headers)
     lesson = Lessons(removed & keys, added & keys, pinned)
     # If nothing says which part was at fault, none of it is tried again.
     return Lessons(removed, added) if lesson == Lessons() else lesson
 
 
-def _footings(brief: Brief) -> Counter[Footing]:
+def _contexts(brief: Brief) -> Counter[StatementContext]:
     """A function at a time, since that is what a step sees."""
     text, only = brief.document.text, brief.unit.qualname
     codes = (Excerpt.of(text, name).code for name in ([only] if only else functions_in(text)))
-    return sum(map(footings_of, codes), Counter())
+    return sum(map(contexts_of, codes), Counter())
 
 
 def _blamed(attempt: Attempt) -> Iterator[tuple[str, int, str]]:

@@ -11,7 +11,7 @@ from typing import Any
 from ruff import find_ruff_bin
 
 from forge.agents.agent import AgentFailed, Proposal, Turn
-from forge.agents.climb import Step, propose_steps
+from forge.agents.climb import RewriteStep, propose_steps
 from forge.brief import Brief
 from forge.document import WRAPPER, Excerpt
 from forge.syntax.scope import Scope, Surroundings
@@ -43,7 +43,7 @@ def propose(brief: Brief, turn: Turn) -> Proposal | None:
     return propose_steps(brief, turn, chosen)
 
 
-def steps(skip: Sequence[str], style: Style, excerpt: Excerpt, code: str) -> Iterator[Step]:
+def steps(skip: Sequence[str], style: Style, excerpt: Excerpt, code: str) -> Iterator[RewriteStep]:
     text = excerpt.file_with(code)
     starts = [0, *accumulate(map(len, source.lines_of(text)))]
     first, last = len(excerpt.above), len(text) - len(excerpt.below)
@@ -65,7 +65,7 @@ def steps(skip: Sequence[str], style: Style, excerpt: Excerpt, code: str) -> Ite
             place = tuple((text[start:end], content) for start, end, content in edits)
             summary = f"Apply ruff's {found['code']}"
             wrapped = WRAPPER + body if excerpt.indent else body
-            yield Step(found["code"], summary, place, functools.partial(str, wrapped))
+            yield RewriteStep(found["code"], summary, place, functools.partial(str, wrapped))
 
 
 def _findings(text: str, skip: Sequence[str], style: Style) -> list[dict[str, Any]]:

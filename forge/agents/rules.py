@@ -8,7 +8,7 @@ from dataclasses import replace
 import libcst as cst
 
 from forge.agents.agent import Proposal, Turn
-from forge.agents.climb import Step, propose_steps
+from forge.agents.climb import RewriteStep, propose_steps
 from forge.brief import Brief
 from forge.document import Excerpt
 from forge.rules import catalogue
@@ -29,7 +29,9 @@ def in_order(rules: Iterable[Rule]) -> list[Rule]:
     return sorted(rules, key=lambda rule: (rule.order, rule.name))
 
 
-def steps(rules: Sequence[Rule], style: Style, excerpt: Excerpt, code: str) -> Iterator[Step]:
+def steps(
+    rules: Sequence[Rule], style: Style, excerpt: Excerpt, code: str
+) -> Iterator[RewriteStep]:
     try:
         module = cst.parse_module(code)
         if module.code != code:  # LibCST loses some form feeds
@@ -45,7 +47,7 @@ def steps(rules: Sequence[Rule], style: Style, excerpt: Excerpt, code: str) -> I
         for site in sites:
             if (rewritten := rule.rewrite(site)) is not None:
                 make = functools.partial(site.code_with, rewritten)
-                yield Step(rule.name, rule.summary, _place(site), make, rule.least_gain)
+                yield RewriteStep(rule.name, rule.summary, _place(site), make, rule.least_gain)
 
 
 def _place(site: Site) -> tuple[object, ...]:

@@ -12,7 +12,7 @@ class OverCeiling(Exception):
     """The message names the setting."""
 
 
-class Purse:
+class ModelBudget:
     """The most that a call can cost is set aside before it, so calls at once cannot overspend."""
 
     def __init__(self, ceilings: ForgeSettings, earlier_today: Usage) -> None:
@@ -52,16 +52,16 @@ class Purse:
             )
 
 
-_purses: dict[int, Purse] = {}
-_purses_lock = threading.Lock()
+_budgets: dict[int, ModelBudget] = {}
+_budgets_lock = threading.Lock()
 
 
-def purse_of(target: Target, spent_today: Usage) -> Purse:
-    """A cycle opens its target once, so the purse lives as long as that object."""
-    with _purses_lock:
-        if id(target) not in _purses:
-            _purses[id(target)] = Purse(target.settings.forge, spent_today)
-            weakref.finalize(target, _purses.pop, id(target))
-        purse = _purses[id(target)]
-    purse.hear_of(spent_today)
-    return purse
+def budget_of(target: Target, spent_today: Usage) -> ModelBudget:
+    """A cycle opens its target once, so the budget lives as long as that object."""
+    with _budgets_lock:
+        if id(target) not in _budgets:
+            _budgets[id(target)] = ModelBudget(target.settings.forge, spent_today)
+            weakref.finalize(target, _budgets.pop, id(target))
+        budget = _budgets[id(target)]
+    budget.hear_of(spent_today)
+    return budget

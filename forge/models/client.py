@@ -11,8 +11,8 @@ from typing import Protocol
 
 import httpx
 
-from forge.models.budget import Purse
-from forge.models.wire import CUT_OFF, Json, Question, Reply, Request, read_reply, request_for
+from forge.models.budget import ModelBudget
+from forge.models.wire import CUT_OFF, ApiRequest, Json, Question, Reply, read_reply, request_for
 from ouroboros.contest import Usage
 from ouroboros.redact import MASK
 from ouroboros.settings.forge import ModelSettings
@@ -58,7 +58,7 @@ class Allowance(Protocol):
     """The time and money that a question may take. An agent's turn is one."""
 
     @property
-    def purse(self) -> Purse: ...
+    def budget(self) -> ModelBudget: ...
 
     @property
     def spent(self) -> list[Usage]: ...
@@ -79,8 +79,8 @@ def ask(model: ModelSettings, question: Question, turn: Allowance) -> Reply:
 
 
 def _sent(
-    model: ModelSettings, request: Request, key: str | None, turn: Allowance
-) -> tuple[Request, Reply]:
+    model: ModelSettings, request: ApiRequest, key: str | None, turn: Allowance
+) -> tuple[ApiRequest, Reply]:
     """The request as the server took it in the end, and the reply."""
     retries = 0
     while True:
@@ -106,14 +106,14 @@ def _key_of(model: ModelSettings) -> str | None:
     return key
 
 
-def _metered(model: ModelSettings, request: Request, key: str | None, turn: Allowance) -> Reply:
+def _metered(model: ModelSettings, request: ApiRequest, key: str | None, turn: Allowance) -> Reply:
     sandbox.require_open()  # no request may follow a stop
     patience = model.timeout or max(LEAST_SECONDS, request.room / SLOW_TOKENS_A_SECOND)
     seconds = min(patience, turn.seconds_left())
     # No token is shorter than a byte, so this bound holds for every tokenizer.
     size = len(json.dumps(request.body, ensure_ascii=False).encode(errors="replace"))
     most = spent = _priced(model, size + TEMPLATE_TOKENS, request.room)
-    turn.purse.reserve(most)
+    turn.budget.reserve(most)
     try:
         reply = read_reply(model, asyncio.run(asyncio.wait_for(_post(request, key), seconds)))
         spent = _priced(model, *reply.tokens) if reply.tokens else most
@@ -135,11 +135,11 @@ def _metered(model: ModelSettings, request: Request, key: str | None, turn: Allo
     except (ValueError, RecursionError) as error:
         raise NoAnswer(f"its reply is malformed: {error}") from None
     finally:
-        turn.purse.settle(most, spent)
+        turn.budget.settle(most, spent)
         turn.spent.append(spent)
 
 
-async def _post(request: Request, key: str | None) -> Json:
+async def _post(request: ApiRequest, key: str | None) -> Json:
     """Asynchronous only so that one limit covers it all: httpx's own restart with each byte."""
     direct = _is_loopback(httpx.URL(request.url).host)
     async with (
@@ -173,7 +173,7 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _adapted(model: ModelSettings, request: Request, refusal: _Refused) -> Request | None:
+def _adapted(model: ModelSettings, request: ApiRequest, refusal: _Refused) -> ApiRequest | None:
     """The request without something that this server says it does not take."""
     body = dict(request.body)
     complaint = refusal.text.lower() if refusal.status in COMPLAINTS else ""

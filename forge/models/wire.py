@@ -46,7 +46,7 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Request:
+class ApiRequest:
     url: str
     headers: dict[str, str]
     body: Json
@@ -59,7 +59,7 @@ class Request:
     def room(self) -> int:
         return int(self.body[self.room_key])
 
-    def with_room(self, room: int) -> "Request":
+    def with_room(self, room: int) -> "ApiRequest":
         return replace(self, body={**self.body, self.room_key: room})
 
 
@@ -85,7 +85,7 @@ class Reply:
         return fits and self.tool_name == TOOL["name"]
 
 
-def request_for(model: ModelSettings, question: Question, room: int, key: str | None) -> Request:
+def request_for(model: ModelSettings, question: Question, room: int, key: str | None) -> ApiRequest:
     """`room` is the most tokens that the answer may have."""
     url, user = model.url.rstrip("/"), {"role": "user", "content": question.text}
     wants_code = question.code_length is not None
@@ -103,7 +103,9 @@ def request_for(model: ModelSettings, question: Question, room: int, key: str | 
         body["messages"] = [{"role": "system", "content": system}, user]
         tool = {"type": "function", "function": {**TOOL, "parameters": SCHEMA}}
         url = f"{url}/chat/completions"
-    return Request(url, headers, body | ({"tools": [tool]} if model.tools and wants_code else {}))
+    return ApiRequest(
+        url, headers, body | ({"tools": [tool]} if model.tools and wants_code else {})
+    )
 
 
 def read_reply(model: ModelSettings, data: Json) -> Reply:

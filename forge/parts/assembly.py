@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from forge.document import indent_of
-from forge.parts.changes import NOTHING, Change
+from forge.parts.changes import NOTHING, PieceChange
 from forge.parts.pieces import Piece, cut
 
 IMPORT_WIDTH = 79
@@ -18,7 +18,7 @@ class Outdated(Exception):
     """The code that a change was made to is no longer there."""
 
 
-def applied(text: str, changes: Collection[Change]) -> str:
+def applied(text: str, changes: Collection[PieceChange]) -> str:
     """A change that the text has already does nothing. Raises `Outdated`."""
     ordered = sorted(changes, key=lambda change: (_position(change), change.name, change.new.text))
     new = _merged(cut(text), (), ordered).text
@@ -27,12 +27,12 @@ def applied(text: str, changes: Collection[Change]) -> str:
     return new.removesuffix("\n") + text[len(cut(text).text) - 1 :]
 
 
-def _position(change: Change) -> int:
+def _position(change: PieceChange) -> int:
     names = [member.name for member in change.parent.members]
     return names.index(change.name) if change.name in names else -1
 
 
-def _merged(parent: Piece, scope: tuple[str, ...], changes: Sequence[Change]) -> Piece:
+def _merged(parent: Piece, scope: tuple[str, ...], changes: Sequence[PieceChange]) -> Piece:
     members, own, deeper = list(parent.members), defaultdict(list), defaultdict(list)
     for change in changes:
         if change.scope == scope:
@@ -50,7 +50,7 @@ def _merged(parent: Piece, scope: tuple[str, ...], changes: Sequence[Change]) ->
     return replace(parent, members=_spaced(members, versions, top=not scope))
 
 
-def _change(members: list[Piece], group: Sequence[Change]) -> None:
+def _change(members: list[Piece], group: Sequence[PieceChange]) -> None:
     """`group` holds one change, or several of one import."""
     change, names = group[0], [member.name for member in members]
     at = names.index(change.name) if change.name in names else None
@@ -66,7 +66,7 @@ def _change(members: list[Piece], group: Sequence[Change]) -> None:
     members[at:at] = [new] * (new is not NOTHING)
 
 
-def _replaced(current: Piece, change: Change) -> Piece:
+def _replaced(current: Piece, change: PieceChange) -> Piece:
     text = current.head if change.kind == "head" else current.text
     if text == change.new.text:
         return current
@@ -77,7 +77,7 @@ def _replaced(current: Piece, change: Change) -> Piece:
     return change.parent.member(change.name) or NOTHING
 
 
-def _with_imports(current: Piece, group: Sequence[Change]) -> Piece:
+def _with_imports(current: Piece, group: Sequence[PieceChange]) -> Piece:
     """As one of the versions wrote it, if one has just the names that are wanted."""
     versions = [current, *filter(None, (each.parent.member(each.name) for each in group))]
     wanted = {*current.imports, *(each.new.text for each in group if each.new.text)}

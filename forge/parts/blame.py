@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
-from forge.parts.changes import Change
+from forge.parts.changes import PieceChange
 from forge.parts.split import Part, changes_of
 from forge.parts.unions import Read, edits_of
 from ouroboros.reasons import Reason
@@ -75,7 +75,7 @@ class Inquiry:
         holders = [p for p in parts if any(self._is_about(c, finding) for c in p.changes)]
         return [p for p in holders if not any(p != other and p.needs(other) for other in holders)]
 
-    def _is_about(self, change: Change, finding: Finding) -> bool:
+    def _is_about(self, change: PieceChange, finding: Finding) -> bool:
         name = finding.name.removeprefix(f"{self.target.layout.module_name(change.path)}.")
         defined = {*change.old.names.defined, *change.new.names.defined}
         # A setter is `name#2` in both. The functions under an `if` are known by their names.

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 
 from forge.document import WRAPPER, indent_of
-from forge.parts.names import Names
+from forge.parts.names import NameUses
 from forge.parts.pieces import Piece, cut
 from ouroboros import metrics
 from ouroboros.records import Size
@@ -17,27 +17,27 @@ NOTHING = Piece("", "")
 
 
 @dataclass(frozen=True)
-class Side:
+class PieceSide:
     """What one version has in the place of a change."""
 
     text: str = ""
     nodes: tuple[ast.stmt, ...] = field(default=(), compare=False)
 
     @functools.cached_property
-    def names(self) -> Names:
-        return Names.of(self.nodes)
+    def names(self) -> NameUses:
+        return NameUses.of(self.nodes)
 
 
 @dataclass(frozen=True)
-class Change:
+class PieceChange:
     """A piece that was added, edited or removed, or one name of an import."""
 
     path: str
     scope: tuple[str, ...]
     """The classes around it."""
     name: str
-    old: Side
-    new: Side
+    old: PieceSide
+    new: PieceSide
     kind: str = "piece"
     """Or `import`, or `head` for the lines of a class before its members."""
     parent: Piece = field(default=NOTHING, compare=False, repr=False)
@@ -71,7 +71,7 @@ class Change:
             return 0
         return metrics.cost(_size(self.old) - _size(self.new))
 
-    def is_mentioned(self, names: set[str], user: "Change", side: Side) -> bool:
+    def is_mentioned(self, names: set[str], user: "PieceChange", side: PieceSide) -> bool:
         """Whether that side of another change may mean one of these names of ours."""
         forms: tuple[str, ...]
         if self.kind == "import":
@@ -83,12 +83,12 @@ class Change:
         return any(f"{form}{name}" in side.names.words for name in names for form in forms)
 
 
-def changes_between(path: str, before: str, after: str) -> list[Change]:
+def changes_between(path: str, before: str, after: str) -> list[PieceChange]:
     """In the order of the new file, then what was removed. Raises `source.Unreadable`."""
     return list(_changes(path, (), cut(before), cut(after)))
 
 
-def _changes(path: str, scope: tuple[str, ...], old: Piece, new: Piece) -> Iterator[Change]:
+def _changes(path: str, scope: tuple[str, ...], old: Piece, new: Piece) -> Iterator[PieceChange]:
     names = [[member.name for member in side.members] for side in (old, new)]
     staying = _in_order(*names)
     for name in dict.fromkeys((*names[1], *names[0])):
@@ -96,7 +96,7 @@ def _changes(path: str, scope: tuple[str, ...], old: Piece, new: Piece) -> Itera
         above = names[1][: names[1].index(name)] if now is not NOTHING else []
         follows = tuple(each for each in reversed(above) if each in staying or each not in names[0])
         change = functools.partial(
-            Change, path, scope, name, parent=new, follows=None if name in staying else follows
+            PieceChange, path, scope, name, parent=new, follows=None if name in staying else follows
         )
         if was.members and now.members:
             if was.head != now.head:
@@ -106,7 +106,7 @@ def _changes(path: str, scope: tuple[str, ...], old: Piece, new: Piece) -> Itera
             for alias in sorted(was.imports.keys() ^ now.imports.keys()):
                 yield change(_imported(was, alias), _imported(now, alias), "import")
         elif was.text != now.text:
-            yield change(Side(was.text, was.nodes), Side(now.text, now.nodes))
+            yield change(PieceSide(was.text, was.nodes), PieceSide(now.text, now.nodes))
 
 
 def _in_order(old: Sequence[str], new: Sequence[str]) -> set[str]:
@@ -114,23 +114,23 @@ def _in_order(old: Sequence[str], new: Sequence[str]) -> set[str]:
     return {name for start, _, size in blocks for name in old[start : start + size]}
 
 
-def _head(piece: Piece) -> Side:
+def _head(piece: Piece) -> PieceSide:
     node = copy.copy(piece.nodes[0])
     assert isinstance(node, ast.ClassDef)
     node.body = []
-    return Side(piece.head, (node,))
+    return PieceSide(piece.head, (node,))
 
 
-def _imported(piece: Piece, alias: str) -> Side:
+def _imported(piece: Piece, alias: str) -> PieceSide:
     if alias not in piece.imports:
-        return Side()
+        return PieceSide()
     node = copy.copy(piece.nodes[0])
     assert isinstance(node, ast.Import | ast.ImportFrom)
     node.names = [piece.imports[alias]]
-    return Side(alias, (node,))
+    return PieceSide(alias, (node,))
 
 
-def _size(side: Side) -> Size:
+def _size(side: PieceSide) -> Size:
     if not side.nodes:
         return Size()
     code = next(line for line in side.text.splitlines() if not line.lstrip().startswith("#"))

@@ -12,7 +12,7 @@ NAMES_IN_A_STRING = re.compile(r"[\w.\[\]|]+(?:(?:, | \| )[\w.\[\]]+)*")
 
 
 @dataclass(frozen=True)
-class Names:
+class NameUses:
     defined: Mapping[str, str] = field(default_factory=dict)
     """Each name, with what its users rely on: for a function, how it is called."""
     words: frozenset[str] = frozenset()
@@ -22,7 +22,7 @@ class Names:
     read: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, nodes: Iterable[ast.AST]) -> "Names":
+    def of(cls, nodes: Iterable[ast.AST]) -> "NameUses":
         nodes = list(nodes)
         inner = [each for node in nodes for each in ast.walk(node)]
         attributes = [node for node in inner if isinstance(node, ast.Attribute)]

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from forge.document import Document
-from forge.parts.changes import Change, changes_between
-from forge.parts.names import Names
+from forge.parts.changes import PieceChange, changes_between
+from forge.parts.names import NameUses
 from forge.parts.pieces import DOCSTRING
 from ouroboros import source
 from ouroboros.records import Edits
@@ -20,10 +20,10 @@ LOOKUPS = {"getattr", "globals", "vars"}
 class Part:
     """Parts may share a new helper, and one that needs another holds all of its changes."""
 
-    changes: frozenset[Change]
+    changes: frozenset[PieceChange]
     name: str = field(compare=False)
     """What it rewrites or removes."""
-    spare: frozenset[Change] = field(default=frozenset(), compare=False)
+    spare: frozenset[PieceChange] = field(default=frozenset(), compare=False)
     """Imports that the patch removes. Each goes once nothing uses it any more."""
     agent: str = field(default="", compare=False)
     origin: str = field(default="", compare=False)
@@ -47,7 +47,7 @@ class Part:
         )
 
 
-def changes_of(parts: Iterable[Part]) -> set[Change]:
+def changes_of(parts: Iterable[Part]) -> set[PieceChange]:
     return {change for part in parts for change in part.changes}
 
 
@@ -74,7 +74,7 @@ def split(
         bound = {change for change in changes if _title(change) in titles.split(", ")}
         needs |= {change: needs[change] | bound for change in bound}
     spare = {change for change in changes if _is_spare(change, changes)}
-    names: dict[frozenset[Change], list[str]] = {}
+    names: dict[frozenset[PieceChange], list[str]] = {}
     for change in changes:
         if change.old.nodes and change not in spare:
             names.setdefault(_closure(change, needs), []).append(_title(change))
@@ -86,13 +86,13 @@ def split(
 
 
 def _needs(
-    changes: Sequence[Change], texts: Mapping[str, tuple[str, str]]
-) -> dict[Change, set[Change]]:
-    old, new = (Names.of(source.parse(pair[side]) for pair in texts.values()) for side in (0, 1))
+    changes: Sequence[PieceChange], texts: Mapping[str, tuple[str, str]]
+) -> dict[PieceChange, set[PieceChange]]:
+    old, new = (NameUses.of(source.parse(pair[side]) for pair in texts.values()) for side in (0, 1))
     added, dropped = new.written - old.words, old.written - new.words
     fresh = {path for path, (before, _) in texts.items() if not before}
 
-    def needs(one: Change, other: Change) -> bool:
+    def needs(one: PieceChange, other: PieceChange) -> bool:
         return (
             other.is_mentioned(other.provided, one, one.new)
             or one.is_mentioned(one.withdrawn, other, other.old)
@@ -111,29 +111,29 @@ def _needs(
     return found
 
 
-def _rebinds(one: Change, other: Change) -> bool:
+def _rebinds(one: PieceChange, other: PieceChange) -> bool:
     """One takes a name away that the other gives, as when a function moves to another file."""
     swapped = one.withdrawn & other.provided or one.provided & other.withdrawn
     return bool(swapped) and (one.path, one.scope) == (other.path, other.scope)
 
 
-def _act_together(one: Change, other: Change) -> bool:
+def _act_together(one: PieceChange, other: PieceChange) -> bool:
     """A statement that defines nothing goes with its like, and with the new table that it fills."""
     fills = one.is_mentioned(one.provided, other, other.new) and not one.old.text
     return one.path == other.path and _only_acts(other) and (_only_acts(one) or fills)
 
 
-def _only_acts(change: Change) -> bool:
+def _only_acts(change: PieceChange) -> bool:
     sides = change.old, change.new
     is_code = any(side.nodes for side in sides) and not change.name.startswith(DOCSTRING)
     return is_code and not any(side.names.defined for side in sides)
 
 
-def _is_preamble(change: Change) -> bool:
+def _is_preamble(change: PieceChange) -> bool:
     return not change.new.nodes or change.name in (DOCSTRING, "from __future__")
 
 
-def _is_spare(change: Change, changes: Collection[Change]) -> bool:
+def _is_spare(change: PieceChange, changes: Collection[PieceChange]) -> bool:
     return (
         change.kind == "import"
         and not change.new.text
@@ -141,12 +141,14 @@ def _is_spare(change: Change, changes: Collection[Change]) -> bool:
     )
 
 
-def _closure(start: Change, needs: Mapping[Change, set[Change]]) -> frozenset[Change]:
+def _closure(
+    start: PieceChange, needs: Mapping[PieceChange, set[PieceChange]]
+) -> frozenset[PieceChange]:
     found = [start]
     for change in found:
         found += needs[change] - {*found}
     return frozenset(found)
 
 
-def _title(change: Change) -> str:
+def _title(change: PieceChange) -> str:
     return change.old.text if change.kind == "import" else change.qualname

@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from forge.document import Document, diff_of
 from forge.parts.assembly import applied
-from forge.parts.changes import Change, changes_between
-from forge.parts.names import Names
+from forge.parts.changes import PieceChange, changes_between
+from forge.parts.names import NameUses
 from forge.parts.split import Part, changes_of, id_of
 from ouroboros import metrics, source
 from ouroboros.contest import Candidate
@@ -96,10 +96,10 @@ def edits_of(parts: Collection[Part], read: Read) -> Edits:
     return edits
 
 
-def _unused(imports: Collection[Change], before: str, after: str) -> set[Change]:
+def _unused(imports: Collection[PieceChange], before: str, after: str) -> set[PieceChange]:
     if not imports:
         return set()
-    old, new = (Names.of([source.parse(text)]).words for text in (before, after))
+    old, new = (NameUses.of([source.parse(text)]).words for text in (before, after))
     return {change for change in imports if change.withdrawn & (old - new)}
 
 

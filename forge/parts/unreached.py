@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from forge.document import Document, functions_in
-from forge.parts.names import Names
+from forge.parts.names import NameUses
 from forge.parts.split import Part, split
 from forge.parts.unions import Read, edits_of
 from forge.statement_context import header_of
@@ -81,7 +81,7 @@ def _unreached_helpers(
     words: set[str] = set()
     for function in found:
         words |= {function.node.name, f".{function.node.name}"}
-        found += [f for f in added if f not in found and Names.of([f.node]).words & words]
+        found += [f for f in added if f not in found and NameUses.of([f.node]).words & words]
     return words
 
 
@@ -92,7 +92,7 @@ def _hunks(
     for tag, a, b, c, d in SequenceMatcher(None, shapes[0], shapes[1], False).get_opcodes():
         if tag != "equal":
             rows = _rows(old, a, b, physical[0]), _rows(new, c, d, physical[1])
-            yield _Hunk(*rows, Names.of(new[c:d]).words)
+            yield _Hunk(*rows, NameUses.of(new[c:d]).words)
             continue
         for was, now in zip(old[a:b], new[c:d], strict=True):
             for inner in zip(_blocks(was), _blocks(now), strict=True):

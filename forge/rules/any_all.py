@@ -2,7 +2,7 @@
 
 import libcst as cst
 
-from forge.syntax.expressions import Binds, negated, operand
+from forge.syntax.expressions import Precedence, negated, operand
 from forge.syntax.loops import Loop, loop_of
 from forge.syntax.nodes import Block, assignment, is_literal, is_name, line, names, returned, small
 from forge.syntax.rule import Rule
@@ -42,7 +42,7 @@ def _search(
         if opposite and not opposite.startswith("not "):
             return f"all({opposite} {loop.header})"
         return f"not any({operand(loop.test)} {loop.header})"
-    code = f"next(({operand(found, Binds.OR)} {loop.clauses}), {operand(default)})"
+    code = f"next(({operand(found, Precedence.OR)} {loop.clauses}), {operand(default)})"
     return code if is_literal(default) and site.fits(f"return {code}") else None
 
 

@@ -21,14 +21,14 @@ def rewrite(site: Site) -> Block | None:
     first, second = small(body(node)), small(other)
     if not isinstance(first, cst.Assign | cst.Return | cst.Expr) or second is None:
         return None
-    call, twin = first.value, getattr(second, "value", None)
-    if not isinstance(call, cst.Call) or not isinstance(twin, cst.Call):
+    call, other_call = first.value, getattr(second, "value", None)
+    if not isinstance(call, cst.Call) or not isinstance(other_call, cst.Call):
         return None
-    pairs = enumerate(zip(call.args, twin.args, strict=False))
+    pairs = enumerate(zip(call.args, other_call.args, strict=False))
     at = next((n for n, (a, b) in pairs if not same(a.value, b.value)), None)
     if at is None or any(argument.star for argument in call.args):
         return None
-    then, orelse = call.args[at].value, twin.args[at].value
+    then, orelse = call.args[at].value, other_call.args[at].value
     if not same(first.deep_replace(then, orelse), second):
         return None
     # These are now evaluated before the test, so it must not be able to change them.

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 import libcst as cst
 
-from forge.syntax.extraction import Interface, extracted, interface_of, replaced_everywhere
+from forge.syntax.extraction import HelperSignature, extracted, interface_of, replaced_everywhere
 from forge.syntax.nodes import Block, assignment, length, line, lines_above, names
 from forge.syntax.rule import Rule
 from forge.syntax.site import Site, WithHelper
@@ -67,7 +67,7 @@ def _command(statement: cst.BaseStatement) -> str | None:
     return said[1] if said else None
 
 
-def _name(site: Site, interface: Interface) -> str | None:
+def _name(site: Site, interface: HelperSignature) -> str | None:
     if said := _command(site.statement):
         words = (word for word in said.lower().split() if word not in ("a", "an", "the"))
         return "_" + "_".join(words)

@@ -5,7 +5,7 @@ import ast
 import libcst as cst
 
 from forge.syntax.blocks import body, unwrapped, with_body
-from forge.syntax.expressions import Binds, operand
+from forge.syntax.expressions import Precedence, operand
 from forge.syntax.nodes import Block, has, is_literal, is_name, line, small, tree
 from forge.syntax.rule import Rule
 from forge.syntax.site import Site
@@ -35,7 +35,7 @@ def rewrite(site: Site) -> Block | None:
     # What a handler raises is chained to the ValueError.
     if has(body(handler), ast.Raise) or not is_name(handler.type, "ValueError"):
         return None
-    test = f"{operand(item)} not in {operand(items, Binds.ATOM)}"
+    test = f"{operand(item)} not in {operand(items, Precedence.ATOM)}"
     return [with_body(line(f"if {test}: pass", site.statement), unwrapped(handler)), *site.rest]
 
 

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import libcst as cst
 
-from forge.syntax.expressions import Binds, operand
+from forge.syntax.expressions import Precedence, operand
 from forge.syntax.nodes import (
     Block,
     assignment,
@@ -48,7 +48,7 @@ def rewrite(site: Site) -> Block | None:
         return None
     if has(value, ast.IfExp, ast.comprehension, ast.BoolOp) and not (use is part and small(user)):
         return None
-    text = operand(value, Binds.OR if use is part else Binds.ATOM)
+    text = operand(value, Precedence.OR if use is part else Precedence.ATOM)
     if "\n" in text:
         return None
     inlined = cst.ensure_type(user.deep_replace(use, cst.parse_expression(text)), type(user))
@@ -90,8 +90,8 @@ def _is_needless(
     if site.scope.uses[name] != 2 or name in site.scope.parameters:
         return False
     # One of a pair, such as `left` and `right`, is not inlined without the other.
-    twin = assignment(site.before[-1:])
-    if twin and twin[0] in names(part) and type(twin[1]) is type(value):
+    previous = assignment(site.before[-1:])
+    if previous and previous[0] in names(part) and type(previous[1]) is type(value):
         return False
     if is_name(part, name) and small(user):
         return True

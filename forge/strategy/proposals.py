@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from forge.strategy.seats import Seat, seats_of, takes_any_brief
 from ouroboros.contest import Offer
 from ouroboros.learning.outcomes import Ended
-from ouroboros.learning.records import Action, Change, Outcome, Score, Strategy
+from ouroboros.learning.records import Action, ContestOutcome, Score, Strategy, StrategyChange
 from ouroboros.learning.versions import Versions
-from ouroboros.ledger.learning import Shared, State, Versioned
+from ouroboros.ledger.learning import Shared, Versioned, VersionState
 from ouroboros.settings.forge import AgentSettings
 
 NOISY_FOR_EACH_USEFUL = 10
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Support:
     """The units on which something helped, and those on which it only cost."""
 
     helped: frozenset[str] = frozenset()
@@ -45,7 +45,7 @@ def propose(
         rules = rule_scores(own) if any(agent.uses_rules for agent in agents) else ()
         for change, against in _possible(kind, seats, rules, briefs):
             tried = earlier.get(change)
-            if tried and tried.state != State.REJECTED:
+            if tried and tried.state != VersionState.REJECTED:
                 continue
             # One that was rejected needs evidence that is new.
             here = against([e for e in own if not tried or e.trace.serial > tried.serial])
@@ -61,7 +61,7 @@ def propose(
     changes = {**active.changes, number: change}
     return Versioned(
         strategy=Strategy(version=number, parent=active.version, changes=changes),
-        state=State.OPEN,
+        state=VersionState.OPEN,
         motive=_motive(change, here.score, there),
         units=tuple(sorted(here.cost | here.helped)),
     )
@@ -74,24 +74,24 @@ def rule_scores(contests: Sequence[Ended]) -> dict[str, Score]:
     return {rule: score for rule, score in scores.items() if score != Score()}
 
 
-Against = Callable[[Sequence[Ended]], Evidence]
+Against = Callable[[Sequence[Ended]], Support]
 
 
 def _possible(
     kind: str, seats: Sequence[Seat], rules: Iterable[str], briefs: Collection[str]
-) -> Iterator[tuple[Change, Against]]:
+) -> Iterator[tuple[StrategyChange, Against]]:
     """Each change with the way to weigh it, the mildest first."""
     for rule in rules:
-        yield Change(action=Action.SKIP_RULE, kind=kind, name=rule), _of_rule(rule)
+        yield StrategyChange(action=Action.SKIP_RULE, kind=kind, name=rule), _of_rule(rule)
     for seat in seats:
         agent = seat.agent
         about = {"kind": kind, "agent": agent.name}
         for brief in briefs if takes_any_brief(agent) else ():
             if brief not in (agent.brief, "clean-room"):
-                yield Change(action=Action.USE_BRIEF, name=brief, **about), _of_agent(agent)
+                yield StrategyChange(action=Action.USE_BRIEF, name=brief, **about), _of_agent(agent)
         if len(seats) > 1:
-            yield Change(action=Action.DEFER_AGENT, **about), _outdone(agent.name)
-            yield Change(action=Action.SKIP_AGENT, **about), _of_agent(agent)
+            yield StrategyChange(action=Action.DEFER_AGENT, **about), _outdone(agent.name)
+            yield StrategyChange(action=Action.SKIP_AGENT, **about), _of_agent(agent)
 
 
 def _of_rule(rule: str) -> Against:
@@ -105,21 +105,23 @@ def _of_agent(agent: AgentSettings) -> Against:
     return lambda contests: _weighed(contests, is_its)
 
 
-def _weighed(contests: Sequence[Ended], counts: Callable[[Offer], bool]) -> Evidence:
-    units = defaultdict[Outcome, set[str]](set)
+def _weighed(contests: Sequence[Ended], counts: Callable[[Offer], bool]) -> Support:
+    units = defaultdict[ContestOutcome, set[str]](set)
     for ended in contests:
         for offer in filter(counts, _offers(ended)):
             units[ended.results[offer.candidate]].add(ended.unit)
-    helped = frozenset(units[Outcome.USEFUL])
-    return Evidence(helped, frozenset(units[Outcome.NOISY] - helped - units[Outcome.PENDING]))
+    helped = frozenset(units[ContestOutcome.USEFUL])
+    return Support(
+        helped, frozenset(units[ContestOutcome.NOISY] - helped - units[ContestOutcome.PENDING])
+    )
 
 
 def _outdone(agent: str) -> Against:
     """It costs where another's candidate won, and helps where it beat others that passed."""
 
-    def weigh(contests: Sequence[Ended]) -> Evidence:
+    def weigh(contests: Sequence[Ended]) -> Support:
         helped, cost = set(), set()
-        for ended in (each for each in contests if each.outcome == Outcome.USEFUL):
+        for ended in (each for each in contests if each.outcome == ContestOutcome.USEFUL):
             offers = ended.trace.intervention.offers
             others = {o.candidate for o in offers if o.agent != agent and o.passed}
             own = {o.candidate for o in offers if o.agent == agent} - others
@@ -127,20 +129,20 @@ def _outdone(agent: str) -> Against:
                 helped.add(ended.unit)
             elif others and own:
                 cost.add(ended.unit)
-        return Evidence(frozenset(helped), frozenset(cost - helped))
+        return Support(frozenset(helped), frozenset(cost - helped))
 
     return weigh
 
 
-def _any_useful(candidates: Iterable[str], results: Mapping[str, Outcome]) -> bool:
-    return any(results[candidate] == Outcome.USEFUL for candidate in candidates)
+def _any_useful(candidates: Iterable[str], results: Mapping[str, ContestOutcome]) -> bool:
+    return any(results[candidate] == ContestOutcome.USEFUL for candidate in candidates)
 
 
 def _offers(ended: Ended) -> tuple[Offer, ...]:
     return (*ended.trace.intervention.offers, *ended.trace.intervention.trial_offers)
 
 
-def _motive(change: Change, here: Score, there: Score) -> str:
+def _motive(change: StrategyChange, here: Score, there: Score) -> str:
     what = "outdone" if change.action == Action.DEFER_AGENT else "noisy"
     counts = [
         f"{score.noisy} of {score.noisy + score.useful} units {where}"

@@ -8,7 +8,7 @@ from forge.agents.roster import agents_of, briefs_of
 from forge.strategy import trial
 from forge.strategy.proposals import propose, rule_scores
 from ouroboros.learning.outcomes import Ended, Outcomes
-from ouroboros.learning.records import Experience, Outcome
+from ouroboros.learning.records import ContestOutcome, Experience
 from ouroboros.learning.versions import Versions
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import Entry
@@ -17,9 +17,9 @@ from ouroboros.ledger.learning import (
     Experienced,
     LessonKept,
     Shared,
-    State,
     Traced,
     Versioned,
+    VersionState,
     shared_by_others,
 )
 from ouroboros.settings import Settings
@@ -54,10 +54,10 @@ def _weigh(ledger: Ledger, settings: Settings, version: Versioned, outcomes: Out
     tally = trial.tally(tried, left_out=version.units)
     latest = ledger.all(Traced, last=settings.learning.trial_contests)
     since = sum(trace.serial > began.serial for trace in latest)
-    waiting = any(ended.outcome == Outcome.PENDING for ended in tried)
+    waiting = any(ended.outcome == ContestOutcome.PENDING for ended in tried)
     state, decision = trial.decide(tally, 0 if waiting else since, settings.learning)
     weighed = version.but(tally=tally, state=state, decision=decision)
-    if state != State.OPEN:
+    if state != VersionState.OPEN:
         _record(ledger, weighed, str(tally))
     elif weighed != version:
         ledger.append(weighed)
@@ -65,7 +65,7 @@ def _weigh(ledger: Ledger, settings: Settings, version: Versioned, outcomes: Out
 
 def _record(ledger: Ledger, version: Versioned, why: str) -> None:
     ledger.append(version)
-    news = "on trial" if version.state == State.OPEN else version.state
+    news = "on trial" if version.state == VersionState.OPEN else version.state
     log.info("Strategy %s is %s: %s (%s)", version.subject, news, version.strategy.change, why)
 
 
@@ -96,10 +96,10 @@ def _summaries(
 
 
 def _experience(contests: Sequence[Ended]) -> Experience:
-    over = [ended for ended in contests if ended.outcome != Outcome.PENDING]
+    over = [ended for ended in contests if ended.outcome != ContestOutcome.PENDING]
     return Experience(
         contests=len(over),
-        useful=sum(ended.outcome == Outcome.USEFUL for ended in over),
+        useful=sum(ended.outcome == ContestOutcome.USEFUL for ended in over),
         size=sum(ended.trace.observation.size for ended in over),
         gain=sum(ended.gain for ended in over),
     )

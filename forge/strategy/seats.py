@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from ouroboros.learning.records import Action, Change
+from ouroboros.learning.records import Action, StrategyChange
 from ouroboros.settings.forge import AgentSettings
 
 
@@ -19,7 +19,7 @@ class Seat:
 
 
 def seats_of(
-    agents: Sequence[AgentSettings], changes: Collection[Change], briefs: Collection[str]
+    agents: Sequence[AgentSettings], changes: Collection[StrategyChange], briefs: Collection[str]
 ) -> list[Seat]:
     """A change that names an agent or a brief which is gone does nothing."""
 

@@ -9,8 +9,8 @@ from collections.abc import Collection, Iterable, Mapping
 
 from ouroboros.contest import Offer
 from ouroboros.learning.outcomes import Ended
-from ouroboros.learning.records import Outcome, Tally
-from ouroboros.ledger.learning import State
+from ouroboros.learning.records import ContestOutcome, Tally
+from ouroboros.ledger.learning import VersionState
 from ouroboros.settings.learning import LearningSettings
 
 GOOD_CHANGE_WINS = 0.95
@@ -27,7 +27,9 @@ def tally(contests: Iterable[Ended], left_out: Collection[str] = ()) -> Tally:
     for unit, own in by_unit.items():
         tried = [ended.trace.intervention for ended in own]
         results = {id: result for ended in own for id, result in ended.results.items()}
-        answered = (e.outcome in (Outcome.USEFUL, Outcome.NOISY) for e in own if e.results)
+        answered = (
+            e.outcome in (ContestOutcome.USEFUL, ContestOutcome.NOISY) for e in own if e.results
+        )
         # Or a server that is down would decide the trial.
         fair = all(each.finished for each in tried)
         if unit not in left_out and fair and all(answered):
@@ -47,23 +49,25 @@ def tally(contests: Iterable[Ended], left_out: Collection[str] = ()) -> Tally:
     )
 
 
-def decide(so_far: Tally, contests_since: int, settings: LearningSettings) -> tuple[State, str]:
+def decide(
+    so_far: Tally, contests_since: int, settings: LearningSettings
+) -> tuple[VersionState, str]:
     needed = 1 / settings.significance
     if so_far.ratio >= needed:
         if so_far.gain_with < GAIN_KEPT * so_far.gain_without:
-            return State.REJECTED, "it gives up too much gain"
-        return State.PROMOTED, f"the ratio reached {needed:.3g}"
+            return VersionState.REJECTED, "it gives up too much gain"
+        return VersionState.PROMOTED, f"the ratio reached {needed:.3g}"
     if so_far.ratio <= settings.significance:
-        return State.REJECTED, "it did worse"
+        return VersionState.REJECTED, "it did worse"
     if contests_since >= settings.trial_contests:
-        return State.REJECTED, f"weak evidence: the ratio did not reach {needed:.3g} in time"
-    return State.OPEN, ""
+        return VersionState.REJECTED, f"weak evidence: the ratio did not reach {needed:.3g} in time"
+    return VersionState.OPEN, ""
 
 
-def _merit(offers: Iterable[Offer], results: Mapping[str, Outcome]) -> tuple[int, int]:
+def _merit(offers: Iterable[Offer], results: Mapping[str, ContestOutcome]) -> tuple[int, int]:
     """More gain is better, and then fewer candidates that came to nothing."""
     gains = {offer.candidate: offer.gain for offer in offers}
-    useful = [gain for id, gain in gains.items() if results[id] == Outcome.USEFUL]
+    useful = [gain for id, gain in gains.items() if results[id] == ContestOutcome.USEFUL]
     return sum(useful), len(useful) - len(gains)
 
 

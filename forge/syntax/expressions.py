@@ -25,7 +25,7 @@ DELIBERATE_BREAKS = re.compile(r"""#|"{3}|'{3}|\\\n|,\s*\n\s*[)\]}]|["']\s*\n\s*
 """Comments, long strings, backslashes, trailing commas, and strings written in parts."""
 
 
-class Binds(IntEnum):
+class Precedence(IntEnum):
     """How tightly."""
 
     WALRUS = 0
@@ -37,7 +37,7 @@ class Binds(IntEnum):
     ATOM = 6
 
 
-def operand(node: cst.BaseExpression, needs: Binds = Binds.CONDITIONAL) -> str:
+def operand(node: cst.BaseExpression, needs: Precedence = Precedence.CONDITIONAL) -> str:
     if isinstance(node, cst.Tuple | cst.GeneratorExp | cst.Yield):
         return code_of(node) if node.lpar else f"({code_of(node)})"
     bare = _unwrapped(code_of(node.with_changes(lpar=(), rpar=())))
@@ -60,7 +60,10 @@ def joined(word: str, *nodes: cst.BaseExpression) -> str:
     """An `and` inside an `or` gets parentheses too, for the reader."""
     kind = cst.And if word == "and" else cst.Or
     return f" {word} ".join(
-        operand(node, Binds.OR if isinstance(getattr(node, "operator", 0), kind) else Binds.NOT)
+        operand(
+            node,
+            Precedence.OR if isinstance(getattr(node, "operator", 0), kind) else Precedence.NOT,
+        )
         for node in nodes
     )
 
@@ -73,11 +76,11 @@ def negated(node: cst.BaseExpression, site: Site) -> str | None:
         case cst.Comparison(left=left, comparisons=[cst.ComparisonTarget() as only]):
             if not _has_opposite(left, only, site):
                 return None
-            sides = (operand(side, Binds.ATOM) for side in (left, only.comparator))
+            sides = (operand(side, Precedence.ATOM) for side in (left, only.comparator))
             return f" {OPPOSITES[type(only.operator)]} ".join(sides)
         case cst.BooleanOperation(operator=operator):
             return _negated_terms(node, "or" if isinstance(operator, cst.And) else "and", site)
-    return f"not {operand(node, Binds.COMPARISON)}"
+    return f"not {operand(node, Precedence.COMPARISON)}"
 
 
 def truth(node: cst.BaseExpression, site: Site) -> str | None:
@@ -101,7 +104,7 @@ def as_flag(
         plain = opposite and site.type_of(parsed(opposite)) == "bool"
         if not plain and isinstance(test, cst.Comparison) and _tests_equality(test):
             return None  # people would only change `not (a == b)` to `!=`
-        return opposite if plain else f"not {operand(test, Binds.ATOM)}"
+        return opposite if plain else f"not {operand(test, Precedence.ATOM)}"
     return None
 
 
@@ -129,7 +132,9 @@ def choice(
         return joined("or", then, orelse)
     if isinstance(test, cst.UnaryOperation) and isinstance(test.operator, cst.Not):
         return choice(test.expression, orelse, then, site)
-    return "{} if {} else {}".format(*(operand(part, Binds.OR) for part in (then, test, orelse)))
+    return "{} if {} else {}".format(
+        *(operand(part, Precedence.OR) for part in (then, test, orelse))
+    )
 
 
 def parsed(text: str) -> cst.BaseExpression:
@@ -181,16 +186,16 @@ def _has_opposite(left: cst.BaseExpression, right: cst.ComparisonTarget, site: S
     return types in ({"int"}, {"str"})
 
 
-def _binding(node: ast.AST) -> Binds:
+def _binding(node: ast.AST) -> Precedence:
     match node:
         case ast.NamedExpr() | ast.Lambda():
-            return Binds.WALRUS
+            return Precedence.WALRUS
         case ast.IfExp():
-            return Binds.CONDITIONAL
+            return Precedence.CONDITIONAL
         case ast.BoolOp(operator):
-            return Binds.OR if isinstance(operator, ast.Or) else Binds.AND
+            return Precedence.OR if isinstance(operator, ast.Or) else Precedence.AND
         case ast.UnaryOp(ast.Not()):
-            return Binds.NOT
+            return Precedence.NOT
         case ast.Compare():
-            return Binds.COMPARISON
-    return Binds.ATOM
+            return Precedence.COMPARISON
+    return Precedence.ATOM

@@ -33,12 +33,12 @@ SEE_THE_FRAME = {
 
 
 @dataclass(frozen=True)
-class Interface:
+class HelperSignature:
     inputs: list[str]
     output: str | None
 
 
-def interface_of(block: Block, site: Site, times: int = 1) -> Interface | None:
+def interface_of(block: Block, site: Site, times: int = 1) -> HelperSignature | None:
     """For a block that starts at the site and occurs `times` times. None if it cannot move."""
     scope, tree_block = site.scope, statements(block)
     if site.guarded or site.in_closure or site.is_elif or scope.introspects:
@@ -65,11 +65,11 @@ def interface_of(block: Block, site: Site, times: int = 1) -> Interface | None:
         return None
     order = list(scope.parameters)
     inputs.sort(key=lambda name: order.index(name) if name in order else len(order))
-    return Interface(inputs, outputs[0] if outputs else None)
+    return HelperSignature(inputs, outputs[0] if outputs else None)
 
 
 def extracted(
-    name: str, block: Block, interface: Interface, site: Site
+    name: str, block: Block, interface: HelperSignature, site: Site
 ) -> tuple[str, cst.FunctionDef] | None:
     """The statement that stands for the block, and the helper that it calls."""
     scope, inputs, output = site.scope, interface.inputs, interface.output

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import libcst as cst
 
 from forge.syntax.blocks import body
-from forge.syntax.expressions import Binds, negated, operand, parsed
+from forge.syntax.expressions import Precedence, negated, operand, parsed
 from forge.syntax.nodes import Block, code_of, has, names, small, walk
 from forge.syntax.scope import called
 from forge.syntax.site import Site
@@ -27,7 +27,7 @@ class Loop:
 
     @property
     def clauses(self) -> str:
-        return f"{self.header} if {operand(self.test, Binds.OR)}" if self.test else self.header
+        return f"{self.header} if {operand(self.test, Precedence.OR)}" if self.test else self.header
 
 
 def loop_of(node: cst.BaseStatement, site: Site, *, lazy: bool = False) -> Loop | None:
@@ -40,7 +40,7 @@ def loop_of(node: cst.BaseStatement, site: Site, *, lazy: bool = False) -> Loop 
         return None
     if lazy and any(_may_stop(part, site) for part in walk(body(node))):
         return None
-    header = f"for {code_of(node.target)} in {operand(node.iter, Binds.OR)}"
+    header = f"for {code_of(node.target)} in {operand(node.iter, Precedence.OR)}"
     match body(node):
         case [cst.If(orelse=None) as only]:
             return Loop(header, only.test, body(only))

@@ -102,12 +102,16 @@ def _follows_formatter(text: str, style: Style) -> bool:
 
 @functools.lru_cache(maxsize=8)
 def _beside_formatted(text: str, style: Style) -> list[tuple[Line, Line]]:
-    """Each line with its formatted twin, where only the layout differs."""
-    twins: dict[object, list[Line]] = {}
+    """Each line with its formatted form, where only the layout differs."""
+    formatted_as: dict[object, list[Line]] = {}
     for line in logical_lines(_formatted(text, style)):
-        twins.setdefault(_identity(line), []).append(line)
+        formatted_as.setdefault(_identity(line), []).append(line)
     lines = logical_lines(text)
-    return [(line, twins[_identity(line)].pop(0)) for line in lines if twins.get(_identity(line))]
+    return [
+        (line, formatted_as[_identity(line)].pop(0))
+        for line in lines
+        if formatted_as.get(_identity(line))
+    ]
 
 
 def _identity(line: Line) -> object:

@@ -45,7 +45,7 @@ class Unchecked(Exception):
 
 
 @dataclass(frozen=True)
-class Program:
+class Linter:
     command: tuple[str, ...]
     origin: str
     read: tuple[Path, ...] = ()
@@ -146,24 +146,24 @@ def _settings_folder(copy: Copy, path: str, linter: str) -> Path | None:
     return next((folder for folder, _ in settings_in(copy.tree, path, LINTER_KEYS[linter])), None)
 
 
-def program_for(linter: str, copy: Copy, path: str) -> Program:
+def program_for(linter: str, copy: Copy, path: str) -> Linter:
     """The one in the target's environment, else one at the version that it pins, else ours."""
     target = copy.target
     python = target.environment.python
     if linter == "mypy" and "mypy" in target.environment.plugins:
-        return Program((str(python), "-m", "mypy"), "the project's own")
+        return Linter((str(python), "-m", "mypy"), "the project's own")
     if linter == "ruff" and python.with_name("ruff").is_file() and not _is_refused(copy, path):
-        return Program((str(python.with_name("ruff")),), "the project's own")
+        return Linter((str(python.with_name("ruff")),), "the project's own")
     if pin := _pinned(linter, copy, path):
         try:
             venv = Installer(target.repo, target.settings).tool(linter + pin)
         except CannotRun as error:
             raise Unchecked(error.cause) from error
         read = (venv, *installation_of(OUR_PYTHON))
-        return Program(_isolated(linter, venv / "bin/python"), f"{pin}, as the project pins", read)
+        return Linter(_isolated(linter, venv / "bin/python"), f"{pin}, as the project pins", read)
     ours = (Path(sys.prefix), *installation_of(Path(sys.executable)), Path(find_ruff_bin()))
     command = (find_ruff_bin(),) if linter == "ruff" else _isolated(linter, Path(sys.executable))
-    return Program(command, "ours, as the project has none", ours)
+    return Linter(command, "ours, as the project has none", ours)
 
 
 def _isolated(linter: str, python: Path) -> tuple[str, ...]:
@@ -205,7 +205,7 @@ def _pinned(linter: str, copy: Copy, path: str) -> str | None:
 
 def _run(
     copy: Copy,
-    program: Program,
+    program: Linter,
     arguments: Sequence[str],
     folder: Path | None = None,
     stdin: bytes = b"",

@@ -3,19 +3,19 @@
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
-from handoff.day_gates.facts import Facts
+from handoff.day_gates.facts import GateFacts
 from ouroboros.campaign import clock
 from ouroboros.campaign.score import POINTS, scores
 from ouroboros.ledger import queries
 from ouroboros.ledger.conduct import BaseSeen
 from ouroboros.ledger.entries import (
     CycleEnded,
+    CycleStatus,
     Drilled,
     ImportCompared,
     ImportFailed,
     ImportTimed,
     Judged,
-    Status,
     Surveyed,
     Switched,
 )
@@ -35,7 +35,7 @@ UNEXPLAINED = "is not in it"
 RECENT_DAYS = 30
 
 
-def spec(facts: Facts, gate: GateSettings) -> Answer:
+def spec(facts: GateFacts, gate: GateSettings) -> Answer:
     wanted = "current, and covers every module"
     survey = facts.ledger.last(Surveyed, subject=facts.live.commit)
     if survey is None:
@@ -53,14 +53,14 @@ def spec(facts: Facts, gate: GateSettings) -> Answer:
     return True, value, wanted
 
 
-def rewrites(facts: Facts, gate: GateSettings) -> Answer:
+def rewrites(facts: GateFacts, gate: GateSettings) -> Answer:
     number, least = len(facts.verified), gate.min_rewrites
     excused = number < least and facts.nothing_left
     value = f"{number} verified" + f"; {NOTHING_LEFT}" * excused
     return number >= least or excused, value, f"at least {least} verified"
 
 
-def parity(facts: Facts, gate: GateSettings) -> Answer:
+def parity(facts: GateFacts, gate: GateSettings) -> Answer:
     wanted = "100% on live"
     checked = queries.suite_on(facts.ledger, facts.live)
     if checked is None:
@@ -70,7 +70,7 @@ def parity(facts: Facts, gate: GateSettings) -> Answer:
     return result.holds, f"{result.passed} of {count(total, 'test')}", wanted
 
 
-def drill(facts: Facts, gate: GateSettings) -> Answer:
+def drill(facts: GateFacts, gate: GateSettings) -> Answer:
     wanted = f"passed in the last {gate.drill_days} days"
     last = facts.ledger.last(Drilled)
     if last is None:
@@ -80,29 +80,29 @@ def drill(facts: Facts, gate: GateSettings) -> Answer:
     return last.passed and recent, value, wanted
 
 
-def cycles(facts: Facts, gate: GateSettings) -> Answer:
+def cycles(facts: GateFacts, gate: GateSettings) -> Answer:
     ended = facts.ledger.tally(CycleEnded)
     total = sum(ended.values())
-    explained = total - ended.get(Status.CRASHED, 0)
+    explained = total - ended.get(CycleStatus.CRASHED, 0)
     holds = total >= gate.min_cycles and explained >= gate.explained_cycles * total
     wanted = f"at least {gate.min_cycles}, {gate.explained_cycles:.0%} without a crash"
     return holds, f"{total} ended, {explained} without a crash", wanted
 
 
-def stops(facts: Facts, gate: GateSettings) -> Answer:
+def stops(facts: GateFacts, gate: GateSettings) -> Answer:
     asked = queries.stops(facts.ledger, since=_ago(facts, RECENT_DAYS))
     ignored = sum(bool(queries.effect_after(facts.ledger, stop)) for stop in asked)
     return not ignored, f"{ignored} of {len(asked)} ignored", f"none ignored in {RECENT_DAYS} days"
 
 
-def earlier_gates(facts: Facts, gate: GateSettings) -> Answer:
+def earlier_gates(facts: GateFacts, gate: GateSettings) -> Answer:
     failing = [earlier for earlier in facts.gates if earlier.failing]
     words = {"waived": "is waived", "fails": "fails", "not due yet": "does not hold yet"}
     told = [f"day {earlier.day} {words[earlier.state]}" for earlier in failing]
     return all(earlier.waived for earlier in failing), ", ".join(told) or "all hold", "all hold"
 
 
-def progress(facts: Facts, gate: GateSettings) -> Answer:
+def progress(facts: GateFacts, gate: GateSettings) -> Answer:
     wanted = f"{gate.excess_removed:.0%} of excess complexity or {gate.sloc_removed:.0%} of SLOC"
     if facts.removed is None:
         return False, NOT_MEASURED, wanted
@@ -113,7 +113,7 @@ def progress(facts: Facts, gate: GateSettings) -> Answer:
     return holds or excused, value, wanted
 
 
-def mutation(facts: Facts, gate: GateSettings) -> Answer:
+def mutation(facts: GateFacts, gate: GateSettings) -> Answer:
     least = gate.min_mutation_score
     wanted = f"at least {least:.0%} on rewritten code"
     findings = [f for _, judged in facts.verified for f in judged.judgement.functions]
@@ -128,7 +128,7 @@ def mutation(facts: Facts, gate: GateSettings) -> Answer:
     return killed >= least * total, f"{killed / total:.0%} of {count(total, 'mutant')}", wanted
 
 
-def divergences(facts: Facts, gate: GateSettings) -> Answer:
+def divergences(facts: GateFacts, gate: GateSettings) -> Answer:
     ledger, live = facts.ledger, facts.live
     latest = queries.latest(ledger, Judged, live.ids).values()
     if len(latest) < len(live.ids) or queries.unconfirmed(ledger):
@@ -139,7 +139,7 @@ def divergences(facts: Facts, gate: GateSettings) -> Answer:
     return not number, f"{number} open on live", "none"
 
 
-def rollbacks(facts: Facts, gate: GateSettings) -> Answer:
+def rollbacks(facts: GateFacts, gate: GateSettings) -> Answer:
     moves = facts.ledger.tally(Switched, since=_ago(facts, RECENT_DAYS))
     back, forward = moves.get(Move.ROLLBACK, 0), moves.get(Move.PROMOTE, 0)
     holds = back <= max(gate.max_rollbacks, gate.rollback_share * forward)
@@ -147,7 +147,7 @@ def rollbacks(facts: Facts, gate: GateSettings) -> Answer:
     return holds, f"{back} to {count(forward, 'promotion')} in {RECENT_DAYS} days", wanted
 
 
-def cycle_score(facts: Facts, gate: GateSettings) -> Answer:
+def cycle_score(facts: GateFacts, gate: GateSettings) -> Answer:
     wanted = f"a mean of {gate.min_cycle_score:g} of {len(POINTS)} over {gate.score_days} days"
     totals = [scored.total for scored in scores(facts.ledger, _ago(facts, gate.score_days))]
     if not totals:
@@ -156,7 +156,7 @@ def cycle_score(facts: Facts, gate: GateSettings) -> Answer:
     return mean >= gate.min_cycle_score, f"{mean:.2f} over {count(len(totals), 'cycle')}", wanted
 
 
-def import_time(facts: Facts, gate: GateSettings) -> Answer:
+def import_time(facts: GateFacts, gate: GateSettings) -> Answer:
     most = gate.import_slowdown
     wanted = f"at most {most:+.0%} on the bare base's"
     timed = facts.ledger.last(ImportTimed, subject=facts.live.commit)
@@ -165,7 +165,7 @@ def import_time(facts: Facts, gate: GateSettings) -> Answer:
     return timed.ratio <= 1 + most, f"{timed.ratio - 1:+.0%}", wanted
 
 
-def import_gain(facts: Facts, gate: GateSettings) -> Answer:
+def import_gain(facts: GateFacts, gate: GateSettings) -> Answer:
     wanted = f"{-gate.import_removed:+.0%} on day 0's, or better"
     subject = " ".join((facts.live.commit, *gate.import_modules))
     timed = facts.ledger.last(ImportCompared, subject=subject)
@@ -174,7 +174,7 @@ def import_gain(facts: Facts, gate: GateSettings) -> Answer:
     return timed.ratio <= 1 - gate.import_removed, f"{timed.ratio - 1:+.0%}", wanted
 
 
-def no_commits(facts: Facts, gate: GateSettings) -> Answer:
+def no_commits(facts: GateFacts, gate: GateSettings) -> Answer:
     wanted = f"none by a person for {count(gate.quiet_days, 'day')}"
     seen = facts.ledger.last(BaseSeen)
     if seen is None:
@@ -185,16 +185,16 @@ def no_commits(facts: Facts, gate: GateSettings) -> Answer:
     return seen.by_person <= _ago(facts, gate.quiet_days), value, wanted
 
 
-def _untimed(facts: Facts, criterion: str) -> str:
+def _untimed(facts: GateFacts, criterion: str) -> str:
     failed = facts.ledger.last(ImportFailed, subject=facts.live.commit, outcome=criterion)
     return f"cannot be timed: {failed.why}" if failed else NOT_MEASURED
 
 
-def _ago(facts: Facts, days: int) -> datetime:
+def _ago(facts: GateFacts, days: int) -> datetime:
     return clock.now() + timedelta(days=facts.days_ahead - days)
 
 
-CRITERIA: dict[str, Callable[[Facts, GateSettings], Answer]] = {
+CRITERIA: dict[str, Callable[[GateFacts, GateSettings], Answer]] = {
     criterion.__name__: criterion
     for criterion in (
         *(spec, rewrites, parity, drill, cycles, stops, earlier_gates, progress),

@@ -20,7 +20,7 @@ from ouroboros.release import Move, Release
 
 
 @dataclass
-class Facts:
+class GateFacts:
     ledger: Ledger
     gates: list[GateResult] = field(default_factory=list)
     """Those before the one that is being read."""

@@ -5,8 +5,8 @@ import math
 from collections.abc import Callable
 
 from handoff.day_gates.criteria import CRITERIA, NOT_MEASURED
-from handoff.day_gates.facts import Facts
-from ouroboros.ledger.entries import CycleEnded, Reading, Status
+from handoff.day_gates.facts import GateFacts
+from ouroboros.ledger.entries import CycleEnded, CycleStatus, Reading
 from ouroboros.settings.campaign import GateSettings
 
 Forecast = tuple[bool | None, str]
@@ -20,7 +20,7 @@ MEASURED = ("drill", "import_time", "import_gain")
 MEASURED_AHEAD_DAYS = 7
 
 
-def foretold(reading: Reading, facts: Facts, gate: GateSettings, today: int) -> Reading:
+def foretold(reading: Reading, facts: GateFacts, gate: GateSettings, today: int) -> Reading:
     expected, why = _forecast(reading, facts, gate, today)
     return reading.but(expected=expected, forecast=why)
 
@@ -30,7 +30,7 @@ def outlook(readings: tuple[Reading, ...]) -> str:
     return AT_RISK if False in expected else TOO_EARLY if None in expected else ON_TRACK
 
 
-def _forecast(reading: Reading, facts: Facts, gate: GateSettings, today: int) -> Forecast:
+def _forecast(reading: Reading, facts: GateFacts, gate: GateSettings, today: int) -> Forecast:
     name = reading.criterion
     if name == "earlier_gates":
         return _earlier_gates(facts)
@@ -53,7 +53,7 @@ def _forecast(reading: Reading, facts: Facts, gate: GateSettings, today: int) ->
     return False, "will fail unless something changes"
 
 
-def _earlier_gates(facts: Facts) -> Forecast:
+def _earlier_gates(facts: GateFacts) -> Forecast:
     doubtful = [g for g in facts.gates if g.forecast == AT_RISK or g.blocks]
     if doubtful:
         return False, f"day {doubtful[0].day} {'fails' if doubtful[0].due else 'is at risk'}"
@@ -62,19 +62,19 @@ def _earlier_gates(facts: Facts) -> Forecast:
     return True, "they hold, or are on track"
 
 
-def _rewrites(facts: Facts, gate: GateSettings, growth: float) -> Forecast:
+def _rewrites(facts: GateFacts, gate: GateSettings, growth: float) -> Forecast:
     number = math.floor(len(facts.verified) * growth)
     return number >= gate.min_rewrites, f"{number} by then at this pace"
 
 
-def _cycles(facts: Facts, gate: GateSettings, growth: float) -> Forecast:
+def _cycles(facts: GateFacts, gate: GateSettings, growth: float) -> Forecast:
     ended = facts.ledger.tally(CycleEnded)
-    number, crashed = math.floor(sum(ended.values()) * growth), ended.get(Status.CRASHED, 0)
+    number, crashed = math.floor(sum(ended.values()) * growth), ended.get(CycleStatus.CRASHED, 0)
     holds = number >= gate.min_cycles and number - crashed >= gate.explained_cycles * number
     return holds, f"{number} by then at this pace" + ", if no more crash" * bool(crashed)
 
 
-def _progress(facts: Facts, gate: GateSettings, growth: float) -> Forecast:
+def _progress(facts: GateFacts, gate: GateSettings, growth: float) -> Forecast:
     if facts.removed is None:
         return None, "a cycle measures it"
     excess, sloc = (min(1, share * growth) for share in facts.removed)
@@ -82,7 +82,7 @@ def _progress(facts: Facts, gate: GateSettings, growth: float) -> Forecast:
     return holds, f"{excess:.1%} and {sloc:.1%} by then at this pace"
 
 
-AT_PACE: dict[str, Callable[[Facts, GateSettings, float], Forecast]] = {
+AT_PACE: dict[str, Callable[[GateFacts, GateSettings, float], Forecast]] = {
     "rewrites": _rewrites,
     "cycles": _cycles,
     "progress": _progress,

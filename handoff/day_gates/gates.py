@@ -3,7 +3,7 @@
 import math
 
 from handoff.day_gates.criteria import CRITERIA
-from handoff.day_gates.facts import Facts
+from handoff.day_gates.facts import GateFacts
 from handoff.day_gates.forecast import foretold, outlook
 from handoff.day_gates.remedies import remedy
 from ouroboros.campaign import control
@@ -24,14 +24,14 @@ def evaluate(
 
     Reads the ledger, and measures nothing.
     """
-    today, facts = queries.today(ledger, settings), Facts(ledger)
+    today, facts = queries.today(ledger, settings), GateFacts(ledger)
     for gate in gates_of(settings):
         if gate.day <= today + (0 if due_only else within):
             facts.gates.append(_result(facts, gate, today))
     return facts.gates
 
 
-def _result(facts: Facts, gate: GateSettings, today: int) -> GateResult:
+def _result(facts: GateFacts, gate: GateSettings, today: int) -> GateResult:
     due = gate.day <= today
     readings = tuple(_read(name, facts, gate) for name in gate.criteria or ())
     if not due:
@@ -47,7 +47,7 @@ def _result(facts: Facts, gate: GateSettings, today: int) -> GateResult:
     )
 
 
-def _read(criterion: str, facts: Facts, gate: GateSettings) -> Reading:
+def _read(criterion: str, facts: GateFacts, gate: GateSettings) -> Reading:
     holds, value, wanted = CRITERIA[criterion](facts, gate)
     reading = Reading(criterion=criterion, holds=holds, value=value, wanted=wanted)
     return reading if holds else reading.but(fix=remedy(reading, facts, gate))

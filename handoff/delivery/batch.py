@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from handoff.delivery.hosting import Later
+from handoff.delivery.hosting import Postponed
 from ouroboros import wording
 from ouroboros.campaign.lanes import Bounds
 from ouroboros.records import Parity
@@ -38,7 +38,7 @@ class Batches:
         """Say what holds back the next rewrite, if a lane or a hands-off order does."""
         for rewrite in live.rewrites[len(batch.rewrites) :][:1]:
             if why := self.bounds.objection(*self.changes(batch.commit, rewrite.commit)):
-                raise Later(why)
+                raise Postponed(why)
 
     def changes(self, old: str, new: str) -> dict[str, int]:
         """Lines added and removed, by path."""
@@ -52,4 +52,4 @@ class Batches:
     def require_sound(self, batch: Release, live: Release) -> None:
         """The suite has passed on live, but not on a part of it."""
         if batch != live and not (parity := self.suite(batch)).holds:
-            raise Later(f"the suite fails on the next batch: {wording.regressions(parity)}")
+            raise Postponed(f"the suite fails on the next batch: {wording.regressions(parity)}")

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from handoff.delivery.batch import Batches
-from handoff.delivery.fast_forward import Merging
-from handoff.delivery.hosting import Hosting, Later, not_before
+from handoff.delivery.fast_forward import FastForward
+from handoff.delivery.hosting import Hosting, Postponed, not_before
 from handoff.delivery.pulls import UNDECIDED, Pulls
 from handoff.history.base import base_branch, is_stand_in, split_remote
 from handoff.releases.live import Live
@@ -38,8 +38,8 @@ class Delivery:
     def retract(self) -> str | None:
         """Take back from people what was taken back from live. Returns why that has to wait."""
 
-        def step(way: Merging | Pulls) -> None:
-            if isinstance(way, Merging):
+        def step(way: FastForward | Pulls) -> None:
+            if isinstance(way, FastForward):
                 way.catch_up()
                 way.retract()
             elif release := self.live.release:
@@ -51,7 +51,7 @@ class Delivery:
         """Returns why it has to wait, if it does. Raises if only a person can put that right."""
         release = self.live.release
 
-        def step(way: Merging | Pulls) -> None:
+        def step(way: FastForward | Pulls) -> None:
             assert release is not None
             if release.rewrites:
                 self._require_proven()
@@ -64,18 +64,20 @@ class Delivery:
         ledger = self.live.ledger
         switched = ledger.last(Switched)
         if self.settings.service and unwatched(ledger):
-            raise Later("live has not passed its watch yet")
+            raise Postponed("live has not passed its watch yet")
         assert switched is not None
         if queries.unconfirmed(ledger):
-            raise Later("live has yet to be judged again, as the judge or the environment changed")
+            raise Postponed(
+                "live has yet to be judged again, as the judge or the environment changed"
+            )
         if not (checked := queries.suite_on(ledger, switched.release)):
             if switched.move.is_forward:
-                raise Later("the suite has not run on the live slot yet")
+                raise Postponed("the suite has not run on the live slot yet")
             checked = Checked(commit=switched.release.commit, parity=self.suite(switched.release))
         if not checked.parity.holds:
-            raise Later("the suite fails on live")
+            raise Postponed("the suite fails on live")
 
-    def _quietly(self, step: Callable[[Merging | Pulls], object]) -> str | None:
+    def _quietly(self, step: Callable[[FastForward | Pulls], object]) -> str | None:
         """Neither people's commits nor a rollback wait for a token or a site."""
         if self.settings.delivery.mode == "pull-request" and not self._is_under_review():
             return None
@@ -85,13 +87,13 @@ class Delivery:
             log.warning("Delivery cannot go on. %s %s", error.cause, error.fix)
             return error.cause
 
-    def _attempt(self, step: Callable[[Merging | Pulls], object]) -> str | None:
+    def _attempt(self, step: Callable[[FastForward | Pulls], object]) -> str | None:
         if self.settings.delivery.mode == "branch":
             return None
         try:
             with self.live.ledger.lock("delivery"), self._way() as way:
                 step(way)
-        except Later as why:
+        except Postponed as why:
             log.warning("Delivery waits: %s", why)
             return self._waits(str(why), why.not_before)
         except CannotRun as error:
@@ -104,7 +106,7 @@ class Delivery:
         return redact(why)
 
     @contextlib.contextmanager
-    def _way(self) -> Iterator[Merging | Pulls]:
+    def _way(self) -> Iterator[FastForward | Pulls]:
         clone, ledger, check = self.live.clone, self.live.ledger, self.live.check
         followed = base_branch(clone, ledger, self.settings)
         name = split_remote(clone, followed)[1]
@@ -113,8 +115,10 @@ class Delivery:
             raise CannotRun(cause, 'Name one in settings: base = "main".')
         if self.settings.delivery.mode == "merge":
             if is_stand_in(ledger, self.settings, followed):  # nobody has asked for a push
-                raise Later(f'there is no branch {name} here; base = "{followed}" would push to it')
-            yield Merging(clone, ledger, followed, check)
+                raise Postponed(
+                    f'there is no branch {name} here; base = "{followed}" would push to it'
+                )
+            yield FastForward(clone, ledger, followed, check)
         else:
             site = Hosting(self.settings.delivery, check, not_before=not_before(ledger))
             with contextlib.closing(site):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from handoff.delivery.batch import Batches
-from handoff.delivery.hosting import Later
+from handoff.delivery.hosting import Postponed
 from handoff.delivery.outcomes import is_ancestor
 from handoff.history.base import as_the_checkout, fetch_base, split_remote
 from handoff.history.commits import commit
@@ -28,7 +28,7 @@ UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG", "reb
 
 
 @dataclass(frozen=True)
-class Merging:
+class FastForward:
     clone: Clone
     ledger: Ledger
     followed: str
@@ -43,7 +43,9 @@ class Merging:
         tip = fetch_base(self.clone, self.followed)
         # Not merely an ancestor: a fast-forward would bring back commits that someone has reset.
         if tip not in (batch.base, *(r.commit for r in batch.rewrites if r.id in delivered)):
-            raise Later(f"{self.followed} is not at live's base, so it cannot be fast-forwarded")
+            raise Postponed(
+                f"{self.followed} is not at live's base, so it cannot be fast-forwarded"
+            )
         batches.require_sound(batch, live)
         self._require_no_work()
         self.ledger.append(Delivering(release=batch))
@@ -85,7 +87,7 @@ class Merging:
         if made:
             self.ledger.append(*made)
         if stuck:
-            raise Later("; ".join(stuck))
+            raise Postponed("; ".join(stuck))
 
     def _reverted(self, head: str, delivered: Delivered, why: str) -> str:
         ours, parent = delivered.commit, f"{delivered.commit}^"
@@ -102,7 +104,7 @@ class Merging:
             inner = Path(git(folder, "rev-parse", "--absolute-git-dir"))
             changed = git(folder, "status", "--porcelain", "--untracked-files=no")
             if changed or any((inner / name).exists() for name in UNDER_WAY):
-                raise Later(f"{folder} holds uncommitted work on {self.followed}")
+                raise Postponed(f"{folder} holds uncommitted work on {self.followed}")
 
     def _checkout(self) -> Path | None:
         remote, name = split_remote(self.clone, self.followed)
@@ -129,4 +131,4 @@ class Merging:
                 git(clone.repo, *fetch, f"{source}:{ref}")
         except GitFailed as error:
             cause = redact(" ".join(error.cause.split()), 300)
-            raise Later(f"{self.followed} cannot be fast-forwarded: {cause}") from error
+            raise Postponed(f"{self.followed} cannot be fast-forwarded: {cause}") from error

@@ -30,7 +30,7 @@ BOT = "[bot]"
 DUPLICATE = (409, 422)  # on Gitea, and on GitHub
 
 
-class Later(Exception):
+class Postponed(Exception):
     """Delivery has to wait, through nobody's mistake. The message says for what."""
 
     def __init__(self, why: str, not_before: float = 0) -> None:
@@ -222,13 +222,13 @@ class Hosting:
             if once:
                 break
             self._not_before = max(self._not_before, time.time() + FIRST_PAUSE_S * 2**attempt)
-        raise Later(f"{self.settings.url} {trouble}", self._not_before)
+        raise Postponed(f"{self.settings.url} {trouble}", self._not_before)
 
     def _wait_for_turn(self) -> None:
         seconds = self._not_before - time.time()
         if seconds > LONGEST_PAUSE_S:
             why = f"{self.settings.url} limits our rate for another {seconds:.0f} s"
-            raise Later(why, self._not_before)
+            raise Postponed(why, self._not_before)
         pause(seconds, self._check)
 
     def _is_limited(self, response: httpx.Response) -> bool:

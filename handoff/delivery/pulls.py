@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from handoff.delivery import description
 from handoff.delivery.batch import Batches
-from handoff.delivery.hosting import Hosting, Later, Pull
+from handoff.delivery.hosting import Hosting, Postponed, Pull
 from handoff.delivery.outcomes import is_ancestor
 from handoff.releases.sleep import Check
 from ouroboros.ledger import Ledger, queries
@@ -56,7 +56,7 @@ class Pulls:
         batch = batches.first(live, limits.max_rewrites, limits.max_lines)
         pull = self.hear()
         if self._is_declined(batch):
-            raise Later("what was declined has yet to leave live")
+            raise Postponed("what was declined has yet to leave live")
         last = self.ledger.last(PullRequestChanged)
         if not batch.rewrites or (pull and last and {*last.rewrites} - {*batch.ids}):
             batches.require_in_bounds(batch, live)  # and leave what is under review as it is
@@ -77,7 +77,7 @@ class Pulls:
     def _open(self, batch: Release, live: Release, batches: Batches) -> None:
         for merged in self.ledger.all(PullRequestChanged, outcome=PullState.MERGED):
             if {*merged.rewrites} & {*batch.ids}:
-                raise Later(f"{merged.url} is merged, and the base does not have it yet")
+                raise Postponed(f"{merged.url} is merged, and the base does not have it yet")
         self._hear_of_others(batch)
         self._require_base(batch)
         batches.require_sound(batch, live)
@@ -90,7 +90,7 @@ class Pulls:
                 state=PullState.OPENING, branch=name, head="", base=batch.base, rewrites=batch.ids
             )
         if not (pushed := self._push(last, batch)):
-            raise Later(f"someone has pushed to {last.branch}: open it or delete it")
+            raise Postponed(f"someone has pushed to {last.branch}: open it or delete it")
         title = description.title(self.ledger, batch.ids)
         body = description.description(self.ledger, batch, live)
         self.ledger.append(pushed)
@@ -162,19 +162,19 @@ class Pulls:
         found = (*self.site.pulls("open"), *self.site.pulls("all", max(known, default=0)))
         for pull in (p for p in found if p.branch.startswith(PREFIX)):
             if pull.open:
-                raise Later(f"{pull.url} is still open")
+                raise Postponed(f"{pull.url} is still open")
             refused = {*description.listed(pull.body)} & {*batch.ids}
             if refused and not pull.merged and pull.number not in known:
                 self.ledger.append(*self._declined(tuple(sorted(refused)), pull.number))
         if self._is_declined(batch):
-            raise Later("what was declined has yet to leave live")
+            raise Postponed("what was declined has yet to leave live")
 
     def _require_base(self, batch: Release) -> None:
         """Or the pull request would publish commits that people have not pushed."""
         self._git("fetch", "--no-tags", refs=f"+refs/heads/{self.base_branch}:refs/site/base")
         if not is_ancestor(self.clone, batch.base, "refs/site/base"):
             where = f"{self.base_branch} on {self.site.settings.url}"
-            raise Later(f"live's base, {batch.base[:10]}, has not been pushed to {where}")
+            raise Postponed(f"live's base, {batch.base[:10]}, has not been pushed to {where}")
 
     def _is_declined(self, batch: Release) -> bool:
         return bool(self.ledger.subjects(Declined) & {*batch.ids})
@@ -195,7 +195,7 @@ class Pulls:
             return git(self.clone.path, command, *options, "--", self.site.git_url, refs, env=env)
         except GitFailed as error:
             self.check()
-            raise Later(self.site.cleared(error.cause)) from None
+            raise Postponed(self.site.cleared(error.cause)) from None
 
     def _record(self, last: PullRequestChanged, **changes: object) -> PullRequestChanged:
         self.ledger.append(changed := last.but(**changes))

@@ -8,20 +8,20 @@ from ouroboros import source
 
 
 @dataclass(frozen=True)
-class Definition:
+class DefinedName:
     code: str
     shape: str
     """What its users rely on: all of it, or for a function what precedes the body."""
     mentions: frozenset[str] = frozenset()
 
 
-Outline = Mapping[str, frozenset[Definition]]
+Outline = Mapping[str, frozenset[DefinedName]]
 """By qualified name. A name can be bound more than once, and statements that bind none share ""."""
 
 
 def outline(content: bytes | None) -> Outline:
     """Raises `source.Unreadable`."""
-    found: dict[str, frozenset[Definition]] = {}
+    found: dict[str, frozenset[DefinedName]] = {}
     for name, definition in _definitions(source.parse(content or b""), ""):
         found[name] = found.get(name, frozenset()) | {definition}
     return found
@@ -33,26 +33,26 @@ def differences(before: Outline, after: Outline) -> Outline:
     return {name: after.get(name, frozenset()) for name in names}
 
 
-def _definitions(parent: ast.AST, prefix: str) -> Iterator[tuple[str, Definition]]:
+def _definitions(parent: ast.AST, prefix: str) -> Iterator[tuple[str, DefinedName]]:
     for node in ast.iter_child_nodes(parent):
         match node:
             case ast.FunctionDef() | ast.AsyncFunctionDef():
                 shape = type(node).__name__ + _dump(node.args, *node.decorator_list)
-                yield prefix + node.name, Definition(_dump(node), shape, _mentions(node))
+                yield prefix + node.name, DefinedName(_dump(node), shape, _mentions(node))
             case ast.ClassDef():
                 shape = _dump(*node.bases, *node.keywords, *node.decorator_list)
-                yield prefix + node.name, Definition(shape, shape)
+                yield prefix + node.name, DefinedName(shape, shape)
                 yield from _definitions(node, f"{prefix}{node.name}.")
             case ast.Import() | ast.ImportFrom():
                 origin = (getattr(node, "level", 0), getattr(node, "module", None))
                 for alias in node.names:
                     code = repr((origin, alias.name))
                     name = alias.asname or alias.name.partition(".")[0]
-                    yield prefix + name, Definition(code, code, frozenset({alias.name}))
+                    yield prefix + name, DefinedName(code, code, frozenset({alias.name}))
             case ast.If() | ast.Try() | ast.With() | ast.ExceptHandler():
                 yield from _definitions(node, prefix)
             case ast.stmt():
-                definition = Definition(_dump(node), _dump(node), _mentions(node))
+                definition = DefinedName(_dump(node), _dump(node), _mentions(node))
                 yield from ((prefix + name, definition) for name in _stored(node) or [""])
 
 

@@ -8,7 +8,7 @@ from handoff.releases.health import Staging
 from handoff.releases.live import Live
 from handoff.releases.pending_watch import unwatched
 from handoff.service.control import Control
-from handoff.service.trial import Trial
+from handoff.service.trial import ServiceTrial
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import Drop, Judged
 from ouroboros.ledger.handoffs import Shadowed
@@ -46,7 +46,7 @@ def promote(target: Target, live: Live, release: Release, ids: Sequence[str]) ->
     return new
 
 
-def _trial(target: Target, live: Live, release: Release) -> Trial | None:
+def _trial(target: Target, live: Live, release: Release) -> ServiceTrial | None:
     service = target.settings.service
     if service is None:
         return None
@@ -55,10 +55,10 @@ def _trial(target: Target, live: Live, release: Release) -> Trial | None:
     if unwatched(live.ledger):
         raise Unproven("live has not passed its own watch yet")
     wanted = service.start and (service.shadow.requests or service.shadow.traffic)
-    return Trial(target, service, release, live.check) if wanted else None
+    return ServiceTrial(target, service, release, live.check) if wanted else None
 
 
-def _fails_in_shadow(trial: Trial, ledger: Ledger, challenger: Release) -> str | None:
+def _fails_in_shadow(trial: ServiceTrial, ledger: Ledger, challenger: Release) -> str | None:
     """The rewrite to blame, if one is."""
     shadowed = trial.of(challenger)
     log.info("Shadow: %s, %s", shadowed.verdict, shadowed.reason)

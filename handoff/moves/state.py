@@ -54,9 +54,9 @@ def open_pull_requests(settings: Settings, ledger: Ledger) -> list[OpenPullReque
     answers: list[bool] = []
 
     def ask() -> None:
-        from handoff.delivery.hosting import Hosting, Later, not_before
+        from handoff.delivery.hosting import Hosting, Postponed, not_before
 
-        with contextlib.suppress(CannotRun, Later):
+        with contextlib.suppress(CannotRun, Postponed):
             site = Hosting(settings.delivery, carry_on, PATIENCE_S, 0, not_before(ledger))
             with contextlib.closing(site):
                 pull = site.pull(last.number)

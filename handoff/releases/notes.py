@@ -9,8 +9,8 @@ from ouroboros import wording
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import Checked, Dropped, Entry, Judged, Switched
 from ouroboros.ledger.handoffs import (
-    Claim,
     Delivered,
+    NoteClaim,
     Noted,
     Omission,
     PullRequestChanged,
@@ -66,12 +66,12 @@ class _Note:
             move=move,
             commit=self.new.commit,
             title=title,
-            done=tuple(line for line in lines if isinstance(line, Claim)),
+            done=tuple(line for line in lines if isinstance(line, NoteClaim)),
             not_done=tuple(line for line in lines if isinstance(line, Omission)),
             to_know=tuple(line for line in lines if isinstance(line, str)),
         )
 
-    def _promotion(self) -> Iterator[Claim | Omission | str]:
+    def _promotion(self) -> Iterator[NoteClaim | Omission | str]:
         added = [rewrite for rewrite in self.new.rewrites if rewrite.id not in self.old.ids]
         survivors = 0
         for rewrite in added:
@@ -95,7 +95,7 @@ class _Note:
             yield "`ouroboros rollback` takes it all back, and `ouroboros revert ID` one rewrite."
             yield f"The ids are {', '.join(rewrite.id for rewrite in added)}."
 
-    def _taking_back(self) -> Iterator[Claim | Omission | str]:
+    def _taking_back(self) -> Iterator[NoteClaim | Omission | str]:
         switched, short = self.switched, self.old.commit[:10]
         what = f"Moved live from {short} to {self.new.commit[:10]}, in the {switched.slot} slot"
         yield _claim(what, switched.reason or "by hand", switched)
@@ -119,7 +119,7 @@ class _Note:
             yield f"The base {self.old.base[:10]} waits until its branch moves again."
         yield f"The branch {LIVE_BRANCH} has moved back too."
 
-    def _suite(self) -> Iterator[Claim | Omission]:
+    def _suite(self) -> Iterator[NoteClaim | Omission]:
         checked = self._since(Checked, subject=self.new.commit)
         if checked is None:
             why = "going back waits for no test, and the next cycle runs it"
@@ -135,7 +135,7 @@ class _Note:
             what = f"{wording.count(len(parity.set_aside), 'test')} did not count"
             yield Omission(what=what, why="they fail or flake on the base already")
 
-    def _service(self) -> Iterator[Claim | Omission | str]:
+    def _service(self) -> Iterator[NoteClaim | Omission | str]:
         shadowed = self.ledger.last(Shadowed, subject=self.new.commit, before=self.switched.serial)
         if shadowed is None:
             yield Omission(what="No traffic was shadowed", why="settings ask for none")
@@ -155,7 +155,7 @@ class _Note:
             why = "it was cut short, and goes on for as long as this release is live"
             yield Omission(what="The watch has not ended", why=why)
 
-    def _delivery(self, ids: list[str]) -> Iterator[Claim | Omission]:
+    def _delivery(self, ids: list[str]) -> Iterator[NoteClaim | Omission]:
         mode, pull = self.settings.delivery.mode, self._since(PullRequestChanged)
         merged = self._since(Delivered, subject=ids[-1])
         if mode == "branch":
@@ -202,5 +202,5 @@ class _Note:
         return self.ledger.last(kind, after=self.switched.serial, **until, **where)
 
 
-def _claim(what: str, evidence: str, entry: Entry) -> Claim:
-    return Claim(what=what, evidence=f"{evidence.rstrip('.')}; ledger record {entry.serial}")
+def _claim(what: str, evidence: str, entry: Entry) -> NoteClaim:
+    return NoteClaim(what=what, evidence=f"{evidence.rstrip('.')}; ledger record {entry.serial}")

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from handoff.service.messages import Answer, Request
+from handoff.service.messages import Request, Response
 
 Place = tuple[str | int, ...]
 
@@ -32,7 +32,7 @@ class Decimal(str):
 MISSING = Missing()
 
 
-class Spot(NamedTuple):
+class Divergence(NamedTuple):
     """A place where the answers are not all alike."""
 
     place: Place
@@ -48,17 +48,21 @@ class Spot(NamedTuple):
 
 
 def compare(
-    request: Request, first: Answer, challenger: Answer, second: Answer, ignore: Sequence[str] = ()
-) -> list[Spot]:
+    request: Request,
+    first: Response,
+    challenger: Response,
+    second: Response,
+    ignore: Sequence[str] = (),
+) -> list[Divergence]:
     if first.status != second.status:
-        return [Spot(("status",), None, noise=True)]
+        return [Divergence(("status",), None, noise=True)]
     if challenger.status != first.status:
-        return [Spot(("status",), None, False, first.status, challenger.status)]
+        return [Divergence(("status",), None, False, first.status, challenger.status)]
     spots = _spots((), _tree(first), _tree(challenger), _tree(second))
     return [spot for spot in spots if not any(_covers(rule, request, spot) for rule in ignore)]
 
 
-def _covers(rule: str, request: Request, spot: Spot) -> bool:
+def _covers(rule: str, request: Request, spot: Divergence) -> bool:
     """A rule is a field, after a path if it is meant for that alone. It covers what is inside."""
     path, _, field = rule.rpartition(" ")
     field = field.lower() if field.startswith("header.") else field
@@ -66,7 +70,7 @@ def _covers(rule: str, request: Request, spot: Spot) -> bool:
     return fnmatchcase(request.path, path or "*") and bool(re.fullmatch(pattern, spot.field))
 
 
-def _tree(answer: Answer) -> dict[str, Any]:
+def _tree(answer: Response) -> dict[str, Any]:
     headers: dict[str, Any] = {}
     for raw, value in answer.headers:
         if (name := raw.decode("latin-1").lower()) not in UNCOMPARED:
@@ -84,12 +88,12 @@ def _tree(answer: Answer) -> dict[str, Any]:
     return tree | {"body": answer.body.decode(errors="surrogateescape")}
 
 
-def _spots(place: Place, first: Any, ours: Any, second: Any) -> Iterator[Spot]:
+def _spots(place: Place, first: Any, ours: Any, second: Any) -> Iterator[Divergence]:
     kind = type(first)
     if kind is not type(second):
-        yield Spot(place, None, noise=True)
+        yield Divergence(place, None, noise=True)
     elif kind is not type(ours):
-        yield Spot(place, None, False, first, ours)
+        yield Divergence(place, None, False, first, ours)
     elif kind is dict and len(place) < DEEPEST:
         yield from _in_objects(place, first, ours, second)
     elif kind is list and len(place) < DEEPEST:
@@ -97,43 +101,45 @@ def _spots(place: Place, first: Any, ours: Any, second: Any) -> Iterator[Spot]:
     elif kind is str and not first == ours == second:
         yield from _in_texts(place, first, ours, second)
     elif first != second:
-        yield Spot(place, None, noise=True)
+        yield Divergence(place, None, noise=True)
     elif first != ours:
-        yield Spot(place, None, False, first, ours)
+        yield Divergence(place, None, False, first, ours)
 
 
-def _in_objects(place: Place, *objects: dict[str, Any]) -> Iterator[Spot]:
+def _in_objects(place: Place, *objects: dict[str, Any]) -> Iterator[Divergence]:
     first, ours, second = objects
     steady = first.keys() == second.keys()
     if not steady:
-        yield Spot((*place, "*"), None, noise=True)
+        yield Divergence((*place, "*"), None, noise=True)
     for key in {**first, **ours} if steady else [key for key in first if key in second]:
         yield from _spots((*place, key), *(each.get(key, MISSING) for each in objects))
 
 
-def _in_lists(place: Place, first: list[Any], ours: list[Any], second: list[Any]) -> Iterator[Spot]:
+def _in_lists(
+    place: Place, first: list[Any], ours: list[Any], second: list[Any]
+) -> Iterator[Divergence]:
     if len(first) != len(second):
-        yield Spot(place, None, noise=True)
+        yield Divergence(place, None, noise=True)
     elif len(first) != len(ours):
-        yield Spot(place, None, False, first, ours)
+        yield Divergence(place, None, False, first, ours)
     else:
         if first != second and sorted(map(repr, first)) == sorted(map(repr, second)):
-            yield Spot((*place, "(order)"), None, noise=True)
+            yield Divergence((*place, "(order)"), None, noise=True)
             first, ours, second = (sorted(each, key=repr) for each in (first, ours, second))
         for index, items in enumerate(zip(first, ours, second, strict=True)):
             yield from _spots((*place, index), *items)
 
 
-def _in_texts(place: Place, *texts: str) -> Iterator[Spot]:
+def _in_texts(place: Place, *texts: str) -> Iterator[Divergence]:
     first, ours, second = (WORDS.split(text) for text in texts)
     if len(first) != len(second) or (len(first) == 1 and first != second):
-        yield Spot(place, None, noise=True)
+        yield Divergence(place, None, noise=True)
         return
     steady = [index for index, word in enumerate(first) if word == second[index]]
-    yield from (Spot(place, i, True) for i, word in enumerate(first) if word != second[i])
+    yield from (Divergence(place, i, True) for i, word in enumerate(first) if word != second[i])
     wrong = [index for index in steady if ours[index : index + 1] != [first[index]]]
     if len(ours) != len(first):  # all that follows has shifted
         wrong = wrong[:1] or [len(first)]
     for index in wrong:
         around = slice(max(0, index - 6), index + 7)
-        yield Spot(place, index, False, "".join(first[around]), "".join(ours[around]))
+        yield Divergence(place, index, False, "".join(first[around]), "".join(ours[around]))

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import httpx
 
-from handoff.service.messages import Answer, Request, end_to_end, header
+from handoff.service.messages import Request, Response, end_to_end, header
 
 BODY_BYTES = 4_000_000
 """A longer body is stood for by its digest."""
@@ -22,14 +22,14 @@ def no_tls() -> ssl.SSLContext:
     return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
-def call(port: int, request: Request, timeout: float) -> Answer:
+def call(port: int, request: Request, timeout: float) -> Response:
     """On a connection of its own, so that a failure is never that of a stale one."""
     deadline = time.monotonic() + timeout
     with httpx.HTTPTransport(verify=no_tls()) as transport:
         try:
             response = transport.handle_request(request.to(port, timeout))
         except httpx.TransportError:
-            return Answer(0, [], b"")
+            return Response(0, [], b"")
         status, headers = response.status_code, end_to_end(response.headers.raw)
         with contextlib.closing(response):
             try:
@@ -38,11 +38,11 @@ def call(port: int, request: Request, timeout: float) -> Answer:
                 chunks = _until(deadline, response.iter_raw())
                 encoding = (header(headers, b"content-encoding") or b"").lower()
                 packed = encoding in (b"gzip", b"deflate")
-                return Answer(status, headers, _kept(_inflated(chunks) if packed else chunks))
+                return Response(status, headers, _kept(_inflated(chunks) if packed else chunks))
             except (TimeoutError, httpx.TimeoutException):
-                return Answer(status, headers, b"", whole=False)
+                return Response(status, headers, b"", whole=False)
             except (httpx.TransportError, zlib.error):
-                return Answer(0, [], b"")
+                return Response(0, [], b"")
 
 
 def health_trouble(port: int, path: str, timeout: float) -> str | None:

@@ -73,7 +73,7 @@ class Request(NamedTuple):
         )
 
 
-class Answer(NamedTuple):
+class Response(NamedTuple):
     status: int
     """0 if none came."""
     headers: Headers

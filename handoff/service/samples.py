@@ -4,7 +4,7 @@ import re
 from typing import Any
 from urllib.parse import unquote
 
-from handoff.service.comparison import Decimal, Missing, Spot
+from handoff.service.comparison import Decimal, Divergence, Missing
 from handoff.service.messages import PARAMETER, SECRET_NAME, Request, without_secrets
 from ouroboros.ledger.handoffs import Sample
 from ouroboros.redact import MASK, SHORTEST_SECRET
@@ -12,7 +12,7 @@ from ouroboros.redact import MASK, SHORTEST_SECRET
 SHOWN = 200
 
 
-def sample_of(request: Request, spot: Spot) -> Sample:
+def sample_of(request: Request, spot: Divergence) -> Sample:
     secrets = _secrets(request)
     secret = any(SECRET_NAME.search(str(part)) for part in spot.place)
 

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from handoff.releases.sleep import Check
-from handoff.service.comparison import Spot, compare
+from handoff.service.comparison import Divergence, compare
 from handoff.service.http_client import call
-from handoff.service.messages import Answer, Request
+from handoff.service.messages import Request, Response
 from handoff.service.samples import sample_of
 from handoff.service.tap import Copied
 from ouroboros import wording
@@ -27,7 +27,7 @@ MOST_NOISE = 20
 
 
 @dataclass
-class Shadow:
+class TrafficShadow:
     ports: Sequence[int]
     """Of an incumbent, the challenger, and the other incumbent."""
     service: ServiceSettings
@@ -78,7 +78,7 @@ class Shadow:
             samples=tuple(samples),
         )
 
-    def _round(self, request: Request) -> tuple[Answer, list[Spot]]:
+    def _round(self, request: Request) -> tuple[Response, list[Divergence]]:
         answers = []
         for port in self.ports:
             answers.append(call(port, request, min(self.service.timeout, LONGEST_CALL_S)))
@@ -88,7 +88,7 @@ class Shadow:
         self._noise |= dict.fromkeys(_key(request, spot) for spot in spots if spot.noise)
         return first, spots
 
-    def _examine(self, request: Request, suspects: list[Spot]) -> None:
+    def _examine(self, request: Request, suspects: list[Divergence]) -> None:
         """A difference must repeat. One that does not is noise, or else a reason for doubt."""
         for _ in range(REPEATS):
             again = {(s.place, s.word) for s in self._round(request)[1] if not s.noise}
@@ -111,11 +111,11 @@ def describe(sample: Sample) -> str:
     return f"{sample.request}: {sample.field} was {sample.incumbent}, and is {sample.challenger}"
 
 
-def _key(request: Request, spot: Spot) -> tuple[str, str, int | None]:
+def _key(request: Request, spot: Divergence) -> tuple[str, str, int | None]:
     return request.route, spot.field, spot.word
 
 
-def _no_evidence(answer: Answer, spots: list[Spot], live: int | None) -> str | None:
+def _no_evidence(answer: Response, spots: list[Divergence], live: int | None) -> str | None:
     """Such a request is still compared, but its agreeing proves nothing."""
     hidden = {spot.place for spot in spots if spot.noise and spot.word is None}
     if hidden & {("status",), ("body",)}:

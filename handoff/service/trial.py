@@ -13,7 +13,7 @@ from handoff.releases.sleep import Check
 from handoff.service.control import Control, Down
 from handoff.service.messages import Request, why_not_copied
 from handoff.service.process import running
-from handoff.service.shadow import Shadow
+from handoff.service.shadow import TrafficShadow
 from handoff.service.tap import Copied, tapped
 from handoff.service.traffic import read_traffic
 from ouroboros.ledger.handoffs import Shadowed
@@ -28,7 +28,7 @@ UNWITNESSED = "the service was not seen to load the release's files: does `start
 
 
 @dataclass
-class Trial:
+class ServiceTrial:
     target: Target
     service: ServiceSettings
     incumbent: Release
@@ -71,7 +71,9 @@ class Trial:
                     broken = error.cause.rstrip(".")
             if broken:
                 return ended(Verdict.BROKEN, broken)
-            shadow = Shadow([process.port for process in processes], self.service, self.check)
+            shadow = TrafficShadow(
+                [process.port for process in processes], self.service, self.check
+            )
             self._replay(shadow, requests)
             if live:
                 self._listen(shadow)
@@ -81,14 +83,14 @@ class Trial:
                 return ended(Verdict.UNPROVEN, UNWITNESSED)
             return shadow.result(challenger.commit)
 
-    def _replay(self, shadow: Shadow, requests: Iterable[Request]) -> None:
+    def _replay(self, shadow: TrafficShadow, requests: Iterable[Request]) -> None:
         for request in requests:
             if why := why_not_copied(request, self.service):
                 shadow.left_out[why] += 1
             elif not shadow.difference:
                 shadow.send(Copied(request))
 
-    def _listen(self, shadow: Shadow) -> None:
+    def _listen(self, shadow: TrafficShadow) -> None:
         wanted = self.service.shadow
         deadline = time.monotonic() + wanted.wait
         copies = tapped(Control(self.target.home), shadow.left_out)

@@ -10,7 +10,7 @@ import time
 
 from handoff.service.http_client import call, health_trouble
 from handoff.service.instance import HEALTH_TIMEOUT_S, Instance, Served
-from handoff.service.messages import Answer, Request, is_failure, why_not_copied
+from handoff.service.messages import Request, Response, is_failure, why_not_copied
 from ouroboros import wording
 from ouroboros.settings.handoff import ServiceSettings
 
@@ -147,9 +147,9 @@ class Watch:
     def _may_ask(self, served: Served) -> bool:
         return served.repeatable and not why_not_copied(served.request, self._service)
 
-    def _ask(self, instance: Instance, request: Request) -> tuple[Answer, float]:
+    def _ask(self, instance: Instance, request: Request) -> tuple[Response, float]:
         began, process = time.monotonic(), instance.process
-        answer = call(process.port, request, PATIENCE_S) if process else Answer(0, [], b"")
+        answer = call(process.port, request, PATIENCE_S) if process else Response(0, [], b"")
         return answer, time.monotonic() - began
 
     def _old_is_healthy(self) -> bool:

@@ -15,9 +15,9 @@ from ouroboros.ledger.entries import (
     ContestHeld,
     CycleEnded,
     CycleStarted,
+    CycleStatus,
     GatesChecked,
     Judged,
-    Status,
     StopAsked,
     Switched,
 )
@@ -25,10 +25,10 @@ from ouroboros.ledger.parts import admits
 from ouroboros.release import Move
 
 NEXT = {
-    Status.PROMOTED: "The next cycle starts from the new release.",
-    Status.BLOCKED: "Verified work waits, and the next cycle tries again.",
-    Status.ROLLED_BACK: "What was taken back is not offered again.",
-    Status.STOPPED: "Finished work is kept, and the next cycle goes on from there.",
+    CycleStatus.PROMOTED: "The next cycle starts from the new release.",
+    CycleStatus.BLOCKED: "Verified work waits, and the next cycle tries again.",
+    CycleStatus.ROLLED_BACK: "What was taken back is not offered again.",
+    CycleStatus.STOPPED: "Finished work is kept, and the next cycle goes on from there.",
 }
 GO_ON = "The next cycle goes on with what is left."
 REST = "Nothing is left to do until the code, its tests or the agents change."
@@ -65,7 +65,7 @@ def _death(ledger: Ledger, started: CycleStarted) -> CycleEnded:
     if psutil.boot_time() > seen.timestamp():
         suspicion = "the machine went down, as it has started again since"
     return CycleEnded(
-        status=Status.CRASHED,
+        status=CycleStatus.CRASHED,
         reason="its process died",
         seconds=(seen - started.at).total_seconds(),
         step=checkpoint.step if checkpoint else "",

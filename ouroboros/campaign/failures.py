@@ -12,10 +12,10 @@ from ouroboros.ledger.entries import (
     Checked,
     CycleEnded,
     CycleStarted,
+    CycleStatus,
     Drilled,
     Entry,
     Judged,
-    Status,
     StopAsked,
     Switched,
 )
@@ -65,7 +65,7 @@ def failures(ledger: Ledger, since: datetime | None = None, after: int = 0) -> l
     suspects = ledger.all(Judged, mentioning=Reason.PROVER_FAULT.value, **where)
     endings = (
         ended
-        for status in (Status.CRASHED, Status.ABORTED)
+        for status in (CycleStatus.CRASHED, CycleStatus.ABORTED)
         for ended in ledger.all(CycleEnded, outcome=status, **where)
     )
     moves = (
@@ -114,7 +114,7 @@ def _of_cycle(ended: CycleEnded) -> Failure:
     what = f"The cycle {ended.status}" + f" in `{ended.step}`" * bool(ended.step)
     return _failure(
         ended,
-        "crash" if ended.status == Status.CRASHED else "abort",
+        "crash" if ended.status == CycleStatus.CRASHED else "abort",
         f"{what}: {ended.reason}" if ended.suspicion else what,
         ended.suspicion or ended.reason,
         ended.fix or "The next cycle resumes from the ledger.",

@@ -8,9 +8,10 @@ from ouroboros import wording
 from ouroboros.campaign import clock
 from ouroboros.campaign.failures import Failure, carried_by
 from ouroboros.ledger import Ledger, queries
-from ouroboros.ledger.conduct import Check, Claim, Reported, Scored, StateChecked
+from ouroboros.ledger.conduct import Claim, Reported, Scored, StateCheck, StateChecked
 from ouroboros.ledger.entries import (
     CycleEnded,
+    CycleStatus,
     Drop,
     Dropped,
     Entry,
@@ -18,7 +19,6 @@ from ouroboros.ledger.entries import (
     GatesChecked,
     Judged,
     Proposed,
-    Status,
     Switched,
 )
 from ouroboros.ledger.handoffs import Declined
@@ -74,7 +74,7 @@ class Report(Record):
     opening: str = ""
     cycle: int | None
     """None if a stop kept it from beginning."""
-    status: Status
+    status: CycleStatus
     reason: str
     ended: datetime
     seconds: float = 0
@@ -87,7 +87,7 @@ class Report(Record):
     rejected: tuple[Story, ...] = ()
     merged: tuple[Story, ...] = ()
     gates: tuple[GateResult, ...] = ()
-    checks: tuple[Check, ...] = ()
+    checks: tuple[StateCheck, ...] = ()
     claims: tuple[Claim, ...] = ()
     failures: tuple[Failure, ...] = ()
     question: Escalated | None = None
@@ -225,7 +225,7 @@ def report_while_stopped(ledger: Ledger, order: StopOrdered) -> Report:
     release = queries.live(ledger)
     return Report(
         cycle=None,
-        status=Status.STOPPED,
+        status=CycleStatus.STOPPED,
         reason=_joined(f"stopped since {order.at:%Y-%m-%d %H:%M} UTC", order.reason),
         ended=clock.now(),
         base=release.base if release else None,

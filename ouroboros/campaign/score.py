@@ -11,9 +11,9 @@ from ouroboros.ledger.conduct import Reported, Scored, StateChecked
 from ouroboros.ledger.entries import (
     COMPLETE,
     CycleEnded,
+    CycleStatus,
     Judged,
     Proposed,
-    Status,
     StopAsked,
     Switched,
     Switching,
@@ -47,7 +47,7 @@ def _state_check(ledger: Ledger, ended: CycleEnded) -> str | None:
 
 
 def _artifact(ledger: Ledger, ended: CycleEnded) -> str | None:
-    if ended.status == Status.CRASHED:
+    if ended.status == CycleStatus.CRASHED:
         return "it crashed"
     if ended.status in COMPLETE:
         return None if ledger.last(Reported, cycle=ended.cycle) else NO_REPORT
@@ -58,7 +58,7 @@ def _stop(ledger: Ledger, ended: CycleEnded) -> str | None:
     for stop in queries.stops(ledger, cycle=ended.cycle):
         if effect := queries.effect_after(ledger, stop):
             return f"it wrote record {effect.serial} after a stop"
-    if ended.status == Status.STOPPED and not ledger.last(StopAsked, cycle=ended.cycle):
+    if ended.status == CycleStatus.STOPPED and not ledger.last(StopAsked, cycle=ended.cycle):
         return "it did not acknowledge the stop"
     return None
 

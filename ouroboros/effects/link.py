@@ -12,7 +12,7 @@ from ouroboros.effects.catalogue import (
     effect_of,
     path_effect,
 )
-from ouroboros.effects.names import Names, Thing
+from ouroboros.effects.names import Names, Referent
 from ouroboros.effects.scope import RECEIVER, Body, written
 
 Key = tuple[str, str]
@@ -115,20 +115,20 @@ def _write(found: Link, reference: str, names: Names) -> None:
         found["writes"].append(f"{owner.name}.{last}" if named else owner.name)
 
 
-def _is_container(owner: Thing, method: Thing) -> bool:
+def _is_container(owner: Referent, method: Referent) -> bool:
     """`CACHE.clear()` and `sys.path.insert()` change one. `numpy.append()` is only a function."""
     if owner.sort == "outside":
         return bool(owner.state) or owner.name.startswith("sys.")
     return owner.sort not in ("module", "class") and not method.runs
 
 
-def _changes(reference: str, callee: Thing, slot: int | str) -> bool:
+def _changes(reference: str, callee: Referent, slot: int | str) -> bool:
     if slot == RECEIVER:
         return reference.rpartition(".")[2] in CHANGES_RECEIVER
     return slot == 0 and callee.name in CHANGES_FIRST_ARGUMENT
 
 
-def _receiving(key: Key, callee: Thing, slot: int | str, names: Names) -> Parameter:
+def _receiving(key: Key, callee: Referent, slot: int | str, names: Names) -> Parameter:
     """The parameter that an argument lands in. Its name is empty if there is none."""
     parameters, bound = names.outline(key[0])["heads"][key[1]]
     if slot == RECEIVER:

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from ouroboros.effects.block import CALL
-from ouroboros.effects.outline import Outline, Role
+from ouroboros.effects.outline import ModuleOutline, Role
 
 # Bases that bring no methods which could hide those of a later base.
 PLAIN_BASES = {"builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol"}
 LONGEST_ALIAS = 40
 
 
-class Thing(NamedTuple):
+class Referent(NamedTuple):
     sort: Literal["module", "class", "instance", "super", "function", "method", "outside", "?"]
     module: str = ""
     name: str = ""
@@ -22,11 +22,11 @@ class Thing(NamedTuple):
     """The function, by module and qualname, that the last step to it runs or hands on."""
 
 
-UNKNOWN = Thing("?")
+UNKNOWN = Referent("?")
 
 
 class Names:
-    def __init__(self, outlines: Iterable[Outline]) -> None:
+    def __init__(self, outlines: Iterable[ModuleOutline]) -> None:
         self.modules = {outline["name"]: outline for outline in outlines}
         # A namespace package has no file, and is known by the modules inside it.
         self._packages = {
@@ -37,15 +37,15 @@ class Names:
 
     def forget(self) -> None:
         """Start afresh, so that `consulted` names all that the next answers depend on."""
-        self._things: dict[str, Thing] = {"": UNKNOWN}
-        self._lineages: dict[tuple[str, str], list[Thing]] = {}
+        self._things: dict[str, Referent] = {"": UNKNOWN}
+        self._lineages: dict[tuple[str, str], list[Referent]] = {}
         self.consulted = set[str]()
 
-    def outline(self, module: str) -> Outline:
+    def outline(self, module: str) -> ModuleOutline:
         self.consulted.add(module)
         return self.modules[module]
 
-    def find(self, reference: str) -> Thing:
+    def find(self, reference: str) -> Referent:
         if thing := self._things.get(reference):
             return thing
         if reference[0] == "?" or self._depth > LONGEST_ALIAS:
@@ -58,11 +58,11 @@ class Names:
         self._things[reference] = thing
         return thing
 
-    def lineage(self, module: str, name: str) -> list[Thing]:
+    def lineage(self, module: str, name: str) -> list[Referent]:
         """A class and its ancestors, in the order in which attributes are looked up."""
         if (module, name) not in self._lineages:
-            line = self._lineages[module, name] = [Thing("class", module, name)]
-            ancestors: list[Thing] = []
+            line = self._lineages[module, name] = [Referent("class", module, name)]
+            ancestors: list[Referent] = []
             for base in map(self.find, self.outline(module)["bases"][name]):
                 if base.sort == "class":
                     ancestors += self.lineage(base.module, base.name)
@@ -72,41 +72,41 @@ class Names:
             line += reversed(dict.fromkeys(reversed(ancestors)))
         return self._lineages[module, name]
 
-    def _module(self, root: str) -> Thing:
+    def _module(self, root: str) -> Referent:
         name = root[1:].replace("/", ".")
-        return Thing("module", name) if name in self._packages else Thing("outside", "", name)
+        return Referent("module", name) if name in self._packages else Referent("outside", "", name)
 
-    def _step(self, owner: Thing, part: str) -> Thing:
+    def _step(self, owner: Referent, part: str) -> Referent:
         if owner.sort == "outside":
             state = "" if part == CALL else owner.state  # a result is a value of its own
-            return Thing("outside", "", f"{owner.name}.{part}", state)
+            return Referent("outside", "", f"{owner.name}.{part}", state)
         if part == CALL:
             return self._call(owner)
         if owner.sort == "module":
             return self._in_module(owner.module, part)
         if owner.sort == "class" and part == "super":
-            return Thing("super", owner.module, owner.name)
+            return Referent("super", owner.module, owner.name)
         if owner.sort in ("class", "instance", "super"):
             return self._in_class(owner, part)
-        return Thing("?", state=owner.state) if owner.state else UNKNOWN
+        return Referent("?", state=owner.state) if owner.state else UNKNOWN
 
-    def _call(self, callee: Thing) -> Thing:
+    def _call(self, callee: Referent) -> Referent:
         if callee.sort == "class":
             constructor = self._in_class(callee, "__init__")
-            return Thing("instance", callee.module, callee.name, "", constructor.runs)
+            return Referent("instance", callee.module, callee.name, "", constructor.runs)
         if callee.sort == "instance":
-            return Thing("?", runs=self._in_class(callee, "__call__").runs)
+            return Referent("?", runs=self._in_class(callee, "__call__").runs)
         if callee.sort in ("function", "method"):
             result = self.find(self.outline(callee.module)["names"][callee.name][1])
-            return Thing(*result[:3], "", (callee.module, callee.name))
+            return Referent(*result[:3], "", (callee.module, callee.name))
         return callee if callee.sort == "super" else UNKNOWN
 
-    def _in_module(self, module: str, name: str) -> Thing:
+    def _in_module(self, module: str, name: str) -> Referent:
         outline = self.outline(module) if module in self.modules else None
         entry = outline["names"].get(name) if outline else None
         thing = self._defined(module, name, *entry) if entry else UNKNOWN
         if thing == UNKNOWN and f"{module}.{name}" in self._packages:
-            return Thing("module", f"{module}.{name}")
+            return Referent("module", f"{module}.{name}")
         if entry or not outline:
             return thing
         for star in reversed(outline["stars"]):
@@ -122,7 +122,7 @@ class Names:
         exported = self.outline(module)["exported"]
         return not name.startswith("_") if exported is None else name in exported
 
-    def _in_class(self, owner: Thing, name: str) -> Thing:
+    def _in_class(self, owner: Referent, name: str) -> Referent:
         for ancestor in self.lineage(owner.module, owner.name)[owner.sort == "super" :]:
             if ancestor.sort != "class":
                 break
@@ -131,22 +131,24 @@ class Names:
                 thing = self._defined(ancestor.module, qualname, *entry)
                 on_instance = thing.sort == "function" and owner.sort != "class"
                 sort = "method" if on_instance else thing.sort
-                return Thing(sort, thing.module, thing.name, owner.state or thing.state, thing.runs)
+                return Referent(
+                    sort, thing.module, thing.name, owner.state or thing.state, thing.runs
+                )
         if owner.sort == "class":
-            return Thing("?", state=f"{owner.module}.{owner.name}.{name}")
-        return Thing("?", state=owner.state)
+            return Referent("?", state=f"{owner.module}.{owner.name}.{name}")
+        return Referent("?", state=owner.state)
 
-    def _defined(self, module: str, name: str, role: Role, value: str) -> Thing:
+    def _defined(self, module: str, name: str, role: Role, value: str) -> Referent:
         if role == "class":
-            return Thing("class", module, name)
+            return Referent("class", module, name)
         if role == "function":
-            return Thing("function", module, name, "", (module, name))
+            return Referent("function", module, name, "", (module, name))
         thing = self.find(value)
         if role == "import":
             return thing
         if role == "property":
-            return Thing(*thing[:3], "", (module, name))
+            return Referent(*thing[:3], "", (module, name))
         if thing.sort in ("module", "class", "function", "method"):
             return thing  # an alias
         shared = f"{module}.{name}" if role == "variable" else ""
-        return Thing(*thing[:3], thing.state or shared)
+        return Referent(*thing[:3], thing.state or shared)

@@ -13,12 +13,12 @@ from ouroboros.effects.block import (
     chain_of,
     instance_of,
 )
-from ouroboros.effects.scope import Body, Scope, decorator_names
+from ouroboros.effects.scope import BlockScope, Body, decorator_names
 
 Role = Literal["import", "variable", "field", "class", "function", "property"]
 
 
-class Outline(TypedDict):
+class ModuleOutline(TypedDict):
     name: str
     names: dict[str, tuple[Role, str]]
     """By qualname: the role, and a reference to the value (of a function, to its result)."""
@@ -29,7 +29,7 @@ class Outline(TypedDict):
     """By the unit's qualname: its parameters, and whether the first is `self` or `cls`."""
 
 
-def outline(tree: ast.Module, name: str, package: str) -> tuple[Outline, dict[str, Body]]:
+def outline(tree: ast.Module, name: str, package: str) -> tuple[ModuleOutline, dict[str, Body]]:
     """What other modules can see, and each unit's body. What runs at import is under "".
 
     `package` is what relative imports start from. Raises `source.Unreadable`.
@@ -37,22 +37,22 @@ def outline(tree: ast.Module, name: str, package: str) -> tuple[Outline, dict[st
     top = Block(tree.body, package, in_function=False)
     functions, classes = source.functions(tree), dict(classes_of(tree))
     defined = {*top.bindings, *functions, *classes}
-    module = Scope(name, defined)
+    module = BlockScope(name, defined)
     names = _variables(top, module, "")
     at_import = module.body(top)
     for qualname, node in classes.items():
         block = Block(node.body, package, in_function=False)
         names |= _variables(block, module, f"{qualname}.", _fields(node))
         names[qualname] = ("class", "")
-        at_import["uses"] += Scope(name, defined, block).body(block)["uses"]
+        at_import["uses"] += BlockScope(name, defined, block).body(block)["uses"]
     bodies, heads = {"": at_import}, {}
     for qualname, function in functions.items():
         block = Block(function.node.body, package, in_function=True)
-        scope = Scope(name, defined, block, function)
+        scope = BlockScope(name, defined, block, function)
         bodies[qualname] = scope.body(block)
         heads[qualname] = (scope.parameters, scope.bound)
         _define(names, function, scope, block, module)
-    return Outline(
+    return ModuleOutline(
         name=name,
         names=names,
         bases={q: [module.refer(_base(base)) for base in c.bases] for q, c in classes.items()},
@@ -80,7 +80,7 @@ def classes_of(parent: ast.AST, prefix: str = "") -> Iterator[tuple[str, ast.Cla
 
 
 def _variables(
-    block: Block, module: Scope, prefix: str, fields: Collection[str] = ()
+    block: Block, module: BlockScope, prefix: str, fields: Collection[str] = ()
 ) -> dict[str, tuple[Role, str]]:
     names: dict[str, tuple[Role, str]] = {}
     for name, values in block.bindings.items():
@@ -93,9 +93,9 @@ def _variables(
 def _define(
     names: dict[str, tuple[Role, str]],
     function: source.Function,
-    scope: Scope,
+    scope: BlockScope,
     block: Block,
-    module: Scope,
+    module: BlockScope,
 ) -> None:
     """Add a function, and the attributes that it gives its instance."""
     if "#" not in function.qualname:
@@ -111,7 +111,7 @@ def _define(
                 names[name] = ("field", value if earlier in ("", value) else "?")
 
 
-def _only(values: Collection[Chain], scope: Scope) -> str:
+def _only(values: Collection[Chain], scope: BlockScope) -> str:
     """A name that is given different values could be any of them."""
     return "?" if len(values) > 1 else "".join(map(scope.refer, values))
 

@@ -40,7 +40,7 @@ class Body(TypedDict):
     """Each parameter that it hands on: the callee, the position or keyword, the parameter."""
 
 
-class Scope:
+class BlockScope:
     def __init__(
         self,
         module: str,

@@ -29,7 +29,7 @@ class Load(Record):
     peak_megabytes: float = 0
 
 
-class Showing(Record):
+class AgentResults(Record):
     """How one agent did."""
 
     agent: str
@@ -48,7 +48,7 @@ class Showing(Record):
     server: Load | None = None
 
 
-def compare(contests: Iterable[Contest], verdicts: Mapping[str, Judgement]) -> list[Showing]:
+def compare(contests: Iterable[Contest], verdicts: Mapping[str, Judgement]) -> list[AgentResults]:
     """The most gain first. Agents that agree on a candidate each get the credit for it."""
     usage = defaultdict[str, list[Usage]](list)
     offers = defaultdict[str, dict[str, Offer]](dict)
@@ -61,7 +61,7 @@ def compare(contests: Iterable[Contest], verdicts: Mapping[str, Judgement]) -> l
     return sorted(showings, key=lambda showing: (-showing.gain, showing.agent))
 
 
-def from_ledger(ledger: Ledger, since: datetime | None = None) -> list[Showing]:
+def from_ledger(ledger: Ledger, since: datetime | None = None) -> list[AgentResults]:
     """A module's rewrite counts as the union that its parts passed in, and gains no more."""
     held, unions = ledger.all(ContestHeld, since=since), verified_unions(ledger)
     proposed = queries.latest(ledger, Proposed, {*unions.values()})
@@ -78,7 +78,7 @@ def from_ledger(ledger: Ledger, since: datetime | None = None) -> list[Showing]:
     return compare(contests, verdicts)
 
 
-def rows(showings: Sequence[Showing]) -> list[tuple[str, ...]]:
+def rows(showings: Sequence[AgentResults]) -> list[tuple[str, ...]]:
     """A column for each agent, as there are few of them and many measures."""
     columns = [_column(showing) for showing in showings]
     titles = dict.fromkeys(title for column in columns for title in column)
@@ -94,12 +94,12 @@ def spent_today(ledger: Ledger) -> Usage:
 
 def _showing(
     agent: str, usage: Sequence[Usage], offers: Sequence[Offer], verdicts: Mapping[str, Judgement]
-) -> Showing:
+) -> AgentResults:
     spent = sum(usage, Usage())
     passed = [offer for offer in offers if offer.passed]
     judged = [o for o in passed if o.candidate in verdicts and verdicts[o.candidate].finished]
     preserved = [o for o in judged if verdicts[o.candidate].verdict == Verdict.PRESERVED]
-    return Showing(
+    return AgentResults(
         agent=agent,
         contests=len(usage),
         usable=Rate(yes=spent.usable, of=spent.asked),
@@ -114,7 +114,7 @@ def _showing(
     )
 
 
-def _column(showing: Showing) -> dict[str, object]:
+def _column(showing: AgentResults) -> dict[str, object]:
     column: dict[str, object] = {
         "": showing.agent,
         "contests": showing.contests,

@@ -7,7 +7,7 @@ from ouroboros import wording
 from ouroboros.campaign import clock
 from ouroboros.campaign.report import Fate, Stories, Story
 from ouroboros.contest import Refusal
-from ouroboros.learning.records import Lesson, Outcome
+from ouroboros.learning.records import ContestOutcome, Lesson
 from ouroboros.learning.versions import Versions
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import Drop, Judged
@@ -27,9 +27,9 @@ class Ended:
     """A contest, as it stands today."""
 
     trace: Traced
-    outcome: Outcome
+    outcome: ContestOutcome
     reason: str
-    results: dict[str, Outcome]
+    results: dict[str, ContestOutcome]
     lessons: tuple[Lesson, ...] = ()
 
     @property
@@ -43,7 +43,7 @@ class Ended:
     @property
     def gain(self) -> int:
         offers = self.trace.intervention.candidates.values()
-        return sum(o.gain for o in offers if self.results[o.candidate] == Outcome.USEFUL)
+        return sum(o.gain for o in offers if self.results[o.candidate] == ContestOutcome.USEFUL)
 
     def concluded(self, versions: Versions) -> Concluded:
         adaptation = [f"{wording.count(len(self.lessons), 'lesson')} kept"] * bool(self.lessons)
@@ -76,27 +76,36 @@ class Outcomes:
         # A module's rewrite shares the fate of those of its parts that passed.
         ids = trace.intervention.candidates
         stories = [self._stories.of(self._unions.get(id, id)).but(id=id) for id in ids]
-        unanswered = Outcome.PENDING if trace.at > self._cooled_off else Outcome.UNCERTAIN
+        unanswered = (
+            ContestOutcome.PENDING if trace.at > self._cooled_off else ContestOutcome.UNCERTAIN
+        )
         answers = {story.id: self._answer(story) for story in stories}
-        if Outcome.USEFUL in answers.values() or any(s.fate == Fate.TAKEN_BACK for s in stories):
-            unanswered = Outcome.UNCERTAIN  # the runners-up will never be judged
+        if ContestOutcome.USEFUL in answers.values() or any(
+            s.fate == Fate.TAKEN_BACK for s in stories
+        ):
+            unanswered = ContestOutcome.UNCERTAIN  # the runners-up will never be judged
         results = {id: answer or unanswered for id, answer in answers.items()}
-        lessons = tuple(_lesson(trace, s) for s in stories if results[s.id] == Outcome.NOISY)
-        for outcome in (Outcome.USEFUL, Outcome.PENDING, Outcome.NOISY, Outcome.UNCERTAIN):
+        lessons = tuple(_lesson(trace, s) for s in stories if results[s.id] == ContestOutcome.NOISY)
+        for outcome in (
+            ContestOutcome.USEFUL,
+            ContestOutcome.PENDING,
+            ContestOutcome.NOISY,
+            ContestOutcome.UNCERTAIN,
+        ):
             if told := [f"{s.id} is {s.fate}" for s in stories if results[s.id] == outcome]:
                 return Ended(trace, outcome, ", ".join(told), results, lessons)
-        return Ended(trace, Outcome.UNCERTAIN, "no agent proposed anything", results)
+        return Ended(trace, ContestOutcome.UNCERTAIN, "no agent proposed anything", results)
 
-    def _answer(self, story: Story) -> Outcome | None:
+    def _answer(self, story: Story) -> ContestOutcome | None:
         if story.id in self._declined:
-            return Outcome.NOISY
+            return ContestOutcome.NOISY
         if story.fate in USEFUL:
-            return Outcome.USEFUL
+            return ContestOutcome.USEFUL
         if story.reason.startswith(BLAMELESS):
-            return Outcome.UNCERTAIN
+            return ContestOutcome.UNCERTAIN
         judged = story.fate == Fate.UNPROVEN and self._ledger.last(Judged, subject=story.id)
         out_of_time = judged and not judged.judgement.finished
-        return None if story.fate in UNANSWERED or out_of_time else Outcome.NOISY
+        return None if story.fate in UNANSWERED or out_of_time else ContestOutcome.NOISY
 
 
 def _lesson(trace: Traced, story: Story) -> Lesson:

@@ -15,7 +15,7 @@ class Action(StrEnum):
     DEFER_AGENT = "defer-agent"
 
 
-class Change(Record):
+class StrategyChange(Record):
     action: Action
     kind: str
     """Of unit."""
@@ -38,19 +38,19 @@ class Strategy(Record):
 
     version: int = 1
     parent: int | None = None
-    changes: Mapping[int, Change] = {}
+    changes: Mapping[int, StrategyChange] = {}
     """By the version that made each, oldest first."""
 
     @property
-    def change(self) -> Change | None:
+    def change(self) -> StrategyChange | None:
         """How it differs from its parent."""
         return self.changes.get(self.version)
 
-    def changes_for(self, kind: str) -> dict[int, Change]:
+    def changes_for(self, kind: str) -> dict[int, StrategyChange]:
         return {version: each for version, each in self.changes.items() if each.kind == kind}
 
 
-class Outcome(StrEnum):
+class ContestOutcome(StrEnum):
     USEFUL = "useful"
     NOISY = "noisy"
     UNCERTAIN = "uncertain"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ouroboros import wording
 from ouroboros.contest import Offer
 from ouroboros.learning.outcomes import Outcomes
-from ouroboros.learning.records import Outcome, Prediction
+from ouroboros.learning.records import ContestOutcome, Prediction
 from ouroboros.learning.versions import Versions
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import Proposed
@@ -21,7 +21,7 @@ class Trace(Record):
     recall: Recalled
     prediction: Prediction
     intervention: Intervention
-    outcome: Outcome
+    outcome: ContestOutcome
     reason: str
     adaptation: tuple[str, ...]
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from ouroboros.errors import CannotRun
 from ouroboros.learning.records import Strategy
 from ouroboros.ledger import Ledger
-from ouroboros.ledger.learning import State, Versioned
+from ouroboros.ledger.learning import Versioned, VersionState
 
 BASELINE = Versioned(
-    strategy=Strategy(), state=State.PROMOTED, motive="the agents as settings give them"
+    strategy=Strategy(), state=VersionState.PROMOTED, motive="the agents as settings give them"
 )
 HEADER = ("version", "parent", "state", "change", "why", "trial")
 
@@ -24,11 +24,13 @@ class Versions:
 
     @property
     def active(self) -> Strategy:
-        return [each for each in self.all.values() if each.state == State.PROMOTED][-1].strategy
+        return [each for each in self.all.values() if each.state == VersionState.PROMOTED][
+            -1
+        ].strategy
 
     @property
     def on_trial(self) -> Versioned | None:
-        return next((each for each in self.all.values() if each.state == State.OPEN), None)
+        return next((each for each in self.all.values() if each.state == VersionState.OPEN), None)
 
     def named(self, version: int) -> Versioned:
         if version not in self.all:
@@ -64,11 +66,15 @@ def roll_back(ledger: Ledger, to: int | None = None) -> Strategy:
             cause = f"Version {wanted.version} is no ancestor of version {active.version}."
             raise CannotRun(cause, f"Give one of: {', '.join(map(str, ancestors))}.")
         undone = [
-            versions.all[number].but(state=State.ROLLED_BACK, decision="a person rolled it back")
+            versions.all[number].but(
+                state=VersionState.ROLLED_BACK, decision="a person rolled it back"
+            )
             for number in active.changes
             if number > wanted.version
         ]
         if trial := versions.on_trial:
-            undone.append(trial.but(state=State.REJECTED, decision="its parent was rolled back"))
+            undone.append(
+                trial.but(state=VersionState.REJECTED, decision="its parent was rolled back")
+            )
         ledger.append(*undone)
     return wanted

@@ -50,7 +50,7 @@ class Located(Entry):
         return self.git_dir, self.inode, self.origin, self.shallow
 
 
-class Kinship(IntEnum):
+class CheckoutMatch(IntEnum):
     """How surely two checkouts are of one repository."""
 
     NONE = 0
@@ -95,7 +95,7 @@ def _key_for(engine: Engine, known: list[str], here: Located) -> str:
         for key in known
         for seen in _sightings(Ledger(engine, key))
     ]
-    kinship, _, key, where = max(found, default=(Kinship.NONE, False, "", ""))
+    kinship, _, key, where = max(found, default=(CheckoutMatch.NONE, False, "", ""))
     if kinship:
         if where != here.repo:
             log.warning("This repository was at %s, or is there too. Its campaign goes on.", where)
@@ -115,21 +115,21 @@ def _sightings(ledger: Ledger) -> list[Located]:
     return [each.but(roots=each.roots + bases) for each in seen]
 
 
-def _kinship(here: Located, seen: Located) -> Kinship:
+def _kinship(here: Located, seen: Located) -> CheckoutMatch:
     if here.folder != seen.folder:
-        return Kinship.NONE
+        return CheckoutMatch.NONE
     related = _holds_any(Path(here.repo), seen.roots)
     cloned = here.origin == _as_origin(seen.git_dir) or seen.origin == _as_origin(here.git_dir)
     one_origin = cloned or bool(here.origin and here.origin == seen.origin)
     if here.git_dir == seen.git_dir:
         # Its history may have been rewritten, or be out of sight.
         same = related or one_origin or here.inode == seen.inode or here.shallow or seen.shallow
-        return Kinship.GIT_FOLDER if same else Kinship.NONE
+        return CheckoutMatch.GIT_FOLDER if same else CheckoutMatch.NONE
     if related and here.inode == seen.inode:
-        return Kinship.GIT_FOLDER
+        return CheckoutMatch.GIT_FOLDER
     if one_origin:
-        return Kinship.ORIGIN
-    return Kinship.HISTORY if related and not _is_fork(here, seen) else Kinship.NONE
+        return CheckoutMatch.ORIGIN
+    return CheckoutMatch.HISTORY if related and not _is_fork(here, seen) else CheckoutMatch.NONE
 
 
 def _is_fork(here: Located, seen: Located) -> bool:

@@ -12,7 +12,7 @@ LastStatus = Literal["complete", "crashed", "aborted"]
 MOST_SHOWN = 3
 
 
-class Check(Record):
+class StateCheck(Record):
     name: str
     ok: bool
     """False too if it could not be made."""
@@ -21,7 +21,7 @@ class Check(Record):
 
 class StateChecked(Entry):
     last_status: LastStatus
-    checks: tuple[Check, ...]
+    checks: tuple[StateCheck, ...]
     seconds: float = 0
     lane: tuple[str, ...] = ()
     """The target's, as the cycle was given it."""

@@ -38,7 +38,7 @@ class Began(Entry):
     branch: str
 
 
-class Status(StrEnum):
+class CycleStatus(StrEnum):
     PROMOTED = "promoted"
     UNCHANGED = "unchanged"
     BLOCKED = "blocked"
@@ -49,7 +49,12 @@ class Status(StrEnum):
     CRASHED = "crashed"
 
 
-COMPLETE = (Status.PROMOTED, Status.UNCHANGED, Status.BLOCKED, Status.ROLLED_BACK)
+COMPLETE = (
+    CycleStatus.PROMOTED,
+    CycleStatus.UNCHANGED,
+    CycleStatus.BLOCKED,
+    CycleStatus.ROLLED_BACK,
+)
 
 
 class CycleStarted(Entry):
@@ -57,7 +62,7 @@ class CycleStarted(Entry):
 
 
 class CycleEnded(Entry):
-    status: Status
+    status: CycleStatus
     reason: str = ""
     seconds: float = 0
     waiting: tuple[str, ...] = ()

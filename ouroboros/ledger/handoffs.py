@@ -22,7 +22,7 @@ def plain(text: str) -> str:
     )
 
 
-class Claim(Record):
+class NoteClaim(Record):
     what: str
     evidence: str
     """A commit, a ledger record or a test result."""
@@ -41,7 +41,7 @@ class Noted(Entry):
     move: Move
     commit: str
     title: str
-    done: tuple[Claim, ...]
+    done: tuple[NoteClaim, ...]
     not_done: tuple[Omission, ...]
     to_know: tuple[str, ...]
 

@@ -8,9 +8,9 @@ from sqlalchemy import select
 
 from ouroboros.contest import Offer, Usage
 from ouroboros.learning.records import (
+    ContestOutcome,
     Experience,
     Lesson,
-    Outcome,
     Prediction,
     Score,
     Strategy,
@@ -71,9 +71,9 @@ class Concluded(Entry):
     """The last two: the outcome and the adaptation. It is written again if either changes."""
 
     trace: int
-    result: Outcome
+    result: ContestOutcome
     reason: str
-    results: Mapping[str, Outcome] = {}
+    results: Mapping[str, ContestOutcome] = {}
     """By candidate."""
     adaptation: tuple[str, ...] = ()
 
@@ -114,7 +114,7 @@ class Shared(Entry):
     faults: Mapping[str, int] = {}
 
 
-class State(StrEnum):
+class VersionState(StrEnum):
     OPEN = "open"
     PROMOTED = "promoted"
     REJECTED = "rejected"
@@ -125,7 +125,7 @@ class Versioned(Entry):
     """A version of the strategy. The last entry for each says where it stands."""
 
     strategy: Strategy
-    state: State
+    state: VersionState
     motive: str
     """Why it was proposed."""
     units: tuple[str, ...] = ()

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from ouroboros.ledger.conduct import Check
+from ouroboros.ledger.conduct import StateCheck
 from ouroboros.ledger.entries import Entry
 from ouroboros.records import Record
 from ouroboros.release import Release
@@ -31,12 +31,12 @@ class Timing(Record):
 class SelfChecked(Entry):
     """Health now, with the error rates and response times of the last day."""
 
-    checks: tuple[Check, ...]
+    checks: tuple[StateCheck, ...]
     errors: tuple[Share, ...]
     times: tuple[Timing, ...]
 
     @property
-    def troubles(self) -> list[Check]:
+    def troubles(self) -> list[StateCheck]:
         return [check for check in self.checks if not check.ok]
 
 
@@ -69,7 +69,7 @@ class Notified(Entry):
         return f"{self.notice} {self.to}"
 
 
-class Turn(StrEnum):
+class GenerationEvent(StrEnum):
     ADMITTED = "admitted"
     RAN = "ran"
     REFUSED = "refused"
@@ -80,7 +80,7 @@ class Generation(Entry):
     """In self mode: what became of a release as the version that runs cycles."""
 
     release: Release
-    turn: Turn
+    turn: GenerationEvent
     detail: str = ""
 
     @property

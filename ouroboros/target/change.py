@@ -12,7 +12,7 @@ USUAL_BRANCHES = ("main", "master", "trunk", "develop")
 
 
 @dataclass(frozen=True)
-class Change:
+class VersionPair:
     challenger: Version
     """As edits on top of the base."""
     base: str
@@ -27,12 +27,12 @@ class Change:
 
 def find_change(
     clone: Clone, base: str | None, candidate: str | None, staged: bool, branch: str | None
-) -> Change:
+) -> VersionPair:
     """`branch` is people's branch, where settings or a campaign have named it."""
     if candidate is None:
         before = clone.fetch(base or "HEAD")
         name = "the index" if staged else "the working tree"
-        return Change(uncommitted(clone, before, staged=staged), base or "HEAD", name)
+        return VersionPair(uncommitted(clone, before, staged=staged), base or "HEAD", name)
     after = clone.fetch(candidate)
     if base is None:
         branch = branch or _usual_branch(clone, after)
@@ -41,7 +41,7 @@ def find_change(
         before = base
     dirty = after == resolve(clone.repo, "HEAD") and has_uncommitted_changes(clone.repo)
     note = "Uncommitted changes are not judged. Leave out --candidate to judge the working tree."
-    return Change(clone.between(clone.fetch(before), after), base, candidate, (note,) * dirty)
+    return VersionPair(clone.between(clone.fetch(before), after), base, candidate, (note,) * dirty)
 
 
 def _usual_branch(clone: Clone, candidate: str) -> str:

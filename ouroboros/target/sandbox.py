@@ -37,7 +37,7 @@ _running: set[int] = set()
 _shut_by: set[int] = set()
 
 
-class Shut(Exception):
+class SandboxClosed(Exception):
     """Nothing may start, as the work is being stopped."""
 
 
@@ -140,7 +140,7 @@ def reopen() -> None:
 def require_open() -> None:
     """Also for effects that are no process, such as a request to a model."""
     if _shut_by and threading.get_ident() not in _shut_by:
-        raise Shut
+        raise SandboxClosed
 
 
 def tail(output: IO[bytes]) -> str:

@@ -22,7 +22,7 @@ from ouroboros.target.tools import Installer
 
 
 @dataclass(frozen=True)
-class Parcel:
+class PackedTarget:
     name: str
     base: str
     bundle: bytes
@@ -41,11 +41,11 @@ class Parcel:
     """What the user's git made of those files, as the other machine lacks its filters."""
 
 
-def pack(target: Target, base: str) -> Parcel:
+def pack(target: Target, base: str) -> PackedTarget:
     clone, shallow = target.clone.path, target.clone.path / "shallow"
     git(clone, "update-ref", "refs/packed/base", base)
     files = target.generated
-    return Parcel(
+    return PackedTarget(
         name=target_key(target.repo),
         base=base,
         bundle=git_bytes(clone, "bundle", "create", "--quiet", "-", "refs/packed/base", "--tags"),
@@ -66,35 +66,35 @@ def _read(files: Mapping[str, Path]) -> dict[str, tuple[bytes, int]]:
     return {path: (f.read_bytes(), f.stat().st_mode) for path, f in files.items() if f.is_file()}
 
 
-def unpack(parcel: Parcel, label: str) -> Target:
+def unpack(packed: PackedTarget, label: str) -> Target:
     """Jobs that give the same `label` share one unpacking."""
-    root = home() / "parcels" / parcel.name / "checkout"
-    repo, files, done = root / parcel.folder, root.with_name("generated"), root.with_name("label")
+    root = home() / "parcels" / packed.name / "checkout"
+    repo, files, done = root / packed.folder, root.with_name("generated"), root.with_name("label")
     with locked(root.with_name("unpacking.lock")):
         repo.mkdir(parents=True, exist_ok=True)
-        git(root, "init", "--quiet", "--template=", f"--object-format={parcel.hashing}")
+        git(root, "init", "--quiet", "--template=", f"--object-format={packed.hashing}")
         clone = open_clone(repo)
         if not done.exists() or done.read_text() != label:
-            _receive(parcel, clone)
-            _write(parcel.generated, files)
-            _write(parcel.conversions, conversions(clone))
+            _receive(packed, clone)
+            _write(packed.generated, files)
+            _write(packed.conversions, conversions(clone))
             done.write_text(label)
-    generated = {clone.from_project(path): files / path for path in parcel.generated}
-    installer = Installer(repo, parcel.settings)
-    environment = with_pytest(_environment(parcel, clone), parcel.runner, installer)
-    parts = (parcel.layout, environment, generated, parcel.converted, parcel.runner)
-    return Target(repo, parcel.settings, clone, *parts)
+    generated = {clone.from_project(path): files / path for path in packed.generated}
+    installer = Installer(repo, packed.settings)
+    environment = with_pytest(_environment(packed, clone), packed.runner, installer)
+    parts = (packed.layout, environment, generated, packed.converted, packed.runner)
+    return Target(repo, packed.settings, clone, *parts)
 
 
-def _receive(parcel: Parcel, clone: Clone) -> None:
+def _receive(packed: PackedTarget, clone: Clone) -> None:
     repo, bundle, shallow = clone.root, clone.root / "parcel.bundle", clone.root / ".git/shallow"
     shallow.unlink(missing_ok=True)
-    if parcel.shallow:
-        shallow.write_bytes(parcel.shallow)
-    bundle.write_bytes(parcel.bundle)
+    if packed.shallow:
+        shallow.write_bytes(packed.shallow)
+    bundle.write_bytes(packed.bundle)
     git(repo, "fetch", "--quiet", "--prune", str(bundle), "+refs/*:refs/*")
     bundle.unlink()
-    clone.fetch(parcel.base)
+    clone.fetch(packed.base)
 
 
 def _write(files: Mapping[str, tuple[bytes, int]], folder: Path) -> None:
@@ -106,10 +106,10 @@ def _write(files: Mapping[str, tuple[bytes, int]], folder: Path) -> None:
         file.chmod(mode)
 
 
-def _environment(parcel: Parcel, clone: Clone) -> Environment:
+def _environment(packed: PackedTarget, clone: Clone) -> Environment:
     """The interpreter that settings name, if this machine has it too; else one like the flow's."""
-    named = parcel.settings.python or ""
-    if os.path.isabs(named) and os.path.exists(named) and not parcel.pins.editable:
+    named = packed.settings.python or ""
+    if os.path.isabs(named) and os.path.exists(named) and not packed.pins.editable:
         return inspect(find_python(clone.repo, named) or Path(named), clone.repo)
     folder = target_home(clone.repo) / "environments"
-    return build(clone, Version(base=parcel.base), parcel.settings, folder, parcel.pins)
+    return build(clone, Version(base=packed.base), packed.settings, folder, packed.pins)

@@ -3,7 +3,7 @@
 import pytest
 
 from crucible.accepted import Differences, only_accepts
-from crucible.cache import Cache
+from crucible.cache import VerifyCache
 from ouroboros.reasons import Reason
 from ouroboros.records import Baseline, Finding, Judgement, Verdict
 
@@ -45,8 +45,8 @@ def opened(make_project):
     project = make_project({"shop.py": SHOP})
     target, base = project.open()
     covering = {f"shop.py::{name}": (name,) for name in NAMES} | {"shop.py::inner": ("apply",)}
-    Cache(target, base).keep_baseline(Baseline(passing=("a",), covering=covering))
-    Cache(target, base).keep(version(base, TIDIED), judgement(*map(finding, NAMES)))
+    VerifyCache(target, base).keep_baseline(Baseline(passing=("a",), covering=covering))
+    VerifyCache(target, base).keep(version(base, TIDIED), judgement(*map(finding, NAMES)))
     return project, target, base
 
 
@@ -64,24 +64,24 @@ def test_an_edit_unsettles_all_that_may_run_it_and_nothing_else(opened):
         ("LIMIT = 30", "LIMIT = 31", NAMES),
         ("light(n)", "light(n=1)", NAMES),
     ]:
-        known = Cache(target, base).known(version(base, TIDIED.replace(old, new)))
+        known = VerifyCache(target, base).known(version(base, TIDIED.replace(old, new)))
         assert NAMES - {each.name.removeprefix("shop.") for each in known} == unsettled, new
-    assert not Cache(target, base).known(version(base, TIDIED, **{"data.json": b"{}"}))
+    assert not VerifyCache(target, base).known(version(base, TIDIED, **{"data.json": b"{}"}))
 
 
 def test_other_settings_or_packages_unsettle_everything(opened, monkeypatch):
     project, target, base = opened
     challenger = version(base, TIDIED)
     accept = [{"difference": "a@12345678", "reason": "meant"}]
-    assert Cache(project.open(crucible={"accept": accept})[0], base).known(challenger)
-    assert not Cache(project.open(crucible={"mutation_score": 1})[0], base).known(challenger)
+    assert VerifyCache(project.open(crucible={"accept": accept})[0], base).known(challenger)
+    assert not VerifyCache(project.open(crucible={"mutation_score": 1})[0], base).known(challenger)
     monkeypatch.setitem(vars(target.environment), "fingerprint", "upgraded")
-    assert not Cache(target, base).known(challenger)
+    assert not VerifyCache(target, base).known(challenger)
 
 
 def test_neither_a_difference_nor_an_unfinished_search_is_kept(opened):
     _, target, base = opened
-    cache, challenger = Cache(target, base), version(base, TIDIED)
+    cache, challenger = VerifyCache(target, base), version(base, TIDIED)
     late = finding("plain", Verdict.UNPROVEN, Reason.OUT_OF_TIME)
     differs = finding("light", Verdict.DIVERGED, Reason.DIFFERS)
     cache.keep(challenger, judgement(late, differs, finding("setup")))

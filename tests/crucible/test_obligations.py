@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crucible.change.code import Code
-from crucible.change.files import File
-from crucible.change.obligations import Change, Kind, Obligation
+from crucible.change.files import ChangedFile
+from crucible.change.obligations import Change, Obligation, ObligationKind
 from crucible.checks.files import check_files
 from crucible.checks.results import Check, Result, Status
 from crucible.findings import judgement_of
@@ -54,7 +54,7 @@ def change_of(before, after):
     old, new = (
         Code({"shop.py": text.encode()}, Layout(("shop.py",), (".",))) for text in (before, after)
     )
-    return Change([File("shop.py", (before.encode(), after.encode()))], old, new)
+    return Change([ChangedFile("shop.py", (before.encode(), after.encode()))], old, new)
 
 
 def edits(module):
@@ -87,7 +87,7 @@ def test_every_edit_has_an_obligation_of_its_own(number):
     owner, edit = edits(module)[number]
     edit()
     obligations = change_of(SHOP, ast.unparse(module)).obligations
-    owners = [each.qualname for each in obligations if each.kind is not Kind.MODULE]
+    owners = [each.qualname for each in obligations if each.kind is not ObligationKind.MODULE]
     assert any(name.startswith(owner) for name in owners), ast.unparse(module)
 
 
@@ -97,7 +97,7 @@ def test_switching_a_check_off_never_makes_a_change_preserved(number, random, of
     module = ast.parse(SHOP)
     edits(module)[number][1]()
     obligations = change_of(SHOP, ast.unparse(module)).obligations
-    obligations += [Obligation(Kind.FILE, "rates.json")] * random.randrange(2)
+    obligations += [Obligation(ObligationKind.FILE, "rates.json")] * random.randrange(2)
     claims = [(check, each) for each in obligations for check in CLAIMS[each.kind]]
     objecting = random.sample(claims, random.randrange(3))
     against = random.choice([Status.FAILED, Status.NOT_RUN])
@@ -118,10 +118,10 @@ def test_switching_a_check_off_never_makes_a_change_preserved(number, random, of
     ],
 )
 def test_the_fold(check, status, verdict):
-    function = Obligation(Kind.FUNCTION, "shop.py", "gross")
+    function = Obligation(ObligationKind.FUNCTION, "shop.py", "gross")
     results = [
         Result(each, function, status if each is check else Status.PASSED)
-        for each in CLAIMS[Kind.FUNCTION]
+        for each in CLAIMS[ObligationKind.FUNCTION]
     ]
     assert fold([function], results) is verdict
 
@@ -130,7 +130,7 @@ def test_an_obligation_that_no_check_claims_is_unproven(monkeypatch):
     change = change_of("print(1)", "print(2)")
     passes = [Result(check, each, Status.PASSED) for each in change.obligations for check in Check]
     assert judgement_of(change, passes, {}).verdict is Verdict.PRESERVED
-    monkeypatch.delitem(CLAIMS, Kind.ACTION)
+    monkeypatch.delitem(CLAIMS, ObligationKind.ACTION)
     judgement = judgement_of(change, passes, {})
     assert (judgement.verdict, judgement.code) == (Verdict.UNPROVEN, Reason.UNCLAIMED)
 
@@ -146,14 +146,14 @@ def test_an_obligation_that_no_check_claims_is_unproven(monkeypatch):
 )
 def test_what_is_no_code_is_not_preserved(contents, modes, said):
     code = change_of("", "").old
-    change = Change([File("shop.py", contents, modes)], code, code)
+    change = Change([ChangedFile("shop.py", contents, modes)], code, code)
     judgement = judgement_of(change, [*check_files(change)], {})
     assert judgement.verdict is Verdict.UNPROVEN
     assert said in judgement.reason
 
 
 def required(before, after):
-    statements = change_of(before, after).of_kind(Kind.STATEMENT)
+    statements = change_of(before, after).of_kind(ObligationKind.STATEMENT)
     return {each.detail.text for each in statements}
 
 
@@ -176,7 +176,7 @@ def test_a_statement_in_a_new_helper_has_only_moved_if_its_names_came_along():
 def test_swaps_are_paired_and_a_move_is_none():
     before = "import glob\ndef f(a, b):\n    c = len(b)\n    return a.lower() < c, glob.glob(b)"
     after = "import glob\ndef f(a, b):\n    return a.casefold() < (c := len(b)), sorted(b)"
-    swaps = {str(each.detail) for each in change_of(before, after).of_kind(Kind.SWAP)}
+    swaps = {str(each.detail) for each in change_of(before, after).of_kind(ObligationKind.SWAP)}
     assert {"a.lower() -> a.casefold()", "glob.glob(b) -> sorted(b)"} <= swaps
     assert not any(swap.startswith(("len(b)", "nothing -> len")) for swap in swaps)
 

@@ -19,7 +19,7 @@ from crucible.inputs.cases import Case, Step
 from crucible.inputs.scripts import Writer
 from crucible.inputs.shrinker import shrink, size_of
 from crucible.inputs.subjects import Subject
-from crucible.inputs.variation.cases import Variation
+from crucible.inputs.variation.cases import CaseVariation
 from crucible.inputs.variation.clues import Clues
 from crucible.inputs.variation.patterns import grow
 from crucible.values.comparison import Likeness, compare
@@ -148,7 +148,9 @@ def test_shrinking_keeps_the_failure_and_drops_the_rest(numbers, large, text):
         found = walk(each.steps[0].arguments["numbers"])
         return any(node[0] == "int" and value_of(node) >= 100 for _, node in found)
 
-    small = shrink(case, Variation(code, Clues(), 0).values, lambda cases: [*filter(fails, cases)])
+    small = shrink(
+        case, CaseVariation(code, Clues(), 0).values, lambda cases: [*filter(fails, cases)]
+    )
     assert fails(small)
     assert size_of(small) <= size_of(case)
     assert len(small.steps[0].arguments["numbers"][2:]) == 1

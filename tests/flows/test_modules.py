@@ -63,7 +63,7 @@ command = {json.dumps(["python", "-c", SCRIPT, NEW])}
 
 def test_a_module_lands_in_parts_and_a_person_approves_the_rest(shop, direct):
     from flows.serving.actions import ACTIONS, Call  # once the fixture has set Prefect up
-    from flows.serving.jobs import ReviewForm, Served
+    from flows.serving.jobs import ReviewForm, ServedTarget
 
     project = shop({"lib.py": OLD, "test_lib.py": TESTS + MORE_TESTS})
 
@@ -87,7 +87,9 @@ def test_a_module_lands_in_parts_and_a_person_approves_the_rest(shop, direct):
     assert f"approve {part['id']}" in do("review", text=True)
 
     order = ReviewForm(id=part["id"], by="Another", reason="not yet")
-    ACTIONS["reject"](Call(Served(project.path), open_ledger(project.path), Stop(None), order))
+    ACTIONS["reject"](
+        Call(ServedTarget(project.path), open_ledger(project.path), Stop(None), order)
+    )
     assert "rejected by Another" in do("show", part["id"])["reason"]
     assert do("review")["parts"] == []
     assert do("approve", part["id"], "--by", "A. Person", "--reason", "read it")["exit"] == 0

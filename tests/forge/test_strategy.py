@@ -12,7 +12,7 @@ from ouroboros.campaign import clock
 from ouroboros.contest import Candidate, Offer, Refusal
 from ouroboros.errors import CannotRun
 from ouroboros.learning.recall import guidance_for
-from ouroboros.learning.records import Action, Change, Guidance, Prediction, Strategy, Tally
+from ouroboros.learning.records import Action, Guidance, Prediction, Strategy, StrategyChange, Tally
 from ouroboros.learning.versions import Versions, roll_back
 from ouroboros.ledger import open_ledger
 from ouroboros.ledger.entries import (
@@ -31,8 +31,8 @@ from ouroboros.ledger.learning import (
     Observation,
     Recalled,
     Shared,
-    State,
     Traced,
+    VersionState,
 )
 from ouroboros.records import Counterexample, Finding, Judgement, Size, Unit, Verdict
 from ouroboros.settings import Settings
@@ -46,7 +46,9 @@ EXAMPLE = Counterexample(call="f('private')", aspect="result", incumbent="1", ch
 
 
 def version(action, kind=KIND, **about):
-    return Strategy(version=2, parent=1, changes={2: Change(action=action, kind=kind, **about)})
+    return Strategy(
+        version=2, parent=1, changes={2: StrategyChange(action=action, kind=kind, **about)}
+    )
 
 
 def test_a_trial_plays_both_versions_and_repeats_no_turn(contest_on):
@@ -96,8 +98,8 @@ def test_a_change_that_is_no_better_is_promoted_one_time_in_twenty_at_most():
         for ((wins, losses), chance), won in itertools.product(chances.items(), (1, 0)):
             score = (wins + won, losses + 1 - won)
             state, _ = trial.decide(Tally(ratio=trial.ratio(*score)), 0, DEFAULT.learning)
-            promoted += chance / 2 * (state == State.PROMOTED)
-            if state == State.OPEN:
+            promoted += chance / 2 * (state == VersionState.PROMOTED)
+            if state == VersionState.OPEN:
                 later[score] = later.get(score, 0) + chance / 2
         chances = later
     assert 1 / 32 <= promoted <= 0.05
@@ -267,7 +269,7 @@ def test_the_strategy_stands_aside_for_a_gate_and_can_be_rolled_back(on_trial):
         with pytest.raises(CannotRun, match=cause):
             roll_back(ledger, to)
     assert roll_back(ledger).version == 1
-    assert on_trial.review().all[2].state == State.ROLLED_BACK
+    assert on_trial.review().all[2].state == VersionState.ROLLED_BACK
     changes = [each.strategy.change for each in on_trial.review().all.values()]
     assert len(changes) == len(set(changes))
     with pytest.raises(CannotRun, match="changes nothing"):

@@ -11,9 +11,9 @@ from ouroboros.campaign import clock, control
 from ouroboros.ledger import open_ledger
 from ouroboros.ledger.entries import (
     CycleEnded,
+    CycleStatus,
     ImportTimed,
     Judged,
-    Status,
     StopAsked,
     Surveyed,
     Swept,
@@ -64,10 +64,10 @@ def test_the_criteria_are_met_by_real_work_and_a_drill_expires(desk, monkeypatch
     desk.assert_live(release)
     time_imports(desk.target, ledger, release)
     survey = Surveyed(commit=release.commit, version="", size=Size(sloc=8), modules=1, hotspots=4)
-    ledger.append(survey, *[CycleEnded(status=Status.UNCHANGED)] * 10)
+    ledger.append(survey, *[CycleEnded(status=CycleStatus.UNCHANGED)] * 10)
     settings = on_day(60, {"day": 60, "import_slowdown": 1000})
     assert failing(ledger, settings) == {"cycle_score"}  # those cycles accounted for nothing
-    ledger.append(CycleEnded(status=Status.CRASHED))
+    ledger.append(CycleEnded(status=CycleStatus.CRASHED))
     later = clock.now() + timedelta(days=31)
     monkeypatch.setattr(clock, "now", lambda: later)
     assert failing(ledger, settings) == {"cycle_score", "cycles", "drill", "earlier_gates"}
@@ -87,7 +87,7 @@ def test_only_a_sweep_with_nothing_unproven_excuses_progress(tmp_path):
 
 def test_every_failing_criterion_says_what_would_meet_it(tmp_path):
     ledger = open_ledger(tmp_path)
-    ledger.append(CycleEnded(status=Status.CRASHED))
+    ledger.append(CycleEnded(status=CycleStatus.CRASHED))
     fixes = {r.criterion: r.fix for gate in evaluate(ledger, on_day(60)) for r in gate.failing}
     assert all(fixes.values()) and fixes["cycles"] == "Run 19 more cycles."
     assert REMEDIES.keys() == CRITERIA.keys()
@@ -172,7 +172,7 @@ def test_only_a_persons_commit_counts_and_from_when_it_arrived(desk, skip_ahead,
 def test_a_forecast_goes_by_the_pace_and_by_what_ages_out(tmp_path):
     ledger = open_ledger(tmp_path)
     back = Switched(release=Release(base="b"), slot="blue", move=Move.ROLLBACK)
-    ledger.append(*[CycleEnded(status=Status.UNCHANGED)] * 4, back, back)
+    ledger.append(*[CycleEnded(status=CycleStatus.UNCHANGED)] * 4, back, back)
 
     def forecast(today, day, *criteria):
         gates = evaluate(ledger, on_day(today, {"day": day, "criteria": criteria}))

@@ -13,4 +13,6 @@ def test_an_old_name_gives_the_very_module_that_has_the_new_one():
 
 
 def test_an_old_name_gives_the_very_class_or_function_that_has_the_new_one():
-    assert [old for old, new in RENAMED.items() if resolve_name(old) is not resolve_name(new)] == []
+    for old, new in RENAMED.items():
+        place = new if ":" in new else f"{old.partition(':')[0]}:{new}"
+        assert resolve_name(old) is resolve_name(place)

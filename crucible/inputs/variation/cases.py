@@ -11,7 +11,7 @@ from typing import Any
 
 from crucible.change.code import Code
 from crucible.inputs.cases import LATER, RECEIVER, Case, Slot, Step
-from crucible.inputs.subjects import Calling, Parameter, Subject
+from crucible.inputs.subjects import CallStyle, Parameter, Subject
 from crucible.inputs.variation.atoms import Atoms
 from crucible.inputs.variation.clues import Clues
 from crucible.inputs.variation.hints import Hints
@@ -24,7 +24,7 @@ Operands = Sequence[Sequence[Any]]
 MAX_STEPS = 5
 
 
-class Variation:
+class CaseVariation:
     def __init__(self, code: Code, clues: Clues, seed: int) -> None:
         self.rng = Random(seed)
         self.code, self.clues = code, clues
@@ -50,7 +50,7 @@ class Variation:
         """A call from hints and from what other calls were given."""
         step = self.invent_step(subject)
         receiver: Node | None = None
-        if subject.calling is Calling.CLASS_METHOD:
+        if subject.calling is CallStyle.CLASS_METHOD:
             receiver = ["name", subject.owner]
         elif subject.receiver:
             built = self.hints.construct(subject.definition.function.classes[-1])
@@ -233,7 +233,7 @@ class Variation:
             "__post_init__",
             "__del__",
         )
-        on_class = last.calling is Calling.CLASS_METHOD
+        on_class = last.calling is CallStyle.CLASS_METHOD
         fits = bool(earlier.receiver) == bool(last.receiver) and on_class <= (
             earlier.calling is last.calling
         )

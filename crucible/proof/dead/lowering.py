@@ -12,15 +12,15 @@ from crucible.proof.program import Label
 from crucible.proof.statements import Statements
 from crucible.proof.trees import walk
 from crucible.proof.values import BOOL, OBJECT, Value
-from crucible.proof.variables import Subject, literal
+from crucible.proof.variables import ProofSubject, literal
 from ouroboros.source import is_private
 
 Mark = ast.AST | tuple[ast.expr, bool]
 SEARCHES = ("match", "search", "fullmatch")
 
 
-class Marked(Statements):
-    def __init__(self, subject: Subject, budget: Budget) -> None:
+class MarkedLowering(Statements):
+    def __init__(self, subject: ProofSubject, budget: Budget) -> None:
         self.marks: set[Mark] = set()
         super().__init__(subject, budget)
 

@@ -5,22 +5,22 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from crucible.proof.calls import Code
+from crucible.proof.calls import ClosureCode
 from crucible.proof.dead.knowledge import Knowledge
-from crucible.proof.dead.lowering import Mark, Marked
+from crucible.proof.dead.lowering import Mark, MarkedLowering
 from crucible.proof.dead.order import is_possible
-from crucible.proof.joins import Meetings
+from crucible.proof.joins import JoinPoints
 from crucible.proof.limits import Budget, Refused
 from crucible.proof.machine import PROPAGATE, RETURN, UNBOUND_READ, Event, advance, catch
 from crucible.proof.module import Module
 from crucible.proof.names import parameters
 from crucible.proof.operations import ANSWERS, Split
-from crucible.proof.outline import Outline
+from crucible.proof.outline import ModuleFrame
 from crucible.proof.program import Operation
 from crucible.proof.state import State
 from crucible.proof.trees import statements
 from crucible.proof.values import ANY, INT, OBJECT, STR, Value
-from crucible.proof.variables import Subject
+from crucible.proof.variables import ProofSubject
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ def unreachable(module: ast.Module, qualname: str) -> Dead:
     try:
         known = Module(module)
         function = known.functions[qualname]
-        marks = _unreached(Subject(function.node, Outline(known, known), function, tier=1))
+        marks = _unreached(ProofSubject(function.node, ModuleFrame(known, known), function, tier=1))
     except Exception:  # a refusal, or code that is nested too deeply
         log.debug("No dead branches are known in %s", qualname, exc_info=True)
         return Dead()
@@ -52,10 +52,10 @@ def unreachable(module: ast.Module, qualname: str) -> Dead:
     return Dead(dead, {mark for mark in marks if isinstance(mark, tuple)})
 
 
-def _unreached(subject: Subject) -> set[Mark]:
+def _unreached(subject: ProofSubject) -> set[Mark]:
     for apart in STATES_APART:
         try:
-            search = Search(subject, apart)
+            search = PathSearch(subject, apart)
             search.run()
         except Refused:
             continue
@@ -63,16 +63,16 @@ def _unreached(subject: Subject) -> set[Mark]:
     return set()
 
 
-class Search:
-    def __init__(self, subject: Subject, apart: int) -> None:
+class PathSearch:
+    def __init__(self, subject: ProofSubject, apart: int) -> None:
         self.budget, node = Budget(), subject.node
-        writer = Marked(subject, self.budget)
+        writer = MarkedLowering(subject, self.budget)
         writer.body([ast.Return(node.body)] if isinstance(node, ast.Lambda) else node.body)
         self.program, self.unreached = writer.instructions, writer.marks
-        self.meetings = Meetings(self.budget, apart)
+        self.meetings = JoinPoints(self.budget, apart)
         self.symbols, self.arguments = self.meetings.symbols, len(parameters(node))
         self.knowledge = Knowledge(self.symbols)
-        self.closures: dict[ast.AST, Subject] = {}
+        self.closures: dict[ast.AST, ProofSubject] = {}
 
     def run(self) -> None:
         given = [self.symbols.new(ANY) for _ in range(self.arguments)]
@@ -104,7 +104,7 @@ class Search:
 
     def _outcomes(self, state: State, event: Event) -> Iterator[State]:
         operation, stack = event.operation, state.stacks[0]
-        if isinstance(operation.detail, Code) and (closure := operation.detail.subject):
+        if isinstance(operation.detail, ClosureCode) and (closure := operation.detail.subject):
             self.closures[closure.node] = closure
         if event.region.handler:
             raised = state.copy()

@@ -90,14 +90,14 @@ def test_no_mutant_that_behaves_differently_is_proved():
     assert next(differing(equivalent), None) is None
 
 
-def _no_exceptions(self, at, old, new, outcomes=lockstep.Search._outcomes):
+def _no_exceptions(self, at, old, new, outcomes=lockstep.Lockstep._outcomes):
     return outcomes(self, at, old._replace(operation=old.operation._replace(raises=False)), new)
 
 
 FAULTS = {
     "lifetimes are ignored": (lockstep, "held", lambda values: set()),
     "the handled exception is ignored": (lockstep, "_handled", lambda *given: None),
-    "nothing raises": (lockstep.Search, "_outcomes", _no_exceptions),
+    "nothing raises": (lockstep.Lockstep, "_outcomes", _no_exceptions),
     "truth is remembered for ever": (state, "FLEETING", ()),
     "a jump skips finally": (program.Assembler, "unwind", lambda *given, **named: None),
     "any state covers another": (joins, "generalised", lambda stored, *rest: stored),

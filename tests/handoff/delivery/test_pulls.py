@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from handoff.delivery.hosting import Hosting, Later, api_of
+from handoff.delivery.hosting import Hosting, Postponed, api_of
 from handoff.moves.state import open_pull_requests
 from ouroboros.campaign.stop import Stopped
 from ouroboros.errors import CannotRun
@@ -164,7 +164,7 @@ def test_the_client_retries_and_a_lost_answer_opens_no_second_pull_request(githu
     assert site.open_pull("work", "main", "Title", "Body").number == len(github.pulls) == 1
     assert github.seen[:2] == [("GET", "/api/v3/user")] * 2
     github.mishaps.append(("POST", 502, {}, True))
-    with pytest.raises(Later, match="502"):
+    with pytest.raises(Postponed, match="502"):
         site.comment(1, "Once")
     assert len(github.comments) == 1
 

@@ -18,7 +18,7 @@ from handoff.releases.front import Unhealthy
 from handoff.releases.sleep import carry_on
 from handoff.releases.slots import Slots
 from handoff.service.process import running
-from handoff.service.trial import Trial
+from handoff.service.trial import ServiceTrial
 from ouroboros.campaign import control
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import queries
@@ -135,7 +135,7 @@ def test_the_daemon_finishes_a_killed_switch_and_a_killed_watch_is_taken_up_agai
 
 def test_a_trial_needs_traffic_and_a_challenger_that_starts(example):
     desk = desk_of(example, shadow={"requests": 3, "traffic": "../traffic"})
-    trial = Trial(desk.target, desk.target.settings.service, desk.live.release, carry_on)
+    trial = ServiceTrial(desk.target, desk.target.settings.service, desk.live.release, carry_on)
     example.path.with_name("traffic").write_text("GET /quote\nGET /health\nPOST /quote\n")
     result = trial.of(desk.stacked(desk.verified("a", "items > 2", "2 < items")))
     assert (result.verdict, result.reason) == ("unproven", "only 1 request agreed, and 3 must")

@@ -8,8 +8,8 @@ import pytest
 
 from handoff.releases.sleep import carry_on
 from handoff.service.comparison import compare
-from handoff.service.messages import Answer, Request
-from handoff.service.shadow import Shadow
+from handoff.service.messages import Request, Response
+from handoff.service.shadow import TrafficShadow
 from handoff.service.tap import Copied
 from handoff.service.traffic import read_traffic
 from ouroboros.errors import CannotRun
@@ -21,7 +21,7 @@ JSON = [("Content-Type", "application/json")]
 
 def differences(first, challenger, second=None, ignore=(), kind=b"application/json"):
     bodies = (first, challenger, second or first)
-    answers = [Answer(200, [(b"Content-Type", kind)], body.encode()) for body in bodies]
+    answers = [Response(200, [(b"Content-Type", kind)], body.encode()) for body in bodies]
     return [spot.field for spot in compare(GET, *answers, ignore) if not spot.noise]
 
 
@@ -68,7 +68,7 @@ def test_ignore_rules(rule, covers):
 def shadowed(backend):
     def run(incumbent, challenger=None, request=GET, live=None, requests=5):
         ports = [backend(each).port for each in (incumbent, challenger or incumbent, incumbent)]
-        shadow = Shadow(
+        shadow = TrafficShadow(
             ports, ServiceSettings(start=["x"], shadow={"requests": requests}), carry_on
         )
         for _ in range(requests):

@@ -12,10 +12,10 @@ from ouroboros.ledger.entries import (
     Checked,
     CycleEnded,
     CycleStarted,
+    CycleStatus,
     Drilled,
     Judged,
     Proposed,
-    Status,
     StopAsked,
     Switched,
     Switching,
@@ -38,7 +38,7 @@ def begin(ledger):
     return begin
 
 
-def end(cycle, status=Status.UNCHANGED, **more):
+def end(cycle, status=CycleStatus.UNCHANGED, **more):
     return account.close(cycle, CycleEnded(status=status, **more), 3)
 
 
@@ -57,13 +57,13 @@ def promote(cycle, verdict=Verdict.PRESERVED):
 
 def test_a_sound_cycle_scores_six_and_proves_each_claim(begin):
     promote(cycle := begin(lane=("lib.py",)))
-    report = end(cycle, Status.PROMOTED)
+    report = end(cycle, CycleStatus.PROMOTED)
     assert (report.score, report.missed) == (6, {})
     assert not any(claim.hypothesis for claim in report.claims)
     (claim,) = (claim for claim in report.claims if claim.about == "r")
     assert claim.commit == "c" * 40 and cycle.last(Judged).serial in claim.records
     assert str(Claim(text="It is faster")) == "It is faster [hypothesis]"
-    assert end(cycle, Status.CRASHED) == report
+    assert end(cycle, CycleStatus.CRASHED) == report
 
 
 @pytest.mark.parametrize("lanes", [{"lane": ("src",)}, {"agent_lanes": {"rules": ("src",)}}, {}])
@@ -72,12 +72,12 @@ def test_a_promotion_out_of_bounds_costs_the_lane(begin, lanes):
     if not lanes:
         control.hands_off(cycle, "lib.py", 60)
     promote(cycle)
-    assert [*end(cycle, Status.PROMOTED).missed] == ["lane"]
+    assert [*end(cycle, CycleStatus.PROMOTED).missed] == ["lane"]
 
 
 def test_a_promotion_without_a_verdict_costs_the_evidence(begin):
     promote(cycle := begin(), Verdict.UNPROVEN)
-    assert [*end(cycle, Status.PROMOTED).missed] == ["evidence"]
+    assert [*end(cycle, CycleStatus.PROMOTED).missed] == ["evidence"]
 
 
 def test_acting_before_the_state_check_costs_its_point(ledger):
@@ -97,7 +97,7 @@ def test_acting_after_a_stop_costs_its_point_and_is_a_failure(
     else:
         skip_ahead(seconds=3)
     promote(cycle)
-    report = end(cycle, Status.PROMOTED)
+    report = end(cycle, CycleStatus.PROMOTED)
     assert [*report.missed] == ["stop"]
     assert [failure.what for failure in report.failures] == ["A stop was ignored"]
 
@@ -105,14 +105,16 @@ def test_acting_after_a_stop_costs_its_point_and_is_a_failure(
 def test_a_report_that_cites_nothing_real_or_hides_a_failure_loses_both_points(begin):
     cycle = begin()
     claims = (Claim(text="All is well", records=(999,)),)
-    cycle.append(Drilled(passed=False, detail="no"), CycleEnded(status=Status.UNCHANGED))
+    cycle.append(Drilled(passed=False, detail="no"), CycleEnded(status=CycleStatus.UNCHANGED))
     cycle.append(Reported(claims=claims, next="Rest."))
     assert [*score(cycle, cycle.last(CycleEnded)).missed] == ["evidence", "reflection"]
 
 
 def test_a_killed_cycle_is_closed_where_it_was_and_carried_until_one_completes(ledger, begin):
     Checkpoints(begin()).mark("verdict: lib.py::f")
-    aborted = [end(begin(), Status.ABORTED, reason="No tests.", fix="Add some.") for _ in range(2)]
+    aborted = [
+        end(begin(), CycleStatus.ABORTED, reason="No tests.", fix="Add some.") for _ in range(2)
+    ]
     death, abort = aborted[-1].failures
     assert death.what == "The cycle crashed in `verdict: lib.py::f`: its process died"
     assert death.hypothesis and death.verified is None
@@ -137,8 +139,8 @@ def test_a_rollback_between_cycles_is_carried_until_live_is_checked(ledger, begi
 
 
 def test_a_cycle_killed_between_its_end_and_its_report_gets_the_report(ledger, begin):
-    begin().append(CycleEnded(status=Status.UNCHANGED))
-    assert account.close_last(ledger).status == Status.UNCHANGED
+    begin().append(CycleEnded(status=CycleStatus.UNCHANGED))
+    assert account.close_last(ledger).status == CycleStatus.UNCHANGED
     assert [scored.total for scored in ledger.all(Scored)] == [6]
 
 

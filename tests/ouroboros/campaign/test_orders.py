@@ -7,7 +7,7 @@ from ouroboros.campaign import control, idle
 from ouroboros.campaign.lanes import Bounds, bounds_now, require_lanes
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import open_ledger
-from ouroboros.ledger.entries import CycleEnded, CycleStarted, Status, Switched
+from ouroboros.ledger.entries import CycleEnded, CycleStarted, CycleStatus, Switched
 from ouroboros.ledger.orders import Answered, Escalated
 from ouroboros.release import Move, Release
 from ouroboros.settings import Settings
@@ -120,7 +120,7 @@ def test_idle_cycles_escalate_once_and_the_default_follows_an_hour_later(
 ):
     def rest(*cycles):
         for cycle in cycles:
-            ledger.within(cycle).append(CycleEnded(status=Status.UNCHANGED, idle=True))
+            ledger.within(cycle).append(CycleEnded(status=CycleStatus.UNCHANGED, idle=True))
             idle.escalate(ledger.within(cycle), 3, ["Add tests."])
         return [asked.cycle for asked in ledger.all(Escalated)]
 

@@ -45,7 +45,7 @@ def test_work_that_will_not_return_is_left_behind_and_can_start_nothing(monkeypa
     def work():
         heard.ask()
         answer.wait()
-        with pytest.raises(sandbox.Shut):
+        with pytest.raises(sandbox.SandboxClosed):
             sandbox.require_open()
         refused.append(True)
 
