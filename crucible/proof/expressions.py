@@ -121,7 +121,8 @@ class Expressions(Variables):
 
     def iterate(self, node: ast.expr, is_async: bool) -> None:
         self.value(node)
-        self.perform("iter", 1, is_async)
+        # The compiler freezes a set of constants that stands right here, which may reorder it.
+        self.perform("iter", 1, (is_async, isinstance(node, ast.Set)))
 
     def next_item(self, iterator: int, is_async: bool, exhausted: Label) -> None:
         """Once it is exhausted, the stack has one more value, which is of no use."""

@@ -12,7 +12,12 @@ from ouroboros.source import FunctionNode
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 PLAIN_DECORATORS = frozenset({"staticmethod", "classmethod", "property"})
-BUILTINS = frozenset(name for name in vars(builtins) if not name.startswith("_"))
+SOMETIMES_MISSING = frozenset(
+    {"aiter", "anext", "EncodingWarning", "ExceptionGroup", "BaseExceptionGroup"}
+    | {"PythonFinalizationError", "exit", "quit", "help", "copyright", "credits", "license"}
+)
+"""The target's Python may be older than ours, or run without `site`."""
+BUILTINS = frozenset(n for n in vars(builtins) if not n.startswith("_")) - SOMETIMES_MISSING
 BUILTIN_EXCEPTIONS = frozenset(
     name
     for name, value in vars(builtins).items()

@@ -7,9 +7,9 @@ from collections.abc import Collection
 from crucible.proof.limits import Budget, Refused
 from crucible.proof.lockstep import require_alike
 from crucible.proof.module import Module
-from crucible.proof.outline import ModuleFrame, changed_functions
-from crucible.proof.reliance import relied_on
-from crucible.proof.variables import ProofSubject
+from crucible.proof.outline import Outline, changed_functions
+from crucible.proof.reliance import may_find_unnamed, relied_on
+from crucible.proof.variables import Subject
 from ouroboros.records import Proof
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ ASSUMPTIONS = (
     ),
     (
         "Builtins are Python's own, and they and the module's functions, classes and imports "
-        "stay bound as they are during the call.",
+        "are bound when the call begins, and stay as they are.",
         "A private method that only one version has is what `self` finds under its name, "
         "and hides no inherited one.",
     ),
@@ -73,6 +73,9 @@ def attempt(old: ast.Module, new: ast.Module, qualname: str, apart: Collection[s
     reached, words = relied_on(qualname, *modules, changed)
     if readers := words & FRAME_READERS:
         raise Refused(f"it may lead to {min(readers)}")
+    for name in sorted(outlines[0].extra_names | outlines[1].extra_names):
+        if may_find_unnamed(words, name):
+            raise Refused(f"it may find {name}, which only one version has")
     count_frames = "stacklevel" in words
     needed = sorted(name for name in changed & reached if name == qualname or name not in apart)
     for name in needed:

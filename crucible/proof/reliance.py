@@ -1,6 +1,7 @@
 """The code of its module that a function may lead to."""
 
 import ast
+import re
 from collections.abc import Collection, Iterator
 
 from crucible.proof.module import Module, bindings_in
@@ -8,6 +9,10 @@ from crucible.proof.names import mentions
 from ouroboros.source import Function, FunctionNode
 
 LOOKUPS_BY_NAME = frozenset({"getattr", "globals", "vars", "__dict__", "eval", "exec", "modules"})
+LISTERS = frozenset({"globals", "getmembers", "dir"})
+"""These show every name of a module or a class."""
+PREFIX = re.compile(r"_+[^\W_]\w*_(?=$|[%{])")
+"""Of a computed name, as in `f"_visit_{kind}"` or `"_visit_%s"`."""
 
 
 def relied_on(
@@ -30,6 +35,12 @@ def relied_on(
         more = [n for n, f in functions.items() if n not in reached and _is_led_to(f, words, new)]
         named = [node for node, names in others.items() if not names or names & words]
     return reached, words
+
+
+def may_find_unnamed(words: set[str], name: str) -> bool:
+    """Whether code with these words could come upon a private name that it does not spell."""
+    prefixes = tuple(found[0] for found in map(PREFIX.match, words) if found)
+    return bool(words & LISTERS) or (name.startswith(prefixes) and bool(words & LOOKUPS_BY_NAME))
 
 
 def _is_led_to(function: Function, words: set[str], module: Module) -> bool:

@@ -35,7 +35,7 @@ class Statements(Calls):
 
     def _statement(self, node: ast.stmt) -> None:
         match node:
-            case ast.Pass() | ast.Global() | ast.Nonlocal() | ast.AnnAssign(ast.Name(), _, None):
+            case ast.Pass() | ast.Global() | ast.Nonlocal() | ast.AnnAssign(value=None, simple=1):
                 pass
             case ast.Expr(value):
                 self.value(value)

@@ -129,8 +129,13 @@ class Variables(Assembler):
             raise Refused(f"only one version has {name}")
         return node
 
+    def _may_catch_absence(self, name: str) -> bool:
+        """A call at import may come before a later definition, and handle the NameError."""
+        origin, line = self.module.fixed.get(name), self.subject.holder.node.lineno
+        return bool(self.region.handler and origin and (origin.end_lineno or line) >= line)
+
     def _load_global(self, name: str) -> None:
-        module, steady = self.module, self.subject.tier > 0
+        module, steady = self.module, self.subject.tier > 0 and not self._may_catch_absence(name)
         if name in module.scope_readers:
             raise Refused(f"it uses {name}")
         if name in self.outline.extra_names:

@@ -339,6 +339,55 @@ class C:
     def _one(self): return 1
 class D(C):
     def _one(self): return 2
+## an older Python lacks the builtin
+try: step = anext
+except Exception: step = g
+return step
+---
+return anext
+## a function is not defined yet
+def f():
+    try: return later
+    except Exception: return None
+X = f()
+def later(): pass
+---
+def f(): return later
+X = f()
+def later(): pass
+## a class is not defined yet
+def f():
+    try: return Late
+    except NameError: return None
+X = f()
+class Late(Exception): pass
+---
+def f(): return Late
+X = f()
+class Late(Exception): pass
+## a hint in brackets makes no variable
+(x): int
+return x
+---
+x: int
+return x
+## a loop takes a set of constants in another order
+if a is None: return [x for x in {1, 16, 2, 3, 4}]
+return [x for x in a]
+---
+return [x for x in ({1, 16, 2, 3, 4} if a is None else a)]
+## a new method joins those that are found by a prefix
+class C:
+    def f(self, kind): return getattr(self, f"_on_{kind}", g)() + 1
+---
+class C:
+    def f(self, kind): return self._on_end(getattr(self, f"_on_{kind}", g)())
+    def _on_end(self, n=0): return n + 1
+## a new function joins those that are listed
+def f(): return len(globals())
+---
+def f(): return len(globals())
+def _spare(): pass
 """)
 
 SOUND = pairs("""
