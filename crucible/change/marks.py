@@ -9,7 +9,7 @@ import copy
 import sys
 import textwrap
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from crucible.change.code import Definition
@@ -33,8 +33,8 @@ class Mark:
     text: str
     required: bool
     statement: Header | None = None
-    outcome: tuple[Span, bool] | None = None
-    """Of the condition, if it is one."""
+    outcome: tuple[Span, bool | None] | None = None
+    """Of the condition, if it is one. None stands for its being evaluated at all."""
 
 
 @dataclass(frozen=True)
@@ -196,6 +196,7 @@ class _Marker(ast.NodeTransformer):
     def _part(self, node: ast.expr, tested: bool = False) -> ast.expr:
         """An expression that may be skipped."""
         hit = self.hit(node.lineno, ast.unparse(node), self.branches_required)
+        self.sites[-1] = replace(self.sites[-1], outcome=(span_of(node), None))
         return ast.BoolOp(
             ast.Or(), [hit, self._tested(node, False) if tested else self.visit(node)]
         )

@@ -47,7 +47,8 @@ def _dead_marks(old: Code, new: Code, changed: Changed) -> set[int]:
     found = set()
     for code, side in zip((old, new), (changed.old, changed.new), strict=True):
         if side:
-            dead = unreachable(code.module(side.definition.path), side.definition.key[1])
+            path, qualname = side.definition.key
+            dead = unreachable(code.module(path), qualname, code, path)
             outcomes = {(span_of(test), truth) for test, truth in dead.outcomes}
             sites = side.marked.sites
             found |= {

@@ -1,16 +1,17 @@
-"""What follows from exact types, from the groups of a pattern and from the rows of a table."""
+"""What follows from exact types, and from patterns, tables and the classes of `datetime`."""
 
 import builtins
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from crucible.proof.dead.patterns import MOST_ANSWERS, Group, groups_of
+from crucible.proof.dead.patterns import MOST_ANSWERS, Group, Pattern, groups_of
 from crucible.proof.operations import Split, asked, compared, is_one_of, truth
 from crucible.proof.program import Operation
 from crucible.proof.state import State, Symbols
 from crucible.proof.values import (
     BOOL,
     DICT,
+    FALSE,
     FLOAT,
     INT,
     LIST,
@@ -19,6 +20,7 @@ from crucible.proof.values import (
     OBJECT,
     SET,
     STR,
+    TRUE,
     Value,
     boolean,
     constant,
@@ -40,6 +42,20 @@ QUESTIONS: dict[object, tuple[str, bool]] = {
     "Gt": ("<", True),
     "LtE": ("<=", False),
     "GtE": ("<=", True),
+}
+DATES, TIMES, SPANS = ("date", "datetime"), ("time", "datetime"), ("timedelta",)
+FIELDS = {
+    # Each with the classes of `datetime` that have it, and its least and greatest value.
+    "year": (DATES, 1, 9999),
+    "month": (DATES, 1, 12),
+    "day": (DATES, 1, 31),
+    "hour": (TIMES, 0, 23),
+    "minute": (TIMES, 0, 59),
+    "second": (TIMES, 0, 59),
+    "microsecond": (TIMES, 0, 999_999),
+    "days": (SPANS, -999_999_999, 999_999_999),
+    "seconds": (SPANS, 0, 86_399),
+    "microseconds": (SPANS, 0, 999_999),
 }
 ZERO = constant(0)
 
@@ -64,11 +80,22 @@ class Knowledge:
                 keys = whole.parts[:: 1 if whole.form == "tuple" else 2]
                 if _are_plain(state, item, keys):
                     return boolean(any(_is_equal(state, item, key) for key in keys))
+            case "contains", [item, Value("some keys") as whole]:
+                keys = whole.parts if _are_plain(state, item, whole.parts) else ()
+                return TRUE if any(_is_equal(state, item, key) for key in keys) else None
+            case "know the class", [_]:
+                assert isinstance(detail, tuple)
+                return self._time(state, detail[0], detail[1], exact=True)
+            case "is a timedelta", [value]:
+                assert isinstance(detail, frozenset)
+                return self._is_timedelta(state, value, detail)
+            case "get an attribute", [Value("time", (_, tuple(fields)), _, values)]:
+                return values[fields.index(detail)] if detail in fields else None
             case "is", [Value("type", _, _, [value]), Value("builtin", kind)] if kind in EXACT:
                 return boolean(_has_type(state, value, EXACT[str(kind)]))
             case "know the pattern", [found]:
                 assert isinstance(detail, tuple)
-                return found if is_one_of(state, found, NOTHING) else self._match(state, detail)
+                return found if is_one_of(state, found, NOTHING) else self.match(state, detail)
             case "name the groups", [Value("match") as match]:
                 named = zip(_groups(match), match.parts, strict=True)
                 rows = (part for g, value in named if g.name for part in (constant(g.name), value))
@@ -93,6 +120,8 @@ class Knowledge:
                 size = self.symbols.new(FLOAT)
                 state.facts["<", size, ZERO] = False
                 return size
+            case "call", [Value("builtin", "abs"), Value("time", ("timedelta", tuple(fields)))]:
+                return self._time(state, "timedelta", fields, exact=False)
             case "call", [Value("builtin", "float"), *_]:
                 return self.symbols.new(FLOAT)
             case "call", [Value("method", name, _, [text]), *_] if text.types == STR:
@@ -125,7 +154,26 @@ class Knowledge:
             state.facts["among", symbol, Value("constant", distinct, OBJECT)] = True
         return symbol
 
-    def _match(self, state: State, pattern: tuple[str, int]) -> Value:
+    def _time(self, state: State, kind: str, wanted: Collection[str], exact: bool) -> Value:
+        """A subclass may give its fields another range, as pendulum's `Duration` does."""
+        fields = {name: self.symbols.new(INT) for name in sorted(wanted) if kind in FIELDS[name][0]}
+        for name, value in fields.items() if exact else ():
+            _, least, most = FIELDS[name]
+            state.facts["<", value, constant(least)] = state.facts["<", constant(most), value] = (
+                False
+            )
+        return Value("time", (kind, tuple(fields)), OBJECT, tuple(fields.values()))
+
+    def _is_timedelta(self, state: State, value: Value, fields: Collection[str]) -> Value | None:
+        if value.form == "time":
+            return boolean(isinstance(value.key, tuple) and value.key[0] == "timedelta")
+        if value.form != "symbol" or not value.types & OBJECT:
+            return None
+        if not asked(state, "is a timedelta", value, value):
+            return FALSE
+        raise Split(state.replace(value, self._time(state, "timedelta", fields, exact=False)))
+
+    def match(self, state: State, pattern: Pattern) -> Value:
         def content(group: Group) -> Value:
             answers = [*map(constant, sorted(group.answers or ())), *[NOTHING] * group.optional]
             known = self._one_of(state, answers) if group.answers else None

@@ -1,12 +1,14 @@
-"""Lowering with a mark on each statement and outcome, and with patterns and tables spelt out."""
+"""Lowering with a mark on each statement and outcome, and with what the text says of values."""
 
 import ast
 import re
 from collections.abc import Sequence
 
-from crucible.proof.dead.patterns import groups_of
+from crucible.proof.dead.knowledge import FIELDS
+from crucible.proof.dead.origins import Origins
+from crucible.proof.dead.patterns import Pattern, groups_of
 from crucible.proof.limits import Budget
-from crucible.proof.names import Callee
+from crucible.proof.names import Callee, mentions
 from crucible.proof.outline import is_literal
 from crucible.proof.program import Label
 from crucible.proof.statements import Statements
@@ -15,13 +17,19 @@ from crucible.proof.values import BOOL, OBJECT, Value
 from crucible.proof.variables import ProofSubject, literal
 from ouroboros.source import is_private
 
-Mark = ast.AST | tuple[ast.expr, bool]
+Mark = ast.AST | tuple[ast.expr, bool | None]
 SEARCHES = ("match", "search", "fullmatch")
+SUBSTITUTIONS = ("sub", "subn")
 
 
-class MarkedLowering(Statements):
-    def __init__(self, subject: ProofSubject, budget: Budget) -> None:
+class Marked(Statements):
+    def __init__(self, subject: Subject, budget: Budget, origins: Origins) -> None:
         self.marks: set[Mark] = set()
+        choices = (node for node in walk(subject.node) if isinstance(node, ast.BoolOp))
+        self.skippable = {operand for node in choices for operand in node.values[1:]}
+        self.callbacks: dict[ast.AST, Pattern] = {}
+        """The closures that are only ever given a match, each with its pattern."""
+        self.origins, self.fields = origins, frozenset(mentions(subject.node) & FIELDS.keys())
         super().__init__(subject, budget)
 
     def emit(self, code: str, argument: object = None, growth: int = 0) -> None:
@@ -38,6 +46,8 @@ class MarkedLowering(Statements):
 
     def branch(self, node: ast.expr, answer: bool, label: Label) -> None:
         taken, end = Label(), Label()
+        if node in self.skippable:
+            self._mark((node, None))
         super().branch(node, answer, taken)
         self._mark((node, not answer))
         self.jump(end)
@@ -59,6 +69,8 @@ class MarkedLowering(Statements):
         self.place(end)
 
     def value(self, node: ast.expr | None, variable: str = "") -> None:
+        if node and node in self.skippable:
+            self._mark((node, None))
         match node:
             case ast.Name(name) if table := self._table(name):
                 self.push(table)
@@ -73,8 +85,22 @@ class MarkedLowering(Statements):
                 self.perform("name the groups", 1)
             case ast.Call(ast.Attribute(owner, method)) if method in SEARCHES:
                 super().value(node, variable)
-                if pattern := self._pattern_of(owner, node):
+                if pattern := self._pattern_of(owner, node, flags_at=2):
                     self.perform("know the pattern", 1, pattern)
+            case ast.Call(ast.Attribute(owner, method), given) if method in SUBSTITUTIONS:
+                super().value(node, variable)
+                pattern, rest = (
+                    self._pattern_of(owner, node, flags_at=4),
+                    given[self._is_re(owner) :],
+                )
+                if pattern and rest and (callback := self._closure_used_once(rest[0])):
+                    self.callbacks[callback] = pattern
+            case ast.Call(name, [value, kind], []) if self._asks_for_a_timedelta(name, kind):
+                self.value(value)
+                self.perform("is a timedelta", 1, self.fields, (BOOL,))
+            case ast.Call() if self.fields and (made := self.origins.time_class(node)):
+                super().value(node, variable)
+                self.perform("know the class", 1, (made, self.fields))
             case _:
                 super().value(node, variable)
 
@@ -86,6 +112,20 @@ class MarkedLowering(Statements):
         """KeyboardInterrupt can come at any moment, so no handler is dead for lack of a cause."""
         if self.region.handler:
             self.perform("be interrupted", 0, results=())
+
+    def _asks_for_a_timedelta(self, function: ast.expr, kind: ast.expr) -> bool:
+        """Not for a date: pandas' NaT is one, and its fields are NaN."""
+        asks = self.is_builtin(function, "isinstance") and bool(self.fields)
+        return asks and self.origins.of(kind) == "datetime.timedelta"
+
+    def _closure_used_once(self, node: ast.expr) -> ast.AST | None:
+        if not isinstance(node, ast.Name):
+            return node if isinstance(node, ast.Lambda) else None
+        inside = walk(self.root.function)
+        uses = [each for each in inside if isinstance(each, ast.Name) and each.id == node.id]
+        plain = (n for n in inside if isinstance(n, ast.FunctionDef) and not n.decorator_list)
+        alone = uses == [node] and self.origins.bound[node.id] == 1 and node.id in self.root.slots
+        return next((each for each in plain if each.name == node.id), None) if alone else None
 
     def _is_read(self, name: str) -> bool:
         """Whether a local variable is bound once, and what it holds can never be changed."""
@@ -105,27 +145,30 @@ class MarkedLowering(Statements):
         return None
 
     def _table(self, name: str) -> Value | None:
-        """A public table is no knowledge, as its users may add to it. Nor is a lone setting."""
-        value = self._constant(name) if is_private(name) else None
-        if isinstance(value, ast.Tuple) and is_literal(value):
+        """A lone setting is no knowledge, and the users of a public table may add to it."""
+        value = self._constant(name)
+        if isinstance(value, ast.Tuple) and is_literal(value) and is_private(name):
             return literal(ast.literal_eval(value))
-        table = _table_of(value)
-        return table if table and _is_only_read(name, self.module.tree) else None
+        if not isinstance(value, ast.Dict) or not all(map(is_literal, value.keys)):
+            return None
+        if not all(_is_only_read(name, module) for module in self.origins.modules_with(name)):
+            return None
+        keys = tuple(literal(ast.literal_eval(key)) for key in value.keys if key)
+        table = _table_of(value) if is_private(name) else None
+        return table or Value("some keys", None, OBJECT, keys)
 
     def _is_re(self, node: ast.expr) -> bool:
-        origin = self.module.fixed.get("re")
-        imported = isinstance(origin, ast.Import) and "re" in (a.name for a in origin.names)
-        return imported and getattr(node, "id", "") == "re" and self.is_global("re")
+        return self.origins.of(node) == "re"
 
-    def _pattern_of(self, owner: ast.expr, call: ast.Call) -> tuple[str, int] | None:
+    def _pattern_of(self, owner: ast.expr, call: ast.Call, flags_at: int) -> Pattern | None:
         if self._is_re(owner):
-            return self._compiled(call, flags_at=2)
+            return self._compiled(call, flags_at)
         match self._constant(owner.id) if isinstance(owner, ast.Name) else None:
             case ast.Call(ast.Attribute(module, "compile")) as made if self._is_re(module):
-                return self._compiled(made, flags_at=1)
+                return None if self.origins.bound[ast.unparse(module)] else self._compiled(made, 1)
         return None
 
-    def _compiled(self, call: ast.Call, flags_at: int) -> tuple[str, int] | None:
+    def _compiled(self, call: ast.Call, flags_at: int) -> Pattern | None:
         text = getattr(call.args[0], "value", None) if call.args else None
         given = [*call.args[flags_at:], *(each.value for each in call.keywords)]
         flags = [self._flags(each) for each in given]
@@ -155,14 +198,16 @@ def _table_of(node: ast.expr | None) -> Value | None:
 
 
 def _is_only_read(name: str, scope: ast.AST) -> bool:
-    nodes, read = walk(scope), list[ast.expr]()
+    nodes, read = walk(scope), set[ast.AST]()
     for node in nodes:
         match node:
             case ast.Subscript(owner, _, ast.Load()) | ast.Call(ast.Attribute(owner, "get")):
-                read.append(owner)
+                read.add(owner)
             case ast.Compare(_, [ast.In() | ast.NotIn()], [owner]):
-                read.append(owner)
-            case ast.Assign([owner]) | ast.AnnAssign(owner):
-                read.append(owner)
-    uses = {node for node in nodes if isinstance(node, ast.Name) and node.id == name}
-    return uses <= {*read}
+                read.add(owner)
+            case ast.Assign([ast.Name() as owner]) | ast.AnnAssign(ast.Name() as owner):
+                read.add(owner)
+            case ast.alias(asname=None):
+                read.add(node)
+    spellings = ("id", "attr", "name")
+    return {n for n in nodes if any(getattr(n, each, None) == name for each in spellings)} <= read

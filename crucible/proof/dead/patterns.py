@@ -10,6 +10,8 @@ MOST_ANSWERS = 16
 AMBIGUOUS = re.compile(r"\[\[|--|&&|~~|\|\|")
 """Python warns that these may come to mean something else in a set."""
 EMPTY: frozenset[str] | None = frozenset({""})
+Pattern = tuple[str, int]
+"""Its text and its flags."""
 
 
 class Group(NamedTuple):

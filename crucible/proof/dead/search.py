@@ -9,7 +9,8 @@ from crucible.proof.calls import ClosureCode
 from crucible.proof.dead.knowledge import Knowledge
 from crucible.proof.dead.lowering import Mark, MarkedLowering
 from crucible.proof.dead.order import is_possible
-from crucible.proof.joins import JoinPoints
+from crucible.proof.dead.origins import Origins, Project
+from crucible.proof.dead.patterns import Pattern
 from crucible.proof.limits import Budget, Refused
 from crucible.proof.machine import PROPAGATE, RETURN, UNBOUND_READ, Event, advance, catch
 from crucible.proof.module import Module
@@ -32,16 +33,22 @@ STATES_APART = (8, 1)
 class Dead:
     statements: set[ast.AST] = field(default_factory=set)
     """Statements, handlers and cases that can never run."""
-    outcomes: set[tuple[ast.expr, bool]] = field(default_factory=set)
-    """Conditions, each with the truth value that it can never have."""
+    outcomes: set[tuple[ast.expr, bool | None]] = field(default_factory=set)
+    """Conditions, each with a truth value that it never has, or None if it is always skipped."""
 
 
-def unreachable(module: ast.Module, qualname: str) -> Dead:
-    """Whatever the arguments, under the prover's assumptions. Where in doubt, nothing is dead."""
+def unreachable(
+    module: ast.Module, qualname: str, project: Project | None = None, path: str = ""
+) -> Dead:
+    """Whatever the arguments, under the prover's assumptions. Where in doubt, nothing is dead.
+
+    `path` is the module's in the `project`.
+    """
     try:
         known = Module(module)
         function = known.functions[qualname]
-        marks = _unreached(ProofSubject(function.node, ModuleFrame(known, known), function, tier=1))
+        subject = Subject(function.node, Outline(known, known), function, tier=1)
+        marks = _unreached(subject, Origins(known, function.node, project, path), None)
     except Exception:  # a refusal, or code that is nested too deeply
         log.debug("No dead branches are known in %s", qualname, exc_info=True)
         return Dead()
@@ -52,31 +59,37 @@ def unreachable(module: ast.Module, qualname: str) -> Dead:
     return Dead(dead, {mark for mark in marks if isinstance(mark, tuple)})
 
 
-def _unreached(subject: ProofSubject) -> set[Mark]:
+def _unreached(subject: Subject, origins: Origins, pattern: Pattern | None) -> set[Mark]:
+    """With a `pattern`, the function is only ever given a match of it."""
     for apart in STATES_APART:
         try:
-            search = PathSearch(subject, apart)
-            search.run()
+            search = Search(subject, origins, apart)
+            search.run(pattern)
         except Refused:
             continue
-        return search.unreached.union(*map(_unreached, search.closures.values()))
+        closures = search.closures.values()
+        inner = (_unreached(each, origins, search.callbacks.get(each.node)) for each in closures)
+        return search.unreached.union(*inner)
     return set()
 
 
-class PathSearch:
-    def __init__(self, subject: ProofSubject, apart: int) -> None:
+class Search:
+    def __init__(self, subject: Subject, origins: Origins, apart: int) -> None:
         self.budget, node = Budget(), subject.node
-        writer = MarkedLowering(subject, self.budget)
+        writer = Marked(subject, self.budget, origins)
         writer.body([ast.Return(node.body)] if isinstance(node, ast.Lambda) else node.body)
         self.program, self.unreached = writer.instructions, writer.marks
-        self.meetings = JoinPoints(self.budget, apart)
-        self.symbols, self.arguments = self.meetings.symbols, len(parameters(node))
+        self.callbacks, self.meetings = writer.callbacks, Meetings(self.budget, apart)
+        self.symbols, self.node = self.meetings.symbols, node
         self.knowledge = Knowledge(self.symbols)
         self.closures: dict[ast.AST, ProofSubject] = {}
 
-    def run(self) -> None:
-        given = [self.symbols.new(ANY) for _ in range(self.arguments)]
-        self.meetings.explore(State([0], [given], {}), self._step)
+    def run(self, pattern: Pattern | None) -> None:
+        given = [self.symbols.new(ANY) for _ in parameters(self.node)]
+        start = State([0], [given], {})
+        if pattern and self.node.args.args:
+            given[0] = self.knowledge.match(start, pattern)
+        self.meetings.explore(start, self._step)
 
     def _silently(
         self, state: State, operation: Operation, operands: Sequence[Value]

@@ -8,7 +8,9 @@ import textwrap
 
 import pytest
 
+from crucible.change.code import Code
 from crucible.proof import unreachable
+from ouroboros.target.layout import Layout
 
 CASES = {
     "implied by an earlier condition": """
@@ -179,6 +181,86 @@ CASES = {
             if _DEBUG:
                 return 3
     """,
+    "a public table has at least its own keys": """
+        import re
+        SIGNS = {"+": print, "-": print}
+        SPARE = {"+": print, "-": print}
+        def drop(sign):
+            del SPARE[sign]
+        def f(text):
+            if found := re.match("([+-])([+*])", text):
+                if found[1] not in SIGNS:
+                    return 1  # dead
+                if found[2] in SIGNS and found[2] == "*":
+                    return 2
+                if found[1] not in SPARE:
+                    return 3
+    """,
+    "a function that only fills in matches": """
+        import re as regex
+        PAIR = regex.compile("(a)(b)?")
+        def f(text, keep):
+            def escaped(match):
+                if match[0] not in ("<", ">"):
+                    return "?"  # dead
+            def first(match):
+                if match[1] is None:
+                    return "?"  # dead
+                if match[2] is None:
+                    return "a"
+            def handed_out(match):
+                if match[0] != "x":
+                    return "?"
+            def any_case(match):
+                if match[0] != "x":
+                    return "?"
+            keep(handed_out, regex.sub("x", handed_out, text))
+            keep(regex.sub("x", any_case, text, 0, regex.I))
+            return PAIR.subn(first, regex.sub("[<>]", escaped, text))
+    """,
+    "the fields of a date": """
+        from datetime import date, datetime
+        def midnight(day):
+            if day:
+                return datetime(*day)
+            return datetime.now()
+        def maybe(day):
+            if day:
+                return datetime(*day)
+        def f(day, other):
+            if midnight(day).hour > 23 or date.today().month == 0:
+                return 1  # dead
+            if maybe(day).hour > 23:
+                return 2
+            if isinstance(other, date) and not (other.day < 9 or other.day >= 9):
+                return 3
+            if date.today().month == 12:
+                return 4
+            if date.today().day != date.today().day:
+                return 5
+    """,
+    "a class that a variable hides": """
+        from datetime import date
+        def f(kinds):
+            if [1 for date in kinds if date().month == 0]:
+                return 1
+    """,
+    "the fields of a timedelta": """
+        def f(span, text):
+            import datetime as dt
+            if not isinstance(span, dt.timedelta):
+                span = dt.timedelta(hours=span)
+                if span.seconds < 0:
+                    return 0  # dead
+            if span.seconds < 0:
+                return 1
+            span = abs(span)
+            if span.days < 7:
+                return 2
+            if span.days >= 7:
+                return 3
+            return 4  # dead
+    """,
     "a handler is never dead for lack of a cause": """
         def f():
             step = 0
@@ -218,10 +300,47 @@ def test_dead_statements(name):
     assert {node.lineno for node in dead.statements} == marked
 
 
-def test_outcomes_name_each_part_of_a_condition():
-    code = "def f(a, b):\n    if a and len(b) >= 0:\n        print(a)\n"
-    outcomes = unreachable(ast.parse(code), "f").outcomes
-    assert {(ast.unparse(node), truth) for node, truth in outcomes} == {("len(b) >= 0", False)}
+@pytest.mark.parametrize(
+    ("statement", "never"),
+    [
+        ("if a and len(b) >= 0: print(a)", {("len(b) >= 0", False)}),
+        ("return len(b) < 0 and a", {("len(b) < 0", True), ("a", None)}),
+    ],
+)
+def test_outcomes_name_each_part_of_a_condition(statement, never):
+    outcomes = unreachable(ast.parse(f"def f(a, b):\n    {statement}"), "f").outcomes
+    assert {(ast.unparse(node), truth) for node, truth in outcomes} == never
+
+
+ACROSS_MODULES = """
+from .clock import today
+from shop import clock
+RATES = {"a": 1}
+def f():
+    if today().day == 0:
+        return 1
+    if clock.today().day == 0:
+        return 2
+    if "a" not in RATES:
+        return 3
+"""
+
+
+@pytest.mark.parametrize(
+    ("clock", "rows"),
+    [
+        ("import datetime\ndef today():\n    return datetime.date.today()", {7, 9, 11}),
+        ("import datetime\n@faked\ndef today():\n    return datetime.date.today()", {11}),
+        ("from . import datetime\ndef today():\n    return datetime.date.today()", {11}),
+        ("from shop import rates\ndef today():\n    rates.RATES.clear()", set()),
+        ("from shop.rates import RATES as table", set()),
+    ],
+)
+def test_what_the_projects_other_modules_do(clock, rows):
+    files = {"shop/rates.py": ACROSS_MODULES.encode(), "shop/clock.py": clock.encode()}
+    code = Code(files, Layout(sources=("shop",), roots=("",)))
+    dead = unreachable(code.module("shop/rates.py"), "f", code, "shop/rates.py")
+    assert {node.lineno for node in dead.statements} == rows
 
 
 STARTS = ("int(a)", "float(a)", "len(str(a))", "int(b) % 3", "abs(float(b))", "_T.get(b, 0)", "a")

@@ -16,6 +16,8 @@ from tests.crucible.proof.traps import SOUND, TRAPS, name_in
 
 PROGRAMS = 100
 EDITS_OF_EACH = 4
+NOT_MODELLED = ("locals", "eval", "callee reads", "in brackets")
+"""The prover refuses these traps even where both versions are the same."""
 
 
 def compiles(tree):
@@ -60,7 +62,7 @@ def test_each_trap_is_refused(name):
     for pair in ((old, new), (new, old)):
         with pytest.raises(Refused):
             attempt(*pair, name_in(old))
-    if name not in ("locals", "locals by another name", "eval") and "callee reads" not in name:
+    if not any(word in name for word in NOT_MODELLED):
         assert attempt(old, old, name_in(old))  # so it is the difference that was refused
 
 

@@ -1,0 +1,112 @@
+"""What the imported names in a function stand for, and what other modules do with its tables."""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Protocol
+
+from crucible.proof.module import DEFINITIONS, Module
+from crucible.proof.names import bound_by
+from crucible.proof.trees import statements, walk
+from ouroboros.source import FunctionNode
+
+TIME_MAKERS = re.compile(
+    r"datetime\.(date|time|datetime|timedelta)(\.(combine|now|today|strptime|from[a-z]+))?"
+)
+DEEPEST_CALLS = 3
+"""Also what ends the look into a function that calls itself."""
+
+
+class Project(Protocol):
+    @property
+    def paths(self) -> Mapping[str, str]:
+        """By module name."""
+
+    def module(self, path: str) -> ast.Module: ...
+
+    def paths_with(self, word: str) -> Iterable[str]: ...
+
+
+class Origins:
+    def __init__(
+        self, module: Module, function: FunctionNode, project: Project | None, path: str
+    ) -> None:
+        self.module, self.function, self.project, self.path = module, function, project, path
+        self.bound = Counter(map(_name_bound_by, walk(function)))
+        """In the function or in any scope inside it."""
+
+    def of(self, node: ast.expr) -> str:
+        """Such as `datetime.date` for `dt.date`. Empty unless it surely begins with an import."""
+        if isinstance(node, ast.Attribute):
+            return (owner := self.of(node.value)) and f"{owner}.{node.attr}"
+        name = getattr(node, "id", "")
+        match self._binder(name):
+            case ast.Import(aliases):
+                return next(a.name if a.asname else name for a in aliases if bound_by(a) == name)
+            case ast.ImportFrom(module, aliases, level):
+                imported = next(each.name for each in aliases if bound_by(each) == name)
+                return ".".join((*self._package(level), *filter(None, [module]), imported))
+        return ""
+
+    def time_class(self, node: ast.expr | None, depth: int = DEEPEST_CALLS) -> str | None:
+        """The class of `datetime` that this call makes, itself or in a function of the project."""
+        if not isinstance(node, ast.Call):
+            return None
+        if made := TIME_MAKERS.fullmatch(self.of(node.func)):
+            return made[1]
+        callee = self._callee(node.func) if depth else None
+        if not callee or callee.module.names_in(callee.function).yields:
+            return None
+        body = callee.function.body
+        returns = (n for n in walk(ast.Module(body, []), DEFINITIONS) if isinstance(n, ast.Return))
+        classes = {callee.time_class(each.value, depth - 1) for each in returns}
+        always_returns = isinstance(body[-1], ast.Return | ast.Raise)
+        return classes.pop() if always_returns and len(classes) == 1 else None
+
+    def modules_with(self, name: str) -> list[ast.Module]:
+        """This module, and the others in which the word stands."""
+        project = self.project
+        others = [project.module(path) for path in project.paths_with(name)] if project else []
+        return [self.module.tree, *others]
+
+    def _binder(self, name: str) -> ast.AST | None:
+        """The one statement that binds a name, in the function or else in the module."""
+        if not self.bound[name]:
+            return None if self.module.is_open else self.module.fixed.get(name)
+        if self.bound[name] > 1 or name not in self.module.names_in(self.function).locals:
+            return None
+        imports = (
+            n for n in statements(self.function) if isinstance(n, ast.Import | ast.ImportFrom)
+        )
+        return next((each for each in imports if name in map(bound_by, each.names)), None)
+
+    def _package(self, level: int) -> list[str]:
+        """Where a relative import begins. One that cannot be followed leads to no module."""
+        if not level:
+            return []
+        paths = self.project.paths if self.project else {}
+        name = next((name for name, path in paths.items() if path == self.path), "")
+        parts = name.split(".") + ["__init__"] * self.path.endswith("__init__.py")
+        return parts[:-level] or ["."]
+
+    def _callee(self, node: ast.expr) -> "Origins | None":
+        module, path = self.module, self.path
+        function = self._binder(getattr(node, "id", ""))
+        home, _, name = self.of(node).rpartition(".")
+        if self.project and home in self.project.paths:
+            path = self.project.paths[home]
+            module = Module(self.project.module(path))
+            function = None if module.is_open else module.fixed.get(name)
+        if isinstance(function, ast.FunctionDef) and not function.decorator_list:
+            return Origins(module, function, self.project, path)
+        return None
+
+
+def _name_bound_by(node: ast.AST) -> str | None:
+    match node:
+        case ast.Name(name, ast.Store() | ast.Del()) | ast.arg(name):
+            return name
+        case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
+            return name
+    return bound_by(node)
