@@ -41,7 +41,7 @@ def require_alike(old: ProofSubject, new: ProofSubject, budget: Budget, count_fr
         try:
             search.run(len(parameters(old.node)))
         except Mismatch:
-            if apart == STATES_APART[-1] or not search.meetings.has_generalised:
+            if apart == STATES_APART[-1] or not search.joins.has_generalised:
                 raise
         else:
             break
@@ -56,13 +56,13 @@ class Lockstep:
     ) -> None:
         self.programs, self.budget = programs, budget
         self.count_frames = count_frames
-        self.meetings = JoinPoints(budget, apart)
-        self.symbols = self.meetings.symbols
+        self.joins = JoinPoints(budget, apart)
+        self.symbols = self.joins.symbols
         self.closures: dict[tuple[ast.AST, ast.AST], tuple[ProofSubject, ProofSubject]] = {}
 
     def run(self, arguments: int) -> None:
         given = [self.symbols.new(ANY) for _ in range(arguments)]
-        self.meetings.explore(State([0, 0], [given, [*given]], {}), self._step)
+        self.joins.explore(State([0, 0], [given, [*given]], {}), self._step)
 
     def _step(self, state: State) -> Iterator[State]:
         try:
@@ -78,7 +78,7 @@ class Lockstep:
         state.forget()
         if state.may_meet:
             state.share_all(self.symbols)
-            self.meetings.arrive(state)
+            self.joins.arrive(state)
         else:
             yield from self._outcomes(state, old, new)
 

@@ -7,9 +7,9 @@ from collections.abc import Collection
 from crucible.proof.limits import Budget, Refused
 from crucible.proof.lockstep import require_alike
 from crucible.proof.module import Module
-from crucible.proof.outline import Outline, changed_functions
+from crucible.proof.outline import ModuleFrame, changed_functions
 from crucible.proof.reliance import may_find_unnamed, relied_on
-from crucible.proof.variables import Subject
+from crucible.proof.variables import ProofSubject
 from ouroboros.records import Proof
 
 log = logging.getLogger(__name__)

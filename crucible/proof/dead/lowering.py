@@ -22,8 +22,8 @@ SEARCHES = ("match", "search", "fullmatch")
 SUBSTITUTIONS = ("sub", "subn")
 
 
-class Marked(Statements):
-    def __init__(self, subject: Subject, budget: Budget, origins: Origins) -> None:
+class MarkedLowering(Statements):
+    def __init__(self, subject: ProofSubject, budget: Budget, origins: Origins) -> None:
         self.marks: set[Mark] = set()
         choices = (node for node in walk(subject.node) if isinstance(node, ast.BoolOp))
         self.skippable = {operand for node in choices for operand in node.values[1:]}

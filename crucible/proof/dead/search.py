@@ -11,6 +11,7 @@ from crucible.proof.dead.lowering import Mark, MarkedLowering
 from crucible.proof.dead.order import is_possible
 from crucible.proof.dead.origins import Origins, Project
 from crucible.proof.dead.patterns import Pattern
+from crucible.proof.joins import JoinPoints
 from crucible.proof.limits import Budget, Refused
 from crucible.proof.machine import PROPAGATE, RETURN, UNBOUND_READ, Event, advance, catch
 from crucible.proof.module import Module
@@ -47,7 +48,7 @@ def unreachable(
     try:
         known = Module(module)
         function = known.functions[qualname]
-        subject = Subject(function.node, Outline(known, known), function, tier=1)
+        subject = ProofSubject(function.node, ModuleFrame(known, known), function, tier=1)
         marks = _unreached(subject, Origins(known, function.node, project, path), None)
     except Exception:  # a refusal, or code that is nested too deeply
         log.debug("No dead branches are known in %s", qualname, exc_info=True)
@@ -59,11 +60,11 @@ def unreachable(
     return Dead(dead, {mark for mark in marks if isinstance(mark, tuple)})
 
 
-def _unreached(subject: Subject, origins: Origins, pattern: Pattern | None) -> set[Mark]:
+def _unreached(subject: ProofSubject, origins: Origins, pattern: Pattern | None) -> set[Mark]:
     """With a `pattern`, the function is only ever given a match of it."""
     for apart in STATES_APART:
         try:
-            search = Search(subject, origins, apart)
+            search = PathSearch(subject, origins, apart)
             search.run(pattern)
         except Refused:
             continue
@@ -73,14 +74,14 @@ def _unreached(subject: Subject, origins: Origins, pattern: Pattern | None) -> s
     return set()
 
 
-class Search:
-    def __init__(self, subject: Subject, origins: Origins, apart: int) -> None:
+class PathSearch:
+    def __init__(self, subject: ProofSubject, origins: Origins, apart: int) -> None:
         self.budget, node = Budget(), subject.node
-        writer = Marked(subject, self.budget, origins)
+        writer = MarkedLowering(subject, self.budget, origins)
         writer.body([ast.Return(node.body)] if isinstance(node, ast.Lambda) else node.body)
         self.program, self.unreached = writer.instructions, writer.marks
-        self.callbacks, self.meetings = writer.callbacks, Meetings(self.budget, apart)
-        self.symbols, self.node = self.meetings.symbols, node
+        self.callbacks, self.joins = writer.callbacks, JoinPoints(self.budget, apart)
+        self.symbols, self.node = self.joins.symbols, node
         self.knowledge = Knowledge(self.symbols)
         self.closures: dict[ast.AST, ProofSubject] = {}
 
@@ -89,7 +90,7 @@ class Search:
         start = State([0], [given], {})
         if pattern and self.node.args.args:
             given[0] = self.knowledge.match(start, pattern)
-        self.meetings.explore(start, self._step)
+        self.joins.explore(start, self._step)
 
     def _silently(
         self, state: State, operation: Operation, operands: Sequence[Value]
@@ -111,7 +112,7 @@ class Search:
         if event.operation in (RETURN, PROPAGATE):
             return
         if state.may_meet:
-            self.meetings.arrive(state)
+            self.joins.arrive(state)
         else:
             yield from self._outcomes(state, event)
 
