@@ -85,6 +85,7 @@ def judge_candidate(
     baseline: Baseline,
     deadline: float | None = None,
     skeptics: Sequence[Callable[[str], str]] = (),
+    known: Sequence[Finding] = (),
 ) -> Judgement:
     unit, challenger = candidate.unit, incumbent.plus(candidate.edits)
     judged = functools.partial(
@@ -94,6 +95,7 @@ def judge_candidate(
         tests=candidate.tests,
         deadline=deadline,
         skeptics=skeptics,
+        known=known,
     )
     climb = _climb(target, incumbent, candidate)
     if climb and not climb.proof and not baseline.covering.get(str(unit)):

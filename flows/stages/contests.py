@@ -1,6 +1,7 @@
 """A unit's contest and its verdicts: call the stage, and write its answer in the ledger."""
 
 import logging
+from collections.abc import Sequence
 from functools import partial
 
 import forge
@@ -20,7 +21,7 @@ from ouroboros.ledger.entries import (
 )
 from ouroboros.ledger.learning import Benched
 from ouroboros.ledger.parts import Offered, lacks_only_reach
-from ouroboros.records import Judgement, Unit, Verdict
+from ouroboros.records import Finding, Judgement, Unit, Verdict
 
 log = logging.getLogger(__name__)
 
@@ -73,15 +74,19 @@ def judge(cycle: Cycle, incumbent: Incumbent, progress: UnitProgress) -> None:
             return
 
 
-def verdict(cycle: Cycle, incumbent: Incumbent, candidate: Candidate) -> Judgement:
+def verdict(
+    cycle: Cycle, incumbent: Incumbent, candidate: Candidate, known: Sequence[Finding] = ()
+) -> Judgement:
+    """The functions that have a `known` finding are not searched again."""
     cycle.stop.check()
     target, ledger = cycle.target, cycle.ledger
     skeptics = Skeptics(target, incumbent.version, cycle.deadline)
+    work = partial(worker.verdict, candidate=candidate, known=known)
     if cycle.cluster and not skeptics.askers:  # they are asked from here, where the keys are
-        return cycle.cluster.do(partial(worker.verdict, candidate=candidate), Judgement)
+        return cycle.cluster.do(work, Judgement)
     if skeptics.askers:
         skeptics.spent_today = spent_today(ledger)
-    judgement = worker.verdict(target, incumbent, cycle.deadline, candidate, skeptics.askers)
+    judgement = work(target, incumbent, cycle.deadline, skeptics=skeptics.askers)
     for name, spent in skeptics.spent.items():
         ledger.append(Benched(agent=name, unit=candidate.unit, spent=spent))
     return judgement

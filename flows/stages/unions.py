@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 import forge
+from crucible.cache import VerifyCache
 from flows.stages import contests
 from flows.stages.modules import BLAMELESS, reader
 from flows.stages.progress import UnitProgress
@@ -42,7 +43,7 @@ def judge(cycle: Cycle, incumbent: Incumbent, progress: UnitProgress) -> None:
     if known and current and known.judgement.finished:  # the cycle ended before the blame was laid
         judgement = known.judgement
     else:
-        judgement = contests.verdict(cycle, incumbent, union)
+        judgement = _verdict(cycle, incumbent, progress, union)
         sources = tuple(dict.fromkeys(part.origin for part in parts))
         combined = Combined(contest=progress.contest, candidate=union.id, sources=sources)
         ledger.append(_judged(incumbent, progress, union, judgement), combined)
@@ -53,6 +54,24 @@ def judge(cycle: Cycle, incumbent: Incumbent, progress: UnitProgress) -> None:
     elif progress.winner:
         detail = f"{union.id} takes its place"
         ledger.append(Dropped(candidate=progress.winner, reason=Drop.CONFLICTS, detail=detail))
+
+
+def _verdict(
+    cycle: Cycle, incumbent: Incumbent, progress: UnitProgress, union: Candidate
+) -> Judgement:
+    """A function that passed in an earlier union is not searched again, unless it may run code
+    that differs between the two. The tests, the contract and the imports are always checked.
+    """
+    cache = VerifyCache(cycle.target, incumbent.version, progress.grounds)
+    cache.keep_baseline(incumbent.baseline)
+    challenger = incumbent.version.plus(union.edits)
+    known = [each for each in cache.known(challenger) if each.verdict == Verdict.PRESERVED]
+    if known:
+        log.info("Crucible: %s passed already", wording.count(len(known), "function"))
+    judgement = contests.verdict(cycle, incumbent, union, known)
+    if judgement.finished:
+        cache.keep(challenger, judgement)
+    return judgement
 
 
 def _gated(cycle: Cycle, incumbent: Incumbent, progress: UnitProgress) -> Candidate | None:
@@ -83,7 +102,7 @@ def _blame(
     made = partial(candidate_of, progress.unit, read=read)
 
     def verdict(parts: Sequence[Part]) -> Judgement:
-        return contests.verdict(cycle, incumbent, made(parts))
+        return _verdict(cycle, incumbent, progress, made(parts))
 
     inquiry = Inquiry(cycle.target, incumbent.version, read, verdict)
     fallen = inquiry.at_fault(progress.parts, judgement)

@@ -28,7 +28,7 @@ from flows.stages.state import Incumbent
 from ouroboros.campaign.cleanup import prune_environments
 from ouroboros.contest import Candidate, Contest
 from ouroboros.errors import CannotRun
-from ouroboros.records import Judgement, Record, Unit
+from ouroboros.records import Finding, Judgement, Record, Unit
 from ouroboros.target import Target
 from ouroboros.target.parity import regressions_in
 from ouroboros.target.suite import run_suite
@@ -52,9 +52,10 @@ def verdict(
     deadline: float | None,
     candidate: Candidate,
     skeptics: Sequence[Callable[[str], str]] = (),
+    known: Sequence[Finding] = (),
 ) -> Judgement:
     version, baseline = incumbent.version, incumbent.baseline
-    return judge_candidate(target, version, candidate, baseline, deadline, skeptics)
+    return judge_candidate(target, version, candidate, baseline, deadline, skeptics, known)
 
 
 @dataclass(frozen=True)
