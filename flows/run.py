@@ -24,6 +24,7 @@ from ouroboros.home import target_home
 from ouroboros.ledger import Ledger, checkouts, open_ledger
 from ouroboros.ledger.baselines import baseline_of
 from ouroboros.ledger.conditions import note_conditions
+from ouroboros.ledger.database import kept_open
 from ouroboros.ledger.entries import (
     COMPLETE,
     CycleEnded,
@@ -50,10 +51,12 @@ class AlreadyRunning(CannotRun):
 def run_cycle(repo: Path, settings: Settings, only: Unit | None = None) -> Report:
     repairs = cleanup.clear_abandoned(target_home(repo))  # first, as it may have filled the disk
     ledger = open_ledger(repo)
-    clone, stop = open_clone(repo), Stop(ledger)
-    if order := control.standing_stop(ledger):
-        return report_while_stopped(ledger, order)
-    with stop.listening(), contextlib.ExitStack() as stack:
+    with contextlib.ExitStack() as stack:
+        ledger = replace(ledger, engine=stack.enter_context(kept_open(ledger.engine)))
+        clone, stop = open_clone(repo), Stop(ledger)
+        if order := control.standing_stop(ledger):
+            return report_while_stopped(ledger, order)
+        stack.enter_context(stop.listening())
         try:
             stack.enter_context(ledger.lock("cycle", wait=False))
             # Worktrees share `ouroboros/live`, and may be run from different homes.

@@ -16,6 +16,7 @@ from prefect.client.schemas.objects import StateType
 from prefect.exceptions import ObjectNotFound
 from prefect.states import Cancelled, Completed, Crashed, Failed
 
+from flows.engine.server import has_ui
 from ouroboros.ledger.entries import CycleStatus
 
 log = logging.getLogger(__name__)
@@ -26,7 +27,7 @@ UNDER_WAY = (StateType.PENDING, StateType.RUNNING)
 UNFINISHED = (*UNDER_WAY, StateType.CANCELLING, StateType.PAUSED)
 STARTING = ("Submitting", "InfrastructurePending")
 """The states of a run whose process was started for it, and may not have the lock yet."""
-WATCH_S = 0.5
+WATCH_S = 1
 LOOKS = {
     CycleStatus.PROMOTED: Completed,
     CycleStatus.UNCHANGED: Completed,
@@ -54,6 +55,8 @@ def watching(run: UUID, cancel: Callable[[], None]) -> Iterator[None]:
     def watch() -> None:
         with prefect.get_client(sync_client=True) as client:
             while not over.wait(WATCH_S):
+                if not has_ui():  # asking costs both sides more than all else that they do
+                    continue
                 try:
                     if not _is_called_off(client.read_flow_run(run)):
                         continue

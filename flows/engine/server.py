@@ -55,7 +55,16 @@ BRIEF = {
     "PREFECT__SERVER_EPHEMERAL": "1",
     "PREFECT_SERVER_UI_ENABLED": "false",
     "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+    "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false",
 }
+
+
+_brief = threading.Event()
+
+
+def has_ui() -> bool:
+    """Whether anyone can see this process's runs. `ui` shares the database of a cycle's server."""
+    return not _brief.is_set() or (folder() / "ui.url").exists()
 
 
 def folder() -> Path:
@@ -97,8 +106,9 @@ class Server:
     def _answers(self) -> bool:
         try:
             # Our socket listens from the start, so this waits for the server and does not spin.
+            # Only `hello` asks for the password, and only `health` spares building every route.
             answer = httpx.get(
-                f"{self.api}/hello",
+                f"{self.api}/{'health' if self.process else 'hello'}",
                 headers=_headers(),
                 verify=_trust() if self.api.startswith("https:") else False,
                 timeout=1 if self.process else 20,
@@ -166,6 +176,8 @@ def server_for_cycle() -> Iterator[Server]:
             _sign_in(auth)
         else:
             server = stack.enter_context(_started(HOST, 0, BRIEF))
+            _brief.set()
+            stack.callback(_brief.clear)
         os.environ["PREFECT_API_URL"] = server.api
         yield server
 

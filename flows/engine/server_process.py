@@ -2,13 +2,16 @@
 
 import asyncio
 import contextlib
+import gc
 import os
 import shutil
 import socket
+import sqlite3
 import sys
 import threading
 import time
 import traceback
+import warnings
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -22,6 +25,7 @@ DAY_S = 24 * 3600
 
 
 def main() -> None:
+    gc.disable()  # starting makes little garbage, and looking for it would take a third of the time
     serving: list[uvicorn.Server] = []
 
     def watch() -> None:
@@ -46,6 +50,8 @@ def main() -> None:
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=["localhost", "127.0.0.1", own])
     config = uvicorn.Config(Retrying(app), log_level="warning", timeout_graceful_shutdown=2)
     serving.append(uvicorn.Server(config))
+    gc.freeze()
+    gc.enable()
     serving[0].run([socket.socket(fileno=int(sys.argv[1]))])
     os._exit(0)  # unloading Prefect takes a second, and everything is written
 
@@ -53,8 +59,12 @@ def main() -> None:
 async def _migrate() -> None:
     from prefect.server.database import provide_database_interface
 
+    stamp, database = Path("pruned"), Path("prefect.db")
+    if not database.exists():
+        stamp.touch()
+        with contextlib.suppress(Exception):  # Prefect then makes it in its own way
+            create_database(database)
     await provide_database_interface().create_db()
-    stamp = Path("pruned")
     if stamp.exists() and time.time() - stamp.stat().st_mtime < DAY_S:
         return
     stamp.touch()
@@ -62,6 +72,33 @@ async def _migrate() -> None:
         await _prune()
     except Exception:  # no reason to go without a server
         traceback.print_exc()
+
+
+def create_database(file: Path) -> None:
+    """Prefect's own migrations, in memory and without its async driver: a third of the CPU."""
+    import sqlalchemy
+    from alembic.migration import MigrationContext
+    from alembic.operations import Operations
+    from alembic.script import ScriptDirectory
+    from prefect.server.database import provide_database_interface
+
+    versions = provide_database_interface().orm.versions_dir
+    scripts = ScriptDirectory(versions.parent.parent, version_locations=[versions])
+    options = {"target_metadata": provide_database_interface().Base.metadata}
+    memory, draft = sqlite3.connect(":memory:"), file.with_suffix(".draft")
+    with sqlalchemy.create_engine("sqlite://", creator=lambda: memory).connect() as connection:
+        context = MigrationContext.configure(connection, opts=options | {"transactional_ddl": True})
+        with Operations.context(context), warnings.catch_warnings(action="ignore"):
+            for script in reversed([*scripts.walk_revisions()]):
+                with context.begin_transaction():
+                    script.module.upgrade()
+        context.stamp(scripts, "head")
+        connection.commit()
+        with contextlib.closing(sqlite3.connect(draft)) as copy:
+            memory.backup(copy)
+    for log in file.parent.glob(f"{file.name}-*"):  # what a deleted database left behind
+        log.unlink()
+    draft.replace(file)
 
 
 async def _prune() -> None:

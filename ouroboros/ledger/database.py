@@ -6,9 +6,20 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, Engine, create_engine, func, inspect, make_url, select, text
-from sqlalchemy.exc import ArgumentError, DBAPIError
-from sqlalchemy.pool import NullPool
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    create_engine,
+    event,
+    func,
+    inspect,
+    make_url,
+    select,
+    text,
+)
+from sqlalchemy.exc import ArgumentError, DBAPIError, DisconnectionError
+from sqlalchemy.pool import ConnectionPoolEntry, NullPool
 
 from ouroboros.errors import CannotRun
 from ouroboros.home import home
@@ -41,6 +52,28 @@ def open_database() -> Engine:
 def sqlite_at(file: Path) -> Engine:
     url = URL.create("sqlite", database=str(file))
     return create_engine(url, poolclass=NullPool, connect_args={"timeout": BUSY_TIMEOUT_S})
+
+
+@contextlib.contextmanager
+def kept_open(engine: Engine) -> Iterator[Engine]:
+    """For a cycle's thousands of queries, as opening SQLite costs more than most of them."""
+    if engine.name != "sqlite":
+        yield engine
+        return
+    timeout, file = {"timeout": BUSY_TIMEOUT_S}, Path(engine.url.database or "")
+    pooled = create_engine(engine.url, max_overflow=-1, connect_args=timeout)
+
+    @event.listens_for(pooled, "checkout")
+    def require_same_file(_: object, record: ConnectionPoolEntry, __: object) -> None:
+        inode = file.stat().st_ino if file.exists() else None
+        if record.info.setdefault("inode", inode) != inode:
+            raise DisconnectionError  # or we would write on to a ledger that was deleted
+
+    try:
+        yield pooled
+    finally:
+        pooled.dispose()  # the last to close folds the log into the file
+        pooled.pool = engine.pool
 
 
 def sqlite_file() -> Path | None:

@@ -2,6 +2,7 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from ouroboros.campaign import clock
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import open_ledger, tables
 from ouroboros.ledger.baselines import baseline_of
-from ouroboros.ledger.database import transaction
+from ouroboros.ledger.database import kept_open, transaction
 from ouroboros.ledger.entries import Drilled, ImportTimed
 from ouroboros.records import Size
 
@@ -153,3 +154,15 @@ def test_a_server_that_is_down_is_named_without_its_password(monkeypatch, tmp_pa
         with pytest.raises(CannotRun, match=where) as refused:
             open_ledger(tmp_path)
     assert "hunter22" not in str(refused.value)
+
+
+def test_a_connection_that_is_kept_open_never_writes_to_a_deleted_ledger(tmp_path, home):
+    ledger = open_ledger(tmp_path)
+    with kept_open(ledger.engine) as engine:
+        kept = replace(ledger, engine=engine)
+        kept.append(drilled())
+        assert ledger.last(Drilled)
+        for file in home.glob("ledger.db*"):
+            file.unlink()
+        with pytest.raises(CannotRun, match="no such table"):
+            kept.append(drilled())
