@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from crucible import known
 from crucible.change.obligations import Change, ObligationKind
@@ -119,9 +120,10 @@ class Checklist:
         pair.prepare(surfaces.shared, marked)
         reach = reach_of(change.old, changed, change.reach.names)
         tests = covering(self.baseline, reach)
-        self.evidence = observe(pair, change, reach, (surfaces.old, surfaces.new), tests)
+        may_prove = pair.target.settings.crucible.proofs
+        proofs = proofs_of(change, self.options.proofs) if may_prove else {}
+        self.evidence = observe(pair, change, reach, (surfaces.old, surfaces.new), tests, proofs)
         self.evidence.shadow.ends_at_a_difference = not self.options.thorough
-        self.evidence.proofs = proofs_of(change, self.options.proofs)
         return self.evidence
 
     def _search(self, evidence: Evidence) -> None:
@@ -132,7 +134,7 @@ class Checklist:
         unproved = [each for each in unproved if not evidence.boundary.has_test_against(each)]
         if self.pair.replayers_started and unproved:
             executions = self.pair.target.settings.crucible.executions
-            evidence.search.run(unproved, executions, evidence.exercised())
+            evidence.search.run(unproved, executions, partial(coverage.gaps, evidence))
         elif self.pair.replayers_started:
             evidence.search.glance()
         evidence.explore_boundary()

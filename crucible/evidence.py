@@ -18,9 +18,9 @@ from crucible.replay.mutation import Mutant
 from crucible.replay.pair import Pair
 from crucible.replay.search import CLOCKS as CLOCKS
 from crucible.replay.search import EXTENSIONS as EXTENSIONS
+from crucible.replay.search import GLANCE, Search, variation_for
 from crucible.replay.search import INVENTED as INVENTED
 from crucible.replay.search import USUAL_SITES as USUAL_SITES
-from crucible.replay.search import Search, variation_for
 from crucible.replay.shadow import Shadow
 from crucible.replay.trials import Outcome, Trial, Trials
 from ouroboros.probe.messages import Entry
@@ -152,6 +152,7 @@ def observe(
     reach: Reach,
     surfaces: Sequence[Mapping[str, Entry]],
     tests: Sequence[str],
+    proofs: Mapping[Changed, Proof],
 ) -> Evidence:
     """Compare the calls that the tests make, and replay those that are known."""
     old, new = change.old, change.new
@@ -182,9 +183,11 @@ def observe(
     shadow.repurposed.update(filter(shadow.may_have_new_duties, differing))
     boundary = Boundary(Experiments(pair, subjects, uses_sets, old.is_ours), in_place, shadow)
     search = Search(shadow, change, own)
-    evidence = Evidence(change, reach, pair, shadow, in_place, search, boundary, subjects)
+    evidence = Evidence(change, reach, pair, shadow, in_place, search, boundary, subjects, proofs)
+    is_proved = all(each in proofs for each in reach.changed)
+    executions = GLANCE if is_proved else pair.target.settings.crucible.executions
     try:
-        evidence.search.start(seeds.recorded_cases(old, recordings))
+        evidence.search.start(seeds.recorded_cases(old, recordings), executions)
     except HostLost:
         if pair.replayers_started:
             raise

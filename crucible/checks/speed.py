@@ -8,7 +8,7 @@ from crucible.change.reach import Changed
 from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.evidence import Evidence
 from crucible.inputs.scripts import Script
-from crucible.replay.trials import replay
+from crucible.replay.trials import replay, within
 from ouroboros.reasons import Reason
 
 MAX_INPUTS = 30
@@ -59,9 +59,9 @@ def _ways(evidence: Evidence, marks: set[int]) -> Iterator[Round]:
     """In replays, and in the tests too if they make calls that cannot be replayed."""
     reaching = [trial for trial in evidence.shadow.agreed() if not marks.isdisjoint(trial.marks)]
     recorded = [trial for trial in reaching if not trial.case.varied]
-    scripts = sorted((trial.script for trial in recorded or reaching), key=lambda each: -each.size)
-    if scripts:
-        yield lambda: _in_replays(evidence, scripts[:MAX_INPUTS])
+    largest = sorted(recorded or reaching, key=lambda trial: -trial.script.size)
+    if scripts := [trial.script for trial in within(largest, MAX_INPUTS)]:
+        yield lambda: _in_replays(evidence, scripts)
     unrecorded = evidence.in_place.recording.get("unrecorded", ())
     tests = [test for test, hits in evidence.in_place.hits.items() if not marks.isdisjoint(hits)]
     if tests := [test for test in tests if not recorded or test in unrecorded]:

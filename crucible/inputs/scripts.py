@@ -43,7 +43,7 @@ class Script:
     varied: bool
     surroundings: tuple[str, ...] = ()
 
-    def orders(self) -> messages.Script:
+    def orders(self, counted: bool = False) -> messages.Script:
         return {
             "setup": "\n".join((*self.imports, *self.setup)),
             "steps": self.steps,
@@ -54,6 +54,7 @@ class Script:
             "environ": self.environ,
             "surroundings": self.surroundings,
             "varied": self.varied,
+            "counted": counted,
         }
 
     @cached_property
@@ -128,7 +129,11 @@ class Writer:
         self._standins = 0
 
     def learn(self, node: Node) -> None:
-        self._labelled.update((each[1], each[2]) for _, each in walk(node) if each[0] == "let")
+        if node[0] == "let":
+            self._labelled[node[1]] = node[2]
+        for child in node[2:]:
+            if len(child) > 2:
+                self.learn(child)
 
     def fresh(self, wanted: str) -> str:
         name, number = wanted, 1

@@ -13,7 +13,7 @@ from crucible.change.reach import Changed, Side
 from crucible.change.statements import Need
 from crucible.change.syntax import BLOCKS, Header, first_line
 from crucible.replay.shadow import Shadow
-from crucible.replay.trials import Trial, replay, spread
+from crucible.replay.trials import Trial, replay, spread, within
 from ouroboros.probe import messages
 from ouroboros.records import Mutation
 
@@ -123,7 +123,7 @@ class MutantRunner:
 
     def _untried(self, mutant: Mutant, trials: Sequence[Trial], most: int) -> list[Trial]:
         tried = self._tried.setdefault(mutant, set())
-        chosen = [trial for trial in _reaching(mutant, trials) if trial not in tried][:most]
+        chosen = within((each for each in _reaching(mutant, trials) if each not in tried), most)
         tried.update(chosen)
         return chosen
 

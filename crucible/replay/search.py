@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import chain, zip_longest
 
 from crucible.change.code import Code, Definition
+from crucible.change.marks import Site
 from crucible.change.obligations import Change
 from crucible.change.reach import Changed, Reach
 from crucible.change.synonyms import Synonyms
@@ -16,7 +17,7 @@ from crucible.inputs.offered import examples_in, read_offer
 from crucible.inputs.subjects import Subject
 from crucible.inputs.variation.cases import CaseVariation
 from crucible.inputs.variation.clues import Clues
-from crucible.replay.shadow import BATCH, Shadow
+from crucible.replay.shadow import Shadow
 from crucible.replay.trials import Trial, spread
 from crucible.values.nodes import bare, walk
 from ouroboros.probe.messages import Entry, Recording
@@ -26,6 +27,8 @@ TESTS_FOR_A_NEIGHBOUR = 12
 INVENTED = 20
 MAX_REPEATED = 150
 EXTENSIONS = 2
+# A proved change gets so many executions of recorded calls, and as many of varied ones.
+GLANCE = 100
 # `executions` is for a change of about this many statements and branches, in both versions.
 USUAL_SITES = 40
 # The systematic passes start from so many of the shortest paths.
@@ -39,7 +42,7 @@ class Search:
         self.variation, self.hard = shadow.variation, HardCases(shadow.variation)
         self._edged: set[Trial] = set()
 
-    def start(self, recorded: Sequence[Case]) -> None:
+    def start(self, recorded: Sequence[Case], executions: int) -> None:
         """The calls that are known: kept, recorded, documented, and made from hints."""
         shadow, code = self.shadow, self.change.old
         uncallable = {each.definition for each in shadow.changed if not each.comparable}
@@ -57,9 +60,10 @@ class Search:
             if (own := case.subject.definition) in self.subjects or not own.private
             if own not in uncallable and (remade := self._without_hidden_state(case))
         ]
-        agreed = shadow.try_cases(wanted)
+        agreed = shadow.try_some(wanted, executions)
+        repeated = min(MAX_REPEATED, executions // 2)
         # The same call twice shows state that is kept, and results that are shared.
-        shadow.try_cases([t.case.with_steps(*t.case.steps * 2) for t in agreed[:MAX_REPEATED]])
+        shadow.try_some((t.case.with_steps(*t.case.steps * 2) for t in agreed), repeated)
         for subject in self.subjects:
             self.variation.learn_from_callers(Subject(subject))
             shadow.try_cases(read_offer(examples_in(subject), code, subject).cases)
@@ -70,10 +74,12 @@ class Search:
 
     def glance(self) -> None:
         """All that a proved change gets."""
-        self.shadow.search(BATCH)
+        self.shadow.search(GLANCE)
 
-    def run(self, changed: Sequence[Changed], executions: int, reached: frozenset[int]) -> None:
-        """`reached` holds the marks that were compared in the tests."""
+    def run(
+        self, changed: Sequence[Changed], executions: int, gaps: Callable[[Changed], Iterable[Site]]
+    ) -> None:
+        """`gaps` gives what has yet to run in a call that is compared."""
         shadow, sites = self.shadow, sum(len(each.required) for each in changed)
         executions = int(executions * max(1, sites / USUAL_SITES) ** 0.5)
         shadow.try_some(self._edges(), executions // 4)
@@ -84,11 +90,11 @@ class Search:
         shadow.search(executions // 2)
         # A lead to follow, or a branch that is yet to be reached, is worth a longer search.
         for _ in range(EXTENSIONS):
-            reached = reached.union(*(trial.marks for trial in shadow.corpus()))
+            reached = frozenset[int]().union(*(trial.marks for trial in shadow.corpus()))
             open_ = [each for each in changed if each not in shadow.settled]
             swaps = (swap for each in open_ for swap in each.swaps if swap in shadow.told_apart)
             has_lead = self.variation.leads or any(swap.is_between_rivals for swap in swaps)
-            if has_lead or any(each.required - reached for each in open_):
+            if has_lead or any(site.mark not in reached for each in open_ for site in gaps(each)):
                 shadow.search(executions // 2)
 
     def _without_hidden_state(self, case: Case) -> Case | None:

@@ -19,7 +19,8 @@ from crucible.replay.corpus import Corpus
 from crucible.replay.trials import Outcome, Trial, Trials
 from crucible.values.privacy import holders
 
-BATCH = 100
+# Cases go to the hosts about so many executions at a time, but never fewer than the least.
+BATCH, LEAST_BATCH = 100, 10
 # A suspect costs several runs, and noise can make every case one. They count against the budget.
 CONFIRMATION_COST = 30
 # Once so many suspects stand against a function, only those on a new path are looked at.
@@ -61,6 +62,7 @@ class Shadow:
         self.ends_at_a_difference = False
         """Whether one counterexample is all that is wanted of the whole change."""
         self.called_by_libraries: set[Definition] = set()
+        self._batch = BATCH // 2
         self._paths: dict[frozenset[int], frozenset[int]] = {}
 
     def try_cases(self, cases: Sequence[Case]) -> list[Trial]:
@@ -69,16 +71,21 @@ class Shadow:
 
     def judge(self, cases: Sequence[Case]) -> list[Trial]:
         trials = sorted(self.trials.run(cases), key=lambda trial: trial.script.size)
-        self.spent += len(cases) + sum(trial.work - 1 for trial in trials)
+        work = len(cases) + sum(trial.work - 1 for trial in trials)
+        self.spent += work
+        if len(cases) >= LEAST_BATCH:
+            self._batch = max(LEAST_BATCH, round(BATCH * len(cases) / work))
         return [self._judged(trial) for trial in trials]
 
-    def try_some(self, cases: Iterable[Case], executions: int) -> None:
-        """The first so many, made as they are needed."""
-        cases, budget = islice(cases, executions), self.spent + executions
+    def try_some(self, cases: Iterable[Case], executions: int) -> list[Trial]:
+        """As many as that pays for, made as they are needed. Returns those that agreed."""
+        agreed, budget = [], self.spent + executions
+        cases = islice(cases, executions)
         while self.spent < budget and not self.settled.issuperset(self.changed):
-            if not (batch := list(islice(cases, BATCH))):
-                return
-            self.judge(batch)
+            if not (batch := list(islice(cases, self._batch))):
+                break
+            agreed += self.try_cases(batch)
+        return agreed
 
     def search(self, executions: int, among: Collection[Trial] | None = None) -> list[Trial]:
         """Vary the corpus, or just the trials `among`."""
@@ -273,7 +280,7 @@ class Shadow:
             scale /= sum(w * trial.work for w, trial in zip(own, open_, strict=True)) / sum(own)
             candidates += open_
             weights += [scale * weight for weight in own]
-        return self.variation.rng.choices(candidates, weights, k=BATCH) if candidates else []
+        return self.variation.rng.choices(candidates, weights, k=self._batch) if candidates else []
 
     def _share(self, subject: Subject, study: Study) -> float:
         """A changed function gets twice a caller's share, for as long as new things turn up."""
@@ -283,4 +290,4 @@ class Shadow:
         return float((1 + own) * ((3 + study.corpus.finds) / (50 + len(study.agreed))) ** 0.5)
 
     def _any_of(self, trials: Collection[Trial]) -> list[Trial]:
-        return self.variation.rng.choices(list(trials), k=BATCH) if trials else []
+        return self.variation.rng.choices(list(trials), k=self._batch) if trials else []

@@ -1,13 +1,14 @@
 """Running cases on both versions, and deciding whether they really behaved differently."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 
 from crucible.inputs.cases import Case
 from crucible.inputs.scripts import Script, Unwritable, script_of
+from crucible.inputs.subjects import Subject
 from crucible.replay.pair import Pair
 from crucible.values.comparison import Likeness, Seen, differing_aspect
 from crucible.values.nodes import node_of, walk
@@ -22,8 +23,11 @@ STEPS, RECORDED_STEPS = 20_000, 2_000_000
 SECONDS, RECORDED_SECONDS = 0.1, 5
 # A challenger is endless only if it outlasts a quick incumbent by this much CPU time.
 ENDLESS_SECONDS, QUICK_SECONDS = 2.0, 0.02
-# Passing so many marks costs about as much as a replay that does nothing.
-MARKS_AN_EXECUTION = 400
+# An execution is the unit of a search's budget: about 2 ms on each version. Passing so many marks
+# costs that much, and so do so many calls, or a script or an observation of so many characters.
+AN_EXECUTION = {"marks": 400, "calls": 2500, "script": 2500, "observation": 25_000}
+# Counting calls slows a replay, so it is done for one in so many. The rest are estimated by size.
+COUNTED_ONE_IN = 8
 TERMINATION = "termination"
 # The chance that five runs order two members of a set alike is small enough.
 SEEDS_FOR_SETS = 5
@@ -73,10 +77,16 @@ class Trial:
 
     @cached_property
     def work(self) -> float:
-        """What it cost, in executions. Marks are counted, so it is the same on every machine."""
+        """What it cost, in executions. It is counted, so it is the same on every machine."""
         hits = sum(count for reply in self.replies for _, count in reply.get("hits", ()))
         ran_out = any(reply["status"] == "endless" for reply in self.replies)
-        return max(1, (2 * STEPS if ran_out else hits) / MARKS_AN_EXECUTION)
+        costs = {
+            "marks": 2 * STEPS if ran_out else hits,
+            "calls": self.replies[0].get("calls", 0),
+            "script": self.script.size,
+            "observation": self.replies[0].get("size", 0),
+        }
+        return max(1, sum(cost / AN_EXECUTION[name] for name, cost in costs.items()))
 
     @cached_property
     def features(self) -> list[object]:
@@ -100,6 +110,8 @@ class Trials:
         self.pair, self.uses_sets, self.is_ours = pair, uses_sets, is_ours
         self._seconds = SECONDS
         self._tried: set[int] = set()
+        self._calls, self._characters = Counter[Subject](), Counter[Subject]()
+        """Of the scripts whose calls were counted."""
 
     def run(self, cases: Sequence[Case], again: bool = False) -> list[Trial]:
         """Try the cases that can be written down and, unless `again`, were not tried before."""
@@ -118,6 +130,7 @@ class Trials:
         steps, seconds = (STEPS, self._seconds) if varied else (RECORDED_STEPS, RECORDED_SECONDS)
         scripts = [script for _, script in work]
         replies = replay(self.pair.replayers, scripts, marked=True, steps=steps, seconds=seconds)
+        self._estimate_calls(work, replies[0])
         if not varied:
             slowest = max(reply.get("seconds", 0) for reply in replies[0])
             self._seconds = max(self._seconds, min(5 * slowest, ENDLESS_SECONDS))
@@ -125,6 +138,16 @@ class Trials:
             Trial(case, script, (old, new), *first_look(case, old, new))
             for (case, script), old, new in zip(work, *replies, strict=True)
         ]
+
+    def _estimate_calls(
+        self, work: Sequence[tuple[Case, Script]], replies: Sequence[Reply]
+    ) -> None:
+        for (case, script), reply in zip(work, replies, strict=True):
+            if "calls" in reply:
+                self._calls[case.subject] += reply["calls"]
+                self._characters[case.subject] += script.size
+            elif characters := self._characters[case.subject]:
+                reply["calls"] = script.size * self._calls[case.subject] // characters
 
     def confirm(self, trial: Trial) -> Trial:
         """Run a suspect alone on unmarked code, twice on each version and with other seeds."""
@@ -252,6 +275,16 @@ def spread(trials: Sequence[Trial]) -> list[Trial]:
     return [trial for _, trial in sorted(zip(ranks, trials, strict=True), key=lambda each: each[0])]
 
 
+def within(trials: Iterable[Trial], executions: float) -> list[Trial]:
+    """The first, as many as can be run again for that much."""
+    chosen = []
+    for trial in trials:
+        chosen.append(trial)
+        if (executions := executions - trial.work) <= 0:
+            break
+    return chosen
+
+
 def replay(
     hosts: Sequence[Host],
     scripts: Sequence[Script],
@@ -261,7 +294,7 @@ def replay(
     steps: int = RECORDED_STEPS,
     seconds: float = RECORDED_SECONDS,
 ) -> list[list[Reply]]:
-    orders = [script.orders() for script in scripts]
+    orders = [each.orders(marked and at % COUNTED_ONE_IN == 0) for at, each in enumerate(scripts)]
     return side_by_side(
         hosts,
         lambda probe, _: probe.replay(

@@ -24,7 +24,7 @@ STANDARD = (
     *("asyncio", "atexit", "builtins", "contextlib", "copy", "decimal", "faulthandler"),
     *("functools", "gc", "inspect", "itertools", "locale", "logging", "os", "pathlib", "pickle"),
     *("random", "signal", "socket", "sqlite3", "subprocess", "sys", "threading", "time"),
-    *("unittest.mock", "warnings", "pytest"),
+    *("unittest.mock", "warnings", "_signal", "pytest"),
 )
 EFFECTS = {
     "stdout": "capsys.readouterr().out",

@@ -42,6 +42,8 @@ ACCIDENTS = (TypeError, AttributeError, IndexError, ArithmeticError, NameError, 
 # Kinds of node whose identity means nothing, or which are filled in later and so cannot be moved.
 UNSHARED = ("name", "value", "hint", "callback", "stream")
 UNIONS = (Union, getattr(types, "UnionType", Union))
+_ordinary: set[type] = set()
+"""The target's classes whose instances turned out to be nothing but their attributes."""
 
 
 class TooLarge(Exception):
@@ -107,8 +109,10 @@ class Encoder:
 
     def atom(self, value: Any) -> Node | None:
         kind = type(value)
-        if kind is str or kind is bool or value is None:
-            return [kind.__name__ if value is not None else "none", value]
+        if kind is str or kind is bool:
+            return [kind.__name__, value]
+        if value is None:
+            return ["none", None]
         if kind is int:
             return ["int", value] if value.bit_length() < 4000 else ["long", hex(value)]
         if kind is float or kind is complex:
@@ -117,6 +121,9 @@ class Encoder:
 
     def compound(self, value: Any) -> Node:
         kind: Any = type(value)
+        if type(kind) is type and kind in _ordinary:
+            self.is_plain = False
+            return self.instance(value)
         if kind is list or kind is tuple:
             return [kind.__name__, None, *map(self, value)]
         if kind is dict:
@@ -139,7 +146,12 @@ class Encoder:
             return self.error(value)
         if issubclass(kind, FUNCTIONS) or (callable(value) and names.importable_name(value)):
             return self.function(value)
-        return self.special(value) or self.instance(value)
+        if node := self.special(value):
+            return node
+        is_ours = type(kind) is type and kind.__module__ in MODULES
+        if is_ours and not (callable(value) or describer_of(kind)):
+            _ordinary.add(kind)
+        return self.instance(value)
 
     def described(self, value: Any) -> Node | None:
         try:
@@ -314,7 +326,7 @@ def state_of(value: Any) -> dict[str, Any]:
             state[name] = slot.__get__(value)
         except AttributeError:
             continue
-    return dict(sorted(state.items(), key=lambda pair: str(pair[0])))
+    return {name: state[name] for name in sorted(state, key=str)}
 
 
 def _private_names() -> tuple[dict[str, str], list[str]]:

@@ -7,35 +7,49 @@ import signal
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from json import dumps, loads
+from json import JSONEncoder, loads
 from os import _exit, close, fork, kill, pipe, read, waitpid, write
 from select import select
 from typing import Any, Callable
 
+dumps = JSONEncoder(check_circular=False).encode
+
+
+class Fork:
+    """A copy of this process that does `job` for one order after another."""
+
+    def __init__(self, job: Callable[[Any], Iterable[Any]]) -> None:
+        (orders, self._orders), (self._replies, replies) = pipe(), pipe()
+        self._child = fork()
+        if self._child == 0:
+            close(self._orders)
+            close(self._replies)
+            _serve(job, orders, replies)
+        close(orders)
+        close(replies)
+
+    def ask(self, order: Any, patience: float) -> Iterator[Any]:
+        """Yield what the job yields. Stop early if it dies, or is silent for `patience` seconds."""
+        with suppress(BrokenPipeError):
+            send(self._orders, dumps(order))
+        # The end is an empty line, as a process that a test left running may keep the pipe open.
+        return map(loads, iter(_lines(self._replies, patience).__next__, b""))
+
+    def end(self) -> None:
+        close(self._orders)
+        close(self._replies)
+        with suppress(ProcessLookupError):
+            kill(self._child, signal.SIGKILL)
+        waitpid(self._child, 0)
+
 
 def in_fork(job: Callable[[], Iterable[Any]], patience: float) -> Iterator[Any]:
-    """Yield what the job yields. Stop early if it dies, or is silent for `patience` seconds."""
-    ours, theirs = pipe()
-    child = fork()
-    if child == 0:
-        close(ours)
-        _work(job, theirs)
-    close(theirs)
+    """Do one job in a fork of its own."""
+    child = Fork(lambda _: job())
     try:
-        pending = [b""]
-        while select([ours], [], [], patience)[0] and (chunk := read(ours, 1 << 16)):
-            *ends, rest = chunk.split(b"\n")
-            for end in ends:
-                line, pending = b"".join([*pending, end]), []
-                if not line:
-                    return
-                yield loads(line)
-            pending.append(rest)
+        yield from child.ask(None, patience)
     finally:
-        close(ours)
-        with suppress(ProcessLookupError):
-            kill(child, signal.SIGKILL)
-        waitpid(child, 0)
+        child.end()
 
 
 def send(descriptor: int, text: str) -> None:
@@ -44,14 +58,24 @@ def send(descriptor: int, text: str) -> None:
         data = data[write(descriptor, data) :]
 
 
-def _work(job: Callable[[], Iterable[Any]], descriptor: int) -> None:
+def _lines(descriptor: int, patience: float | None) -> Iterator[bytes]:
+    pending = [b""]
+    while select([descriptor], [], [], patience)[0] and (chunk := read(descriptor, 1 << 16)):
+        *ends, rest = chunk.split(b"\n")
+        for end in ends:
+            yield b"".join([*pending, end])
+            pending = []
+        pending.append(rest)
+
+
+def _serve(job: Callable[[Any], Iterable[Any]], orders: int, replies: int) -> None:
     try:
-        for item in job():
-            send(descriptor, dumps(item))
+        for order in _lines(orders, None):
+            for item in job(loads(order)):
+                send(replies, dumps(item))
+            send(replies, "")
     except BaseException:
         os.write(2, traceback.format_exc().encode())
+        send(replies, "")
     finally:
-        # Said outright, as a process that a test left running may keep the pipe open.
-        with suppress(OSError):
-            send(descriptor, "")
         _exit(0)

@@ -14,9 +14,8 @@ import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from functools import partial
-from json import dumps, loads
+from contextlib import contextmanager
+from json import loads
 from typing import Any
 
 import pytest
@@ -26,21 +25,17 @@ from . import freezing
 freezing.install()
 
 from . import covering, marks, messages, names, orders, suite, surface, swapping  # noqa: E402
-from .boundary import adapters, sqlite  # noqa: E402
+from .boundary import adapters  # noqa: E402
 from .boundary.reruns import TEST_SECONDS, Reruns  # noqa: E402
-from .forking import in_fork, send  # noqa: E402
+from .forking import dumps, in_fork, send  # noqa: E402
 from .inplace import Observer  # noqa: E402
 from .marks import MARKS  # noqa: E402
-from .messages import Held, Killed, Mutant, Place, Replayed, Script  # noqa: E402
+from .messages import Killed, Mutant, Place  # noqa: E402
 from .recording import Recorder  # noqa: E402
-from .replaying import Replayer, compiled  # noqa: E402
-from .state import State  # noqa: E402
+from .replays import UNLIMITED, Replays, mutated  # noqa: E402
 
-# How long a replay may be silent before it is taken to be blocked for good.
-PATIENCE_S = 8
 # A stress test would take minutes under the tracer, and shows little after its start.
 CALLS_TRACED_A_TEST = 100_000
-UNLIMITED = sys.maxsize
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -54,12 +49,11 @@ def pytest_runtestloop(session: pytest.Session) -> bool:
     os._exit(0)
 
 
-class Host:
+class Host(Replays):
     def __init__(self, session: pytest.Session) -> None:
+        super().__init__()
         self.session = session
         self.items = {suite.name_of(item.nodeid): item for item in session.items}
-        self.marked: list[Any] = []
-        self.pool: list[Held] = []
 
     def find_functions(self) -> None:
         swapping.find_functions()
@@ -110,21 +104,6 @@ class Host:
             "path": [os.path.relpath(entry, orders.TREE) for entry in inside],
             "django": os.environ.get("DJANGO_SETTINGS_MODULE") if "django" in sys.modules else None,
         }
-
-    def prepare(self, shared: list[str], marked: list[tuple[Place, str]]) -> bool:
-        """Returns whether the marked code can be put in place."""
-        names.shared.update(shared)
-        self.marked = marked
-        self.singletons, self.state = names.singletons(), State()
-        gc.collect()
-        sqlite.remember_connections()
-        gc.freeze()  # so that a fork's collector does not copy every page
-
-        def trial() -> Iterator[bool]:
-            self._mark()
-            yield True
-
-        return bool(next(in_fork(trial, 60), False))
 
     def observe(
         self,
@@ -218,7 +197,7 @@ class Host:
                 for mutant in mutants:
                     killer = None
                     for index in mutant["scripts"]:
-                        with _mutated(mutant, self.state):
+                        with mutated(mutant, self.state):
                             differs = digest(index) not in (None, digests[index])
                         self._mark()
                         # Noise would kill every mutant.
@@ -264,61 +243,6 @@ class Host:
 
         return next(in_fork(job, timeout), (0, 0.0))
 
-    def replay(
-        self, scripts: list[Script], marked: bool, whole: bool, steps: int, seconds: float
-    ) -> list[Replayed]:
-        def job(remaining: list[Script]) -> Iterator[Any]:
-            if marked:
-                self._mark()
-            replayer = Replayer(self.state, self.singletons)
-            for script in remaining:
-                reply = replayer.run(script, steps, seconds, whole)
-                if marked:
-                    reply["margins"], reply["operands"] = [*MARKS.margins], [*MARKS.operands]
-                    reply["patterns"], reply["flowing"] = sorted(MARKS.patterns), [*MARKS.flowing]
-                    reply["sides"] = [*MARKS.sides.items()]
-                yield reply
-                if replayer.spoiled:
-                    yield None
-                    return
-
-        return _until_done(job, scripts, PATIENCE_S + 4 * seconds, {"status": "endless"})
-
-    def hold(self, scripts: list[Held]) -> None:
-        """Add scripts to the pool that mutants are run on."""
-        self.pool += scripts
-        for held in scripts:
-            with suppress(SyntaxError):
-                compiled(held["script"]["setup"], "exec")
-
-    def shadow_mutants(self, mutants: list[Mutant]) -> list[Killed]:
-        """For each mutant, the index of the first of its scripts that tells it apart, or None."""
-
-        def job(remaining: list[Any]) -> Iterator[Any]:
-            replayer = Replayer(self.state, self.singletons)
-            for mutant in remaining:
-                with _mutated(mutant, replayer.state) as valid:
-                    killer = self._killer(replayer, mutant) if valid else {"invalid": True}
-                yield killer
-                if replayer.spoiled:
-                    yield None
-                    return
-
-        replies: list[Killed] = _until_done(job, mutants, 3 * PATIENCE_S, {"killer": -1})
-        for at, mutant in enumerate(mutants):
-            while left := replies[at].get("left"):
-                rest = [{**mutant, "scripts": left}]
-                (replies[at],) = _until_done(job, rest, 3 * PATIENCE_S, {"killer": -1})
-        return replies
-
-    def show_mutant(self, mutant: Mutant, script: Script, seconds: float) -> Replayed:
-        def job() -> Iterator[Any]:
-            replayer = Replayer(self.state, self.singletons)
-            with _mutated(mutant, replayer.state):
-                yield replayer.run(script, UNLIMITED, seconds, whole=True)
-
-        return next(in_fork(job, 3 * PATIENCE_S), Replayed(status="endless"))
-
     def test_mutant(
         self, mutant: Mutant | None, tests: Sequence[str], seconds: float
     ) -> messages.Tested:
@@ -326,30 +250,15 @@ class Host:
 
         def job() -> Iterator[Any]:
             signal.setitimer(signal.ITIMER_PROF, seconds)  # which ends the process
-            with _mutated(mutant, self.state) as valid:
+            # Only whether a test fails is wanted, and describing how takes longer than most tests.
+            pytest.Item._repr_failure_py = lambda *_, **__: "failed"  # type: ignore[method-assign]
+            with mutated(mutant, self.state) as valid:
                 results = (suite.outcomes.get(name) for name in self._each(tests if valid else ()))
                 failed = any(str(result).startswith("failed") for result in results)
                 yield {"failed": failed, "seconds": sum(os.times()[:2])}
 
         # The limit is in CPU time. The clock only ends a test that waits for good.
         return next(in_fork(job, 20 + 8 * seconds), messages.Tested(failed=True, seconds=seconds))
-
-    def _killer(self, replayer: Replayer, mutant: Mutant) -> Killed:
-        for turn, index in enumerate(mutant["scripts"], 1):
-            held = self.pool[index]
-            reply = replayer.run(held["script"], UNLIMITED, held["seconds"])
-            if (
-                reply["status"] == "endless"
-                or reply.get("digest", held["digest"]) != held["digest"]
-            ):
-                return {"killer": index}
-            if replayer.spoiled:
-                return {"killer": None, "left": mutant["scripts"][turn:]}
-        return {"killer": None}
-
-    def _mark(self) -> None:
-        for place, source in self.marked:
-            swapping.swap(place, source)
 
     def _each(self, tests: Sequence[str], before: Any = None) -> Iterator[str]:
         wanted = set(tests)
@@ -362,45 +271,3 @@ class Host:
             item = self.items[name]
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=after)
             yield name
-
-
-@contextmanager
-def _mutated(mutant: Any, state: State) -> Iterator[bool]:
-    """Yields whether the mutant could be put in place."""
-    if mutant is None:
-        yield True
-    elif "place" in mutant:
-        try:
-            swapping.swap(mutant["place"], mutant["source"])
-        except Exception:
-            yield False
-        else:
-            yield True
-        swapping.swap(mutant["place"], None)
-    else:
-        yield from _with_constant(mutant, state)
-
-
-def _with_constant(mutant: Any, state: State) -> Iterator[bool]:
-    module = sys.modules[mutant["name"].split(":")[0]]
-    try:
-        owner, key, original = state.variables[mutant["name"]]
-        setattr(owner, key, eval(mutant["source"], vars(module), dict(vars(owner))))
-    except Exception:
-        yield False
-        return
-    state.mark()
-    yield True
-    setattr(owner, key, original)
-    state.mark()
-
-
-def _until_done(job: Any, work: list[Any], patience: float, lost: dict[str, Any]) -> list[Any]:
-    """One reply for each piece of work. A job yields None when it wants a fresh fork."""
-    replies: list[Any] = []
-    while len(replies) < len(work):
-        batch = list(in_fork(partial(job, work[len(replies) :]), patience))
-        replies += filter(None, batch)
-        if len(replies) < len(work) and batch[-1:] != [None]:
-            replies.append(lost)
-    return replies

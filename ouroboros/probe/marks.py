@@ -9,6 +9,8 @@ from itertools import islice
 from typing import Any
 from zlib import crc32
 
+from .messages import Replayed
+
 MAX_OPERANDS = 40
 ATOMS = (str, int, float, bool, bytes, type(None))
 COLLECTIONS = (tuple, list, set, frozenset, dict)
@@ -37,6 +39,16 @@ class Marks:
         self.sides: dict[int, int] = {}
         self._left: Any = None
 
+    def report(self) -> Replayed:
+        """What steers the search."""
+        return {
+            "margins": [*self.margins],
+            "operands": [*self.operands],
+            "patterns": sorted(self.patterns),
+            "flowing": [*self.flowing],
+            "sides": [*self.sides.items()],
+        }
+
     def hit(self, mark: int) -> None:
         self.hits[mark] = self.hits.get(mark, 0) + 1
         self.last = mark
@@ -51,9 +63,11 @@ class Marks:
             self.hit(mark)
 
     def test(self, mark: int, value: Any) -> bool:
-        truth = bool(value)
-        self.hit(mark if truth else mark + 1)
-        return truth
+        if value:
+            self.hit(mark)
+            return True
+        self.hit(mark + 1)
+        return False
 
     def left(self, value: Any) -> Any:
         self._left = value
@@ -65,7 +79,7 @@ class Marks:
             # How close a comparison came, so that the search keeps inputs at the boundary.
             near = (left > value) + (left >= value) + (left > value + 1) + (left >= value - 1)
             self.margins.add(mark * 5 + near)
-        if _is_small(left) and len(self.operands) < MAX_OPERANDS:
+        if len(self.operands) < MAX_OPERANDS and _is_small(left):
             members = value if type(value) in COLLECTIONS else (value,)
             for member in filter(_is_small, islice(members, 12)):
                 self.operands[left, member] = None
@@ -81,9 +95,8 @@ class Marks:
 
     def operand(self, value: Any) -> Any:
         """What a pattern or a changed operation is given."""
-        if _is_small(value):
-            if len(self.flowing) < MAX_OPERANDS:
-                self.flowing[value] = None
+        if len(self.flowing) < MAX_OPERANDS and _is_small(value):
+            self.flowing[value] = None
         elif self.handles and id(value) in self.handles:
             self.handles_used += 1
         return value

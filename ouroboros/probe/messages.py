@@ -72,6 +72,8 @@ class Script(TypedDict):
     environ: Sequence[tuple[str, str]]
     surroundings: Sequence[str]
     varied: bool
+    counted: bool
+    """Whether its calls are to be counted, which slows it."""
 
 
 class Held(TypedDict):
@@ -107,6 +109,10 @@ class Replayed(Observation, total=False):
     clock: bool
     """Whether the frozen clock, or frozen entropy, was read."""
     seconds: float
+    size: int
+    """Of all that was observed, in characters."""
+    calls: int
+    """How many Python functions it called. Only some replays count them."""
     hits: list[tuple[int, int]]
     margins: list[int]
     operands: list[tuple[Any, Any]]
@@ -212,6 +218,8 @@ class RecordedCall(TypedDict):
     closure: bool
     wanted: bool
     inner: bool
+    rank: int
+    """How many calls that were kept before it took the same path."""
 
 
 class Recording(TypedDict, total=False):
@@ -243,6 +251,8 @@ class Killed(TypedDict, total=False):
     killer: int | None
     """The index of the script that told it apart, or -1 if it hung or crashed its process."""
     invalid: bool
+    spoiled: bool
+    """Whether it changed its process for good."""
     left: list[int]
     """The scripts that need a fresh process, as one before them changed it."""
 

@@ -9,12 +9,12 @@ import types
 from collections.abc import Collection, Iterable
 from hashlib import blake2b
 from io import open as open_file
-from json import dumps
 from os.path import isdir, isfile, islink
 from typing import Any
 
 from . import names
 from .encoding import Encoder, Node, TooLarge
+from .forking import dumps
 from .messages import Observation
 from .orders import ORDERS, SOURCES, TREE
 from .wellknown import MAX_FILE_BYTES
@@ -25,7 +25,8 @@ OUR_OWN = re.compile(
     r"(<scratch>/tmp/pytest-of-\w+/pytest-|<scratch>/\S*?ouro(?=\d{4})"
     r"|<scratch>/tree/\S+?\.py(?::|\\\", line ))\d+"
 )
-MAY_BE_ADDRESS = re.compile(r"(?<![\w.])(?:0x[0-9a-f]{10,12}|[1-9]\d{13,14})(?![\w.])")
+# It starts with the digit and only then looks back, which is several times as quick.
+MAY_BE_ADDRESS = re.compile(r"[0-9](?<![\w.].)(?:(?<=0)x[0-9a-f]{10,12}|(?<!0)\d{13,14})(?![\w.])")
 NUMBER = re.compile(r"(?<![\w.])\d{6,}(?:\.\d+)?(?![\w.])")
 CLOSURE_NODES = 2000
 

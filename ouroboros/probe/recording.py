@@ -107,7 +107,7 @@ class Recorder:
         self.finish_test()
         calls = [call for kept in self.kept.values() for call in kept.values()]
         return {
-            "calls": calls,
+            "calls": sorted(calls, key=lambda call: call["rank"]),
             "unrecorded": self.unrecorded,
             "constructors": {c: constructor_of(c) for c in sorted(self.classes)},
         }
@@ -143,6 +143,7 @@ class Recorder:
             "closure": code in self.closures,
             "wanted": wanted,
             "inner": not _is_outermost(frame),
+            "rank": 0,
         }
         self.open[key] = (call, dict(MARKS.hits))
 
@@ -161,7 +162,7 @@ class Recorder:
         )
         if room and text not in kept:
             self.paths[function, path] += 1
-            kept[text] = call
+            kept[text], call["rank"] = call, seen
             for node in call["arguments"].values():
                 self._note_classes(node)
 

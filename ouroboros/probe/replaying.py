@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import io
 import logging
 import os
@@ -13,13 +14,13 @@ import tempfile
 import warnings
 import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from functools import lru_cache
-from json import loads
+from json import dumps, loads
 from typing import Any
 
 from . import freezing, names, observing, standins, surroundings
-from .encoding import Encoder, Node, TooLarge, is_accident, is_deliberate
+from .encoding import Encoder, TooLarge, is_accident, is_deliberate
 from .guard import Guard
 from .marks import MARKS, Overrun
 from .messages import Replayed, Script
@@ -38,8 +39,11 @@ compiled = lru_cache(maxsize=4096)(lambda source, mode: compile(source, "<script
 
 
 class Replayer:
-    def __init__(self, state: State, singletons: dict[int, str]) -> None:
-        self.state, self.singletons = state, singletons
+    def __init__(self, state: State, singletons: dict[int, str], marked: bool = False) -> None:
+        self.state, self.singletons, self.marked = state, singletons, marked
+        self._runs, self._threads = 0, _thread._count()
+        self._portable: dict[Any, list[str]] = {}
+        self._open_files: int | None = None
         self.spoiled = False
         """Whether a script changed something that cannot be put back."""
         self.logs: list[Any] = []
@@ -67,16 +71,20 @@ class Replayer:
         self.guard = Guard(FOLDER)
 
     def run(self, script: Script, steps: int, seconds: float, whole: bool = False) -> Replayed:
-        had_handles, seconds = (
-            self._has_handles,
-            seconds + SECONDS_TO_WARM_UP * (not self._processes),
-        )
+        had_handles = self._has_handles
+        seconds += SECONDS_TO_WARM_UP * (not self._runs)
+        self._runs += 1
         reply = self._run(script, steps, seconds, whole)
         if self._has_handles != had_handles and not self.spoiled:
             reply = self._run(script, steps, seconds, whole)
-        return reply
+        return {**reply, **MARKS.report()} if self.marked else reply
+
+    def is_worn(self, most_runs: int) -> bool:
+        return self.spoiled or self._runs >= most_runs or _thread._count() > self._threads
 
     def _run(self, script: Script, steps: int, seconds: float, whole: bool) -> Replayed:
+        if self.guard.opened:
+            self._open_files = None
         self.guard.reset()
         CALLS.clear()
         self.logs.clear()
@@ -85,7 +93,9 @@ class Replayer:
         MARKS.reset(steps)
         reply: Replayed
         try:
-            with _time_limit(seconds), _variables_set(script["environ"]), ExitStack() as stack:
+            with _time_limit(seconds), ExitStack() as stack:
+                if script["environ"]:
+                    stack.enter_context(_variables_set(script["environ"]))
                 reply = self._observe(script, steps, whole, stack)
         except Overrun:
             reply = {"status": "endless"}
@@ -120,8 +130,14 @@ class Replayer:
             stack.callback(attempt, file.close)
         handles = MARKS.handles = self._handles_in(given)
         MARKS.reset(steps)
-        open_before, used, started = _open_files(), MARKS.handles_used, freezing.cpu_seconds()
-        results = {name: self._step(name, call, script, scope) for name, call in script["steps"]}
+        if self._open_files is None or self.guard.opened:
+            self._open_files = _open_files()
+        used, started = MARKS.handles_used, freezing.cpu_seconds()
+        counter = _Counter() if script["counted"] else None
+        with counter or nullcontext():
+            results = {
+                name: self._step(name, call, script, scope) for name, call in script["steps"]
+            }
         seconds = freezing.cpu_seconds() - started
         values, called = {**results, **given}, list[Any]()
         arguments = eval(compiled(script["later"], "eval"), scope)
@@ -138,7 +154,7 @@ class Replayer:
             "logs": self.logs,
             "warnings": [_described(warning) for warning in warned],
             "files": observing.files(paths, FOLDER),
-            "files left open": self.guard.opened and _open_files() - open_before,
+            "files left open": self.guard.opened and _open_files() - self._open_files,
             "process": process,
             "seconds slept": float(freezing.World.slept),
         }
@@ -155,19 +171,26 @@ class Replayer:
             "clock": freezing.World.read,
             "seconds": seconds,
         }
+        if counter:
+            reply["calls"] = counter.calls
         self._has_handles |= bool(encode.opaque)
         reply = {**reply, **observing.losses(encode, handles, called, MARKS.handles_used > used)}
         # Putting variables back must not be cut off halfway by a limit that is meant for the call.
         signal.setitimer(signal.ITIMER_PROF, SECONDS_TO_LOOK)
-        variables = self._variables()
-        text = observing.as_text({**seen, **variables})
+        text = self._with_variables(observing.as_text(seen))
         text = observing.without_file_numbers(text, paths, self._began) if paths else text
-        reply["digest"] = observing.digest(text)
+        reply["digest"], reply["size"] = observing.digest(text), len(text)
         if whole:
             reply["seen"] = loads(text)
-        if encode.closures or (not encode.is_plain and (whole or not script["varied"])):
-            reply["portable"] = _portable({**results, **given}, self.lazy)
-            self.state.put_back(self.state.altered())
+        is_sample = whole or not script["varied"]
+        if encode.closures or (is_sample and not encode.is_plain):
+            # It is slow to find out, and turns on which functions are held far more than on values.
+            held = (getattr(each, "__qualname__", "") for each in encode.closures.values())
+            kind = *values, *map(type, values.values()), *held, *MARKS.hits
+            if is_sample or kind not in self._portable:
+                self._portable[kind] = _portable({**results, **given}, self.lazy)
+                self.state.put_back(self.state.altered())
+            reply["portable"] = self._portable[kind]
         return reply
 
     def _process_before(self, script: Script) -> dict[str, Any]:
@@ -196,8 +219,8 @@ class Replayer:
             self.lazy.append(name)
         return drive(result, *eval(compiled(f"[{script['drive']}]", "eval"), scope))
 
-    def _variables(self) -> dict[str, Node]:
-        """What the script did to module and class variables, which are then put back."""
+    def _with_variables(self, seen: str) -> str:
+        """Add what the script did to module and class variables, which are then put back."""
         altered = self.state.altered()
         changed = self.state.changed(altered)
         built = {name: value for name, value in changed.items() if self._is_built_once(name, value)}
@@ -206,7 +229,8 @@ class Replayer:
         if built:
             self.state.keep(built)
         texts = {name: observing.as_text(node) for name, node in now.items()}
-        return {name: loads(text) for name, text in texts.items() if text != self._at_rest(name)}
+        news = (f", {dumps(n)}: {text}" for n, text in texts.items() if text != self._at_rest(n))
+        return f"{seen[:-1]}{''.join(news)}}}"
 
     def _at_rest(self, name: str) -> str:
         if name not in self._resting:
@@ -252,6 +276,20 @@ class Replayer:
         standard = vars(logging.makeLogRecord({}))
         logging.Logger.handle = note  # type: ignore[method-assign, assignment]
         logging.Logger.isEnabledFor = lambda self, level: True  # type: ignore[method-assign]
+
+
+class _Counter:
+    """Counts calls, as a measure of work that is the same on every machine."""
+
+    def __enter__(self) -> None:
+        self.calls = 0
+        sys.settrace(self._count)
+
+    def __exit__(self, *_: object) -> None:
+        sys.settrace(None)
+
+    def _count(self, frame: object, event: str, argument: object) -> None:
+        self.calls += 1
 
 
 def _restore(instance: Any, /, **state: Any) -> Any:

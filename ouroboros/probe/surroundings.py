@@ -5,6 +5,7 @@ As in standins.py, each definition stands alone, as a test that Ouroboros writes
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]
 import atexit
 import builtins
 import contextlib
@@ -17,7 +18,6 @@ import os
 import pathlib
 import pickle
 import random
-import signal
 import socket
 import sys
 import time
@@ -38,7 +38,16 @@ def process_state() -> dict[str, Any]:
         "environment": dict(getattr(os.environ, "_data", os.environ)),
         "working folder": os.readlink("/proc/self/cwd"),
         "umask": umask,
-        "warning filters": [repr(each) for each in warnings.filters],
+        "warning filters": [
+            (
+                do,
+                getattr(text, "pattern", text),
+                kind.__name__,
+                getattr(module, "pattern", module),
+                line,
+            )
+            for do, text, kind, module, line in warnings.filters
+        ],
         "logging": {
             name: (log.level, log.propagate, log.disabled, len(log.handlers), len(log.filters))
             for name, log in loggers.items()
@@ -53,7 +62,10 @@ def process_state() -> dict[str, Any]:
         "excepthook": getattr(sys.excepthook, "__name__", None),
         "signal handlers": [
             getattr(handler, "__name__", None) or str(handler)
-            for handler in map(signal.getsignal, (signal.SIGINT, signal.SIGTERM, signal.SIGALRM))
+            # `signal.getsignal` would take as long as all the rest.
+            for handler in map(
+                _signal.getsignal, (_signal.SIGINT, _signal.SIGTERM, _signal.SIGALRM)
+            )
         ],
         "builtins": len(vars(builtins)),
         "recursion limit": sys.getrecursionlimit(),
@@ -82,7 +94,8 @@ def changed_since(before: dict[str, Any]) -> dict[str, Any]:
             return len(new) - len(old), added
         return new - old if type(new) is int and abs(new - old) < 10 else new
 
-    now = process_state()
+    if (now := process_state()) == before:
+        return {}
     return {key: news(old, now[key]) for key, old in before.items() if now.get(key, old) != old}
 
 

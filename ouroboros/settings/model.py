@@ -29,6 +29,7 @@ class Acceptance(Section):
 class CrucibleSettings(Section):
     mutation_score: float = Field(default=0.8, ge=0, le=1)
     executions: PositiveInt = 3000
+    proofs: bool = True
     seed: int = 0
     slowdown: float = Field(default=2, gt=1)
     ignore: tuple[str, ...] = ()
