@@ -96,7 +96,7 @@ class Checklist:
         old, new = (reply["surface"] for reply in loaded)
         if old is None or new is None:
             raise HostLost("The target's modules could not be inspected.")
-        surfaces = Surfaces(change, old, new, pair.surface_again)
+        surfaces = Surfaces(change, old, new, pair.load_again)
         change = surfaces.informed()
         if suspects := declarations.suspects(change):
             change = replace(change, suspects=suspects)

@@ -29,6 +29,8 @@ from ouroboros.target.hosts import HostLost
 
 log = logging.getLogger(__name__)
 
+# The part of the usual budgets for observing that a check on the prover gets.
+EFFORT_IF_PROVED = 0.1
 THREADS = {"Thread", ".Thread", "ThreadPoolExecutor", ".submit", "copy_context", ".copy_context"}
 
 
@@ -169,7 +171,9 @@ def observe(
     record = [*own, *reach.siblings]
     log.debug("Recording and comparing the calls that %d tests make", len(tests))
     uses_sets = any(side.definition.uses_sets for each in reach.changed for side in each.sides)
-    in_place = Observer(pair, subjects, uses_sets, old.is_ours).observe(tests, record)
+    is_proved = all(each in proofs for each in reach.changed)
+    effort = EFFORT_IF_PROVED if is_proved else 1
+    in_place = Observer(pair, subjects, uses_sets, old.is_ours).observe(tests, record, effort)
     shared = surfaces[0].keys() & surfaces[1].keys()
     recordings = [in_place.recording, *seeds.record_workload(pair.copies[0], record, shared)]
     variation = variation_for(
@@ -184,7 +188,6 @@ def observe(
     boundary = Boundary(Experiments(pair, subjects, uses_sets, old.is_ours), in_place, shadow)
     search = Search(shadow, change, own)
     evidence = Evidence(change, reach, pair, shadow, in_place, search, boundary, subjects, proofs)
-    is_proved = all(each in proofs for each in reach.changed)
     executions = GLANCE if is_proved else pair.target.settings.crucible.executions
     try:
         evidence.search.start(seeds.recorded_cases(old, recordings), executions)

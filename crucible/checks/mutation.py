@@ -2,8 +2,6 @@
 
 import ast
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
 
 from crucible.change.obligations import ObligationKind
 from crucible.change.reach import Changed
@@ -20,6 +18,7 @@ from crucible.replay.mutation import (
     score,
     with_statement,
 )
+from crucible.replay.pair import CHALLENGER
 from crucible.replay.tester import Tester
 from ouroboros.reasons import Reason
 
@@ -37,6 +36,7 @@ class MutationCheck:
         self.settings = evidence.pair.target.settings.crucible
         self.wanted = 1 if exhaustive else self.settings.mutation_score
         self.hunt = MutantRunner(evidence.shadow, self.settings.executions)
+        self.tester = Tester(evidence.pair.hosts[CHALLENGER], evidence.in_place.hits)
 
     def check(self, family: Sequence[Changed]) -> Iterator[Result]:
         """A new helper is part of its caller's rewrite, so their mutants are scored together."""
@@ -81,28 +81,19 @@ class MutationCheck:
 
         if not mutants:
             return
-        with ThreadPoolExecutor(1) as aside:
-            untested = [each for each in mutants if each.tested is None and self.thorough]
-            sampled = aside.submit(self.tester.sample, untested)
-            self.hunt.with_corpus(unshadowed())
-            for mutant in unshadowed():
-                mutant.valid = not _is_equivalent(self.evidence, mutant)
-            self.hunt.with_all_inputs(pending())
-            # This is a search for differences too, so it is made whatever the score.
-            found = self.hunt.search_near(unshadowed())
-            self.hunt.with_inputs(pending(), found)
-            sampled.result()
+        self.hunt.with_corpus(unshadowed())
+        for mutant in unshadowed():
+            mutant.valid = not _is_equivalent(self.evidence, mutant)
+        self.hunt.with_all_inputs(pending())
+        # This is a search for differences too, so it is made whatever the score.
+        found = self.hunt.search_near(unshadowed())
+        self.hunt.with_inputs(pending(), found)
+        if self.thorough:
+            self.tester.sample([each for each in mutants if each.valid and each.tested is None])
         self.evidence.boundary.hunt(pending())
         for mutant in pending():
             if pending():
                 self.tester.exhaust(mutant)
-
-    @cached_property
-    def tester(self) -> Tester:
-        pair, hits = self.evidence.pair, self.evidence.in_place.hits
-        return Tester(
-            pair.spare_challenger(hits)() if self.thorough and hits else pair.hosts[1], hits
-        )
 
 
 def families(evidence: Evidence) -> list[list[Changed]]:

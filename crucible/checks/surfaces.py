@@ -3,12 +3,14 @@
 import ast
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 
+from crucible.change.code import is_special
 from crucible.change.obligations import Change
 from crucible.change.syntax import running
 from crucible.change.toplevel import Name, called_at_import
 from crucible.values.comparison import Likeness, compare
-from ouroboros.probe.messages import Entry
+from ouroboros.probe.messages import Entry, Loaded
 
 Surface = Mapping[str, Entry]
 """What the probe saw of each `module:qualname`."""
@@ -16,7 +18,7 @@ Surface = Mapping[str, Entry]
 
 class Surfaces:
     def __init__(
-        self, change: Change, old: Surface, new: Surface, again: Callable[[], Surface]
+        self, change: Change, old: Surface, new: Surface, again: Callable[[], Loaded]
     ) -> None:
         """`again` loads the incumbent in another process. What differs there is noise."""
         self.change, self.old = change, old
@@ -25,7 +27,8 @@ class Surfaces:
         suspects = sorted(
             name for name in self.shared if _facts(old[name]) != _facts(self.new[name])
         )
-        self.again = again() if suspects else old
+        self._load_again = cache(again)
+        self.again = (self._load_again()["surface"] or {}) if suspects else old
         self.noisy = {
             n for n in suspects if old[n]["digest"] != self.again.get(n, {}).get("digest")
         }
@@ -96,8 +99,20 @@ class Surfaces:
                 continue
             if changed and qualname in self.change.new.outline(path).values:
                 called = called_at_import(self.change.new, path, qualname)
-                if called is None or any(each.key in changed for each in called):
+                may_call = called is None or any(each.key in changed for each in called)
+                if may_call and self._may_run_at_import():
                     yield path, qualname
+
+    def _may_run_at_import(self) -> bool:
+        """Until a changed function is entered, both versions do the same.
+
+        A new one is entered only from those that name it, which are changed too, or by Python.
+        """
+        changed, entered = self.change.reach.changed, self._load_again()["entered"]
+        if entered is None or any(is_special(c.definition.node.name) for c in changed if not c.old):
+            return True
+        places = {tuple(place) for place in entered}
+        return any(each.old.definition.place in places for each in changed if each.old)
 
     def is_alias(self, path: str, qualname: str) -> bool:
         """Whether it may share a list or the like with another name, which equal values hide."""

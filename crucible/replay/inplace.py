@@ -11,7 +11,7 @@ from crucible.values.display import shown, shown_apart
 from crucible.values.parts import narrowed
 from crucible.values.privacy import IsOurs
 from ouroboros.probe import messages
-from ouroboros.probe.messages import Call, Probe
+from ouroboros.probe.messages import TOO_MANY, UNWATCHED, Call, Probe
 from ouroboros.records import Counterexample
 from ouroboros.target.parity import family, not_passed
 from ouroboros.target.suite import PASSED
@@ -21,6 +21,9 @@ Key = tuple[str, int, str]
 Calls = Mapping[Key, list[Call]]
 # Their whole observations are held at once.
 SUSPECT_TESTS_AT_ONCE = 40
+# In budgets of the first run: for the tests that reach what it had to leave out, and for a
+# second look, which must not run out before it comes to the suspects.
+AGAIN, SECOND_LOOK = 0.5, 2
 UNFINISHED = "the tests did not finish under observation"
 UNMATCHED = "only one version was given these arguments"
 
@@ -72,18 +75,31 @@ class Observer:
     ) -> None:
         self.pair, self.subjects, self.uses_sets, self.is_ours = pair, subjects, uses_sets, is_ours
 
-    def observe(self, tests: Sequence[str], record: Sequence[Definition]) -> InPlace:
+    def observe(self, tests: Sequence[str], record: Sequence[Definition], effort: float) -> InPlace:
         """Run the tests on both versions. Calls are recorded on the incumbent on the way."""
-        first = self.pair.in_tests(lambda probe, side: self._run(probe, side, tests, record))
+        first = self.pair.in_tests(lambda p, side: self._run(p, side, tests, record, effort))
         hits = [reply.get("hits", {}) for reply in first]
         found = InPlace(recording=first[0], hits=hits[1])
         found.ran = {mark for each in hits for marks in each.values() for mark in marks}
         found.lost = not_passed(hits[0], dict.fromkeys(hits[1], PASSED))
         found.discarded.update(first[0].get("discarded", {}))
         found.discarded.update(UNFINISHED for reply in first if "seen" not in reply)
-        old, new = map(_by_key, first)
+        self._compare(first, found)
+        was_limited = any({TOO_MANY, UNWATCHED} & {*each.get("discarded", ())} for each in first)
+        compared = set[int]().union(
+            *(c.marks for c in found.calls), *(r.marks for r in found.referred)
+        )
+        if was_limited and effort == 1 and (few := _few_reaching(hits, found.ran - compared)):
+            more = self.pair.in_tests(lambda p, side: self._run(p, side, few, record, AGAIN))
+            found.recording["calls"][:0] = more[0].get("calls", ())
+            found.recording["constructors"].update(more[0].get("constructors", {}))
+            self._compare(more, found)
+        return found
+
+    def _compare(self, replies: Sequence[messages.Observed], found: InPlace) -> None:
+        old, new = map(_by_key, replies)
         everything = (call for each in (old, new) for calls in each.values() for call in calls)
-        found.crossed = {mark for call in everything if call["crossed"] for mark in call["hits"]}
+        found.crossed |= {mark for call in everything if call["crossed"] for mark in call["hits"]}
         suspects = defaultdict(list)
         for key, calls in old.items():
             if key not in new:
@@ -103,10 +119,14 @@ class Observer:
             found.calls += self._second_looks(keys, old, new)
             if any(c.outcome is Outcome.DIFFERENT and not c.subject.private for c in found.calls):
                 break  # the verdict is known
-        return found
 
     def _run(
-        self, probe: Probe, side: int, tests: Sequence[str], record: Sequence[Definition] | None
+        self,
+        probe: Probe,
+        side: int,
+        tests: Sequence[str],
+        record: Sequence[Definition] | None,
+        effort: float,
     ) -> messages.Observed:
         """Without anything to `record`, it is a second run, whose observations are sent whole."""
         return probe.observe(
@@ -114,6 +134,7 @@ class Observer:
             subjects=[each[side].place for each in self.subjects],
             record=[each.place for each in record or () if side == INCUMBENT],
             whole=record is None,
+            effort=effort,
             timeout=self.pair.timeout,
         )
 
@@ -127,7 +148,7 @@ class Observer:
         tests = [*dict.fromkeys(call["test"] for key in keys for call in old[key])]
 
         def run(probe: Probe, side: int) -> messages.Observed:
-            return self._run(probe, side, tests, None)
+            return self._run(probe, side, tests, None, SECOND_LOOK)
 
         # The incumbent runs before and after the challenger, so a ticking clock shows as noise.
         runs = [_by_key(reply) for _ in range(2) for reply in self.pair.in_tests(run)]
@@ -162,6 +183,16 @@ class Observer:
             ours, theirs = ({call["digest"] for call in each} for each in calls[:2])
             if len(ours) != len(theirs):
                 yield Observed(subject, _marks(*calls[0], *calls[1]), Outcome.DOUBTFUL, why)
+
+
+def _few_reaching(hits: Sequence[Mapping[str, list[int]]], marks: set[int]) -> list[str]:
+    """Few tests that reach all these marks between them."""
+    reached = {test: {*hits[0][test], *hits[1][test]} for test in hits[0] if test in hits[1]}
+    chosen = []
+    while reached := {test: left for test, own in reached.items() if (left := own & marks)}:
+        chosen.append(max(reached, key=lambda test: len(reached[test])))
+        marks = marks - reached[chosen[-1]]
+    return chosen
 
 
 def _by_key(reply: messages.Observed) -> Calls:

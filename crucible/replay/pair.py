@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any, TypeVar
 
-from ouroboros.probe.messages import Entry, Loaded, Place, Probe, Renaming
+from ouroboros.probe.messages import Loaded, Place, Probe, Renaming
 from ouroboros.records import Version
 from ouroboros.target import Copy, Target
 from ouroboros.target.hosts import Host, HostLost, hosted, side_by_side
@@ -89,29 +89,18 @@ class Pair:
         self.replayers_started = True
         return hosts
 
-    def surface_again(self) -> dict[str, Entry]:
-        with self._another(self._tests, 0) as probe:
-            return self._load(probe, INCUMBENT)["surface"] or {}
+    def load_again(self) -> Loaded:
+        """The incumbent in another process, noting which functions run as it is imported."""
+        with self._another(self._tests, trace_imports=True) as probe:
+            return self._load(probe, INCUMBENT)
 
     @contextmanager
     def incumbent_again(self, tests: Collection[str], hash_seed: int) -> Iterator[Probe]:
         """In another process and another folder, ready to be observed in these tests."""
-        with self._another(tests, hash_seed) as probe:
+        with self._another(tests, hash_seed=hash_seed) as probe:
             self._load(probe, INCUMBENT)
             self._prepare(probe, INCUMBENT)
             yield probe
-
-    def spare_challenger(self, tests: Collection[str]) -> Callable[[], Host]:
-        """Start the challenger again, for its tests to run beside the replays. Call it to wait."""
-        copy = self._stack.enter_context(self.target.copy(self.copies[CHALLENGER].tree))
-        host = self._stack.enter_context(self._hosted(copy, copy.test_profile(), tests))
-
-        def ready() -> Host:
-            self._load(host.probe, CHALLENGER)
-            self._prepare(host.probe, CHALLENGER)
-            return host
-
-        return ready
 
     def reseeded(self, count: int) -> list[Host]:
         """The incumbent again, with other addresses and another order of sets."""
@@ -129,18 +118,18 @@ class Pair:
         return probe.prepare(shared=self._shared, marked=self._marked[side])
 
     @contextmanager
-    def _another(self, tests: Collection[str] | None, hash_seed: int) -> Iterator[Probe]:
+    def _another(self, tests: Collection[str] | None, **how: Any) -> Iterator[Probe]:
         with (
             self.target.copy(self.copies[INCUMBENT].tree) as copy,
-            self._hosted(copy, copy.test_profile(), tests, hash_seed) as host,
+            self._hosted(copy, copy.test_profile(), tests, **how) as host,
         ):
             yield host.probe
 
     @contextmanager
     def _hosted(
-        self, copy: Copy, profile: Profile, tests: Collection[str] | None, hash_seed: int = 0
+        self, copy: Copy, profile: Profile, tests: Collection[str] | None, **how: Any
     ) -> Iterator[Host]:
-        with hosted(copy, profile, tests, hash_seed) as host:
+        with hosted(copy, profile, tests, **how) as host:
             host.deadline = self.deadline
             yield host
 
@@ -150,7 +139,7 @@ class Pair:
         for side, hash_seed in wanted:
             # A copy of its own, as each host replays in a folder beside its tree.
             copy = self._stack.enter_context(self.target.copy(self.copies[side].tree))
-            starting = self._hosted(copy, copy.profile(), tests, hash_seed)
+            starting = self._hosted(copy, copy.profile(), tests, hash_seed=hash_seed)
             hosts.append(self._stack.enter_context(starting))
         side_by_side(hosts, lambda probe, at: self._load(probe, wanted[at][0]))
         side_by_side(hosts, lambda probe, at: self._prepare(probe, wanted[at][0]))

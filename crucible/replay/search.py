@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import chain, zip_longest
 
 from crucible.change.code import Code, Definition
-from crucible.change.marks import Site
+from crucible.change.marks import Mark
 from crucible.change.obligations import Change
 from crucible.change.reach import Changed, Reach
 from crucible.change.synonyms import Synonyms
@@ -77,7 +77,7 @@ class Search:
         self.shadow.search(GLANCE)
 
     def run(
-        self, changed: Sequence[Changed], executions: int, gaps: Callable[[Changed], Iterable[Site]]
+        self, changed: Sequence[Changed], executions: int, gaps: Callable[[Changed], Iterable[Mark]]
     ) -> None:
         """`gaps` gives what has yet to run in a call that is compared."""
         shadow, sites = self.shadow, sum(len(each.required) for each in changed)

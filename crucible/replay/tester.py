@@ -18,8 +18,11 @@ class Tester:
 
     def sample(self, mutants: Sequence[Mutant]) -> None:
         """Ask the tests that are likeliest to kill each."""
-        for mutant in mutants:
-            mutant.tested = self._kill(mutant, self._reaching(mutant)[:LIKELIEST])
+        asked = {mutant: self._reaching(mutant)[:LIKELIEST] for mutant in mutants}
+        orders = [(mutant.orders, tests) for mutant, tests in asked.items()]
+        answers = self.host.probe.test_mutants(mutants=[*orders]) if orders else []
+        for (mutant, tests), failed in zip(asked.items(), answers, strict=True):
+            mutant.tested = self._kill(mutant, tests) if failed is None else failed
 
     def exhaust(self, mutant: Mutant) -> None:
         """Ask every test that reaches it."""

@@ -14,7 +14,8 @@ import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from json import loads
 from typing import Any
 
@@ -30,12 +31,27 @@ from .boundary.reruns import TEST_SECONDS, Reruns  # noqa: E402
 from .forking import dumps, in_fork, send  # noqa: E402
 from .inplace import Observer  # noqa: E402
 from .marks import MARKS  # noqa: E402
-from .messages import Killed, Mutant, Place  # noqa: E402
-from .recording import Recorder  # noqa: E402
-from .replays import UNLIMITED, Replays, mutated  # noqa: E402
+from .messages import UNWATCHED, Killed, Mutant, Place  # noqa: E402
+from .recording import Recorder, place_of  # noqa: E402
+from .replays import PATIENCE_S, UNLIMITED, Replays, mutated  # noqa: E402
 
 # A stress test would take minutes under the tracer, and shows little after its start.
 CALLS_TRACED_A_TEST = 100_000
+# Some seconds of tracing.
+CALLS_TRACED = 3_000_000
+# Past this, a mutant's tests get a fork to themselves, which costs little beside them.
+SECONDS_A_MUTANT = 0.5
+_entered: set[Any] = set()
+
+
+def _note_entry(frame: Any, event: str, argument: Any) -> None:
+    if frame.f_code.co_filename in orders.SOURCES:
+        _entered.add(place_of(frame.f_code))
+
+
+if orders.ORDERS.get("trace_imports"):
+    threading.settrace(_note_entry)
+    sys.settrace(_note_entry)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -99,6 +115,7 @@ class Host(Replays):
         return {
             "surface": next(in_fork(lambda: [surface.describe()], 120), None),
             "failures": failures,
+            "entered": sorted(_entered) if sys.gettrace() is _note_entry else None,
             "imported": orders.imported(),
             "modules": sorted(sys.modules),
             "path": [os.path.relpath(entry, orders.TREE) for entry in inside],
@@ -111,22 +128,30 @@ class Host(Replays):
         subjects: list[Place],
         record: list[Place],
         whole: bool,
+        effort: float,
         timeout: float,
     ) -> messages.Observed:
-        """Run tests on marked code, observing calls in place and perhaps recording them."""
+        """Run tests on marked code, observing calls in place and perhaps recording them.
+
+        Once its budgets, times `effort`, are spent, it only notes the marks that each test reaches.
+        """
 
         def job() -> Iterator[Any]:
             self._mark()
-            observer, recorder = Observer(subjects, whole), Recorder(record)
-
-            seen, hits, calls = {}, {}, 0
+            observer = Observer(subjects, whole, len(tests), effort)
+            recorder = Recorder(record, subjects=subjects, effort=effort)
+            seen, hits, calls, allowed = {}, {}, 0, effort * CALLS_TRACED
 
             def trace(frame: Any, event: str, argument: Any) -> Any:
                 nonlocal calls
                 calls += 1
-                code = frame.f_code  # once, as each reading calls the audit hook
-                if code.co_filename == marks.__file__:
+                # Each reading of `f_code` calls the audit hook, which most calls can be spared.
+                file = frame.f_globals.get("__file__")
+                if file not in orders.SOURCES and (
+                    file == marks.__file__ or not (observer.running or recorder.taps)
+                ):
                     return None
+                code = frame.f_code
                 if calls > CALLS_TRACED_A_TEST and code.co_filename in orders.SOURCES:
                     raise marks.Overrun  # which also ends the tracing
                 tap = recorder.trace(frame, code) if record else None
@@ -135,7 +160,10 @@ class Host(Replays):
             def begin() -> None:
                 adapters.watch_libraries()
                 random.seed(0)
-                sys.settrace(trace)
+                if whole or (allowed > 0 and (record or not observer.is_spent)):
+                    sys.settrace(trace)
+                else:
+                    observer.discarded[UNWATCHED] += 1
 
             for name in self._each(tests, begin):
                 sys.settrace(None)
@@ -143,7 +171,7 @@ class Host(Replays):
                 seen[name] = observer.finish_test(calls > CALLS_TRACED_A_TEST)
                 hits[name] = sorted(MARKS.hits)
                 MARKS.reset(UNLIMITED)
-                calls = 0
+                allowed, calls = allowed - calls, 0
             passed = [name for name in hits if suite.outcomes.get(name) == "passed"]
             reached = {name: hits[name] for name in passed}
             discarded = observer.discarded
@@ -250,15 +278,44 @@ class Host(Replays):
 
         def job() -> Iterator[Any]:
             signal.setitimer(signal.ITIMER_PROF, seconds)  # which ends the process
-            # Only whether a test fails is wanted, and describing how takes longer than most tests.
-            pytest.Item._repr_failure_py = lambda *_, **__: "failed"  # type: ignore[method-assign]
             with mutated(mutant, self.state) as valid:
-                results = (suite.outcomes.get(name) for name in self._each(tests if valid else ()))
-                failed = any(str(result).startswith("failed") for result in results)
+                failed = valid and self._first_to_fail(tests) is not None
                 yield {"failed": failed, "seconds": sum(os.times()[:2])}
 
         # The limit is in CPU time. The clock only ends a test that waits for good.
         return next(in_fork(job, 20 + 8 * seconds), messages.Tested(failed=True, seconds=seconds))
+
+    def test_mutants(self, mutants: list[tuple[Mutant, Sequence[str]]]) -> list[bool | None]:
+        """Whether its tests fail on each. They share a fork, so a failure is checked without it.
+
+        None where that leaves a doubt, or the tests take long. `test_mutant` can then tell.
+        """
+
+        def job(remaining: list[tuple[Mutant, Sequence[str]]]) -> Iterator[bool]:
+            for mutant, tests in remaining:
+                signal.setitimer(signal.ITIMER_PROF, SECONDS_A_MUTANT)  # which ends the process
+                with mutated(mutant, self.state) as valid:
+                    failing = self._first_to_fail(tests) if valid else None
+                self.state.put_back(self.state.altered())
+                if failing and self._first_to_fail([failing]):
+                    return
+                yield bool(failing)
+
+        replies: list[bool | None] = []
+        while len(replies) < len(mutants):
+            replies += [*in_fork(partial(job, mutants[len(replies) :]), PATIENCE_S), None]
+        return replies[: len(mutants)]
+
+    def _first_to_fail(self, tests: Sequence[str]) -> str | None:
+        # Describing a failure takes longer than most tests do.
+        pytest.Item._repr_failure_py = lambda *_, **__: "failed"  # type: ignore[method-assign, assignment]
+        suite.outcomes.clear()
+        for name in self._each(tests):
+            if suite.outcomes.get(name, "").startswith("failed"):
+                with suppress(Exception):
+                    self.session._setupstate.teardown_exact(None)
+                return name
+        return None
 
     def _each(self, tests: Sequence[str], before: Any = None) -> Iterator[str]:
         wanted = set(tests)

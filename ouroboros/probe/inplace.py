@@ -19,6 +19,7 @@ from .boundary import record
 from .boundary.traffic import TRAFFIC
 from .encoding import Encoder, Node, TooLarge, opcode_at
 from .guard import Guard
+from .messages import TOO_MANY
 from .orders import SOURCES, TREE
 from .recording import arguments_of, has_returned, is_resumed, is_yielding
 from .state import State
@@ -26,14 +27,20 @@ from .swapping import MARKS, functions_at
 
 MAX_NODES = 3000
 CALLS_A_TEST = 12
+# A few tests may share more calls among them.
+CALLS_SHARED = 300
 NODES_IN_ALL = 400_000
+# One test may take no more than this part of them, unless there are fewer tests.
+LEAST_TESTS = 20
+# Looking at so many members of module and class variables costs as much as encoding a node.
+MEMBERS_A_NODE = 50
 CLOCKS = ("now", "utcnow", "today", "time", "monotonic", "perf_counter")
 # Every other way to log goes through one of these.
 LOGGING = {
     getattr(logging.Logger, name).__code__: getattr(logging, name.upper(), None)
     for name in ("debug", "info", "warning", "error", "critical", "log")
 }
-TOO_MANY, CUT_SHORT = "its test makes too many calls", "its test was cut short"
+CUT_SHORT = "its test was cut short"
 
 
 class Watched:
@@ -70,7 +77,9 @@ class Turn:
 
 
 class Observer:
-    def __init__(self, places: list[messages.Place], whole: bool) -> None:
+    def __init__(
+        self, places: list[messages.Place], whole: bool, tests: int = 1, effort: float = 1
+    ) -> None:
         """With `whole`, observations are reported in full and not just as digests."""
         self.indexes: dict[CodeType, int] = {
             function.__code__: index
@@ -86,8 +95,15 @@ class Observer:
         self.in_test: Counter[CodeType] = Counter()
         self.seen: list[messages.Call] = []
         self.discarded: Counter[str] = Counter()
-        self.nodes = 0
+        self.nodes = self.nodes_before_test = 0
+        self.budget = effort * NODES_IN_ALL
+        self.test_budget = self.budget / max(1, min(tests, LEAST_TESTS))
+        self.calls_a_test = max(CALLS_A_TEST, CALLS_SHARED // max(1, tests))
         self._warn = warnings.warn
+
+    @property
+    def is_spent(self) -> bool:
+        return self.nodes > self.budget
 
     def trace(self, frame: FrameType, code: CodeType) -> Any:
         if self.running and code.co_filename not in SOURCES:
@@ -106,13 +122,14 @@ class Observer:
             self.state.mark()
             self.guard.reset()
             self._listen()
+        self.nodes += len(self.state.contents) // MEMBERS_A_NODE
         self.running.append(Turn(call, self.guard))
 
     def reset(self) -> None:
         """Forget the last test, and its share of the budget."""
         self.finish_test(cut_short=True)
         self.guard.reset()
-        self.nodes = 0
+        self.nodes = self.nodes_before_test = 0
 
     def finish_test(self, cut_short: bool) -> list[messages.Call]:
         if cut_short or self.running:  # tracing ended before the calls did, at no set point
@@ -125,6 +142,7 @@ class Observer:
             self._end(frame, "unfinished")
         seen, self.seen = self.seen, []
         self.in_test.clear()
+        self.nodes_before_test = self.nodes
         MARKS.handles, TRAFFIC.listeners = {}, 0
         TRAFFIC.events.clear()
         return seen
@@ -133,7 +151,8 @@ class Observer:
         index = self.indexes[frame.f_code]
         if any(turn.call.index == index for turn in self.running):
             return None  # it is a part of the outer call
-        if self.in_test[frame.f_code] >= CALLS_A_TEST or self.nodes > NODES_IN_ALL:
+        has_had_share = self.nodes - self.nodes_before_test > self.test_budget
+        if self.is_spent or has_had_share or self.in_test[frame.f_code] >= self.calls_a_test:
             self.discarded[TOO_MANY] += 1
             return None
         self.in_test[frame.f_code] += 1

@@ -12,6 +12,7 @@ Seen = dict[str, Node]
 Place = tuple[str, str, int]
 """A function's path, its name and its first line."""
 Status = Literal["done", "invalid", "endless", "refused", "too large", "unobservable"]
+TOO_MANY, UNWATCHED = "its test makes too many calls", "its test came after the limit on observing"
 
 
 class Renaming(TypedDict):
@@ -44,6 +45,8 @@ class Entry(TypedDict, total=False):
 class Loaded(TypedDict):
     surface: dict[str, Entry] | None
     failures: dict[str, str]
+    entered: list[Place] | None
+    """The target's functions that ran on the way, if that was traced."""
     imported: dict[str, str]
     modules: list[str]
     path: list[str]
@@ -280,6 +283,7 @@ class Probe(Protocol):
         subjects: list[Place],
         record: list[Place],
         whole: bool,
+        effort: float,
         timeout: float,
     ) -> Observed: ...
 
@@ -312,6 +316,8 @@ class Probe(Protocol):
     def shadow_mutants(self, *, mutants: list[Mutant]) -> list[Killed]: ...
 
     def show_mutant(self, *, mutant: Mutant, script: Script, seconds: float) -> Replayed: ...
+
+    def test_mutants(self, *, mutants: list[tuple[Mutant, Sequence[str]]]) -> list[bool | None]: ...
 
     def test_mutant(
         self, *, mutant: Mutant | None, tests: Sequence[str], seconds: float

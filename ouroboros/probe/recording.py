@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections import Counter
+from collections.abc import Sequence
 from json import dumps
 from types import CodeType, FrameType
 from typing import Any
@@ -22,6 +23,7 @@ MAX_ANSWERS = 60
 CALLS_A_TEST = 40
 KEPT_A_FUNCTION = 250
 KEPT_A_PATH = 8
+# For each function under study, and for all the others together.
 NODES_A_FUNCTION = 120_000
 RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
@@ -61,9 +63,16 @@ def place_of(code: CodeType) -> Place:
 class Recorder:
     """Keeps calls to the `wanted` functions, and calls from outside that reach marked code."""
 
-    def __init__(self, wanted: list[Place], keep_all: bool = False) -> None:
+    def __init__(
+        self,
+        wanted: list[Place],
+        keep_all: bool = False,
+        subjects: Sequence[Place] | None = None,
+        effort: float = 1,
+    ) -> None:
         self.wanted = {tuple(place) for place in wanted}
-        self.keep_all = keep_all
+        self.subjects = self.wanted if subjects is None else {tuple(each) for each in subjects}
+        self.keep_all, self.budget = keep_all, effort * NODES_A_FUNCTION
         self.closures = {
             inner: place
             for place in wanted
@@ -81,6 +90,7 @@ class Recorder:
         self.kept: dict[Any, dict[str, RecordedCall]] = {}
         self.classes: set[str] = set()
         self.nodes: Counter[CodeType] = Counter()
+        self.others: set[Place] = set()
         self.missed = False
         self.unrecorded: list[str] = []
 
@@ -124,8 +134,14 @@ class Recorder:
         # A call stays open until the next like it, as its result may be lazy.
         key = code if wanted else None
         self._close(key)
+        share = self.budget
+        if not (place in self.subjects or code in self.closures):
+            self.others.add(place)
+            share /= len(self.others)
+        if self.nodes[code] > 2 * share:
+            return
         # Once its share is spent, a function's small arguments are still worth having.
-        budget = MAX_NODES if self.nodes[code] < NODES_A_FUNCTION else MAX_NODES // 20
+        budget = MAX_NODES if self.nodes[code] < share else MAX_NODES // 20
         encode = InputEncoder(self.singletons, budget)
         try:
             arguments = {name: encode(value) for name, value in _without_defaults(frame).items()}

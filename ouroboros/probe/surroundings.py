@@ -42,7 +42,7 @@ def process_state() -> dict[str, Any]:
             (
                 do,
                 getattr(text, "pattern", text),
-                kind.__name__,
+                str(kind),
                 getattr(module, "pattern", module),
                 line,
             )

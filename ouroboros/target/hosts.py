@@ -106,7 +106,11 @@ def suite_run_from(copy: Copy, reply: Mapping[str, Any]) -> SuiteRun:
 
 @contextmanager
 def hosted(
-    copy: Copy, profile: sandbox.Profile, tests: Collection[str] | None, hash_seed: int = 0
+    copy: Copy,
+    profile: sandbox.Profile,
+    tests: Collection[str] | None,
+    hash_seed: int = 0,
+    trace_imports: bool = False,
 ) -> Iterator[Host]:
     """Start a host that collects these tests, or all. It does not wait for the host."""
     with ExitStack() as stack:
@@ -115,7 +119,11 @@ def hosted(
         requests = stack.enter_context(open(requests_out, "wb", buffering=0))
         output = stack.enter_context(tempfile.TemporaryFile(dir=copy.scratch))
         pipes = (requests_in, replies_out)
-        orders = {"select": None if tests is None else list(tests), "pipes": pipes}
+        orders = {
+            "select": None if tests is None else list(tests),
+            "pipes": pipes,
+            "trace_imports": trace_imports,
+        }
         profile = give_orders(copy, Path(tempfile.mkdtemp(dir=copy.scratch)), orders, profile)
         profile = replace(profile, env={**profile.env, "PYTHONHASHSEED": str(hash_seed)})
         streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}

@@ -209,6 +209,21 @@ def test_secrets_do_not_reach_the_report(judged, monkeypatch):
     assert "hunter2" not in judgement.model_dump_json()
 
 
+def test_an_option_is_tried_at_the_value_that_it_is_compared_with(judged):
+    code = """
+        class Door:
+            def __init__(self, code):
+                self._code = code[::-1] + "#"
+            def knock(self, times, word="hello"):
+                if times > 2{}:
+                    return "open"
+                return "shut"
+    """
+    tests = "from subject import *\ndef test_it():\n    assert Door('k9').knock(3) == 'open'\n"
+    before = code.format(" or self._code == word")
+    assert judged(before, code.format(""), tests).verdict is Verdict.DIVERGED
+
+
 def test_a_text_deep_in_an_object_is_tried_just_beyond_its_pattern(judged):
     code = """
         import re

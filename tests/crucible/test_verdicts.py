@@ -270,3 +270,53 @@ def test_a_process_whose_failure_is_no_longer_raised_diverges(judged):
     judgement = judged(before, after, "from subject import g\ndef test_it():\n    assert g()")
     assert judgement.verdict is Verdict.DIVERGED
     assert "CalledProcessError" in judgement.functions[0].counterexample.incumbent
+
+
+MADE_AT_IMPORT = """
+def step(n):
+    m = n + 1
+    return m
+def maker():
+    def made(n):
+        return step(n)
+    return made
+handler = maker()
+"""
+
+
+@pytest.mark.parametrize(
+    ("more", "verdict"), [("", Verdict.PRESERVED), ("handler(0)\n", Verdict.UNPROVEN)]
+)
+def test_a_closure_made_at_import_is_doubted_only_if_changed_code_ran_then(judged, more, verdict):
+    before = MADE_AT_IMPORT + more
+    after = before.replace("m = n + 1\n    return m", "return n + 1")
+    test = "from subject import *\ndef test_it():\n    assert handler(1) == 2"
+    assert judged(before, after, test).verdict is verdict
+
+
+def test_without_proofs_a_provable_change_is_searched(judged):
+    (finding,) = judged(BEFORE, AFTER, TEST, crucible={"proofs": False}).functions
+    assert (finding.verdict, finding.proof) == (Verdict.PRESERVED, None)
+
+
+def test_a_branch_that_only_a_late_test_reaches_is_compared_after_the_budget_is_spent(judged):
+    before = """
+        def f(rows, rare):
+            if rare():
+                return [len(rows)]
+            return len(rows)
+    """
+    tests = """
+        import pytest
+        from subject import f
+        ROWS = [[n] for n in range(900)]
+        @pytest.mark.parametrize("n", range(21))
+        def test_usual(n):
+            for _ in range(12):
+                f(ROWS, bool)
+        def test_rare():
+            assert list(f(ROWS, lambda: True)) == [900]
+    """
+    judgement = judged(before, before.replace("[len(rows)]", "(len(rows),)"), tests)
+    assert judgement.verdict is Verdict.DIVERGED
+    assert "its test came after the limit on observing" in judgement.discarded

@@ -122,6 +122,8 @@ class CaseVariation:
         chosen = self.rng.choice([slot for slot, _ in case.slots()])
         slot, spot = self.rng.choice([each for each in spots if each[0] == chosen] or spots)
         near = [each.node for _, each in spots if each.node[0] in ATOMS and each is not spot]
+        held = (nodes.fields(each.node).values() for _, each in spots if each.node[0] == "object")
+        near += (node for values in held for node in values if node[0] in ATOMS)
         if spot.node[0] == "object" and self.rng.random() < 0.6:
             rebuilt = self.values.by_constructor(spot.node)
             return self._one_value(self.put(case, slot, spot, rebuilt)) if rebuilt else None
@@ -144,6 +146,8 @@ class CaseVariation:
         spots = self.spots_in(case)
         if isinstance(have, str) != isinstance(want, str):
             return None
+        if (slot := self._left_at_default(case, have)) and self.rng.random() < 0.5:
+            return case.with_slot(slot, node_of(want))
         if not isinstance(have, str):
             want += self.rng.choice((0, 0, 1, -1))
             numbers = [(slot, spot) for slot, spot in spots if spot.node[0] in ("int", "float")]
@@ -166,6 +170,14 @@ class CaseVariation:
         return self.put(
             case, slot, spot, node_of(f"{text[: found.start()]}{want}{text[found.end() :]}")
         )
+
+    def _left_at_default(self, case: Case, value: object) -> Slot | None:
+        """A parameter that has this value without being given it."""
+        for name, parameter in case.subject.parameters.items():
+            default = getattr(parameter.default, "value", None)
+            if name not in case.steps[-1].arguments and repr(default) == repr(value):
+                return len(case.steps) - 1, name
+        return None
 
     def _option(self, case: Case) -> Case | None:
         """Give an optional argument, or leave one out."""

@@ -27,25 +27,32 @@ def grow(pattern: str, rng: Random) -> str:
 def _parsed(pattern: str) -> Any:
     try:
         with warnings.catch_warnings(action="ignore"):
-            return PARSER.parse(pattern)
+            return _plain(PARSER.parse(pattern))
     except (re.error, RecursionError, OverflowError):
         return []
 
 
+def _plain(parsed: Any) -> Any:
+    """In lists and names, which are far quicker to walk than the parser's own classes."""
+    if isinstance(parsed, PARSER.SubPattern | list | tuple):
+        return [*map(_plain, parsed)]
+    return parsed if parsed is PARSER.MAXREPEAT else getattr(parsed, "name", parsed)
+
+
 def _grow(parts: Any, rng: Random, groups: dict[int, str]) -> str:
-    return "".join(_part(str(kind), data, rng, groups) for kind, data in parts)
+    return "".join([_part(kind, data, rng, groups) for kind, data in parts])
 
 
 def _part(kind: str, data: Any, rng: Random, groups: dict[int, str]) -> str:
     match kind:
         case "LITERAL":
             return chr(data)
-        case "IN" if str(data[0][0]) != "NEGATE":
+        case "IN" if data[0][0] != "NEGATE":
             return _grow([rng.choice(data)], rng, groups)
         case "RANGE":
             return chr(rng.choice((data[0], data[1], rng.randint(*data), rng.randint(*data))))
         case "CATEGORY":
-            return rng.choice(CATEGORIES.get(str(data), ANYTHING))
+            return rng.choice(CATEGORIES.get(data, ANYTHING))
         case "ANY" | "NOT_LITERAL" | "IN":
             return rng.choice(ANYTHING)
         case "BRANCH":
