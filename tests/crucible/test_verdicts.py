@@ -319,4 +319,4 @@ def test_a_branch_that_only_a_late_test_reaches_is_compared_after_the_budget_is_
     """
     judgement = judged(before, before.replace("[len(rows)]", "(len(rows),)"), tests)
     assert judgement.verdict is Verdict.DIVERGED
-    assert "its test came after the limit on observing" in judgement.discarded
+    assert "its test makes too many calls" in judgement.discarded
