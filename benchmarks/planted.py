@@ -12,6 +12,7 @@ import ast
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -37,15 +38,20 @@ from ouroboros.target.parity import measure_baseline
 
 HUMANIZE = ("freezegun", "pytest-benchmark", "pytest-codspeed")
 PROJECTS = (
+    Project("boltons", "25.0.0", (), ("tests",)),
     Project("humanize", "4.17.0", HUMANIZE, ("--benchmark-disable",)),
     Project("inflection", "0.5.1"),
     Project("isodate", "0.7.2"),
     Project("pathspec", "0.12.1"),
     Project("python-slugify", "8.0.4", (), ("test.py",)),
+    Project("rfc3986", "2.0.0", ("idna",)),
     Project("schedule", "1.2.2", ("pytz",)),
     Project("semver", "3.2.2", ("pytest-cov",)),
     Project("validators", "0.34.0"),
+    Project("w3lib", "2.3.1", (), ("tests",)),
 )
+# Of a large project, only the files whose functions mostly take plain values.
+FILES = {"boltons": r".*/(format|iter|math|stats|str|time|url)utils\.py"}
 OUTCOMES = {"diverged": "caught", "unproven": "held back", "preserved": "ESCAPED"}
 Slip = dict[str, Any]
 
@@ -53,6 +59,8 @@ Slip = dict[str, Any]
 def planted(target: Target, version: Version) -> Iterator[Slip]:
     code = Code(target.read_sources(version), target.layout)
     for path, content in code.files.items():
+        if not re.fullmatch(FILES.get(target.repo.name, ".*"), path):
+            continue
         text = source.decode(content)
         rewritten = {
             name: excerpt.file_with(taken[-1].code)
