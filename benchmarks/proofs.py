@@ -12,7 +12,7 @@ import itertools
 import statistics
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from crucible.proof import prove
@@ -27,11 +27,13 @@ from ouroboros.records import Size
 from ouroboros.settings.forge import ForgeSettings
 
 
-def candidates(file: Path, text: str) -> Iterator[tuple[str, Excerpt, list[Taken], Size]]:
+def candidates(
+    file: Path, text: str, only: Collection[str] = ()
+) -> Iterator[tuple[str, Excerpt, list[Taken], Size]]:
     root = next((each for each in file.parents if (each / "pyproject.toml").exists()), file.parent)
     style = read_style(root, str(file.relative_to(root)), text)
     offered = functools.partial(steps, catalogue(), style)
-    for qualname in functions_in(text):
+    for qualname in only or functions_in(text):
         excerpt = Excerpt.of(text, qualname)
         code, taken = climb(excerpt, offered, lambda before, after: True)
         gain = metrics.measure(excerpt.code) - metrics.measure(code) if taken else Size()

@@ -2,8 +2,8 @@
 
     python benchmarks/verify_speed.py [NAME...] [--folder DIR]
 
-For one function of each project the Forge makes a rewrite. That is judged by `ouroboros verify`,
-and by what a team would script: the full suite, then `mutmut run` on that function alone.
+The rules rewrite one function of each project. That is judged by `ouroboros verify` with proofs
+off, and by what a team would script: the full suite, then `mutmut run` on that function alone.
 """
 
 import argparse
@@ -11,35 +11,25 @@ import ast
 import json
 import os
 import shutil
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-import psutil
-from projects import Project, check_out, git
+from costs import Cost, commit_rewrite, measured, suite_cost, timed, verify_cost
+from projects import Project, check_out
 
 import crucible
-import forge
-from crucible import checklist
 from crucible.change.marks import swappable
 from crucible.change.statements import header_only
 from crucible.checks import mutation
 from crucible.replay.mutation import Mutant
 from forge.document import functions_in
-from forge.gate import Gate
-from ouroboros.records import Baseline, Unit, Version
+from ouroboros.records import Unit, Version
 from ouroboros.settings import Settings
-from ouroboros.spec import Spec
 from ouroboros.target import Target, open_clone, open_target
-from ouroboros.target.parity import measure_baseline
 
 HUMANIZE = ("freezegun", "pytest-benchmark", "pytest-codspeed")
 CASES = {
@@ -52,41 +42,6 @@ CASES = {
 MUTMUT_KILLED = (1, 3, -24, 36)  # a test failed, pytest crashed, or time ran out
 
 
-@dataclass
-class Cost:
-    wall: float = 0
-    cpu: float = 0
-
-    def __add__(self, other: "Cost") -> "Cost":
-        return Cost(self.wall + other.wall, self.cpu + other.cpu)
-
-    def __str__(self) -> str:
-        return f"{self.wall:.1f} s ({self.cpu:.1f} CPU)"
-
-    def times(self, other: "Cost") -> str:
-        return f"{self.wall / other.wall:.1f}x ({self.cpu / other.cpu:.1f}x CPU)"
-
-
-def machine_cpu() -> float:
-    """Of the whole machine, as a sandbox that is killed reports none. So keep it quiet."""
-    times = psutil.cpu_times()
-    return times.user + times.nice + times.system
-
-
-@contextmanager
-def measured() -> Iterator[Cost]:
-    cost, wall, cpu = Cost(), time.perf_counter(), machine_cpu()
-    yield cost
-    cost.wall, cost.cpu = time.perf_counter() - wall, machine_cpu() - cpu
-
-
-def timed(*command: object, cwd: Path) -> tuple[Cost, str]:
-    env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    with measured() as cost:
-        done = subprocess.run([*map(str, command)], cwd=cwd, env=env, capture_output=True)
-    return cost, done.stdout.decode()
-
-
 def timing(function: Callable[..., Any], costs: list[tuple[Cost, Any]]) -> Callable[..., Any]:
     def timed_function(*arguments: Any) -> Any:
         with measured() as cost:
@@ -95,40 +50,6 @@ def timing(function: Callable[..., Any], costs: list[tuple[Cost, Any]]) -> Calla
         return result
 
     return timed_function
-
-
-def with_settings(target: Target, **more: object) -> Target:
-    given = {"pytest_args": target.settings.pytest_args, **more}
-    return replace(target, settings=Settings.model_validate(given))
-
-
-def contest(
-    target: Target, version: Version, baseline: Baseline, unit: Unit
-) -> tuple[Any, float | None]:
-    """The winner, and the median seconds at the gate of each candidate after the first.
-
-    Rivals are the rules again, each without one that the winner used.
-    """
-    winner = forge.hold_contest(target, version, unit, Spec(), baseline).ranked[0]
-    rivals = [{"name": s, "kind": "rules", "skip": [s]} for s in dict.fromkeys(winner.steps)]
-    agents = [{"name": "rules", "kind": "rules"}, *rivals]
-    waiting: list[tuple[Gate, Any]] = []
-    costs: list[tuple[Cost, Any]] = []
-    checked = timing(Gate._checked, costs)
-
-    def after_all_have_proposed(turns: Any, seats: Any) -> Any:
-        """So that no agent's thinking is counted as the gate's time."""
-        with patch.object(Gate, "_checked", lambda *given: waiting.append(given) or given[1]):
-            offers = offers_from(turns, seats)
-        for given in waiting:
-            checked(*given)
-        return offers
-
-    offers_from = forge.turns.Turns.offers_from
-    with patch.object(forge.turns.Turns, "offers_from", after_all_have_proposed):
-        forge.hold_contest(with_settings(target, agents=agents), version, unit, Spec(), baseline)
-    further = [cost.wall for cost, candidate in costs if candidate.tests][1:]
-    return winner, statistics.median(further) if further else None
 
 
 def run_mutmut(repo: Path, target: Target, unit: Unit) -> tuple[Cost, dict[str, bool]]:
@@ -166,7 +87,7 @@ def headers(function: ast.AST) -> list[tuple[ast.AST, str]]:
 
 
 def hunt_the_same(
-    target: Target, old: Version, new: Version, baseline: Baseline, sources: list[str]
+    target: Target, old: Version, new: Version, sources: list[str]
 ) -> tuple[Cost, dict[str, bool]]:
     """Our mutation step on mutmut's mutants. Every survivor goes to the tests."""
     mutants: list[Mutant] = []
@@ -188,47 +109,36 @@ def hunt_the_same(
     with (
         patch.object(mutation, "mutants_of", theirs),
         patch.object(mutation.MutationCheck, "_run", timing(mutation.MutationCheck._run, costs)),
-        patch.object(checklist, "proofs_of", lambda *_: {}),
     ):
-        crucible.judge(with_settings(target, crucible={"mutation_score": 1}), old, new, baseline)
+        crucible.judge(target, old, new)
     return costs[0][0], {mutant.diff: mutant.killed for mutant in mutants}
 
 
 def compare(project: Project, unit: Unit, folder: Path) -> None:
     repo = check_out(project, folder, "mutmut==3.10.0")
-    git(repo, "switch", "--force", "main")
-    config = folder / f"{project.name}.toml"
-    config.write_text(f"pytest_args = {json.dumps(project.pytest_args)}\n")
+    rewritten = commit_rewrite(repo, unit)
+    suite = suite_cost(project, repo)
+    verify, verdict = verify_cost(project, repo)
     clone = open_clone(repo)
     old = Version(base=clone.fetch("main"))
-    target = open_target(clone, old.base, Settings(pytest_args=project.pytest_args))
-    baseline = measure_baseline(target, old)
-    winner, further = contest(target, old, baseline, unit)
-    git(repo, "switch", "--force-create", "candidate")
-    (repo / unit.path).write_bytes(winner.edits[unit.path])
-    git(repo, "commit", "--all", "--message", "Simplify")
-
-    pytest = (repo / ".venv/bin/python", "-m", "pytest", "-q", *project.pytest_args)
-    suite = min((timed(*pytest, cwd=repo)[0] for _ in range(2)), key=lambda cost: cost.wall)
-    command = (Path(sys.executable).with_name("ouroboros"), "verify", "--config", config, "--json")
-    verify, report = timed(*command, "--base", "main", "--candidate", "candidate", cwd=repo)
+    given = {"pytest_args": project.pytest_args, "crucible": {"mutation_score": 1, "proofs": False}}
+    target = open_target(clone, old.base, Settings.model_validate(given))
     mutmut, by_mutmut = run_mutmut(repo, target, unit)
     shutil.rmtree(target.home / "inputs", ignore_errors=True)
-    hunt, by_us = hunt_the_same(target, old, old.plus(winner.edits), baseline, [*by_mutmut])
+    hunt, by_us = hunt_the_same(target, old, old.plus({unit.path: rewritten}), [*by_mutmut])
     missed = [text for text, killed in by_mutmut.items() if killed and not by_us[text]]
     # We swap bodies only: a changed default is for the contract to find.
-    signature = ast.dump(functions_in(winner.edits[unit.path].decode())[unit.qualname].node.args)
+    signature = ast.dump(functions_in(rewritten.decode())[unit.qualname].node.args)
     defaults = sum(ast.dump(ast.parse(text).body[0].args) != signature for text in missed)
 
-    print(f"{project.name} {project.version}, {unit.qualname}: {json.loads(report)['verdict']}")
-    print(f"  suite {suite}, mutmut run {mutmut}, verify {verify}, our mutation step {hunt}")
-    print(f"  mutation: {mutmut.times(hunt)} as fast, on {len(by_mutmut)} mutants")
+    baseline = suite + mutmut
+    print(f"{project.name} {project.version}, {unit.qualname}: {verdict}")
+    print(f"  suite {suite.wall:.1f} s, mutmut run {mutmut.wall:.1f} s, verify {verify.wall:.1f} s")
+    print(f"  verify is {baseline.wall / verify.wall:.1f} times as fast as the baseline")
+    print(f"  CPU on {len(by_mutmut)} mutants: mutmut {mutmut.cpu:.1f} s, we {hunt.cpu:.1f} s")
+    print(f"  our mutation step is {mutmut.cpu / hunt.cpu:.1f} times as fast")
     killed = sum(by_mutmut.values()), sum(by_us.values()), len(missed), defaults
-    print("    killed: {} by mutmut, {} by us, {} by mutmut alone ({} in defaults)".format(*killed))
-    print(f"  verify: {(suite + mutmut).times(verify)} as fast as the baseline")
-    print(f"    and {verify.times(suite + suite)} the floor")
-    if further is not None:
-        print(f"  a further candidate: {further:.2f} s, {further / suite.wall:.2f} of the suite")
+    print("  killed: {} by mutmut, {} by us, {} by mutmut alone ({} in defaults)".format(*killed))
 
 
 def main() -> None:
