@@ -13,6 +13,9 @@ from select import select
 from typing import Any, Callable
 
 dumps = JSONEncoder(check_circular=False).encode
+CHUNK_BYTES = 1 << 16
+# Waking for every line of a quick job would cost a tenth of its time.
+NAP_S = 0.003
 
 
 class Fork:
@@ -60,12 +63,14 @@ def send(descriptor: int, text: str) -> None:
 
 def _lines(descriptor: int, patience: float | None) -> Iterator[bytes]:
     pending = [b""]
-    while select([descriptor], [], [], patience)[0] and (chunk := read(descriptor, 1 << 16)):
+    while select([descriptor], [], [], patience)[0] and (chunk := read(descriptor, CHUNK_BYTES)):
         *ends, rest = chunk.split(b"\n")
         for end in ends:
             yield b"".join([*pending, end])
             pending = []
         pending.append(rest)
+        if patience and len(chunk) < CHUNK_BYTES // 4:
+            select([], [], [], NAP_S)
 
 
 def _serve(job: Callable[[Any], Iterable[Any]], orders: int, replies: int) -> None:

@@ -36,22 +36,27 @@ def as_text(observation: Any) -> str:
     text = dumps(observation)
     if SCRATCH in text:
         text = OUR_OWN.sub(r"\g<1>0", text.replace(SCRATCH, "<scratch>"))
-    if MAY_BE_ADDRESS.search(text):
-        memory = _own_memory()
-        text = MAY_BE_ADDRESS.sub(lambda found: _unless_inside(found[0], memory), text)
-    return text
+    numbers = {int(each, 0) for each in MAY_BE_ADDRESS.findall(text)}
+    if not all(map(_is_address, numbers)):
+        _own_memory.cache_clear()  # it may have grown
+    return MAY_BE_ADDRESS.sub(_unless_address, text) if numbers else text
 
 
+def _unless_address(found: re.Match[str]) -> str:
+    if not _is_address(int(found[0], 0)):
+        return found[0]
+    return "0x0" if found[0].startswith("0x") else "0"
+
+
+def _is_address(number: int) -> bool:
+    return any(number in span for span in _own_memory())
+
+
+@functools.cache
 def _own_memory() -> list[range]:
     with open_file("/proc/self/maps", encoding="utf-8", errors="replace") as maps:
         spans = (line.partition(" ")[0].split("-") for line in maps)
         return [range(int(start, 16), int(end, 16)) for start, end in spans]
-
-
-def _unless_inside(number: str, memory: list[range]) -> str:
-    if any(int(number, 0) in span for span in memory):
-        return "0x0" if number.startswith("0x") else "0"
-    return number
 
 
 def without_file_numbers(text: str, paths: Iterable[str], since: float) -> str:

@@ -186,7 +186,7 @@ class Replayer:
         if encode.closures or (is_sample and not encode.is_plain):
             # It is slow to find out, and turns on which functions are held far more than on values.
             held = (getattr(each, "__qualname__", "") for each in encode.closures.values())
-            kind = *values, *map(type, values.values()), *held, *MARKS.hits
+            kind = *values, *map(type, values.values()), frozenset(held), frozenset(MARKS.hits)
             if is_sample or kind not in self._portable:
                 self._portable[kind] = _portable({**results, **given}, self.lazy)
                 self.state.put_back(self.state.altered())
