@@ -10,6 +10,7 @@ from ouroboros.probe.messages import Loaded, Place, Probe, Renaming
 from ouroboros.records import Version
 from ouroboros.target import Copy, Target
 from ouroboros.target.hosts import Host, HostLost, hosted, side_by_side
+from ouroboros.target.parity import family
 from ouroboros.target.sandbox import Profile
 from ouroboros.target.suite import foreign_import
 
@@ -44,6 +45,7 @@ class Pair:
         self._path = ["."]
         self._renaming: Renaming = {"moved": [], "renamed": {}, "hidden": []}
         self._shared: list[str] = []
+        self._unordered: list[str] = []
         self._marked: Sequence[list[tuple[Place, str]]] = ()
 
     @property
@@ -75,10 +77,14 @@ class Pair:
                 raise HostLost(f"{foreign}.")
         self._modules = sorted({name for reply in loaded for name in reply["imported"]})
         self._path = loaded[INCUMBENT]["path"]
+        # Cases that come from a set would fill the target's caches at other moments.
+        orders = zip(*(reply["tests"] for reply in loaded), strict=False)
+        self._unordered = sorted({family(old) for old, new in orders if old != new})
         return loaded
 
     def prepare(self, shared: Collection[str], marked: Sequence[list[tuple[Place, str]]]) -> None:
         self._shared, self._marked = sorted(shared), marked
+        side_by_side(self.hosts, lambda probe, _: probe.sort_tests(families=self._unordered))
         if not all(side_by_side(self.hosts, self._prepare)):
             raise HostLost("The target's interpreter could not take the marked code.")
 
@@ -99,6 +105,7 @@ class Pair:
         """In another process and another folder, ready to be observed in these tests."""
         with self._another(tests, hash_seed=hash_seed) as probe:
             self._load(probe, INCUMBENT)
+            probe.sort_tests(families=self._unordered)
             self._prepare(probe, INCUMBENT)
             yield probe
 

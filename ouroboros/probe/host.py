@@ -9,6 +9,7 @@ import gc
 import importlib
 import os
 import random
+import re
 import signal
 import sys
 import threading
@@ -41,6 +42,8 @@ CALLS_TRACED_A_TEST = 100_000
 CALLS_TRACED = 3_000_000
 # Past this, a mutant's tests get a fork to themselves, which costs little beside them.
 SECONDS_A_MUTANT = 0.5
+# In a test's id, pytest gives a value that it cannot print a number, as in `expected2`.
+NUMBERED = re.compile(r"\b[a-z_]+\d+\b")
 _entered: set[Any] = set()
 
 
@@ -115,12 +118,25 @@ class Host(Replays):
         return {
             "surface": next(in_fork(lambda: [surface.describe()], 120), None),
             "failures": failures,
+            "tests": [*self.items],
             "entered": sorted(_entered) if sys.gettrace() is _note_entry else None,
             "imported": orders.imported(),
             "modules": sorted(sys.modules),
             "path": [os.path.relpath(entry, orders.TREE) for entry in inside],
             "django": os.environ.get("DJANGO_SETTINGS_MODULE") if "django" in sys.modules else None,
         }
+
+    def sort_tests(self, families: list[str]) -> None:
+        """Put the cases of these tests in an order that is the same in every process."""
+
+        def rank(name: str) -> tuple[Any, ...]:
+            file, line, _ = self.items[name].location
+            return file, line or 0, NUMBERED.sub("", name)
+
+        unordered = set(families)
+        cases = iter(sorted((n for n in self.items if suite.family(n) in unordered), key=rank))
+        order = (next(cases) if suite.family(n) in unordered else n for n in self.items)
+        self.items = {name: self.items[name] for name in order}
 
     def observe(
         self,

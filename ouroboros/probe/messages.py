@@ -50,6 +50,7 @@ class Loaded(TypedDict):
     imported: dict[str, str]
     modules: list[str]
     path: list[str]
+    tests: list[str]
     django: str | None
     """The settings module, if the suite has set Django up."""
 
@@ -273,6 +274,8 @@ class Probe(Protocol):
     def test(self, *, cover: bool, timeout: float, rewrite: Any = None) -> dict[str, Any]: ...
 
     def load(self, *, modules: list[str], path: list[str], renaming: Renaming) -> Loaded: ...
+
+    def sort_tests(self, *, families: list[str]) -> None: ...
 
     def prepare(self, *, shared: list[str], marked: list[tuple[Place, str]]) -> bool: ...
 

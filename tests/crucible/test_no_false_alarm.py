@@ -117,3 +117,24 @@ def test_a_stress_test_that_is_cut_short_shows_no_difference(judged):
         "def test_many():\n    assert sum(f(60000))",
     )
     assert judgement.verdict is Verdict.PRESERVED, judgement
+
+
+def test_cases_in_another_order_in_each_process_fill_a_cache_alike(judged):
+    before = """
+        SEEN = {}
+        def f(n):
+            if n % 2 not in SEEN:
+                SEEN[n % 2] = True
+            m = n + 1
+            return m
+    """
+    after = before.replace("m = n + 1\n            return m", "return n + 1")
+    tests = """
+        import pathlib, pytest, subject
+        is_new = "m = " not in pathlib.Path(subject.__file__).read_text()
+        CASES = [(n, [n + 1]) for n in range(6)]
+        @pytest.mark.parametrize("n, wanted", CASES[::-1] if is_new else CASES)
+        def test_it(n, wanted):
+            assert [subject.f(n)] == wanted
+    """
+    assert judged(before, after, tests).verdict is Verdict.PRESERVED
