@@ -108,6 +108,12 @@ MOVED = {
     "ouroboros.learning.comparing": "ouroboros.learning.comparison",
     "ouroboros.learning.telling": "ouroboros.learning.traces",
     "ouroboros.ledger.locking": "ouroboros.ledger.target_locks",
+    "ouroboros.probe.forking": "ouroboros.probe.forks",
+    "ouroboros.probe.freezing": "ouroboros.probe.clock",
+    "ouroboros.probe.observing": "ouroboros.probe.observations",
+    "ouroboros.probe.recording": "ouroboros.probe.recorder",
+    "ouroboros.probe.replaying": "ouroboros.probe.replayer",
+    "ouroboros.probe.swapping": "ouroboros.probe.functions",
     "ouroboros.settings.reading": "ouroboros.settings.loader",
     "ouroboros.target.parcel": "ouroboros.target.transfer",
 }

@@ -22,19 +22,19 @@ from typing import Any
 
 import pytest
 
-from . import freezing
+from . import clock
 
-freezing.install()
+clock.install()
 
-from . import covering, marks, messages, names, orders, suite, surface, swapping  # noqa: E402
+from . import covering, functions, marks, messages, names, orders, suite, surface  # noqa: E402
 from .boundary import adapters  # noqa: E402
 from .boundary.reruns import TEST_SECONDS, Reruns  # noqa: E402
-from .forking import dumps, in_fork, send  # noqa: E402
+from .forks import dumps, in_fork, send  # noqa: E402
 from .inplace import Observer  # noqa: E402
 from .marks import MARKS  # noqa: E402
 from .messages import UNWATCHED, Killed, Mutant, Place  # noqa: E402
-from .recording import Recorder, place_of  # noqa: E402
-from .replays import PATIENCE_S, UNLIMITED, Replays, mutated  # noqa: E402
+from .recorder import Recorder, place_of  # noqa: E402
+from .replay_host import PATIENCE_S, UNLIMITED, ReplayHost, mutated  # noqa: E402
 
 # A stress test would take minutes under the tracer, and shows little after its start.
 CALLS_TRACED_A_TEST = 100_000
@@ -68,21 +68,21 @@ def pytest_runtestloop(session: pytest.Session) -> bool:
     os._exit(0)
 
 
-class Host(Replays):
+class Host(ReplayHost):
     def __init__(self, session: pytest.Session) -> None:
         super().__init__()
         self.session = session
         self.items = {suite.name_of(item.nodeid): item for item in session.items}
 
     def find_functions(self) -> None:
-        swapping.find_functions()
+        functions.find_functions()
         gc.freeze()
 
     def test(self, cover: bool, timeout: float, rewrite: Any = None) -> dict[str, Any]:
         """Run every collected test, on the code as it is or after a `rewrite` of one function."""
 
         def job() -> Iterator[Any]:
-            if rewrite and not swapping.rewrite(*rewrite):
+            if rewrite and not functions.rewrite(*rewrite):
                 yield {"unswapped": True}
                 return
             started = time.monotonic()
@@ -113,7 +113,7 @@ class Host(Replays):
                 importlib.import_module(name)
             except BaseException as error:
                 failures[name] = f"{type(error).__name__}: {error}"
-        swapping.find_functions()
+        functions.find_functions()
         inside = [entry for entry in sys.path if f"{entry}/".startswith(f"{orders.TREE}/")]
         return {
             "surface": next(in_fork(lambda: [surface.describe()], 120), None),
@@ -264,19 +264,19 @@ class Host(Replays):
         self, tests: Sequence[str], subjects: list[Place], timeout: float
     ) -> tuple[int, float]:
         """How often these tests enter the subjects from outside, and the CPU time spent there."""
-        codes = {code for place in subjects for _, code in swapping.functions_at(place)}
+        codes = {code for place in subjects for _, code in functions.functions_at(place)}
         called = {code.co_name for code in codes}  # a code object is slow to hash
         spans: list[float] = []
         started: list[float] = []
 
         def trace(frame: Any, event: str, argument: Any) -> Any:
             if event == "return":
-                spans.append(freezing.cpu_seconds() - started.pop())
+                spans.append(clock.cpu_seconds() - started.pop())
             elif event == "call":
                 if started or frame.f_code.co_name not in called or frame.f_code not in codes:
                     return None
                 frame.f_trace_lines = False
-                started.append(freezing.cpu_seconds())
+                started.append(clock.cpu_seconds())
             return trace
 
         def job() -> Iterator[Any]:

@@ -14,16 +14,16 @@ from traceback import walk_stack
 from types import CodeType, FrameType
 from typing import Any
 
-from . import messages, names, observing, surroundings
+from . import messages, names, observations, surroundings
 from .boundary import record
 from .boundary.traffic import TRAFFIC
 from .encoding import Encoder, Node, TooLarge, opcode_at
+from .functions import MARKS, functions_at
 from .guard import Guard
 from .messages import TOO_MANY
 from .orders import SOURCES, TREE
-from .recording import arguments_of, has_returned, is_resumed, is_yielding
+from .recorder import arguments_of, has_returned, is_resumed, is_yielding
 from .state import State
-from .swapping import MARKS, functions_at
 
 MAX_NODES = 3000
 CALLS_A_TEST = 12
@@ -201,7 +201,7 @@ class Observer:
             return
         call.yielded += yielded.values()
         if not getattr(value, "_asyncio_future_blocking", False):  # an `await`, which is no result
-            call.losses.update(observing.losses(encode, call.handles, (), False))
+            call.losses.update(observations.losses(encode, call.handles, (), False))
 
     def pause(self, call: Watched) -> None:
         turn = next((turn for turn in self.running if turn.call is call), None)
@@ -219,7 +219,7 @@ class Observer:
                 call.spoiled = "it imported a module that changes the process"
             call.events += process.items()
             changed = self.state.changed(self.state.altered())
-            call.variables.update(observing.variables(changed, MAX_NODES))
+            call.variables.update(observations.variables(changed, MAX_NODES))
         except Exception as error:
             call.spoiled = _why(error)
         if not self.running:
@@ -241,7 +241,7 @@ class Observer:
         return entry
 
     def _entry(self, call: Watched, how: str, value: Any) -> messages.Call:
-        files = observing.files(filter(record.is_plain_file, call.written))
+        files = observations.files(filter(record.is_plain_file, call.written))
         values = {how: value, **call.arguments, "effects": call.events, "files": files}
         sent = record.aspects_of(TRAFFIC.events[call.first_event :])
         seen, encode = self._encode({**values, **sent, **call.aspects})
@@ -252,14 +252,14 @@ class Observer:
             "test": "",
             "arguments": loads(call.given) if self.whole else {},
             "subject": call.index,
-            "given": observing.digest(call.given),
-            "digest": observing.digest(text),
+            "given": observations.digest(call.given),
+            "digest": observations.digest(text),
             "hits": sorted(call.hits),
             "traffic": record.traffic_of(events),
             "crossed": call.crossed or record.has_crossed(events),
             **record.losses_in(events),
             **call.losses,
-            **observing.losses(encode, call.handles, (), call.used_handle),
+            **observations.losses(encode, call.handles, (), call.used_handle),
         }
         if self.whole:
             entry["seen"] = loads(text)
@@ -306,7 +306,7 @@ class Observer:
                 "warning",
                 str(message),
                 kind,
-                observing.blames_caller(frames[-1].f_code.co_filename),
+                observations.blames_caller(frames[-1].f_code.co_filename),
             )
             self._warn(message, category, stacklevel + 1, **more)
 

@@ -7,7 +7,7 @@ import types
 from json import loads
 from typing import Any
 
-from . import names, observing
+from . import names, observations
 from .encoding import Encoder
 from .messages import Entry, Node
 from .orders import MODULES
@@ -50,11 +50,11 @@ def _described(owner: Any, key: str, value: Any) -> Entry:
         entry["borrowed"] = kind != "value" and origin not in MODULES
         if kind != "value":
             entry["identity"] = names.steady_name(origin, getattr(inner, "__qualname__", ""))
-        text = observing.as_text(_facts(kind, inner, encode))
+        text = observations.as_text(_facts(kind, inner, encode))
     except Exception:
         return entry
-    losses = observing.losses(encode, (), (), used=False)
-    entry["digest"], entry["closures"] = observing.digest(text), losses.get("closures", "none")
+    losses = observations.losses(encode, (), (), used=False)
+    entry["digest"], entry["closures"] = observations.digest(text), losses.get("closures", "none")
     entry["plain"] = "lost" not in losses and bool(entry["closures"])
     if kind not in ("value", "module", "class"):
         entry["signature"] = str(inspect.signature(inner))

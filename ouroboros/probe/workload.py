@@ -11,7 +11,7 @@ from typing import Any
 
 from . import names
 from .orders import FOLDER, ORDERS, REPORT, send_report
-from .recording import Recorder
+from .recorder import Recorder
 
 
 def start() -> None:

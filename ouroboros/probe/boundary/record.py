@@ -6,7 +6,7 @@ import re
 from types import FrameType
 from typing import Any
 
-from .. import messages, names, observing
+from .. import messages, names, observations
 from ..orders import MODULES
 from . import adapters
 from .locks import is_lock
@@ -23,7 +23,7 @@ TEST_FOLDER = re.compile(r"(/pytest-0/\w*?)\d+\b")
 
 def steady_text(observation: Any) -> str:
     """Without the numbers that the system gave to the test's port and to its folder."""
-    text = TEST_FOLDER.sub(r"\g<1>0", observing.as_text(observation))
+    text = TEST_FOLDER.sub(r"\g<1>0", observations.as_text(observation))
     for port in (port for port in PORTS if str(port) in text):
         text = re.sub(rf"(?<![\w.]){port}(?![\w.])", "0", text)
     return text
@@ -43,7 +43,7 @@ def traffic_of(events: Events) -> list[tuple[str, str]]:
     for kind, facts in (each for each in events[:MAX_EVENTS] if each[0] not in ("sleep", "lost")):
         text = "" if kind in ASPECTS else SAVEPOINT.sub(r"\1", str(facts))
         if len(text) > MAX_CHARACTERS:
-            text = f"{text[:MAX_CHARACTERS]} {observing.digest(ascii(text))}"
+            text = f"{text[:MAX_CHARACTERS]} {observations.digest(ascii(text))}"
         found.append((kind, text))
     return found
 

@@ -20,13 +20,13 @@ from typing import Any
 import pytest
 from _pytest.runner import runtestprotocol
 
-from .. import freezing, messages, names
+from .. import clock, messages, names
 from ..encoding import is_accident
+from ..functions import functions_at
 from ..inplace import Observer, Watched, is_stand_in
 from ..marks import MARKS, Overrun
 from ..orders import ORDERS, SOURCES, TREE
 from ..standins import Raises
-from ..swapping import functions_at
 from . import adapters, calls, locks, steps, tables
 from .calls import VariedCall, intercept, varied
 from .postgres import postgres_restored
@@ -53,7 +53,7 @@ class Reruns:
         self.last: Any = None
         sys.dont_write_bytecode = True
         signal.signal(signal.SIGALRM, _overrun)
-        freezing.steady()
+        clock.steady()
 
     def census(self, test: str) -> list[messages.Site]:
         """The calls that a test makes, in whichever thread."""
@@ -162,7 +162,7 @@ class Reruns:
         self._enter(item)
         adapters.watch_libraries()
         item.config.option.tbstyle = "line"
-        freezing.rewind_steady(self.now)
+        clock.rewind_steady(self.now)
         random.seed(0)
         MARKS.reset(sys.maxsize)
         self.observer.reset()
@@ -203,7 +203,7 @@ class Reruns:
 
         sys.settrace(trace)
         try:
-            with freezing.standing_still() as slept:
+            with clock.standing_still() as slept:
                 yield
         except Overrun:
             watched.spoiled = "the call does not end in time"

@@ -14,7 +14,7 @@ from typing import Any
 
 from . import names
 from .encoding import Encoder, Node, TooLarge
-from .forking import dumps
+from .forks import dumps
 from .messages import Observation
 from .orders import ORDERS, SOURCES, TREE
 from .wellknown import MAX_FILE_BYTES

@@ -19,7 +19,7 @@ from functools import lru_cache
 from json import dumps, loads
 from typing import Any
 
-from . import freezing, names, observing, standins, surroundings
+from . import clock, names, observations, standins, surroundings
 from .encoding import Encoder, TooLarge, is_accident, is_deliberate
 from .guard import Guard
 from .marks import MARKS, Overrun
@@ -63,7 +63,7 @@ class Replayer:
         sys.dont_write_bytecode = True
         sys.stdin = io.StringIO()
         _limit_memory()
-        freezing.freeze()
+        clock.freeze()
         self._catch_logs()
         self._excuse_imports()
         weakref.finalize(self, int)  # the first one adds an exit handler
@@ -89,7 +89,7 @@ class Replayer:
         CALLS.clear()
         self.logs.clear()
         self.lazy = []
-        freezing.rewind(script["seed"])
+        clock.rewind(script["seed"])
         MARKS.reset(steps)
         reply: Replayed
         try:
@@ -132,13 +132,13 @@ class Replayer:
         MARKS.reset(steps)
         if self._open_files is None or self.guard.opened:
             self._open_files = _open_files()
-        used, started = MARKS.handles_used, freezing.cpu_seconds()
+        used, started = MARKS.handles_used, clock.cpu_seconds()
         counter = _Counter() if script["counted"] else None
         with counter or nullcontext():
             results = {
                 name: self._step(name, call, script, scope) for name, call in script["steps"]
             }
-        seconds = freezing.cpu_seconds() - started
+        seconds = clock.cpu_seconds() - started
         values, called = {**results, **given}, list[Any]()
         arguments = eval(compiled(script["later"], "eval"), scope)
         if later := standins.call_closures([*values.values(), CALLS], arguments, called):
@@ -153,10 +153,10 @@ class Replayer:
             "stderr": err.getvalue(),
             "logs": self.logs,
             "warnings": [_described(warning) for warning in warned],
-            "files": observing.files(paths, FOLDER),
+            "files": observations.files(paths, FOLDER),
             "files left open": self.guard.opened and _open_files() - self._open_files,
             "process": process,
-            "seconds slept": float(freezing.World.slept),
+            "seconds slept": float(clock.World.slept),
         }
         seen.update((name, encode(effect)) for name, effect in effects.items() if effect)
         errors = list(_errors(results.values()))
@@ -168,18 +168,18 @@ class Replayer:
             "hits": list(MARKS.hits.items()),
             "lazy": self.lazy,
             "writes": bool(self.guard.written),
-            "clock": freezing.World.read,
+            "clock": clock.World.read,
             "seconds": seconds,
         }
         if counter:
             reply["calls"] = counter.calls
         self._has_handles |= bool(encode.opaque)
-        reply = {**reply, **observing.losses(encode, handles, called, MARKS.handles_used > used)}
+        reply = {**reply, **observations.losses(encode, handles, called, MARKS.handles_used > used)}
         # Putting variables back must not be cut off halfway by a limit that is meant for the call.
         signal.setitimer(signal.ITIMER_PROF, SECONDS_TO_LOOK)
-        text = self._with_variables(observing.as_text(seen))
-        text = observing.without_file_numbers(text, paths, self._began) if paths else text
-        reply["digest"], reply["size"] = observing.digest(text), len(text)
+        text = self._with_variables(observations.as_text(seen))
+        text = observations.without_file_numbers(text, paths, self._began) if paths else text
+        reply["digest"], reply["size"] = observations.digest(text), len(text)
         if whole:
             reply["seen"] = loads(text)
         is_sample = whole or not script["varied"]
@@ -224,18 +224,20 @@ class Replayer:
         altered = self.state.altered()
         changed = self.state.changed(altered)
         built = {name: value for name, value in changed.items() if self._is_built_once(name, value)}
-        now = observing.variables({n: v for n, v in changed.items() if n not in built}, MAX_NODES)
+        now = observations.variables(
+            {n: v for n, v in changed.items() if n not in built}, MAX_NODES
+        )
         self.state.put_back(altered)
         if built:
             self.state.keep(built)
-        texts = {name: observing.as_text(node) for name, node in now.items()}
+        texts = {name: observations.as_text(node) for name, node in now.items()}
         news = (f", {dumps(n)}: {text}" for n, text in texts.items() if text != self._at_rest(n))
         return f"{seen[:-1]}{''.join(news)}}}"
 
     def _at_rest(self, name: str) -> str:
         if name not in self._resting:
-            (node,) = observing.variables({name: self.state.value_of(name)}, MAX_NODES).values()
-            self._resting[name] = observing.as_text(node)
+            (node,) = observations.variables({name: self.state.value_of(name)}, MAX_NODES).values()
+            self._resting[name] = observations.as_text(node)
         return self._resting[name]
 
     def _is_built_once(self, name: str, value: Any) -> bool:
@@ -346,7 +348,7 @@ def _described(warning: warnings.WarningMessage) -> tuple[Any, ...]:
     return (
         warning.category.__name__,
         str(warning.message),
-        observing.blames_caller(warning.filename),
+        observations.blames_caller(warning.filename),
     )
 
 

@@ -11,11 +11,11 @@ from typing import Any
 
 from . import names
 from .encoding import Node, opcode_at
+from .functions import MARKS, functions_at, inner_code
 from .inputs import InputEncoder, constructor_of
 from .messages import Place, RecordedCall, Recording
 from .orders import MODULES, SOURCES
 from .standins import Raises
-from .swapping import MARKS, functions_at, inner_code
 
 MAX_NODES = 1500
 MAX_ANSWERS = 60

@@ -9,11 +9,11 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
-from . import names, swapping
+from . import functions, names
 from .boundary import sqlite
-from .forking import Fork, in_fork
+from .forks import Fork, in_fork
 from .messages import Held, Killed, Mutant, Place, Replayed, Script
-from .replaying import Replayer, compiled
+from .replayer import Replayer, compiled
 from .state import State
 
 # How long a replay may be silent before it is taken to be blocked for good.
@@ -23,7 +23,7 @@ REPLAYS_A_FORK = 1000
 UNLIMITED = sys.maxsize
 
 
-class Replays:
+class ReplayHost:
     def __init__(self) -> None:
         self.marked: list[Any] = []
         self.pool: list[Held] = []
@@ -138,7 +138,7 @@ class Replays:
 
     def _mark(self) -> None:
         for place, source in self.marked:
-            swapping.swap(place, source)
+            functions.swap(place, source)
 
 
 @contextmanager
@@ -148,12 +148,12 @@ def mutated(mutant: Any, state: State) -> Iterator[bool]:
         yield True
     elif "place" in mutant:
         try:
-            swapping.swap(mutant["place"], mutant["source"])
+            functions.swap(mutant["place"], mutant["source"])
         except Exception:
             yield False
         else:
             yield True
-        swapping.swap(mutant["place"], None)
+        functions.swap(mutant["place"], None)
     else:
         yield from _with_constant(mutant, state)
 
