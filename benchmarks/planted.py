@@ -38,7 +38,7 @@ from ouroboros.target.parity import measure_baseline
 
 HUMANIZE = ("freezegun", "pytest-benchmark", "pytest-codspeed")
 PROJECTS = (
-    Project("boltons", "25.0.0", (), ("tests",)),
+    Project("boltons", "25.0.0", ("pytest<9",), ("tests",)),
     Project("humanize", "4.17.0", HUMANIZE, ("--benchmark-disable",)),
     Project("inflection", "0.5.1"),
     Project("isodate", "0.7.2"),
@@ -106,8 +106,9 @@ def witnessed(target: Target, version: Version, folder: Path) -> list[Slip]:
         env = {**os.environ, "SLIPS": str(exchange), "PYTHONPATH": str(folder / "plugin")}
         command = [target.environment.python, "-m", "pytest", "-q", "-p", "witnesses"]
         command += [*target.settings.pytest_args, *["--no-cov"] * (target.repo.name == "semver")]
-        subprocess.run(command, cwd=target.repo, env=env, capture_output=True, check=False)
-        found = json.loads(exchange.read_text())
+        done = subprocess.run(command, cwd=target.repo, env=env, capture_output=True, text=True)
+        if not isinstance(found := json.loads(exchange.read_text()), dict):
+            sys.exit(f"No witnesses were sought in {target.repo.name}:\n{done.stdout}{done.stderr}")
         chosen = [
             {**each, "witness": found[each["id"]]} for each in everything if each["id"] in found
         ]
