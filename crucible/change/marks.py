@@ -57,9 +57,13 @@ def mark(
     handled: Mapping[Header, Collection[str]],
     swapped: Collection[Span],
     numbers: Iterator[int],
+    lone: Collection[Span] = (),
 ) -> Marked:
-    """`handled` names the errors that the other version catches in each handler's place."""
-    marker = _Marker(needs, handled, swapped, numbers)
+    """`handled` names the errors that the other version catches in each handler's place.
+
+    It has other operations in the place of the `swapped`, and nothing in the place of the `lone`.
+    """
+    marker = _Marker(needs, handled, swapped, lone, numbers)
     function = copy.copy(definition.node)
     entry = marker.hit(function.lineno, f"def {function.name}", required=False)
     function.body = [ast.Expr(entry), *marker.block(function.body)]
@@ -104,9 +108,11 @@ class _Marker(ast.NodeTransformer):
         needs: Mapping[Header, Need],
         handled: Mapping[Header, Collection[str]],
         swapped: Collection[Span],
+        lone: Collection[Span],
         numbers: Iterator[int],
     ) -> None:
         self.needs, self.handled, self.swapped, self.numbers = needs, handled, swapped, numbers
+        self.lone = lone
         self.sites: list[Mark] = []
         self.statements: dict[Header, int] = {}
         self.sides: dict[Span, int] = {}
@@ -179,27 +185,34 @@ class _Marker(ast.NodeTransformer):
         """Both outcomes of a whole condition are required, and that each part is evaluated."""
         if isinstance(node, ast.Constant):
             return node
-        return self._tested(node, self.branches_required)
+        return self._tested(node, (True, False) if self.branches_required else ())
 
-    def _tested(self, node: ast.expr, required: bool) -> ast.expr:
+    def _tested(self, node: ast.expr, required: Collection[bool]) -> ast.expr:
         text, line = _short(ast.unparse(node)), node.lineno
         true, false = next(self.numbers), next(self.numbers)
         for number, truth in ((true, True), (false, False)):
             said, outcome = f"{text} (never {str(truth).lower()})", (span_of(node), truth)
-            self.sites.append(Mark(number, line, said, required, self.current, outcome))
+            self.sites.append(Mark(number, line, said, truth in required, self.current, outcome))
         if isinstance(node, ast.BoolOp):
             first, *rest = node.values
-            node.values = [self._tested(first, False), *(self._part(part, True) for part in rest)]
+            first = self._tested(first, self._deciding(first, node))
+            node.values = [first, *(self._part(part, node) for part in rest)]
             return _call("test", true, node)
         return _call("test", true, self.visit(node))
 
-    def _part(self, node: ast.expr, tested: bool = False) -> ast.expr:
+    def _deciding(self, part: ast.expr, whole: ast.BoolOp) -> list[bool]:
+        """A part that was dropped or added shows nothing until it has decided its condition."""
+        is_lone = any(span_of(node) in self.lone for node in ast.walk(part))
+        is_simple = not isinstance(part, ast.BoolOp)
+        return [isinstance(whole.op, ast.Or)] * (self.branches_required and is_lone and is_simple)
+
+    def _part(self, node: ast.expr, condition: ast.BoolOp | None = None) -> ast.expr:
         """An expression that may be skipped."""
         hit = self.hit(node.lineno, ast.unparse(node), self.branches_required)
         self.sites[-1] = replace(self.sites[-1], outcome=(span_of(node), None))
-        return ast.BoolOp(
-            ast.Or(), [hit, self._tested(node, False) if tested else self.visit(node)]
-        )
+        if condition:
+            return ast.BoolOp(ast.Or(), [hit, self._tested(node, self._deciding(node, condition))])
+        return ast.BoolOp(ast.Or(), [hit, self.visit(node)])
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
         node.values = [self.visit(node.values[0]), *map(self._part, node.values[1:])]

@@ -259,10 +259,11 @@ def _marked(
                     listed[number][side], *theirs(number, side), words | _aliases(definition, used)
                 )
                 spans = {each.sides[side].span for each in swaps if each.old and each.new}
+                lone = {op.span for s in swaps if (op := (s.old, s.new)[side]) and not s.sides[1:]}
                 sides[side] = Side(
                     definition,
                     wanted,
-                    mark(definition, wanted, handled[number, side], spans, numbers),
+                    mark(definition, wanted, handled[number, side], spans, numbers, lone),
                 )
         constants = {
             (codes[1].layout.module_name(path), name): codes[1].outline(path).values[name]

@@ -164,6 +164,9 @@ def _truth_tests(node: ast.AST) -> list[ast.expr]:
     tests = [*getattr(node, "ifs", ()), getattr(node, "test", None)]
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
         tests.append(node.operand)
+    for test in tests:  # which grows
+        if isinstance(test, ast.BoolOp):
+            tests += test.values
     return [test for test in tests if isinstance(test, ast.Name | ast.Attribute)]
 
 

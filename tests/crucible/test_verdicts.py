@@ -320,3 +320,21 @@ def test_a_branch_that_only_a_late_test_reaches_is_compared_after_the_budget_is_
     judgement = judged(before, before.replace("[len(rows)]", "(len(rows),)"), tests)
     assert judgement.verdict is Verdict.DIVERGED
     assert "its test makes too many calls" in judgement.discarded
+
+
+@pytest.mark.parametrize(
+    "condition", ["n > 0 or hashed(n) == 'c0ffee'", "hashed(n) != 'c0ffee' and n > 0"]
+)
+def test_a_dropped_part_of_a_condition_must_have_decided_it_once(judged, condition):
+    code = """
+        import hashlib
+        def hashed(n):
+            return hashlib.sha256(str(n).encode()).hexdigest()[:6]
+        def f(n):
+            if {}:
+                return n + 1
+            return 0
+    """
+    (finding,) = judged(code.format(condition), code.format("n > 0"), TEST).functions
+    assert finding.verdict is Verdict.UNPROVEN
+    assert "c0ffee" in finding.unexercised[0]
