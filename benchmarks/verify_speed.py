@@ -23,7 +23,7 @@ from projects import Project, check_out
 
 import crucible
 from crucible.change.marks import swappable
-from crucible.change.statements import header_only
+from crucible.change.syntax import header_only
 from crucible.checks import mutation
 from crucible.replay.mutation import Mutant
 from forge.document import functions_in

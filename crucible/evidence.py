@@ -16,11 +16,7 @@ from crucible.inputs.offered import read_offer
 from crucible.replay.inplace import UNFINISHED, InPlace, Observed, Observer
 from crucible.replay.mutation import Mutant
 from crucible.replay.pair import Pair
-from crucible.replay.search import CLOCKS as CLOCKS
-from crucible.replay.search import EXTENSIONS as EXTENSIONS
 from crucible.replay.search import GLANCE, Search, variation_for
-from crucible.replay.search import INVENTED as INVENTED
-from crucible.replay.search import USUAL_SITES as USUAL_SITES
 from crucible.replay.shadow import Shadow
 from crucible.replay.trials import Outcome, Trial, Trials
 from ouroboros.probe.messages import Entry

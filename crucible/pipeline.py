@@ -13,7 +13,6 @@ from crucible.checks.files import check_files
 from crucible.checks.suites import run_suites
 from crucible.findings import judgement_of
 from crucible.replay.pair import Pair
-from crucible.replay.search import TESTS_FOR_A_NEIGHBOUR as TESTS_FOR_A_NEIGHBOUR
 from crucible.replay.search import covering
 from ouroboros.reasons import Reason
 from ouroboros.records import Baseline, Finding, Judgement, Parity, Proof, Version

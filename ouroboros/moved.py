@@ -119,6 +119,21 @@ MOVED = {
 }
 # Classes and functions, under their module's present name. One that left it is "module:name".
 RENAMED = {
+    "crucible.evidence:CLOCKS": "crucible.replay.search:CLOCKS",
+    "crucible.evidence:EXTENSIONS": "crucible.replay.search:EXTENSIONS",
+    "crucible.evidence:INVENTED": "crucible.replay.search:INVENTED",
+    "crucible.evidence:USUAL_SITES": "crucible.replay.search:USUAL_SITES",
+    "crucible.checks.contract:Surface": "crucible.checks.surfaces:Surface",
+    "crucible.report.assertions:narrowed": "crucible.values.parts:narrowed",
+    "crucible.replay.shadow:MAX_ALIKE": "crucible.replay.corpus:MAX_ALIKE",
+    "crucible.replay.shadow:MAX_PATHS": "crucible.replay.corpus:MAX_PATHS",
+    "crucible.pipeline:TESTS_FOR_A_NEIGHBOUR": "crucible.replay.search:TESTS_FOR_A_NEIGHBOUR",
+    "crucible.change.statements:error_types": "crucible.change.syntax:error_types",
+    "ouroboros.probe.functions:ATOMS": "ouroboros.probe.marks:ATOMS",
+    "ouroboros.probe.functions:MARKS": "ouroboros.probe.marks:MARKS",
+    "ouroboros.probe.functions:MAX_OPERANDS": "ouroboros.probe.marks:MAX_OPERANDS",
+    "ouroboros.probe.functions:Marks": "ouroboros.probe.marks:Marks",
+    "ouroboros.probe.functions:Overrun": "ouroboros.probe.marks:Overrun",
     "cli.control:Choice": "IdleChoice",
     "crucible.change.marks:Site": "Mark",
     "crucible.inputs.subjects:Calling": "CallStyle",

@@ -8,8 +8,7 @@ from fnmatch import fnmatchcase
 from functools import cache, cached_property
 
 from crucible.change.outline import PLAIN_DECORATORS, Outline, outline_of
-from crucible.change.syntax import ANY_MEMBER, ANY_NAME, computed_names
-from crucible.change.syntax import mentions as mentions
+from crucible.change.syntax import ANY_MEMBER, ANY_NAME, computed_names, mentions
 from ouroboros import source
 from ouroboros.probe.messages import Place
 from ouroboros.target.layout import Layout, is_under

@@ -19,6 +19,7 @@ from crucible.change.users import is_dead, users_of
 from ouroboros.probe.messages import Renaming
 from ouroboros.source import FunctionNode
 
+# For each changed function. They share one budget, so more would each get too little.
 MAX_CALLERS = 12
 Pair = tuple[Definition | None, Definition | None]
 

@@ -8,9 +8,15 @@ from difflib import SequenceMatcher
 from enum import IntEnum
 
 from crucible.change.conditions import Conditions, after, holding
-from crucible.change.syntax import BLOCKS, ENDS, Header, first_line, is_docstring, mentions
-from crucible.change.syntax import error_types as error_types
-from crucible.change.syntax import header_only as header_only
+from crucible.change.syntax import (
+    BLOCKS,
+    ENDS,
+    Header,
+    first_line,
+    header_only,
+    is_docstring,
+    mentions,
+)
 from ouroboros.source import FunctionNode
 
 

@@ -23,6 +23,7 @@ LOOKING_AT_FILES = {
     *("absolute", "cwd", "exists", "expanduser", "glob", "home", "is_dir", "is_file", "iterdir"),
     *("mkdir", "open", "read_bytes", "read_text", "resolve", "rglob", "stat", "write_text"),
 }
+# Modules may take a name from one another in a circle.
 MAX_REEXPORTS = 10
 ACTING_BUILTINS = {"print", "open", "exec", "eval", "setattr", "delattr", "input", "__import__"}
 # A value that calls more functions than this at import is taken to depend on all.

@@ -10,7 +10,6 @@ from crucible.change.outline import loop_variables
 from crucible.change.reach import Changed
 from crucible.checks.definitions import spelt_out
 from crucible.checks.results import Check, Result, ResultBuilder
-from crucible.checks.surfaces import Surface as Surface
 from crucible.checks.surfaces import Surfaces
 from crucible.inputs.scripts import Test
 from crucible.replay.pair import Pair

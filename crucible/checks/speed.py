@@ -11,8 +11,10 @@ from crucible.inputs.scripts import Script
 from crucible.replay.trials import replay, within
 from ouroboros.reasons import Reason
 
+# Enough for a slowdown to stand out, and cheap beside the search.
 MAX_INPUTS = 30
 MAX_TESTS = 10
+# A busy machine seldom disturbs so many timings of one input.
 ROUNDS = 7
 # Less than this for a call is lost in everything around it.
 NOTICEABLE_SECONDS = 50e-6

@@ -41,7 +41,7 @@ class Case:
     """Source that someone offered, whose last line is the call. It takes the place of the steps."""
     varied: bool = False
     guessed: bool = False
-    """Whether a type or shape is a guess. If the incumbent trips over it, no caller passes it."""
+    """Whether a type or shape is a guess. If the incumbent fails on it, no caller passes it."""
 
     @property
     def subject(self) -> Subject:

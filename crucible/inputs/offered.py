@@ -18,6 +18,7 @@ from crucible.inputs.cases import Case, Step
 from crucible.inputs.subjects import Subject
 from ouroboros import source
 
+# Whoever offers inputs must not be able to use up the time of a verdict.
 MAX_CHARACTERS, MAX_CALLS = 200_000, 300
 FENCED = re.compile(r"^```[a-z]*\s*?\n(.*?)^```", re.DOTALL | re.MULTILINE)
 INTROSPECTIVE_MODULES = {

@@ -23,7 +23,9 @@ from ouroboros.target.target import PROBE
 
 log = logging.getLogger(__name__)
 
+# For each function. They are replayed before every search, so the oldest are dropped.
 MAX_KEPT = 60
+# How many recorded calls a closure gets after each replay that hands it out.
 MAX_LATER = 6
 
 

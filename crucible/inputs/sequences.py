@@ -11,6 +11,7 @@ from crucible.inputs.subjects import CallStyle, Parameter, Subject
 from crucible.inputs.variation.cases import CaseVariation
 from crucible.values.nodes import Node, bare, node_of, text_of
 
+# These are tried in pairs, so their cost grows with the square.
 VALUES_AN_OPTION = 2
 STEPS_A_METHOD = 2
 # What a callback may do to the collection that it is called from.

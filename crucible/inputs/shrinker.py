@@ -10,6 +10,7 @@ from crucible.inputs.variation.values import Values
 from crucible.values import nodes
 from crucible.values.nodes import Node, node_of, value_of
 
+# Shrinking only makes an example easier to read, so it gets a few seconds at most.
 MAX_ROUNDS = 40
 MAX_TRIED = 150
 BATCH = 25

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from crucible.replay.trials import Trial
 
+# Loops make paths without end, and each trial that is kept thins the attention to the rest.
 MAX_PATHS = 150
 # So many trials are kept for each way in which the versions part without it showing.
 MAX_ALIKE = 10
@@ -15,6 +16,10 @@ PARTING_BONUS = 20
 OVERHEAD = 200
 # A trial that is far from every lead still gets this share of a near one's attention.
 FAR_FROM_LEADS = 0.05
+# Sharing most of a lead's path is usual, so only sharing nearly all of it counts for much.
+CLOSENESS_POWER = 4
+# Under 1, so that a common path is not starved: a slip may sit on it too.
+RARITY_POWER = 0.8
 
 
 @dataclass
@@ -53,8 +58,9 @@ class Corpus:
         if trial in self.partings:
             rarest = min(rarest, self.features[self.partings[trial]] / PARTING_BONUS)
         closeness = max((len(marks & lead) / len(lead or {0}) for lead in leads), default=1)
-        cost = (OVERHEAD + trial.script.size) * (len(trial.case.steps) * trial.work) ** 0.5
-        return float((FAR_FROM_LEADS + closeness**4) / rarest**0.8 / cost**2)
+        # An edit to a short script is cheaper to try, and likelier to hit the part that matters.
+        cost = (OVERHEAD + trial.script.size) ** 2 * len(trial.case.steps) * trial.work
+        return float((FAR_FROM_LEADS + closeness**CLOSENESS_POWER) / rarest**RARITY_POWER / cost)
 
     def _splits_a_path(self, trial: Trial) -> bool:
         """Whether one version told this input from an earlier one that the other took alike."""

@@ -17,9 +17,11 @@ from crucible.replay.trials import Trial, replay, spread, within
 from ouroboros.probe import messages
 from ouroboros.records import Mutation
 
+# A sample of this size gives the score to within a few points.
 MAX_MUTANTS = 150
 # Each mutant meets the corpus first. Survivors share a budget for more, then get a search.
 FIRST_INPUTS, MOST_INPUTS, DIRECTED_EXECUTIONS = 40, 600, 400
+# A mutant is taken to be endless after this long, plus so many times what the challenger took.
 LEAST_SECONDS, SLOWER = 0.15, 30
 
 

@@ -23,9 +23,13 @@ from crucible.values.nodes import bare, walk
 from ouroboros.probe.messages import Entry, Recording
 from ouroboros.records import Baseline, Unit
 
+# A caller or a sibling is only a source of inputs, so a sample of its tests will do.
 TESTS_FOR_A_NEIGHBOUR = 12
+# Calls made from hints, for each function. Varying them makes more.
 INVENTED = 20
+# In executions. The search goes on to repeat calls too, so a sample will do.
 MAX_REPEATED = 150
+# How often a search goes on for half its budget again. A line may be out of any reach.
 EXTENSIONS = 2
 # A proved change gets so many executions of recorded calls, and as many of varied ones.
 GLANCE = 100

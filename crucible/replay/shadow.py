@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from math import sqrt
 
 from crucible.change.code import Definition
 from crucible.change.reach import Changed
@@ -13,8 +14,6 @@ from crucible.inputs.cases import Case
 from crucible.inputs.sequences import follow_ups
 from crucible.inputs.subjects import Subject
 from crucible.inputs.variation.cases import CaseVariation
-from crucible.replay.corpus import MAX_ALIKE as MAX_ALIKE
-from crucible.replay.corpus import MAX_PATHS as MAX_PATHS
 from crucible.replay.corpus import Corpus
 from crucible.replay.trials import Outcome, Trial, Trials
 from crucible.values.privacy import holders
@@ -25,7 +24,14 @@ BATCH, LEAST_BATCH = 100, 10
 CONFIRMATION_COST = 30
 # Once so many suspects stand against a function, only those on a new path are looked at.
 MAX_LEADS, MAX_LEAD_PATHS = 8, 30
+# In executions, for calls that may bring a difference in private state to light.
 MAX_FOLLOW_UPS = 80
+# A function with fewer trials than this to vary would soon repeat itself, and gets a smaller share.
+FULL_CORPUS, LEAST_SHARE = 10, 0.2
+# Once a private function is known to differ, what matters is whether a caller can see it.
+SHARE_OF_A_LEAD = 0.1
+# Until it has been tried, a function is taken to give so many finds in so many trials.
+PRIOR_FINDS, PRIOR_TRIALS = 3, 50
 UNCONFIRMED = "enough calls like it were already seen to differ"
 
 
@@ -276,8 +282,8 @@ class Shadow:
             if subject.definition in self.repurposed or not open_:
                 continue
             own = [study.corpus.promise(trial, leads) for trial in open_]
-            scale = self._share(subject, study) * min(1, 0.2 + len(open_) / 10) / sum(own)
-            scale /= sum(w * trial.work for w, trial in zip(own, open_, strict=True)) / sum(own)
+            share = self._share(subject, study) * min(1, LEAST_SHARE + len(open_) / FULL_CORPUS)
+            scale = share / sum(w * trial.work for w, trial in zip(own, open_, strict=True))
             candidates += open_
             weights += [scale * weight for weight in own]
         return self.variation.rng.choices(candidates, weights, k=self._batch) if candidates else []
@@ -285,9 +291,10 @@ class Shadow:
     def _share(self, subject: Subject, study: Study) -> float:
         """A changed function gets twice a caller's share, for as long as new things turn up."""
         if subject.definition.private and study.different:
-            return 0.1  # what matters now is whether a caller can see it
+            return SHARE_OF_A_LEAD
         own = any(each.definition is subject.definition for each in self.changed)
-        return float((1 + own) * ((3 + study.corpus.finds) / (50 + len(study.agreed))) ** 0.5)
+        rate = (PRIOR_FINDS + study.corpus.finds) / (PRIOR_TRIALS + len(study.agreed))
+        return (1 + own) * sqrt(rate)
 
     def _any_of(self, trials: Collection[Trial]) -> list[Trial]:
         return self.variation.rng.choices(list(trials), k=self._batch) if trials else []

@@ -6,6 +6,7 @@ from crucible.replay.mutation import Mutant
 from ouroboros.probe import messages
 from ouroboros.target.hosts import Host
 
+# A mutant meets so many tests first. It meets the rest only if the score turns on it.
 LIKELIEST = 25
 
 

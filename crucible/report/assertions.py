@@ -7,7 +7,6 @@ from crucible.inputs.scripts import Unwritable, Writer
 from crucible.values.display import short_name
 from crucible.values.nodes import ATOMS, Node, bare, fields, text_of, walk
 from crucible.values.parts import MAX_LITERAL, parts_of, unlabelled, without_labels
-from crucible.values.parts import narrowed as narrowed
 
 # An error has these in its tree only where they are not as usual.
 USUALLY = {"args": "(str({}),)", "__cause__": "None", "filename": "None"}

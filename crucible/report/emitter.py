@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from crucible.change.code import mentions
+from crucible.change.syntax import mentions
 from crucible.inputs.cases import Case
 from crucible.inputs.scripts import Script, Test, Unwritable, Writer, script_of
 from crucible.replay.trials import TERMINATION, Reply

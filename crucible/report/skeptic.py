@@ -7,6 +7,7 @@ from crucible.change.reach import Changed
 from crucible.inputs.scripts import Script
 from ouroboros.redact import redact
 
+# About 10,000 tokens, which leaves a small model room to answer.
 MAX_CHARACTERS = 40_000
 TASK = """\
 The Python functions below were rewritten, and their behaviour is meant to be unchanged. Write calls

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from crucible.values.nodes import Node, bare, fields, text_of, value_of
 
+# A longer value is easier to read by the part that differs.
 MAX_LITERAL = 200
 
 

@@ -22,11 +22,13 @@ from typing import Any, Union, get_args, get_origin
 from . import names, standins
 from .boundary.adapters import describer_of, facts_of
 from .boundary.traffic import own_traffic
-from .messages import Node as Node
+from .messages import Node
 from .orders import MODULES
 from .wellknown import call_that_makes, file_facts, machinery_facts
 
+# Well within the interpreter's limit on recursion, at several frames a level.
 MAX_DEPTH = 60
+# An iterator may have no end.
 MAX_DRAINED = 200
 # Members of a set that are alike this far are left in the order that the set has them.
 ORDER_DEPTH, ORDER_WIDTH = 3, 20
@@ -334,7 +336,7 @@ def _private_names() -> tuple[dict[str, str], list[str]]:
 
 
 def is_accident(error: BaseException) -> bool:
-    """Whether the code tripped over its input, as opposed to refusing it."""
+    """Whether the code failed on its input by accident, as opposed to refusing it."""
     unpacking = isinstance(error, ValueError) and "to unpack" in str(error.args)
     return (isinstance(error, ACCIDENTS) or unpacking) and not is_deliberate(error)
 

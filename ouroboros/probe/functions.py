@@ -9,11 +9,6 @@ from collections.abc import Iterator
 from io import open as open_file
 from typing import Any
 
-from .marks import ATOMS as ATOMS
-from .marks import MARKS as MARKS
-from .marks import MAX_OPERANDS as MAX_OPERANDS
-from .marks import Marks as Marks
-from .marks import Overrun as Overrun
 from .messages import Place
 from .orders import SOURCES, TREE
 

@@ -17,14 +17,16 @@ from typing import Any
 from . import messages, names, observations, surroundings
 from .boundary import record
 from .boundary.traffic import TRAFFIC
-from .encoding import Encoder, Node, TooLarge, opcode_at
-from .functions import MARKS, functions_at
+from .encoding import Encoder, TooLarge, opcode_at
+from .functions import functions_at
 from .guard import Guard
-from .messages import TOO_MANY
+from .marks import MARKS
+from .messages import TOO_MANY, Node
 from .orders import SOURCES, TREE
 from .recorder import arguments_of, has_returned, is_resumed, is_yielding
 from .state import State
 
+# These keep observing to a few seconds. What they leave out is counted, and is no agreement.
 MAX_NODES = 3000
 CALLS_A_TEST = 12
 # A few tests may share more calls among them.

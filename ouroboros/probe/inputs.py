@@ -20,10 +20,12 @@ from itertools import islice
 from typing import Any
 
 from . import names
-from .encoding import Encoder, Node, state_of
+from .encoding import Encoder, state_of
+from .messages import Node
 from .orders import MODULES, ORDERS, SOURCES, TREE
 from .wellknown import file_facts
 
+# A recorded input is written into every script, and into a test for people to read.
 MAX_FILES = 20
 MAX_FILE_BYTES = 20_000
 MAX_ITEMS = 200

@@ -11,6 +11,7 @@ from zlib import crc32
 
 from .messages import Replayed
 
+# For each replay. A loop would otherwise send thousands.
 MAX_OPERANDS = 40
 ATOMS = (str, int, float, bool, bytes, type(None))
 COLLECTIONS = (tuple, list, set, frozenset, dict)

@@ -10,6 +10,7 @@ from typing import Any
 from .messages import Renaming
 from .orders import MODULES
 
+# Far enough for the likes of `Token.Name.Builtin`.
 SINGLETON_DEPTH = 3
 shared: set[str] = set()
 """`module:qualname` of all that both versions define. Anything else is told by its value."""

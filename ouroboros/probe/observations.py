@@ -13,9 +13,9 @@ from os.path import isdir, isfile, islink
 from typing import Any
 
 from . import names
-from .encoding import Encoder, Node, TooLarge
+from .encoding import Encoder, TooLarge
 from .forks import dumps
-from .messages import Observation
+from .messages import Node, Observation
 from .orders import ORDERS, SOURCES, TREE
 from .wellknown import MAX_FILE_BYTES
 

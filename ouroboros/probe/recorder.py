@@ -10,13 +10,15 @@ from types import CodeType, FrameType
 from typing import Any
 
 from . import names
-from .encoding import Node, opcode_at
-from .functions import MARKS, functions_at, inner_code
+from .encoding import opcode_at
+from .functions import functions_at, inner_code
 from .inputs import InputEncoder, constructor_of
-from .messages import Place, RecordedCall, Recording
+from .marks import MARKS
+from .messages import Node, Place, RecordedCall, Recording
 from .orders import MODULES, SOURCES
 from .standins import Raises
 
+# A larger input would make every replay of it slow. Its call is still compared in its test.
 MAX_NODES = 1500
 MAX_ANSWERS = 60
 # Recording stays bounded for a function that is called a million times.

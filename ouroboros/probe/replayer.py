@@ -28,9 +28,11 @@ from .orders import ORDERS
 from .standins import CALLS, Raises, attempt, drive
 from .state import State
 
+# A larger outcome is not compared. A private table over the second size is built only once.
 MAX_NODES, LARGE_NODES = 30_000, 1000
 # A fork's first call may import modules and build tables, which later calls find ready.
 SECONDS_TO_WARM_UP, SECONDS_TO_LOOK = 1.0, 3.0
+# A varied number may ask for any amount of memory, and should fail quickly.
 MEMORY_HEADROOM_BYTES = 1 << 30
 FILES = (io.TextIOWrapper, io.BufferedReader, io.BufferedWriter, io.BufferedRandom)
 # Some levels down, so that `..` is as empty in one version as in the other.

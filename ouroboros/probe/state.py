@@ -14,6 +14,7 @@ from . import names
 from .boundary.adapters import LIBRARIES
 from .encoding import FUNCTIONS, MACHINERY
 
+# Each is looked at after every replay.
 MAX_CONTAINERS = 20_000
 CONTAINERS = (dict, list, set, deque)
 MISSING = object()

@@ -14,6 +14,7 @@ ODD_FLOATS = (0.0, -0.0, 0.1, 0.5, 1.0, -1.0, 2.5, 1e-9, 1e16, math.inf, -math.i
 ROUND_NUMBERS = (0, 0, 1, 1, -1, 2, 3, 7, 10, 12, 24, 31, 59, 60, 99, 100, 255, 366, 999, 1000)
 WIDE_DIGITS = str.maketrans("0123456789", "".join(chr(0xFF10 + n) for n in range(10)))
 PIECES = re.compile(r"[^\W\d]+|\d+|\s+|.", re.DOTALL)
+# Doubling a text again and again would make each replay slower than the last.
 MAX_LENGTH = 600
 
 

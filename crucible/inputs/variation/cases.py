@@ -21,6 +21,7 @@ from crucible.values.nodes import ATOMS, Node, bare, node_of, value_of
 
 Operands = Sequence[Sequence[Any]]
 """Pairs that the code compared while it ran a case."""
+# Each step costs a call, and makes a counterexample harder to read.
 MAX_STEPS = 5
 
 

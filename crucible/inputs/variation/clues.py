@@ -11,6 +11,7 @@ from crucible.change.code import Definition
 from crucible.values.nodes import Node, value_of, walk
 
 DOCUMENTED = re.compile(r"\b(Decimal|Fraction|float|bytes|datetime|timedelta)\b")
+# A longer text is a message or a template, and no input.
 MAX_CONSTANT_LENGTH = 200
 QUOTED_WORD = re.compile(rb"""['"](\w{3,30})['"]""")
 VARIABLE = re.compile(

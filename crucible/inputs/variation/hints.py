@@ -16,6 +16,7 @@ LISTS = {"list", "List", "Sequence", "MutableSequence", "Collection", "Iterable"
 DICTS = {"dict", "Dict", "Mapping", "MutableMapping"}
 SETS = {"set": "set", "Set": "set", "AbstractSet": "set", "frozenset": "frozenset"}
 STREAMS = {"Iterator", "Generator", "AsyncIterator", "AsyncIterable"}
+# A type may hold itself.
 MAX_DEPTH = 4
 
 

@@ -12,7 +12,9 @@ from crucible.inputs.variation.hints import Hint, Hints
 from crucible.values import nodes
 from crucible.values.nodes import ATOMS, NONE, Node, bare, fields, node_of, sort_of, value_of, walk
 
+# Recorded values for each role. More of them are mostly more of the same.
 MAX_POOL = 300
+# A collection is not grown past this: every replay of it would pay for that.
 MAX_ITEMS = 12
 USUAL_ERRORS = ("RuntimeError", "KeyError", "ValueError", "OSError", "StopIteration")
 # A recorded object's state is one that its class reached. An edited one might not be.
