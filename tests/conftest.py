@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from flows.engine.server import server_for_cycle
 from ouroboros.campaign import clock
 from ouroboros.records import Version
 from ouroboros.settings import Settings
@@ -95,6 +96,21 @@ def make_project(tmp_path, python):
         return project
 
     return make
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """One Prefect server for all cycles. Tests that use it are in the xdist group `prefect`."""
+    running = server_for_cycle()
+    with pytest.MonkeyPatch.context() as patched:
+        patched.setenv("OUROBOROS_HOME", str(tmp_path_factory.mktemp("prefect")))
+        patched.delenv("PREFECT_API_URL", raising=False)
+        patched.chdir(os.getcwd())
+        started = running.__enter__()
+        del os.environ["PREFECT_API_URL"]
+    started.wait_until_ready()
+    yield started.api
+    running.__exit__(None, None, None)
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,4 @@
 import json
-import os
 
 import pytest
 
@@ -22,21 +21,6 @@ def test_can_ship():
     assert can_ship(5, True)
     assert not any([can_ship(5, False), can_ship(0, True), can_ship(31, True)])
 """
-
-
-@pytest.fixture(scope="session")
-def server(tmp_path_factory):
-    """One Prefect server for all cycles. Tests that use it are in the xdist group `prefect`."""
-    running = server_for_cycle()
-    with pytest.MonkeyPatch.context() as patched:
-        patched.setenv("OUROBOROS_HOME", str(tmp_path_factory.mktemp("prefect")))
-        patched.delenv("PREFECT_API_URL", raising=False)
-        patched.chdir(os.getcwd())
-        started = running.__enter__()
-        del os.environ["PREFECT_API_URL"]
-    started.wait_until_ready()
-    yield started.api
-    running.__exit__(None, None, None)
 
 
 @pytest.fixture
