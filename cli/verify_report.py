@@ -10,7 +10,7 @@ from cli.terminal import CONTROL
 from cli.verification import Verification
 from ouroboros.records import Finding, Verdict
 from ouroboros.redact import without_known_secrets
-from ouroboros.wording import count
+from ouroboros.wording import count, fenced
 
 MAX_SURVIVORS = 8
 MAX_NAMED_TESTS = 10
@@ -218,8 +218,7 @@ def _row(finding: Finding, accepted: str | None) -> str:
 
 def _fenced(section: Section) -> str:
     title, language, text = section
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{_escaped(title)}:\n\n{fence}{language}\n{text.rstrip()}\n{fence}"
+    return f"{_escaped(title)}:\n\n{fenced(text, language)}"
 
 
 def _escaped(text: str) -> str:

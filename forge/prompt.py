@@ -1,7 +1,6 @@
 """A brief as text, cut to a budget. What matters most comes first, and the rest is what fits."""
 
 import ast
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -14,6 +13,7 @@ from ouroboros.contest import Attempt
 from ouroboros.records import Counterexample, Unit
 from ouroboros.redact import redact
 from ouroboros.spec import FunctionSpec
+from ouroboros.wording import fenced
 
 AIMS = {
     "simplify": "Rewrite {unit} so that it is simpler: fewer lines, branches and levels.",
@@ -204,5 +204,4 @@ def _section(title: str, code: str) -> str:
 
 
 def _fenced(code: str, language: str = "python") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
-    return f"{fence}{language}\n{code.rstrip()}\n{fence}\n" if code else ""
+    return f"{fenced(code, language)}\n" if code else ""

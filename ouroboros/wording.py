@@ -1,10 +1,18 @@
 """How gains and evidence read, alike in commits, the terminal and the UI."""
 
+import re
+
 from ouroboros.records import Judgement, Parity, Size, Verdict
 
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def fenced(text: str, language: str = "") -> str:
+    """A block of code in Markdown, which nothing in it can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
 
 
 def gain(size: Size) -> str:

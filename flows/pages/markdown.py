@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from ouroboros.wording import fenced
+
 MOST_ROWS = 50
 MOST_CHARACTERS = 20_000
 
@@ -72,8 +74,7 @@ def fence(text: str, language: str = "") -> Markup:
     if len(text) > MOST_CHARACTERS:
         text = f"{text[:MOST_CHARACTERS]}\n... and {len(text) - MOST_CHARACTERS:,} more characters"
     text = text.replace("\0", "\\0").encode(errors="backslashreplace").decode()
-    ticks = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return Markup(f"{ticks}{language}\n{text.rstrip()}\n{ticks}")
+    return Markup(fenced(text, language))
 
 
 def page(*parts: str) -> Markup:

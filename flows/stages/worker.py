@@ -4,7 +4,6 @@ Each job has a process of its own, so that it can be ended without harm to anoth
 A worker never sees the ledger or Prefect: it gets the packed target, and returns a record.
 """
 
-import fcntl
 import functools
 import hashlib
 import json
@@ -28,6 +27,7 @@ from flows.stages.state import Incumbent
 from ouroboros.campaign.cleanup import prune_environments
 from ouroboros.contest import Candidate, Contest
 from ouroboros.errors import CannotRun
+from ouroboros.locks import locked
 from ouroboros.records import Finding, Judgement, Record, Unit
 from ouroboros.target import Target
 from ouroboros.target.parity import regressions_in
@@ -120,15 +120,14 @@ def _main() -> None:
 def _opened(shipment: Shipment) -> Target:
     """Once a cycle, the suite shows that it does here what it does on the flow's machine."""
     target, incumbent = unpack(shipment.packed, shipment.label), shipment.incumbent
-    with (target.home / "proven").open("a+") as proven:
-        fcntl.flock(proven, fcntl.LOCK_EX)
-        if Path(proven.name).read_text() != shipment.label:
+    with locked(proven := target.home / "proven"):
+        if proven.read_text() != shipment.label:
             prune_environments(target.home, target.environment.installed_from)
             if _failures(target, incumbent) and (failures := _failures(target, incumbent)):
                 test, what = next(iter(failures.items()))
                 fix = "Give the workers the programs, variables and services that the suite needs."
                 raise CannotRun(f"{test} passes for the flow, and here: {what}", fix)
-            Path(proven.name).write_text(shipment.label)
+            proven.write_text(shipment.label)
     return target
 
 
