@@ -1,6 +1,5 @@
 """The end of a cycle in the terminal: what changed, what was refused and why, and what to do."""
 
-import shlex
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -9,15 +8,14 @@ from pathlib import Path
 from cli.repository import as_argument
 from cli.terminal import heading, say, table
 from ouroboros import wording
+from ouroboros.campaign.answers import answers
 from ouroboros.campaign.failures import Failure
-from ouroboros.campaign.report import UNTIL_RESUMED, Fate, Report, Story
+from ouroboros.campaign.report import Fate, Report, Story
 from ouroboros.campaign.score import POINTS
 from ouroboros.ledger import open_ledger
-from ouroboros.ledger.entries import CycleStatus, GateResult, Reading
+from ouroboros.ledger.entries import GateResult, Reading
 from ouroboros.ledger.orders import Escalated
-from ouroboros.ledger.parts import Offered
-from ouroboros.records import Counterexample, Size
-from ouroboros.release import LIVE_BRANCH
+from ouroboros.records import Counterexample
 
 MOST_REJECTED = 8
 
@@ -49,8 +47,17 @@ def summarise(report: Report, repo: Path, *, everything: bool = False) -> None:
     if report.question:
         show_question(report.question)
     say()
-    say(f"{_headline(report)} [record {report.record}]", bold=True, tone=report.status)
-    table(_next_steps(report, repo, everything))
+    told = f"Cycle {report.cycle} {report.status} in {report.seconds:.0f} s."
+    say(f"{told} [record {report.record}]", bold=True, tone=report.status)
+    where = as_argument(repo)
+    for question, sentences in answers(open_ledger(repo), report, where).items():
+        say(f"  {question}:", bold=True)
+        for sentence in sentences:
+            say(f"    {sentence}")
+    if stories := (*report.rewrites, *report.waiting, *report.rejected):
+        say(f"    `ouroboros show {stories[0].id}{where}` gives the evidence on a rewrite.")
+    if report.rejected and not everything:
+        say(f"    `ouroboros history{where} --cycle {report.cycle}` lists every candidate.")
 
 
 def show_stories(stories: Iterable[Story]) -> None:
@@ -142,42 +149,3 @@ def _rejected(stories: Sequence[Story], everything: bool) -> None:
     )
     for what, number in rest.most_common():
         say(f"  {number} {what}")
-
-
-def _headline(report: Report) -> str:
-    parts = [report.reason] if report.reason else []
-    if report.rewrites:
-        gain = wording.gain(sum((story.gain for story in report.rewrites), Size()))
-        parts.insert(
-            0, f"{wording.count(len(report.rewrites), 'rewrite')} on {LIVE_BRANCH} ({gain})"
-        )
-    elif report.status == CycleStatus.UNCHANGED:
-        parts.insert(0, "no new rewrite")
-    if report.advanced and report.base and report.status != CycleStatus.ROLLED_BACK:
-        parts.append(f"the base advanced to {report.base[:10]}")
-    return f"Cycle {report.cycle} {report.status} in {report.seconds:.0f} s: {'; '.join(parts)}."
-
-
-def _next_steps(report: Report, repo: Path, everything: bool) -> list[tuple[str, str]]:
-    where = as_argument(repo)
-    git = f"git -C {shlex.quote(str(repo))}" if where else "git"
-    steps = []
-    if report.live != report.base and report.base:
-        steps.append(("Review:", f"{git} log -p {report.base[:10]}..{LIVE_BRANCH}"))
-    if told := (*report.rewrites, *report.waiting, *report.rejected):
-        steps.append(("Evidence:", f"ouroboros show {told[0].id}{where}"))
-    if report.rejected and not everything:
-        steps.append(("All of it:", f"ouroboros history{where} --cycle {report.cycle}"))
-    if report.rewrites:
-        steps.append(("Undo:", f"ouroboros rollback{where}"))
-    if any(story.fate == Fate.UNPROVEN for story in report.rejected):
-        steps.append(("Unproven:", "add tests for those functions, and they get another turn"))
-        if open_ledger(repo).last(Offered, cycle=report.cycle):
-            steps.append(("Or approve:", f"ouroboros review{where}"))
-    if report.next == UNTIL_RESUMED:
-        steps.append(("Go on:", f"ouroboros resume{where}"))
-    elif any(gate.blocks for gate in report.gates):
-        steps.append(("Blocked:", "meet what the gate asks, or waive it; verified work waits"))
-    elif report.status != CycleStatus.UNCHANGED or report.reason or report.waiting:
-        steps.append(("Go on:", f"ouroboros run{where}"))
-    return steps

@@ -116,6 +116,12 @@ def judge_candidate(
     return _with_untested_marked(checked, target, incumbent, baseline)
 
 
+def is_proved(target: Target, incumbent: Version, candidate: Candidate) -> bool:
+    """Whether its verdict will need no search."""
+    climb = _climb(target, incumbent, candidate)
+    return bool(climb and climb.proof)
+
+
 def proofs_again(
     target: Target, old: Version, new: Version, candidates: Sequence[Candidate]
 ) -> dict[tuple[str, str], Proof]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import logging
 import threading
 import time
@@ -42,6 +43,10 @@ from ouroboros.target.clone import Clone
 from ouroboros.target.git import git_path, has_uncommitted_changes
 
 log = logging.getLogger(__name__)
+
+# What a budget keeps for the promotion: the suite on the release and on the live slot, with half a
+# run to spare; a share for turns that overrun and for commits; and the report.
+SUITE_RUNS, SLACK, REPORT_S = 2.5, 0.05, 5
 
 
 class AlreadyRunning(CannotRun):
@@ -139,14 +144,20 @@ class _Run:
         cycle.reach("baseline")
         # Live may be what a changed environment has broken, and that must not abort the cycle.
         sound = version if cycle.handoff.passes_suite else Version(base=cycle.base)
-        baseline_of(cycle.target, cycle.ledger, sound)
+        suite = baseline_of(cycle.target, cycle.ledger, sound).seconds
+        cycle.set_aside(SUITE_RUNS * suite + SLACK * (self.settings.cycle.budget or 0) + REPORT_S)
         log.info("Starting Prefect")
-        from flows.cycle import run_flow
+        from flows.cycle import cycle as flow
+        from flows.engine import runs
+        from flows.stages.sweep import Sweep
 
+        gc.freeze()  # so that no collection looks through Prefect's modules again
         server.wait_until_ready(self.stop.check)
         self.stop.check()
         self._in_prefect = True
-        run_flow(cycle, self._end)
+        sweep = Sweep(cycle, self._end)
+        cancel = functools.partial(self.stop.ask, "Cancel in the Prefect UI")
+        runs.run_cycle_flow(flow, sweep.title, self.ledger.target, cancel, sweep=sweep)
 
     def _open(self) -> Cycle:
         import crucible  # it takes a second, which a cycle under a stop need not spend
@@ -184,9 +195,9 @@ class _Run:
         cleanup.clear_own(target_home(self.clone.repo))
         try:
             if self._in_prefect:
-                from flows.engine import wrappers
+                from flows.engine import runs
 
-                wrappers.end_leftovers(self.ledger.target)
+                runs.end_leftovers(self.ledger.target)
         except Exception as error:
             log.warning("Prefect still shows the run as under way: %s", redact(repr(error)))
 

@@ -48,7 +48,7 @@ MOVED = {
     "flows.markdown": "flows.pages.markdown",
     "flows.notifying": "flows.engine.events",
     "flows.releases": "flows.stages.releases",
-    "flows.runs": "flows.engine.wrappers",
+    "flows.runs": "flows.engine.runs",
     "flows.server": "flows.engine.server",
     "flows.server_process": "flows.engine.server_process",
     "flows.server_retries": "flows.engine.server_retries",

@@ -4,6 +4,8 @@ from enum import StrEnum
 
 from ouroboros.records import Record
 
+DAY_ZERO = "day 0"
+"""The reason of a campaign's first switch."""
 LIVE_BRANCH = "ouroboros/live"
 
 

@@ -17,7 +17,10 @@ from prefect.exceptions import ObjectNotFound
 from prefect.states import Cancelled, Completed, Crashed, Failed
 
 from flows.engine.server import has_ui
+from ouroboros.campaign.stop import Stopped
+from ouroboros.errors import CannotRun
 from ouroboros.ledger.entries import CycleStatus
+from ouroboros.redact import redact
 
 log = logging.getLogger(__name__)
 
@@ -39,8 +42,26 @@ LOOKS = {
 }
 
 
-def state_of(status: CycleStatus, reason: str = "") -> State[Any]:
-    return LOOKS[status](name=status.capitalize(), message=reason or None)
+class Halted(Exception):
+    """A stage ends the cycle with an answer that must not look like a success."""
+
+    def __init__(self, status: CycleStatus, reason: str) -> None:
+        self.status, self.reason = status, reason
+
+
+def state_of(status: CycleStatus, reason: str = "", error: Exception | None = None) -> State[Any]:
+    return LOOKS[status](name=status.capitalize(), message=reason or None, data=error)
+
+
+def state_after(error: Exception, unforeseen: Callable[..., State[Any]] = Crashed) -> State[Any]:
+    """It has no secret in its message. Prefect raises the error again in a subflow's caller."""
+    if isinstance(error, Stopped):
+        return state_of(CycleStatus.STOPPED, error=error)
+    if isinstance(error, Halted):
+        return state_of(error.status, redact(error.reason), error)
+    if isinstance(error, CannotRun | OSError):
+        return state_of(CycleStatus.ABORTED, redact(" ".join(str(error).split())), error)
+    return unforeseen(message=redact(repr(error)), data=error)
 
 
 def called_off(name: str, why: str) -> State[Any]:
@@ -93,6 +114,7 @@ def close(client: SyncPrefectClient, runs: Sequence[UUID], state: State[Any]) ->
     """Give the state to those of the runs, and of their tasks, that have not ended."""
     if not runs:
         return
+    state = state.model_copy(update={"data": None})
     open_ = {"state": {"type": {"any_": UNFINISHED}}}
     these = filters.FlowRunFilter.model_validate({"id": {"any_": runs}})
     tasks = filters.TaskRunFilter.model_validate(open_)

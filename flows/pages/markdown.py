@@ -38,6 +38,12 @@ def escape(value: object) -> Markup:
     return Markup(f"\N{CROSS MARK} <strong>{line}</strong>" if isinstance(value, Alarm) else line)
 
 
+def prose(text: str) -> Markup:
+    """One line of plain text, in which backticks mark code."""
+    parts = enumerate(map(escape, text.split("`")))
+    return Markup(" ".join(f"<code>{part}</code>" if place % 2 else part for place, part in parts))
+
+
 def stacked(*lines: object) -> Markup:
     """Several lines in one cell, as the UI's column is narrow."""
     return Markup("<br>".join(map(escape, lines)))

@@ -1,13 +1,20 @@
 """A cycle's report."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from flows.pages import campaign, reviews
-from flows.pages.markdown import bullets, escape, heading, page, stacked, table, tables
+from flows.pages.markdown import bullets, escape, heading, page, prose, stacked, table, tables
 from ouroboros import wording
 from ouroboros.campaign.failures import Failure
 from ouroboros.campaign.report import Fate, Report, Story
 from ouroboros.campaign.score import POINTS
+
+
+def summary(title: str, answers: Mapping[str, Sequence[str]], links: Mapping[str, str]) -> str:
+    """`links` gives the address of each other page, by what it shows."""
+    more = " · ".join(f"[{escape(about)}]({address})" for about, address in links.items())
+    parts = (f"**{question}.** {prose(' '.join(told))}" for question, told in answers.items())
+    return page(heading(title), *parts, more)
 
 
 def report(told: Report) -> str:

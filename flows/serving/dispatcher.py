@@ -21,7 +21,7 @@ from prefect.exceptions import ObjectNotFound
 from prefect.states import Pending
 
 from flows import upkeep
-from flows.engine import endings, events, wrappers
+from flows.engine import endings, events
 from flows.engine.server import GIVEN_RUN, Server, outage_explained
 from flows.serving import deployments, job_process, self_mode
 from flows.serving.jobs import CYCLE, JOBS, OUROBOROS, Job, ServedTarget
@@ -155,7 +155,7 @@ class _Dispatcher:
                 start_new_session=True,  # Ctrl-C is ours to pass on
             )
         except OSError as error:
-            endings.close(self.client, [run], wrappers.state_after(error))
+            endings.close(self.client, [run], endings.state_after(error))
             raise
         self.children.append(_Child(served, job, run, process))
 

@@ -11,7 +11,7 @@ from prefect.states import Completed, Failed
 from pydantic import ValidationError
 
 from flows import artifacts, upkeep
-from flows.engine import endings, wrappers
+from flows.engine import endings, runs
 from flows.engine.server import Server, outage_explained
 from flows.pages.markdown import escape, heading, page, tables
 from flows.run import AlreadyRunning, run_cycle
@@ -32,11 +32,11 @@ def perform(
     server: Server, job: Job, served: ServedTarget, run: FlowRun | None = None
 ) -> JobResult:
     """As that run, else as the one that this process was started for, else as a new one."""
-    given = run or wrappers.given_run()
+    given = run or runs.given_run()
     try:
         result = _attempt(server, job, served, given)
     except Exception as error:
-        _end(given, wrappers.state_after(error))
+        _end(given, endings.state_after(error))
         raise
     _end(given, _state(result))
     return result
@@ -75,7 +75,9 @@ def _beside_cycles(
     ledger, results = served.ledger(), list[JobResult]()
     stop = Stop(None if job.order else ledger)
 
-    def whole() -> State[Any]:
+    @prefect.flow(name=job.name, validate_parameters=False, persist_result=False)
+    @runs.outermost
+    def whole(**_: object) -> State[Any]:
         results.append(result := action(Call(served, ledger, stop, _form(job, run))))
         if result.tables:
             title = heading(f"{served.title(job)}: {result.name}", 1)
@@ -84,10 +86,13 @@ def _beside_cycles(
         return _state(result)
 
     with ledger.lock(job.lock, wait=job.order):
-        run = given or wrappers.new_run(job.name, served.title(job), deployments.tags(served, job))
+        if given:
+            with prefect.get_client(sync_client=True) as client:
+                client.update_flow_run(given.id, name=served.title(job))
+        run = given or runs.new_run(job.name, served.title(job), deployments.tags(served, job))
         try:
             with endings.watching(run.id, lambda: stop.ask("Cancel in the Prefect UI")):
-                stop.supervise(lambda: wrappers.run_as(run, job.name, served.title(job), whole))
+                stop.supervise(lambda: runs.run_as(run, whole))
         finally:
             _end(run, endings.state_of(CycleStatus.STOPPED))  # Cancelling accepts no other ending
     if not job.instant:  # `stop` must work with broken settings, and wait for no notice

@@ -4,12 +4,15 @@ A generation is blamed for a failure only if the one before it then succeeds at 
 """
 
 import contextlib
+import functools
 import logging
 import os
 import subprocess
 from collections.abc import Callable
 
-from flows.engine import wrappers
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+
 from flows.engine.server import GIVEN_RUN
 from flows.serving import generations
 from flows.serving.actions import Call
@@ -102,6 +105,11 @@ def _try_heirs(ledger: Ledger, as_flow: AsFlow, tried: dict[Release, JobResult])
         tried[heir] = as_flow(_try_heir)
 
 
+@task(task_run_name="{name}: {program}", cache_policy=NO_CACHE)
+def trial(name: str, program: str, attempt: Callable[[], None]) -> None:
+    attempt()
+
+
 def _try_heir(call: Call) -> JobResult:
     served, ledger, release = call.served, call.ledger, generations.heir(call.ledger)
     if release is None:
@@ -114,7 +122,7 @@ def _try_heir(call: Call) -> JobResult:
 
     def objection(name: str, program: Program) -> str | None:
         try:
-            wrappers.task(name, trials.all()[name], program, about=str(program))
+            trial(name, str(program), functools.partial(trials.all()[name], program))
         except Unfit as why:
             call.stop.check()  # a stop kills the trial
             return f"it failed the trial `{name}`: {why}"

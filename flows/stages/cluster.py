@@ -25,12 +25,9 @@ log = logging.getLogger(__name__)
 @contextlib.contextmanager
 def employed(cycle: Cycle, incumbent: Incumbent) -> Iterator[None]:
     """Give the cycle a cluster for this long, if settings name one."""
-    cycle.cluster = Cluster(cycle, incumbent) if cycle.target.settings.dask.address else None
-    try:
+    with contextlib.closing(Cluster(cycle, incumbent)) as cluster:
+        cycle.cluster = cluster if cluster.settings.address else None
         yield
-    finally:
-        if cycle.cluster:
-            cycle.cluster.close()
 
 
 class Cluster:
@@ -51,10 +48,10 @@ class Cluster:
             time.sleep(0.2)
         return int(threads)
 
-    def do(self, work: worker.Work[worker.R], kind: type[worker.R]) -> worker.R:
+    def do(self, work: worker.Work[worker.R], kind: type[worker.R], seconds: float) -> worker.R:
         """If a worker dies, the scheduler gives its job to another."""
-        client, left = self._connected(), self.cycle.seconds_left
-        job = pickle.dumps((work, None if math.isinf(left) else left))
+        client = self._connected()
+        job = pickle.dumps((work, None if math.isinf(seconds) else seconds))
         future = client.submit(worker.serve, self._shipment, job, worker.own_code(), pure=False)
         try:
             answer = json.loads(self._awaited(future))

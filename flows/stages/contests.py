@@ -83,7 +83,7 @@ def verdict(
     skeptics = Skeptics(target, incumbent.version, cycle.deadline)
     work = partial(worker.verdict, candidate=candidate, known=known)
     if cycle.cluster and not skeptics.askers:  # they are asked from here, where the keys are
-        return cycle.cluster.do(work, Judgement)
+        return cycle.cluster.do(work, Judgement, cycle.seconds_left)
     if skeptics.askers:
         skeptics.spent_today = spent_today(ledger)
     judgement = work(target, incumbent, cycle.deadline, skeptics=skeptics.askers)
@@ -118,7 +118,7 @@ def _held(cycle: Cycle, incumbent: Incumbent, unit: Unit, work: worker.Work[Cont
     # Models are called from here alone, where the keys are and the ceilings can be kept.
     if not cycle.cluster or any(agent.models for agent in cycle.target.settings.agents):
         return work(cycle.target, incumbent, cycle.deadline)
-    contest = cycle.cluster.do(work, Contest)
+    contest = cycle.cluster.do(work, Contest, cycle.seconds_left)
     if contest.fingerprint != forge.fingerprint(cycle.target, incumbent.version, unit):
         fix = "Give every worker the same skills as this machine."
         raise CannotRun("A Dask worker held a contest with other skills.", fix)

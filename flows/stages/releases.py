@@ -3,53 +3,89 @@
 import functools
 from typing import Any
 
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+
 import crucible
 from crucible.steps import proofs_again
-from flows.engine import wrappers
-from flows.stages import steps
+from flows.engine.endings import Halted
+from flows.stages import steps, sweep_results
 from flows.stages.state import Cycle, Incumbent
-from handoff import Handoff, Unproven, verified
+from handoff import Unproven, verified
 from ouroboros.ledger.baselines import baseline_of
 from ouroboros.ledger.entries import CycleStatus
 from ouroboros.records import Judgement, Parity, Version
+from ouroboros.release import Release
 
 
 def bring_up_to_date(cycle: Cycle) -> str | None:
     """Bring live up to people's branch, and check it. Returns why it went back, if it did."""
     with cycle.handoff.noting() as handoff:
-        behind = _is_behind(cycle)
-        wrappers.task("reconcile", functools.partial(handoff.reconcile, before_advancing=behind))
+        handoff.reconcile(before_advancing=_is_behind(cycle))
         if trouble := handoff.finish_watch():
             return trouble
         handoff.delivery.hear()
         if _is_behind(cycle):
             if handoff.release and handoff.is_held_back(cycle.base):
                 return "the base was rolled back as the cycle began"
-            judge = functools.partial(_judge_carried, cycle)
-            wrappers.task("advance the base", handoff.advance, cycle.base, judge)
+            advance(cycle)
             if trouble := handoff.finish_watch():
                 return trouble
         handoff.take_out_declined()
-        troubles = [wrappers.task("check live", handoff.see_through)]
+        troubles = [check_live(cycle)]
         if handoff.unconfirmed and not _is_behind(cycle):
-            troubles += [
-                wrappers.task("judge live again", _judge_again, cycle),
-                handoff.see_through(),
-            ]
+            troubles += [judge_again(cycle), check_live(cycle)]
         handoff.delivery.retract()
         return "; ".join(filter(None, troubles)) or None
 
 
 def promote_ready(cycle: Cycle, incumbent: Incumbent) -> tuple[CycleStatus, str]:
     """Put the verified rewrites live, and deliver. The gates have been passed."""
-    with cycle.handoff.noting() as handoff:
-        status, reason = (
-            _promote(cycle, handoff, incumbent) if cycle.ready else (CycleStatus.UNCHANGED, "")
-        )
-        if handoff.settings.delivery.mode != "branch":
-            waits = wrappers.task("deliver", handoff.delivery.offer)
-            reason = reason or (f"delivery waits: {waits}" if waits else "")
-        return status, reason
+    cycle.reach("promote")
+    allowed = sweep_results.allowed(cycle)
+    try:
+        with allowed.handoff.noting() as handoff:
+            status = _promote(allowed, incumbent) if allowed.ready else CycleStatus.UNCHANGED
+            waits = deliver(allowed) if handoff.settings.delivery.mode != "branch" else None
+    except sweep_results.OutOfBounds as why:
+        return CycleStatus.UNCHANGED, str(why)
+    if status == CycleStatus.PROMOTED:  # or until the next cycle the gates would seem to fail
+        cycle.handoff.measure()
+    return status, f"delivery waits: {waits}" if waits else ""
+
+
+@task(task_run_name="advance the base", cache_policy=NO_CACHE)
+def advance(cycle: Cycle) -> None:
+    cycle.handoff.advance(cycle.base, functools.partial(_judge_carried, cycle))
+
+
+@task(task_run_name="check live", cache_policy=NO_CACHE)
+def check_live(cycle: Cycle) -> str | None:
+    return cycle.handoff.see_through()
+
+
+@task(task_run_name="judge live again", cache_policy=NO_CACHE)
+def judge_again(cycle: Cycle) -> str | None:
+    judge = functools.partial(_judge_live, cycle, deadline=cycle.deadline)
+    return cycle.handoff.judge_again(judge, lambda: cycle.seconds_left > 0)
+
+
+@task(task_run_name="check the gates", cache_policy=NO_CACHE)
+def check_gates(cycle: Cycle) -> str | None:
+    """Returns why nothing may be promoted, if so."""
+    gates = [gate for gate in cycle.handoff.check_gates(cycle.ready) if gate.blocks]
+    failing = (f"{g.name} ({', '.join(r.criterion for r in g.failing)})" for g in gates)
+    return f"a gate fails: {'; '.join(failing)}" if gates else None
+
+
+@task(task_run_name="promote", cache_policy=NO_CACHE)
+def promote(cycle: Cycle, release: Release) -> Release:
+    return cycle.handoff.promote(release, cycle.ready)
+
+
+@task(task_run_name="deliver", cache_policy=NO_CACHE)
+def deliver(cycle: Cycle) -> str | None:
+    return cycle.handoff.delivery.offer()
 
 
 def _is_behind(cycle: Cycle) -> bool:
@@ -57,17 +93,17 @@ def _is_behind(cycle: Cycle) -> bool:
     return release is None or release.base != cycle.base
 
 
-def _promote(cycle: Cycle, handoff: Handoff, incumbent: Incumbent) -> tuple[CycleStatus, str]:
+def _promote(cycle: Cycle, incumbent: Incumbent) -> CycleStatus:
     try:
-        new = wrappers.task("promote", handoff.promote, incumbent.release, cycle.ready)
+        new = promote(cycle, incumbent.release)
     except Unproven as why:
-        return CycleStatus.BLOCKED, str(why)
+        raise Halted(CycleStatus.BLOCKED, str(why)) from None
     if new == incumbent.release:
-        return CycleStatus.UNCHANGED, ""
-    if trouble := wrappers.task("check live", handoff.see_through):
-        return CycleStatus.ROLLED_BACK, trouble
-    wrappers.task("write the spec", steps.write_spec, cycle, new, incumbent.baseline)
-    return CycleStatus.PROMOTED, ""
+        return CycleStatus.UNCHANGED
+    if trouble := check_live(cycle):
+        raise Halted(CycleStatus.ROLLED_BACK, trouble)
+    steps.write_spec(cycle, new, incumbent.baseline)
+    return CycleStatus.PROMOTED
 
 
 def _judge_carried(
@@ -84,8 +120,3 @@ def _judge_live(cycle: Cycle, old: Version, new: Version, *more: Any, **options:
     candidates = [verified(cycle.ledger, rewrite)[0].candidate for rewrite in ids]
     proofs = proofs_again(cycle.target, old, new, candidates)
     return crucible.judge(cycle.target, old, new, *more, proofs=proofs, **options)
-
-
-def _judge_again(cycle: Cycle) -> str | None:
-    judge = functools.partial(_judge_live, cycle, deadline=cycle.deadline)
-    return cycle.handoff.judge_again(judge, lambda: cycle.seconds_left > 0)

@@ -5,7 +5,7 @@ import shutil
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Protocol, TypeVar
 
 from handoff import Handoff
 from ouroboros.campaign.lanes import bounds_now
@@ -13,14 +13,22 @@ from ouroboros.campaign.stop import Stop
 from ouroboros.errors import CannotRun
 from ouroboros.home import home
 from ouroboros.ledger import Ledger
-from ouroboros.records import Baseline, Unit, Version
+from ouroboros.records import Baseline, Record, Unit, Version
 from ouroboros.release import Release
 from ouroboros.spec import Spec
 from ouroboros.target import Target
 from ouroboros.target.target import LEAST_FREE_BYTES
 
-if TYPE_CHECKING:
-    from flows.stages.cluster import Cluster
+R = TypeVar("R", bound=Record)
+
+
+class Workers(Protocol):
+    """Other machines that hold contests and reach verdicts."""
+
+    @property
+    def jobs(self) -> int: ...
+
+    def do(self, work: Callable[..., R], kind: type[R], seconds: float) -> R: ...
 
 
 @dataclass
@@ -42,13 +50,18 @@ class Cycle:
     """It found nothing to do, and nothing to promote."""
     ideas: list[str] = field(default_factory=list)
     """What a person could change to give it work."""
-    cluster: "Cluster | None" = None
+    cluster: Workers | None = None
 
     def reach(self, step: str) -> None:
         """Call before each step: a stop comes first, and the ledger says how far we came."""
         self.stop.check()
         if self.checkpoint:
             self.checkpoint(step)
+
+    def set_aside(self, seconds: float) -> None:
+        """Keep that much of the budget for Handoff, but never more than half of what is left."""
+        if self.deadline is not None:
+            self.deadline -= min(seconds, max(0, self.seconds_left / 2))
 
     def is_hands_off(self, unit: Unit) -> bool:
         return bounds_now(self.target.settings, self.ledger).is_held(unit.path)

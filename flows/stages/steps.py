@@ -12,7 +12,7 @@ from ouroboros import source, wording
 from ouroboros.campaign.lanes import Bounds, in_lane
 from ouroboros.errors import CannotRun
 from ouroboros.ledger.baselines import baseline_of
-from ouroboros.ledger.entries import GateResult, Surveyed
+from ouroboros.ledger.entries import Surveyed
 from ouroboros.records import Baseline, Size, Unit, Version
 from ouroboros.release import Release
 from ouroboros.spec import Spec
@@ -22,7 +22,9 @@ from ouroboros.target.layout import is_under
 log = logging.getLogger(__name__)
 
 
-def survey(cycle: Cycle, release: Release) -> Incumbent:
+def survey(cycle: Cycle) -> Incumbent:
+    release = cycle.handoff.release
+    assert release is not None, "waking makes one"
     version = version_of(cycle.target.clone, release)
     check_linters(cycle.target, version)
     baseline = baseline_of(cycle.target, cycle.ledger, version)
@@ -59,10 +61,6 @@ def write_spec(cycle: Cycle, release: Release, baseline: Baseline) -> Spec:
         )
     )
     return spec
-
-
-def check_gates(cycle: Cycle) -> list[GateResult]:
-    return cycle.handoff.check_gates(cycle.ready)
 
 
 def require_unit(target: Target, version: Version, only: Unit) -> None:

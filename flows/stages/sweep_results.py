@@ -31,7 +31,7 @@ def has_enough(cycle: Cycle) -> bool:
     return not cycle.handoff.is_blocked
 
 
-def sum_up(cycle: Cycle, standings: Sequence[UnitProgress]) -> str:
+def sum_up(cycle: Cycle, standings: Sequence[UnitProgress], approved: Sequence[str]) -> str:
     """Hand the winners to the cycle, and say what is left."""
     cycle.ready = [progress.winner for progress in standings if progress.winner]
     unsettled = [progress for progress in standings if not progress.settled]
@@ -45,7 +45,8 @@ def sum_up(cycle: Cycle, standings: Sequence[UnitProgress]) -> str:
     work = [s for s in standings if s.winner or not s.settled]
     held = {s.unit for s in work if cycle.is_hands_off(s.unit)}
     left = sum(progress.unit not in held for progress in unsettled)
-    cycle.idle = len(held) == len(work) and not cycle.only
+    cycle.idle = len(held) == len(work) and not cycle.only and not approved
+    cycle.ready[:0] = approved
     if unproven:
         cycle.ideas.append(f"Add tests for {count(unproven, 'unit')} with an unproven rewrite.")
     if held:

@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import forge
-from crucible.steps import judge_candidate
+from crucible.steps import is_proved, judge_candidate
 from flows.stages.state import Incumbent
 from ouroboros.campaign.cleanup import prune_environments
 from ouroboros.contest import Candidate, Contest
@@ -30,7 +30,7 @@ from ouroboros.errors import CannotRun
 from ouroboros.locks import locked
 from ouroboros.records import Finding, Judgement, Record, Unit
 from ouroboros.target import Target
-from ouroboros.target.parity import regressions_in
+from ouroboros.target.parity import check_parity, regressions_in
 from ouroboros.target.suite import run_suite
 from ouroboros.target.transfer import PackedTarget, unpack
 
@@ -55,6 +55,11 @@ def verdict(
     known: Sequence[Finding] = (),
 ) -> Judgement:
     version, baseline = incumbent.version, incumbent.baseline
+    covering = baseline.covering.get(str(candidate.unit))
+    if covering and not candidate.tests and is_proved(target, version, candidate):
+        # As in the Forge. The whole suite runs once, on the release that combines the winners.
+        tests = check_parity(target, version, version.plus(candidate.edits), baseline, covering)
+        candidate = candidate.but(tests=tests)
     return judge_candidate(target, version, candidate, baseline, deadline, skeptics, known)
 
 

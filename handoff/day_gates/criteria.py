@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from handoff.day_gates.facts import GateFacts
 from ouroboros.campaign import clock
-from ouroboros.campaign.score import POINTS, scores
+from ouroboros.campaign.score import POINTS, conduct, scores
 from ouroboros.ledger import queries
 from ouroboros.ledger.conduct import BaseSeen
 from ouroboros.ledger.entries import (
@@ -149,7 +149,7 @@ def rollbacks(facts: GateFacts, gate: GateSettings) -> Answer:
 
 def cycle_score(facts: GateFacts, gate: GateSettings) -> Answer:
     wanted = f"a mean of {gate.min_cycle_score:g} of {len(POINTS)} over {gate.score_days} days"
-    totals = [scored.total for scored in scores(facts.ledger, _ago(facts, gate.score_days))]
+    totals = [conduct(scored) for scored in scores(facts.ledger, _ago(facts, gate.score_days))]
     if not totals:
         return False, f"{NOT_MEASURED}: no cycle has ended in that time", wanted
     mean = sum(totals) / len(totals)

@@ -17,7 +17,7 @@ from ouroboros.ledger.commits import has
 from ouroboros.ledger.entries import Checked, Drop, Dropped, Judged, Switched
 from ouroboros.ledger.parts import without_approved
 from ouroboros.records import Finding, Judgement, Parity, Verdict, Version
-from ouroboros.release import Move, Release
+from ouroboros.release import DAY_ZERO, Move, Release
 from ouroboros.target import Target
 from ouroboros.target.git import git
 
@@ -44,7 +44,7 @@ def advance(target: Target, live: Live, base: str, judge: Judge | None) -> Relea
         return old
     baseline = baseline_of(target, ledger, Version(base=base))
     if old is None:
-        live.switch(None, bare, Move.ADVANCE, reason="day 0")
+        live.switch(None, bare, Move.ADVANCE, reason=DAY_ZERO)
         parity = Parity(passed=len(baseline.passing), set_aside=baseline.set_aside)
         ledger.append(Checked(commit=base, parity=parity))
         return bare

@@ -19,9 +19,10 @@ from ouroboros.ledger.entries import (
     Switching,
 )
 from ouroboros.ledger.parts import admits
-from ouroboros.release import Move
+from ouroboros.release import DAY_ZERO, Move
 
 NO_REPORT = "it left no report"
+NOTHING_USEFUL = "it reached no verdict, and changed nothing that is live"
 
 
 def scores(ledger: Ledger, since: datetime | None = None) -> list[Scored]:
@@ -31,6 +32,11 @@ def scores(ledger: Ledger, since: datetime | None = None) -> list[Scored]:
         (kept.get(ended.cycle) or score(ledger, ended)).but(cycle=ended.cycle, at=ended.at)
         for ended in ledger.all(CycleEnded, since=since)
     ]
+
+
+def conduct(scored: Scored) -> int:
+    """The score for a gate, which must not block a project for having nothing left to simplify."""
+    return scored.total + (NOTHING_USEFUL in scored.missed.values())
 
 
 def score(ledger: Ledger, ended: CycleEnded) -> Scored:
@@ -49,9 +55,13 @@ def _state_check(ledger: Ledger, ended: CycleEnded) -> str | None:
 def _artifact(ledger: Ledger, ended: CycleEnded) -> str | None:
     if ended.status == CycleStatus.CRASHED:
         return "it crashed"
-    if ended.status in COMPLETE:
-        return None if ledger.last(Reported, cycle=ended.cycle) else NO_REPORT
-    return None if ended.reason else "it gave up without saying why"
+    if ended.status in COMPLETE and not ledger.last(Reported, cycle=ended.cycle):
+        return NO_REPORT
+    if ended.status not in COMPLETE and not ended.reason:
+        return "it gave up without saying why"
+    moved = any(s.reason != DAY_ZERO for s in ledger.all(Switched, cycle=ended.cycle))
+    judged = any(each.judgement.finished for each in ledger.all(Judged, cycle=ended.cycle))
+    return None if moved or judged else NOTHING_USEFUL
 
 
 def _stop(ledger: Ledger, ended: CycleEnded) -> str | None:

@@ -57,6 +57,12 @@ class Stop:
         if self.asked:
             raise Stopped
 
+    def explain(self, error: Exception) -> Exception:
+        """What a stop has killed fails in many ways, and all of them mean `Stopped`."""
+        with contextlib.suppress(CannotRun):
+            self.read_orders()
+        return Stopped() if self.asked else error
+
     def supervise(self, work: Callable[[], T], tick: Callable[[], None] = lambda: None) -> T:
         """Do the work in another thread, so that signals are ours alone and never cut a write.
 

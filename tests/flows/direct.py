@@ -1,6 +1,7 @@
 """Whole cycles without Prefect's bookkeeping, which would be most of their time."""
 
 import contextlib
+import logging
 import threading
 from types import SimpleNamespace
 from unittest import mock
@@ -9,19 +10,25 @@ from unittest import mock
 @contextlib.contextmanager
 def without_prefect():
     """Flows and tasks become plain calls. Pages are still made, and then dropped."""
-    from flows import artifacts, run
-    from flows.engine import wrappers
+    import prefect
 
-    def call(name, body, *arguments, **labels):
-        return body(*arguments)
+    from flows import artifacts, run
+    from flows.engine import runs
+
+    def call_flow(flow, *arguments, **named):
+        state = flow.fn(*arguments, **named)
+        if isinstance(state.data, Exception):
+            raise state.data
 
     server = SimpleNamespace(brief=True, wait_until_ready=lambda *_: None, hurry=threading.Event())
     with (
+        mock.patch.object(prefect.Flow, "__call__", call_flow),
+        mock.patch.object(prefect.Task, "__call__", lambda task, *given: task.fn(*given)),
+        mock.patch.object(prefect, "get_run_logger", lambda: logging.getLogger("run")),
         mock.patch.multiple(
-            wrappers,
-            task=call,
-            subflow=call,
-            run_cycle_flow=lambda body, *_: body(),
+            runs,
+            run_cycle_flow=lambda flow, *_, **named: flow(**named),
+            rename=lambda _: None,
             end_leftovers=lambda *_: None,
         ),
         mock.patch.object(artifacts, "publish", lambda *_, **__: None),

@@ -58,11 +58,13 @@ def test_cycles_promote_converge_and_respect_a_rollback(shop, ouroboros, server,
     assert live.count(b"\n") == live.count(b"\r\n")
     assert "mutants killed" in ouroboros(project, "show", rewrite["id"][:6], text=True)
     assert rewrite["id"] in ouroboros(project, "history", text=True)
-    stages = {"wake", "mirror", "forge, round 1", "crucible, round 1", "handoff"}
-    assert {name.partition(", cycle 1: ")[2] for name in runs_of(server, project)} > stages
-    assert runs_of(server, project, "task_runs")["verdict: lib.py::can_ship"] == "Completed"
+    told = {"1 rewrite promoted", "1 hotspot", "rewrites for 1 of 1 unit", "1 preserved"}
+    assert {name.partition(", cycle 1: ")[2] for name in runs_of(server, project)} > told
+    assert first["score"] == 6
 
-    assert ouroboros(project, "run")["status"] == "unchanged"
+    second = ouroboros(project, "run")
+    assert (second["status"], second["score"]) == ("unchanged", 5)
+    assert runs_of(server, project, "task_runs")["verdict: lib.py::can_ship"] == "Preserved"
     assert ouroboros(project, "rollback")["live"] == project.git("rev-parse", "main")
     assert ouroboros(project, "run")["status"] == "unchanged"
     assert not open_ledger(project.path).all(ContestHeld, cycle=3)
@@ -107,7 +109,9 @@ def test_a_gate_blocks_rewrites_but_not_peoples_commits(shop, ouroboros, server)
     assert "day 30" in report["reason"] and "cycles" in report["reason"]
     assert "drill" not in report["reason"]
     assert project.git("rev-parse", "ouroboros/live") == project.git("rev-parse", "main")
-    assert runs_of(server, project)["project, cycle 1"] == "Blocked"
+    assert (
+        runs_of(server, project)["project, cycle 1: blocked, with 1 rewrite waiting"] == "Blocked"
+    )
     assert ouroboros(project, "gates", settings=late)["exit"] == 1
 
     fix = project.commit({"SECURITY.md": "Fixed."})
@@ -138,8 +142,8 @@ def test_stopped_and_killed_cycles_resume_without_repeating_work(
     assert ouroboros(project, "run", settings=settings)["status"] == "promoted"
     assert [ended.status for ended in ledger.all(CycleEnded)] == ["stopped", "crashed", "promoted"]
     assert len(ledger.all(ContestHeld)) == 1
-    states = runs_of(server, project)
-    assert [states[f"project, cycle {n}"] for n in (1, 2, 3)] == ["Stopped", "Crashed", "Promoted"]
+    states, names = runs_of(server, project), ("1", "2", "3: 1 rewrite promoted")
+    assert [states[f"project, cycle {n}"] for n in names] == ["Stopped", "Crashed", "Promoted"]
 
 
 def test_under_a_budget_cheap_verdicts_go_first_and_those_that_overran_last(

@@ -40,7 +40,7 @@ def test_stop_interrupts_an_agent_and_nothing_runs_until_resume(shop, ouroboros,
     ouroboros(project, "resume")
     report = ouroboros(project, "run", "--budget", "0.01s")
     assert report["opening"] == "State check complete. Last cycle status: aborted."
-    assert (report["cycle"], report["score"]) == (2, 6)
+    assert (report["cycle"], report["score"]) == (2, 5)
 
 
 def sleepers(pid):

@@ -1,0 +1,111 @@
+"""What a person asks of a cycle: what changed, why nothing else did, and what to do now."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from ouroboros.campaign.report import UNTIL_RESUMED, Fate, Report, Story
+from ouroboros.ledger import Ledger
+from ouroboros.ledger.entries import CycleStatus, Surveyed, Swept
+from ouroboros.ledger.parts import Offered
+from ouroboros.records import Size
+from ouroboros.release import LIVE_BRANCH
+from ouroboros.wording import count, gain
+
+MOST_NAMED = 3
+REJECTIONS = {
+    Fate.DIVERGED: "changed behaviour",
+    Fate.BROKEN: "failed the tests",
+    Fate.UNPROVEN: "lacked the evidence to be called safe",
+    Fate.DROPPED: "did not fit the release",
+    Fate.TAKEN_BACK: "had to be taken back",
+}
+
+
+def headline(report: Report) -> str:
+    if report.rewrites:
+        return f"{count(len(report.rewrites), 'rewrite')} promoted"
+    if report.status == CycleStatus.BLOCKED:
+        return f"blocked, with {count(len(report.waiting), 'rewrite')} waiting"
+    return "no new rewrite" if report.status == CycleStatus.UNCHANGED else report.status
+
+
+def answers(ledger: Ledger, report: Report, where: str = "") -> dict[str, list[str]]:
+    """Sentences, by question. `where` is the repository, as a command's last argument."""
+    swept = ledger.last(Swept, cycle=report.cycle)
+    return {
+        "What changed": [*_changes(report)],
+        "Why nothing else did": [*_obstacles(ledger, report, swept)] or ["Nothing was held back."],
+        "What to do": [*_advice(ledger, report, swept, where)] or ["Nothing."],
+    }
+
+
+def _changes(report: Report) -> Iterator[str]:
+    if promoted := report.rewrites:
+        total = gain(sum((story.gain for story in promoted), Size()))
+        yield f"{_some(promoted)} went live on {LIVE_BRANCH}: {total}."
+    if report.status == CycleStatus.ROLLED_BACK:
+        yield f"Live was rolled back, as {report.reason.rstrip('.')}."
+    elif not promoted:
+        yield "No rewrite went live."
+    if report.advanced and report.base and report.status != CycleStatus.ROLLED_BACK:
+        yield f"Live now has your commits up to {report.base[:10]}."
+    if report.merged:
+        yield f"Your branch now has {_some(report.merged)}."
+
+
+def _obstacles(ledger: Ledger, report: Report, swept: Swept | None) -> Iterator[str]:
+    blocking = [gate for gate in report.gates if gate.blocks]
+    for gate in blocking:
+        lacks = (f"`{r.criterion}` is {r.value} (wanted: {r.wanted})" for r in gate.failing)
+        yield f"The gate of {gate.name} blocks promotion: {'; '.join(lacks)}."
+    if report.reason and not blocking and report.status != CycleStatus.ROLLED_BACK:
+        yield f"{report.reason[0].upper()}{report.reason[1:].rstrip('.')}."
+    if report.waiting:
+        yield f"Verified or approved, and waiting: {_some(report.waiting)}."
+    for fate, what in REJECTIONS.items():
+        if stories := [story for story in report.rejected if story.fate == fate]:
+            yield f"{_some(stories)} {what}."
+    if refused := [s.reason.partition(":")[0] for s in report.rejected if s.fate == Fate.REFUSED]:
+        ((why, times),) = Counter(refused).most_common(1)
+        mostly = "most often because" if times < len(refused) else "because"
+        yield f"{count(len(refused), 'candidate')} got no verdict, {mostly} {why}."
+    yield from (f"The check `{c.name}` fails: {c.detail}." for c in report.checks if not c.ok)
+    if swept and swept.untested:
+        yield f"No test enters {count(len(swept.untested), 'complex function')}."
+    if swept and (surveyed := ledger.last(Surveyed, before=swept.serial)):
+        if not surveyed.hotspots:
+            yield "No function that tests enter is complex enough to rewrite."
+        elif not report.waiting:
+            hotspots = count(surveyed.hotspots, "hotspot")
+            yield f"The agents have no further safe rewrite for the {hotspots}."
+
+
+def _advice(ledger: Ledger, report: Report, swept: Swept | None, where: str) -> Iterator[str]:
+    if report.next == UNTIL_RESUMED:
+        yield f"Let cycles run again with `ouroboros resume{where}`."
+        return
+    for gate in (gate for gate in report.gates if gate.blocks):
+        yield from dict.fromkeys(reading.fix for reading in gate.failing if reading.fix)
+        yield f"Or waive the gate: `ouroboros waive {gate.day}{where} --for 7d --reason WHY`."
+        return
+    if report.rewrites and report.base:
+        git = f"git -C{where}" if where else "git"
+        yield f"Read `{git} log -p {report.base[:10]}..{LIVE_BRANCH}`, and merge it."
+        yield f"To undo it, run `ouroboros rollback{where}`."
+    if ledger.last(Offered, cycle=report.cycle):
+        yield f"Approve or reject what tests do not reach with `ouroboros review{where}`."
+    if not all(check.ok for check in report.checks if check.name != "last cycle"):
+        yield f"Put the failing check right: `ouroboros doctor{where}` helps."
+    if swept and (swept.untested or swept.unproven):
+        example = f", such as {swept.untested[0]}" if swept.untested else ""
+        yield f"Add tests for what is untested or unproven{example}."
+    if not swept or report.waiting or report.rewrites:
+        yield f"`ouroboros run{where}` goes on from here."
+    else:
+        yield "For more rewrites, add an agent, such as a model, under [[agents]] in settings."
+
+
+def _some(stories: Sequence[Story]) -> str:
+    names = [*dict.fromkeys(story.unit.rpartition("::")[2] for story in stories)]
+    more = ", ..." * (len(names) > MOST_NAMED)
+    return f"{count(len(stories), 'rewrite')} ({', '.join(names[:MOST_NAMED])}{more})"
