@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import logging
-import re
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -28,6 +27,7 @@ from ouroboros.settings.model import Acceptance
 from ouroboros.target import Target, open_target, sandbox
 from ouroboros.target.change import VersionPair
 from ouroboros.target.clone import Clone, is_outside
+from ouroboros.target.declarations import IMPORT
 from ouroboros.target.layout import find_layout, is_under
 from ouroboros.wording import count
 
@@ -36,7 +36,6 @@ log = logging.getLogger(__name__)
 # The Crucible ends by itself at the deadline, and needs a moment to write down what it knows.
 GRACE_S = 5
 MOST_NAMED_FILES = 3
-IMPORT = re.compile(rb"(?m)^\s*(?:from|import)\s+(\w+)")
 
 
 @dataclass(frozen=True)
@@ -137,7 +136,7 @@ def _foreign(target: Target, version: Version) -> list[str]:
         return foreign
     code = [path for path in target.clone.paths(version) if path.endswith(".py")]
     texts = target.clone.read_many(version, code).values()
-    imported = {name.decode() for text in texts for name in IMPORT.findall(text)}
+    imported = {name for text in texts for name in IMPORT.findall(text.decode(errors="replace"))}
     imported -= {target.layout.module_name(path).partition(".")[0] for path in code}
     return [p for p in foreign if not (p.endswith(".py") and imported & {*p[:-3].split("/")})]
 

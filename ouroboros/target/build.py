@@ -38,8 +38,6 @@ DECLARATIONS = re.compile(
 )
 """A change to one of these, anywhere in the repository, calls for a new environment."""
 COMPILED = (".c", ".cc", ".cpp", ".h", ".pyx", ".pxd", ".rs")
-# setuptools-scm and its kin find no version in a repository that has no tag, or is shallow.
-NO_VERSION = re.compile(r"(?i)unable to detect version|no tags? found")
 
 
 @dataclass(frozen=True)
@@ -129,7 +127,7 @@ def _install(site: _Site, folder: Path, pins: Pins | None) -> None:
             next((each.python for each in declaring if each.python), ""), *preferred
         )
         declare_python(project)
-        # What the linters need must not keep the tests from running.
+        # A linter or a feature that cannot be installed must not keep the tests from running.
         attempts = [recipes(project, linters=True), recipes(project, linters=False)]
     for steps in attempts:
         try:

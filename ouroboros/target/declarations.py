@@ -22,6 +22,10 @@ REQUIREMENTS = re.compile(
     r"|requirements(?:\.d)?/(?P<inside>[\w-]+)\.txt"
 )
 MAIN_REQUIREMENTS = ("", "base", "main", "common", "default", "requirements")
+COMMAND_FILES = (".github/workflows/*", ".gitlab-ci.yml", "Makefile", "[jJ]ustfile")
+NAMES_EXTRAS = re.compile(r"""--extras?[= ]([\w-]+)|install .*\.\[([\w, -]+)\]""")
+IMPORT = re.compile(r"(?m)^\s*(?:from|import)\s+(\w+)")
+INCLUDED_FILE = re.compile(r"-[rc]\s*(\S+)")
 PYTEST_SETTINGS = {
     **dict.fromkeys(("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"), ""),
     "pyproject.toml": "[tool.pytest",
@@ -130,7 +134,28 @@ class Declarations:
         elif self.get("dependency-groups") or self.get("tool.poetry.group"):
             # Beside groups, an extra that names pytest is a feature of the product.
             declared = {n: p for n, p in declared.items() if _is_for_developers(n)}
-        return [*dict.fromkeys([*wanted(declared, linters=linters), *named])]
+        features = self._tested_features() if linters else []
+        return [*dict.fromkeys([*wanted(declared, linters=linters), *named, *features])]
+
+    def _tested_features(self) -> list[str]:
+        """The extras that the project's own commands install, or whose packages a test imports."""
+        declared = {**self.get("tool.poetry.extras"), **self.get("project.optional-dependencies")}
+        if not declared:
+            return []
+        files = (file for pattern in COMMAND_FILES for file in self.folder.glob(pattern))
+        commands = "\n".join(self.text(str(file)) for file in files)
+        if "--all-extras" in commands:
+            return [*declared]
+        named = {*re.findall(r"[\w-]+", " ".join(map("".join, NAMES_EXTRAS.findall(commands))))}
+        tests = (self.text(str(file)) for file in self.folder.glob("test*/**/*.py"))
+        imported = {module.lower() for text in tests for module in IMPORT.findall(text)}
+        imported -= {*map(_module_of, self.get("project.dependencies")), "pytest"}
+        # The smallest extra that has a package, and so not the one that has them all.
+        for name in sorted(declared, key=lambda name: len(declared[name])):
+            if provided := imported & {*map(_module_of, declared[name])}:
+                named.add(name)
+                imported -= provided
+        return [name for name in declared if name in named]
 
     def groups(self, *, linters: bool) -> list[str]:
         return wanted(self.get("dependency-groups"), linters=linters)
@@ -150,7 +175,8 @@ class Declarations:
         listed = [*self.get("tool.uv.dev-dependencies")]
         for env in self._test_environments():
             listed += [*env.get("dependencies", ()), *env.get("extra-dependencies", ())]
-        return [each for each in listed if isinstance(each, str) and "{" not in each]
+        plain = (each for each in listed if isinstance(each, str) and "{" not in each)
+        return [e for e in plain if not (file := INCLUDED_FILE.match(e)) or self.has(file[1])]
 
     def _test_environments(self) -> list[dict[str, Any]]:
         hatch = self.get("tool.hatch.envs")
@@ -170,6 +196,11 @@ class Declarations:
         declared = declared or self.section("setup.cfg", "options").get("python_requires", "")
         text = re.sub(r"~(\d+\.\d+)(\.\d+)?", r"==\1.*", str(declared).replace("^", ">="))
         return f"=={text}" if text[:1].isdigit() else text
+
+
+def _module_of(requirement: str) -> str:
+    """The name by which most packages are imported."""
+    return re.split(r"[^\w.-]", requirement.lower())[0].removeprefix("python-").replace("-", "_")
 
 
 def _is_for_developers(name: str) -> bool:

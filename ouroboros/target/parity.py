@@ -21,6 +21,11 @@ log = logging.getLogger(__name__)
 WHOLE_SUITE = "(the suite)"
 NOT_COLLECTED = "failed: cannot be collected"
 MOST_PROJECTS = 5
+REMEDIES = {
+    "settings are not configured": 'Name Django\'s settings with `pytest_args = ["--ds=MODULE"]`',
+    "ModuleNotFoundError": "Add that package to the project's .venv or to its test dependencies",
+}
+"""For a file of tests that cannot be collected, by the words of its error."""
 
 
 def measure_baseline(target: Target, version: Version) -> Baseline:
@@ -88,7 +93,8 @@ def require_usable(run: SuiteRun) -> SuiteRun:
         raise CannotRun(f"The suite cannot run: {redact(run.trouble, 2000)}", arguments)
     for test, what in run.outcomes.items():
         if what.startswith(NOT_COLLECTED):
-            fix = f"Repair it, or add `--ignore={test}` to `pytest_args`. {arguments}"
+            remedy = next((fix for cause, fix in REMEDIES.items() if cause in what), "Repair it")
+            fix = f"{remedy}, or add `--ignore={test}` to `pytest_args`. {arguments}"
             raise CannotRun(f"{test} {redact(what.removeprefix('failed: '))}", fix)
     if not run.outcomes:
         raise CannotRun("pytest found no tests.", "Commit some, or name them in `pytest_args`.")

@@ -32,7 +32,7 @@ class Recipe:
 
 
 def recipes(project: Declarations, *, linters: bool) -> list[Recipe]:
-    """With `linters`, the environment gets the project's linters as well as what its tests need."""
+    """With `linters`, it gets all that a developer has: the linters and the tested features too."""
     if project.is_empty:  # a folder of a repository that declares everything further up
         project = next((each for each in project.upwards() if not each.is_empty), project)
     if workspace := project.workspace:

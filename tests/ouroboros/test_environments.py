@@ -38,6 +38,16 @@ TESTS = {"tests/test_f.py": "import pkg\ndef test_f():\n    assert pkg.f() == 1\
             },
             "poetry install --no-interaction --no-ansi --with=unit-tests --extras=testing",
         ),
+        (
+            {
+                "uv.lock": "",
+                "pyproject.toml": "[project.optional-dependencies]\nall = ['typer', 'torch']\n"
+                "cli = ['typer>=1']\ngpu = ['torch']\nxml = ['lxml']",
+                "tests/test_cli.py": "from typer.testing import CliRunner",
+                "Makefile": "test:\n\tuv run --extra xml pytest",
+            },
+            "uv sync --inexact --frozen --extra=cli --extra=xml",
+        ),
         ({"pdm.lock": "", "pyproject.toml": "project.name = 'a'"}, "pdm[locked] sync"),
         ({"Pipfile": "", "Pipfile.lock": ""}, "pipenv sync --dev"),
         (
@@ -48,7 +58,9 @@ TESTS = {"tests/test_f.py": "import pkg\ndef test_f():\n    assert pkg.f() == 1\
         (
             {
                 "setup.py": "setup(extras_require={'develop': [], 'docs': []})",
-                "tox.ini": "[testenv]\ndeps =\n  mock\n  py27: six\n  -r{toxinidir}/more.txt",
+                "tox.ini": "[testenv]\ndeps =\n  mock\n  py27: six\n  -r{toxinidir}/more.txt\n"
+                "  -r absent.txt",
+                "more.txt": "",
             },
             "uv pip install pytest --editable .[develop] mock -rmore.txt",
         ),
