@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +13,7 @@ from crucible.change.syntax import BLOCKS, Header
 
 # mutmut leaves these calls alone, as nearly all their mutants are errors.
 UNMUTATED_CALLS = ("len", "isinstance")
+UNQUOTED_SQL = re.compile(r"\s*(SELECT|INSERT INTO|UPDATE|DELETE FROM) [^'\"]*")
 HEADER_FIELDS = ("test", "iter", "subject", "guard")
 
 
@@ -62,7 +64,16 @@ def _mutated(text: str) -> Iterator[str]:
                     ast.parse(code)
                 except (SyntaxError, cst.CSTValidationError):
                     continue
-                yield code
+                if not _is_sql_in_other_case(node, mutated):
+                    yield code
+
+
+def _is_sql_in_other_case(node: Any, mutated: Any) -> bool:
+    """Outside quotes, SQL means the same in any case. No evidence could kill such a mutant."""
+    if not (isinstance(node, cst.SimpleString) and isinstance(mutated, cst.SimpleString)):
+        return False
+    text = node.raw_value
+    return bool(UNQUOTED_SQL.fullmatch(text)) and text.lower() == mutated.raw_value.lower()
 
 
 def _mutable(node: cst.CSTNode) -> Iterator[cst.CSTNode]:
