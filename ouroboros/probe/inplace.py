@@ -8,6 +8,7 @@ import sys
 import warnings
 from collections import Counter
 from contextlib import suppress
+from inspect import CO_COROUTINE
 from itertools import islice
 from json import loads
 from traceback import walk_stack
@@ -190,6 +191,8 @@ class Observer:
                 self._end(frame, "result", argument)
             elif is_yielding(frame) and not thrown:
                 self._note_yield(call, argument)
+                # While a coroutine waits, other tasks may do its work. Only a rerun sees that.
+                call.crossed |= bool(frame.f_code.co_flags & CO_COROUTINE)
             else:
                 self._end(frame, "raised", call.error)
             call.error, call.error_at = None, -1

@@ -61,7 +61,8 @@ def process_state() -> dict[str, Any]:
         "exit handlers": atexit._ncallbacks(),
         "excepthook": getattr(sys.excepthook, "__name__", None),
         "signal handlers": [
-            getattr(handler, "__name__", None) or str(handler)
+            # That of `asyncio.run` is a partial, whose text tells how far its task has got.
+            getattr(getattr(handler, "func", handler), "__name__", None) or str(handler)
             # `signal.getsignal` would take as long as all the rest.
             for handler in map(
                 _signal.getsignal, (_signal.SIGINT, _signal.SIGTERM, _signal.SIGALRM)
