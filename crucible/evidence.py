@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from crucible.boundary.experiments import Experiments
+from crucible.boundary.experiments import THREADS, Experiments
 from crucible.boundary.exploration import Boundary
 from crucible.change.code import Definition
 from crucible.change.obligations import Change, Obligation, ObligationKind
@@ -27,7 +27,6 @@ log = logging.getLogger(__name__)
 
 # The part of the usual budgets for observing that a check on the prover gets.
 EFFORT_IF_PROVED = 0.1
-THREADS = {"Thread", ".Thread", "ThreadPoolExecutor", ".submit", "copy_context", ".copy_context"}
 
 
 @dataclass

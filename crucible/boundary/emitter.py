@@ -6,7 +6,7 @@ import textwrap
 from functools import cache
 from pathlib import Path
 
-from crucible.boundary.experiments import Experiment
+from crucible.boundary.experiments import THREADS, Experiment
 from crucible.change.code import Definition
 from crucible.change.syntax import mentions
 from crucible.replay.pair import Pair
@@ -16,7 +16,8 @@ from ouroboros.probe.messages import Recipe
 from ouroboros.redact import redact
 from ouroboros.target import Copy, sandbox
 
-TIMEOUT_S, MAX_EXPECTED = 180, 3000
+TIMEOUT_S = 180
+MAX_EXPECTED = 3000  # nobody would paste a test that compares with a longer value
 FILE = "test_ouroboros_emitted.py"
 NOT_STANDALONE = ("adapters", "record", "sites", "reruns")
 SEEN = {
@@ -27,27 +28,21 @@ SEEN = {
     "awaited": "call.sent('await')",
     "seconds slept": "call.sent('sleep')",
     **{name: f"call.seen[{name!r}]" for name in ("tables", "uncommitted", "tasks left running")},
-    "steps in flight together": "call.seen['steps in flight together']",
+    **{name: f"call.seen[{name!r}]" for name in ("steps in flight together", "time limits")},
 }
 # For each watch of a call, the words in the test that need it.
 WATCHES = {
     "watch_tables": ("'tables'", "'uncommitted'"),
-    "watch_locks": ("rival(",),
     "watch_steps": (
-        "cancel(",
-        "fail(",
-        "returns(",
-        "twice_at_once",
-        "'await'",
-        "'sleep'",
-        "flight",
-        "tasks",
+        *("cancel(", "fail(", "returns(", "twice_at_once"),
+        *("'await'", "'sleep'", "in flight", "tasks left", "time limits"),
     ),
 }
 LIBRARIES = {
     "request": ("urllib.request", "httpx", "requests"),
     "process": ("subprocess",),
     "message": ("django.db.models",),
+    "sql": ("sqlite3", "psycopg"),
 }
 
 
@@ -95,8 +90,10 @@ def _file(recipe: Recipe, subject: Definition, found: Experiment, seen: str, che
     if changes and kinds & {"request", "process"}:
         changes.append("offline")
     changes += (watch for watch, words in WATCHES.items() if any(word in said for word in words))
-    if "sql" in kinds:
-        libraries += ("sqlite3", "psycopg")
+    libraries += ["threading"] * ("rival(" in said)
+    if subject.mentions & THREADS:
+        libraries.append("concurrent.futures")
+        changes.append("wait_for_threads")
     libraries = [name for name in recipe["libraries"] if name in libraries]
     test = _test(recipe, subject, found.site["number"], changes, check)
     test = _fixtures([ADAPTERS[name][1] for name in libraries]) + test

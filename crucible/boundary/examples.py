@@ -22,6 +22,7 @@ WORDS = {
     "tables": "the rows that it writes",
     "uncommitted": "whether it leaves its writes uncommitted",
     "awaited": "what it awaits",
+    "time limits": "the seconds that it is willing to wait",
     "effects": "its log records, its output or its calls to the test's stand-ins",
     "context": "the context variables afterwards",
 }

@@ -17,6 +17,8 @@ from ouroboros.probe.messages import Place, Recipe, Reran, Rerun, Site
 
 # Looking for the few statements that tell the versions apart is given up beyond so many.
 MAX_SHRINK_ROUNDS, PARTS = 4, 6
+THREADS = {"Thread", ".Thread", "ThreadPoolExecutor", ".submit", "copy_context", ".copy_context"}
+"""Code that mentions one of these may hand work to another thread."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,7 +169,7 @@ def _first_look(variation: Variation, old: Reran, new: Reran) -> tuple[Outcome, 
     ):
         return Outcome.NOT_COMPARED, "a varied value is none that its column can hold"
     if old["accident"] and (
-        variation.way in (VariationKind.ARGUMENT, VariationKind.MOCK)
+        variation.way in (VariationKind.ARGUMENT, VariationKind.MOCK, VariationKind.BODY)
         or (variation != Variation() and new.get("accident"))
     ):
         return Outcome.NOT_COMPARED, "the incumbent does not take an input that was a guess"

@@ -3,8 +3,9 @@
 import ast
 import datetime
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
+from itertools import zip_longest
 from typing import Any
 
 HARD_TEXT = " Stra\u00dfe %_'x "
@@ -46,6 +47,25 @@ def _near(value: Any, alike: list[Any]) -> Iterator[Any]:
             for key, part in value.items():
                 yield from ({**value, key: other} for other in near(part, ())[:2])
                 yield {name: each for name, each in value.items() if name != key}
+
+
+def damaged(document: Any, clues: Sequence[Any]) -> Iterator[Any]:
+    """A JSON document with one part missing, null, empty or other. The shallowest come first."""
+    if isinstance(document, dict):
+        for key in document:
+            yield {name: part for name, part in document.items() if name != key}
+        deeper = (_within(document, key, clues) for key in document)
+        yield from (each for turn in zip_longest(*deeper) for each in turn if each is not None)
+    elif isinstance(document, list):
+        yield from ([], [*document, *document[:1]]) if document else ()
+        for first in damaged(document[0], clues) if document else ():
+            yield [first, *document[1:]]
+    elif document is not None:
+        yield from (type(document)(), None, *near(document, clues)[:2])
+
+
+def _within(document: dict[str, Any], key: str, clues: Sequence[Any]) -> Iterator[Any]:
+    return ({**document, key: other} for other in damaged(document[key], clues))
 
 
 def from_source(text: str) -> Any:

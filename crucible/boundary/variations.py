@@ -1,6 +1,8 @@
 """The ways in which one call is varied in its test. Each is an expression for the probe."""
 
 import ast
+import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,8 +12,9 @@ from typing import Any, TypeVar
 
 from crucible.boundary import sql
 from crucible.boundary.rows import Rows
-from crucible.boundary.values import from_source, from_sql, near
+from crucible.boundary.values import damaged, from_source, from_sql, near
 from crucible.change.code import Definition
+from crucible.change.syntax import mentions
 from crucible.values.nodes import bare
 from ouroboros.probe.messages import Reran
 
@@ -19,6 +22,11 @@ T = TypeVar("T")
 # Later requests, steps and locks of one call are mostly turns of a loop.
 FIRST_FEW = 3
 STATUSES = (500, 404, 429, 401, 204, 400, 503, 201)
+BODIES = 12
+"""So many ways are tried in which a JSON answer lacks a part, or has another."""
+HEADER = re.compile(r"(?i)[a-z]+(-[a-z]+)+")
+VARIABLE = re.compile(r"[A-Z][A-Z0-9_]+")
+MAX_CONSTANTS, MAX_CONSTANT_LENGTH = 30, 40  # a longer text is a message or a query
 OUTPUTS = (b"", b" a \r\n\r\nb\rc", b"\xff\n")
 
 
@@ -27,6 +35,8 @@ class VariationKind(Enum):
     ARGUMENT = auto()
     ROWS = auto()
     ANSWER = auto()
+    BODY = auto()
+    """A guess at what else a service may put in its JSON."""
     REFUSAL = auto()
     STEP = auto()
     """One is cancelled or fails."""
@@ -52,18 +62,25 @@ class Variations:
     """Of the call that gave these `replies` in the two versions."""
 
     def __init__(
-        self, replies: Sequence[Reran], subject: Definition, code: Iterable[ast.AST], seed: int
+        self, replies: Sequence[Reran], subject: Definition, code: Sequence[ast.AST], seed: int
     ) -> None:
         self.replies, self.subject, self.seed = replies, subject, seed
         self.offer, self.seen = replies[0]["offer"], replies[0]["call"]["seen"]
         self.values = {path: from_source(text) for path, text in self.offer["values"].items()}
-        self.constants = [*_constants(code)]
+        self.code, self.constants = code, [*_constants(code)]
         self.kinds = Counter(kind for kind, _ in replies[0]["call"]["traffic"])
 
     def of_the_outside(self) -> list[Variation]:
         """There are few of these, and each asks another question."""
-        ways = (self._context(), self._rivals(), self._steps(), self._refusals())
-        return [*_in_turns(*ways, self._requests(), self._processes(), self._mocks())]
+        ways = (
+            self._context(),
+            self._environment(),
+            self._rivals(),
+            self._steps(),
+            self._refusals(),
+        )
+        answers = (self._requests(), self._responses(), self._processes(), self._mocks())
+        return [*_in_turns(*ways, *answers)]
 
     def of_arguments(self) -> Iterator[Variation]:
         stored = [
@@ -116,6 +133,16 @@ class Variations:
             for other in others[:FIRST_FEW]:
                 yield Variation(VariationKind.ARGUMENT, (f"context({name!r}, {other!r})",))
 
+    def _environment(self) -> Iterator[Variation]:
+        if any(
+            word.lstrip(".") in ("environ", "getenv") for c in self.code for word in mentions(c)
+        ):
+            keywords = (n.arg for c in self.code for n in ast.walk(c) if isinstance(n, ast.keyword))
+            names = dict.fromkeys(map(str, (*self.constants, *keywords)))
+            for name in [*filter(VARIABLE.fullmatch, names)][: 2 * FIRST_FEW]:
+                for value in ("7", ""):  # a number also does for a text
+                    yield Variation(VariationKind.ARGUMENT, (f"variable({name!r}, {value!r})",))
+
     def _rivals(self) -> Iterator[Variation]:
         taken = max(
             sum("takes" in t for k, t in r["call"]["traffic"] if k == "lock") for r in self.replies
@@ -160,9 +187,9 @@ class Variations:
                     )
 
     def _requests(self) -> Iterator[Variation]:
-        named = (each for each in self.constants if type(each) is int and 200 <= each < 600)
-        statuses = dict.fromkeys((*(n + step for n in named for step in (0, -1, 1)), *STATUSES))
-        faults = ["error='timeout'", "error='refused'", "status=302, location='/moved'"]
+        named = (status + step for status in self._statuses() for step in (0, -1, 1))
+        statuses = dict.fromkeys((*named, *STATUSES))
+        faults = ["error='timeout'", "error='refused'", "status=302, header={'Location': '/moved'}"]
         faults += (f"status={status}" for status in statuses if status >= 200)
         faults += ("body=b'{}'", "status=502, body=b'<html>'")
         yield from self._answers("request", faults)
@@ -170,6 +197,24 @@ class Variations:
             ("status=500", "status=429", "error='timeout'") if self.kinds["request"] else ()
         ):
             yield Variation(VariationKind.ANSWER, (f"answer('request', None, {fault})",))
+
+    def _statuses(self) -> list[int]:
+        return [each for each in self.constants if type(each) is int and 200 <= each < 600]
+
+    def _responses(self) -> Iterator[Variation]:
+        """The headers that the code names, and other forms of the JSON that the test's call got."""
+        for name in filter(HEADER.fullmatch, map(str, self.constants)):
+            statuses = [*self._statuses(), 200][:FIRST_FEW]
+            faults = [f"status={each}, header={ {name: '7'} }" for each in statuses]
+            yield from islice(self._answers("request", faults), len(faults))
+        for number, body in enumerate(self.offer["bodies"][:FIRST_FEW]):
+            try:
+                document = json.loads(body.encode("latin-1"))
+            except (ValueError, RecursionError):
+                continue
+            for other in islice(damaged(document, self.constants), BODIES):
+                change = f"answer('request', {number}, body={json.dumps(other).encode()!r})"
+                yield Variation(VariationKind.BODY, (change,))
 
     def _processes(self) -> Iterator[Variation]:
         named = (each for each in self.constants if type(each) is int and 0 < each < 256)
@@ -188,8 +233,9 @@ class Variations:
 
 def _constants(code: Iterable[ast.AST]) -> Iterator[Any]:
     found = (n.value for each in code for n in ast.walk(each) if isinstance(n, ast.Constant))
-    short = (each for each in found if type(each) in (int, float, str) and len(str(each)) < 40)
-    return islice({repr(each): each for each in short}.values(), 30)
+    plain = (each for each in found if type(each) in (int, float, str))
+    short = {repr(each): each for each in plain if len(str(each)) < MAX_CONSTANT_LENGTH}
+    return islice(short.values(), MAX_CONSTANTS)
 
 
 def _in_turns(*sources: Iterable[T]) -> Iterator[T]:

@@ -46,9 +46,7 @@ def _answer(answer: ResultBuilder, evidence: Evidence, changed: Changed) -> Resu
         old, new = (redact(each or "nothing more", MAX_SHOWN) for each in differing)
         return answer.failed(Reason.TRAFFIC_DIFFERS, old=old, new=new)
     if names := _no_longer_locked(evidence.changed, agreed):
-        return answer.failed(
-            Reason.LOCK_SCOPE, names=", ".join(f"`{n.lstrip('.')}`" for n in names)
-        )
+        return answer.failed(Reason.LOCK_SCOPE, names=", ".join(f"`{name}`" for name in names))
     tried = [e for e in agreed if e.variation.way is VariationKind.ROWS and e.replies[0]["rows"]]
     reached = frozenset[int]().union(*(each.marks for each in tried))
     for each in (each for each in agreed if each.has_other_sql):
@@ -72,6 +70,8 @@ def _other_outline(agreed: Sequence[Experiment]) -> tuple[str, str] | None:
         )
         if old != new and not (is_excused and ({*old} <= {*new} or {*new} <= {*old})):
             return next(pair for pair in zip_longest(old, new, fillvalue="") if pair[0] != pair[1])
+        if lost := sql.lost_orders(*each.statements):
+            return f"order by {', '.join(lost)}", "no such order"
     return None
 
 
@@ -84,7 +84,8 @@ def _no_longer_locked(changed: Sequence[Changed], agreed: Sequence[Experiment]) 
         nodes = (n for each in sides for n, mark in each.marked.statements.items() if mark in marks)
         return {word for node in nodes for word in _shared_words(header_only(node))}
 
-    return sorted((words(0, "locked") - words(0, "unlocked")) & words(1, "unlocked"))
+    escaped = (words(0, "locked") - words(0, "unlocked")) & words(1, "unlocked")
+    return sorted({word.lstrip(".") for word in escaped})
 
 
 def _shared_words(statement: ast.AST) -> frozenset[str]:

@@ -172,6 +172,8 @@ class Offer(TypedDict):
     context: dict[str, str]
     tables: dict[str, Table]
     outputs: list[str]
+    bodies: list[str]
+    """What each process printed, and what each request was answered. A character is a byte."""
     answers: list[tuple[str, int, str, str]]
 
 

@@ -16,7 +16,8 @@ ADAPTERS = {
     "socket": ("sockets", "watch_sockets", ""),
     "subprocess": ("processes", "watch_processes", ""),
     "sqlite3": ("sqlite", "watch_sqlite", ""),
-    "threading": ("locks", "", "LOCK_DESCRIBERS"),
+    "threading": ("locks", "watch_locks", ""),
+    "concurrent.futures": ("threads", "watch_threads", ""),
     "urllib.request": ("urllib", "watch_urllib", "URLLIB_DESCRIBERS"),
     "httpx": ("httpx", "watch_httpx", "HTTPX_DESCRIBERS"),
     "requests": ("requests", "watch_requests", "REQUESTS_DESCRIBERS"),
@@ -28,7 +29,8 @@ ADAPTERS = {
 # These talk to their services from C, where nothing can be recorded or refused.
 UNWATCHABLE = (
     *("psycopg2", "asyncpg", "MySQLdb", "mariadb", "pyodbc", "oracledb", "cx_Oracle", "pymssql"),
-    *("grpc", "pycurl", "confluent_kafka", "zmq", "pylibmc", "ldap"),
+    *("psycopg2cffi", "_mysql_connector", "duckdb", "apsw", "pysqlite3", "adbc_driver_manager"),
+    *("grpc", "pycurl", "confluent_kafka", "zmq", "pylibmc", "ldap", "uvloop"),
 )
 # Their objects are full of caches, which fill as they are used.
 LIBRARIES = ("django", "sqlalchemy", "psycopg", "httpx", "requests", "fastapi")
@@ -72,9 +74,7 @@ def describer_of(kind: type) -> Any:
 
 
 def _describers(package: str) -> Describers:
-    package = {"aiosqlite": "sqlalchemy", __name__.partition(".")[0]: "threading"}.get(
-        package, package
-    )
+    package = "sqlalchemy" if package == "aiosqlite" else package
     library = next((name for name in ADAPTERS if name.partition(".")[0] == package), None)
     return (library and _part(library, 2)) or {}
 

@@ -20,6 +20,7 @@ from .traffic import TRAFFIC
 
 Change = Callable[["VariedCall"], Any]
 """Prepares a call: it varies something, or sets a watch."""
+MAX_YIELDED = 200  # a generator may be endless
 
 
 def intercept(patch: Any, function: Any, wrapper: Any) -> None:
@@ -55,13 +56,22 @@ class VariedCall:
         self.outcome: Any = None
         self.seen: dict[str, Any] = {}
         """What the watches saw."""
-        self.plan: dict[str, Any] = {}
-        """What the watches are to do besides."""
+        self.endings: list[Callable[[], None]] = []
+        """They run when the function has returned, and what they wait for is still its traffic."""
+        self.tables: dict[str, tuple[list[Any], list[Any]]] = {}
+        """The columns and the rows that the call found."""
+        self.rows_changed, self.has_large_table = 0, False
+        self.interruption: tuple[str, int, BaseException | None] = ("", 0, None)
+        """The step, and its number, that fails with this error or else is cancelled."""
+        self.other_answer: tuple[str, int, str, Any] = ("", 0, "", None)
+        """The step, its number, an attribute of what it gives, and the value for that."""
+        self.answers: dict[str, list[Any]] = {}
+        """What each step gave."""
         self.stack, self.patch = contextlib.ExitStack(), pytest.MonkeyPatch()
-        self.events: list[tuple[str, Any]] = []
+        self.events = slice(0)
 
     def sent(self, kind: str) -> list[Any]:
-        return [facts for each, facts in self.events if each == kind]
+        return [facts for each, facts in TRAFFIC.events[self.events] if each == kind]
 
     def make(self, function: Any, args: Any, kwargs: Any) -> None:
         with self._prepared(function, args, kwargs):
@@ -80,21 +90,24 @@ class VariedCall:
         def run() -> Any:
             result = function(*bound.args, **bound.kwargs)
             is_lazy = inspect.isgeneratorfunction(function)
-            return [*itertools.islice(result, 200)] if is_lazy else result
+            return [*itertools.islice(result, MAX_YIELDED)] if is_lazy else result
 
         self.run: Callable[[], Any] = run
         TRAFFIC.asked, TRAFFIC.faults, TRAFFIC.faults_met = {}, {}, 0
         with self.stack:
+            self.stack.callback(TRAFFIC.lock_listeners.clear)
             self.stack.callback(self.patch.undo)
             for change in self.changes:
                 change(self)
-            start = len(TRAFFIC.events)
+            self.events = slice(len(TRAFFIC.events), None)
             TRAFFIC.listeners, TRAFFIC.in_call = TRAFFIC.listeners + 1, True
             try:
                 yield
+                for ending in self.endings:
+                    ending()
             finally:
                 TRAFFIC.listeners, TRAFFIC.in_call = TRAFFIC.listeners - 1, False
-                self.events = TRAFFIC.events[start:]
+                self.events = slice(self.events.start, len(TRAFFIC.events))
         self.done = True
         pytest.skip("the rest of the test would not expect a varied call")
 
@@ -150,6 +163,11 @@ def context(name: str, value: Any) -> Change:
         call.stack.callback(variable.reset, variable.set(value))
 
     return change
+
+
+def variable(name: str, value: str) -> Change:
+    """The process has this in its environment."""
+    return lambda call: call.patch.setenv(name, value)
 
 
 def answer(kind: str, number: int | None, **fault: Any) -> Change:

@@ -7,7 +7,7 @@ import importlib
 from typing import Any
 
 from .calls import intercept
-from .traffic import TRAFFIC, Describers, Facts, ask_http, own_traffic, response_in
+from .traffic import TRAFFIC, Describers, Facts, ask_http, checks_of, own_traffic, response_in
 
 
 class WatchedTransport:
@@ -38,9 +38,11 @@ class WatchedTransport:
 
     def _ask(self, request: Any, body: bytes) -> Any:
         url, timeout = str(request.url), request.extensions.get("timeout")
-        return ask_http(
-            request.method, url, request.headers.items(), body, self.is_real, timeout=timeout
-        )
+        pool = getattr(self.transport, "_pool", None)
+        said = {"timeout": timeout, "retries": getattr(pool, "_retries", 0)}
+        said["TLS"] = checks_of(getattr(pool, "_ssl_context", None))
+        said["proxy"] = str(getattr(pool, "_proxy_url", ""))
+        return ask_http(request.method, url, request.headers.items(), body, self.is_real, **said)
 
     def _kept(self, key: Any, response: Any, body: bytes) -> Any:
         headers = response.headers.multi_items()

@@ -1,65 +1,76 @@
-"""Locks: when they are taken and released, and what if another caller gets in just before."""
+"""Locks: when the project takes and releases them, and what if another caller gets in first.
+
+A lock may be kept anywhere: in a closure, in a dictionary, behind a helper. So the methods of the
+classes are watched, and not the objects.
+"""
 
 from __future__ import annotations
 
-import inspect
+import asyncio
+import gc
+import sys
+import threading
+from collections.abc import Iterator
 from typing import Any
 
 from ..standins import attempt
 from .calls import Change, VariedCall, held_by
 from .steps import either_order
-from .traffic import TRAFFIC, Describers, Facts
+from .traffic import TRAFFIC, is_projects
 
-LOCK_MODULES = ("_thread", "threading", "asyncio.locks")
+LOCK_CLASSES = (
+    *(type(threading.Lock()), type(threading.RLock()), threading.Condition),
+    *(threading.Semaphore, threading.BoundedSemaphore),
+    *(asyncio.Lock, asyncio.Condition, asyncio.Semaphore, asyncio.BoundedSemaphore),
+)
+LOCK_METHODS = {
+    **dict.fromkeys(("acquire", "__enter__", "__aenter__"), "takes"),
+    **dict.fromkeys(("release", "__exit__", "__aexit__"), "releases"),
+}
+# The interpreter's caches point at these without owning them, also after a patch is undone.
+LOCK_WRAPPERS: list[Any] = []
 
 
 def is_lock(value: Any) -> bool:
-    return type(value).__module__ in LOCK_MODULES and hasattr(value, "acquire")
+    return issubclass(type(value), LOCK_CLASSES)
 
 
-class WatchedLock:
-    def __init__(self, lock: Any, number: int, call: VariedCall) -> None:
-        self.lock, self.number, self.call = lock, number, call
+def watch_locks(patch: Any) -> None:
+    def watched(method: Any, name: str) -> Any:
+        def wrapper(lock: Any, *args: Any, **kwargs: Any) -> Any:
+            if TRAFFIC.listeners and is_projects(sys._getframe(1)):
+                action = LOCK_METHODS[name]
+                for listener in TRAFFIC.lock_listeners:
+                    listener(action)
+                options = (*args, *kwargs.values()) if name == "acquire" else ()
+                TRAFFIC.note("lock", (action, TRAFFIC.lock_name(lock), *options))
+            return method(lock, *args, **kwargs)
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.lock, name)
+        LOCK_WRAPPERS.append(wrapper)
+        return wrapper
 
-    def acquire(self, *args: Any, **kwargs: Any) -> Any:
-        self._note("takes", *args, *kwargs.values())
-        return self.lock.acquire(*args, **kwargs)
-
-    def release(self, *args: Any) -> Any:
-        self._note("releases")
-        return self.lock.release(*args)
-
-    def __enter__(self) -> Any:
-        return self.acquire()
-
-    def __exit__(self, *error: Any) -> None:
-        self.release()
-
-    async def __aenter__(self) -> None:
-        await self.acquire()
-
-    async def __aexit__(self, *error: Any) -> None:
-        self.release()
-
-    def _note(self, action: str, *options: Any) -> None:
-        for listener in self.call.plan.get("lock listeners", ()):
-            listener(action)
-        TRAFFIC.note("lock", (action, self.number, *options))
+    for kind in {base: None for each in LOCK_CLASSES for base in each.__mro__}:
+        members = gc.get_referents(vars(kind))[0]  # `setattr` refuses a built-in class
+        for name in LOCK_METHODS.keys() & members.keys():
+            patch.setitem(members, name, watched(members[name], name))
+    getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
 
 
-def watch_locks(call: VariedCall) -> None:
-    watched: dict[int, WatchedLock] = {}
-    places = [*held_by(call)]
-    for kind in {type(value): None for value in call.arguments.values()}:
-        places += ((kind, name, value) for name, value in vars(kind).items())
-    for space, name, value in places:
-        if is_lock(value):
-            lock = watched.setdefault(id(value), WatchedLock(value, len(watched), call))
-            put = call.patch.setattr if inspect.isclass(space) else call.patch.setitem
-            put(space, name, lock)
+def name_locks(call: VariedCall) -> None:
+    """By where the call keeps them, so that one lock cannot pass for another."""
+
+    def at_hand() -> Iterator[tuple[Any, str]]:
+        values = [value for _, _, value in held_by(call)]
+        values += (v for each in call.arguments.values() for v in vars(type(each)).values())
+        for number, lock in enumerate({id(v): v for v in values if is_lock(v)}.values()):
+            yield lock, f"lock {number}"
+        for table in (each for each in values if isinstance(each, dict)):
+            yield from ((v, f"the lock for {k!r}") for k, v in [*table.items()] if is_lock(v))
+
+    def name(lock: Any) -> str:
+        return next((name for each, name in at_hand() if each is lock), "another lock")
+
+    call.patch.setattr(TRAFFIC, "lock_name", name)
 
 
 def rival(number: int) -> Change:
@@ -67,26 +78,23 @@ def rival(number: int) -> Change:
 
     def change(call: VariedCall) -> None:
         run, others = call.run, list[Any]()
-        held, taken = [0], [0]
+        held = taken = 0
 
         def listener(action: str) -> None:
-            if action == "takes" and not held[0]:
-                taken[0] += 1
-                if taken[0] == number + 1:
+            nonlocal held, taken
+            if action == "takes" and not held:
+                taken += 1
+                if taken == number + 1:
                     others.append(attempt(run))
-            held[0] += 1 if action == "takes" else -1
+            held += 1 if action == "takes" else -1
 
         def both() -> Any:
+            nonlocal taken
             outcome = attempt(run)
-            taken[0] = number + 1
+            taken = number + 1
             return either_order([outcome, *(others or [attempt(run)])])
 
-        call.plan.setdefault("lock listeners", []).append(listener)
+        TRAFFIC.lock_listeners.append(listener)
         call.run = both
 
     return change
-
-
-LOCK_DESCRIBERS: Describers = {
-    f"{__name__.partition('.')[0]}:WatchedLock": lambda v: Facts("Lock", {"lock": v.lock})
-}

@@ -17,7 +17,7 @@ from .calls import VariedCall, intercept
 from .tables import quoted
 from .traffic import TRAFFIC, Describers, Facts, own_traffic
 
-IDLE, IN_ERROR = 0, 3
+IDLE, IN_ERROR = 0, 3  # libpq's transaction statuses
 ENDS_TRANSACTION = re.compile(
     r"(^|;)(\s|--.*\n|/\*[\s\S]*?\*/)*"
     r"(commit|end|abort|prepare\s+transaction|rollback(?!(\s+\w+)?\s+to\b))\b",
@@ -60,6 +60,8 @@ def watch_psycopg(patch: Any) -> None:
         text = command.decode() if isinstance(command, bytes) else command
         verb, database = text.split()[0], held(args[0])
         is_outermost = verb == "BEGIN" or text in ("COMMIT", "ROLLBACK")
+        if database and not is_outermost and ENDS_TRANSACTION.search(text):
+            TRAFFIC.refuse("commit in two phases")
         if verb != "DEALLOCATE" and (not database or database.is_open or verb == "BEGIN"):
             TRAFFIC.note("sql", text)
         if not (database and is_outermost):
@@ -83,8 +85,10 @@ def watch_psycopg(patch: Any) -> None:
         text = bytes(args[0].query).decode(errors="replace")
         if TRAFFIC.held and ENDS_TRANSACTION.search(text):
             TRAFFIC.refuse("end a transaction with SQL of its own")
-        is_merged = isinstance(args[0], queries.PostgresClientQuery)
-        TRAFFIC.note("sql", text if is_merged or not args[1] else f"{text} -- {args[1]!r}")
+        if args[1] and not isinstance(args[0], queries.PostgresClientQuery):
+            names = args[0]._order
+            text = with_parameters(text, [args[1][name] for name in names] if names else args[1])
+        TRAFFIC.note("sql", text)
 
     def unwatched(original: Any, args: Any, kwargs: Any) -> Any:
         TRAFFIC.note("lost", "the rows of a COPY are not recorded")
@@ -112,6 +116,20 @@ def watch_psycopg(patch: Any) -> None:
             intercept(patch, vars(kind)["dump"], dump)
     patch.setattr(TRAFFIC, "databases", [*TRAFFIC.databases, postgres_databases])
     note_connections(patch, connection)
+
+
+def with_parameters(statement: str, values: Any) -> str:
+    """As SQLite reports a statement, so that a `LIMIT $1` is read like any other."""
+
+    def literal(found: Any) -> str:
+        if not found[1] or int(found[1]) > len(values):
+            return str(found[0])
+        value = values[int(found[1]) - 1]
+        if value is None or isinstance(value, (int, float)):
+            return "NULL" if value is None else str(value)
+        return "'{}'".format(str(getattr(value, "obj", value)).replace("'", "''"))  # `obj` of Json
+
+    return re.sub(r"'[^']*'|\$(\d+)", literal, statement)
 
 
 def note_connections(patch: Any, kind: Any) -> None:

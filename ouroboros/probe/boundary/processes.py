@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import inspect
 import os
 import subprocess
@@ -24,8 +25,13 @@ class WatchedInput:
         self.sent["input"] += as_bytes(data)
         return self.stream.write(data)
 
+    def writelines(self, lines: Any) -> None:
+        for line in lines:
+            self.write(line)
+
     def __getattr__(self, name: str) -> Any:
-        return getattr(self.stream, name)
+        found = getattr(self.stream, name)
+        return WatchedInput(found, self.sent) if name == "buffer" else found
 
 
 def as_bytes(data: Any) -> bytes:
@@ -62,7 +68,7 @@ def watch_processes(patch: Any) -> None:
     signature = inspect.signature(popen.__init__)
 
     def start(original: Any, args: Any, kwargs: Any) -> Any:
-        if not TRAFFIC.listeners:
+        if not (TRAFFIC.listeners or TRAFFIC.is_offline()):
             return original(*args, **kwargs)
         given = dict(signature.bind(*args, **kwargs).arguments)
         process, sent, command = given.pop("self"), process_facts(given), given["args"]
@@ -102,6 +108,20 @@ def watch_processes(patch: Any) -> None:
                 known[name] = as_bytes(data)[:MAX_OUTPUT_BYTES]
         return result
 
+    def signal(original: Any, args: Any, kwargs: Any) -> Any:
+        if not hasattr(args[0], "watched"):
+            return original(*args, **kwargs)
+        args[0].watched[1].setdefault("signals", []).extend(map(int, (*args[1:], *kwargs.values())))
+        with own_traffic():
+            return original(*args, **kwargs)
+
+    def write_async(original: Any, args: Any, kwargs: Any) -> Any:
+        if isinstance(pipe := args[0].get_extra_info("pipe"), WatchedInput):
+            pipe.sent["input"] += as_bytes(args[1])
+        return original(*args, **kwargs)
+
     intercept(patch, popen.__init__, start)
+    intercept(patch, popen.send_signal, signal)
+    intercept(patch, vars(asyncio.unix_events)["_UnixWritePipeTransport"].write, write_async)
     intercept(patch, popen.communicate, wait)
     intercept(patch, popen.wait, wait)

@@ -14,9 +14,10 @@ from .sockets import PORTS
 from .sqlite import SQLITE_FILES
 
 Events = list[tuple[str, Any]]
-MAX_EVENTS, MAX_CHARACTERS = 2000, 4000
+MAX_EVENTS, MAX_CHARACTERS = 2000, 4000  # so that one call's traffic fits in a reply
 # The outside sees any difference in these. Other SQL or other locks may do the same work.
 ASPECTS = {"request": "requests", "process": "processes", "message": "messages", "await": "awaited"}
+UNORDERED = ("sleep", "thread", "lost")
 SAVEPOINT = re.compile(r"(?i)(savepoint|release|rollback to) (?!savepoint)\S+$")
 TEST_FOLDER = re.compile(r"(/pytest-0/\w*?)\d+\b")
 
@@ -40,7 +41,7 @@ def aspects_of(events: Events) -> dict[str, list[Any]]:
 def traffic_of(events: Events) -> list[tuple[str, str]]:
     """Of an aspect, only its place in the order."""
     found = []
-    for kind, facts in (each for each in events[:MAX_EVENTS] if each[0] not in ("sleep", "lost")):
+    for kind, facts in (each for each in events[:MAX_EVENTS] if each[0] not in UNORDERED):
         text = "" if kind in ASPECTS else SAVEPOINT.sub(r"\1", str(facts))
         if len(text) > MAX_CHARACTERS:
             text = f"{text[:MAX_CHARACTERS]} {observations.digest(ascii(text))}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import importlib
 import io
+from collections.abc import Collection
 from typing import Any
 
 from .calls import intercept
@@ -23,7 +24,8 @@ class WatchedAdapter:
         # A library such as `responses` puts its own `send` there, and that sends nothing.
         is_real = isinstance(self.adapter, http) and http.send.__module__ == "requests.adapters"
         said = {name: options.get(name) for name in ("timeout", "verify", "cert")}
-        said["retries"] = getattr(getattr(self.adapter, "max_retries", None), "total", None)
+        said["proxies"] = dict(options.get("proxies") or {})
+        said["retries"] = retry_policy(getattr(self.adapter, "max_retries", None))
         headers = request.headers.items()
         key, answer = ask_http(request.method, request.url, headers, request.body, is_real, **said)
         if answer is not None:
@@ -49,6 +51,14 @@ class WatchedAdapter:
             io.BytesIO(body), headers, status, preload_content=False, enforce_content_length=False
         )
         return self.requests.adapters.HTTPAdapter().build_response(request, raw)
+
+
+def retry_policy(retry: Any) -> dict[str, Any]:
+    """urllib3 retries below the adapter, where a varied answer never gets. So this stands in."""
+    given = getattr(retry, "__dict__", {})
+    usual = vars(type(retry)()) if given else {}
+    policy = {name: value for name, value in given.items() if value != usual.get(name)}
+    return {k: sorted(v) if isinstance(v, Collection) else v for k, v in policy.items()}
 
 
 def watch_requests(patch: Any) -> None:

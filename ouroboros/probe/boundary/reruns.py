@@ -23,11 +23,11 @@ from _pytest.runner import runtestprotocol
 from .. import clock, messages, names
 from ..encoding import is_accident
 from ..functions import functions_at
-from ..inplace import Observer, Watched, is_stand_in
+from ..inplace import CALLS_A_TEST, Observer, Watched, is_stand_in
 from ..marks import MARKS, Overrun
 from ..orders import ORDERS, SOURCES, TREE
 from ..standins import Raises
-from . import adapters, calls, locks, steps, tables
+from . import adapters, calls, locks, steps, tables, threads
 from .calls import VariedCall, intercept, varied
 from .postgres import postgres_restored
 from .sites import answers_to, offer_of, recipe_of
@@ -37,7 +37,7 @@ from .traffic import TRAFFIC
 
 # A varied call may wait for something that never comes.
 TEST_SECONDS, STEPS = 20, 200_000
-CALLS_A_TEST = 12
+MAX_OFFERED_BYTES = 4000  # a varied answer is written out in the counterexample
 VOCABULARY = {**vars(calls), **vars(steps), **vars(locks), **vars(tables)}
 VOCABULARY.update(datetime=datetime, Decimal=decimal.Decimal)
 # The errors by which an ORM says that a row holds what its column's type cannot.
@@ -51,6 +51,7 @@ class Reruns:
         self.answers: dict[Any, Any] = {}
         self.variables = {n: v for n, _, _, v in names.definitions() if type(v) is ContextVar}
         self.last: Any = None
+        self.watched: Watched | None = None
         sys.dont_write_bytecode = True
         signal.signal(signal.SIGALRM, _overrun)
         clock.steady()
@@ -116,7 +117,8 @@ class Reruns:
         TRAFFIC.refused = False
         reply: messages.Reran = {"why": "the test did not get as far as the call"}
         changes = [eval(text, VOCABULARY) for text in order["changes"]]
-        watches = [tables.watch_tables, watch_sessions, locks.watch_locks, steps.watch_steps]
+        watches = [tables.watch_tables, watch_sessions, locks.name_locks, steps.watch_steps]
+        watches.append(threads.wait_for_threads)
 
         def observe(call: VariedCall) -> None:
             reply.update({} if is_varied else {"offer": offer_of(call, self.variables)})
@@ -179,14 +181,13 @@ class Reruns:
     ) -> Iterator[None]:
         observer, previous = self.observer, sys.gettrace()
         context = {name: each.get(None) for name, each in self.variables.items()}
-        watched = observer.begin(subject, dict(call.arguments))
+        watched = self.watched = observer.begin(subject, dict(call.arguments))
         if watched is None:
             reply["why"] = "a value is too large, or cannot be inspected"
             yield
             return
-        call.plan["watched"] = watched
         stretches = _Stretches()
-        call.plan.setdefault("lock listeners", []).append(stretches.note)
+        TRAFFIC.lock_listeners.append(stretches.note)
         observer.resume(watched)
         TRAFFIC.varied, MARKS.steps = is_varied, STEPS
         observer.guard.folder = f"{ORDERS['scratch']}/tmp" if is_varied else None
@@ -222,27 +223,24 @@ class Reruns:
             call.seen["seconds slept"] = float(slept() + sum(call.sent("sleep")))
 
     def _conclude(self, call: VariedCall, reply: messages.Reran) -> None:
-        watched: Watched | None = call.plan.get("watched")
+        watched, self.watched = self.watched, None
         if watched is None:
             return
         error = call.outcome.error if isinstance(call.outcome, Raises) else None
         reply["steps"] = call.seen.pop("steps")
         watched.aspects = {name: value for name, value in call.seen.items() if value}
-        if "tables" not in call.seen or call.plan.get("too large"):
+        if "tables" not in call.seen or call.has_large_table:
             watched.losses["lost"] = "a table is too large, or cannot be read"
         if entry := self.observer.end(watched, "result", call.outcome):
             reply["call"] = entry
         reply["why"] = watched.spoiled
-        reply["faults"], reply["rows"] = TRAFFIC.faults_met, call.plan.get("rows", 0)
+        reply["faults"], reply["rows"] = TRAFFIC.faults_met, call.rows_changed
         reply["accident"] = bool(error and is_accident(error))
         reply["misread"] = isinstance(error, MISREAD) and _is_from_a_library(error)
         if "offer" in reply:
             reply["offer"]["answers"] = [*answers_to(call)]
-            reply["offer"]["outputs"] = [
-                each.get("stdout", b"").decode("latin-1")
-                for (kind, _), each in TRAFFIC.answers.items()
-                if kind == "process"
-            ]
+            reply["offer"]["outputs"] = _answered("process", "stdout")
+            reply["offer"]["bodies"] = _answered("request", "body")
 
 
 class _Stretches:
@@ -258,6 +256,11 @@ class _Stretches:
         (self.locked if self.held else self.unlocked).update(passed)
         self.held += 1 if action == "takes" else -1
         self.hits = dict(MARKS.hits)
+
+
+def _answered(kind: str, part: str) -> list[str]:
+    answers = (each for (asked, _), each in TRAFFIC.answers.items() if asked == kind)
+    return [each.get(part, b"")[:MAX_OFFERED_BYTES].decode("latin-1") for each in answers]
 
 
 def _is_from_a_library(error: BaseException) -> bool:

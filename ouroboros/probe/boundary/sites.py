@@ -19,31 +19,33 @@ from ..orders import ORDERS, SOURCES, TREE
 from . import adapters
 from .calls import VariedCall
 
-MAX_VALUES, MAX_MEMBERS, ROWS_SHOWN, DEPTH, FIRST_ANSWERS = 60, 8, 30, 2, 2
+# A call is made again only some dozens of times, so more than this would never be used.
+MAX_VALUES, MAX_MEMBERS, MAX_TEXT, ROWS_SHOWN, DEPTH, FIRST_ANSWERS = 60, 8, 200, 30, 2, 2
 ATOMS = (bool, int, float, str, type(None), Decimal, datetime.date, datetime.timedelta)
 
 
 def offer_of(call: VariedCall, variables: Mapping[str, ContextVar[Any]]) -> messages.Offer:
     found = (each for name, value in call.arguments.items() for each in _values(name, value, DEPTH))
-    context = {name: each.get(None) for name, each in variables.items()}
+    context = dict.fromkeys(variables)
     for name, each in variables.items():
-        with suppress(LookupError):
+        with suppress(LookupError):  # unlike `get(None)`, this gives the variable's own default
             context[name] = each.get()
     return {
         "values": dict(islice(found, MAX_VALUES)),
         "context": {name: repr(value) for name, value in context.items() if _is_literal(value)},
         "tables": {
             table: {"columns": columns, "rows": rows[:ROWS_SHOWN]}
-            for table, (columns, rows) in call.plan["tables"].items()
+            for table, (columns, rows) in call.tables.items()
         },
         "outputs": [],
+        "bodies": [],
         "answers": [],
     }
 
 
 def answers_to(call: VariedCall) -> Iterator[tuple[str, int, str, str]]:
     """What mocks and the test's coroutines gave: the step, its number, an attribute, a value."""
-    for step, results in call.plan.get("answers", {}).items():
+    for step, results in call.answers.items():
         for number, result in enumerate(results[:FIRST_ANSWERS]):
             parts = {"": result} if _is_literal(result) else names.attributes(result)
             for name, value in parts.items():
@@ -59,7 +61,7 @@ def _is_literal(value: Any) -> bool:
     if kind is datetime.datetime:
         return value.tzinfo in (None, datetime.timezone.utc)
     if kind is str:  # an address or a path leads to the test's own server or files
-        return len(value) < 200 and "://" not in value and ORDERS["scratch"] not in value
+        return len(value) < MAX_TEXT and "://" not in value and ORDERS["scratch"] not in value
     return kind in ATOMS
 
 

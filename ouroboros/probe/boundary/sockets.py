@@ -22,9 +22,9 @@ def watch_sockets(patch: Any) -> None:
 
     def watched(send: Any) -> Any:
         def sending(sock: Any, *args: Any, **kwargs: Any) -> Any:
-            if TRAFFIC.listeners and not OWN.get() and leads_out(sock):
+            if (TRAFFIC.listeners or TRAFFIC.strays) and not OWN.get() and leads_out(sock):
                 TRAFFIC.note("lost", "it talks to a service that no adapter covers")
-                if TRAFFIC.varied and TRAFFIC.in_call:
+                if TRAFFIC.is_offline():
                     TRAFFIC.refuse("send to a service")
             return send(sock, *args, **kwargs)
 
@@ -34,8 +34,9 @@ def watch_sockets(patch: Any) -> None:
     with contextlib.suppress(ImportError):
         import ssl
 
-        patch.setattr(ssl.SSLSocket, "send", watched(ssl.SSLSocket.send))
-    for name in ("send", "sendall", "sendmsg"):
+        for name in ("send", "write"):
+            patch.setattr(ssl.SSLSocket, name, watched(getattr(ssl.SSLSocket, name)))
+    for name in ("send", "sendall", "sendmsg", "sendto", "sendfile"):
         patch.setattr(socket.socket, name, watched(getattr(socket.socket, name)))
 
 

@@ -7,7 +7,9 @@ import gc
 import itertools
 import os
 import sqlite3
+import sys
 import time
+import types
 import weakref
 from collections.abc import Iterator
 from typing import Any
@@ -18,6 +20,10 @@ from .traffic import TRAFFIC, own_traffic
 
 # Each test may have a file of its own, and those of earlier tests are of no interest.
 RECENT_FILES = 4
+CONNECT_OPTIONS = (
+    *("timeout", "detect_types", "isolation_level", "check_same_thread", "factory"),
+    *("cached_statements", "uri"),
+)
 CONNECTIONS: list[Any] = []
 """Each gives its connection when called, or None once that is gone."""
 SQLITE_FILES: dict[str, None] = {}
@@ -36,9 +42,8 @@ def remember_connections() -> None:
 def watch_sqlite(patch: Any) -> None:
     connect = sqlite3.connect
 
-    def watched(*args: Any, **options: Any) -> Any:
-        if len(args) > 4:
-            return connect(*args, **options)
+    def watched(database: Any, *args: Any, **options: Any) -> Any:
+        options.update(zip(CONNECT_OPTIONS, args))
 
         class Connection(options.get("factory", sqlite3.Connection)):  # type: ignore[misc]
             def close(self) -> None:
@@ -55,7 +60,7 @@ def watch_sqlite(patch: Any) -> None:
         Connection.__module__, Connection.__qualname__ = "sqlite3", "Connection"
         # Rows are read and varied from the thread of the call, which may be another.
         connection = connect(
-            *args, **{**options, "factory": Connection, "check_same_thread": False}
+            database, **{**options, "factory": Connection, "check_same_thread": False}
         )
         connection.set_trace_callback(None)
         # SQLite's own clock is not the one that both versions share.
@@ -68,8 +73,10 @@ def watch_sqlite(patch: Any) -> None:
             SQLITE_FILES[file] = None
         return connection
 
-    for module in (sqlite3, sqlite3.dbapi2):
-        patch.setattr(module, "connect", watched)
+    # `from sqlite3 import connect` has kept the real one.
+    for module in [each for each in sys.modules.values() if type(each) is types.ModuleType]:
+        for name in [name for name, value in vars(module).items() if value is connect]:
+            patch.setattr(module, name, watched)
     for database in sqlite_databases():
         database.connection.set_trace_callback(trace_sql)
     patch.setattr(TRAFFIC, "databases", [*TRAFFIC.databases, sqlite_databases])

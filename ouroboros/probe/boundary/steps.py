@@ -15,6 +15,7 @@ from .calls import Change, VariedCall, attempt_async, held_by, intercept, plain
 from .traffic import TRAFFIC
 
 IN_STEP = contextvars.ContextVar("in_step", default=False)
+SETTLING_TURNS = 10  # of the event loop: enough for a cancelled task to run its cleanup
 # Where the libraries with an adapter wait for the outside.
 LIBRARY_STEPS = (
     ("sleep", "asyncio.tasks", "sleep"),
@@ -27,17 +28,17 @@ LIBRARY_STEPS = (
 
 def cancel(step: str, number: int) -> Change:
     """The call is cancelled while it waits for this step."""
-    return lambda call: call.plan.update(interrupt=(step, number, None))
+    return lambda call: setattr(call, "interruption", (step, number, None))
 
 
 def fail(step: str, number: int, error: BaseException) -> Change:
     """This call to a mock, or to a test's own coroutine, raises."""
-    return lambda call: call.plan.update(interrupt=(step, number, error))
+    return lambda call: setattr(call, "interruption", (step, number, error))
 
 
 def returns(step: str, number: int, attribute: str, value: Any) -> Change:
     """This call to a mock, or to a test's own coroutine, gives another value or attribute."""
-    return lambda call: call.plan.update(answer=(step, number, attribute, value))
+    return lambda call: setattr(call, "other_answer", (step, number, attribute, value))
 
 
 def twice_at_once(call: VariedCall) -> None:
@@ -59,20 +60,21 @@ def watch_steps(call: VariedCall) -> None:
     steps = call.seen["steps"] = []
     together = call.seen["steps in flight together"] = []
     flying: list[str] = []
+    task: Any = asyncio.current_task() if inspect.iscoroutinefunction(call.function) else None
 
     def begin(name: str) -> None:
-        step, number, error = call.plan.get("interrupt", ("", 0, None))
+        step, number, error = call.interruption
         steps.append(name)
         if step == name and steps.count(name) == number + 1:
             TRAFFIC.faults_met += 1
             if error:
                 raise error
-            call.plan["task"].cancel()
+            task.cancel()
 
     def answered(name: str, result: Any) -> Any:
-        answers = call.plan.setdefault("answers", {}).setdefault(name, [])
+        answers = call.answers.setdefault(name, [])
         answers.append(result)
-        step, number, attribute, value = call.plan.get("answer", ("", 0, "", None))
+        step, number, attribute, value = call.other_answer
         if (step, number + 1) != (name, len(answers)):
             return result
         if attribute:
@@ -111,7 +113,7 @@ def watch_steps(call: VariedCall) -> None:
 
     mocks = vars(unittest.mock)
     intercept(call.patch, mocks["CallableMixin"]._execute_mock_call, mock_called)
-    if not inspect.iscoroutinefunction(call.function):
+    if task is None:
         return
     intercept(call.patch, mocks["AsyncMockMixin"]._execute_mock_call, mock_awaited)
     for fake in fakes_at_hand(call):
@@ -122,19 +124,36 @@ def watch_steps(call: VariedCall) -> None:
             function = getattr(function, part, None)
         if inspect.iscoroutinefunction(function):
             intercept(call.patch, function, lambda *given, name=name: step(name, *given))
+    watch_time_limits(call)
     wait_for_tasks(call)
+
+
+def watch_time_limits(call: VariedCall) -> None:
+    """No step is slow enough in a test to meet one."""
+    limits = call.seen["time limits"] = []
+
+    def limited(original: Any, args: Any, kwargs: Any) -> Any:
+        given = inspect.signature(original).bind(*args, **kwargs).arguments
+        seconds = given.get("timeout", given.get("delay"))
+        # Since Python 3.12 `wait_for` calls `timeout`, so a limit that repeats is noted once.
+        if seconds is not None and not IN_STEP.get() and limits[-1:] != [seconds]:
+            limits.append(float(seconds))
+        return original(*args, **kwargs)
+
+    for name in ("wait_for", "wait", "timeout"):
+        if hasattr(asyncio, name):
+            intercept(call.patch, getattr(asyncio, name), limited)
 
 
 def wait_for_tasks(call: VariedCall) -> None:
     """Let what the call has started go on for a moment, and count what is left."""
     run, task, before = call.run, asyncio.current_task(), asyncio.all_tasks()
-    call.plan["task"] = task
 
     async def settled() -> Any:
         outcome = await attempt_async(run())
         getattr(task, "uncancel", int)()
         token = IN_STEP.set(True)
-        for _ in range(10):
+        for _ in range(SETTLING_TURNS):
             await attempt_async(asyncio.sleep(0))
         IN_STEP.reset(token)
         call.seen["tasks left running"] = len(asyncio.all_tasks() - before)

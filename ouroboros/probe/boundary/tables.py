@@ -10,7 +10,7 @@ from typing import Any, Protocol
 from .calls import Change, VariedCall
 from .traffic import TRAFFIC, own_traffic
 
-MAX_ROWS = 2000
+MAX_ROWS = 2000  # each table is read twice for each call
 
 
 class Database(Protocol):
@@ -49,7 +49,7 @@ def execute(*statements: str) -> Change:
     def change(call: VariedCall) -> None:
         with own_traffic():
             for database in open_databases():
-                call.plan["rows"] = sum(map(database.change, statements)) + call.plan.get("rows", 0)
+                call.rows_changed += sum(map(database.change, statements))
 
     return change
 
@@ -75,7 +75,7 @@ def watch_tables(call: VariedCall) -> None:
             for database, schema in schemas
             for table, columns in schema.items()
         ]
-    call.plan["tables"] = {table: (columns, rows) for _, table, columns, rows in tables}
+    call.tables = {table: (columns, rows) for _, table, columns, rows in tables}
 
     def look_back() -> None:
         changes: dict[str, list[str]] = {}
@@ -83,8 +83,10 @@ def watch_tables(call: VariedCall) -> None:
         with own_traffic():
             uncommitted = [each for each, _ in schemas if each.is_uncommitted()]
             for database, table, columns, before in tables:
-                call.plan["too large"] = call.plan.get("too large") or len(before) == MAX_ROWS
-                if changed := row_changes(columns, before, rows_in(database, table, columns)):
+                after = rows_in(database, table, columns)
+                if MAX_ROWS in (len(before), len(after)):
+                    call.has_large_table = True
+                if changed := row_changes(columns, before, after):
                     changes[table] = changes.get(table, []) + changed
                     call.seen["uncommitted"] |= database in uncommitted
 

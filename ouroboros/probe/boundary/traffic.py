@@ -5,11 +5,14 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import json
+import os
+import threading
 import urllib.parse
 from collections.abc import Iterator, Mapping
 from typing import Any, Callable, NamedTuple
 
 OWN = contextvars.ContextVar("own", default=False)
+STANDARD_LIBRARY = os.path.dirname(threading.__file__)
 
 
 class Facts(NamedTuple):
@@ -42,6 +45,13 @@ class Traffic:
         self.faults: dict[tuple[str, int | None], Any] = {}
         self.faults_met = 0
         self.databases: list[Callable[[], list[Any]]] = []
+        self.lock_listeners: list[Callable[[str], None]] = []
+        self.lock_name: Callable[[Any], str] = lambda lock: "a lock"
+        self.strays: set[threading.Thread] = set()
+        """The threads that a varied call left running. They may never reach a service."""
+
+    def is_offline(self) -> bool:
+        return (self.varied and self.in_call) or threading.current_thread() in self.strays
 
     def note(self, kind: str, facts: Any) -> None:
         if self.listeners and not OWN.get():
@@ -50,6 +60,8 @@ class Traffic:
     def ask(self, kind: str, facts: Any, is_real: bool) -> tuple[Any, Any]:
         """Note what is sent. Returns its key, and the answer to give if it must not go out."""
         self.note(kind, facts)
+        if threading.current_thread() in self.strays:
+            self.refuse("reach a service from a thread that it left running")
         if not self.in_call or OWN.get():
             return None, None
         key = kind, self.asked.get(kind, 0)
@@ -81,6 +93,22 @@ def own_traffic() -> Iterator[None]:
         OWN.reset(token)
 
 
+def is_projects(frame: Any) -> bool:
+    """Whether the project's own code runs in this frame, or an `ExitStack` on its behalf."""
+    while frame.f_back and frame.f_globals.get("__name__") == "contextlib":
+        frame = frame.f_back
+    file = frame.f_code.co_filename
+    is_ours = "/_ouroboros_probe/" in file
+    return not (is_ours or file.startswith((STANDARD_LIBRARY, "<")) or "-packages/" in file)
+
+
+def checks_of(context: Any) -> str:
+    """What a TLS context verifies. Without one, it is all."""
+    if context is not None and not context.verify_mode:
+        return "unverified"
+    return "verified" if getattr(context, "check_hostname", True) else "no host is verified"
+
+
 def ask_http(method: str, url: str, headers: Any, body: Any, is_real: bool, **options: Any) -> Any:
     """The spelling of JSON and the order of a query may or may not matter, so they go apart."""
     body = body.encode() if isinstance(body, str) else body or b""
@@ -96,13 +124,14 @@ def ask_http(method: str, url: str, headers: Any, body: Any, is_real: bool, **op
     address, _, query = url.partition("?")
     pairs = sorted(urllib.parse.parse_qsl(query, True), key=lambda pair: pair[0])
     TRAFFIC.note("spelling", (query, body))
-    request = {"method": method, "url": address, "query": pairs}
-    request.update(headers=dict(sorted(named.items())), body=content, **options)  # type: ignore[call-overload]
+    line = {"method": method, "url": address, "query": pairs}
+    request = {**line, "headers": dict(sorted(named.items())), "body": content, **options}
     return TRAFFIC.ask("request", request, is_real)
 
 
 def response_in(answer: Mapping[str, Any]) -> tuple[int, list[tuple[str, str]], bytes]:
-    headers = [*answer.get("headers", ())]
-    if "location" in answer:
-        headers.append(("Location", answer["location"]))
+    added = answer.get("header", {})
+    replaced = {name.lower() for name in added}
+    headers = [each for each in answer.get("headers", ()) if each[0].lower() not in replaced]
+    headers += added.items()
     return answer.get("status", 200), headers, answer.get("body", b"")

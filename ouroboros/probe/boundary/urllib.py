@@ -11,7 +11,7 @@ import urllib.request
 from typing import Any
 
 from .calls import intercept
-from .traffic import TRAFFIC, Describers, Facts, ask_http, own_traffic, response_in
+from .traffic import TRAFFIC, Describers, Facts, ask_http, checks_of, own_traffic, response_in
 
 
 def watch_urllib(patch: Any) -> None:
@@ -19,7 +19,9 @@ def watch_urllib(patch: Any) -> None:
         request = args[2]
         timeout = request.timeout if isinstance(request.timeout, (int, float)) else None
         sent = request.get_method(), request.full_url, request.header_items(), request.data
-        key, answer = ask_http(*sent, True, timeout=timeout)
+        contexts = (getattr(each, "_context", None) for each in args[0].parent.handlers)
+        checks = checks_of(next(filter(None, contexts), None))
+        key, answer = ask_http(*sent, True, timeout=timeout, TLS=checks)
         if answer is None:
             with own_traffic():
                 response = original(*args, **kwargs)

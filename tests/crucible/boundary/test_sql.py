@@ -31,3 +31,18 @@ def test_other_columns_and_conditions_are_left_to_the_rows():
 )
 def test_what_no_rows_could_show_changes_the_outline(old, new):
     assert outline(*old) != outline(*new)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "lost"),
+    [
+        ("SELECT a FROM t ORDER BY id", "SELECT a FROM t", ["id"]),
+        ("SELECT a FROM t ORDER BY a DESC, id", "SELECT a FROM t ORDER BY a DESC", ["id"]),
+        ("SELECT a FROM t ORDER BY id LIMIT 1", "SELECT a FROM t LIMIT 1", ["id"]),
+        ("SELECT b FROM t ORDER BY t.b ASC", 'SELECT "t"."b" AS "b" FROM t ORDER BY 1', []),
+        ("SELECT a FROM t ORDER BY id", "SELECT COUNT(*) FROM t", []),
+        ("SELECT a FROM t ORDER BY id LIMIT 1", "SELECT a FROM t LIMIT 21", []),
+    ],
+)
+def test_an_order_may_go_only_where_no_rows_are_listed(old, new, lost):
+    assert sql.lost_orders([old], [new]) == lost
