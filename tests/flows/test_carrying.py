@@ -64,7 +64,7 @@ def test_throw_away_machines_carry_it_in_an_export(make_project, direct, tmp_pat
     upstream, carried = make_project({**module("air"), "test_it.py": ""}), tmp_path / "campaign.zip"
 
     def job(name, *commands):
-        """The steps in docs/serving.md, with a new home and a shallow, detached clone."""
+        """The steps in docs/recovery.md, with a new home and a shallow, detached clone."""
         monkeypatch.setenv("OUROBOROS_HOME", str(tmp_path / f"{name}-home"))
         clone = cloned(upstream.path.as_uri(), tmp_path / name, upstream.python, "--depth=1")
         clone.git("switch", "--quiet", "--detach")
