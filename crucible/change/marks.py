@@ -194,25 +194,26 @@ class _Marker(ast.NodeTransformer):
             said, outcome = f"{text} (never {str(truth).lower()})", (span_of(node), truth)
             self.sites.append(Mark(number, line, said, truth in required, self.current, outcome))
         if isinstance(node, ast.BoolOp):
-            first, *rest = node.values
-            first = self._tested(first, self._deciding(first, node))
-            node.values = [first, *(self._part(part, node) for part in rest)]
+            first, *rest = [(part, self._deciding(part, node)) for part in node.values]
+            node.values = [self._tested(*first), *(self._part(*each) for each in rest)]
             return _call("test", true, node)
         return _call("test", true, self.visit(node))
 
     def _deciding(self, part: ast.expr, whole: ast.BoolOp) -> list[bool]:
-        """A part that was dropped or added shows nothing until it has decided its condition."""
-        is_lone = any(span_of(node) in self.lone for node in ast.walk(part))
-        is_simple = not isinstance(part, ast.BoolOp)
-        return [isinstance(whole.op, ast.Or)] * (self.branches_required and is_lone and is_simple)
+        """A part that was dropped or added shows nothing until it has decided its condition.
 
-    def _part(self, node: ast.expr, condition: ast.BoolOp | None = None) -> ast.expr:
-        """An expression that may be skipped."""
+        If no part is left, the condition went as a whole, and its own outcomes are enough.
+        """
+        lone = [p for p in whole.values if any(span_of(n) in self.lone for n in ast.walk(p))]
+        is_odd = part in lone and lone != whole.values and not isinstance(part, ast.BoolOp)
+        return [isinstance(whole.op, ast.Or)] * (self.branches_required and is_odd)
+
+    def _part(self, node: ast.expr, required: Collection[bool] | None = None) -> ast.expr:
+        """An expression that may be skipped. In a condition, some outcomes may be `required`."""
         hit = self.hit(node.lineno, ast.unparse(node), self.branches_required)
         self.sites[-1] = replace(self.sites[-1], outcome=(span_of(node), None))
-        if condition:
-            return ast.BoolOp(ast.Or(), [hit, self._tested(node, self._deciding(node, condition))])
-        return ast.BoolOp(ast.Or(), [hit, self.visit(node)])
+        marked = self.visit(node) if required is None else self._tested(node, required)
+        return ast.BoolOp(ast.Or(), [hit, marked])
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
         node.values = [self.visit(node.values[0]), *map(self._part, node.values[1:])]

@@ -1,7 +1,7 @@
 """The incumbent and the challenger, each loaded in a host, and the hosts that tell noise apart."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any, TypeVar
@@ -63,11 +63,6 @@ class Pair:
         if self.target.jobs == 1:
             return [request(host.probe, side) for side, host in enumerate(self.hosts)]
         return side_by_side(self.hosts, request)
-
-    def run_tests(self, do: str, *arguments: Mapping[str, Any]) -> list[Any]:
-        return self.in_tests(
-            lambda probe, side: getattr(probe, do)(timeout=self.timeout, **arguments[side])
-        )
 
     def load(self, modules: Collection[str], renaming: Renaming) -> list[Loaded]:
         self._modules, self._renaming = sorted(modules), renaming

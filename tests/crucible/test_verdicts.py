@@ -123,7 +123,7 @@ def test_the_deadline_ends_a_step_that_is_under_way(make_project):
     with ExitStack() as stack, pytest.raises(OutOfTime):
         pair = Pair(stack, target, (version, version), None)
         pair.end_at(time.monotonic() + 2)
-        pair.run_tests("test", {"cover": False}, {"cover": False})
+        pair.in_tests(lambda probe, _: probe.test(cover=False, timeout=60))
 
 
 def test_an_input_that_told_versions_apart_is_tried_first_next_time(make_project):
