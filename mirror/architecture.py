@@ -9,7 +9,7 @@ from mirror.facts import When
 
 Graph = Mapping[str, Collection[str]]
 
-MOST_PARTS = 16
+MOST_PARTS = 16  # as many boxes as a diagram shows clearly
 SOONEST_FIRST: tuple[When, ...] = ("import", "call", "typing")
 # With those that came or went after 3.11, so that every interpreter writes the same spec.
 STANDARD_LIBRARY = sys.stdlib_module_names | {

@@ -10,7 +10,7 @@ from ouroboros.effects.names import Names
 from ouroboros.source import is_private
 from ouroboros.spec import Gap, GapKind, ModuleSpec, SharedState
 
-MOST_METHODS = 20
+MOST_METHODS = 20  # a class with more probably has several jobs
 # Any other decorator may register its function somewhere.
 INERT_DECORATORS = {"staticmethod", "classmethod", "property"}
 

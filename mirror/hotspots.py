@@ -6,9 +6,12 @@ from collections.abc import Collection, Mapping, Sequence
 from ouroboros.effects import Kind
 from ouroboros.spec import FunctionSpec, Hotspot, ModuleSpec
 
-FEW_LINES = 3
+FEW_LINES = 3  # without a branch, so short a function has nothing to lose
+LINES_A_POINT = 5  # length adds to complexity, but far less than a branch does
+DAMPING = 4  # some fifty commits, or callers, double a score
 # A replay refuses these, so less of such a function can be compared.
 HARD_TO_REPLAY = {Kind.FILES, Kind.NETWORK, Kind.PROCESSES}
+SHARE_COMPARED = 0.7  # a guess at what is left, for each of those kinds
 
 
 def rank(
@@ -43,16 +46,16 @@ def _hotspot(
     function: FunctionSpec, churn: int, callers: Mapping[str, Sequence[str]], suite_was_run: bool
 ) -> Hotspot:
     size = function.size
-    complexity = size.cognitive + size.excess + size.sloc / 5
+    complexity = size.cognitive + size.excess + size.sloc / LINES_A_POINT
     reached = set(function.callers)
     for caller in function.callers:
         reached.update(callers.get(caller, ()))
     radius = len(reached)
-    verifiability = 0.7 ** len([each for each in function.effects if each.kind in HARD_TO_REPLAY])
+    verifiability = SHARE_COMPARED ** sum(each.kind in HARD_TO_REPLAY for each in function.effects)
     if suite_was_run:
         verifiability *= len(function.tests) / (len(function.tests) + 1)
     # Logarithms, so that a busy or much-used function counts for more but cannot outweigh the rest.
-    weight = (1 + math.log1p(churn) / 4) * (1 + math.log1p(radius) / 4)
+    weight = (1 + math.log1p(churn) / DAMPING) * (1 + math.log1p(radius) / DAMPING)
     return Hotspot(
         unit=function.unit,
         score=round(complexity * weight * verifiability, 2),

@@ -19,9 +19,9 @@ ADVICE = (
 )
 MEASURED = ("<!-- measured -->", "<!-- /measured -->")
 """Around what can change while the design does not. `--check` passes over it."""
-ONE_PAGE_LINES = 500
-MOST_ARROWS = 40
-MOST_SHOWN = 10
+ONE_PAGE_LINES = 500  # a longer spec is easier to read as a page for each package
+MOST_ARROWS = 40  # more would make the diagram unreadable
+MOST_SHOWN = 10  # rows in a table of the overview; spec.json has them all
 
 
 def render(spec: Spec) -> dict[str, str]:

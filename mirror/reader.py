@@ -21,9 +21,9 @@ from ouroboros.effects.block import TOO_DEEP
 from ouroboros.errors import CannotRun
 
 WORKER_BYTES = 400_000  # less is read before a worker has started
-MOST_WORKERS = 8
-FILES_AT_ONCE = 200
-LOWERING_SECONDS = 120
+MOST_WORKERS = 8  # bounds the memory on a machine with many cores
+FILES_AT_ONCE = 200  # share one ruff process, without holding every tree in memory
+LOWERING_SECONDS = 120  # only there to end a parser that hangs
 UNPARSED = "does not parse"
 
 

@@ -28,10 +28,10 @@ WHERE code MATCH ? ORDER BY score DESC, unit LIMIT 100
 """
 WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+")
 FILLER = {*map(str.lower, keyword.kwlist), "self", "cls", "the", "a", "of", "to", "how", "where"}
-NEIGHBOUR_SHARE = 0.3
+NEIGHBOUR_SHARE = 0.3  # of a hit's score, so that its callers and callees rank below it
 # More than a cycle can hold contests for.
 HOTSPOTS_WITH_RELATED = 200
-RELATED = 5
+RELATED = 5  # about as many functions as fit in a brief
 
 
 class Hit(Record):

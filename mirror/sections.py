@@ -7,7 +7,7 @@ from mirror.markdown import code, codes, prose
 from ouroboros.effects import Kind
 from ouroboros.spec import ClassSpec, Effect, FunctionSpec, Gap, GapKind, ModuleSpec
 
-MOST_INVARIANTS = 4
+MOST_INVARIANTS = 4  # for each function on a page; spec.json has them all
 
 
 def section(module: ModuleSpec, gaps: Sequence[Gap]) -> list[str]:

@@ -19,7 +19,7 @@ from ouroboros.target.git import root_of as checkout_root
 from ouroboros.target.layout import Layout, find_layout, is_judge, is_under
 from ouroboros.target.project import find_project
 
-CHURN_COMMITS = 500
+CHURN_COMMITS = 500  # older history says little about what changes now
 
 
 @dataclass(frozen=True)

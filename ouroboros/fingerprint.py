@@ -16,7 +16,7 @@ from urllib.parse import unquote, urlsplit
 from ouroboros.errors import CannotRun
 
 QUESTION = "import json, sys; print(json.dumps([sys.version, sys.base_prefix, sys.path]))"
-PATIENCE_S = 60
+PATIENCE_S = 60  # only there to end an interpreter that hangs
 METADATA = (".dist-info", ".egg-info")
 
 

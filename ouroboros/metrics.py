@@ -11,7 +11,7 @@ from ruff import find_ruff_bin
 from ouroboros import source
 from ouroboros.records import Size
 
-COMPLEXITY_ALLOWED = 10
+COMPLEXITY_ALLOWED = 10  # McCabe's limit: only branches beyond it count as size
 
 
 def cost(size: Size) -> int:
