@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from ouroboros import source
 
 Header = ast.stmt | ast.excepthandler
-EXITS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 
 
 @dataclass(frozen=True)
@@ -55,19 +54,13 @@ def _placed(block: Sequence[Header], follows: str) -> Iterator[tuple[Header, str
         follows = header_of(node)
         for field in ("body", "handlers", "orelse", "finalbody"):
             # After an arm that exits, `else` is the same as going on.
-            goes_on = field == "orelse" and isinstance(node, ast.If) and _exits(node.body)
+            goes_on = (
+                field == "orelse" and isinstance(node, ast.If) and source.ends_in_jump(node.body)
+            )
             opening = follows if goes_on else f"{field} of {follows}"
             yield from _placed(getattr(node, field, ()), opening)
         for case in getattr(node, "cases", ()):
             yield from _placed(case.body, ast.unparse(case.pattern))
-
-
-def _exits(block: Sequence[ast.stmt]) -> bool:
-    match block[-1] if block else None:
-        case ast.If(_, then, orelse):
-            return _exits(then) and _exits(orelse)
-        case last:
-            return isinstance(last, EXITS)
 
 
 def _names(node: ast.AST) -> Iterator[ast.Name]:

@@ -7,11 +7,12 @@ import threading
 import tokenize
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
-MAX_SOURCE_BYTES = 2_000_000
+JUMPS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
+MAX_SOURCE_BYTES = 2_000_000  # a larger file is generated data, and slow to parse
 
 
 class Unreadable(Exception):
@@ -104,6 +105,19 @@ def _definitions(
             yield from _definitions(node, (*classes, node.name))
         elif isinstance(node, ast.stmt | ast.ExceptHandler | ast.match_case):
             yield from _definitions(node, classes)
+
+
+def ends_in_jump(block: Sequence[ast.stmt]) -> bool:
+    last = block[-1] if block else None
+    if isinstance(last, ast.If):
+        return ends_in_jump(last.body) and ends_in_jump(last.orelse)
+    return isinstance(last, JUMPS)
+
+
+def stored_names(*trees: ast.AST) -> list[str]:
+    """Every name that is assigned to anywhere in them."""
+    nodes = (node for tree in trees for node in ast.walk(tree))
+    return [n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
 
 
 def is_private(name: str) -> bool:

@@ -5,7 +5,8 @@ import builtins
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from crucible.change.syntax import ENDS, Header
+from crucible.change.syntax import Header
+from ouroboros.source import JUMPS
 
 OPPOSITES: dict[type, ast.cmpop] = {ast.IsNot: ast.Is(), ast.NotIn: ast.In(), ast.NotEq: ast.Eq()}
 
@@ -46,7 +47,7 @@ def after(node: ast.If, known: Conditions) -> Conditions:
 
 
 def _ways_out(block: Sequence[Header]) -> Iterator[Conditions]:
-    if any(isinstance(node, ENDS) for node in block):
+    if any(isinstance(node, JUMPS) for node in block):
         yield frozenset()
         return
     for node in (each for each in block if isinstance(each, ast.If)):

@@ -18,7 +18,7 @@ from crucible.change.syntax import (
     is_docstring,
     mentions,
 )
-from ouroboros.source import FunctionNode
+from ouroboros.source import FunctionNode, stored_names
 
 PLAIN_DECORATORS = {"property", "staticmethod", "classmethod"}
 FUTURE_ANNOTATIONS = "from __future__ import annotations"
@@ -119,10 +119,7 @@ def imported(node: ast.AST, package: Sequence[str] = ()) -> Iterator[tuple[str, 
 def loop_variables(module: ast.Module) -> set[str]:
     """Names that only a top-level `for` or `with` leaves behind."""
     loops = (node for node in module.body if isinstance(node, ast.For | ast.With))
-    inner = (inner for node in loops for inner in ast.walk(header_only(node)))
-    return {
-        each.id for each in inner if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
-    }
+    return {*stored_names(*map(header_only, loops))}
 
 
 class _Reader:

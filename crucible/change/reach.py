@@ -13,11 +13,11 @@ from crucible.change.handlers import handled_there
 from crucible.change.marks import Marked, mark
 from crucible.change.statements import Need, Statement, aligned, needs, of_helper, statements
 from crucible.change.swaps import Swap, operations, swaps_between
-from crucible.change.syntax import ENDS, Header, dump
+from crucible.change.syntax import Header, dump
 from crucible.change.toplevel import Name, readers_at_import, rebound_in, with_dependants
 from crucible.change.users import is_dead, users_of
 from ouroboros.probe.messages import Renaming
-from ouroboros.source import FunctionNode
+from ouroboros.source import JUMPS, FunctionNode
 
 # For each changed function. They share one budget, so more would each get too little.
 MAX_CALLERS = 12
@@ -65,7 +65,7 @@ class Changed:
         tests = {condition.text for each in old for condition in each.context.conditions}
         branches = (each.node for each in new if isinstance(each.node, ast.If))
         fresh = (n for n in branches if not {c.text for c in holding(n.test, True)} <= tests)
-        work = {inner for node in fresh for inner in node.body if not isinstance(inner, ENDS)}
+        work = {inner for node in fresh for inner in node.body if not isinstance(inner, JUMPS)}
         return next((each for each in new if each.node in work), None)
 
     def marks_of(self, swap: Swap) -> set[int]:

@@ -10,14 +10,13 @@ from enum import IntEnum
 from crucible.change.conditions import Conditions, after, holding
 from crucible.change.syntax import (
     BLOCKS,
-    ENDS,
     Header,
     first_line,
     header_only,
     is_docstring,
     mentions,
 )
-from ouroboros.source import FunctionNode
+from ouroboros.source import JUMPS, FunctionNode, ends_in_jump
 
 
 class Need(IntEnum):
@@ -158,14 +157,14 @@ def _block(
             continue
         statement = _statement(node, context, tries)
         yield statement
-        if isinstance(node, ENDS):
+        if isinstance(node, JUMPS):
             return  # what follows cannot be reached
         if isinstance(node, ast.If):
             for truth, branch in ((True, node.body), (False, node.orelse)):
                 known = context.conditions | holding(node.test, truth)
                 yield from _block(branch, Context("", context.around, known), tries)
             # After a branch that ends, `else` means the same as going on.
-            before = "" if _ends(node.body) or _ends(node.orelse) else statement.text
+            before = "" if ends_in_jump(node.body) or ends_in_jump(node.orelse) else statement.text
             context = Context(before, context.around, after(node, context.conditions))
             continue
         around = (*context.around, _frame(node, statement.text))
@@ -206,10 +205,3 @@ def _frame(node: Header, text: str) -> str:
         caught = (ast.unparse(handler.type) if handler.type else "" for handler in node.handlers)
         return f"{type(node).__name__} {[*caught]} {bool(node.finalbody)}"
     return "loop" if isinstance(node, ast.For | ast.While) else text
-
-
-def _ends(block: Sequence[ast.stmt]) -> bool:
-    last = block[-1] if block else None
-    if isinstance(last, ast.If):
-        return _ends(last.body) and _ends(last.orelse)
-    return isinstance(last, ENDS)

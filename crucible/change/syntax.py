@@ -10,7 +10,6 @@ Header = ast.stmt | ast.ExceptHandler | ast.match_case
 BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 # Patterns for a computed name of which no part is known.
 ANY_MEMBER, ANY_NAME = ".*", ".+"
-ENDS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 
 
 def is_docstring(node: object) -> TypeGuard[ast.Expr]:

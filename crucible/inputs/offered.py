@@ -99,9 +99,7 @@ def _needed(before: list[ast.stmt], call: ast.Expr) -> list[ast.stmt]:
 def _binds(node: ast.stmt) -> list[str]:
     if isinstance(node, source.FunctionNode | ast.ClassDef):
         return [node.name]
-    stored = (
-        n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)
-    )
+    stored = source.stored_names(node)
     return [*stored, *(name for name, _ in imported(node))]
 
 

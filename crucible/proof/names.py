@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from crucible.proof.limits import Refused
 from crucible.proof.trees import walk
-from ouroboros.source import FunctionNode
+from ouroboros.source import FunctionNode, stored_names
 
 Callee = FunctionNode | ast.Lambda
 Closure = Callee | ast.GeneratorExp
@@ -107,9 +107,7 @@ def annotations(node: Callee) -> list[ast.expr]:
 
 
 def targets(node: Comprehension | ast.GeneratorExp) -> list[str]:
-    inside = (each for loop in node.generators for each in ast.walk(loop.target))
-    names = (n.id for n in inside if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
-    return [*dict.fromkeys(names)]
+    return [*dict.fromkeys(stored_names(*(loop.target for loop in node.generators)))]
 
 
 def inner_parts(node: Comprehension | ast.GeneratorExp) -> Iterator[ast.expr]:

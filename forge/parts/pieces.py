@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from forge.document import indent_of
 from ouroboros import source
 
-Import = ast.Import | ast.ImportFrom
 HEADER_COMMENT, DOCSTRING = "#", "__doc__"
 
 

@@ -8,8 +8,8 @@ import libcst as cst
 
 from forge.syntax.nodes import Block, led_by, tree
 from forge.taste.preservation import DIRECTIVE
+from ouroboros.source import JUMPS
 
-JUMPS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 Arm = cst.If | cst.Else
 Node = TypeVar("Node", bound=cst.CSTNode)
 

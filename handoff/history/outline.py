@@ -53,7 +53,9 @@ def _definitions(parent: ast.AST, prefix: str) -> Iterator[tuple[str, DefinedNam
                 yield from _definitions(node, prefix)
             case ast.stmt():
                 definition = DefinedName(_dump(node), _dump(node), _mentions(node))
-                yield from ((prefix + name, definition) for name in _stored(node) or [""])
+                yield from (
+                    (prefix + name, definition) for name in source.stored_names(node) or [""]
+                )
 
 
 def _dump(*nodes: ast.AST) -> str:
@@ -61,11 +63,6 @@ def _dump(*nodes: ast.AST) -> str:
         return " ".join(map(ast.dump, nodes))
     except RecursionError as error:
         raise source.Unreadable("is nested too deeply") from error
-
-
-def _stored(statement: ast.stmt) -> list[str]:
-    names = (node for node in ast.walk(statement) if isinstance(node, ast.Name))
-    return [name.id for name in names if isinstance(name.ctx, ast.Store)]
 
 
 def _mentions(definition: ast.AST) -> frozenset[str]:
