@@ -96,7 +96,7 @@ def _file(recipe: Recipe, subject: Definition, found: Experiment, seen: str, che
         changes.append("wait_for_threads")
     libraries = [name for name in recipe["libraries"] if name in libraries]
     test = _test(recipe, subject, found.site["number"], changes, check)
-    test = _fixtures([ADAPTERS[name][1] for name in libraries]) + test
+    test = _fixtures([ADAPTERS[name].watch for name in libraries]) + test
     imports = [f"from {module} import {name}  # noqa: F401" for module, name in recipe["fixtures"]]
     imports += (f"import {recipe['module']} as original", f"import {recipe['subject']} as changed")
     helpers, needed = _helpers(test)

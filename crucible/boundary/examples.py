@@ -13,7 +13,7 @@ from crucible.values.parts import narrowed, unlabelled
 from ouroboros.records import Counterexample
 from ouroboros.redact import redact
 
-MAX_CALL, STATEMENTS_SHOWN = 2500, 3
+MAX_CALL, STATEMENTS_SHOWN = 2500, 3  # about a screen
 WORDS = {
     "result": "the outcome",
     "requests": "the HTTP requests that it sends",

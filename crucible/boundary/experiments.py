@@ -101,11 +101,9 @@ class Experiments:
 
     def vary(self, site: Site, variations: Sequence[Variation]) -> list[Experiment]:
         """The call as the test makes it comes first, for the answers that the outside gives."""
-        return (
-            self.run([(site, each) for each in (Variation(), *variations)])[1:]
-            if variations
-            else []
-        )
+        if not variations:
+            return []
+        return self.run([(site, each) for each in (Variation(), *variations)])[1:]
 
     def confirm(self, suspect: Experiment) -> Experiment:
         """Twice more on each version, in processes that have run nothing else."""
@@ -117,7 +115,7 @@ class Experiments:
         outcome, why, aspect = settle(olds[0], news, olds[1:], [], self.is_ours)
         if outcome is Outcome.SAME and (why := unseen(*(r["call"] for r in first.replies))):
             outcome = Outcome.PARTLY_SEEN
-        if outcome is Outcome.DIFFERENT and (why := self._may_be_our_doing(first, aspect)):
+        if outcome is Outcome.DIFFERENT and (why := self._why_doubtful(first, aspect)):
             outcome = Outcome.DOUBTFUL
         return replace(first, outcome=outcome, why=why, aspect=aspect)
 
@@ -138,24 +136,26 @@ class Experiments:
             suspect = smaller[0]
         return suspect
 
-    def _may_be_our_doing(self, found: Experiment, aspect: str) -> str:
+    def _why_doubtful(self, found: Experiment, aspect: str) -> str:
+        """Why a difference that repeats may still come from how the call was varied."""
         old, new = found.replies
         seen = [reply["call"]["seen"] for reply in found.replies]
         ours, theirs = (sorted(text_of(each.get(aspect))) for each in seen)
         same_order = sql.orders_in(found.statements[0]) == sql.orders_in(found.statements[1])
         if ours == theirs and (self.uses_sets or (found.has_other_sql and same_order)):
             return "only the order differs, and nothing may fix that order"
-        if found.variation.way is VariationKind.MOCK:
+        if found.variation.kind is VariationKind.MOCK:
             return "a mock gave an answer that the real thing may never give"
-        if found.variation.way in (VariationKind.STEP, VariationKind.RIVAL) and found.has_other_sql:
+        if (
+            found.variation.kind in (VariationKind.STEP, VariationKind.RIVAL)
+            and found.has_other_sql
+        ):
             return "the versions wait for other queries, so they were interrupted at other points"
-        if "twice_at_once" in found.variation.changes and sorted(old["steps"]) != sorted(
-            new["steps"]
-        ):
+        has_other_steps = sorted(old["steps"]) != sorted(new["steps"])
+        if "twice_at_once" in found.variation.changes and has_other_steps:
             return "two tasks took their turns in another order"
-        if aspect in ("tables", "unflushed") and seen[0].get("unflushed") != seen[1].get(
-            "unflushed"
-        ):
+        pending = [each.get("unflushed") for each in seen]
+        if aspect in ("tables", "unflushed") and pending[0] != pending[1]:
             return "the versions leave other rows for the session's next flush"
         return ""
 
@@ -163,13 +163,13 @@ class Experiments:
 def _first_look(variation: Variation, old: Reran, new: Reran) -> tuple[Outcome, str]:
     if "call" not in old:
         return Outcome.NOT_COMPARED, old["why"]
-    if (old["misread"] or new.get("misread")) and variation.way in (
+    if (old["misread"] or new.get("misread")) and variation.kind in (
         VariationKind.ARGUMENT,
         VariationKind.ROWS,
     ):
         return Outcome.NOT_COMPARED, "a varied value is none that its column can hold"
     if old["accident"] and (
-        variation.way in (VariationKind.ARGUMENT, VariationKind.MOCK, VariationKind.BODY)
+        variation.kind in (VariationKind.ARGUMENT, VariationKind.MOCK, VariationKind.BODY)
         or (variation != Variation() and new.get("accident"))
     ):
         return Outcome.NOT_COMPARED, "the incumbent does not take an input that was a guess"
@@ -178,7 +178,7 @@ def _first_look(variation: Variation, old: Reran, new: Reran) -> tuple[Outcome, 
         return Outcome.DOUBTFUL if is_own_fault else Outcome.NOT_COMPARED, new["why"]
     if old["call"]["given"] != new["call"]["given"]:
         return Outcome.NOT_COMPARED, UNMATCHED
-    if variation.way is VariationKind.STEP and old["faults"] != new["faults"]:
+    if variation.kind is VariationKind.STEP and old["faults"] != new["faults"]:
         return Outcome.NOT_COMPARED, "only one version waits for the step that was interrupted"
     if old["call"]["digest"] != new["call"]["digest"]:
         return Outcome.SUSPECT, ""

@@ -20,6 +20,7 @@ from ouroboros.target.parity import family
 
 # A test costs about as much as this many replays.
 EXECUTIONS_A_RERUN, LEAST_RERUNS = 100, 12
+# Each call site costs a run of its test on both versions, and dozens of runs if it is varied.
 TESTS_A_FUNCTION, SITES_VARIED, MAX_SITES = 12, 3, 100
 # Each suspect costs two more runs of its test on each version.
 SUSPECTS_AT_ONCE, RERUNS_A_MUTANT = 3, 8
@@ -60,7 +61,7 @@ class Boundary:
         if sites := self._sites(wanted):
             self._keep(self.experiments.run([(site, Variation()) for site in sites]))
         for changed in (each for each in wanted if each not in proved):
-            chosen = [*self._promising(changed)]
+            chosen = [*self._calls_to_vary(changed)]
             for control in chosen:
                 key = control.site["test"], control.site["subject"], control.site["number"]
                 if key not in self._varied and not self.differs(changed):
@@ -121,18 +122,18 @@ class Boundary:
         chosen = [*urgent, *others][:MAX_SITES]
         return [site for site in sites if site in chosen]
 
-    def _promising(self, changed: Changed) -> Iterator[Experiment]:
+    def _calls_to_vary(self, changed: Changed) -> Iterator[Experiment]:
         """The fewest calls that reach all that any reaches, and one through a public function."""
         controls = [e for e in self.agreed(changed.marks) if e.variation == Variation()]
         left = {mark for each in controls for mark in each.marks} & changed.marks
 
-        def promise(each: Experiment) -> tuple[object, ...]:
+        def usefulness(each: Experiment) -> tuple[object, ...]:
             rows = sum(len(table["rows"]) for table in each.replies[0]["offer"]["tables"].values())
             return len(each.marks & left), self.subject(each.site) is changed.definition, rows
 
         chosen: list[Experiment] = []
         while left and len(chosen) < SITES_VARIED:
-            chosen.append(max(controls, key=promise))
+            chosen.append(max(controls, key=usefulness))
             left -= chosen[-1].marks
         yield from chosen
         if all(self.subject(each.site).private for each in chosen):
@@ -144,12 +145,12 @@ class Boundary:
         code = [side.definition.node for each in reached for side in each.sides]
         code += [value for each in reached for value in each.constants.values()]  # type: ignore[misc]
         site = control.site
-        ways = Variations(control.replies, self.subject(site), code, self.settings.seed)
+        variations = Variations(control.replies, self.subject(site), code, self.settings.seed)
         share = max(LEAST_RERUNS, self.settings.executions // EXECUTIONS_A_RERUN // sites)
-        rows = ways.of_rows(control.replies, Variation())
+        rows = variations.of_rows(control.replies, Variation())
         kinds = (
-            ways.of_the_outside()[: 2 * share],
-            [*islice(ways.of_arguments(), share * 2 // 3)],
+            variations.of_the_outside()[: 2 * share],
+            [*islice(variations.of_arguments(), share * 2 // 3)],
             [*islice(rows, share if control.has_other_sql else share * 2 // 3)],
         )
         tried: list[Experiment] = []
@@ -160,13 +161,13 @@ class Boundary:
                 )
         # Other SQL on a path that only a varied call takes has to meet other rows too.
         known = frozenset[int]().union(
-            *(e.marks for e in tried if e.variation.way is VariationKind.ROWS)
+            *(e.marks for e in tried if e.variation.kind is VariationKind.ROWS)
         )
         for each in tried:
             is_new = each.has_other_sql and each.outcome is Outcome.SAME and each.marks - known
             if is_new and not any(map(self.differs, reached)):
                 known |= each.marks
-                more = islice(ways.of_rows(each.replies, each.variation), share)
+                more = islice(variations.of_rows(each.replies, each.variation), share)
                 self._keep(self.experiments.vary(site, [*more]))
 
     def differs(self, changed: Changed) -> bool:
@@ -230,9 +231,9 @@ class Boundary:
 
 
 def _spread(experiments: Sequence[Experiment]) -> list[Experiment]:
-    """One of each way of varying, then a second of each, and so on."""
+    """One of each kind of variation, then a second of each, and so on."""
     turns, ranks = Counter[VariationKind](), {}
     for each in experiments:
-        turns[each.variation.way] += 1
-        ranks[each] = turns[each.variation.way]
+        turns[each.variation.kind] += 1
+        ranks[each] = turns[each.variation.kind]
     return sorted(experiments, key=ranks.__getitem__)

@@ -9,23 +9,26 @@ from random import Random
 from typing import Any
 
 from crucible.boundary import sql
-from crucible.boundary.values import from_sql, near, to_sql
+from crucible.boundary.values import NUMERIC, from_sql, near, to_sql
 from ouroboros.probe.boundary.tables import quoted
 from ouroboros.probe.messages import Column, Table
 
 Row = dict[str, str]
 # Far from the keys that a test writes down, or that its pending rows are about to get.
 FIRST_KEY = 9001
+# One variation adds a row for each of the test's first rows and each value. It should stay small.
 TEMPLATES, VALUES_A_COLUMN, ROWS_AT_RANDOM = 4, 10, 4
+MAX_ANCESTORS = 3  # foreign keys may form a ring
 BLANKS: dict[str, Any] = {
     "bool": False,
     "json": "{}",
     "uuid": str(uuid.UUID(int=1)),
-    "int|num|dec|real|doub|floa": 1,
+    NUMERIC: 1,
     "datetime|timestamp": datetime.datetime(2024, 2, 29, 12),
     "date": datetime.date(2024, 2, 29),
     "": "a",
 }
+"""A value to start from in an empty table, by a pattern for the column's type."""
 
 
 class Rows:
@@ -46,7 +49,7 @@ class Rows:
 
     def variations(self) -> Iterator[list[str]]:
         """Endless, unless no table is in use. The statements of one variation run together."""
-        ways = (self._crowds(), self._edits(), self._shapes(), self._at_random())
+        ways = (self._neighbours(), self._edits(), self._shapes(), self._at_random())
         for turn in zip_longest(*ways) if self.used else ():
             yield from filter(None, turn)
 
@@ -55,7 +58,7 @@ class Rows:
         found = [(t, c) for t in self.used for c in self.tables[t]["columns"] if not _is_own_key(c)]
         return sorted(found, key=lambda each: each[1]["name"].lower() not in self.words)
 
-    def _crowds(self) -> Iterator[list[str]]:
+    def _neighbours(self) -> Iterator[list[str]]:
         """Rows that differ from the test's own in one column: another owner, NULL, a boundary."""
         for table, column in self._columns():
             values, name = self._values(table, column), column["name"]
@@ -86,7 +89,7 @@ class Rows:
                     yield [each for row in moved for each in self._inserted(table, row)]
         for table in self.used:
             yield [each for row in self._templates(table) for each in self._inserted(table, row)]
-            yield [f"DELETE FROM {quoted(each)}" for each in self._family(table)[::-1]]
+            yield [f"DELETE FROM {quoted(each)}" for each in self._with_children(table)[::-1]]
 
     def _at_random(self) -> Iterator[list[str]]:
         while True:
@@ -100,7 +103,7 @@ class Rows:
                 found += self._inserted(table, row)
             yield found
 
-    def _family(self, table: str) -> list[str]:
+    def _with_children(self, table: str) -> list[str]:
         """It, and the tables whose rows cannot do without its."""
         found = [table]
         for parent in found:
@@ -142,7 +145,9 @@ class Rows:
         fitting = [to_sql(each) for each in others if _fits(each, kind)]
         return [*dict.fromkeys((*null, *fitting[:VALUES_A_COLUMN], *present[:TEMPLATES]))]
 
-    def _inserted(self, table: str, row: Row, varied: str = "", depth: int = 3) -> Iterator[str]:
+    def _inserted(
+        self, table: str, row: Row, varied: str = "", depth: int = MAX_ANCESTORS
+    ) -> Iterator[str]:
         """With keys of its own, and after any parent that it needs."""
         row = {**row}
         for column in self.tables[table]["columns"]:

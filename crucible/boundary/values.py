@@ -8,6 +8,8 @@ from decimal import Decimal
 from itertools import zip_longest
 from typing import Any
 
+NUMERIC = "int|num|dec|real|doub|floa"  # a part of the name of each such type of column
+# It trips up trimming, a change of case, LIKE and quoting.
 HARD_TEXT = " Stra\u00dfe %_'x "
 DAY = datetime.timedelta(days=1)
 # Such text is parsed by whoever reads it, so a made-up one would be no real input.
@@ -84,7 +86,7 @@ def from_source(text: str) -> Any:
 def from_sql(literal: str, kind: str = "") -> Any:
     """`kind` is the type of its column, if that is known. None for NULL, or for what is no help."""
     text = literal[1:-1].replace("''", "'") if literal.startswith("'") else literal
-    is_text = literal.startswith("'") and not re.search("int|num|dec|real|doub|floa", kind)
+    is_text = literal.startswith("'") and not re.search(NUMERIC, kind)
     try:
         if "bool" in kind:
             return {"1": True, "true": True, "0": False, "false": False}.get(text)

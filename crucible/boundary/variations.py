@@ -47,7 +47,7 @@ class VariationKind(Enum):
 
 @dataclass(frozen=True)
 class Variation:
-    way: VariationKind = VariationKind.AS_TESTED
+    kind: VariationKind = VariationKind.AS_TESTED
     changes: tuple[str, ...] = ()
     statements: tuple[str, ...] = ()
     """SQL that runs first."""

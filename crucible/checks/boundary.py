@@ -9,7 +9,7 @@ from crucible.boundary.experiments import Experiment
 from crucible.boundary.variations import Variation, VariationKind
 from crucible.change.obligations import ObligationKind
 from crucible.change.reach import Changed
-from crucible.change.syntax import header_only, mentions
+from crucible.change.syntax import Header, header_only, mentions
 from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.evidence import Evidence, may_wait
 from ouroboros.reasons import Reason
@@ -42,12 +42,14 @@ def _answer(answer: ResultBuilder, evidence: Evidence, changed: Changed) -> Resu
     refused = [each.why for each in boundary.made if each.variation != Variation() and each.why]
     if refused and not varied and any(any(each.traffic) for each in agreed):
         return answer.not_run(Reason.UNVARIED, why=refused[0])
+    if is_needed and _only_replayed(evidence, changed, agreed):
+        return answer.not_run(Reason.UNCOMPARED, why="a replay does not see its SQL or its locks")
     if differing := _other_outline(agreed):
         old, new = (redact(each or "nothing more", MAX_SHOWN) for each in differing)
         return answer.failed(Reason.TRAFFIC_DIFFERS, old=old, new=new)
     if names := _no_longer_locked(evidence.changed, agreed):
         return answer.failed(Reason.LOCK_SCOPE, names=", ".join(f"`{name}`" for name in names))
-    tried = [e for e in agreed if e.variation.way is VariationKind.ROWS and e.replies[0]["rows"]]
+    tried = [e for e in agreed if e.variation.kind is VariationKind.ROWS and e.replies[0]["rows"]]
     reached = frozenset[int]().union(*(each.marks for each in tried))
     for each in (each for each in agreed if each.has_other_sql):
         if len(tried) < LEAST_ROW_VARIATIONS or each.marks & changed.required - reached:
@@ -58,6 +60,21 @@ def _answer(answer: ResultBuilder, evidence: Evidence, changed: Changed) -> Resu
     return answer.passed()
 
 
+def _only_replayed(evidence: Evidence, changed: Changed, agreed: Sequence[Experiment]) -> bool:
+    """Whether a part that may decide on SQL or on a lock was reached by replays alone."""
+    reached = {mark for each in agreed for mark in each.marks}
+    missed = evidence.replayed() - reached
+    kinds = {kind for each in agreed for traffic in each.traffic for kind, _ in traffic}
+    nodes = (n for s in changed.sides for n, mark in s.marked.statements.items() if mark in missed)
+    may_cross = kinds & {"sql", "lock"} or any(map(_may_cross, nodes))
+    return bool(missed & changed.required and may_cross)
+
+
+def _may_cross(statement: Header) -> bool:
+    calls = mentions(header_only(statement)) & {".execute", ".acquire"}
+    return isinstance(statement, ast.With | ast.AsyncWith) or bool(calls)
+
+
 def _other_outline(agreed: Sequence[Experiment]) -> tuple[str, str] | None:
     """The first step that differs. With no rows a loop of writes is none, so where the SQL of
     the test's own call differs already, varied calls are judged by their results."""
@@ -65,7 +82,7 @@ def _other_outline(agreed: Sequence[Experiment]) -> tuple[str, str] | None:
     for each in agreed:
         old, new = map(sql.outline, each.traffic)
         is_excused = (
-            each.variation.way in (VariationKind.ROWS, VariationKind.ARGUMENT)
+            each.variation.kind in (VariationKind.ROWS, VariationKind.ARGUMENT)
             and each.site in rewritten
         )
         if old != new and not (is_excused and ({*old} <= {*new} or {*new} <= {*old})):

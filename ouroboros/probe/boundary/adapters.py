@@ -5,26 +5,38 @@ from __future__ import annotations
 import functools
 import importlib
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 import pytest
 
 from .traffic import Describers, Facts
 
-# By the module that the target imports: the adapter's file, its watch and its describers.
+
+class Adapter(NamedTuple):
+    """A module of this package, and two names in it."""
+
+    module: str
+    watch: str = ""
+    describers: str = ""
+
+    def load(self, name: str) -> Any:
+        return name and getattr(importlib.import_module(f".{self.module}", __package__), name)
+
+
+# By the module that the target imports.
 ADAPTERS = {
-    "socket": ("sockets", "watch_sockets", ""),
-    "subprocess": ("processes", "watch_processes", ""),
-    "sqlite3": ("sqlite", "watch_sqlite", ""),
-    "threading": ("locks", "watch_locks", ""),
-    "concurrent.futures": ("threads", "watch_threads", ""),
-    "urllib.request": ("urllib", "watch_urllib", "URLLIB_DESCRIBERS"),
-    "httpx": ("httpx", "watch_httpx", "HTTPX_DESCRIBERS"),
-    "requests": ("requests", "watch_requests", "REQUESTS_DESCRIBERS"),
-    "psycopg": ("postgres", "watch_psycopg", "PSYCOPG_DESCRIBERS"),
-    "django.db.models": ("django", "watch_django", "DJANGO_DESCRIBERS"),
-    "sqlalchemy": ("sqlalchemy", "watch_sqlalchemy", "SQLALCHEMY_DESCRIBERS"),
-    "starlette": ("starlette", "", "STARLETTE_DESCRIBERS"),
+    "socket": Adapter("sockets", "watch_sockets"),
+    "subprocess": Adapter("processes", "watch_processes"),
+    "sqlite3": Adapter("sqlite", "watch_sqlite"),
+    "threading": Adapter("locks", "watch_locks"),
+    "concurrent.futures": Adapter("threads", "watch_threads"),
+    "urllib.request": Adapter("urllib", "watch_urllib", "URLLIB_DESCRIBERS"),
+    "httpx": Adapter("httpx", "watch_httpx", "HTTPX_DESCRIBERS"),
+    "requests": Adapter("requests", "watch_requests", "REQUESTS_DESCRIBERS"),
+    "psycopg": Adapter("postgres", "watch_psycopg", "PSYCOPG_DESCRIBERS"),
+    "django.db.models": Adapter("django", "watch_django", "DJANGO_DESCRIBERS"),
+    "sqlalchemy": Adapter("sqlalchemy", "watch_sqlalchemy", "SQLALCHEMY_DESCRIBERS"),
+    "starlette": Adapter("starlette", describers="STARLETTE_DESCRIBERS"),
 }
 # These talk to their services from C, where nothing can be recorded or refused.
 UNWATCHABLE = (
@@ -38,18 +50,13 @@ WATCHED: dict[str, bool] = {}
 """For each library that was found, whether its adapter fits this release of it."""
 
 
-def _part(library: str, which: int) -> Any:
-    name = ADAPTERS[library][which]
-    return name and getattr(importlib.import_module(f".{ADAPTERS[library][0]}", __package__), name)
-
-
 def watch_libraries() -> None:
     """For good, so only in a fork."""
-    for library in ADAPTERS:
+    for library, adapter in ADAPTERS.items():
         if library in sys.modules and library not in WATCHED:
             WATCHED[library] = True
             try:
-                if watch := _part(library, 1):
+                if watch := adapter.load(adapter.watch):
                     watch(pytest.MonkeyPatch())
             except Exception:
                 WATCHED[library] = False
@@ -65,7 +72,7 @@ def unwatched() -> list[str]:
 @functools.lru_cache(maxsize=4096)
 def describer_of(kind: type) -> Any:
     if hasattr(kind, "_sa_class_manager"):
-        return vars(importlib.import_module(".sqlalchemy", __package__))["sqlalchemy_model"]
+        return ADAPTERS["sqlalchemy"].load("sqlalchemy_model")
     for base in kind.__mro__:
         package = str(base.__module__).partition(".")[0]
         if describer := _describers(package).get(f"{package}:{base.__name__}"):
@@ -75,8 +82,8 @@ def describer_of(kind: type) -> Any:
 
 def _describers(package: str) -> Describers:
     package = "sqlalchemy" if package == "aiosqlite" else package
-    library = next((name for name in ADAPTERS if name.partition(".")[0] == package), None)
-    return (library and _part(library, 2)) or {}
+    found = (each for name, each in ADAPTERS.items() if name.partition(".")[0] == package)
+    return next((each.load(each.describers) for each in found), None) or {}
 
 
 def facts_of(value: Any) -> Facts | None:

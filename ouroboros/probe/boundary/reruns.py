@@ -129,9 +129,9 @@ class Reruns:
 
         self._enter(item)
         with ExitStack() as stack:
-            # Old connections must go, and what the first run has imported is slow to look through.
-            stack.callback(gc.freeze if len(self.answers) == 1 and not is_varied else int)
-            stack.callback(gc.collect)
+            if len(self.answers) == 1 and not is_varied:
+                stack.callback(gc.freeze)  # what the first run imports is slow to look through
+            stack.callback(gc.collect)  # which closes the old connections
             stack.callback(lambda: self.observer.state.put_back(self.observer.state.altered()))
             if is_varied:
                 stack.enter_context(sqlite_restored())
@@ -186,8 +186,8 @@ class Reruns:
             reply["why"] = "a value is too large, or cannot be inspected"
             yield
             return
-        stretches = _Stretches()
-        TRAFFIC.lock_listeners.append(stretches.note)
+        coverage = _LockCoverage()
+        TRAFFIC.lock_listeners.append(coverage.note)
         observer.resume(watched)
         TRAFFIC.varied, MARKS.steps = is_varied, STEPS
         observer.guard.folder = f"{ORDERS['scratch']}/tmp" if is_varied else None
@@ -213,11 +213,8 @@ class Reruns:
             sys.settrace(previous)
             TRAFFIC.varied, observer.guard.folder, MARKS.steps = False, None, sys.maxsize
             observer.pause(watched)
-            stretches.note("ends")
-            reply["locked"], reply["unlocked"] = (
-                sorted(stretches.locked),
-                sorted(stretches.unlocked),
-            )
+            coverage.note("ends")
+            reply["locked"], reply["unlocked"] = sorted(coverage.locked), sorted(coverage.unlocked)
             now = {name: each.get(None) for name, each in self.variables.items()}
             call.seen["context"] = {k: v for k, v in now.items() if v is not context[k]}
             call.seen["seconds slept"] = float(slept() + sum(call.sent("sleep")))
@@ -243,7 +240,7 @@ class Reruns:
             reply["offer"]["bodies"] = _answered("request", "body")
 
 
-class _Stretches:
+class _LockCoverage:
     """The marks that were passed with a lock held, and those that were passed without."""
 
     def __init__(self) -> None:

@@ -84,6 +84,26 @@ def test_a_read_that_leaves_its_lock_is_not_accepted(judged):
     assert (judgement.code, "`count`" in judgement.reason) == ("lock-scope", True)
 
 
+def test_a_lock_that_only_replays_reach_is_not_taken_on_trust(judged):
+    code = """
+        import threading
+
+        class Tally:
+            def __init__(self):
+                self.lock, self.pairs = threading.Lock(), 0
+
+            def add(self, a, b):
+                if a == 40 and b == 41:
+                    with self.lock:
+                        pairs = self.pairs + 1
+                    %sself.pairs = pairs
+                return a + b
+        """
+    tests = "from subject import Tally\ndef test_add(): assert Tally().add(1, 2) == 3"
+    judgement = judged(code % "    ", code % "", tests)
+    assert "does not see its SQL or its locks" in judgement.reason
+
+
 def test_a_cleanup_that_cancellation_skips_is_caught(judged):
     code = """
         async def lease(pool, job):
