@@ -195,7 +195,7 @@ def _pinned(linter: str, copy: Copy, path: str) -> str | None:
     for project in Declarations(copy.tree).upwards():
         names = (
             "pyproject.toml",
-            *project.requirement_files(linters=True),
+            *project.requirement_files(full=True),
             ".pre-commit-config.yaml",
         )
         if found := next(filter(None, (pinned.search(project.text(n)) for n in names)), None):

@@ -88,7 +88,7 @@ def build(
 
 def install_arguments(checkout: Path, paths: list[str]) -> list[str]:
     """What to give `uv pip install` so that the suite can run."""
-    return pip_arguments(Declarations(checkout, paths), linters=False)
+    return pip_arguments(Declarations(checkout, paths), full=False)
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ def _install(site: _Site, folder: Path, pins: Pins | None) -> None:
         )
         declare_python(project)
         # A linter or a feature that cannot be installed must not keep the tests from running.
-        attempts = [recipes(project, linters=True), recipes(project, linters=False)]
+        attempts = [recipes(project, full=True), recipes(project, full=False)]
     for steps in attempts:
         try:
             site.fill(python, steps)

@@ -35,12 +35,12 @@ PYTEST_SETTINGS = {
 """How a section of pytest's begins, in each file that may have one."""
 
 
-def wanted(declared: Mapping[str, Any], *, linters: bool) -> list[str]:
-    """The groups or extras for the tests. With `linters`, also those that developers install."""
+def wanted(declared: Mapping[str, Any], *, full: bool) -> list[str]:
+    """The groups or extras for the tests. With `full`, also those that developers install."""
     names = [name for name in declared if FOR_TESTS.fullmatch(name)]
     development = [name for name in declared if FOR_DEVELOPMENT.fullmatch(name)]
     names = names or _naming(PYTEST, declared)[:1] or development
-    return [*dict.fromkeys([*names, *(development + _naming(LINTER, declared)) * linters])]
+    return [*dict.fromkeys([*names, *(development + _naming(LINTER, declared)) * full])]
 
 
 def _naming(package: re.Pattern[str], declared: Mapping[str, Any]) -> list[str]:
@@ -116,10 +116,10 @@ class Declarations:
     @property
     def is_empty(self) -> bool:
         tables = (self.get(key) for key in ("project", "dependency-groups", "tool.poetry"))
-        files = self.has("Pipfile") or self.requirement_files(linters=False)
+        files = self.has("Pipfile") or self.requirement_files(full=False)
         return not (self.is_installable or any(tables) or files)
 
-    def extras(self, *, linters: bool) -> list[str]:
+    def extras(self, *, full: bool) -> list[str]:
         declared = {
             **self.section("setup.cfg", "options.extras_require"),
             **self.get("tool.poetry.extras"),
@@ -134,8 +134,8 @@ class Declarations:
         elif self.get("dependency-groups") or self.get("tool.poetry.group"):
             # Beside groups, an extra that names pytest is a feature of the product.
             declared = {n: p for n, p in declared.items() if _is_for_developers(n)}
-        features = self._tested_features() if linters else []
-        return [*dict.fromkeys([*wanted(declared, linters=linters), *named, *features])]
+        features = self._tested_features() if full else []
+        return [*dict.fromkeys([*wanted(declared, full=full), *named, *features])]
 
     def _tested_features(self) -> list[str]:
         """The extras that the project's own commands install, or whose packages a test imports."""
@@ -157,10 +157,10 @@ class Declarations:
                 imported -= provided
         return [name for name in declared if name in named]
 
-    def groups(self, *, linters: bool) -> list[str]:
-        return wanted(self.get("dependency-groups"), linters=linters)
+    def groups(self, *, full: bool) -> list[str]:
+        return wanted(self.get("dependency-groups"), full=full)
 
-    def requirement_files(self, *, linters: bool) -> list[str]:
+    def requirement_files(self, *, full: bool) -> list[str]:
         purposes: dict[str, list[str]] = {}
         files = (*self.folder.glob("*.txt"), *self.folder.glob("*/*.txt"))
         for path in sorted(self.paths or (str(file.relative_to(self.folder)) for file in files)):
@@ -168,7 +168,7 @@ class Declarations:
                 purposes.setdefault(next(filter(None, found.groups()), ""), []).append(path)
         main = [path for name in MAIN_REQUIREMENTS for path in purposes.pop(name, ())]
         texts = {name: "\n".join(map(self.text, paths)) for name, paths in purposes.items()}
-        return main + [path for name in wanted(texts, linters=linters) for path in purposes[name]]
+        return main + [path for name in wanted(texts, full=full) for path in purposes[name]]
 
     def runner_requirements(self) -> list[str]:
         """What Hatch's or tox's test environment installs, and uv's old table for development."""

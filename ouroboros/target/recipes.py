@@ -31,40 +31,40 @@ class Recipe:
         return re.split(r"\W", self.tool)[0]
 
 
-def recipes(project: Declarations, *, linters: bool) -> list[Recipe]:
-    """With `linters`, it gets all that a developer has: the linters and the tested features too."""
+def recipes(project: Declarations, *, full: bool) -> list[Recipe]:
+    """With `full`, it gets all that a developer has: the linters and the tested features too."""
     if project.is_empty:  # a folder of a repository that declares everything further up
         project = next((each for each in project.upwards() if not each.is_empty), project)
     if workspace := project.workspace:
-        return _uv(project, workspace, linters)
+        return _uv(project, workspace, full)
     if project.has("uv.lock"):
-        return _uv(project, project, linters)
+        return _uv(project, project, full)
     if project.has("poetry.lock") or _has_poetry_dependencies(project):
-        return [_poetry(project, linters)]
+        return [_poetry(project, full)]
     if project.has("pdm.lock") or project.get("tool.pdm.dev-dependencies"):
-        return [_pdm(project, linters)]
+        return [_pdm(project, full)]
     if project.has("Pipfile"):
         verb = "sync" if project.has("Pipfile.lock") else "install"
         return [Recipe("pipenv", (verb, "--dev"), project.folder)]
     if project.has("pylock.toml"):
         itself = [_pip(project, "--no-deps", "--editable=.")] * project.is_installable
         return [_pip(project, "--requirements=pylock.toml"), *itself]
-    return [_pip(project, *pip_arguments(project, linters))]
+    return [_pip(project, *pip_arguments(project, full))]
 
 
-def pip_arguments(project: Declarations, linters: bool) -> list[str]:
+def pip_arguments(project: Declarations, full: bool) -> list[str]:
     """What to give `uv pip install`, where there is no lock file."""
-    arguments, extras = ["pytest"], project.extras(linters=linters)
+    arguments, extras = ["pytest"], project.extras(full=full)
     if project.is_installable:
         arguments += ["--editable", f".[{','.join(extras)}]" if extras else "."]
     elif project.get("project"):
         arguments += ["--requirements", "pyproject.toml", *(f"--extra={name}" for name in extras)]
-    arguments += [f"--group={name}" for name in project.groups(linters=linters)]
-    arguments += [f"--requirements={path}" for path in project.requirement_files(linters=linters)]
+    arguments += [f"--group={name}" for name in project.groups(full=full)]
+    arguments += [f"--requirements={path}" for path in project.requirement_files(full=full)]
     arguments += ["--constraints=constraints.txt"] * project.has("constraints.txt")
     # These may contradict the rest, so a second attempt takes them only if they are all there is.
     declared = extras or any(each.startswith(("--group", "--requirements=")) for each in arguments)
-    for line in project.runner_requirements() if linters or not declared else ():
+    for line in project.runner_requirements() if full or not declared else ():
         arguments += shlex.split(line) if line.startswith("-") else [line]
     return arguments
 
@@ -78,13 +78,13 @@ def _uv_for(project: Declarations) -> str:
     return f"uv{'==' * required[:1].isdigit()}{required}"
 
 
-def _uv(project: Declarations, root: Declarations, linters: bool) -> list[Recipe]:
+def _uv(project: Declarations, root: Declarations, full: bool) -> list[Recipe]:
     sync = ["sync", "--inexact", *["--frozen"] * root.has("uv.lock")]
 
     def selecting(*members: Declarations) -> list[str]:
-        groups = {name for each in members for name in each.groups(linters=linters)}
+        groups = {name for each in members for name in each.groups(full=full)}
         declared = [(each, each.get("project.optional-dependencies")) for each in members]
-        extras = {n for each, its in declared for n in each.extras(linters=linters) if n in its}
+        extras = {n for each, its in declared for n in each.extras(full=full) if n in its}
         return sorted([*(f"--group={n}" for n in groups), *(f"--extra={n}" for n in extras)])
 
     # A member's tests often rely on the tools that the root declares, and on its siblings.
@@ -97,14 +97,14 @@ def _has_poetry_dependencies(project: Declarations) -> bool:
     return any(project.get(f"tool.poetry.{key}") for key in ("group", "dev-dependencies", "name"))
 
 
-def _poetry(project: Declarations, linters: bool) -> Recipe:
+def _poetry(project: Declarations, full: bool) -> Recipe:
     groups = {**project.get("dependency-groups"), **project.get("tool.poetry.group")}
     declared = {**project.get("tool.poetry.extras"), **project.get("project.optional-dependencies")}
     arguments = ["install", "--no-interaction", "--no-ansi"]
-    arguments += [f"--with={name}" for name in wanted(groups, linters=linters)]
-    arguments += [f"--extras={n}" for n in project.extras(linters=linters) if n in declared]
+    arguments += [f"--with={name}" for name in wanted(groups, full=full)]
+    arguments += [f"--extras={n}" for n in project.extras(full=full) if n in declared]
     # An application often has no package to install, and the copies hold the project anyway.
-    arguments += ["--no-root"] * (not linters)
+    arguments += ["--no-root"] * (not full)
     required = str(project.get("tool.poetry.requires-poetry") or "").replace("^", ">=")
     return Recipe(f"poetry{'==' * required[:1].isdigit()}{required}", (*arguments,), project.folder)
 
@@ -118,8 +118,8 @@ def declare_python(project: Declarations) -> None:
         (project.folder / "pyproject.toml").write_text(text.replace(table, ours, 1), "utf-8")
 
 
-def _pdm(project: Declarations, linters: bool) -> Recipe:
+def _pdm(project: Declarations, full: bool) -> Recipe:
     if project.has("pdm.lock"):
         return Recipe(PDM, ("sync",), project.folder)  # which installs each group that is locked
-    extras = (f"--group={name}" for name in project.extras(linters=linters))
+    extras = (f"--group={name}" for name in project.extras(full=full))
     return Recipe(PDM, ("install", "--dev", *extras), project.folder)

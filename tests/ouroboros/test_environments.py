@@ -71,7 +71,7 @@ TESTS = {"tests/test_f.py": "import pkg\ndef test_f():\n    assert pkg.f() == 1\
     ],
 )
 def test_the_projects_own_tool_installs_what_it_declares(make_project, files, command):
-    (recipe,) = recipes(Declarations(make_project(files).path), linters=True)
+    (recipe,) = recipes(Declarations(make_project(files).path), full=True)
     assert " ".join((recipe.tool, *recipe.arguments)) == command
 
 
