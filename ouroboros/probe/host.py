@@ -40,8 +40,6 @@ from .replay_host import PATIENCE_S, UNLIMITED, ReplayHost, mutated  # noqa: E40
 CALLS_TRACED_A_TEST = 100_000
 # Some seconds of tracing.
 CALLS_TRACED = 3_000_000
-# Past this, a mutant's tests get a fork to themselves, which costs little beside them.
-SECONDS_A_MUTANT = 0.5
 # In a test's id, pytest gives a value that it cannot print a number, as in `expected2`.
 NUMBERED = re.compile(r"\b[a-z_]+\d+\b")
 _entered: set[Any] = set()
@@ -301,15 +299,17 @@ class Host(ReplayHost):
         # The limit is in CPU time. The clock only ends a test that waits for good.
         return next(in_fork(job, 20 + 8 * seconds), messages.Tested(failed=True, seconds=seconds))
 
-    def test_mutants(self, mutants: list[tuple[Mutant, Sequence[str]]]) -> list[bool | None]:
+    def test_mutants(
+        self, mutants: list[tuple[Mutant, Sequence[str]]], seconds: float
+    ) -> list[bool | None]:
         """Whether its tests fail on each. They share a fork, so a failure is checked without it.
 
-        None where that leaves a doubt, or the tests take long. `test_mutant` can then tell.
+        None where that leaves a doubt, or `seconds` run out. `test_mutant` can then tell.
         """
 
         def job(remaining: list[tuple[Mutant, Sequence[str]]]) -> Iterator[bool]:
             for mutant, tests in remaining:
-                signal.setitimer(signal.ITIMER_PROF, SECONDS_A_MUTANT)  # which ends the process
+                signal.setitimer(signal.ITIMER_PROF, seconds)  # which ends the process
                 with mutated(mutant, self.state) as valid:
                     failing = self._first_to_fail(tests) if valid else None
                 self.state.put_back(self.state.altered())

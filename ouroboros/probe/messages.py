@@ -322,7 +322,9 @@ class Probe(Protocol):
 
     def show_mutant(self, *, mutant: Mutant, script: Script, seconds: float) -> Replayed: ...
 
-    def test_mutants(self, *, mutants: list[tuple[Mutant, Sequence[str]]]) -> list[bool | None]: ...
+    def test_mutants(
+        self, *, mutants: list[tuple[Mutant, Sequence[str]]], seconds: float
+    ) -> list[bool | None]: ...
 
     def test_mutant(
         self, *, mutant: Mutant | None, tests: Sequence[str], seconds: float
