@@ -26,6 +26,8 @@ from ouroboros.target.layout import is_judge
 from ouroboros.target.parity import check_parity
 from ouroboros.target.warm import Place, WarmSuite
 
+LONGEST_DIFF, LONGEST_DETAIL = 20_000, 1500  # characters: the ledger keeps every refusal for ever
+
 
 @dataclass(frozen=True)
 class Gate:
@@ -80,7 +82,7 @@ class Gate:
             hypothesis=redact(proposal.hypothesis, 100),
             steps=proposal.steps,
             edits={},
-            diff=redact(diff, 20_000),
+            diff=redact(diff, LONGEST_DIFF),
             gain=Size(),
         )
         data = proposal.edits.get(unit.path, document.data)
@@ -124,7 +126,9 @@ class Gate:
                 return refused(candidate, Refusal.POOR_TASTE, objection)
         except Unchecked as error:
             return refused(candidate, Refusal.UNCHECKED, str(error))
-        alone = self.brief.tests and not others and _outline(before) <= _outline(after)
+        alone = (
+            self.brief.tests and not others and _top_level_code(before) <= _top_level_code(after)
+        )
         place = _new_body(unit, before, after) if alone else None
         return self._tested(candidate, self.brief.tests if alone else None, place)
 
@@ -152,7 +156,7 @@ def identify(unit: Unit, diff: str) -> str:
 
 
 def refused(candidate: Candidate, refusal: Refusal, detail: str) -> Candidate:
-    return candidate.but(refusal=refusal, detail=redact(detail, 1500))
+    return candidate.but(refusal=refusal, detail=redact(detail, LONGEST_DETAIL))
 
 
 def unusable(unit: Unit, agent: str, diff: str, refusal: Refusal, detail: str) -> Candidate:
@@ -163,7 +167,7 @@ def unusable(unit: Unit, agent: str, diff: str, refusal: Refusal, detail: str) -
         agent=agent,
         hypothesis="An edit that cannot be used" if diff else "No proposal",
         edits={},
-        diff=redact(diff, 20_000),
+        diff=redact(diff, LONGEST_DIFF),
         gain=Size(),
     )
     return refused(candidate, refusal, detail)
@@ -184,7 +188,7 @@ def _new_body(unit: Unit, before: str, after: str) -> Place | None:
     return unit.path, function.node.name, function.first_line
 
 
-def _outline(text: str) -> set[str]:
+def _top_level_code(text: str) -> set[str]:
     """All that a module does outside its functions."""
     module = source.parse(text)
     functions = {function.node for function in source.functions(module).values()}

@@ -34,10 +34,10 @@ REPAIR = """
 The other parts of the last rewrite are kept. Rewrite those below so that they behave as before, \
 and leave as they are the lines that nothing reaches.
 """
-MOST_ATTEMPTS = 3
-MOST_FALLEN_PARTS = 20
-MOST_OF_A_KIND = 5
-LONGEST_PART = 2500
+MOST_ATTEMPTS = 3  # the latest ones: older failures would crowd out the tests
+MOST_FALLEN_PARTS = 20  # a module's parts fall together, and each needs its repair
+MOST_OF_A_KIND = 5  # of tests, callers, faults or lines: more would repeat the point
+LONGEST_PART = 2500  # characters, so that no one test or diff fills the brief
 
 
 def for_command(brief: Brief, turn: Turn) -> str:

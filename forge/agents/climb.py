@@ -13,7 +13,7 @@ from forge.taste.linters import Unchecked
 from forge.taste.preservation import lost, lost_comments
 from ouroboros import metrics, source
 
-SUBJECT_LENGTH = 60
+SUBJECT_LENGTH = 60  # git shows about this much of a commit's subject on one line
 
 
 @dataclass(frozen=True)

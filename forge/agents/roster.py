@@ -25,7 +25,7 @@ DEFAULT_AGENTS = (
     AgentSettings(name="rules", kind="rules"),
     AgentSettings(name="ruff", kind="ruff"),
 )
-MODEL_REPAIRS = 2
+MODEL_REPAIRS = 2  # each repair is a paid request, and repeats the whole brief
 
 
 def agents_of(settings: Settings) -> tuple[AgentSettings, ...]:

@@ -12,7 +12,7 @@ from ouroboros.target.sandbox import Profile
 USUAL_FOLDERS = ("~/.local/bin", "~/.npm-global/bin")
 """Installers use these, and the PATH of cron or systemd lacks them."""
 ENV_SHEBANG = re.compile(rb"#!\s*\S*/env (?:-S )?([\w.-]+)")
-SHEBANG_BYTES = 200
+SHEBANG_BYTES = 200  # more than any `#!/usr/bin/env` line needs
 
 
 def find_program(name: str) -> str | None:

@@ -19,9 +19,9 @@ from ouroboros.target import Copy, sandbox
 
 KEPT_BYTES = 200_000
 """Of each stream: room for a long answer. The rest is read and thrown away, never stored."""
-QUOTED_CHARACTERS = 500
-POLL_SECONDS = 0.05
-SHORTEST_SECRET = 8
+QUOTED_CHARACTERS = 500  # enough for an error message, and little for a report
+POLL_SECONDS = 0.05  # how soon an agent's exit or a stop is noticed
+SHORTEST_SECRET = 8  # a shorter value, such as `1`, would be found in any code
 PLAIN = Preset(arguments=(), keys=(), install="")
 
 

@@ -13,7 +13,7 @@ FENCED = re.compile(
 LABELLED = re.compile(
     r"^[#* ]*File:[*` ]*([\w./-]+\.py)[*` ]*\n+(`{3,})\w*\n(.*?)^\2`*[ \t]*$", re.M | re.S
 )
-MOST_BRACES = 200
+MOST_BRACES = 200  # each starts a parse, so a reply full of them would take quadratic time
 
 
 @dataclass(frozen=True)

@@ -18,13 +18,13 @@ from ouroboros.redact import MASK
 from ouroboros.settings.forge import ModelSettings
 from ouroboros.target import sandbox
 
-RETRIED = (408, 409, 429)
+RETRIED = (408, 409, 429)  # a timeout, a conflict and a rate limit pass, as a 5xx does
 COMPLAINTS = (400, 404, 422, 500)
 """How servers refuse a parameter: OpenRouter with 404, and llama-server with 500."""
 TOO_MUCH_ROOM = re.compile(r"max_(completion_)?tokens|maximum context length")
-FIRST_PAUSE = 1.0
-LONGEST_PAUSE = 60.0
-MAX_REPLY_BYTES = 5_000_000
+FIRST_PAUSE = 1.0  # seconds, doubled at each retry
+LONGEST_PAUSE = 60.0  # rather than wait longer, the next model is asked
+MAX_REPLY_BYTES = 5_000_000  # far above any answer, and a bound on a server gone wrong
 TEMPLATE_TOKENS = 600
 """Room for what a server adds around the messages and the tool."""
 REASONING_TOKENS = 8192
@@ -33,7 +33,7 @@ TOKEN_LENGTH = 3
 """Characters of code in a token, erring low."""
 LEAST_ROOM = 2048
 """Every server takes this much, so one that refuses it has another complaint."""
-LEAST_SECONDS = 120
+LEAST_SECONDS = 120  # a local server may first have to load its model
 SLOW_TOKENS_A_SECOND = 25
 """A request has the time to fill its room at this pace."""
 

@@ -9,7 +9,7 @@ import psutil
 from ouroboros.errors import CannotRun
 from ouroboros.learning.comparison import Load
 
-INTERVAL = 0.2
+INTERVAL = 0.2  # seconds between samples: often enough to see a peak of memory
 
 
 class Meter:

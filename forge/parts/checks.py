@@ -22,7 +22,7 @@ from ouroboros.target.suite import run_suite
 
 Objection = tuple[Refusal, str]
 Check = Callable[[Sequence[Part]], Objection | None]
-TESTS_NAMED = 3
+TESTS_NAMED = 3  # a refusal is read by a model, and more failures rarely say more
 
 
 @dataclass(frozen=True)

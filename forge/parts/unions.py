@@ -15,7 +15,7 @@ from ouroboros.records import Edits, Size, Unit
 Read = Callable[[str], bytes | None]
 """Gives a file of the incumbent."""
 NO_RIVALS: Mapping[Unit, int] = {}
-MOST_NAMED = 3
+MOST_NAMED = 3  # the names must fit a commit's subject
 
 
 def best_union(parts: Sequence[Part], rivals: Mapping[Unit, int] = NO_RIVALS) -> list[Part]:

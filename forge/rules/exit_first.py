@@ -8,7 +8,7 @@ from forge.syntax.nodes import Block, length
 from forge.syntax.rule import Rule
 from forge.syntax.site import Site
 
-LONGEST_GUARD = 3
+LONGEST_GUARD = 3  # statements: a longer arm no longer reads as an early exit
 
 
 def rewrite(site: Site) -> Block | None:

@@ -11,9 +11,9 @@ from forge.syntax.nodes import Block, assignment, length, line, lines_above, nam
 from forge.syntax.rule import Rule
 from forge.syntax.site import Site, WithHelper
 
-LONG_FUNCTION = 30
-SHORTEST_BLOCK = 5
-SHORTEST_REPEAT = 4
+LONG_FUNCTION = 30  # statements: a shorter function is read at a glance
+SHORTEST_BLOCK = 5  # fewer statements do not pay for a name and a call
+SHORTEST_REPEAT = 4  # a block that occurs twice pays sooner
 BRANCHING = (cst.If, cst.For, cst.While)
 VAGUE = re.compile(r".{0,4}|_.*|.*\d|results?|values?|retval|output|items|token|state|\w*te?mp\w*")
 COMMAND = re.compile(

@@ -11,7 +11,7 @@ from forge.syntax.rule import Rule
 from forge.syntax.scope import own_nodes
 from forge.syntax.site import Site
 
-LONGEST_REPEAT = 30
+LONGEST_REPEAT = 30  # characters of a `return` that is still plain when written twice
 NESTING = (ast.If, ast.For, ast.While, ast.Try, ast.Match, ast.IfExp, ast.comprehension)
 
 

@@ -11,7 +11,7 @@ from forge.syntax.nodes import Block, assignment, code_of, is_literal, line, ret
 from forge.syntax.rule import Rule
 from forge.syntax.site import Rewritten, Site, WithConstant
 
-FEWEST_ROWS = 3
+FEWEST_ROWS = 3  # two tests read better than a table
 MOST_KEYS_IN_A_ROW = 3
 """With more, the table would repeat the value too often."""
 OPTIONAL = re.compile(r"(str|int) \| None|Optional\[(str|int)\]")

@@ -24,8 +24,8 @@ from forge.syntax.rule import Rule
 from forge.syntax.site import Site
 
 EMPTY_WORDS = {"res", "ret", "result", "tmp", "temp", "val", "value", "new", "num", "total", "all"}
-DEEPEST_BRACKETS = 3
-STEM = 3
+DEEPEST_BRACKETS = 3  # deeper than this, the name was helping the reader
+STEM = 3  # letters by which two words count as one, as `len` and `length` do
 UNMOVABLE = (ast.Yield, ast.YieldFrom, ast.Lambda, ast.NamedExpr)
 """A walrus would set its variable after the statement had read it."""
 

@@ -15,7 +15,7 @@ from forge.syntax.rule import Rule
 from forge.syntax.scope import NESTED
 from forge.syntax.site import Site
 
-FEWEST_REPEATS = 3
+FEWEST_REPEATS = 3  # a loop over two is no shorter
 STRING = m.SimpleString() | m.ConcatenatedString()
 BY_NAME = m.Name("getattr") | m.Name("setattr") | m.Name("hasattr")
 # The part that a string plays names the loop's variable.

@@ -9,7 +9,7 @@ from forge.syntax.nodes import Block, assignment, code_of, has, lines_above
 from forge.syntax.rule import Rule
 from forge.syntax.site import Site
 
-NEAR = 2
+NEAR = 2  # statements below the `if` in which the name may still be used
 
 
 def rewrite(site: Site) -> Block | None:

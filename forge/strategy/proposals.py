@@ -12,7 +12,7 @@ from ouroboros.learning.versions import Versions
 from ouroboros.ledger.learning import Shared, Versioned, VersionState
 from ouroboros.settings.forge import AgentSettings
 
-NOISY_FOR_EACH_USEFUL = 10
+NOISY_FOR_EACH_USEFUL = 10  # a lost gain costs more than a wasted verdict
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from ouroboros.learning.records import ContestOutcome, Tally
 from ouroboros.ledger.learning import VersionState
 from ouroboros.settings.learning import LearningSettings
 
-GOOD_CHANGE_WINS = 0.95
+GOOD_CHANGE_WINS = 0.95  # the share of the contests that differ which a good change wins
 GAIN_KEPT = 0.95
 """Many small savings do not make up for one large rewrite that is lost."""
 

@@ -12,7 +12,7 @@ from forge.syntax.purity import always_sets, overwrites, reads_first
 from forge.syntax.scope import bound_by, called, own_nodes
 from forge.syntax.site import Site
 
-MOST_PARAMETERS = 3
+MOST_PARAMETERS = 3  # a block that needs more is no job of its own
 BOUND_TO_FUNCTION = (
     *(ast.Return, ast.Yield, ast.YieldFrom, ast.Await, ast.AsyncFor, ast.AsyncWith, ast.Delete),
     *(ast.Lambda, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.NamedExpr),

@@ -10,7 +10,7 @@ from ouroboros import source
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 DENSEST = 50
 """Expressions in one statement, literals aside."""
-MOST_TERMS = 5
+MOST_TERMS = 5  # more cannot be kept in mind while reading
 NAMELESS = re.compile(r"_*(helper|func|function|fn|part|block|step|extracted\w*|aux)?_*\d*", re.I)
 
 

@@ -25,7 +25,7 @@ from ouroboros.target.tools import OUR_PYTHON, Installer
 
 log = logging.getLogger(__name__)
 
-TIMEOUT = 600
+TIMEOUT = 600  # seconds: mypy's first run on a large project takes minutes
 MYPY_FINDING = re.compile(r"^(.+?):\d+(?::\d+)*: error: (.*?)(?:  \[([\w-]+)\])?$", re.M)
 RUFF_VERSION_KEYS = (
     *(f"{name}:required-version" for name in RUFF_FILES),

@@ -12,7 +12,7 @@ GENERATED = re.compile(
     r"|\b(?:automatically|machine)[ -]generated\b|^\W*(?:code |file )?generated (?:by|from|with)\b"
     r"|\b(?:file|module|code) (?:is|was|has been) generated\b"
 )
-DOCSTRING_HEAD = 400
+DOCSTRING_HEAD = 400  # characters: a generator says so at the top
 
 
 def kept_lines(text: str) -> list[range]:

@@ -15,8 +15,8 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from forge.lines import logical_lines, tokens_of
 from ouroboros.target.git import root_of
 
-WIDTHS = (79, 88, 100, 120)
-UNDECLARED_PYTHON = (3, 8)
+WIDTHS = (79, 88, 100, 120)  # PEP 8's, Black's, and the two usual wider ones
+UNDECLARED_PYTHON = (3, 8)  # older than any that we run on, so new syntax is never assumed
 RUFF_FILES = (".ruff.toml", "ruff.toml")
 WIDTH_KEYS = (
     *(f"{name}:line-length" for name in RUFF_FILES),
@@ -71,7 +71,7 @@ def settings_in(tree: Path, path: str, keys: tuple[str, ...]) -> Iterator[tuple[
 
 
 def _usual_width(text: str) -> int:
-    """A short file shows too little of its habits to be held to 79."""
+    """What 99 lines in 100 fit. A short or narrow file shows too little to be held to 79."""
     lengths = sorted(map(len, text.splitlines())) or [0]
     usual = lengths[len(lengths) * 99 // 100]
     widths = WIDTHS if len(lengths) >= 100 and usual > 70 else WIDTHS[1:]

@@ -8,7 +8,7 @@ from ouroboros.effects.outline import ModuleOutline, Role
 
 # Bases that bring no methods which could hide those of a later base.
 PLAIN_BASES = {"builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol"}
-LONGEST_ALIAS = 40
+LONGEST_ALIAS = 40  # also what ends a cycle of imports
 
 
 class Referent(NamedTuple):

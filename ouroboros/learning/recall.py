@@ -20,8 +20,8 @@ from ouroboros.records import Size, Unit
 from ouroboros.settings.learning import LearningSettings
 from ouroboros.spec import Spec
 
-LONG_LINES = 20
-MOST_LESSONS = 5
+LONG_LINES = 20  # about half a screen
+MOST_LESSONS = 5  # they share a brief with the code and its tests
 SWEEP_CRITERIA = ("rewrites", "progress")
 
 
