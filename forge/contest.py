@@ -50,10 +50,12 @@ def hold_contest(
     guidance: Guidance = UNGUIDED,
     alone: str | None = None,
     scope: str | None = None,
+    passed: Sequence[Candidate] = (),
 ) -> Contest:
     """`attempts` fell earlier, and are not offered again. `deadline` is on `time.monotonic`.
 
-    `alone` names the one agent to ask, and `scope` the one scope.
+    `alone` names the one agent to ask, and `scope` the one scope. `passed` are unions of parts
+    that went through the gates on this incumbent, and need not again.
     """
     contest = Contest(unit=unit, fingerprint=fingerprint(target, incumbent, unit))
     document = Document(target.clone.read(incumbent, unit.path) or b"")
@@ -79,7 +81,8 @@ def hold_contest(
 
         gate: Gate | PartsGate = Gate(target, incumbent, baseline, brief, critic, warm)
         if not unit.qualname:
-            gate = PartsGate(target, brief, Checks(copy, incumbent, baseline, unit.path))
+            checks = Checks(copy, incumbent, baseline, unit.path)
+            gate = PartsGate(target, brief, checks, passed={each.id: each for each in passed})
         turns = Turns(gate, begin)
         contest = _played(contest, turns, guidance, alone, scope)
     candidates = sorted(turns.gate.judged.values(), key=_rank)

@@ -20,7 +20,7 @@ from ouroboros.ledger.entries import (
     Proposed,
 )
 from ouroboros.ledger.learning import Benched
-from ouroboros.ledger.parts import Offered, lacks_only_reach
+from ouroboros.ledger.parts import Combined, Offered, lacks_only_reach
 from ouroboros.records import Finding, Judgement, Unit, Verdict
 
 log = logging.getLogger(__name__)
@@ -37,6 +37,7 @@ def hold_contest(cycle: Cycle, incumbent: Incumbent, progress: UnitProgress) -> 
         spent_today=spent_today(ledger),
         guidance=guidance,
         scope=_scope(cycle, progress.unit),
+        passed=_passed_the_gates(cycle, incumbent, progress),
     )
     contest = _held(cycle, incumbent, progress.unit, work)
 
@@ -105,6 +106,22 @@ def proposed(cycle: Cycle, incumbent: Incumbent, candidate: Candidate) -> Propos
 def offer(candidate: Candidate, judgement: Judgement) -> list[Offered]:
     """The entry that puts it up for review, if a person could make up for what it lacks."""
     return [Offered(candidate=candidate.id)] if lacks_only_reach(judgement) else []
+
+
+def gated(cycle: Cycle, incumbent: Incumbent, rewrite: str) -> Candidate | None:
+    """With its edits, if it has passed the Forge's gates on this incumbent."""
+    known = cycle.ledger.last(Proposed, subject=rewrite, outcome="RANKED")
+    if known and known.incumbent == incumbent.version.key and known.candidate.tests:
+        return known.candidate.but(edits=cycle.ledger.recall(known.after))
+    return None
+
+
+def _passed_the_gates(
+    cycle: Cycle, incumbent: Incumbent, progress: UnitProgress
+) -> list[Candidate]:
+    """An agent that is asked for a repair often gives the module's other parts as they were."""
+    unions = cycle.ledger.all(Combined, subject=progress.contest) if progress.contest else []
+    return [*filter(None, (gated(cycle, incumbent, each.candidate) for each in unions))]
 
 
 def _scope(cycle: Cycle, unit: Unit) -> str | None:

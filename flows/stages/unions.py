@@ -21,7 +21,6 @@ from ouroboros.ledger.entries import (
     Dropped,
     Entry,
     Judged,
-    Proposed,
 )
 from ouroboros.ledger.parts import Blamed, Combined, Offered, Trimmed, lacks_only_reach
 from ouroboros.records import Judgement, Verdict
@@ -77,9 +76,8 @@ def _verdict(
 def _gated(cycle: Cycle, incumbent: Incumbent, progress: UnitProgress) -> Candidate | None:
     """The union, once it has passed the Forge's gates. None if some of its parts have not."""
     ledger, version, (wanted,) = cycle.ledger, incumbent.version, progress.contenders
-    known = ledger.last(Proposed, subject=wanted.id, outcome="RANKED")
-    if known and known.incumbent == version.key and known.candidate.tests:
-        return known.candidate.but(edits=ledger.recall(known.after))
+    if known := contests.gated(cycle, incumbent, wanted.id):
+        return known
     found = forge.gate_parts(
         cycle.target, version, progress.unit, incumbent.baseline, progress.parts
     )

@@ -34,6 +34,8 @@ class PartsGate:
     checks: Checks
     judged: dict[str, Candidate] = field(default_factory=dict)
     """By id: each patch less its refused parts, and each refused part."""
+    passed: Mapping[str, Candidate] = field(default_factory=dict)
+    """By id: the unions that passed in earlier contests."""
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def candidates(self, agent: AgentSettings, proposal: Proposal) -> list[Candidate]:
@@ -66,7 +68,8 @@ class PartsGate:
         for part in far:
             why = f"it neither uses {unit.path} nor is used by it"
             yield _refusal(unit, [part], self.checks, (Refusal.TOUCHED_JUDGES, why))
-        found = sifted(unit, [part for part in parts if part not in far], self.checks, self.judged)
+        near = [part for part in parts if part not in far]
+        found = sifted(unit, near, self.checks, {**self.passed, **self.judged})
         yield from (candidate.but(agent=agent.name) for candidate in found)
 
     def _barred(self, agent: AgentSettings, path: str, data: bytes | None) -> Objection | None:

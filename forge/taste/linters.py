@@ -31,6 +31,9 @@ RUFF_VERSION_KEYS = (
     *(f"{name}:required-version" for name in RUFF_FILES),
     "pyproject.toml:tool.ruff.required-version",
 )
+SPELLING_RULES = re.compile(r"(UP|D|ANN|N|Q|COM|FA|TCH?|EM)\d+")
+"""ruff's rules on how a thing is written, which find no bugs."""
+HABIT = 3  # findings of one such rule in a file, which show that nobody is held to it
 HOOKS = {"ruff": "ruff-pre-commit", "mypy": "mirrors-mypy"}
 """The repositories from which pre-commit takes each."""
 
@@ -53,7 +56,11 @@ class Linter:
 
 def new_finding(linter: str, before: Findings, after: Findings) -> str | None:
     """Messages hold names and numbers that a rewrite changes, so only the codes are counted."""
-    codes = Counter(code for code, _ in after) - Counter(code for code, _ in before)
+    usual = Counter(code for code, _ in before)
+    habits = {
+        c for c, count in usual.items() if count >= HABIT and SPELLING_RULES.fullmatch(c or "")
+    }
+    codes = Counter(code for code, _ in after if code not in habits) - usual
     added = sorted((found for found in after if found[0] in codes), key=before.__contains__)
     return next((f"{linter} finds {code}: {message}" for code, message in added), None)
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+import crucible
 from ouroboros.campaign.stop import Stop
 from ouroboros.ledger import open_ledger
 from ouroboros.ledger.entries import ContestHeld
@@ -61,7 +62,7 @@ command = {json.dumps(["python", "-c", SCRIPT, NEW])}
 """
 
 
-def test_a_module_lands_in_parts_and_a_person_approves_the_rest(shop, direct):
+def test_a_module_lands_in_parts_and_a_person_approves_the_rest(shop, direct, monkeypatch):
     from flows.serving.actions import ACTIONS, Call  # once the fixture has set Prefect up
     from flows.serving.jobs import ReviewForm, ServedTarget
 
@@ -73,7 +74,15 @@ def test_a_module_lands_in_parts_and_a_person_approves_the_rest(shop, direct):
     def live():
         return project.git("show", "ouroboros/live:lib.py")
 
+    spared, judge = [], crucible.judge
+
+    def watched(*arguments, known=(), **options):
+        spared.append({finding.name for finding in known})
+        return judge(*arguments, known=known, **options)
+
+    monkeypatch.setattr(crucible, "judge", watched)
     first = do("run", "--only", "lib.py")
+    assert not spared[0] and "lib.can_ship" in spared[-1]
     assert len(first["rewrites"]) == 1 and '"plain" * len(code)' in live()
     assert SHIP in live() and FEE in live() and 'text = "special"' in live()
     held = open_ledger(project.path).all(ContestHeld)

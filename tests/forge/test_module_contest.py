@@ -98,6 +98,13 @@ def test_a_public_function_is_not_removed(hold):
     assert outcome(contest) == ([["sign"]], {"total": Refusal.PUBLIC_NAME})
 
 
+def test_a_union_that_passed_before_is_not_tested_again(hold, measured):
+    (first,) = hold(writing({UNIT.path: module(sign=SIGN)})).ranked
+    earlier = first.but(tests=first.tests.but(passed=99))
+    again = hold_contest(hold.target, hold.incumbent, UNIT, Spec(), measured[0], passed=[earlier])
+    assert [each.tests.passed for each in again.ranked] == [99]
+
+
 def test_work_that_moves_into_a_private_function_stays_with_its_caller(hold):
     clean = "def _clean(text):\n    text = text.strip()\n    return text.title()\n"
     title = "def title(text):\n    return _clean(text)\n"

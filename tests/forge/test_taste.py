@@ -9,6 +9,7 @@ from forge.document import Document, Excerpt
 from forge.rules import catalogue
 from forge.taste.golf import golf
 from forge.taste.layout import lay_out, overlong, wrapped
+from forge.taste.linters import new_finding
 from forge.taste.preservation import lost, restored
 from forge.taste.style import Style, read_style
 from ouroboros.records import Unit
@@ -163,3 +164,11 @@ def test_a_mark_keeps_the_function_or_class_that_it_is_on():
 def test_a_bom_and_mixed_line_endings_survive():
     document = Document(b"\xef\xbb\xbfa = 1\r\nb = 2\nc = 3\r\n")
     assert document.encode("a = 0\nb = 2\nc = 3\n") == b"\xef\xbb\xbfa = 0\r\nb = 2\nc = 3\r\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "earlier", "refused"), [("UP045", 3, False), ("UP045", 2, True), ("B006", 9, True)]
+)
+def test_new_code_may_follow_a_files_habit_of_spelling_but_not_its_bugs(code, earlier, refused):
+    before = [(code, "as ever")] * earlier
+    assert bool(new_finding("ruff", before, [*before, (code, "once more")])) == refused
