@@ -57,6 +57,8 @@ FIELDS = {
     "seconds": (SPANS, 0, 86_399),
     "microseconds": (SPANS, 0, 999_999),
 }
+MEMBER = OBJECT << 1
+"""The type of a member of a plain `Enum`, which `==` compares by identity."""
 ZERO = constant(0)
 
 
@@ -83,6 +85,8 @@ class Knowledge:
             case "contains", [item, Value("some keys") as whole]:
                 keys = whole.parts if _are_plain(state, item, whole.parts) else ()
                 return TRUE if any(_is_equal(state, item, key) for key in keys) else None
+            case "know it for a member", [_]:
+                return self.symbols.new(MEMBER)
             case "know the class", [_]:
                 assert isinstance(detail, tuple)
                 return self._time(state, detail[0], detail[1], exact=True)
@@ -155,13 +159,12 @@ class Knowledge:
         return symbol
 
     def _time(self, state: State, kind: str, wanted: Collection[str], exact: bool) -> Value:
-        """A subclass may give its fields another range, as pendulum's `Duration` does."""
+        """In a subclass the fields may carry the sign, as in pendulum's `Duration`."""
         fields = {name: self.symbols.new(INT) for name in sorted(wanted) if kind in FIELDS[name][0]}
-        for name, value in fields.items() if exact else ():
+        for name, value in fields.items():
             _, least, most = FIELDS[name]
-            state.facts["<", value, constant(least)] = state.facts["<", constant(most), value] = (
-                False
-            )
+            state.facts["<", value, constant(least if exact else -most)] = False
+            state.facts["<", constant(most), value] = False
         return Value("time", (kind, tuple(fields)), OBJECT, tuple(fields.values()))
 
     def _is_timedelta(self, state: State, value: Value, fields: Collection[str]) -> Value | None:
@@ -206,10 +209,10 @@ def _has_type(state: State, value: Value, types: int) -> bool:
 
 
 def _are_plain(state: State, item: Value, others: Sequence[Value]) -> bool:
-    """Whether each is None, an int or a str, so that `==` runs no code and needs no thought."""
+    """Whether each is None, an int, a str or a member, so that `==` runs no code."""
     if item.types == STR | NONE:
         is_one_of(state, item, NOTHING)
-    return all(each.types in (NONE, INT, STR) for each in (item, *others))
+    return all(each.types in (NONE, INT, STR, MEMBER) for each in (item, *others))
 
 
 def _is_equal(state: State, a: Value, b: Value) -> bool:

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Sequence
 
-from crucible.proof.dead.knowledge import FIELDS
+from crucible.proof.dead.knowledge import FIELDS, MEMBER
 from crucible.proof.dead.origins import Origins
 from crucible.proof.dead.patterns import Pattern, groups_of
 from crucible.proof.limits import Budget
@@ -74,6 +74,11 @@ class MarkedLowering(Statements):
         match node:
             case ast.Name(name) if table := self._table(name):
                 self.push(table)
+            case ast.Attribute(owner, name) if name in self.origins.members_of(owner):
+                self.push(Value("member", ast.unparse(node), MEMBER))
+            case ast.Subscript(owner) | ast.Call(owner) if self.origins.members_of(owner):
+                super().value(node, variable)
+                self.perform("know it for a member", 1)
             case ast.Subscript(ast.Dict() as owner, key) if table := _table_of(owner):
                 self.push(table)
                 self.value(key)

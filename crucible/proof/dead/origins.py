@@ -6,14 +6,16 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Protocol
 
-from crucible.proof.module import DEFINITIONS, Module
+from crucible.proof.module import DEFINITIONS, Module, bindings_in
 from crucible.proof.names import bound_by
+from crucible.proof.outline import is_literal
 from crucible.proof.trees import statements, walk
 from ouroboros.source import FunctionNode
 
 TIME_MAKERS = re.compile(
     r"datetime\.(date|time|datetime|timedelta)(\.(combine|now|today|strptime|from[a-z]+))?"
 )
+HARMLESS_TO_ENUMS = {"enum.unique", "functools.total_ordering"}
 DEEPEST_CALLS = 3
 """Also what ends the look into a function that calls itself."""
 
@@ -63,6 +65,22 @@ class Origins:
         classes = {callee.time_class(each.value, depth - 1) for each in returns}
         always_returns = isinstance(body[-1], ast.Return | ast.Raise)
         return classes.pop() if always_returns and len(classes) == 1 else None
+
+    def members_of(self, node: ast.expr) -> list[str]:
+        """If it names a plain `Enum` of this module that leaves `==` as it is."""
+        kind = self._binder(getattr(node, "id", ""))
+        if not isinstance(kind, ast.ClassDef) or kind.keywords or "__eq__" in bindings_in(kind):
+            return []
+        if {*map(self.of, (*kind.bases, *kind.decorator_list))} - HARMLESS_TO_ENUMS != {
+            "enum.Enum"
+        }:
+            return []
+        rows = (each for each in kind.body if isinstance(each, ast.Assign))
+        plain = (row for row in rows if is_literal(row.value) or self._is_auto(row.value))
+        return [name for row in plain for name in bindings_in(row) if not name.startswith("_")]
+
+    def _is_auto(self, node: ast.expr) -> bool:
+        return isinstance(node, ast.Call) and self.of(node.func) == "enum.auto"
 
     def modules_with(self, name: str) -> list[ast.Module]:
         """This module, and the others in which the word stands."""

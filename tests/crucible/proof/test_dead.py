@@ -261,6 +261,30 @@ CASES = {
                 return 3
             return 4  # dead
     """,
+    "the members of an enumeration": """
+        from enum import Enum, auto
+        class Size(Enum):
+            SMALL = auto()
+            LARGE = 2
+            BIG = 2
+        class Odd(Enum):
+            ONE = 1
+            def __eq__(self, other):
+                return toss()
+        def f(text, given):
+            size, odd = Size[text], Odd(text)
+            if size == Size.SMALL or odd == Odd.ONE or given == Size.SMALL:
+                return 1
+            print(size)
+            if size in (Size.SMALL,):
+                return 2  # dead
+            if size == Size.LARGE and size == Size.BIG:
+                return 3
+            if odd == Odd.ONE:
+                return 4
+            if given == Size.SMALL:
+                return 5
+    """,
     "a handler is never dead for lack of a cause": """
         def f():
             step = 0
