@@ -5,6 +5,7 @@ from typing import cast
 from uuid import UUID
 
 import httpx
+import prefect
 from prefect.artifacts import create_markdown_artifact
 
 from flows import review
@@ -23,8 +24,8 @@ from ouroboros.redact import redact, without_known_secrets
 log = logging.getLogger(__name__)
 
 
-def publish_report(sweep: Sweep, report: Report) -> str:
-    """The summary, and all that it links to. Returns the summary as plain text."""
+def publish_report(sweep: Sweep, report: Report) -> None:
+    """The summary, and all that it links to."""
     cycle, number = sweep.cycle, report.cycle
     ledger, settings = cycle.ledger, cycle.target.settings
     earlier = ledger.last(CycleEnded, before=report.record)
@@ -54,8 +55,8 @@ def publish_report(sweep: Sweep, report: Report) -> str:
     links = {about: f"/v2/artifacts/artifact/{ids[about]}" for about in reversed(ids) if ids[about]}
     told, title = answers(ledger, report), f"Cycle {number}: {headline(report)}"
     publish(ledger.target, "summary", summary(title, told, links), f"Start here. {title}")
-    lines = (f"{question}: {' '.join(sentences)}" for question, sentences in told.items())
-    return redact("\n\n".join(lines), None)
+    for question, sentences in told.items():  # the log is what a run's page opens on
+        prefect.get_run_logger().info("%s: %s", question, redact(" ".join(sentences), None))
 
 
 def publish(target: str, name: str, markdown: str, description: str = "") -> UUID | None:

@@ -135,4 +135,5 @@ def report(sweep: Sweep) -> State[Any]:
         raise next(iter(faults.values()))
     told = sweep.end(*sweep.outcome)
     runs.rename(f"{sweep.title}: {headline(told)}")
-    return endings.state_of(told.status, artifacts.publish_report(sweep, told))
+    artifacts.publish_report(sweep, told)
+    return endings.state_of(told.status, told.reason)

@@ -92,7 +92,8 @@ class _Run:
         self.checkpoints = Checkpoints(self.ledger)
         self.cycle: Cycle | None = None
         self.report: Report | None = None
-        self._in_prefect = False
+        self._title = ""
+        """Of its run, once it has one in Prefect."""
         self._ending = threading.Lock()
 
     def through(self) -> Report:
@@ -154,10 +155,9 @@ class _Run:
         gc.freeze()  # so that no collection looks through Prefect's modules again
         server.wait_until_ready(self.stop.check)
         self.stop.check()
-        self._in_prefect = True
         sweep = Sweep(cycle, self._end)
-        cancel = functools.partial(self.stop.ask, "Cancel in the Prefect UI")
-        runs.run_cycle_flow(flow, sweep.title, self.ledger.target, cancel, sweep=sweep)
+        self._title = sweep.title
+        runs.run_cycle_flow(flow, sweep.title, self.ledger.target, self.stop, sweep=sweep)
 
     def _open(self) -> Cycle:
         import crucible  # it takes a second, which a cycle under a stop need not spend
@@ -194,10 +194,10 @@ class _Run:
             return
         cleanup.clear_own(target_home(self.clone.repo))
         try:
-            if self._in_prefect:
+            if self._title:
                 from flows.engine import runs
 
-                runs.end_leftovers(self.ledger.target)
+                runs.end_leftovers(self.ledger.target, self._title)
         except Exception as error:
             log.warning("Prefect still shows the run as under way: %s", redact(repr(error)))
 

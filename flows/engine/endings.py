@@ -24,12 +24,7 @@ from ouroboros.redact import redact
 
 log = logging.getLogger(__name__)
 
-BESIDE = "beside-cycles"
-"""The tag of runs that do not hold the cycle's lock, and so may be alive when it is free."""
-UNDER_WAY = (StateType.PENDING, StateType.RUNNING)
-UNFINISHED = (*UNDER_WAY, StateType.CANCELLING, StateType.PAUSED)
-STARTING = ("Submitting", "InfrastructurePending")
-"""The states of a run whose process was started for it, and may not have the lock yet."""
+UNFINISHED = (StateType.PENDING, StateType.RUNNING, StateType.CANCELLING, StateType.PAUSED)
 WATCH_S = 1
 LOOKS = {
     CycleStatus.PROMOTED: Completed,
@@ -62,10 +57,6 @@ def state_after(error: Exception, unforeseen: Callable[..., State[Any]] = Crashe
     if isinstance(error, CannotRun | OSError):
         return state_of(CycleStatus.ABORTED, redact(" ".join(str(error).split())), error)
     return unforeseen(message=redact(repr(error)), data=error)
-
-
-def called_off(name: str, why: str) -> State[Any]:
-    return Cancelled(name=name, message=why)
 
 
 @contextlib.contextmanager
@@ -103,19 +94,21 @@ def _is_called_off(run: FlowRun) -> bool:
     )
 
 
-def unfinished(client: SyncPrefectClient, target: str, *, beside: bool = False) -> list[FlowRun]:
-    """The runs of the target's cycles and stages, or with `beside` its other runs."""
+def unfinished(client: SyncPrefectClient, target: str, title: str) -> list[FlowRun]:
+    """The target's runs whose names begin with the title."""
     wanted = {"tags": {"all_": [target]}, "state": {"type": {"any_": UNFINISHED}}}
     found = client.read_flow_runs(flow_run_filter=filters.FlowRunFilter.model_validate(wanted))
-    return [run for run in found if (BESIDE in run.tags) == beside]
+    return [run for run in found if run.name.startswith(title)]
 
 
 def close(client: SyncPrefectClient, runs: Sequence[UUID], state: State[Any]) -> None:
-    """Give the state to those of the runs, and of their tasks, that have not ended."""
+    """Give the state to those of the runs, and of their subflows and tasks, that have not ended."""
     if not runs:
         return
     state = state.model_copy(update={"data": None})
     open_ = {"state": {"type": {"any_": UNFINISHED}}}
+    below = filters.FlowRunFilter.model_validate({"parent_flow_run_id": {"any_": runs}, **open_})
+    runs = [*runs, *(run.id for run in client.read_flow_runs(flow_run_filter=below))]
     these = filters.FlowRunFilter.model_validate({"id": {"any_": runs}})
     tasks = filters.TaskRunFilter.model_validate(open_)
     for task in client.read_task_runs(flow_run_filter=these, task_run_filter=tasks):

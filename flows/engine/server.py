@@ -24,12 +24,13 @@ from ouroboros.redact import redact
 
 HOST, PORT = "127.0.0.1", 4200
 GIVEN_RUN = "PREFECT__FLOW_RUN_ID"
-"""How Prefect's workers, and `serve`, tell a process which run it is for."""
+"""How Prefect's workers tell a process which run it is for."""
 START_TIMEOUT_S = 180
 STOP_TIMEOUT_S = 10
 SERVER_AUTH, CLIENT_AUTH = "PREFECT_SERVER_API_AUTH_STRING", "PREFECT_API_AUTH_STRING"
 CERTIFICATES, SKIP_VERIFY = "PREFECT_API_SSL_CERT_FILE", "PREFECT_API_TLS_INSECURE_SKIP_VERIFY"
 CUSTOM_HEADERS = "PREFECT_CLIENT_CUSTOM_HEADERS"
+LOGGERS = ("crucible", "flows", "forge", "handoff", "mirror", "ouroboros")
 DEFAULTS = {
     # Prefect reports home unless told not to.
     "DO_NOT_TRACK": "1",
@@ -38,7 +39,7 @@ DEFAULTS = {
     "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
     "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
     # Our progress shows in each run's log.
-    "PREFECT_LOGGING_EXTRA_LOGGERS": "crucible,flows,forge,handoff,mirror,ouroboros",
+    "PREFECT_LOGGING_EXTRA_LOGGERS": ",".join(LOGGERS),
     "PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW": "ignore",
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
     # Prefect cuts this to a whole number, and at 0 its server spins on a whole core.

@@ -17,6 +17,7 @@ from urllib.parse import urlsplit
 
 import uvicorn
 
+from flows.engine.server import BRIEF
 from flows.engine.server_retries import Retrying
 from ouroboros.locks import locked
 
@@ -48,12 +49,26 @@ def main() -> None:
         # A web page can point a name of its own at loopback, and so pass for our origin.
         own = urlsplit(os.environ["PREFECT_API_URL"]).netloc.rpartition(":")[0]
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=["localhost", "127.0.0.1", own])
-    config = uvicorn.Config(Retrying(app), log_level="warning", timeout_graceful_shutdown=2)
+    brief = BRIEF.items() <= os.environ.items()
+    config = uvicorn.Config(
+        Retrying(app),
+        lifespan="off" if brief else "on",
+        log_level="warning",
+        timeout_graceful_shutdown=2,
+    )
     serving.append(uvicorn.Server(config))
     gc.freeze()
     gc.enable()
-    serving[0].run([socket.socket(fileno=int(sys.argv[1]))])
+    asyncio.run(_serve(serving[0], brief))
     os._exit(0)  # unloading Prefect takes a second, and everything is written
+
+
+async def _serve(server: uvicorn.Server, brief: bool) -> None:
+    """A cycle's own server only records. Prefect's queue of chores would poll all the while."""
+    from prefect.server.services.base import RunInEphemeralServers
+
+    async with RunInEphemeralServers.running() if brief else contextlib.nullcontext():
+        await server.serve([socket.socket(fileno=int(sys.argv[1]))])
 
 
 async def _migrate() -> None:

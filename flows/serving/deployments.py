@@ -11,9 +11,8 @@ from prefect.client.schemas import FlowRun, filters
 from prefect.client.schemas.actions import DeploymentScheduleCreate
 from prefect.client.schemas.schedules import CronSchedule
 
-from flows.engine.endings import BESIDE
 from flows.pages.markdown import escape, page
-from flows.serving.jobs import CYCLE, JOBS, STOP, Job, ServedTarget
+from flows.serving.jobs import JOBS, STOP, Job, ServedTarget
 from ouroboros.campaign import control
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger
@@ -41,7 +40,7 @@ def deploy(
             served.key,
             schedules=schedules,
             description=page(job.about, escape(f"The target is {served.repo}.")),
-            tags=tags(served, job),
+            tags=[served.key],
             parameter_openapi_schema=job.form.model_json_schema(),
             enforce_parameter_schema=True,
             work_pool_name=pool,
@@ -59,10 +58,6 @@ def deploy_to_pool(targets: Sequence[ServedTarget], pool: str) -> None:
             raise CannotRun(f"Prefect has no work pool `{pool}`.", fix)
         for served in targets:
             deploy(client, served, served.settings(), pool)
-
-
-def tags(served: ServedTarget, job: Job) -> list[str]:
-    return [served.key, *[BESIDE] * (job is not CYCLE)]
 
 
 def objection(client: SyncPrefectClient, run: FlowRun, job: Job, ledger: Ledger) -> str | None:

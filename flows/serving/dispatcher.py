@@ -1,65 +1,82 @@
-"""The loop of `serve`: start a process for each run that falls due, and see it to its end."""
+"""`serve`: Prefect's runner starts the jobs, and the loop here does what it cannot.
 
+The runner gives each run a new process, which takes seconds to start, and it reads no settings.
+So this loop obeys `stop`, `resume` and `waive` at once and in the order given, follows a changed
+schedule, and sends the notices of what happens outside any run.
+"""
+
+import asyncio
 import contextlib
 import logging
-import os
-import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from uuid import UUID
 
 import prefect
 from prefect.client.orchestration import SyncPrefectClient
-from prefect.client.schemas import FlowRun
-from prefect.client.schemas.objects import StateType
 from prefect.client.schemas.responses import SetStateStatus
-from prefect.exceptions import ObjectNotFound
+from prefect.runner import Runner
 from prefect.states import Pending
+from prefect.types.entrypoint import EntrypointType
 
 from flows import upkeep
 from flows.engine import endings, events
-from flows.engine.server import GIVEN_RUN, Server, outage_explained
+from flows.engine.server import Server, outage_explained
 from flows.serving import deployments, job_process, self_mode
-from flows.serving.jobs import CYCLE, JOBS, OUROBOROS, Job, ServedTarget
+from flows.serving.jobs import JOBS, Job, ServedTarget
 from ouroboros.campaign import control, idle
 from ouroboros.campaign.stop import Stop, Stopped
 from ouroboros.errors import CannotRun
-from ouroboros.ledger.entries import CycleStatus
 from ouroboros.redact import redact
 from ouroboros.settings import Settings
 
 log = logging.getLogger(__name__)
 
-POLL_S = 2
+ORDERS_S = 1
+"""How often it looks for orders. A stop has 2 s."""
+RUNS_S = 5
 CHORES_S = 30
 RETRY_S = 600
 """After a notice or a backup has failed."""
-GRACE_S = 30
-
-
-@dataclass(frozen=True)
-class _Child:
-    served: ServedTarget
-    job: Job
-    run: UUID
-    process: "subprocess.Popen[bytes]"
+GRACE_S = 40
+"""The runner kills a job 30 s after it was told to end."""
 
 
 def serve(server: Server, targets: Sequence[ServedTarget], ready: Callable[[], None]) -> None:
     """Until a signal. Jobs that are running are then stopped, and the schedules withdrawn."""
+    runner = Runner(query_seconds=RUNS_S, prefetch_seconds=0, limit=None, pause_on_shutdown=False)
+    for served in targets:
+        for job in (job for job in JOBS.values() if not job.instant):
+            flow = job_process.flow_of(server, job, served)
+            runner.add_flow(flow, served.key, entrypoint_type=EntrypointType.MODULE_PATH)
     with prefect.get_client(sync_client=True) as client:
         dispatcher = _Dispatcher(server, client, targets)
         try:
             dispatcher.begin()
-            ready()
-            with contextlib.suppress(Stopped):
-                Stop().wait_while(dispatcher.tick)
+            with _running(runner) as is_alive, contextlib.suppress(Stopped):
+                ready()
+                Stop().wait_while(lambda: dispatcher.tick() and is_alive())
+                raise CannotRun("Prefect's runner ended.", "Start `ouroboros serve` again.")
         finally:
             dispatcher.finish()
+
+
+@contextlib.contextmanager
+def _running(runner: Runner) -> Iterator[Callable[[], bool]]:
+    """In a thread, so that signals stay ours."""
+    thread = threading.Thread(target=lambda: asyncio.run(runner.start()), daemon=True)
+    thread.start()
+    while thread.is_alive() and not runner.started:
+        thread.join(0.05)
+    try:
+        yield thread.is_alive
+    finally:
+        if thread.is_alive():
+            runner.execute_in_background(runner.astop)
+            thread.join(GRACE_S)
 
 
 class _Dispatcher:
@@ -67,9 +84,8 @@ class _Dispatcher:
         self.server, self.client, self.targets = server, client, targets
         self.deployed: dict[UUID, tuple[ServedTarget, Job]] = {}
         self.settings: dict[ServedTarget, Settings] = {}
-        self.children: list[_Child] = []
         self.troubles: dict[str, str] = {}
-        self.next_poll = self.next_chores = 0.0
+        self.next_orders = self.next_chores = 0.0
         self.over = threading.Event()
 
     def begin(self) -> None:
@@ -85,11 +101,10 @@ class _Dispatcher:
 
     def tick(self) -> bool:
         self.server.require_alive()
-        if time.monotonic() >= self.next_poll:
-            with self._surviving("dispatch"):
-                self._reap()
-                self._start_what_is_due()
-            self.next_poll = time.monotonic() + POLL_S
+        if time.monotonic() >= self.next_orders:
+            self.next_orders = time.monotonic() + ORDERS_S
+            with self._surviving("orders"):
+                self._obey_orders()
         if time.monotonic() >= self.next_chores:
             for served in self.targets:
                 with self._surviving(served.key):
@@ -102,18 +117,8 @@ class _Dispatcher:
 
     def finish(self) -> None:
         self.over.set()
-        for child in self.children:
-            child.process.terminate()
-        deadline = time.monotonic() + GRACE_S
-        for child in self.children:
-            try:
-                child.process.wait(max(0, deadline - time.monotonic()))
-            except subprocess.TimeoutExpired:
-                child.process.kill()
-                child.process.wait()
-        with self._surviving("dispatch"):
+        with self._surviving("orders"):
             self.server.require_alive()
-            self._reap()
             for served in self.settings:  # or the UI would promise runs that nobody starts
                 deployments.deploy(self.client, served, None)
 
@@ -124,79 +129,32 @@ class _Dispatcher:
             self.deployed |= {each: (served, job) for each, job in deployed.items()}
         self.settings[served] = settings
 
-    def _start_what_is_due(self) -> None:
-        for run in self._scheduled(before=datetime.now(UTC)):
+    def _obey_orders(self) -> None:
+        orders = [each for each, (_, job) in self.deployed.items() if job.instant]
+        for run in self.client.get_scheduled_flow_runs_for_deployments(orders, datetime.now(UTC)):
             assert run.deployment_id
             served, job = self.deployed[run.deployment_id]
-            why = deployments.objection(self.client, run, job, served.ledger())
-            if not job.order and any((c.served, c.job) == (served, job) for c in self.children):
-                why = why or deployments.busy(job)
-            self._name(run)
-            state = endings.called_off("Skipped", why) if why else Pending(name=endings.STARTING[0])
             # Prefect accepts this from only one of several who serve the deployment.
-            taken = self.client.set_flow_run_state(run.id, state).status == SetStateStatus.ACCEPT
-            if taken and not why:
-                (self._obey if job.instant else self._start)(served, job, run.id)
-
-    def _obey(self, served: ServedTarget, job: Job, run: UUID) -> None:
-        order = (self.server, job, served, self.client.read_flow_run(run))
-        with self._surviving(str(run)), ThreadPoolExecutor(1) as aside:  # signals stay ours
-            result = aside.submit(job_process.perform, *order).result()
-            log.info("%s: %s: %s", served.title(job), result.name, result.message)
-
-    def _start(self, served: ServedTarget, job: Job, run: UUID) -> None:
-        log.info("%s: starting", served.title(job))
-        try:
-            process = subprocess.Popen(
-                [*OUROBOROS, *served.job_arguments(job), "--tied"],
-                env=os.environ | {GIVEN_RUN: str(run)},
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                start_new_session=True,  # Ctrl-C is ours to pass on
-            )
-        except OSError as error:
-            endings.close(self.client, [run], endings.state_after(error))
-            raise
-        self.children.append(_Child(served, job, run, process))
-
-    def _reap(self) -> None:
-        for child in [each for each in self.children if each.process.poll() is not None]:
-            with contextlib.suppress(ObjectNotFound):  # someone deleted it
-                if self.client.read_flow_run(child.run).state_type == StateType.CANCELLING:
-                    endings.close(self.client, [child.run], endings.state_of(CycleStatus.STOPPED))
-                endings.bury(self.client, [self.client.read_flow_run(child.run)])
-                state = self.client.read_flow_run(child.run).state
-                told = ": ".join(filter(None, (state.name, state.message))) if state else ""
-                log.info("%s: %s", child.served.title(child.job), told)
-            self._bury_the_dead(child.served)
-            self.children.remove(child)
-            child.process.communicate()
+            if self.client.set_flow_run_state(run.id, Pending()).status == SetStateStatus.ACCEPT:
+                order = (self.server, job, served, self.client.read_flow_run(run.id))
+                with self._surviving(str(run.id)), ThreadPoolExecutor(1) as aside:
+                    result = aside.submit(job_process.perform, *order).result()
+                    log.info("%s: %s: %s", served.title(job), result.name, result.message)
 
     def _bury_the_dead(self, served: ServedTarget) -> None:
-        """A run whose lock is free has no process, unless that is ours and still starting."""
-        ledger, ours = served.ledger(), {child.run for child in self.children}
-        stages = endings.unfinished(self.client, served.key)
-        others = endings.unfinished(self.client, served.key, beside=True)
+        """What was running when the machine went down. A run whose lock is free has no process."""
+        ledger = served.ledger()
         for job in (*JOBS.values(), self_mode.JOB):
-            open_ = stages if job is CYCLE else [r for r in others if r.name == served.title(job)]
-            if open_ and not ledger.is_locked(job.lock):
-                endings.bury(self.client, [run for run in open_ if run.id not in ours])
+            left = endings.unfinished(self.client, served.key, served.title(job))
+            if left and not ledger.is_locked(job.lock):
+                endings.bury(self.client, left)
 
     def _name_upcoming(self) -> None:
-        for run in self._scheduled(before=None):
-            if run.auto_scheduled:
-                self._name(run)
-
-    def _name(self, run: FlowRun) -> None:
-        assert run.deployment_id
-        served, job = self.deployed[run.deployment_id]
-        if run.name != served.title(job):
-            self.client.update_flow_run(run.id, name=served.title(job))
-
-    def _scheduled(self, before: datetime | None) -> Sequence[FlowRun]:
-        wanted = list(self.deployed)
-        found = self.client.get_scheduled_flow_runs_for_deployments(wanted, before)
-        return [FlowRun.model_validate(run.model_dump()) for run in found]
+        for run in self.client.get_scheduled_flow_runs_for_deployments([*self.deployed]):
+            assert run.deployment_id
+            served, job = self.deployed[run.deployment_id]
+            if run.name != served.title(job):
+                self.client.update_flow_run(run.id, name=served.title(job))
 
     def _keep_up(self) -> None:
         """For what happens outside any job: a rollback by hand, a killed cycle, a new day."""

@@ -1,30 +1,52 @@
-"""Being the process of one job: its run in Prefect gets an ending, whatever happens."""
+"""Each job as a Prefect flow, whoever starts it: the runner, a pool's worker or `ouroboros job`."""
 
-from collections.abc import Callable
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import prefect
-from prefect import State
+from prefect import Flow, State
 from prefect.client.schemas import FlowRun
+from prefect.context import FlowRunContext
 from prefect.exceptions import Abort, Pause
-from prefect.states import Completed, Failed
+from prefect.states import Cancelled, Completed, Failed
 from pydantic import ValidationError
 
 from flows import artifacts, upkeep
 from flows.engine import endings, runs
-from flows.engine.server import Server, outage_explained
+from flows.engine.server import LOGGERS, Server, outage_explained
 from flows.pages.markdown import escape, heading, page, tables
 from flows.run import AlreadyRunning, run_cycle
 from flows.serving import deployments, self_mode
 from flows.serving.actions import ACTIONS, Call
-from flows.serving.jobs import CYCLE, Form, Job, JobResult, ServedTarget
-from ouroboros.campaign import control
+from flows.serving.jobs import CYCLE, JOBS, Form, Job, JobResult, ServedTarget
 from ouroboros.campaign.stop import Stop, Stopped
 from ouroboros.errors import CannotRun
 from ouroboros.ledger.entries import CycleStatus
 from ouroboros.locks import Busy
 
 SKIPPED, STOPPED = "Skipped", "Stopped"
+WAS_STOPPED = JobResult(STOPPED, "It was told to stop.")
+
+
+def flow_of(server: Server, job: Job, served: ServedTarget) -> Flow[..., State[Any]]:
+    """The runner pickles it for a new process, so it holds only plain values."""
+    api, brief, name = server.api, server.brief, job.name
+
+    @prefect.flow(
+        name=name, validate_parameters=False, persist_result=False, on_crashed=[_bury_its_stages]
+    )
+    @runs.outermost
+    def run(**form: object) -> State[Any]:
+        _join_the_runner()
+        runs.rename(served.title(JOBS[name]))
+        return _state(_attempt(Server(api, brief=brief), JOBS[name], served, form))
+
+    return run
 
 
 @outage_explained()
@@ -32,77 +54,68 @@ def perform(
     server: Server, job: Job, served: ServedTarget, run: FlowRun | None = None
 ) -> JobResult:
     """As that run, else as the one that this process was started for, else as a new one."""
-    given = run or runs.given_run()
+    run = run or runs.given_run() or runs.new_run(job.name, served.title(job), served.key)
     try:
-        result = _attempt(server, job, served, given)
-    except Exception as error:
-        _end(given, endings.state_after(error))
-        raise
-    _end(given, _state(result))
+        result = runs.run_as(run, flow_of(server, job, served))
+    except (Abort, Pause):
+        return WAS_STOPPED
+    assert isinstance(result, JobResult)
     return result
 
 
-def _attempt(server: Server, job: Job, served: ServedTarget, given: FlowRun | None) -> JobResult:
-    ledger = served.ledger()
-    with prefect.get_client(sync_client=True) as client:
-        if given and (why := deployments.objection(client, given, job, ledger)):
-            return JobResult(SKIPPED, why)
+def _attempt(
+    server: Server, job: Job, served: ServedTarget, form: Mapping[str, object]
+) -> JobResult:
+    ledger, context = served.ledger(), FlowRunContext.get()
+    assert context and context.flow_run, "it is a flow's body"
     try:
-        if not job.order and control.is_stopped(ledger):
-            raise Stopped
+        with prefect.get_client(sync_client=True) as client:
+            if why := deployments.objection(client, context.flow_run, job, ledger):
+                return JobResult(SKIPPED, why)
         if job is not CYCLE:
-            return _beside_cycles(server, job, served, ACTIONS[job.name], given)
+            return _beside_cycles(server, job, served, ACTIONS[job.name], _filled(job, form))
         if served.itself:
-            return self_mode.run_cycle(
-                served, lambda work: _beside_cycles(server, self_mode.JOB, served, work, None)
-            )
+            return self_mode.run_cycle(served, lambda work: _trials(server, served, work))
         report = run_cycle(served.repo, served.settings(fetch=True))
         good = report.status in (CycleStatus.PROMOTED, CycleStatus.UNCHANGED)
         return JobResult(report.status.capitalize(), report.reason, good)
     except (Busy, AlreadyRunning):
         return JobResult(SKIPPED, deployments.busy(job))
-    except (Stopped, Abort, Pause):
-        return JobResult(STOPPED, "It was told to stop.")
+    except Stopped:
+        return WAS_STOPPED
 
 
 def _beside_cycles(
-    server: Server,
-    job: Job,
-    served: ServedTarget,
-    action: Callable[[Call], JobResult],
-    given: FlowRun | None,
+    server: Server, job: Job, served: ServedTarget, action: Callable[[Call], JobResult], form: Form
 ) -> JobResult:
-    ledger, results = served.ledger(), list[JobResult]()
+    ledger = served.ledger()
     stop = Stop(None if job.order else ledger)
-
-    @prefect.flow(name=job.name, validate_parameters=False, persist_result=False)
-    @runs.outermost
-    def whole(**_: object) -> State[Any]:
-        results.append(result := action(Call(served, ledger, stop, _form(job, run))))
-        if result.tables:
-            title = heading(f"{served.title(job)}: {result.name}", 1)
-            text = page(title, escape(result.message), tables(*result.tables))
-            artifacts.publish(served.key, job.name, text, job.about)
-        return _state(result)
-
-    with ledger.lock(job.lock, wait=job.order):
-        if given:
-            with prefect.get_client(sync_client=True) as client:
-                client.update_flow_run(given.id, name=served.title(job))
-        run = given or runs.new_run(job.name, served.title(job), deployments.tags(served, job))
-        try:
-            with endings.watching(run.id, lambda: stop.ask("Cancel in the Prefect UI")):
-                stop.supervise(lambda: runs.run_as(run, whole))
-        finally:
-            _end(run, endings.state_of(CycleStatus.STOPPED))  # Cancelling accepts no other ending
+    with ledger.lock(job.lock, wait=job.order), runs.cancellable(stop):
+        result = stop.supervise(lambda: action(Call(served, ledger, stop, form)))
+    if result.tables:
+        title = heading(f"{served.title(job)}: {result.name}", 1)
+        text = page(title, escape(result.message), tables(*result.tables))
+        artifacts.publish(served.key, job.name, text, job.about)
     if not job.instant:  # `stop` must work with broken settings, and wait for no notice
         upkeep.after_cycle(server, ledger, served.settings())
-    return results[0]
+    return result
 
 
-def _form(job: Job, run: FlowRun) -> Form:
+def _trials(server: Server, served: ServedTarget, action: Callable[[Call], JobResult]) -> JobResult:
+    @prefect.flow(name=self_mode.JOB.name)
+    @runs.outermost
+    def trials() -> State[Any]:
+        runs.rename(served.title(self_mode.JOB))
+        return _state(_beside_cycles(server, self_mode.JOB, served, action, Form()))
+
+    result = runs.outcome_of(trials(return_state=True))
+    assert isinstance(result, JobResult)
+    return result
+
+
+def _filled(job: Job, form: Mapping[str, object]) -> Form:
     try:
-        return job.form.model_validate(run.parameters)
+        return job.form.model_validate(form)
     except ValidationError as error:
         problem = error.errors()[0]
         cause = f"The parameter `{problem['loc'][0]}`: {problem['msg']}."
@@ -110,13 +123,25 @@ def _form(job: Job, run: FlowRun) -> Form:
 
 
 def _state(result: JobResult) -> State[Any]:
-    if result.name in (SKIPPED, STOPPED):
-        return endings.called_off(result.name, result.message)
-    return (Completed if result.good else Failed)(name=result.name, message=result.message)
+    called_off = result.name in (SKIPPED, STOPPED)
+    look = Cancelled if called_off else Completed if result.good else Failed
+    return look(name=result.name, message=result.message, data=result)
 
 
-def _end(run: FlowRun | None, state: State[Any]) -> None:
-    """If it has not ended by itself."""
-    if run:
-        with prefect.get_client(sync_client=True) as client:
-            endings.close(client, [run.id], state)
+def _bury_its_stages(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
+    """The runner marks only the run itself."""
+    with prefect.get_client(sync_client=True) as client:
+        endings.bury(client, [flow_run])
+
+
+def _join_the_runner() -> None:
+    """If it started this process: log our progress, and stop when it dies, as nobody else would."""
+    if runner := multiprocessing.parent_process():
+        for name in LOGGERS:
+            logging.getLogger(name).setLevel(logging.INFO)
+
+        def watch() -> None:
+            runner.join()
+            os.kill(os.getpid(), signal.SIGTERM)
+
+        threading.Thread(target=watch, daemon=True).start()

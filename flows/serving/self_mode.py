@@ -49,11 +49,7 @@ def run_cycle(served: ServedTarget, as_flow: AsFlow) -> JobResult:
         _try_heirs(ledger, as_flow, tried)
         *_, elder, ruler = (None, None, *generations.lineage(ledger))
         generations.prune(clone, [each for each in (elder, ruler) if each])
-        program, earlier = generations.program_of(clone, ruler), ledger.last(CycleStarted)
-        result, failed = _cycle_by(program, served, ledger)
-        if os.environ.pop(GIVEN_RUN, None) and ledger.last(CycleStarted) == earlier:
-            # That run may have been skipped or deleted in the meantime, by no fault of its own.
-            result, failed = _cycle_by(program, served, ledger)
+        result, failed = _cycle_by(generations.program_of(clone, ruler), served, ledger)
         if failed and ruler:
             why, previous = result.message, generations.program_of(clone, elder)
             log.warning("Its cycle failed, so %s takes over: %s", previous, why)
@@ -71,6 +67,7 @@ def _cycle_by(program: Program, served: ServedTarget, ledger: Ledger) -> tuple[J
     log.info("The cycle is run by %s", program)
     command = [*OUROBOROS, *served.arguments("job", "cycle"), "--tied"]
     variables = os.environ | program.variables
+    variables.pop(GIVEN_RUN, None)  # that run is this process's, and the cycle gets its own
     with subprocess.Popen(
         command, env=variables, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL
     ) as process:

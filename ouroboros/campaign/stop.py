@@ -1,6 +1,7 @@
 """Stopping work at once, without believing anything that the stop itself caused."""
 
 import contextlib
+import contextvars
 import signal
 import sys
 import threading
@@ -79,7 +80,8 @@ class Stop:
                 result.set_exception(error)
 
         with self.listening():
-            threading.Thread(target=run, name="cycle", daemon=True).start()
+            context = contextvars.copy_context()  # so that its tasks belong to the current flow
+            threading.Thread(target=context.run, args=[run], name="cycle", daemon=True).start()
             while not self.asked and not futures.wait([result], LEDGER_POLL_S).done:
                 with contextlib.suppress(CannotRun):  # the work meets a broken ledger itself
                     self.read_orders()

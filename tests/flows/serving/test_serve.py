@@ -51,6 +51,11 @@ def serving(project, config):
             serve.terminate()
 
 
+def jobs_of(serve):
+    alive = (each for each in serve.children() if each.status() != psutil.STATUS_ZOMBIE)
+    return [each for each in alive if "--multiprocessing-fork" in each.cmdline()]
+
+
 def test_a_schedule_fires_and_the_ui_shows_the_blocked_run_and_takes_orders(
     shop, configure, connect, monkeypatch
 ):
@@ -73,18 +78,27 @@ def test_a_schedule_fires_and_the_ui_shows_the_blocked_run_and_takes_orders(
 
         eventually(lambda: ledger.last(CycleStarted))
         api.call("POST", f"deployments/{api.deployment('cycle')['id']}/pause_deployment")
-        run = eventually(lambda: [r for r in api.runs() if r["name"] == "shop, cycle 1"])[0]
-        assert run["auto_scheduled"]
+        run = eventually(
+            lambda: [r for r in api.runs() if r["auto_scheduled"] and r["start_time"]]
+        )[0]
         state = api.ending(run["id"])
         assert (state["type"], state["name"]) == ("FAILED", "Blocked")
         shown = api.artifacts(run["id"])
-        assert shown.keys() >= {"report", "spec", "leaderboard", "diffs", "gates", "chart"}
+        assert shown.keys() >= {
+            "summary",
+            "report",
+            "spec",
+            "leaderboard",
+            "diffs",
+            "gates",
+            "chart",
+        }
 
         page.open(told["ui"])
         page.type("input[type=password]", ":".join(AUTH))
         page.click("Login")
-        page.click("shop, cycle 1")
-        page.wait_for("Blocked: a gate fails: day 30")
+        page.click("shop, cycle 1: blocked, with 1 rewrite waiting")
+        page.wait_for("What changed: No rewrite", "gate of day 30 blocks", "ouroboros waive 30")
         page.click("Artifacts", "[role=tab]")
         page.wait_for("Day 30 blocks promotion")
         for name, texts in {
@@ -105,21 +119,20 @@ def test_a_schedule_fires_and_the_ui_shows_the_blocked_run_and_takes_orders(
         assert eventually(lambda: ledger.last(Waived)).waiver.reason == "a young project"
         page.close()
 
-        eventually(lambda: len(own.children()) == 1)  # its server, and no job
-        orders = [api.start("stop"), api.start("cycle"), api.start("resume")]
-        assert [api.ending(each)["name"] for each in orders] == ["Done", "Skipped", "Done"]
+        eventually(lambda: not jobs_of(own))
+        endings = [api.ending(api.start(job))["name"] for job in ("stop", "cycle", "resume")]
+        assert endings == ["Done", "Skipped", "Done"]
 
         with ledger.lock("switch"):  # so that the cycle cannot end first
             killed = api.start("cycle")
-            eventually(lambda: api.run(killed)["state_type"] == "RUNNING")
-            (job,) = (p for p in own.children() if "job" in p.cmdline())
-            job.kill()
+            eventually(lambda: [run for run in api.runs() if run["name"].endswith(": wake")])
+            max(jobs_of(own), key=psutil.Process.create_time).kill()
         assert api.ending(killed)["type"] == "CRASHED"
         eventually(lambda: {*api.events()} == {"ouroboros.blocked", "ouroboros.crash"})
         assert not [each for each in api.runs() if each["state_type"] == "RUNNING"]
         children = own.children(recursive=True)
     assert serve.returncode == 0
-    assert not [child for child in children if child.is_running()]
+    assert not psutil.wait_procs(children, 60)[1]
     assert ledger.first(CycleEnded).status == "blocked"
 
 
