@@ -16,7 +16,7 @@ def failures(
     config: Config = None,
     json: Json = False,
 ) -> None:
-    """Show the failure log: what happened, why, the correction, and when that was verified."""
+    """List crashes and rollbacks, each with its cause and correction."""
     from cli.repository import open_without_settings
     from cli.summary import show_failures
     from ouroboros.campaign.failures import failures as read
@@ -38,7 +38,7 @@ def proof(
     config: Config = None,
     json: Json = False,
 ) -> None:
-    """Show a record of the ledger that a report cites."""
+    """Show the entry that a report cites as [record N]."""
     from cli.repository import open_without_settings
     from ouroboros.ledger import queries
 

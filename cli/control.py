@@ -54,7 +54,7 @@ def stop(
     else:
         state = "has acknowledged it" if heard else "has ended" if ended else "is ending"
         say(f"Stopped. Cycle {running} {state}." if running else "Stopped.", bold=True)
-        say(f"Nothing runs until: ouroboros resume{as_argument(root)}")
+        say(f"No cycle runs until you give `ouroboros resume{as_argument(root)}`.")
     raise typer.Exit(3 if wait and not ended else 0)
 
 
@@ -65,7 +65,7 @@ def resume(repo: Repo = HERE, config: Config = None, json: Json = False) -> None
 
     was = control.resume(*open_without_settings(repo))
     told = "Resumed. The next cycle goes on where the last one was."
-    _tell(told if was else "It was not stopped.", json, stopped=False, was_stopped=was)
+    _tell(told if was else "It was not stopped. `ouroboros run` starts a cycle.", json, stopped=False, was_stopped=was)
 
 
 def waive(
@@ -108,7 +108,7 @@ def hands_off(
     config: Config = None,
     json: Json = False,
 ) -> None:
-    """Keep Ouroboros from changing a path, for 24 hours or as long as given."""
+    """Keep Ouroboros from changing a path. It lasts 24 hours, or as long as given."""
     from cli.repository import open_without_settings
     from ouroboros.campaign import control
     from ouroboros.ledger import checkouts
@@ -119,7 +119,7 @@ def hands_off(
     inside = _inside(root, path)
     if release:
         control.release(ledger, inside)
-        _tell(f"{inside} is released.", json, path=inside, held=False)
+        _tell(f"{inside} is released: the next cycle may rewrite it.", json, path=inside, held=False)
         return
     _require_known(root, inside)
     seconds = None if until_released else _seconds(HANDS_OFF_FOR if lasting is None else lasting)
@@ -135,18 +135,18 @@ def answer(
     config: Config = None,
     json: Json = False,
 ) -> None:
-    """Answer the question that is asked when cycles find no work."""
+    """Say whether to go on when cycles find no work."""
     from cli.repository import open_without_settings
     from ouroboros.campaign import idle
     from ouroboros.ledger import orders
 
     idle.answer(*open_without_settings(repo), orders.Choice(choice))
-    told = "Stopped, until `ouroboros resume`." if choice == IdleChoice.STOP else "Staying idle."
+    told = "Stopped, until `ouroboros resume`." if choice == IdleChoice.STOP else "Cycles go on, and wait for new code."
     _tell(told, json, choice=choice)
 
 
 def start_over(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
-    """Give up a campaign whose ledger is lost, so that cycles can run again."""
+    """Let cycles run again after their history was lost."""
     from handoff import Handoff
     from ouroboros.campaign import control
     from ouroboros.ledger import checkouts, database, recovery

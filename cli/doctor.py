@@ -26,7 +26,10 @@ Result = tuple[str, str]
 
 
 def doctor(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
-    """Check git, the settings, the interpreter, the sandbox, agents, linters and the suite."""
+    """Check that a cycle can run here.
+
+    It tries git, the settings, the interpreter, the sandbox, the agents, the linters and the tests.
+    """
     checks, results, problem = [], _examine(repo, config), None
     for name in CHECKS:
         try:

@@ -35,7 +35,7 @@ def history(
     config: Config = None,
     json: Json = False,
 ) -> None:
-    """List the latest cycles, switches of live, and candidates."""
+    """List the latest cycles, releases and proposed rewrites."""
     from cli.repository import open_repo
     from cli.summary import summarise
     from ouroboros import wording
@@ -95,7 +95,7 @@ def history(
 
 
 def show(id: Shown, repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
-    """Show one candidate: its diff, the evidence or why it fell, and the story of its contest."""
+    """Show a rewrite's diff, and why it was kept or rejected. Its rivals are listed too."""
     from cli.repository import open_repo
     from ouroboros import wording
     from ouroboros.campaign.report import Stories

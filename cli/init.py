@@ -35,7 +35,7 @@ base = {base}
 
 
 def init(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
-    """Write ouroboros.toml, or the file given as --config, from what the repository shows."""
+    """Write ouroboros.toml for this repository. With --config, that file is written."""
     from cli.repository import as_argument
     from ouroboros.target.git import find_repository
 

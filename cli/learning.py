@@ -32,16 +32,16 @@ class Listing(TyperGroup):
 
 def register(app: typer.Typer) -> None:
     groups: dict[tuple[str, str], dict[str, Any]] = {
-        ("strategy", "List, compare and roll back the versions of the Forge's strategy."): {
+        ("strategy", "List, compare and undo what was learnt about the agents."): {
             "list": list_versions,
             "compare": compare,
             "rollback": rollback,
         },
-        ("skills", "List and check the rules, briefs and agents that were dropped in."): {
+        ("skills", "List and check your own rules, prompts and agents."): {
             "list": list_skills,
             "check": check_skills,
         },
-        ("agents", "Compare the agents, from the ledger or on a bench."): {
+        ("agents", "Compare the rules, tools and models that propose rewrites."): {
             "list": agents.list_agents,
             "bench": agents.bench,
         },

@@ -30,6 +30,7 @@ from cli import (
     verify,
 )
 from cli.common import emit
+from cli.help import WORDS, Grouped
 from cli.terminal import show_progress, warn
 from ouroboros.errors import CannotRun
 from ouroboros.home import home
@@ -39,6 +40,8 @@ COMPLETING = "_OUROBOROS_COMPLETE"
 COMPLETION_OPTIONS = (["--install-completion"], ["--show-completion"])
 
 app = typer.Typer(
+    cls=Grouped,
+    epilog=WORDS,
     help="Rewrites Python code more simply, and shows the evidence that behaviour is unchanged.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -105,7 +108,7 @@ def invoke(arguments: list[str]) -> int:
         if done.__context__ is None:  # otherwise bad arguments, or our reader has gone away
             warn(str(_explain(done)))
     except Interrupted:
-        warn("Stopped.")
+        warn("Stopped. Finished work is kept: run the command again to go on.")
         return NO_ANSWER
     except Exception as error:
         problem = _explain(error)

@@ -27,7 +27,7 @@ def register(app: typer.Typer) -> None:
 
 
 def review(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
-    """Show the rewrites that lack only the reach of named lines, for you to approve or reject."""
+    """List the rewrites that need your decision. No test or input reaches some of their lines."""
     from cli.repository import as_argument, open_repo
     from flows import review as reviews
     from ouroboros.wording import count
@@ -61,7 +61,7 @@ def approve(
     config: Config = None,
     json: Json = False,
 ) -> None:
-    """Let a rewrite go live although some of its lines never ran. It never counts as verified."""
+    """Let a rewrite go live although some lines never ran. It never counts as verified."""
     from cli.repository import as_argument, open_repo
     from flows import review as reviews
 

@@ -17,7 +17,7 @@ Only = Annotated[
 Budget = Annotated[
     str | None,
     typer.Option(
-        metavar="10m", help="Stop searching after this long, and promote what is verified."
+        metavar="10m", help="End within this time, and promote what is verified by then."
     ),
 ]
 
@@ -29,7 +29,7 @@ def run(
     config: Config = None,
     json: Json = False,
 ) -> None:
-    """Run one cycle: Mirror, Forge, Crucible and Handoff."""
+    """Simplify the code, and put what is shown to be safe on ouroboros/live."""
     from cli.repository import open_handoff
     from cli.summary import summarise
     from flows.run import run_cycle

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 Repos = Annotated[
     list[Path] | None,
-    typer.Argument(metavar="[REPO]...", help="The targets: git checkouts.", show_default=False),
+    typer.Argument(metavar="[REPO]...", help="The git checkouts to work on.", show_default=False),
 ]
 Itself = Annotated[
     bool,
@@ -48,7 +48,7 @@ def serve(
     config: Config = None,
     json: Json = False,
 ) -> None:
-    """Run the targets' jobs on their schedules, with the Prefect UI, until Ctrl-C."""
+    """Run cycles and checks on a schedule, with the Prefect UI. Ctrl-C ends it."""
     from flows.engine.server import server_for_serving
     from ouroboros.home import target_home
     from ouroboros.locks import Busy, locked
@@ -74,7 +74,7 @@ def deploy(
     config: Config = None,
     json: Json = False,
 ) -> None:
-    """Hand the targets' jobs and schedules to a Prefect work pool."""
+    """Hand those schedules to a Prefect work pool."""
     from flows.engine.server import server_for_serving
 
     targets = _targets(repos, config, itself)

@@ -21,7 +21,7 @@ def register(app: typer.Typer) -> None:
 
 
 def service(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
-    """Serve live behind the proxy, and watch each switch, until Ctrl-C."""
+    """Run live as a web service, and roll back a release that fails. Ctrl-C ends it."""
     import sys
 
     from cli.repository import open_repo
@@ -63,7 +63,10 @@ def record(
     config: Config = None,
     json: Json = False,
 ) -> None:
-    """Record the service's safe requests, without credentials, for `shadow.traffic`."""
+    """Record the service's requests, to try new releases on.
+
+    Only safe ones, without credentials, are kept for `shadow.traffic`.
+    """
     from cli.repository import open_repo
     from handoff.service import traffic
     from handoff.service.control import Control, Down
@@ -102,7 +105,7 @@ def drill(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
 
 
 def deliver(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
-    """Merge live's rewrites, or bring their pull request up to date, as each cycle does."""
+    """Merge live's rewrites, or update their pull request. Each cycle does this too."""
     from dataclasses import replace
 
     from cli.repository import open_handoff
@@ -137,7 +140,7 @@ def note(
     config: Config = None,
     json: Json = False,
 ) -> None:
-    """Show the handoff note of the last promotion, rollback or revert."""
+    """Show what the last release or rollback did, and left undone."""
     from cli.repository import open_repo
     from ouroboros.ledger.handoffs import Noted
 

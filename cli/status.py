@@ -7,7 +7,7 @@ from cli.terminal import say
 
 
 def status(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
-    """Show what is live, how the last cycle ended, and what people have ordered."""
+    """Show what is live, and how the last cycle ended. Any stop or hands-off is shown too."""
     from cli.overview import overview_of, show_overview
     from cli.repository import open_repo
 
@@ -19,7 +19,7 @@ def status(repo: Repo = HERE, config: Config = None, json: Json = False) -> None
 
 
 def gates(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
-    """Show each gate's criteria, with forecasts. Exits with 1 if a due gate blocks."""
+    """Show the conditions for promotion, and how they stand. Exits with 1 if a due gate blocks."""
     from cli.repository import open_handoff
     from cli.summary import show_gates
 

@@ -141,7 +141,7 @@ def _rejected(stories: Sequence[Story], everything: bool) -> None:
     shown = stories if everything else telling
     show_stories(shown)
     rest = Counter(
-        f"refused by the Forge: {story.reason.partition(':')[0]}"
+        f"refused before a verdict: {story.reason.partition(':')[0]}"
         if story.fate == Fate.REFUSED
         else f"more {story.fate}"
         for story in stories

@@ -21,7 +21,7 @@ Moved = Annotated[
 
 
 def export(file: File, json: Json = False) -> None:
-    """Write the whole ledger, and the commits of every release, to one new file."""
+    """Save all history and releases to a new file."""
     from ouroboros.ledger import archive, recovery
     from ouroboros.ledger.database import open_database
 
@@ -35,7 +35,7 @@ def export(file: File, json: Json = False) -> None:
 
 
 def import_(file: File, moved: Moved = None, json: Json = False) -> None:
-    """Fill an empty or damaged ledger from an export or a backup."""
+    """Restore lost history from an export or a backup."""
     from ouroboros.ledger import archive, recovery
 
     manifest = archive.manifest_of(file)

@@ -20,7 +20,7 @@ Host = Annotated[
 
 
 def ui(port: Port = None, host: Host = None) -> None:
-    """Serve the Prefect UI with every past run, until Ctrl-C. It starts no runs."""
+    """Show past runs in the Prefect UI. It starts none, and Ctrl-C ends it."""
     from flows.engine.server import server_with_ui
     from ouroboros.campaign.stop import Stop, Stopped
 

@@ -32,7 +32,8 @@ def test_the_demo_needs_no_server_and_shows_whole_in_the_ui_afterwards(
         finally:
             ui.terminate()
     assert ui.returncode == 0
-    assert {task["state_name"] for task in tasks} == {"Completed"}
+    assert {"Preserved", "Proposed"} <= {task["state_name"] for task in tasks}
+    assert not {"PENDING", "RUNNING"} & {task["state_type"] for task in tasks}
     units = [story["unit"] for story in report["rewrites"]]
     expected = {f"{step}: {unit}" for step in ("contest", "verdict") for unit in units}
-    assert {task["name"] for task in tasks} >= {"reconcile", *expected, "promote", "write the spec"}
+    assert {task["name"] for task in tasks} >= {"check live", *expected, "promote", "learn"}
