@@ -94,7 +94,7 @@ SWITCH_STEPS = {
     "before the slot is filled": "self.slots.put(",
     "before the intent": "self.ledger.append(intent",
     "before the link": "self._point_at(",
-    "before the record": "self.ledger.append(Switched",
+    "before the record": "self._record(",
     "before the branch": "self._publish(",
 }
 DELAYS_IN_A_VERDICT_S = (0, 0.5, 1.5)

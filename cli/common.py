@@ -7,7 +7,10 @@ from typing import Annotated, Any
 
 import typer
 
-Repo = Annotated[Path, typer.Argument(help="The git checkout to work on. By default, this one.", show_default=False)]
+Repo = Annotated[
+    Path,
+    typer.Argument(help="The git checkout to work on. By default, this one.", show_default=False),
+]
 Config = Annotated[
     Path | None,
     typer.Option("--config", metavar="FILE", help="Settings, in place of the repository's own."),

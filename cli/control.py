@@ -65,7 +65,12 @@ def resume(repo: Repo = HERE, config: Config = None, json: Json = False) -> None
 
     was = control.resume(*open_without_settings(repo))
     told = "Resumed. The next cycle goes on where the last one was."
-    _tell(told if was else "It was not stopped. `ouroboros run` starts a cycle.", json, stopped=False, was_stopped=was)
+    _tell(
+        told if was else "It was not stopped. `ouroboros run` starts a cycle.",
+        json,
+        stopped=False,
+        was_stopped=was,
+    )
 
 
 def waive(
@@ -119,7 +124,9 @@ def hands_off(
     inside = _inside(root, path)
     if release:
         control.release(ledger, inside)
-        _tell(f"{inside} is released: the next cycle may rewrite it.", json, path=inside, held=False)
+        _tell(
+            f"{inside} is released: the next cycle may rewrite it.", json, path=inside, held=False
+        )
         return
     _require_known(root, inside)
     seconds = None if until_released else _seconds(HANDS_OFF_FOR if lasting is None else lasting)
@@ -141,7 +148,11 @@ def answer(
     from ouroboros.ledger import orders
 
     idle.answer(*open_without_settings(repo), orders.Choice(choice))
-    told = "Stopped, until `ouroboros resume`." if choice == IdleChoice.STOP else "Cycles go on, and wait for new code."
+    told = (
+        "Stopped, until `ouroboros resume`."
+        if choice == IdleChoice.STOP
+        else "Cycles go on, and wait for new code."
+    )
     _tell(told, json, choice=choice)
 
 

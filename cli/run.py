@@ -16,9 +16,7 @@ Only = Annotated[
 ]
 Budget = Annotated[
     str | None,
-    typer.Option(
-        metavar="10m", help="End within this time, and promote what is verified by then."
-    ),
+    typer.Option(metavar="10m", help="End within this time, and promote what is verified by then."),
 ]
 
 

@@ -21,7 +21,8 @@ from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.commits import keep_commits, restore_commits
 from ouroboros.ledger.entries import Dropped, Switched, Switching
-from ouroboros.ledger.handoffs import Leaving
+from ouroboros.ledger.handoffs import Declined, Leaving
+from ouroboros.ledger.recovery import journal_order
 from ouroboros.records import Version
 from ouroboros.release import Move, Release
 from ouroboros.target.clone import Clone
@@ -94,7 +95,7 @@ class Live:
             self.check()
             self.ledger.append(intent, *([Leaving(dropped=leaving)] if leaving else []))
             self._point_at(slot, old, new)
-            self.ledger.append(Switched(**dict(intent)), *leaving)
+            self._record(intent, leaving)
             self._publish(new)
 
     def reconcile(self) -> None:
@@ -142,7 +143,13 @@ class Live:
         if self.slots.live == intent.slot and self.slots.commit_in(intent.slot) == commit:
             log.warning("Finishing a switch to %s that was cut short", commit[:10])
             leaving = self.ledger.last(Leaving, after=intent.serial)
-            self.ledger.append(Switched(**dict(intent)), *(leaving.dropped if leaving else ()))
+            self._record(intent, leaving.dropped if leaving else ())
+
+    def _record(self, intent: Switching, dropped: Iterable[Dropped]) -> None:
+        self.ledger.append(Switched(**dict(intent)), *dropped)
+        serial = self.ledger.all(Switched, last=1)[0].serial
+        for rewrite in intent.taken_back:  # so that it stays back if an older ledger is restored
+            journal_order(self.ledger, Declined(candidate=rewrite, reason=intent.reason), serial)
 
     def _ensure(self, slot: str, release: Release) -> None:
         if self.slots.commit_in(slot) != release.commit:

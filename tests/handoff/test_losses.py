@@ -58,6 +58,20 @@ def test_a_lost_ledger_is_reported_and_its_advice_brings_all_back(desk, damage, 
     assert (queries.live(ledger).ids, queries.taken_back(ledger)) == (("a",), {"b"})
 
 
+def test_an_old_copy_of_the_ledger_forgets_no_rollback_and_no_stop(desk, home, command):
+    repo = desk.project.path
+    desk.simplify("b")
+    old = (home / "ledger.db").read_bytes()
+    command("rollback", repo)
+    command("stop", repo)
+    (home / "ledger.db").write_bytes(old)
+    assert command("run", repo)["status"] == "stopped"
+    handoff = Handoff.open(repo)
+    assert queries.taken_back(handoff.ledger) == {"b"}
+    command("resume", repo)
+    assert command("status", repo)["stopped"] is None
+
+
 def test_starting_over_keeps_a_stop_and_the_damaged_file(desk, home, command):
     command("stop", desk.project.path)
     LEDGER_DAMAGE["overwritten"](home / "ledger.db")
