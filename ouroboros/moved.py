@@ -139,6 +139,7 @@ RENAMED = {
     "crucible.inputs.subjects:Calling": "CallStyle",
     "crucible.inputs.variation.cases:Variation": "CaseVariation",
     "crucible.replay.mutation:Hunt": "MutantRunner",
+    "flows.engine.runs:state_after": "flows.engine.endings:state_after",
     "flows.serving.generations:Trials": "Admission",
     "flows.serving.jobs:Result": "JobResult",
     "flows.serving.jobs:Served": "ServedTarget",

@@ -17,6 +17,7 @@ from ouroboros.target import open_clone, open_target
 from tests import postgresql
 
 os.environ["DO_NOT_TRACK"] = "1"
+os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "CRITICAL"  # pytest closes its stream
 os.environ["PREFECT_SERVER_ANALYTICS_ENABLED"] = "false"
 
 

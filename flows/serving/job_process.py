@@ -6,7 +6,8 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Mapping
-from typing import Any
+from inspect import Parameter, Signature
+from typing import Any, TypeVar
 
 import prefect
 from prefect import Flow, State
@@ -29,6 +30,8 @@ from ouroboros.errors import CannotRun
 from ouroboros.ledger.entries import CycleStatus
 from ouroboros.locks import Busy
 
+F = TypeVar("F")
+
 SKIPPED, STOPPED = "Skipped", "Stopped"
 WAS_STOPPED = JobResult(STOPPED, "It was told to stop.")
 
@@ -41,10 +44,11 @@ def flow_of(server: Server, job: Job, served: ServedTarget) -> Flow[..., State[A
         name=name, validate_parameters=False, persist_result=False, on_crashed=[_bury_its_stages]
     )
     @runs.outermost
-    def run(**form: object) -> State[Any]:
+    @_taking(job.form)
+    def run(**_: object) -> State[Any]:
         _join_the_runner()
         runs.rename(served.title(JOBS[name]))
-        return _state(_attempt(Server(api, brief=brief), JOBS[name], served, form))
+        return _state(_attempt(Server(api, brief=brief), JOBS[name], served))
 
     return run
 
@@ -63,9 +67,7 @@ def perform(
     return result
 
 
-def _attempt(
-    server: Server, job: Job, served: ServedTarget, form: Mapping[str, object]
-) -> JobResult:
+def _attempt(server: Server, job: Job, served: ServedTarget) -> JobResult:
     ledger, context = served.ledger(), FlowRunContext.get()
     assert context and context.flow_run, "it is a flow's body"
     try:
@@ -73,7 +75,8 @@ def _attempt(
             if why := deployments.objection(client, context.flow_run, job, ledger):
                 return JobResult(SKIPPED, why)
         if job is not CYCLE:
-            return _beside_cycles(server, job, served, ACTIONS[job.name], _filled(job, form))
+            form = _filled(job, context.flow_run.parameters)
+            return _beside_cycles(server, job, served, ACTIONS[job.name], form)
         if served.itself:
             return self_mode.run_cycle(served, lambda work: _trials(server, served, work))
         report = run_cycle(served.repo, served.settings(fetch=True))
@@ -111,6 +114,17 @@ def _trials(server: Server, served: ServedTarget, action: Callable[[Call], JobRe
     result = runs.outcome_of(trials(return_state=True))
     assert isinstance(result, JobResult)
     return result
+
+
+def _taking(form: type[Form]) -> Callable[[F], F]:
+    """Prefect wants a parameter for each of the form's fields."""
+    fields = [Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in form.model_fields]
+
+    def sign(function: F) -> F:
+        vars(function)["__signature__"] = Signature(fields)
+        return function
+
+    return sign
 
 
 def _filled(job: Job, form: Mapping[str, object]) -> Form:

@@ -76,8 +76,8 @@ def _obstacles(ledger: Ledger, report: Report, swept: Swept | None) -> Iterator[
         if not surveyed.hotspots:
             yield "No function that tests enter is complex enough to rewrite."
         elif not report.waiting:
-            hotspots = count(surveyed.hotspots, "hotspot")
-            yield f"The agents have no further safe rewrite for the {hotspots}."
+            hotspots = count(surveyed.hotspots, "complex function")
+            yield f"The agents have tried {hotspots}, and have no further safe rewrite."
 
 
 def _advice(ledger: Ledger, report: Report, swept: Swept | None, where: str) -> Iterator[str]:

@@ -30,6 +30,7 @@ pytestmark = pytest.mark.xdist_group("prefect")
         ({}, ["--only", "other.py"], "", "not among the committed sources"),
     ],
 )
+@pytest.mark.usefixtures("direct")
 def test_a_cycle_that_cannot_run_says_why(shop, ouroboros, files, arguments, settings, cause):
     project = shop()
     project.commit(files)
@@ -59,6 +60,7 @@ def test_one_cycle_runs_at_a_time(shop, ouroboros):
         assert "already running" in ouroboros(project, "run")["error"]
 
 
+@pytest.mark.usefixtures("direct")
 def test_what_was_found_on_a_full_disk_is_not_believed(shop, ouroboros, monkeypatch):
     project, hold_contest = shop(), contests.hold_contest
     full = shutil.disk_usage(project.path)._replace(free=0)

@@ -8,7 +8,7 @@ from ouroboros.campaign import clock
 from ouroboros.campaign.score import scores
 from ouroboros.ledger import open_ledger
 
-pytestmark = pytest.mark.xdist_group("prefect")
+pytestmark = [pytest.mark.xdist_group("prefect"), pytest.mark.usefixtures("direct")]
 
 SETTINGS = """
 crucible.executions = 200

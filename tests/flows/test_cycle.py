@@ -15,6 +15,7 @@ from ouroboros.ledger import open_ledger
 from ouroboros.ledger.entries import Checked, ContestHeld, CycleEnded, Judged
 from ouroboros.records import Judgement, Verdict
 from tests.flows.conftest import LIB
+from tests.flows.direct import without_prefect
 
 pytestmark = pytest.mark.xdist_group("prefect")
 
@@ -66,10 +67,12 @@ def test_cycles_promote_converge_and_respect_a_rollback(shop, ouroboros, server,
     assert (second["status"], second["score"]) == ("unchanged", 5)
     assert runs_of(server, project, "task_runs")["verdict: lib.py::can_ship"] == "Preserved"
     assert ouroboros(project, "rollback")["live"] == project.git("rev-parse", "main")
-    assert ouroboros(project, "run")["status"] == "unchanged"
+    with without_prefect():
+        assert ouroboros(project, "run")["status"] == "unchanged"
     assert not open_ledger(project.path).all(ContestHeld, cycle=3)
 
 
+@pytest.mark.usefixtures("direct")
 def test_the_runner_up_wins_under_an_editable_install_with_xdist(shop, ouroboros, python, tmp_path):
     project = shop()
     project.commit({"src/lib.py": (project.path / "lib.py").read_bytes(), "lib.py": None})
@@ -101,7 +104,7 @@ def test_the_runner_up_wins_under_an_editable_install_with_xdist(shop, ouroboros
     assert open_ledger(project.path).last(Checked).parity.parallel
 
 
-def test_a_gate_blocks_rewrites_but_not_peoples_commits(shop, ouroboros, server):
+def test_a_gate_blocks_rewrites_but_not_peoples_commits(shop, ouroboros, server, request):
     project, start = shop(), datetime.now(UTC).date() - timedelta(days=31)
     late = f"{agent('sound', 'lib.py', SOUND)}[campaign]\nstart = {start}\n"
     report = ouroboros(project, "run", settings=late)
@@ -114,6 +117,7 @@ def test_a_gate_blocks_rewrites_but_not_peoples_commits(shop, ouroboros, server)
     )
     assert ouroboros(project, "gates", settings=late)["exit"] == 1
 
+    request.getfixturevalue("direct")  # the rest shows nothing more of Prefect
     fix = project.commit({"SECURITY.md": "Fixed."})
     assert "Cycle 2 blocked" in ouroboros(project, "run", settings=late, text=True)
     assert project.git("rev-parse", "ouroboros/live") == fix
@@ -146,6 +150,7 @@ def test_stopped_and_killed_cycles_resume_without_repeating_work(
     assert [states[f"project, cycle {n}"] for n in names] == ["Stopped", "Crashed", "Promoted"]
 
 
+@pytest.mark.usefixtures("direct")
 def test_under_a_budget_cheap_verdicts_go_first_and_those_that_overran_last(
     shop, ouroboros, monkeypatch
 ):
@@ -174,6 +179,7 @@ def test_under_a_budget_cheap_verdicts_go_first_and_those_that_overran_last(
     assert order() == ["big.py", "lib.py"]  # the larger gain
 
 
+@pytest.mark.usefixtures("direct")
 def test_a_spent_budget_or_a_fault_of_ours_spends_no_unit(shop, ouroboros, monkeypatch):
     project, settings = shop(), agent("sound", "lib.py", SOUND)
     report = ouroboros(project, "run", "--budget", "0.01s", settings=settings)

@@ -4,7 +4,7 @@ from ouroboros.ledger import open_ledger
 from ouroboros.ledger.handoffs import Noted
 from tests.handoff.delivery.github import REPOSITORY, TOKENS, GitHub
 
-pytestmark = pytest.mark.xdist_group("prefect")
+pytestmark = [pytest.mark.xdist_group("prefect"), pytest.mark.usefixtures("direct")]
 
 
 def test_a_cycle_opens_a_pull_request_and_the_next_respects_its_closing(

@@ -50,6 +50,7 @@ def sleepers(pid):
         return []
 
 
+@pytest.mark.usefixtures("direct")
 def test_lanes_hands_off_and_the_limit_decide_what_is_promoted(shop, ouroboros, monkeypatch):
     project = shop()
     code, tests = ((project.path / name).read_text() for name in ("lib.py", "test_lib.py"))

@@ -7,7 +7,7 @@ from ouroboros.ledger.entries import Swept
 from ouroboros.ledger.learning import Concluded, LessonKept, Shared, Traced, Versioned
 from tests.forge.conftest import dropping, guide_examples
 
-pytestmark = pytest.mark.xdist_group("prefect")
+pytestmark = [pytest.mark.xdist_group("prefect"), pytest.mark.usefixtures("direct")]
 
 SETTINGS = """
 [[agents]]

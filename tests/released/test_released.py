@@ -26,6 +26,12 @@ DELETED = {
     "crucible.statements": "handled_errors",
     "crucible.toplevel": "changed_names unjudged_at_import",
     "crucible.verdicts": "is_open unexercised verdict_on",
+    "flows.artifacts": "publish_hotspots",
+    "flows.cycle": "run_flow stages",
+    "flows.endings": "called_off",
+    "flows.runs": "Current in_parallel subflow task",
+    "flows.serving.deployments": "tags",
+    "flows.steps": "check_gates",
     "ouroboros.probe.inplace": "Call",
     "ouroboros.target.hosts": "ask_both",
 }

@@ -137,6 +137,7 @@ def test_a_notice_reaches_events_and_a_block_once_even_after_an_outage(
     assert "hook-secret" not in ours
 
 
+@pytest.mark.usefixtures("direct")
 def test_a_second_machine_goes_on_where_the_first_left_off(
     shop, ouroboros, postgres, monkeypatch, tmp_path, home
 ):
