@@ -33,6 +33,7 @@ from ouroboros.ledger.entries import (
     CycleStatus,
     StopAsked,
     Switched,
+    Switching,
 )
 from ouroboros.locks import Busy, folder_locked
 from ouroboros.records import Unit, Version
@@ -184,7 +185,10 @@ class _Run:
         if self.cycle is None:
             return
         try:
-            Handoff.of(self.cycle.target, self.ledger).reconcile()
+            with self.ledger.lock("switch"):  # once it is free, no intent can follow
+                began = self.ledger.last(Switching, cycle=self.ledger.cycle)
+            if began:
+                Handoff.of(self.cycle.target, self.ledger).reconcile()
         except Exception as error:  # the stop must be acknowledged all the same
             log.warning("The next cycle has to put this in order: %s", redact(repr(error)))
 

@@ -193,6 +193,9 @@ class _Forwarder(ModuleType):
             return pkgutil.resolve_name(place) if ":" in place else getattr(self, place)
         raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return import_module, (self.__name__,)  # as cloudpickle does with a plain module
+
 
 class _ForwarderLoader(SourceFileLoader):
     def create_module(self, spec: ModuleSpec) -> ModuleType:
