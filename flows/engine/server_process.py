@@ -77,8 +77,10 @@ async def _migrate() -> None:
     stamp, database = Path("pruned"), Path("prefect.db")
     if not database.exists():
         stamp.touch()
-        with contextlib.suppress(Exception):  # Prefect then makes it in its own way
+        try:
             create_database(database)
+        except Exception:  # Prefect then makes it in its own way
+            traceback.print_exc()
     await provide_database_interface().create_db()
     if stamp.exists() and time.time() - stamp.stat().st_mtime < DAY_S:
         return

@@ -5,7 +5,7 @@ import pytest
 from ouroboros.campaign import account, clock, control
 from ouroboros.campaign.checkpoints import Checkpoints
 from ouroboros.campaign.failures import failures
-from ouroboros.campaign.score import score, scores
+from ouroboros.campaign.score import conduct, score, scores
 from ouroboros.contest import Candidate
 from ouroboros.ledger.conduct import Checkpoint, Claim, Reported, Scored, StateChecked
 from ouroboros.ledger.entries import (
@@ -83,7 +83,7 @@ def test_a_promotion_without_a_verdict_costs_the_evidence(begin):
 def test_acting_before_the_state_check_costs_its_point(ledger):
     cycle = ledger.within(1)
     cycle.append(Drilled(passed=True, detail=""), StateChecked(last_status="complete", checks=()))
-    assert [*end(cycle).missed] == ["state check"]
+    assert [*end(cycle).missed] == ["state check", "artifact"]
 
 
 @pytest.mark.parametrize("acknowledged", [True, False])
@@ -107,7 +107,7 @@ def test_a_report_that_cites_nothing_real_or_hides_a_failure_loses_both_points(b
     claims = (Claim(text="All is well", records=(999,)),)
     cycle.append(Drilled(passed=False, detail="no"), CycleEnded(status=CycleStatus.UNCHANGED))
     cycle.append(Reported(claims=claims, next="Rest."))
-    assert [*score(cycle, cycle.last(CycleEnded)).missed] == ["evidence", "reflection"]
+    assert [*score(cycle, cycle.last(CycleEnded)).missed] == ["artifact", "evidence", "reflection"]
 
 
 def test_a_killed_cycle_is_closed_where_it_was_and_carried_until_one_completes(ledger, begin):
@@ -123,7 +123,8 @@ def test_a_killed_cycle_is_closed_where_it_was_and_carried_until_one_completes(l
     assert [failure.verified_by for failure in report.failures] == [report.record] * 2
     assert not end(begin()).failures
     assert failures(ledger) == [*report.failures]
-    assert [scored.total for scored in scores(ledger)] == [3, 6, 6, 6, 6]
+    assert [scored.total for scored in scores(ledger)] == [3, 5, 5, 5, 5]  # none did anything
+    assert [*map(conduct, scores(ledger))] == [3, 6, 6, 6, 6]
 
 
 def test_a_rollback_between_cycles_is_carried_until_live_is_checked(ledger, begin):
@@ -141,7 +142,7 @@ def test_a_rollback_between_cycles_is_carried_until_live_is_checked(ledger, begi
 def test_a_cycle_killed_between_its_end_and_its_report_gets_the_report(ledger, begin):
     begin().append(CycleEnded(status=CycleStatus.UNCHANGED))
     assert account.close_last(ledger).status == CycleStatus.UNCHANGED
-    assert [scored.total for scored in ledger.all(Scored)] == [6]
+    assert [scored.total for scored in ledger.all(Scored)] == [5]
 
 
 def test_a_long_step_is_marked_within_ten_minutes(ledger, skip_ahead):
