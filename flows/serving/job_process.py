@@ -37,7 +37,7 @@ WAS_STOPPED = JobResult(STOPPED, "It was told to stop.")
 
 
 def flow_of(server: Server, job: Job, served: ServedTarget) -> Flow[..., State[Any]]:
-    """The runner pickles it for a new process, so it holds only plain values."""
+    """The runner pickles it for a new process, with all that it names, so it names little."""
     api, brief, name = server.api, server.brief, job.name
 
     @prefect.flow(
@@ -46,11 +46,15 @@ def flow_of(server: Server, job: Job, served: ServedTarget) -> Flow[..., State[A
     @runs.outermost
     @_taking(job.form)
     def run(**_: object) -> State[Any]:
-        _join_the_runner()
-        runs.rename(served.title(JOBS[name]))
-        return _state(_attempt(Server(api, brief=brief), JOBS[name], served))
+        return _run(Server(api, brief=brief), name, served)
 
     return run
+
+
+def _run(server: Server, name: str, served: ServedTarget) -> State[Any]:
+    _join_the_runner()
+    runs.rename(served.title(JOBS[name]))
+    return _state(_attempt(server, JOBS[name], served))
 
 
 @outage_explained()
