@@ -57,13 +57,14 @@ def mark(
     handled: Mapping[Header, Collection[str]],
     swapped: Collection[Span],
     numbers: Iterator[int],
-    lone: Collection[Span] = (),
+    deciding: Collection[tuple[Span, bool]] = (),
 ) -> Marked:
     """`handled` names the errors that the other version catches in each handler's place.
 
-    It has other operations in the place of the `swapped`, and nothing in the place of the `lone`.
+    It has other operations in the place of the `swapped`. `deciding` are outcomes of parts of
+    conditions, which are required too.
     """
-    marker = _Marker(needs, handled, swapped, lone, numbers)
+    marker = _Marker(needs, handled, swapped, deciding, numbers)
     function = copy.copy(definition.node)
     entry = marker.hit(function.lineno, f"def {function.name}", required=False)
     function.body = [ast.Expr(entry), *marker.block(function.body)]
@@ -108,11 +109,11 @@ class _Marker(ast.NodeTransformer):
         needs: Mapping[Header, Need],
         handled: Mapping[Header, Collection[str]],
         swapped: Collection[Span],
-        lone: Collection[Span],
+        deciding: Collection[tuple[Span, bool]],
         numbers: Iterator[int],
     ) -> None:
         self.needs, self.handled, self.swapped, self.numbers = needs, handled, swapped, numbers
-        self.lone = lone
+        self.deciding = deciding
         self.sites: list[Mark] = []
         self.statements: dict[Header, int] = {}
         self.sides: dict[Span, int] = {}
@@ -185,34 +186,26 @@ class _Marker(ast.NodeTransformer):
         """Both outcomes of a whole condition are required, and that each part is evaluated."""
         if isinstance(node, ast.Constant):
             return node
-        return self._tested(node, (True, False) if self.branches_required else ())
+        return self._tested(node, self.branches_required)
 
-    def _tested(self, node: ast.expr, required: Collection[bool]) -> ast.expr:
+    def _tested(self, node: ast.expr, required: bool) -> ast.expr:
         text, line = _short(ast.unparse(node)), node.lineno
         true, false = next(self.numbers), next(self.numbers)
         for number, truth in ((true, True), (false, False)):
             said, outcome = f"{text} (never {str(truth).lower()})", (span_of(node), truth)
-            self.sites.append(Mark(number, line, said, truth in required, self.current, outcome))
+            is_required = required or outcome in self.deciding
+            self.sites.append(Mark(number, line, said, is_required, self.current, outcome))
         if isinstance(node, ast.BoolOp):
-            first, *rest = [(part, self._deciding(part, node)) for part in node.values]
-            node.values = [self._tested(*first), *(self._part(*each) for each in rest)]
+            first, *rest = node.values
+            node.values = [self._tested(first, False), *(self._part(part, True) for part in rest)]
             return _call("test", true, node)
         return _call("test", true, self.visit(node))
 
-    def _deciding(self, part: ast.expr, whole: ast.BoolOp) -> list[bool]:
-        """A part that was dropped or added shows nothing until it has decided its condition.
-
-        If no part is left, the condition went as a whole, and its own outcomes are enough.
-        """
-        lone = [p for p in whole.values if any(span_of(n) in self.lone for n in ast.walk(p))]
-        is_odd = part in lone and lone != whole.values and not isinstance(part, ast.BoolOp)
-        return [isinstance(whole.op, ast.Or)] * (self.branches_required and is_odd)
-
-    def _part(self, node: ast.expr, required: Collection[bool] | None = None) -> ast.expr:
-        """An expression that may be skipped. In a condition, some outcomes may be `required`."""
+    def _part(self, node: ast.expr, tested: bool = False) -> ast.expr:
+        """An expression that may be skipped."""
         hit = self.hit(node.lineno, ast.unparse(node), self.branches_required)
         self.sites[-1] = replace(self.sites[-1], outcome=(span_of(node), None))
-        marked = self.visit(node) if required is None else self._tested(node, required)
+        marked = self._tested(node, False) if tested else self.visit(node)
         return ast.BoolOp(ast.Or(), [hit, marked])
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:

@@ -12,7 +12,7 @@ from crucible.change.conditions import holding
 from crucible.change.handlers import handled_there
 from crucible.change.marks import Marked, mark
 from crucible.change.statements import Need, Statement, aligned, needs, of_helper, statements
-from crucible.change.swaps import Swap, operations, swaps_between
+from crucible.change.swaps import Swap, odd_parts, operations, swaps_between
 from crucible.change.syntax import Header, dump
 from crucible.change.toplevel import Name, readers_at_import, rebound_in, with_dependants
 from crucible.change.users import is_dead, users_of
@@ -260,11 +260,11 @@ def _marked(
                     listed[number][side], *theirs(number, side), words | _aliases(definition, used)
                 )
                 spans = {each.sides[side].span for each in swaps if each.old and each.new}
-                lone = {op.span for s in swaps if (op := (s.old, s.new)[side]) and not s.sides[1:]}
+                deciding = [*odd_parts(listed[number][side], listed[number][1 - side])]
                 sides[side] = Side(
                     definition,
                     wanted,
-                    mark(definition, wanted, handled[number, side], spans, numbers, lone),
+                    mark(definition, wanted, handled[number, side], spans, numbers, deciding),
                 )
         constants = {
             (codes[1].layout.module_name(path), name): codes[1].outline(path).values[name]

@@ -1,7 +1,9 @@
 """The swaps of a change: the operations that only one version has, in pairs where they fit."""
 
 import ast
+import copy
 import sys
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -123,6 +125,28 @@ def swaps_between(
             pairs[one] = other
     lone = (Swap(None, each) for each in new if each not in pairs.values())
     return [*(Swap(each, pairs.get(each)) for each in old), *lone]
+
+
+def odd_parts(own: Sequence[Statement], theirs: Sequence[Statement]) -> Iterator[tuple[Span, bool]]:
+    """The parts of conditions that the other version has without them, with the deciding outcome.
+
+    That such a part was evaluated shows nothing about the inputs for which it matters.
+    """
+    ours, others = _conditions(own), _conditions(theirs)
+    only_theirs = Counter(map(ast.unparse, others)) - Counter(map(ast.unparse, ours))
+    for condition in map(copy.deepcopy, ours if only_theirs else ()):
+        for whole in [node for node in ast.walk(condition) if isinstance(node, ast.BoolOp)]:
+            parts = whole.values
+            for part in parts:
+                whole.values = [each for each in parts if each is not part]
+                if ast.unparse(ast.parse(ast.unparse(condition))) in only_theirs:
+                    yield span_of(part), isinstance(whole.op, ast.Or)
+            whole.values = parts
+
+
+def _conditions(listed: Sequence[Statement]) -> list[ast.expr]:
+    nodes = (node for each in listed for node in running(header_only(each.node)))
+    return [node.test for node in nodes if isinstance(node, ast.If | ast.While | ast.IfExp)]
 
 
 def _fit(old: SourceOperation, new: SourceOperation) -> float:

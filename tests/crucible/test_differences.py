@@ -238,3 +238,18 @@ def test_a_text_deep_in_an_object_is_tried_just_beyond_its_pattern(judged):
     before, after = code.format("fullmatch"), code.format("match")
     judgement = judged(before, after, tests, crucible={"executions": 60})
     assert judgement.verdict is Verdict.DIVERGED, judgement
+
+
+def test_a_type_that_is_asked_about_is_tried_among_the_arguments_that_an_object_keeps(judged):
+    code = """
+        class Order:
+            def __init__(self):
+                self._notes = ()
+            def note(self, *notes):
+                self._notes = notes
+            def text(self):
+                return [{} if isinstance(n, Order) else n for n in self._notes]
+    """
+    tests = "from subject import *\ndef test_it():\n    assert Order().text() == []\n"
+    judgement = judged(code.format("'an order'"), code.format("'order'"), tests)
+    assert judgement.verdict is Verdict.DIVERGED

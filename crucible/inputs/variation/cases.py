@@ -14,7 +14,7 @@ from crucible.inputs.cases import LATER, RECEIVER, Case, Slot, Step
 from crucible.inputs.subjects import CallStyle, Parameter, Subject
 from crucible.inputs.variation.atoms import Atoms
 from crucible.inputs.variation.clues import Clues
-from crucible.inputs.variation.hints import Hints
+from crucible.inputs.variation.hints import Hint, Hints
 from crucible.inputs.variation.values import Spot, Values
 from crucible.values import nodes
 from crucible.values.nodes import ATOMS, Node, bare, node_of, value_of
@@ -229,10 +229,22 @@ class CaseVariation:
             step = self.rng.choice(self.steps[last.subject.owner] or [last])
         elif roll < 0.7 and case.receiver:
             step = self.invent_step(self.rng.choice(self.siblings(last.subject)))
+            if step and (fuller := self._with_tested_type(step)):
+                step, case = fuller, replace(case, guessed=True)
         if step is None or not self.may_precede(step.subject, last.subject):
             return None
         before.insert(self.rng.randint(0, len(before)), step)
         return case.with_steps(*before, last)
+
+    def _with_tested_type(self, step: Step) -> Step | None:
+        """`*args` take anything, and the object may keep it for the code that asks its type."""
+        starred = [
+            p.name for p in step.subject.parameters.values() if p.stars == "*" and not p.hint
+        ]
+        kinds = [name for tested in self.clues.tested.values() for name in tested]
+        item = self.hints.make(Hint(self.rng.choice(kinds))) if starred and kinds else None
+        more = {starred[0]: ["tuple", None, item]} if item else {}
+        return Step(step.subject, {**step.arguments, **more}) if more else None
 
     def siblings(self, subject: Subject) -> list[Subject]:
         found = map(Subject, self.code.definitions(subject.definition.path).values())
