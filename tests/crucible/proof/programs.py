@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import functools
 import random
 import sys
 import warnings
@@ -199,6 +200,12 @@ class Enough(BaseException):
     pass
 
 
+@functools.lru_cache(maxsize=2)  # the two versions, which run in one world after another
+def compiled(tree):
+    with warnings.catch_warnings(action="ignore"):
+        return compile(ast.Module(tree.body[1:], []), "<target>", "exec")
+
+
 class World:
     """Its answers depend on its seed and on how much has happened, so on nothing but the log."""
 
@@ -231,8 +238,7 @@ class World:
             return self.result("g", given, named, called)
 
         scope = {"g": g}
-        with warnings.catch_warnings(action="ignore"):
-            exec(compile(ast.Module(tree.body[1:], []), "<target>", "exec"), scope)
+        exec(compiled(tree), scope)
         try:
             outcome = describe(scope["f"](self.thing(), self.thing()))
         except Enough:
