@@ -24,8 +24,14 @@ class _Hunk:
 
     old: range
     new: range
-    words: frozenset[str]
-    """What the new ones mention."""
+    before: NameUses
+    after: NameUses
+
+    def takes_along(self, other: "_Hunk") -> bool:
+        """Whether putting only this one back would leave a name undefined."""
+        dropped = other.before.defined.keys() - other.after.defined.keys()
+        added = self.after.defined.keys() - self.before.defined.keys()
+        return bool(dropped & self.before.words or added & other.after.words)
 
 
 def trimmed(
@@ -58,17 +64,22 @@ def _put_back(before: str, after: str, rows: Collection[tuple[str, int]]) -> str
     old, new = functions_in(before), functions_in(after)
     physical = source.lines_of(before), source.lines_of(after)
     helpers = _unreached_helpers([new[name] for name in new if name not in old], rows)
-    hunks = (
-        hunk
-        for name in old.keys() & new.keys()
-        for hunk in _hunks(old[name].node.body, new[name].node.body, physical)
-    )
-    lines = list(physical[1])
-    for hunk in sorted(hunks, key=lambda each: (-each.new.start, -each.new.stop)):
+
+    def is_unreached(hunk: _Hunk) -> bool:
         held = {*(("incumbent", n) for n in hunk.old), *(("challenger", n) for n in hunk.new)}
-        if not held.isdisjoint(rows) or hunk.words & helpers:
-            restored = physical[0][hunk.old.start - 1 : hunk.old.stop - 1]
-            lines[hunk.new.start - 1 : hunk.new.stop - 1] = restored
+        return not held.isdisjoint(rows) or bool(hunk.after.words & helpers)
+
+    undone = []
+    for name in old.keys() & new.keys():
+        hunks = [*_hunks(old[name].node.body, new[name].node.body, physical)]
+        found = [*filter(is_unreached, hunks)]
+        for hunk in found:
+            found += [each for each in hunks if each not in found and hunk.takes_along(each)]
+        undone += found
+    lines = list(physical[1])
+    for hunk in sorted(undone, key=lambda each: (-each.new.start, -each.new.stop)):
+        restored = physical[0][hunk.old.start - 1 : hunk.old.stop - 1]
+        lines[hunk.new.start - 1 : hunk.new.stop - 1] = restored
     return "".join(lines)
 
 
@@ -92,7 +103,7 @@ def _hunks(
     for tag, a, b, c, d in SequenceMatcher(None, shapes[0], shapes[1], False).get_opcodes():
         if tag != "equal":
             rows = _rows(old, a, b, physical[0]), _rows(new, c, d, physical[1])
-            yield _Hunk(*rows, NameUses.of(new[c:d]).words)
+            yield _Hunk(*rows, NameUses.of(old[a:b]), NameUses.of(new[c:d]))
             continue
         for was, now in zip(old[a:b], new[c:d], strict=True):
             for inner in zip(_blocks(was), _blocks(now), strict=True):

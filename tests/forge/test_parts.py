@@ -266,3 +266,23 @@ def test_what_nothing_reached_is_put_back_and_the_rest_of_the_function_is_kept(a
     parts = [*parts_of(GUARDED, after).values()]
     finding = Finding(name="m.f", path="m.py", verdict="unproven", reason="", unexercised=[line])
     assert made(GUARDED, *trimmed(parts, parts, [finding], lambda _: GUARDED.encode())) == SUMMED
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (("k = 2", "assert n * k", "print(n)"), ("", "assert n * 2", "print(n)")),
+        (("pass", "assert n", "print(n + 1)"), ("pass", "k = n + 1", "print(k)")),
+    ],
+)
+def test_what_is_put_back_takes_along_the_edits_that_share_its_variables(old, new):
+    def function(*lines):
+        rows = (row for n, line in enumerate(lines) for row in (line, f"log({n})") if row)
+        return "def f(n):\n" + "".join(f"    {row}\n" for row in rows)
+
+    before, after = function(*old, "return (n + 0)"), function(*new, "return n")
+    parts = [*parts_of(before, after).values()]
+    line = "incumbent line 4: assert n"
+    finding = Finding(name="m.f", path="m.py", verdict="unproven", reason="", unexercised=[line])
+    kept = trimmed(parts, parts, [finding], lambda _: before.encode())
+    assert made(before, *kept) == function(*old, "return n")
