@@ -161,10 +161,11 @@ def start_over(repo: Repo = HERE, config: Config = None, json: Json = False) -> 
     from handoff import Handoff
     from ouroboros.campaign import control
     from ouroboros.ledger import checkouts, database, recovery
+    from ouroboros.ledger.startup import open_for_repair
     from ouroboros.settings import Settings
     from ouroboros.target.git import find_repository
 
-    root, engine = find_repository(repo), recovery.open_for_repair()
+    root, engine = find_repository(repo), open_for_repair()
     if is_lost := database.is_empty(engine):
         recovery.repeat_orders(engine)
     ledger = checkouts.recognise(engine, root)

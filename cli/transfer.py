@@ -23,7 +23,7 @@ Moved = Annotated[
 def export(file: File, json: Json = False) -> None:
     """Save all history and releases to a new file."""
     from ouroboros.ledger import archive, recovery
-    from ouroboros.ledger.database import open_database
+    from ouroboros.ledger.startup import open_database
 
     if file.exists():
         raise CannotRun(f"{file} exists already.", "Name a new file.")
@@ -37,6 +37,7 @@ def export(file: File, json: Json = False) -> None:
 def import_(file: File, moved: Moved = None, json: Json = False) -> None:
     """Restore lost history from an export or a backup."""
     from ouroboros.ledger import archive, recovery
+    from ouroboros.ledger.startup import open_for_repair
 
     manifest = archive.manifest_of(file)
     paths = dict(_move(manifest, each) for each in moved or ())
@@ -47,7 +48,7 @@ def import_(file: File, moved: Moved = None, json: Json = False) -> None:
     for key, repo in targets.items():
         if repo and key not in keys.values() and not Path(repo).is_dir() and not json:
             say(f"Note: {repo} is not on this machine. Any clone of it takes up its campaign.")
-    archive.read(engine := recovery.open_for_repair(), file, home() / "targets", keys)
+    archive.read(engine := open_for_repair(), file, home() / "targets", keys)
     for path in paths.values():
         remember_key(path, path_key(path))
     if (repeated := recovery.repeat_orders(engine)) and not json:

@@ -24,7 +24,6 @@ from sqlalchemy.pool import ConnectionPoolEntry, NullPool
 from ouroboros.errors import CannotRun
 from ouroboros.home import home
 from ouroboros.ledger.tables import REVISION, entries, readable_by
-from ouroboros.locks import locked
 
 BUSY_TIMEOUT_S = 60
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -35,18 +34,8 @@ DAMAGE = ("malformed", "not a database", "no such table", "unsupported file form
 CONNECTING = {"connect_timeout": "10", "keepalives_idle": "30", "tcp_user_timeout": "60000"}
 
 
-def open_database() -> Engine:
-    """The database that OUROBOROS_LEDGER names, else a SQLite file in our home."""
-    engine = _engine(os.environ.get("OUROBOROS_LEDGER"))
-    if not _suits_us(engine):
-        with locked(home() / "migration.lock"):
-            # Revisions are numbered. A later one than ours is left for `migrate` to refuse.
-            if (found := _revision(engine)) and found < REVISION:
-                from ouroboros.ledger.backups import back_up_before_migration
-
-                back_up_before_migration(engine)
-            migrate(engine)
-    return engine
+class Damaged(CannotRun):
+    """The database cannot be read."""
 
 
 def sqlite_at(file: Path) -> Engine:
@@ -78,7 +67,7 @@ def kept_open(engine: Engine) -> Iterator[Engine]:
 
 def sqlite_file() -> Path | None:
     """The ledger's file, if it is one. It is not opened."""
-    engine = _engine(os.environ.get("OUROBOROS_LEDGER"))
+    engine = configured()
     return Path(engine.url.database or "") if engine.name == "sqlite" else None
 
 
@@ -108,14 +97,14 @@ def explained(engine: Engine) -> Iterator[None]:
         yield
     except DBAPIError as error:
         problem = str(error.orig).strip().partition("\n")[0].rstrip(".")
+        cause = f"The ledger at {address(engine)} failed: {problem}."
         fix = "Check that it can be reached and written, or restore it from a backup."
         if any(sign in problem for sign in ("full", "I/O error", "No space left")):
             fix = "Free some disk space and run again: finished work is kept."
         elif any(sign in problem for sign in DAMAGE):
-            from ouroboros.ledger.recovery import advice
-
-            fix = advice()
-        raise CannotRun(f"The ledger at {address(engine)} failed: {problem}.", fix) from error
+            fix = "Restore it from a backup or an export: ouroboros import FILE"
+            raise Damaged(cause, fix) from error
+        raise CannotRun(cause, fix) from error
 
 
 @contextlib.contextmanager
@@ -146,7 +135,8 @@ def migrate(engine: Engine, revision: str = "head") -> None:
             raise CannotRun(cause, "Upgrade Ouroboros.") from error
 
 
-def _engine(named: str | None) -> Engine:
+def configured() -> Engine:
+    named = os.environ.get("OUROBOROS_LEDGER")
     try:
         home().mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -177,9 +167,9 @@ def _postgresql(url: URL) -> Engine:
         raise CannotRun("A ledger on PostgreSQL needs psycopg, which is missing.", fix) from error
 
 
-def _suits_us(engine: Engine) -> bool:
+def suits_us(engine: Engine) -> bool:
     """It is at our revision, or at a later one which says that we can still use it."""
-    found = _revision(engine)
+    found = revision_of(engine)
     if found is None or found <= REVISION:
         return found == REVISION
     with transaction(engine) as connection:
@@ -187,7 +177,7 @@ def _suits_us(engine: Engine) -> bool:
         return bool((connection.scalar(oldest) or found) <= REVISION)
 
 
-def _revision(engine: Engine) -> str | None:
+def revision_of(engine: Engine) -> str | None:
     with transaction(engine) as connection:
         if not inspect(connection).has_table("alembic_version"):
             return None

@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from typing import Any, TypeVar
 
 from sqlalchemy import (
@@ -23,7 +22,7 @@ from sqlalchemy import (
 
 from ouroboros.campaign import clock
 from ouroboros.ledger import target_locks
-from ouroboros.ledger.database import open_database, transaction
+from ouroboros.ledger.database import transaction
 from ouroboros.ledger.entries import Entry
 from ouroboros.ledger.tables import cache, entries, files
 from ouroboros.records import Edits, Record
@@ -192,15 +191,6 @@ class Ledger:
         if self.engine.name == "sqlite":
             return sqlite.insert(table).on_conflict_do_nothing()
         return postgresql.insert(table).on_conflict_do_nothing()
-
-
-def open_ledger(repo: Path) -> Ledger:
-    """The part of it that holds this repository's campaign, wherever the checkout is now."""
-    from ouroboros.ledger import checkouts, recovery  # they are built on this module
-
-    engine = open_database()
-    recovery.require_whole(engine)
-    return checkouts.recognise(engine, repo)
 
 
 def _stored(moment: datetime) -> datetime:

@@ -4,12 +4,10 @@ import contextlib
 import json
 import logging
 import shlex
-import sqlite3
 from pathlib import Path
 
 from sqlalchemy import Engine
 
-from ouroboros.campaign import clock
 from ouroboros.errors import CannotRun
 from ouroboros.home import home
 from ouroboros.ledger import database
@@ -55,18 +53,6 @@ def advice() -> str:
     return f"Restore it from a backup or an export: ouroboros import FILE\n{START_OVER}"
 
 
-def open_for_repair() -> Engine:
-    """The database. A SQLite file that cannot be read is moved aside, and never deleted."""
-    file = database.sqlite_file()
-    if file and file.exists() and _is_damaged(file):
-        aside = f"{file}.damaged-{clock.now():%Y%m%dT%H%M%SZ}"
-        for part in ("-wal", "-shm", ""):
-            with contextlib.suppress(FileNotFoundError):
-                Path(f"{file}{part}").rename(f"{aside}{part}")
-        log.warning("The damaged ledger is now %s.", aside)
-    return database.open_database()
-
-
 def record_order(ledger: Ledger, order: Entry) -> None:
     """In the ledger, and in a file beside it: an order must not wait for the next backup."""
     ledger.append(order)
@@ -104,11 +90,3 @@ def _orders_in(file: Path) -> list[tuple[int, Entry]]:
             order = ORDERS[line["kind"]].model_validate(line["body"] | {"running": None})
             orders.append((int(line["serial"]), order))
     return orders
-
-
-def _is_damaged(file: Path) -> bool:
-    try:
-        with contextlib.closing(sqlite3.connect(file, database.BUSY_TIMEOUT_S)) as connection:
-            return connection.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]
-    except sqlite3.DatabaseError as error:
-        return any(sign in str(error) for sign in database.DAMAGE)

@@ -7,9 +7,9 @@ import pytest
 from ouroboros.campaign import control
 from ouroboros.home import path_key, target_key
 from ouroboros.ledger import Ledger, open_ledger
-from ouroboros.ledger.database import open_database
 from ouroboros.ledger.entries import Began
 from ouroboros.ledger.orders import StopOrdered
+from ouroboros.ledger.startup import open_database
 
 ORIGIN = "git@example.invalid:team/shop.git"
 

@@ -17,8 +17,8 @@ from sqlalchemy import select
 import ouroboros.ledger
 from cli.main import invoke
 from ouroboros.ledger import Ledger
-from ouroboros.ledger.database import open_database
 from ouroboros.ledger.entries import Entry, Proposed
+from ouroboros.ledger.startup import open_database
 from ouroboros.ledger.tables import REVISION, entries
 
 FORMATS = Path(__file__).with_name("formats")

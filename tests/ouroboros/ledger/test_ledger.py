@@ -123,7 +123,7 @@ def test_postgresql_refuses_to_truncate_and_lets_two_machines_migrate_at_once(
     postgres, monkeypatch, tmp_path
 ):
     monkeypatch.setenv("OUROBOROS_LEDGER", postgres.replace("postgresql:", "postgres:"))
-    script = "from ouroboros.ledger.database import open_database; open_database()"
+    script = "from ouroboros.ledger.startup import open_database; open_database()"
     machines = []
     for name in "ab":
         monkeypatch.setenv("OUROBOROS_HOME", str(tmp_path / name))
