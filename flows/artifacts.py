@@ -5,10 +5,10 @@ from typing import cast
 from uuid import UUID
 
 import httpx
-import prefect
 from prefect.artifacts import create_markdown_artifact
 
 from flows import review
+from flows.engine import runs
 from flows.pages import campaign, chart, contests
 from flows.pages.markdown import escape, tables
 from flows.pages.report import report as report_page
@@ -19,7 +19,7 @@ from ouroboros.campaign.report import Report
 from ouroboros.ledger import queries
 from ouroboros.ledger.entries import CycleEnded
 from ouroboros.ledger.handoffs import Noted
-from ouroboros.redact import redact, without_known_secrets
+from ouroboros.redact import without_known_secrets
 
 log = logging.getLogger(__name__)
 
@@ -55,8 +55,7 @@ def publish_report(sweep: Sweep, report: Report) -> None:
     links = {about: f"/v2/artifacts/artifact/{ids[about]}" for about in reversed(ids) if ids[about]}
     told, title = answers(ledger, report), f"Cycle {number}: {headline(report)}"
     publish(ledger.target, "summary", summary(title, told, links), f"Start here. {title}")
-    for question, sentences in told.items():  # the log is what a run's page opens on
-        prefect.get_run_logger().info("%s: %s", question, redact(" ".join(sentences), None))
+    runs.lead_with("\n\n".join(f"{question}: {' '.join(told[question])}" for question in told))
 
 
 def publish(target: str, name: str, markdown: str, description: str = "") -> UUID | None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import logging
 import os
 import string
 import traceback
@@ -9,9 +10,11 @@ from collections.abc import Callable
 from typing import Any, ParamSpec
 from uuid import UUID
 
+import httpx
 import prefect
 from prefect import Flow, State
 from prefect.client.schemas import FlowRun
+from prefect.client.schemas.actions import LogCreate
 from prefect.client.schemas.objects import StateType
 from prefect.context import FlowRunContext
 from prefect.events.worker import EventsWorker
@@ -44,11 +47,29 @@ def outermost(body: Callable[P, State[Any]]) -> Callable[P, State[Any]]:
             state = body(*args, **kwargs)
         except Exception as error:
             state = endings.state_after(error)
+            if not state.is_cancelled():
+                lead_with(f"{state.name}: {state.message}")
             if state.is_crashed():
                 prefect.get_run_logger().error("%s", redact(traceback.format_exc(), None))
         return state
 
     return run
+
+
+def lead_with(text: str) -> None:
+    """Put it first in the current run's log, which is what the run's page opens on.
+
+    The log is in order of time, so the entry bears the time at which the run was due.
+    """
+    entry = LogCreate(
+        name="summary",
+        level=logging.INFO,
+        message=redact(text, None),
+        timestamp=flow_run.scheduled_start_time,
+        flow_run_id=UUID(flow_run.id),
+    )
+    with contextlib.suppress(httpx.HTTPError), prefect.get_client(sync_client=True) as client:
+        client.create_logs([entry])
 
 
 def rename(name: str) -> None:

@@ -56,12 +56,14 @@ def _changes(report: Report) -> Iterator[str]:
 def _obstacles(ledger: Ledger, report: Report, swept: Swept | None) -> Iterator[str]:
     blocking = [gate for gate in report.gates if gate.blocks]
     for gate in blocking:
-        lacks = (f"`{r.criterion}` is {r.value} (wanted: {r.wanted})" for r in gate.failing)
-        yield f"The gate of {gate.name} blocks promotion: {'; '.join(lacks)}."
+        yield f"The gate of day {gate.day} blocks promotion."
+        yield from (
+            f"For `{r.criterion}` it wants {r.wanted}; found: {r.value}." for r in gate.failing
+        )
     if report.reason and not blocking and report.status != CycleStatus.ROLLED_BACK:
         yield f"{report.reason[0].upper()}{report.reason[1:].rstrip('.')}."
     if report.waiting:
-        yield f"Verified or approved, and waiting: {_some(report.waiting)}."
+        yield f"Ready, and waiting: {_some(report.waiting)}."
     for fate, what in REJECTIONS.items():
         if stories := [story for story in report.rejected if story.fate == fate]:
             yield f"{_some(stories)} {what}."
@@ -76,7 +78,7 @@ def _obstacles(ledger: Ledger, report: Report, swept: Swept | None) -> Iterator[
         if not surveyed.hotspots:
             yield "No function that tests enter is complex enough to rewrite."
         elif not report.waiting:
-            hotspots = count(surveyed.hotspots, "complex function")
+            hotspots = count(surveyed.hotspots, "tested function")
             yield f"The agents have tried {hotspots}, and have no further safe rewrite."
 
 

@@ -29,6 +29,7 @@ def without_prefect():
             runs,
             run_cycle_flow=lambda flow, *_, **named: flow(**named),
             rename=lambda _: None,
+            lead_with=lambda _: None,
             end_leftovers=lambda *_: None,
         ),
         mock.patch.object(artifacts, "publish", lambda *_, **__: None),
