@@ -39,12 +39,13 @@ LONGEST_NAME = 100
 
 
 def outermost(body: Callable[P, State[Any]]) -> Callable[P, State[Any]]:
-    """For a flow that has no parent: an error becomes a state."""
+    """For a flow that has no parent: its stages get its tags, and an error becomes a state."""
 
     @functools.wraps(body)
     def run(*args: P.args, **kwargs: P.kwargs) -> State[Any]:
         try:
-            state = body(*args, **kwargs)
+            with prefect.tags(*(tag for tag in flow_run.tags if tag != "auto-scheduled")):
+                state = body(*args, **kwargs)
         except Exception as error:
             state = endings.state_after(error)
             if not state.is_cancelled():
@@ -135,8 +136,7 @@ def end_leftovers(target: str, title: str) -> None:
 def run_as(run: FlowRun, flow: Flow[..., State[Any]], /, **parameters: object) -> object:
     """Be the process of a run that exists already."""
     try:
-        with prefect.tags(*(tag for tag in run.tags if tag != "auto-scheduled")):
-            return outcome_of(run_flow(flow, run, parameters, return_type="state"))
+        return outcome_of(run_flow(flow, run, parameters, return_type="state"))
     except (Abort, Pause):
         with prefect.get_client(sync_client=True) as client:  # it accepts no ending but by force
             endings.close(client, [run.id], endings.state_of(CycleStatus.STOPPED))
