@@ -11,6 +11,7 @@ from crucible.change.code import Definition
 from crucible.replay.inplace import UNMATCHED
 from crucible.replay.pair import Pair
 from crucible.replay.trials import Outcome, settle, unseen
+from crucible.values.comparison import differing_aspect
 from crucible.values.nodes import text_of
 from crucible.values.privacy import IsOurs
 from ouroboros.probe.messages import Place, Recipe, Reran, Rerun, Site
@@ -110,7 +111,10 @@ class Experiments:
         first, second = self.vary(suspect.site, [suspect.variation] * 2)
         if first.outcome is not Outcome.SUSPECT or second.outcome is not Outcome.SUSPECT:
             why = "it was seen to differ once, and not again"
-            return replace(suspect, outcome=Outcome.DOUBTFUL, why=why)
+            old, new = (reply["call"]["seen"] for reply in suspect.replies)
+            found = differing_aspect(old, new)
+            aspect = found if isinstance(found, str) else ""
+            return replace(suspect, outcome=Outcome.DOUBTFUL, why=why, aspect=aspect)
         olds, news = ([e.replies[side]["call"]["seen"] for e in (first, second)] for side in (0, 1))
         outcome, why, aspect = settle(olds[0], news, olds[1:], [], self.is_ours)
         if outcome is Outcome.SAME and (why := unseen(*(r["call"] for r in first.replies))):
