@@ -19,13 +19,17 @@ def rewrite(site: Site) -> Block | None:
         return None if declares or stored(site.rest) else [node]
     if isinstance(node, cst.If) and isinstance(small(otherwise(node)), cst.Pass):
         return [node.with_changes(orelse=None), *site.rest]
-    bare_return = isinstance(only, cst.Return) and only.value is None
-    implied = "return" if bare_return else "continue" if isinstance(only, cst.Continue) else ""
-    needless = isinstance(only, cst.Pass) or (implied == site.ending and not site.rest)
+    needless = isinstance(only, cst.Pass) or (_jump_of(only) == site.ending and not site.rest)
     has_company = any(
         not isinstance(small(other), cst.Expr) or has(other, ast.Call) for other in site.before
     )
     return site.rest if needless and has_company else None
+
+
+def _jump_of(statement: cst.BaseSmallStatement | None) -> str:
+    if isinstance(statement, cst.Return) and statement.value is None:
+        return "return"
+    return "continue" if isinstance(statement, cst.Continue) else ""
 
 
 RULE = Rule(
