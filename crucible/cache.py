@@ -35,6 +35,7 @@ REUSABLE = {
     *(Reason.AGREED, Reason.PROVED, Reason.UNCALLED, Reason.UNCOMPARED, Reason.UNREACHED),
     *(Reason.SWAP_UNSEARCHED, Reason.NO_MUTANTS, Reason.MUTANTS_SURVIVE),
     *(Reason.NO_EFFECT, Reason.SWAP_DIFFERS, Reason.EFFECT_UNSEEN, Reason.UNTIMED),
+    *(Reason.UNVARIED, Reason.SQL_UNTRIED, Reason.TRAFFIC_DIFFERS, Reason.LOCK_SCOPE),
 }
 CIRCUMSTANTIAL = {Reason.OUT_OF_TIME, Reason.HOST_LOST, Reason.SLOWER, Reason.NOT_RUN}
 NEW_LINE = re.compile(r"(?<=^challenger line )\d+")
