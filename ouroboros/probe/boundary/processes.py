@@ -100,7 +100,12 @@ def watch_processes(patch: Any) -> None:
         if isinstance(process.stdin, WatchedInput):
             process.stdin = process.stdin.stream
         sent["input"] += as_bytes(given.get("input"))
-        result = original(*args, **kwargs)
+        try:
+            result = original(*args, **kwargs)
+        except UnicodeError:  # it has said all that it had to, and `run` kills it only to be sure
+            process.has_ended = True
+            raise
+        process.has_ended = True
         if key:
             known = TRAFFIC.answers.setdefault(key, {})
             known["status"] = process.returncode
@@ -111,7 +116,9 @@ def watch_processes(patch: Any) -> None:
     def signal(original: Any, args: Any, kwargs: Any) -> Any:
         if not hasattr(args[0], "watched"):
             return original(*args, **kwargs)
-        args[0].watched[1].setdefault("signals", []).extend(map(int, (*args[1:], *kwargs.values())))
+        if not hasattr(args[0], "has_ended"):
+            _, sent, _ = args[0].watched
+            sent.setdefault("signals", []).extend(map(int, (*args[1:], *kwargs.values())))
         with own_traffic():
             return original(*args, **kwargs)
 

@@ -136,6 +136,16 @@ def test_a_process_is_seen_with_its_signals_and_its_input(monkeypatch):
     assert (killed["signals"], fed["input"]) == ([9], b"b")
 
 
+def test_a_signal_to_a_process_that_has_ended_is_no_traffic(monkeypatch):
+    def read():
+        subprocess.run(["true"], stdout=subprocess.PIPE, encoding="ascii", check=False)
+
+    watch_processes(monkeypatch)
+    call = made(read, changes=[answer("process", 0, stdout=b"\xff")])
+    assert isinstance(call.outcome.error, UnicodeError)
+    assert "signals" not in call.sent("process")[0]
+
+
 def test_a_time_limit_is_seen_however_it_is_spelt():
     async def wait():
         await asyncio.wait_for(asyncio.sleep(0), timeout=5)
