@@ -79,7 +79,8 @@ def exports(package):
         if isinstance(value, enum.EnumType):
             yield from (f"{label}.{member.name} = {member.value}" for member in value)
             continue
-        yield from _parameters(label, value)
+        # Its signature lists the fields only after its first use. `settings` covers those.
+        yield from _parameters(label, Settings().__init__ if value is Settings else value)
         for member in dir(value) if inspect.isclass(value) else ():
             found = inspect.getattr_static(value, member)
             if member[0] != "_" and not member.startswith("model_"):
