@@ -26,7 +26,9 @@ OUR_OWN = re.compile(
     r"|<scratch>/tree/\S+?\.py(?::|\\\", line ))\d+"
 )
 # It starts with the digit and only then looks back, which is several times as quick.
-MAY_BE_ADDRESS = re.compile(r"[0-9](?<![\w.].)(?:(?<=0)x[0-9a-f]{10,12}|(?<!0)\d{13,14})(?![\w.])")
+MAY_BE_ADDRESS = re.compile(
+    r"[0-9](?<![\w.].)(?:(?<=0)x[0-9a-fA-F]{10,12}|(?<!0)\d{13,14})(?![\w.])"
+)
 NUMBER = re.compile(r"(?<![\w.])\d{6,}(?:\.\d+)?(?![\w.])")
 CLOSURE_NODES = 2000
 

@@ -26,6 +26,7 @@ from crucible.values.comparison import Likeness, compare
 from crucible.values.nodes import node_of, relabelled, value_of, walk
 from ouroboros.probe import standins
 from ouroboros.probe.encoding import Encoder
+from ouroboros.probe.observations import as_text
 from ouroboros.records import Size
 from ouroboros.target.layout import Layout
 
@@ -161,3 +162,10 @@ def test_shrinking_keeps_the_failure_and_drops_the_rest(numbers, large, text):
 def test_grown_strings_match_their_pattern(pattern):
 
     assert all(re.fullmatch(pattern, grow(pattern, Random(seed))) for seed in range(50))
+
+
+@pytest.mark.parametrize("form", ["0x{:x}", "0x{:X}", "{:d}"])
+def test_an_address_is_left_out_however_it_is_spelt_and_a_number_like_it_is_not(form):
+    one, other = object(), object()
+    assert as_text(form.format(id(one))) == as_text(form.format(id(other)))
+    assert form.format(0xABCDEF012345) in as_text(form.format(0xABCDEF012345))
