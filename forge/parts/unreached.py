@@ -11,6 +11,7 @@ from forge.parts.names import NameUses
 from forge.parts.split import Part, split
 from forge.parts.unions import Read, edits_of
 from forge.statement_context import header_of
+from forge.syntax.purity import reads_first
 from ouroboros import source
 from ouroboros.records import Finding
 
@@ -24,14 +25,19 @@ class _Hunk:
 
     old: range
     new: range
-    before: NameUses
-    after: NameUses
+    before: Sequence[ast.stmt]
+    after: Sequence[ast.stmt]
 
     def takes_along(self, other: "_Hunk") -> bool:
         """Whether putting only this one back would leave a name undefined."""
-        dropped = other.before.defined.keys() - other.after.defined.keys()
-        added = self.after.defined.keys() - self.before.defined.keys()
-        return bool(dropped & self.before.words or added & other.after.words)
+        dropped = _defined(other.before) - _defined(other.after)
+        added = _defined(self.after) - _defined(self.before)
+        needs = (*((self.before, name) for name in dropped), *((other.after, n) for n in added))
+        return any(reads_first(block, name) for block, name in needs)
+
+
+def _defined(block: Sequence[ast.stmt]) -> set[str]:
+    return {*NameUses.of(block).defined}
 
 
 def trimmed(
@@ -67,7 +73,7 @@ def _put_back(before: str, after: str, rows: Collection[tuple[str, int]]) -> str
 
     def is_unreached(hunk: _Hunk) -> bool:
         held = {*(("incumbent", n) for n in hunk.old), *(("challenger", n) for n in hunk.new)}
-        return not held.isdisjoint(rows) or bool(hunk.after.words & helpers)
+        return not held.isdisjoint(rows) or bool(NameUses.of(hunk.after).words & helpers)
 
     undone = []
     for name in old.keys() & new.keys():
@@ -103,7 +109,7 @@ def _hunks(
     for tag, a, b, c, d in SequenceMatcher(None, shapes[0], shapes[1], False).get_opcodes():
         if tag != "equal":
             rows = _rows(old, a, b, physical[0]), _rows(new, c, d, physical[1])
-            yield _Hunk(*rows, NameUses.of(old[a:b]), NameUses.of(new[c:d]))
+            yield _Hunk(*rows, old[a:b], new[c:d])
             continue
         for was, now in zip(old[a:b], new[c:d], strict=True):
             for inner in zip(_blocks(was), _blocks(now), strict=True):

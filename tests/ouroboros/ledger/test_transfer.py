@@ -9,7 +9,7 @@ from sqlalchemy import inspect, text
 from cli.main import invoke
 from ouroboros.campaign import clock
 from ouroboros.errors import CannotRun
-from ouroboros.ledger import archive, backups, open_ledger
+from ouroboros.ledger import archive, backups, open_ledger, startup
 from ouroboros.ledger import database as databases
 from ouroboros.ledger.commits import keep_commits, restore_commits
 from ouroboros.ledger.entries import Began, Drilled, Switched
@@ -165,7 +165,7 @@ def test_a_migration_comes_after_a_backup_and_is_all_or_nothing(
         NEXT_MIGRATION.format(ours=archive.REVISION, more=more)
     )
     monkeypatch.setattr(databases, "MIGRATIONS", later)
-    for module in (databases, archive):
+    for module in (databases, archive, startup):
         monkeypatch.setattr(module, "REVISION", "9000")
     if fails:
         with pytest.raises(CannotRun, match="nonsense"):
