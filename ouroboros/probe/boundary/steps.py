@@ -147,16 +147,27 @@ def watch_time_limits(call: VariedCall) -> None:
 
 def wait_for_tasks(call: VariedCall) -> None:
     """Let what the call has started go on for a moment, and count what is left."""
-    run, task, before = call.run, asyncio.current_task(), asyncio.all_tasks()
+    run, task, others = call.run, asyncio.current_task(), asyncio.all_tasks()
+    in_call = contextvars.ContextVar("in_call", default=False)
+
+    def created(original: Any, args: Any, kwargs: Any) -> Any:
+        """A server or a test client starts tasks of its own, at moments that do not repeat."""
+        new = original(*args, **kwargs)
+        if not in_call.get():
+            others.add(new)
+        return new
+
+    intercept(call.patch, asyncio.BaseEventLoop.create_task, created)
 
     async def settled() -> Any:
+        in_call.set(True)
         outcome = await attempt_async(run())
         getattr(task, "uncancel", int)()
         token = IN_STEP.set(True)
         for _ in range(SETTLING_TURNS):
             await attempt_async(asyncio.sleep(0))
         IN_STEP.reset(token)
-        call.seen["tasks left running"] = len(asyncio.all_tasks() - before)
+        call.seen["tasks left running"] = len(asyncio.all_tasks() - others)
         if isinstance(outcome, Raises):
             raise outcome.error
         return outcome

@@ -160,3 +160,20 @@ def test_each_part_of_an_answer_may_be_missing_or_null():
     assert others[:2] == [{}, {"items": []}]
     assert {"items": [{}]} in others
     assert {"items": [{"n": None}]} in others
+
+
+@pytest.mark.parametrize("own", [0, 1])
+def test_only_the_calls_own_tasks_count_as_left_running(own):
+    tasks = []
+
+    async def handle():
+        tasks.extend(asyncio.create_task(asyncio.Event().wait()) for _ in range(own))
+
+    async def serve():
+        loop = asyncio.get_running_loop()
+        loop.call_soon(lambda: tasks.append(loop.create_task(asyncio.Event().wait())))
+        await handle()
+
+    with varied(handle, 0, watch_steps) as call:
+        asyncio.run(serve())
+    assert (len(tasks), call.seen["tasks left running"]) == (own + 1, own)
