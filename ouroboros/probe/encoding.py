@@ -230,7 +230,7 @@ class Encoder:
                 return self.unseen(value, repr(value)[:1000])
             return self.unseen(value, type(value).__name__)
         if isinstance(parts, str):
-            return ["name", f"{type(value).__module__}:{parts}"]
+            return ["name", f"{getattr(value, '__module__', type(value).__module__)}:{parts}"]
         return [
             "reduced",
             None,

@@ -23,18 +23,29 @@ def _array(value: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
     return (value.tolist(),), {"dtype": str(value.dtype), **empty_shape}
 
 
+def _dtype(value: Any) -> Any:
+    """By name, unless that leaves something out, as `category` does."""
+    return value.dtype if hasattr(value.dtype, "categories") else str(value.dtype)
+
+
 def _series(value: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    return (value.tolist(),), {"index": value.index, "dtype": str(value.dtype), "name": value.name}
+    return (value.tolist(),), {"index": value.index, "dtype": _dtype(value), "name": value.name}
 
 
 def _frame(value: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
     if not value.columns.is_unique:
         return (value.to_numpy(), value.index, value.columns), {}
-    return ({name: value[name] for name in value.columns},), {"index": value.index}
+    named = {"columns": value.columns} if any(value.columns.names) else {}
+    return ({name: value[name] for name in value.columns},), {"index": value.index, **named}
 
 
 def _index(value: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    return (value.tolist(),), {"dtype": str(value.dtype), "name": value.name}
+    return (value.tolist(),), {"dtype": _dtype(value), "name": value.name}
+
+
+def _dates(value: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    given, keywords = _index(value)
+    return given, {**keywords, "freq": value.freqstr}
 
 
 IMMUTABLE: dict[str, Parts] = {
@@ -60,7 +71,11 @@ IMMUTABLE: dict[str, Parts] = {
     "builtins:dict_values": lambda v: ((dict(enumerate(v)),), {}),
     "builtins:mappingproxy": lambda v: ((dict(v),), {}),
     "sqlite3:Row": lambda v: ((dict(v),), {}),
+    "pandas:CategoricalDtype": lambda v: ((v.categories, v.ordered), {}),
     "pandas:Index": _index,
+    "pandas:CategoricalIndex": _index,
+    "pandas:DatetimeIndex": _dates,
+    "pandas:MultiIndex": lambda v: (([*map(v.get_level_values, range(v.nlevels))],), {}),
     "pandas:RangeIndex": lambda v: ((v.start, v.stop, v.step), {"name": v.name}),
 }
 MUTABLE: dict[str, Parts] = {
@@ -88,6 +103,7 @@ MAKERS = {
     "_io:StringIO": "io:StringIO",
     "_io:BytesIO": "io:BytesIO",
     "numpy:ndarray": "numpy:array",
+    "pandas:MultiIndex": "pandas:MultiIndex.from_arrays",
 }
 
 

@@ -49,6 +49,14 @@ def encoded(value):
     return json.loads(json.dumps(Encoder({}, 10_000)(value)))
 
 
+def made_again(value):
+    node, writer, scope = relabelled(encoded(value), "0"), Writer(), dict(vars(standins))
+    writer.learn(node)
+    expression = writer.expression(node)
+    exec("\n".join((*writer.imports, *writer.lines)), scope)
+    return eval(expression, scope)
+
+
 def likeness(old, new, *again):
     return compare(encoded(old), encoded(new), [encoded(each) for each in again])
 
@@ -83,11 +91,7 @@ def test_a_script_makes_the_value_again_with_its_aliasing(value):
     shared = [value]
     whole = [shared, shared, {"inner": shared}]
     whole.append(whole)
-    node, writer, scope = relabelled(encoded(whole), "0"), Writer(), dict(vars(standins))
-    writer.learn(node)
-    expression = writer.expression(node)
-    exec("\n".join((*writer.imports, *writer.lines)), scope)
-    assert encoded(eval(expression, scope)) == encoded(whole)
+    assert encoded(made_again(whole)) == encoded(whole)
 
 
 @dataclass(slots=True)
@@ -129,6 +133,30 @@ def test_arrays_and_frames_are_compared_by_value_and_dtype():
         assert likeness(make([1.0, float("nan")]), make([1.0, float("nan")])) is Likeness.SAME
         assert likeness(make([1, 2]), make([1, 3])) is Likeness.DIFFERENT
         assert likeness(make([1, 2]), make([1.0, 2.0])) is Likeness.DIFFERENT
+
+
+def test_frames_are_made_again_with_all_that_tells_them_apart():
+    pandas = pytest.importorskip("pandas")
+    days = pandas.date_range("2024-01-01", periods=2)
+    columns = [
+        pandas.array([1, None], dtype="Int64"),
+        pandas.Categorical(["a", "b"]),
+        pandas.Categorical(["a", "b"], ordered=True),
+        pandas.Categorical(["a", "b"], categories=["a", "b", "c"]),
+        pandas.to_datetime(["2024-01-01", None], utc=True),
+    ]
+    frames = [pandas.DataFrame({"a": column}) for column in columns]
+    indexes = (
+        days,
+        days.tz_localize("UTC"),
+        [[1, 2], ["x", "y"]],
+        pandas.CategoricalIndex(["x", "y"]),
+    )
+    frames += [pandas.DataFrame({"a": [1, 2]}, index=index) for index in indexes]
+    frames.append(frames[0].rename_axis(columns="kind"))
+    assert len({json.dumps(encoded(frame)) for frame in frames}) == len(frames)
+    for frame in frames:
+        pandas.testing.assert_frame_equal(made_again(frame), frame)
 
 
 def test_an_order_that_varies_between_runs_is_noise_but_the_members_are_not():
