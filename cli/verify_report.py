@@ -1,7 +1,6 @@
 """The report of `verify`, for a terminal, a pull request or a program. The answer comes first."""
 
 import json
-import re
 import shlex
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,7 +9,7 @@ from cli.terminal import CONTROL
 from cli.verification import Verification
 from ouroboros.records import Finding, Verdict
 from ouroboros.redact import without_known_secrets
-from ouroboros.wording import count, fenced
+from ouroboros.wording import count, fenced, plain
 
 MAX_SURVIVORS = 8
 MAX_NAMED_TESTS = 10
@@ -45,18 +44,18 @@ def as_text(done: Verification, written: Sequence[str]) -> str:
 
 def as_markdown(done: Verification, written: Sequence[str]) -> str:
     parts = [f"## Ouroboros: {done.judgement.verdict}"]
-    parts += map(_escaped, (_answer(done), _compared(done), *done.notes))
+    parts += map(plain, (_answer(done), _compared(done), *done.notes))
     if found := done.findings():
         head = TABLE_HEAD
         parts.append("\n".join([head, "| --- " * 6 + "|", *(_row(f, a) for f, _, a in found)]))
     for finding, name, accepted in found:
         blocks = [*map(_fenced, _sections(finding, whole=True))]
         if finding.verdict is not Verdict.PRESERVED:
-            steps = map(_escaped, _next_steps(finding, name, accepted))
-            title = _escaped(finding.name + _place(finding))
-            parts += [f"### {title}", _escaped(finding.reason), *blocks, *steps]
+            steps = map(plain, _next_steps(finding, name, accepted))
+            title = plain(finding.name + _place(finding))
+            parts += [f"### {title}", plain(finding.reason), *blocks, *steps]
         elif blocks:
-            parts += ["<details><summary>", _escaped(finding.name), "</summary>"]
+            parts += ["<details><summary>", plain(finding.name), "</summary>"]
             parts += [*blocks, "</details>"]
     return cleaned("\n\n".join([*parts, *map(_fenced, _about_the_whole(done, written))]))
 
@@ -212,16 +211,10 @@ def _row(finding: Finding, accepted: str | None) -> str:
         for killed in (mutation.killed, mutation.killed_by_tests)
     )
     verdict = finding.verdict + ", accepted" * bool(accepted)
-    cells = (_escaped(finding.name), verdict, _method(finding), str(finding.calls), *scores)
+    cells = (plain(finding.name), verdict, _method(finding), str(finding.calls), *scores)
     return f"| {' | '.join(cells)} |"
 
 
 def _fenced(section: Section) -> str:
     title, language, text = section
-    return f"{_escaped(title)}:\n\n{fenced(text, language)}"
-
-
-def _escaped(text: str) -> str:
-    """Text from the target stays text."""
-    text = " ".join(cleaned(text).split())
-    return re.sub(r"[\\`*_\[\]<>|#&~@]", lambda found: f"\\{found[0]}", text)
+    return f"{plain(title)}:\n\n{fenced(text, language)}"

@@ -173,6 +173,7 @@ RENAMED = {
     "ouroboros.ledger.database:open_database": "ouroboros.ledger.startup:open_database",
     "ouroboros.ledger.entries:Status": "CycleStatus",
     "ouroboros.ledger.handoffs:Claim": "NoteClaim",
+    "ouroboros.ledger.handoffs:MARKUP": "ouroboros.wording:MARKUP",
     "ouroboros.ledger.learning:State": "VersionState",
     "ouroboros.ledger.ledger:open_ledger": "ouroboros.ledger.startup:open_ledger",
     "ouroboros.ledger.serving:Turn": "GenerationEvent",

@@ -3,10 +3,19 @@
 import re
 
 from ouroboros.records import Judgement, Parity, Size, Verdict
+from ouroboros.redact import without_known_secrets
+
+MARKUP = re.compile(r"[\\`*_\[\]>|&~$]|^#")
 
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def plain(text: str) -> str:
+    """One line of Markdown that shows as written, as it may come from the target or a model."""
+    line = " ".join(without_known_secrets(text).split())
+    return MARKUP.sub(r"\\\g<0>", line).replace("<", "&lt;")
 
 
 def fenced(text: str, language: str = "") -> str:

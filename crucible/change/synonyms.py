@@ -30,6 +30,8 @@ class Synonyms:
     """For two texts that reach it together."""
     surroundings: tuple[str, ...] = ()
     subclasses: bool = False
+    serialises: bool = False
+    """Whether it keeps only some types of a value's parts."""
     paths: bool = False
     """Whether a text that reaches it may name a file."""
     rivals: bool = False
@@ -112,6 +114,7 @@ TABLE = (
         surroundings=ZONES,
     ),
     Synonyms(".total_seconds .seconds .days .isoformat .strftime", (-1, 86_400, 999, 1)),
+    Synonyms("json.dumps json.loads", serialises=True),
     Synonyms("zip itertools.zip_longest map", ([],), rivals=True),
     Synonyms("copy.copy copy.deepcopy .copy list dict set tuple reversed"),
 )

@@ -1,5 +1,6 @@
 """The hard values and surroundings that every swap is given, one after another."""
 
+import ast
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, permutations
@@ -8,7 +9,7 @@ from crucible.change.synonyms import ZONES, Synonyms
 from crucible.inputs.cases import Case, Slot
 from crucible.inputs.variation.cases import CaseVariation
 from crucible.inputs.variation.values import Spot
-from crucible.values.nodes import Node, field, fields, node_of, value_of
+from crucible.values.nodes import Node, field, fields, node_of, pair, value_of
 
 # A case may hold hundreds of values. Those that reach the change come first.
 MAX_SPOTS = 4
@@ -37,6 +38,7 @@ HARD_ARGUMENTS = {
     "datetime:timedelta": SPANS,
     "decimal:Decimal": tuple((each,) for each in DECIMALS),
 }
+FREE_FORM = {"Any", "object", "dict"}
 Located = tuple[Case, Slot, Spot]
 
 
@@ -72,6 +74,7 @@ class HardCases:
                     yield self._put(located, ["standin", ["of_a_subclass"], located[2].node])
             yield from self._pairs(spots, each.pairs)
             yield from self._subclasses(case) if each.subclasses else ()
+            yield from self._unlike_json(case) if each.serialises else ()
             yield from self._links(case) if each.paths else ()
 
     def awkward(self, case: Case, flowing: Collection[object]) -> Iterator[Case]:
@@ -130,6 +133,17 @@ class HardCases:
         for slot, spot in self.variation.spots_in(case)[:MAX_SPOTS]:
             if spot.node[0] in ("list", "tuple", "dict", "set", "bytes"):
                 yield self._put((case, slot, spot), ["standin", ["of_a_subclass"], spot.node])
+
+    def _unlike_json(self, case: Case) -> Iterator[Case]:
+        """Where no hint forbids them: a tuple for a list, and a number for a key."""
+        for slot, spot in self.variation.spots_in(case)[: 3 * MAX_SPOTS]:
+            node, located = spot.node, (case, slot, spot)
+            if {option.name for option in self.variation.hints.options(spot.hint)} - FREE_FORM:
+                continue
+            if node[0] == "list" and spot.path:
+                yield self._put(located, ["tuple", *node[1:]])
+            elif node[0] == "dict" and "[" not in ast.unparse(spot.hint or ast.Pass()):
+                yield self._put(located, [*node, pair(node_of(1), node_of(1))])
 
     def _links(self, case: Case) -> Iterator[Case]:
         for slot, spot in self.variation.spots_in(case)[:MAX_SPOTS]:

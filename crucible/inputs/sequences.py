@@ -14,6 +14,8 @@ from crucible.values.nodes import Node, bare, node_of, text_of
 # These are tried in pairs, so their cost grows with the square.
 VALUES_AN_OPTION = 2
 STEPS_A_METHOD = 2
+# Calls in a row: enough to outlast a back-off, and the most that a counterexample may need.
+LONG_RUN, LONGEST_RUN = 12, 130
 # What a callback may do to the collection that it is called from.
 EDITS = {"list": ("pop(0)", "clear()"), "set": ("clear()",), "dict": ("popitem()",)}
 PROTOCOLS = {"__repr__": "repr", "__str__": "str", "__iter__": "list", "__len__": "len"}
@@ -46,6 +48,21 @@ def orders(variation: CaseVariation, case: Case) -> Iterator[Case]:
         yield from (case.with_steps(a, b, last) for a, b in product(others, others))
 
 
+def long_runs(variation: CaseVariation, case: Case) -> Iterator[Case]:
+    """One call so often that a count passes the code's numbers, and many calls in turn."""
+    last = case.steps[-1]
+    limits = (int(n) + 2 for n in variation.clues.numbers if LONG_RUN - 2 < n < LONGEST_RUN)
+    for times in (LONG_RUN, *sorted(limits)[-1:]):
+        yield case.with_steps(*[last] * times)
+        for other in _neighbours(variation, last.subject) if case.receiver else ():
+            yield case.with_steps(*[other] * times, last)
+        # Distinct arguments fill what equal ones would only overwrite.
+        calls = (_numbered(last, number) for number in range(times))
+        yield case.with_steps(*calls, last)
+    for run in _recorded_runs(variation, case):
+        yield case.with_steps(*run, last)
+
+
 def reentrant(variation: CaseVariation, case: Case) -> Iterator[Case]:
     """With a callback that uses the object, or changes the collection, that it is called from."""
     last = case.steps[-1]
@@ -72,6 +89,7 @@ def follow_ups(
     if not case.written and not case.subject.definition.private:
         steps = (case.steps[-1], *_neighbours(variation, case.subject))
         yield from (case.with_steps(*case.steps, step) for step in steps)
+        yield from (case.with_steps(*case.steps, *run) for run in _recorded_runs(variation, case))
 
 
 def questions(code: Code, class_name: str, expression: str) -> Iterator[str]:
@@ -112,6 +130,24 @@ def _neighbours(variation: CaseVariation, subject: Subject) -> list[Step]:
         if variation.may_precede(step.subject, subject):
             found.setdefault(step.subject, []).append(step)
     return [step for steps in found.values() for step in steps[:STEPS_A_METHOD]]
+
+
+def _numbered(step: Step, number: int) -> Step:
+    """With its first text or whole number made unlike that of any other number."""
+    for name, node in step.arguments.items():
+        hint = step.subject.parameters[name].hint
+        if node[0] in ("str", "int") and (not hint or node[0] in ast.unparse(hint)):
+            other = node[1] + (str(number) if node[0] == "str" else number)
+            return Step(step.subject, {**step.arguments, name: node_of(other)})
+    return step
+
+
+def _recorded_runs(variation: CaseVariation, case: Case) -> Iterator[list[Step]]:
+    """Stretches of the calls that the tests made on such an object."""
+    recorded = variation.steps[case.subject.owner] if case.receiver else []
+    steps = [step for step in recorded if variation.may_precede(step.subject, case.subject)]
+    for start in range(len(steps))[:: 1 + len(steps) // LONG_RUN]:
+        yield [*steps[start:], *steps[:start]][:LONG_RUN]
 
 
 def _callbacks(step: Step) -> list[str]:

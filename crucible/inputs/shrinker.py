@@ -40,8 +40,8 @@ def size_of(case: Case) -> tuple[float, str]:
 
 
 def _simpler(case: Case, values: Values) -> Iterator[Case]:
-    for index in range(len(case.steps) - 1):
-        yield case.with_steps(*case.steps[:index], *case.steps[index + 1 :])
+    *before, last = case.steps
+    yield from (case.with_steps(*fewer, last) for fewer in (*_without_parts(before), before[1:]))
     yield replace(case, drive=(), varied=True)
     yield replace(case, environ=(), varied=True)
     yield replace(case, seed=0, varied=True)

@@ -150,6 +150,7 @@ class Search:
             lambda _, case: self.hard.surrounded(case),
             sequences.option_pairs,
             sequences.orders,
+            sequences.long_runs,
             sequences.reentrant,
         ]
         asked = (self._asked(trial) for trial in starts if self.change.reshaped_classes)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from handoff.history.assembly import verified
 from ouroboros import wording
 from ouroboros.ledger import Ledger
-from ouroboros.ledger.handoffs import Shadowed, Watched, plain
+from ouroboros.ledger.handoffs import Shadowed, Watched
 from ouroboros.records import Verdict
 from ouroboros.redact import redact
 from ouroboros.release import Release
@@ -67,4 +67,4 @@ def is_withdrawn(body: str) -> bool:
 
 def quiet(text: str) -> str:
     """A model's words must not mention a person, or close an issue."""
-    return re.sub(r"[@#]", "\\g<0>\u200b", plain(redact(text, None)))
+    return re.sub(r"[@#]", "\\g<0>\u200b", wording.plain(redact(text, None)))

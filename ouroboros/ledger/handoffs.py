@@ -1,6 +1,5 @@
 """What Handoff records besides its switches: shadowing, watching, delivery and the note."""
 
-import re
 from collections.abc import Mapping
 from enum import StrEnum
 from typing import Self
@@ -9,17 +8,8 @@ from pydantic import model_validator
 
 from ouroboros.ledger.entries import Dropped, Entry
 from ouroboros.records import Record, Verdict
-from ouroboros.redact import without_known_secrets
 from ouroboros.release import Move, Release
-
-MARKUP = re.compile(r"[\\`*_\[\]<>|&~$]")
-
-
-def plain(text: str) -> str:
-    """One line of Markdown that shows as written, as it may come from the target or a model."""
-    return MARKUP.sub(r"\\\g<0>", " ".join(without_known_secrets(text).split())).replace(
-        "\\<", "&lt;"
-    )
+from ouroboros.wording import plain
 
 
 class NoteClaim(Record):

@@ -16,6 +16,7 @@ LISTS = {"list", "List", "Sequence", "MutableSequence", "Collection", "Iterable"
 DICTS = {"dict", "Dict", "Mapping", "MutableMapping"}
 SETS = {"set": "set", "Set": "set", "AbstractSet": "set", "frozenset": "frozenset"}
 STREAMS = {"Iterator", "Generator", "AsyncIterator", "AsyncIterable"}
+ENUMS = ("Enum", "Flag", "Choices")
 # A type may hold itself.
 MAX_DEPTH = 4
 
@@ -103,9 +104,8 @@ class Hints:
             return None
         path, node = found
         full = f"{self.code.layout.module_name(path)}:{name}"
-        if any(ast.unparse(base).endswith(("Enum", "Flag")) for base in node.bases):
-            members = [*outline_of(ast.Module(node.body, [])).values]
-            return ["name", f"{full}.{self.rng.choice(members)}"] if members else None
+        if _derives_from(node, *ENUMS):
+            return self._member(full, node)
         arguments = []
         for key, (hint, required) in self.constructor(name).items():
             value = self.invent(hint, depth) if required or self.rng.random() < 0.5 else None
@@ -114,6 +114,21 @@ class Hints:
             elif required:
                 return None
         return ["call", full, *arguments]
+
+    def other_member(self, dotted: str) -> Node | None:
+        """If that names a member of one of the target's enums."""
+        name = dotted.partition(":")[2].rpartition(".")[0].rpartition(".")[2]
+        found = self.code.class_named(name)
+        return self.construct(name) if found and _derives_from(found[1], *ENUMS) else None
+
+    def _member(self, name: str, node: ast.ClassDef) -> Node | None:
+        members = [each for each in outline_of(ast.Module(node.body, [])).values if each[0] != "_"]
+        if not members:
+            return None
+        one, other = (["name", f"{name}.{each}"] for each in self.rng.choices(members, k=2))
+        if _derives_from(node, "Flag") and self.rng.random() < 0.5:
+            return ["value", self.rng.choice(("operator:or_", "operator:xor")), one, other]
+        return one
 
     def constructor(self, name: str) -> dict[str, tuple[ast.expr | None, bool]]:
         """The hint of each parameter of a class, and whether it is required."""
@@ -210,3 +225,7 @@ class Hints:
             ),
             "Path": lambda: ["place", ["file", False]],
         }
+
+
+def _derives_from(node: ast.ClassDef, *endings: str) -> bool:
+    return any(ast.unparse(base).endswith(endings) for base in node.bases)

@@ -192,7 +192,7 @@ class Values:
             "place": lambda: self._place(node),
             "dict": lambda: self._dict(spot, near),
             "call": lambda: self._other_option(node),
-            "name": lambda: self.hints.invent(spot.hint),
+            "name": lambda: self.hints.invent(spot.hint) or self.hints.other_member(node[1]),
         }
         if kind in nodes.SEQUENCES:
             return self._sequence(spot, near)
