@@ -9,6 +9,7 @@ from functools import cached_property
 
 from crucible.change.code import Code, Definition
 from crucible.change.conditions import holding
+from crucible.change.configuration import setters
 from crucible.change.handlers import handled_there
 from crucible.change.marks import Marked, mark
 from crucible.change.statements import Need, Statement, aligned, needs, of_helper, statements
@@ -53,6 +54,10 @@ class Changed:
     def is_edited(self) -> bool:
         """As opposed to using a name that changed."""
         return _is_edited(*(side.definition if side else None for side in (self.old, self.new)))
+
+    @property
+    def mentions(self) -> set[str]:
+        return {word for side in self.sides for word in side.definition.mentions}
 
     @cached_property
     def added_work(self) -> Statement | None:
@@ -130,7 +135,7 @@ class Reach:
     callers: list[Definition]
     """The nearest public functions that call a changed private one, in the incumbent."""
     siblings: list[Definition]
-    """The public methods beside a changed one. Calling them is how an object gets its state."""
+    """The public calls that give a changed method's object, or a function's module, its state."""
     names: set[Name]
     """The variables, imports and functions that mean something else now."""
 
@@ -325,12 +330,15 @@ def _rebound_by_moving(pair: Pair, codes: tuple[Code, Code]) -> set[str]:
 def _siblings(code: Code, changed: list[Changed]) -> list[Definition]:
     own = [each.old.definition for each in changed if each.old]
     classes = {(each.path, each.function.classes): None for each in own if each.function.classes}
-    return [
+    methods = (
         other
         for path, names in classes
         for other in code.definitions(path).values()
-        if other.function.classes == names and not other.private and other not in own
-    ]
+        if other.function.classes == names and not other.private
+    )
+    functions = (each for each in changed if each.old and not each.definition.function.classes)
+    found = (d for each in functions for d in setters(code, each.definition.path, each.mentions))
+    return [other for other in dict.fromkeys((*methods, *found)) if other not in own]
 
 
 def _public_callers(code: Code, changed: list[Changed]) -> list[Definition]:

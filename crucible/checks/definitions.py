@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from crucible.change import classes
 from crucible.change.code import Code, Definition, is_special
+from crucible.change.configuration import changed_by
 from crucible.change.obligations import Change, ObligationKind
 from crucible.change.reach import Changed
 from crucible.change.syntax import first_line, running
@@ -117,8 +118,8 @@ class Definitions:
         there, name = resolve(code, path, node) or ("", "")
         if not there or not all(name in each.outline(there).assigned for each in self.codes):
             return False
-        declarations = (n for n in ast.walk(code.module(there)) if isinstance(n, ast.Global))
-        return any(name in each.names for each in declarations) or bool(impurity(code, there, name))
+        is_set = any(name in changed_by(each) for each in code.definitions(there).values())
+        return is_set or bool(impurity(code, there, name))
 
 
 def _acting_decorators(code: Code, definition: Definition) -> Iterator[str]:

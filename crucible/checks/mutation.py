@@ -133,7 +133,7 @@ def _helpers(evidence: Evidence, changed: Changed) -> list[Changed]:
     """Those that it calls, directly or through one another or through their class."""
     found = [changed]
     for caller in found:
-        words = {word for side in caller.sides for word in side.definition.mentions}
+        words = caller.mentions
         for each in evidence.changed:
             name, classes = each.definition.node.name, each.definition.function.classes
             if len(each.sides) == 1 and each not in found and words & {name, f".{name}", *classes}:

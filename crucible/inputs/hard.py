@@ -1,15 +1,27 @@
 """The hard values and surroundings that every swap is given, one after another."""
 
 import ast
+import string
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice, permutations
+from itertools import combinations, cycle, islice, permutations
 
 from crucible.change.synonyms import ZONES, Synonyms
-from crucible.inputs.cases import Case, Slot
+from crucible.inputs.cases import RECEIVER, Case, Slot
 from crucible.inputs.variation.cases import CaseVariation
 from crucible.inputs.variation.values import Spot
-from crucible.values.nodes import Node, field, fields, node_of, pair, value_of
+from crucible.values.nodes import (
+    ATOMS,
+    Node,
+    bare,
+    field,
+    fields,
+    node_of,
+    numbered,
+    pair,
+    sort_of,
+    value_of,
+)
 
 # A case may hold hundreds of values. Those that reach the change come first.
 MAX_SPOTS = 4
@@ -38,6 +50,9 @@ HARD_ARGUMENTS = {
     "datetime:timedelta": SPANS,
     "decimal:Decimal": tuple((each,) for each in DECIMALS),
 }
+MUTABLE = ("list", "dict", "set", "object", "call")
+# Shorter values turn up anyway, and longer ones make a replay slow.
+LENGTHS, LONGEST_LIST_OF_RECORDS = (6, 2000), 130
 FREE_FORM = {"Any", "object", "dict"}
 Located = tuple[Case, Slot, Spot]
 
@@ -95,6 +110,22 @@ class HardCases:
                 for other in _other_files(spot.node):
                     varied = self.variation.put(case, slot, spot, other)
                     yield from (varied, replace(varied, surroundings=("ascii_locale()",)))
+
+    def aliased(self, case: Case) -> Iterator[Case]:
+        """With one object in two places, as in a transfer from an account to itself."""
+        last = len(case.steps) - 1
+        given = [(slot, node) for slot, node in case.slots() if slot[0] == last or slot == RECEIVER]
+        for (_, node), (slot, other) in combinations(given, 2):
+            if node[0] in MUTABLE and sort_of(node) == sort_of(other):
+                yield case.with_slot(slot, node)
+
+    def sized(self, case: Case) -> Iterator[Case]:
+        """With a text or a list as long as one of the code's numbers, and just beyond that."""
+        limits = self.variation.clues.sizes(*LENGTHS)[-MAX_SPOTS:]
+        for slot, spot in self.variation.spots_in(case)[:MAX_SPOTS]:
+            for length in (limit + more for limit in limits for more in (0, 1)):
+                for node in _of_length(spot.node, length):
+                    yield self.variation.put(case, slot, spot, node)
 
     def _sources(self, case: Case, flowing: Collection[object]) -> list[Located]:
         anywhere = ((case, slot, spot) for slot, spot in self.variation.spots_in(case))
@@ -170,6 +201,17 @@ class HardCases:
             elif option.name.lower() == "tuple" and not hints.is_fixed(option):
                 item = hints.invent(option.arguments[0]) if option.arguments else node
                 yield ["tuple", None, *filter(None, [item])]
+
+
+def _of_length(node: Node, length: int) -> Iterator[Node]:
+    if node[0] == "str":
+        filled = (node[1] + string.ascii_lowercase * length)[:length]
+        yield from map(node_of, (filled, f" {filled[1:]}"))
+    elif node[0] == "list" and len(node) > 2 and all(each[0] in ATOMS for each in node[2:]):
+        items = islice(cycle(node[2:]), length)
+        yield ["list", None, *map(numbered, items, range(length))]
+    elif node[0] == "list" and len(node) > 2 and length <= LONGEST_LIST_OF_RECORDS:
+        yield ["list", None, *islice(cycle(map(bare, node[2:])), length)]
 
 
 def _around(text: str, token: str, flowing: Collection[object]) -> list[str]:

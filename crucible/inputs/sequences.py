@@ -1,21 +1,34 @@
 """Combinations that no test makes: pairs of options, orders of calls, and calls from a callback."""
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import combinations, islice, product
 
 from crucible.change.code import Code
-from crucible.inputs.cases import Case, Step
+from crucible.change.configuration import options, setters
+from crucible.inputs.cases import RECEIVER, Case, Step
 from crucible.inputs.subjects import CallStyle, Parameter, Subject
 from crucible.inputs.variation.cases import CaseVariation
-from crucible.values.nodes import Node, bare, node_of, text_of
+from crucible.values.nodes import (
+    Node,
+    bare,
+    field,
+    fields,
+    node_of,
+    numbered,
+    pair,
+    replaced,
+    text_of,
+)
 
 # These are tried in pairs, so their cost grows with the square.
 VALUES_AN_OPTION = 2
 STEPS_A_METHOD = 2
 # Calls in a row: enough to outlast a back-off, and the most that a counterexample may need.
 LONG_RUN, LONGEST_RUN = 12, 130
+# For a setting of which nothing is known, and how many of the code's keys may name one.
+GUESSES, KEYS = (3, 2.5, "x", True, False), 4
 # What a callback may do to the collection that it is called from.
 EDITS = {"list": ("pop(0)", "clear()"), "set": ("clear()",), "dict": ("popitem()",)}
 PROTOCOLS = {"__repr__": "repr", "__str__": "str", "__iter__": "list", "__len__": "len"}
@@ -24,9 +37,9 @@ PROTOCOLS = {"__repr__": "repr", "__str__": "str", "__iter__": "list", "__len__"
 def option_pairs(variation: CaseVariation, case: Case) -> Iterator[Case]:
     step = len(case.steps) - 1
     optional = (each for each in case.subject.parameters.values() if each.default)
-    options = [[((step, p.name), value) for value in _values(variation, p)] for p in optional]
-    yield from (case.with_slot(*choice) for choices in options for choice in choices)
-    for first, second in combinations(options, 2):
+    given = [[((step, p.name), value) for value in _values(variation, p)] for p in optional]
+    yield from (case.with_slot(*choice) for choices in given for choice in choices)
+    for first, second in combinations(given, 2):
         yield from (case.with_slot(*a).with_slot(*b) for a, b in product(first, second))
 
 
@@ -51,16 +64,50 @@ def orders(variation: CaseVariation, case: Case) -> Iterator[Case]:
 def long_runs(variation: CaseVariation, case: Case) -> Iterator[Case]:
     """One call so often that a count passes the code's numbers, and many calls in turn."""
     last = case.steps[-1]
-    limits = (int(n) + 2 for n in variation.clues.numbers if LONG_RUN - 2 < n < LONGEST_RUN)
-    for times in (LONG_RUN, *sorted(limits)[-1:]):
+    limits = variation.clues.sizes(LONG_RUN // 2, LONGEST_RUN)
+    for times in (LONG_RUN, *(min(2 * limit + 2, LONGEST_RUN) for limit in limits[-1:])):
         yield case.with_steps(*[last] * times)
         for other in _neighbours(variation, last.subject) if case.receiver else ():
             yield case.with_steps(*[other] * times, last)
-        # Distinct arguments fill what equal ones would only overwrite.
-        calls = (_numbered(last, number) for number in range(times))
-        yield case.with_steps(*calls, last)
+    # Distinct arguments fill what equal ones would only overwrite.
+    for times in (LONG_RUN, *limits[-2:]):
+        yield case.with_steps(last, *(_numbered(last, n) for n in range(1, times)), last)
     for run in _recorded_runs(variation, case):
         yield case.with_steps(*run, last)
+
+
+def with_options(variation: CaseVariation, case: Case, read: Collection[str]) -> Iterator[Case]:
+    """After a caller has set an option of the object that is among these words."""
+    if not case.receiver or (instance := bare(case.receiver))[0] != "object":
+        return
+    path = (2,) * (instance is not case.receiver)
+    for name, value in options(variation.code, case.subject.definition, read).items():
+        for other in (each for each in GUESSES if type(each) is type(value) and each != value):
+            state = {**fields(instance), name: node_of(other)}
+            edited = [*instance[:2], *map(field, state, state.values())]
+            yield case.with_slot(RECEIVER, replaced(case.receiver, path, edited))
+
+
+def after_setters(variation: CaseVariation, case: Case, read: Collection[str]) -> Iterator[Case]:
+    """After a call that changes a variable of the module that is among these words."""
+    found = [] if case.receiver else setters(variation.code, case.subject.definition.path, read)
+    keys = sorted(variation.clues.needed_keys | variation.clues.optional_keys)[:KEYS] or ["a"]
+    for setter, key, guess in product(map(Subject, found), keys, GUESSES):
+        step = Step(setter, dict(_setting(variation, setter, node_of(key), node_of(guess))))
+        yield replace(case.with_steps(step, *case.steps), guessed=True)
+
+
+def _setting(
+    variation: CaseVariation, setter: Subject, key: Node, value: Node
+) -> Iterator[tuple[str, Node]]:
+    """Arguments for a call such as `set_limit(3)`, `put("limit", 3)` or `configure(limit=3)`."""
+    named = [each for each in setter.parameters.values() if not each.stars]
+    for each in setter.parameters.values():
+        if each.stars == "**":
+            yield each.name, ["dict", None, pair(key, value)]
+        elif not each.stars:
+            guess = value if each is named[-1] else key
+            yield each.name, variation.hints.invent(each.hint) or guess
 
 
 def reentrant(variation: CaseVariation, case: Case) -> Iterator[Case]:
@@ -137,8 +184,7 @@ def _numbered(step: Step, number: int) -> Step:
     for name, node in step.arguments.items():
         hint = step.subject.parameters[name].hint
         if node[0] in ("str", "int") and (not hint or node[0] in ast.unparse(hint)):
-            other = node[1] + (str(number) if node[0] == "str" else number)
-            return Step(step.subject, {**step.arguments, name: node_of(other)})
+            return Step(step.subject, {**step.arguments, name: numbered(node, number)})
     return step
 
 

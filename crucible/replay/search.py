@@ -89,7 +89,7 @@ class Search:
         shadow.try_some(self._edges(), executions // 4)
         shadow.search(executions // 2)
         shadow.try_some(self._at_swaps(changed), executions // 3)
-        shadow.try_some(self._combinations(), executions // 6)
+        shadow.try_some(self._combinations(changed), executions // 4)
         shadow.try_some(self._edges(), executions // 4)
         shadow.search(executions // 2)
         # A lead to follow, or a branch that is yet to be reached, is worth a longer search.
@@ -137,7 +137,7 @@ class Search:
         ]
         return _in_turn([*telling, *(self.hard.awkward(t.case, _flowing(t)) for t in known)])
 
-    def _combinations(self) -> Iterator[Case]:
+    def _combinations(self, changed: Sequence[Changed]) -> Iterator[Case]:
         starts = self._starts()
         own = ([t for t in starts if t.case.subject == subject] for subject in self.shadow.studies)
         # The shortest call is often an empty one, so the tests' own calls go first.
@@ -148,15 +148,24 @@ class Search:
         ]
         ways: list[Callable[[CaseVariation, Case], Iterator[Case]]] = [
             lambda _, case: self.hard.surrounded(case),
+            lambda _, case: self.hard.aliased(case),
+            lambda _, case: self.hard.sized(case),
             sequences.option_pairs,
             sequences.orders,
             sequences.long_runs,
             sequences.reentrant,
         ]
         asked = (self._asked(trial) for trial in starts if self.change.reshaped_classes)
-        return _in_turn(
-            [*(way(self.variation, case) for case in cases for way in ways), chain(*asked)]
-        )
+        configured = (self._configured(case, each) for case in cases for each in changed)
+        varied = (way(self.variation, case) for case in cases for way in ways)
+        return _in_turn([*varied, chain(*asked), chain(*configured)])
+
+    def _configured(self, case: Case, changed: Changed) -> Iterator[Case]:
+        """With other values in what only one version reads."""
+        if changed.old and changed.new and changed.definition is case.subject.definition:
+            read = changed.old.definition.mentions ^ changed.new.definition.mentions
+            yield from sequences.with_options(self.variation, case, read)
+            yield from sequences.after_setters(self.variation, case, read)
 
     def _asked(self, trial: Trial) -> Iterator[Case]:
         """With every question afterwards, since its private state was not compared."""
@@ -193,6 +202,8 @@ def variation_for(
             variation.surroundings += known.surroundings
             variation.values.atoms.telling += (v for v in known.values if v and isinstance(v, str))
     clues.read_relatives(code.files.values())
+    members = {word for each in changed for word in each.mentions if word[0] == "."}
+    clues.read_tables(code.files.values(), sorted(each for each in members if each[1:2].isupper()))
     for recording in recordings:
         variation.values.constructors.update(recording.get("constructors", {}))
     return variation

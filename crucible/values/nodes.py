@@ -41,6 +41,13 @@ def value_of(atom: Node) -> Any:
     return data
 
 
+def numbered(atom: Node, number: int) -> Node:
+    """A text or a whole number that differs for each `number`. Any other value stays."""
+    if atom[0] == "str":
+        return node_of(f"{atom[1]}{number}")
+    return node_of(atom[1] + number) if atom[0] == "int" else atom
+
+
 def pair(key: Node, value: Node) -> Node:
     return ["pair", None, key, value]
 

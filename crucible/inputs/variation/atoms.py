@@ -14,6 +14,12 @@ ODD_FLOATS = (0.0, -0.0, 0.1, 0.5, 1.0, -1.0, 2.5, 1e-9, 1e16, math.inf, -math.i
 ROUND_NUMBERS = (0, 0, 1, 1, -1, 2, 3, 7, 10, 12, 24, 31, 59, 60, 99, 100, 255, 366, 999, 1000)
 WIDE_DIGITS = str.maketrans("0123456789", "".join(chr(0xFF10 + n) for n in range(10)))
 PIECES = re.compile(r"[^\W\d]+|\d+|\s+|.", re.DOTALL)
+URL = re.compile(r"(\w+)://([^/?#\s]*)(\S*)")
+# Filled with its scheme, its authority and the rest.
+URL_SHAPES = (
+    *("{0}://user:secret@{1}{2}", "{0}://[::1]:8080{2}", "{0}://{1}:0{2}", "//{1}{2}", "{0}://{1}"),
+    *("{0}://{1}{2}/", "{0}://{1}/a/../%2F;b{2}", "{0}://{1}{2}?a=&a=1+2", "{0}://{1}{2}#a?b"),
+)
 # Doubling a text again and again would make each replay slower than the last.
 MAX_LENGTH = 600
 
@@ -103,6 +109,8 @@ class Atoms:
             # More digits than any unit keeps, to be rounded up or cut off.
             longer = ("0", ".5", "9999999999999", "3456789876543", ".3456789876543")
             edits += [*(head + digits + tail for digits in longer), _widened(value)]
+        if url := URL.fullmatch(value):
+            edits += (shape.format(*url.groups()) for shape in URL_SHAPES)
         # The code's own words, in another order.
         words = value.split(" ")
         for at in self._known(words)[:3] if len(words) > 1 else ():

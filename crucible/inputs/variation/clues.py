@@ -3,7 +3,7 @@
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
 from typing import Any
 
@@ -18,6 +18,8 @@ VARIABLE = re.compile(
     r"(?:environ\.get\(|environ\[|getenv\()'(\w+)'|'(\w+)' (?:not )?in \S*environ"
 )
 MAX_RELATIVES = 2
+TABLE_ROW = rb"""(?m)^[ \t]*\(?(r?)(['"])(.+)\2[,:] *[\w.]*%b\)?,\r?$"""
+MAX_ROWS = 8  # a name that more rows have says little about any
 
 
 class Clues:
@@ -72,6 +74,14 @@ class Clues:
             )
             self.relatives += islice(related, MAX_RELATIVES)
 
+    def read_tables(self, sources: Collection[bytes], members: Iterable[str]) -> None:
+        """Add the text or pattern that a table pairs with one of these, as a lexer's rules do."""
+        for member in members:
+            pattern = TABLE_ROW % re.escape(member).encode()
+            rows = [row for source in sources for row in re.findall(pattern, source)]
+            for raw, _, text in rows if len(rows) <= MAX_ROWS else ():
+                (self.patterns if raw else self.strings)[text.decode(errors="replace")] = None
+
     def read_ducks(self, definition: Definition) -> None:
         nodes = list(ast.walk(definition.node))
         for node in nodes:
@@ -85,6 +95,10 @@ class Clues:
                 self.patterns[("(?x)" if inner[3][1] & re.VERBOSE else "") + inner[2][1]] = None
             elif inner[0] in ("str", "int", "float"):
                 self._note(value_of(inner))
+
+    def sizes(self, least: int, most: int) -> list[int]:
+        """The code's whole numbers in that range, which may be limits on a length or a count."""
+        return sorted({n for n in self.numbers if isinstance(n, int) and least <= n <= most})
 
     def _note(self, value: object) -> None:
         if isinstance(value, str) and 0 < len(value) < MAX_CONSTANT_LENGTH:
