@@ -43,7 +43,6 @@ PROJECTS = (
     Project("inflection", "0.5.1"),
     Project("isodate", "0.7.2"),
     Project("pathspec", "0.12.1"),
-    Project("python-slugify", "8.0.4", (), ("test.py",)),
     Project("rfc3986", "2.0.0", ("idna",)),
     Project("schedule", "1.2.2", ("pytz",)),
     Project("semver", "3.2.2", ("pytest-cov",)),
