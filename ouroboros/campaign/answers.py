@@ -78,8 +78,7 @@ def _obstacles(ledger: Ledger, report: Report, swept: Swept | None) -> Iterator[
         if not surveyed.hotspots:
             yield "No function that tests enter is complex enough to rewrite."
         elif not report.waiting:
-            hotspots = count(surveyed.hotspots, "tested function")
-            yield f"The agents have tried {hotspots}, and have no further safe rewrite."
+            yield "The agents have no further safe rewrite of a tested function in their lanes."
 
 
 def _advice(ledger: Ledger, report: Report, swept: Swept | None, where: str) -> Iterator[str]:

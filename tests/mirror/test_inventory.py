@@ -1,6 +1,10 @@
+import ast
 from pathlib import Path
 
+import pytest
+
 from mirror import survey
+from mirror.promises import raised
 from ouroboros import metrics, source
 from ouroboros.records import Unit
 from ouroboros.spec import Spec
@@ -57,6 +61,20 @@ def test_signatures_exceptions_and_invariants(functions_of):
         "raises Missing if b is None",
         "may raise OverflowError if a > 9",
     )
+
+
+@pytest.mark.parametrize(
+    ("body", "errors"),
+    [
+        ("try: raise A\nexcept Exception: pass", ""),
+        ("try: raise A\nexcept B: raise C\nelse: raise D\nfinally: raise E", "A C D E"),
+        ("try: pass\nexcept A:\n if x: raise", "A"),
+        ("try: pass\nexcept A:\n try: raise\n except B: pass", "A"),
+        ("try: pass\nexcept A:\n try: pass\n finally: raise", "A"),
+    ],
+)
+def test_what_a_try_lets_out(body, errors):
+    assert raised(ast.parse(body).body) == {*errors.split()}
 
 
 def test_sizes_are_those_of_the_one_ordering(spec_of):
