@@ -30,27 +30,23 @@ def changes(before: Spec, after: Spec) -> list[SpecChange]:
         dict(each for m in spec.modules if m.path not in unread for each in _interface(m))
         for spec in (before, after)
     )
-    found = []
-    for name in sorted({*old, *new}):
-        if name not in old:
-            found.append(
-                SpecChange(name=name, aspect="added", after=new[name].get("signature", ""))
-            )
-        elif name not in new:
-            found.append(
-                SpecChange(name=name, aspect="removed", before=old[name].get("signature", ""))
-            )
-        was, now = old.get(name), new.get(name)
-        if was is None or now is None:
-            was, now = {}, {"effects": now.get("effects", "")} if now else {}
-        found += [
-            SpecChange(
-                name=name, aspect=aspect, before=was.get(aspect, ""), after=now.get(aspect, "")
-            )
-            for aspect in sorted({*was, *now})
-            if was.get(aspect, "") != now.get(aspect, "")
-        ]
-    return found
+    return [each for name in sorted({*old, *new}) for each in _changes_of(name, old, new)]
+
+
+def _changes_of(
+    name: str, old: Mapping[str, Aspects], new: Mapping[str, Aspects]
+) -> Iterator[SpecChange]:
+    was, now = old.get(name, {}), new.get(name, {})
+    if name not in new:
+        yield SpecChange(name=name, aspect="removed", before=was.get("signature", ""))
+        return
+    if name not in old:
+        yield SpecChange(name=name, aspect="added", after=now.get("signature", ""))
+        now = {"effects": now.get("effects", "")}
+    for aspect in sorted({*was, *now}):
+        before, after = was.get(aspect, ""), now.get(aspect, "")
+        if before != after:
+            yield SpecChange(name=name, aspect=aspect, before=before, after=after)
 
 
 def _interface(module: ModuleSpec) -> Iterator[tuple[str, Aspects]]:
