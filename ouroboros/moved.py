@@ -130,6 +130,7 @@ RENAMED = {
     "crucible.pipeline:TESTS_FOR_A_NEIGHBOUR": "crucible.replay.search:TESTS_FOR_A_NEIGHBOUR",
     "crucible.change.statements:error_types": "crucible.change.syntax:error_types",
     "ouroboros.probe.functions:ATOMS": "ouroboros.probe.marks:ATOMS",
+    "ouroboros.probe.host:CALLS_TRACED_A_TEST": "ouroboros.probe.call_count:MOST_WATCHED",
     "ouroboros.probe.functions:MARKS": "ouroboros.probe.marks:MARKS",
     "ouroboros.probe.functions:MAX_OPERANDS": "ouroboros.probe.marks:MAX_OPERANDS",
     "ouroboros.probe.functions:Marks": "ouroboros.probe.marks:Marks",

@@ -29,6 +29,7 @@ clock.install()
 from . import covering, functions, marks, messages, names, orders, suite, surface  # noqa: E402
 from .boundary import adapters  # noqa: E402
 from .boundary.reruns import TEST_SECONDS, Reruns  # noqa: E402
+from .call_count import CallCount  # noqa: E402
 from .forks import dumps, in_fork, send  # noqa: E402
 from .inplace import Observer  # noqa: E402
 from .marks import MARKS  # noqa: E402
@@ -36,8 +37,6 @@ from .messages import UNWATCHED, Killed, Mutant, Place  # noqa: E402
 from .recorder import Recorder, place_of  # noqa: E402
 from .replay_host import PATIENCE_S, UNLIMITED, ReplayHost, mutated  # noqa: E402
 
-# A stress test would take minutes under the tracer, and shows little after its start.
-CALLS_TRACED_A_TEST = 100_000
 # Some seconds of tracing.
 CALLS_TRACED = 3_000_000
 # In a test's id, pytest gives a value that it cannot print a number, as in `expected2`.
@@ -154,11 +153,12 @@ class Host(ReplayHost):
             self._mark()
             observer = Observer(subjects, whole, len(tests), effort)
             recorder = Recorder(record, subjects=subjects, effort=effort)
-            seen, hits, calls, allowed = {}, {}, 0, effort * CALLS_TRACED
+            seen, hits, allowed = {}, {}, effort * CALLS_TRACED
+            count = CallCount()
+            self.session.config.pluginmanager.register(count)
 
             def trace(frame: Any, event: str, argument: Any) -> Any:
-                nonlocal calls
-                calls += 1
+                count.calls += count.step
                 # Each reading of `f_code` calls the audit hook, which most calls can be spared.
                 file = frame.f_globals.get("__file__")
                 if file not in orders.SOURCES and (
@@ -166,7 +166,8 @@ class Host(ReplayHost):
                 ):
                     return None
                 code = frame.f_code
-                if calls > CALLS_TRACED_A_TEST and code.co_filename in orders.SOURCES:
+                count.watched += count.step
+                if count.is_over() and code.co_filename in orders.SOURCES:
                     raise marks.Overrun  # which also ends the tracing
                 tap = recorder.trace(frame, code) if record else None
                 return observer.trace(frame, code) or tap
@@ -182,10 +183,10 @@ class Host(ReplayHost):
             for name in self._each(tests, begin):
                 sys.settrace(None)
                 recorder.finish_test(name)
-                seen[name] = observer.finish_test(calls > CALLS_TRACED_A_TEST)
+                seen[name] = observer.finish_test(count.is_over())
                 hits[name] = sorted(MARKS.hits)
                 MARKS.reset(UNLIMITED)
-                allowed, calls = allowed - calls, 0
+                allowed -= count.restart()
             passed = [name for name in hits if suite.outcomes.get(name) == "passed"]
             reached = {name: hits[name] for name in passed}
             discarded = observer.discarded

@@ -20,6 +20,7 @@ from itertools import islice
 from typing import Any
 
 from . import names
+from .boundary.adapters import describer_of, facts_of
 from .encoding import Encoder, state_of
 from .messages import Node
 from .orders import MODULES, ORDERS, SOURCES, TREE
@@ -69,7 +70,8 @@ class InputEncoder(Encoder):
     def described(self, value: Any) -> Node | None:
         """A model instance is made again from its fields. A handle exists only in its test."""
         kind, state = type(value), names.attributes(value)
-        if issubclass(kind, BaseException):
+        is_loose_part = describer_of(kind).__name__ == "django_part" and facts_of(value) is None
+        if is_loose_part or issubclass(kind, BaseException):  # such as a form's field
             return None
         if "_sa_instance_state" in state:
             columns = state["_sa_instance_state"].mapper.column_attrs.keys()
@@ -146,6 +148,8 @@ class InputEncoder(Encoder):
             return ["call", "builtins:object"]
         if issubclass(kind, tuple) and hasattr(kind, "_fields"):
             return ["value", self.class_name(kind), *self.fields(zip(kind._fields, value))]
+        if "__reduce__" in vars(kind) and not names.importable_name(kind):
+            return self.reduced(value)  # a lazy translation, for one
         if _is_fake(kind):
             members = {name: getattr(value, name) for name in vars(kind) if name[:2] != "__"}
             return ["stub", kind.__name__, *self.fields({**members, **state_of(value)}.items())]

@@ -138,3 +138,35 @@ def test_cases_in_another_order_in_each_process_fill_a_cache_alike(judged):
             assert [subject.f(n)] == wanted
     """
     assert judged(before, after, tests).verdict is Verdict.PRESERVED
+
+
+def test_a_long_set_up_that_tests_share_is_not_cut_short(judged):
+    source = "def one():\n    return 1\ndef f(lock, n):\n    return {}"
+    tests = """
+        import pytest, socket
+        from subject import f, one
+        @pytest.fixture(scope="session")
+        def migrated():
+            return sum(one() for _ in range(150_000))
+        def test_it(migrated):
+            assert f(socket.socket(), 1) == 2
+    """
+    judgement = judged(source.format("n + 1"), source.format("n + 1.0"), tests)
+    assert judgement.verdict is Verdict.DIVERGED, judgement
+
+
+def test_an_argument_of_a_local_class_is_made_again_as_pickle_would(judged):
+    source = """
+        def lazy(text):
+            class Lazy:
+                def __str__(self):
+                    return text
+                def __reduce__(self):
+                    return lazy, (text,)
+            return Lazy()
+        def label(title, count):
+            return str(title) * %s
+    """
+    tests = "from subject import *\ndef test_it(): assert label(lazy('a'), 2) == 'aa'"
+    judgement = judged(source % "max(count, 0)", source % "count", tests)
+    assert judgement.verdict is Verdict.PRESERVED, judgement
