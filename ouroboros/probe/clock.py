@@ -26,6 +26,9 @@ PROCESS_ID = 4242
 TEMPORARY_NAME = "ouro{:04}"
 # A steady clock has to move, or a loop that waits for it would never end.
 TICK_SECONDS, STILL_READINGS = 0.001, 1000
+# The real dictionaries of these built-in types.
+DATETIME, DATE = (gc.get_referents(vars(kind))[0] for kind in (datetime.datetime, datetime.date))
+REAL = [(space, dict(space)) for space in (vars(time), DATETIME, DATE)]
 
 
 class World:
@@ -75,9 +78,12 @@ class Switch:
 
 
 def install() -> None:
-    # time-machine takes hold of the real clock as it is imported, and crashes on a stand-in.
+    # time-machine edits the real clock's C functions, and crashes on a stand-in. It looks them up
+    # as it is imported or, before version 3, when a test first travels.
     with contextlib.suppress(ImportError):
-        importlib.import_module("_time_machine")
+        machine = vars(importlib.import_module("_time_machine"))
+        for name in machine.keys() & {"patch_if_needed", "patch", "unpatch"}:
+            machine[name] = _real_clock()(machine[name])
 
     def now() -> float:
         return World.now + World.slept
@@ -140,14 +146,12 @@ def _is_ours(caller: Any) -> bool:
 
 def _patch_datetime() -> None:
     # A subclass, as freezegun uses, would show in every type and repr.
-    _members(datetime.datetime).update(
-        now=classmethod(lambda cls, tz=None: cls.fromtimestamp(time.time(), tz)),
-        utcnow=classmethod(
-            lambda cls: cls.fromtimestamp(time.time(), datetime.timezone.utc).replace(tzinfo=None)
-        ),
+    now: Any = classmethod(lambda cls, tz=None: cls.fromtimestamp(time.time(), tz))
+    utcnow: Any = classmethod(
+        lambda cls: cls.fromtimestamp(time.time(), datetime.timezone.utc).replace(tzinfo=None)
     )
-    _members(datetime.date)["today"] = classmethod(lambda cls: cls.fromtimestamp(time.time()))
-    getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
+    today: Any = classmethod(lambda cls: cls.fromtimestamp(time.time()))
+    _put([(DATETIME, {"now": now, "utcnow": utcnow}), (DATE, {"today": today})])
 
 
 def rewind(seed: int) -> None:
@@ -168,13 +172,23 @@ class _Impatient(selectors.SelectSelector):
         return super().select(None if timeout is None else 0)
 
 
+@contextlib.contextmanager
+def _real_clock() -> Iterator[None]:
+    ours = [(space, {name: space[name] for name in real}) for space, real in REAL]
+    _put(REAL)
+    try:
+        yield
+    finally:
+        _put(ours)
+
+
+def _put(members: list[tuple[dict[str, Any], dict[str, Any]]]) -> None:
+    for space, functions in members:
+        space.update(functions)
+    getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
+
+
 def _switch(module: Any, name: str, frozen: Any) -> None:
     switch = Switch(getattr(module, name), frozen)
     switch.__module__ = module.__name__
     setattr(module, name, switch)
-
-
-def _members(kind: type) -> dict[str, Any]:
-    """The real dictionary of a built-in type."""
-    members: dict[str, Any] = gc.get_referents(vars(kind))[0]
-    return members

@@ -30,8 +30,9 @@ def test_the_probe_runs_on_python_3_9(judged, tmp_path):
     assert sound.functions[0].mutation.killed
 
 
-def test_a_test_that_travels_in_time_counts_like_any_other(judged, tmp_path):
-    python = environment(tmp_path / "venv", sys.executable, "pytest", "time-machine")
+@pytest.mark.parametrize("version", ["<3", ">=3"])
+def test_a_test_that_travels_in_time_counts_like_any_other(judged, tmp_path, version):
+    python = environment(tmp_path / "venv", sys.executable, "pytest", f"time-machine{version}")
     travel = "    import time, time_machine\n    with time_machine.travel(0, tick=False):\n"
     test = f"{TEST}{travel}        assert time.time() == 0"
     judgement = judged(BEFORE, BEFORE.replace("word * 2", "word + word[0]"), test, python=python)
