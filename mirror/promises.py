@@ -15,15 +15,19 @@ def raised(body: Sequence[ast.AST], handling: frozenset[str] = frozenset()) -> s
         if isinstance(node, ast.Raise):
             found |= {_exception(node.exc)} if node.exc else handling
         elif isinstance(node, ast.Try | ast.TryStar):
-            caught = {name for handler in node.handlers for name in _caught(handler)}
-            if not caught & CATCH_ALL:
-                found |= raised(node.body, handling) - caught
-            found |= raised(node.orelse + node.finalbody, handling)
-            for handler in node.handlers:
-                found |= raised(handler.body, _caught(handler))
+            found |= _raised_by_try(node, handling)
         elif not isinstance(node, source.FunctionNode | ast.ClassDef):
             for field in ("body", "cases", "orelse"):
                 found |= raised(getattr(node, field, ()), handling)
+    return found
+
+
+def _raised_by_try(node: ast.Try | ast.TryStar, handling: frozenset[str]) -> set[str]:
+    caught = {name for handler in node.handlers for name in _caught(handler)}
+    found = set() if caught & CATCH_ALL else raised(node.body, handling) - caught
+    found |= raised(node.orelse + node.finalbody, handling)
+    for handler in node.handlers:
+        found |= raised(handler.body, _caught(handler))
     return found
 
 
