@@ -1,10 +1,11 @@
 """Learning on against learning off: verified gain for each CPU minute.
 
-    python benchmarks/learning.py CHECKOUT... [--rewrites N] [--minutes N] [--keep DIR]
+    python benchmarks/learning.py CHECKOUT... [--steps N] [--minutes N] [--keep DIR]
 
-Each checkout has a `.venv` that runs its tests, and is copied for each arm. An arm takes the
-checkouts in turn on one ledger, and runs cycles on each until none has anything left to do. The
-arms alternate cycle by cycle, so that a loaded machine slows both alike.
+The agents are the rules, and the poor and the costly one of scripted_agent.py. Each checkout has a
+`.venv` that runs its tests, and is copied for each arm. An arm takes the checkouts in turn on one
+ledger. Learning affects only later contests, so the lane widens in steps, as if new code arrived,
+with one cycle for each. The arms alternate cycle by cycle, so that a loaded machine slows both.
 
 CPU time is `perf stat`'s task clock, as `wait4` misses what a sandbox used. It leaves out the one
 Prefect server that both arms share.
@@ -22,9 +23,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from flows.engine.server import server_for_cycle
+from ouroboros.records import Version
+from ouroboros.settings import Settings
+from ouroboros.target import open_clone, open_target
 
 OUROBOROS = (sys.executable, "-P", "-c", "from cli.main import main; main()")
 MEASURES = ("cycles", "rewrites", "rejected", "gain", "seconds")
+SCRIPT = Path(__file__).resolve().with_name("scripted_agent.py")
+AGENTS = '[[agents]]\nname = "rules"\nkind = "rules"\n' + "".join(
+    f'[[agents]]\nname = "{name}"\nkind = "command"\nnetwork = false\n'
+    f"command = {json.dumps([sys.executable, str(SCRIPT), name])}\n"
+    f"read = {json.dumps([str(SCRIPT.parent)])}\n"
+    for name in ("poor", "costly")
+)
 
 
 @dataclass
@@ -33,14 +44,19 @@ class Arm:
     folder: Path
     totals: dict[str, Counter[str]] = field(default_factory=dict)
 
-    def take(self, checkout: Path, rewrites: int) -> None:
+    def take(self, checkout: Path) -> None:
         repo = self.folder / checkout.name
         shutil.copytree(checkout, repo, symlinks=True, ignore=shutil.ignore_patterns(".venv"))
-        python = json.dumps(str(checkout / ".venv/bin/python"))
-        enabled = json.dumps(self.name == "on")
-        settings = f"python = {python}\ncycle.rewrites = {rewrites}\nlearning.enabled = {enabled}\n"
-        (self.folder / f"{checkout.name}.toml").write_text(settings)
         self.totals[checkout.name] = Counter()
+
+    def configure(self, checkout: Path, lane: list[str]) -> None:
+        given = {
+            "python": str(checkout / ".venv/bin/python"),
+            "lane": lane,
+            "learning.enabled": self.name == "on",
+        }
+        settings = "".join(f"{key} = {json.dumps(value)}\n" for key, value in given.items())
+        (self.folder / f"{checkout.name}.toml").write_text(settings + AGENTS)
 
     def ask(self, project: str, command: str, prefix: tuple[str, ...] = ()) -> dict:
         words = (command, self.folder / project, "--config", self.folder / f"{project}.toml")
@@ -52,8 +68,7 @@ class Arm:
             sys.exit(f"{command} on {project} ended with {done.returncode}: {done.stdout.decode()}")
         return json.loads(done.stdout)
 
-    def cycle(self, project: str) -> bool:
-        """Whether another is needed."""
+    def cycle(self, project: str) -> None:
         stat = self.folder / "stat"
         report = self.ask(project, "run", ("perf", "stat", "-x,", "-e", "task-clock", "-o", stat))
         value, unit, *_ = stat.read_text().splitlines()[-1].split(",")
@@ -65,19 +80,26 @@ class Arm:
             seconds=float(value) / (1e3 if unit == "msec" else 1e9),
         )
         print(project, self.name, dict(self.totals[project]), file=sys.stderr)
-        return report["status"] != "unchanged"
 
 
-def measure(arms: list[Arm], checkouts: list[Path], rewrites: int, minutes: float) -> None:
+def source_files(checkout: Path) -> list[str]:
+    clone = open_clone(checkout)
+    base = clone.fetch("HEAD")
+    return sorted(open_target(clone, base, Settings()).read_sources(Version(base=base)))
+
+
+def measure(arms: list[Arm], checkouts: list[Path], steps: int, minutes: float) -> None:
     for checkout in checkouts:
+        files = source_files(checkout)
         for arm in arms:
-            arm.take(checkout, rewrites)
-        busy = arms
-        while busy:
-            busy = [arm for arm in busy if arm.cycle(checkout.name)]
+            arm.take(checkout)
+        for step in range(steps):
+            for arm in arms:
+                arm.configure(checkout, [f for n, f in enumerate(files) if n % steps <= step])
+                arm.cycle(checkout.name)
             spent = sum(total["seconds"] for arm in arms for total in arm.totals.values())
             if spent > 60 * minutes:
-                print(f"Time ran out {'during' if busy else 'after'} {checkout.name}.")
+                print(f"Time ran out at step {step + 1} of {checkout.name}.")
                 return
 
 
@@ -100,7 +122,7 @@ def report(arms: list[Arm]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("checkouts", nargs="+", type=lambda path: Path(path).resolve())
-    parser.add_argument("--rewrites", type=int, default=3, help="the most that a cycle promotes")
+    parser.add_argument("--steps", type=int, default=5, help="in which the lane widens")
     parser.add_argument("--minutes", type=float, default=60, help="of CPU; no cycle starts after")
     parser.add_argument("--keep", type=Path, help="work in this new folder, and leave it")
     options = parser.parse_args()
@@ -117,7 +139,7 @@ def main() -> None:
         arms = [Arm(name, folder / name) for name in ("on", "off")]
         with server_for_cycle() as server:
             server.wait_until_ready()
-            measure(arms, options.checkouts, options.rewrites, options.minutes)
+            measure(arms, options.checkouts, options.steps, options.minutes)
         report(arms)
 
 
