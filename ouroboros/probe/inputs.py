@@ -69,7 +69,8 @@ class InputEncoder(Encoder):
 
     def described(self, value: Any) -> Node | None:
         """A model instance is made again from its fields. A handle exists only in its test."""
-        kind, state = type(value), names.attributes(value)
+        kind: type = type(value)
+        state = names.attributes(value)
         is_loose_part = describer_of(kind).__name__ == "django_part" and facts_of(value) is None
         if is_loose_part or issubclass(kind, BaseException):  # such as a form's field
             return None
