@@ -40,6 +40,20 @@ def options(code: Code, method: Definition, read: Collection[str]) -> dict[str, 
     return found
 
 
+def attributes_set(method: Definition) -> set[str]:
+    """Those that it assigns or changes in place, spelt as in `Definition.mentions`."""
+    found = set()
+    for node in ast.walk(method.node):
+        match node:
+            case ast.Attribute(attr=name, ctx=ast.Store() | ast.Del()):
+                found.add(f".{name}")
+            case ast.Subscript(ast.Attribute(attr=name), _, ast.Store() | ast.Del()):
+                found.add(f".{name}")
+            case ast.Attribute(ast.Attribute(attr=name), member) if member in MUTATORS:
+                found.add(f".{name}")
+    return found
+
+
 def changed_by(definition: Definition) -> Iterator[str]:
     """The variables that it may bind anew, or change in place."""
     for node in ast.walk(definition.node):

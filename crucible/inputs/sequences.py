@@ -1,12 +1,13 @@
 """Combinations that no test makes: pairs of options, orders of calls, and calls from a callback."""
 
 import ast
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import combinations, islice, product
 
 from crucible.change.code import Code
-from crucible.change.configuration import options, setters
+from crucible.change.configuration import attributes_set, options, setters
 from crucible.inputs.cases import RECEIVER, Case, Step
 from crucible.inputs.subjects import CallStyle, Parameter, Subject
 from crucible.inputs.variation.cases import CaseVariation
@@ -59,6 +60,15 @@ def orders(variation: CaseVariation, case: Case) -> Iterator[Case]:
             yield replace(case.with_steps(*case.steps, equal), guessed=True)
     if case.receiver:
         yield from (case.with_steps(a, b, last) for a, b in product(others, others))
+
+
+def writers(variation: CaseVariation, subject: Subject, read: set[str]) -> list[Step]:
+    """Calls that set an attribute among these words. Those that few others can replace go first."""
+    steps = _neighbours(variation, subject) if subject.receiver else []
+    setting = [(step, attributes_set(step.subject.definition) & read) for step in steps]
+    counts = Counter(name for _, names in setting for name in names)
+    ranked = [(min(counts[name] for name in names), step) for step, names in setting if names]
+    return [step for _, step in sorted(ranked, key=lambda each: each[0])]
 
 
 def long_runs(variation: CaseVariation, case: Case) -> Iterator[Case]:

@@ -1,9 +1,10 @@
 """The order in which inputs are tried, and how many of each kind."""
 
 import ast
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, zip_longest
+from itertools import chain, islice, product, zip_longest
 
 from crucible.change.code import Code, Definition
 from crucible.change.marks import Mark
@@ -12,6 +13,7 @@ from crucible.change.reach import Changed, Reach
 from crucible.change.synonyms import Synonyms
 from crucible.inputs import seeds, sequences
 from crucible.inputs.cases import Case
+from crucible.inputs.crossover import crossed
 from crucible.inputs.hard import HardCases
 from crucible.inputs.offered import examples_in, read_offer
 from crucible.inputs.subjects import Subject
@@ -37,6 +39,8 @@ GLANCE = 100
 USUAL_SITES = 40
 # The systematic passes start from so many of the shortest paths.
 PATHS_A_SWAP, PATHS_A_SUBJECT = 2, 3
+# Pairs of inputs grow with the square of a function's branches, so a large one gets a sample.
+MAX_PAIRS, CASES_A_PAIR = 100, 30
 CLOCKS = {".time", ".now", ".today", ".utcnow", "random", "time"}
 
 
@@ -91,6 +95,7 @@ class Search:
         shadow.try_some(self._at_swaps(changed), executions // 3)
         shadow.try_some(self._combinations(changed), executions // 4)
         shadow.try_some(self._edges(), executions // 4)
+        shadow.try_some(_in_turn(map(self._branch_pairs, changed)), executions // 4)
         shadow.search(executions // 2)
         # A lead to follow, or a branch that is yet to be reached, is worth a longer search.
         for _ in range(EXTENSIONS):
@@ -160,6 +165,21 @@ class Search:
         varied = (way(self.variation, case) for case in cases for way in ways)
         return _in_turn([*varied, chain(*asked), chain(*configured)])
 
+    def _branch_pairs(self, changed: Changed) -> Iterator[Case]:
+        """Inputs that may take two of its branches which no input has yet taken together."""
+        pairs = _never_together(self._starts(), changed)
+        pairs = self.variation.rng.sample(pairs, min(len(pairs), MAX_PAIRS))
+        cases = [trial.case for trial in dict.fromkeys(chain(*pairs))]
+        subjects = dict.fromkeys(case.subject for case in cases)
+        writers = {s: sequences.writers(self.variation, s, changed.mentions) for s in subjects}
+
+        def after_writers(case: Case) -> Iterator[Case]:
+            *earlier, last = case.steps
+            return (case.with_steps(*earlier, step, last) for step in writers[case.subject])
+
+        mixed = (islice(crossed(self.variation, a.case, b.case), CASES_A_PAIR) for a, b in pairs)
+        return _in_turn([_in_turn(map(after_writers, cases)), chain.from_iterable(mixed)])
+
     def _configured(self, case: Case, changed: Changed) -> Iterator[Case]:
         """With other values in what only one version reads."""
         if changed.old and changed.new and changed.definition is case.subject.definition:
@@ -216,6 +236,27 @@ def _holds(node: list[object], classes: frozenset[str]) -> bool:
 
 def _flowing(trial: Trial) -> list[object]:
     return [*dict.fromkeys(each for reply in trial.replies for each in reply.get("flowing", ()))]
+
+
+def _never_together(trials: Sequence[Trial], changed: Changed) -> list[tuple[Trial, Trial]]:
+    """Pairs whose second passed a changed mark that has not run with some mark of the first."""
+    together, first = defaultdict[int, set[int]](set), dict[tuple[Subject, int], Trial]()
+    # The shortest call is often an empty one, so the tests' own calls go first.
+    for trial in sorted(trials, key=lambda t: t.case.varied):
+        path = trial.marks & changed.marks
+        # What a loop or a second call passed may have been passed for another value.
+        hits = (each for reply in trial.replies for each in reply["hits"])
+        is_one_pass = all(count == 1 for mark, count in hits if mark in path)
+        for mark in sorted(path):
+            together[mark] |= path if is_one_pass else {mark}
+            first.setdefault((trial.case.subject, mark), trial)
+    missing = {
+        trial: changed.required
+        - set.intersection(*(together[m] for m in trial.marks & changed.marks))
+        for trial in first.values()
+    }
+    pairs = product(missing, missing)
+    return [(a, b) for a, b in pairs if a.case.subject == b.case.subject and b.marks & missing[a]]
 
 
 def _few_of_each_kind(trials: Sequence[Trial], most: int) -> list[Trial]:
