@@ -20,7 +20,8 @@ log = logging.getLogger(__name__)
 
 WHOLE_SUITE = "(the suite)"
 NOT_COLLECTED = "failed: cannot be collected"
-MOST_PROJECTS = 5
+# So many are named in a message.
+MOST_PROJECTS, MOST_FILES = 5, 8
 REMEDIES = {
     "settings are not configured": 'Name Django\'s settings with `pytest_args = ["--ds=MODULE"]`',
     "ModuleNotFoundError": "Add that package to the project's .venv or to its test dependencies",
@@ -91,11 +92,13 @@ def require_usable(run: SuiteRun) -> SuiteRun:
         raise CannotRun(f"The suite hangs: {run.trouble}.", fix)
     if run.trouble:
         raise CannotRun(f"The suite cannot run: {redact(run.trouble, 2000)}", arguments)
-    for test, what in run.outcomes.items():
-        if what.startswith(NOT_COLLECTED):
-            remedy = next((fix for cause, fix in REMEDIES.items() if cause in what), "Repair it")
-            fix = f"{remedy}, or add `--ignore={test}` to `pytest_args`. {arguments}"
-            raise CannotRun(f"{test} {redact(what.removeprefix('failed: '))}", fix)
+    if files := [test for test, what in run.outcomes.items() if what.startswith(NOT_COLLECTED)]:
+        what = run.outcomes[files[0]]
+        remedy = next((fix for cause, fix in REMEDIES.items() if cause in what), "Repair it")
+        ignores = ", ".join(f"`--ignore={file}`" for file in files[:MOST_FILES])
+        more = f" and {len(files) - MOST_FILES} more" * (len(files) > MOST_FILES)
+        fix = f"{remedy}, or add {ignores}{more} to `pytest_args`. {arguments}"
+        raise CannotRun(f"{files[0]} {redact(what.removeprefix('failed: '))}", fix)
     if not run.outcomes:
         raise CannotRun("pytest found no tests.", "Commit some, or name them in `pytest_args`.")
     if not _passed(run):

@@ -139,6 +139,15 @@ def test_a_target_that_cannot_be_judged_says_why(make_project, tests, settings, 
         measure_baseline(*make_project({**SOURCE, **tests}).open(**settings))
 
 
+def test_the_fix_covers_every_file_that_cannot_be_collected(make_project):
+    broken = {"test_x.py": "import missing", "test_y.py": "import absent"}
+    project = make_project({**SOURCE, **TESTS, **broken})
+    with pytest.raises(CannotRun) as refusal:
+        measure_baseline(*project.open())
+    named = [word for word in refusal.value.fix.split("`") if word.startswith("--ignore")]
+    assert measure_baseline(*project.open(pytest_args=named)).passing
+
+
 def test_only_a_checkout_with_commits_is_a_target(tmp_path):
     with pytest.raises(CannotRun, match="not a checkout"):
         find_repository(tmp_path)
