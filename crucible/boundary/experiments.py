@@ -14,7 +14,7 @@ from crucible.replay.trials import Outcome, settle, unseen
 from crucible.values.comparison import differing_aspect
 from crucible.values.nodes import text_of
 from crucible.values.privacy import IsOurs
-from ouroboros.probe.messages import Place, Recipe, Reran, Rerun, Site
+from ouroboros.probe.messages import UNREADABLE, Place, Recipe, Reran, Rerun, Site
 
 # Looking for the few statements that tell the versions apart is given up beyond so many.
 MAX_SHRINK_ROUNDS, PARTS = 4, 6
@@ -165,6 +165,9 @@ class Experiments:
 
 
 def _first_look(variation: Variation, old: Reran, new: Reran) -> tuple[Outcome, str]:
+    for one, other in ((old, new), (new, old)):
+        if one["why"] in UNREADABLE and "call" in other:
+            return Outcome.DOUBTFUL, f"in one version {one['why']}"
     if "call" not in old:
         return Outcome.NOT_COMPARED, old["why"]
     if (old["misread"] or new.get("misread")) and variation.kind in (

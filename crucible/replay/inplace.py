@@ -98,6 +98,8 @@ class Observer:
 
     def _compare(self, replies: Sequence[messages.Observed], found: InPlace) -> None:
         old, new = map(_by_key, replies)
+        found.calls += self._read_in_one(replies[0], old, new)
+        found.calls += self._read_in_one(replies[1], new, old)
         everything = (call for each in (old, new) for calls in each.values() for call in calls)
         found.crossed |= {mark for call in everything if call["crossed"] for mark in call["hits"]}
         suspects = defaultdict(list)
@@ -119,6 +121,19 @@ class Observer:
             found.calls += self._second_looks(keys, old, new)
             if any(c.outcome is Outcome.DIFFERENT and not c.subject.private for c in found.calls):
                 break  # the verdict is known
+
+    def _read_in_one(self, reply: messages.Observed, own: Calls, other: Calls) -> list[Observed]:
+        """Outcomes that were the same could be read in both versions, or in neither."""
+        return [
+            Observed(
+                self.subjects[key[1]][0],
+                _marks(*calls, *other[key]),
+                Outcome.DOUBTFUL,
+                f"in one version {calls[0]['lost']}",
+            )
+            for key, calls in _keyed(reply.get("unread", {})).items()
+            if key in other and key not in own
+        ]
 
     def _run(
         self,
@@ -196,8 +211,12 @@ def _few_reaching(hits: Sequence[Mapping[str, list[int]]], marks: set[int]) -> l
 
 
 def _by_key(reply: messages.Observed) -> Calls:
+    return _keyed(reply.get("seen", {}))
+
+
+def _keyed(by_test: Mapping[str, list[Call]]) -> Calls:
     calls: dict[Key, list[Call]] = defaultdict(list)
-    for test, seen in reply.get("seen", {}).items():
+    for test, seen in by_test.items():
         for call in seen:
             calls[family(test), call["subject"], call["given"]].append({**call, "test": test})
     return dict(calls)

@@ -13,7 +13,7 @@ from crucible.replay.pair import Pair
 from crucible.values.comparison import Likeness, Seen, differing_aspect
 from crucible.values.nodes import node_of, walk
 from crucible.values.privacy import IsOurs, public_part
-from ouroboros.probe.messages import Observation, Replayed
+from ouroboros.probe.messages import TOO_LARGE, UNINSPECTABLE, Observation, Replayed
 from ouroboros.target.hosts import Host, side_by_side
 
 Reply = Replayed
@@ -36,8 +36,9 @@ UNFINISHED = {
     "invalid": "the input could not be made",
     "endless": "the call does not end in time",
     "refused": "the call reaches the network, a process or outside files",
-    "too large": "a value is too large",
-    "unobservable": "a value cannot be inspected",
+    "out of memory": "the call runs out of memory",
+    "too large": TOO_LARGE,
+    "unobservable": UNINSPECTABLE,
 }
 
 
@@ -242,8 +243,8 @@ def unseen(old: Observation, new: Observation) -> str:
 
 def first_look(case: Case, old: Reply, new: Reply) -> tuple[Outcome, str]:
     statuses = old["status"], new["status"]
-    if statuses == ("refused", "done"):
-        return Outcome.SUSPECT, ""  # the challenger may have dropped an effect
+    if old["status"] in ("refused", "too large", "unobservable") and new["status"] == "done":
+        return Outcome.SUSPECT, ""  # the challenger may have dropped an effect, or a value
     if "invalid" in statuses:
         # A constructor that refuses its arguments in one version only has behaved differently.
         invalid = old if old["status"] == "invalid" else new

@@ -21,6 +21,7 @@ from ouroboros.redact import redact
 ENDINGS = {
     "done": "returns",
     "endless": f"is still running after {ENDLESS_SECONDS:g} s",
+    "out of memory": "runs out of memory",
     "refused": "reaches outside the replay's folder",
     "too large": "gives too much to compare",
     "unobservable": "gives something that cannot be inspected",

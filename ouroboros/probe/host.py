@@ -45,8 +45,8 @@ _entered: set[Any] = set()
 
 
 def _note_entry(frame: Any, event: str, argument: Any) -> None:
-    if frame.f_code.co_filename in orders.SOURCES:
-        _entered.add(place_of(frame.f_code))
+    if (code := frame.f_code).co_filename in orders.SOURCES:
+        _entered.add(place_of(code))
 
 
 if orders.ORDERS.get("trace_imports"):
@@ -153,7 +153,7 @@ class Host(ReplayHost):
             self._mark()
             observer = Observer(subjects, whole, len(tests), effort)
             recorder = Recorder(record, subjects=subjects, effort=effort)
-            seen, hits, allowed = {}, {}, effort * CALLS_TRACED
+            seen, unread, hits, allowed = {}, {}, {}, effort * CALLS_TRACED
             count = CallCount()
             self.session.config.pluginmanager.register(count)
 
@@ -184,13 +184,14 @@ class Host(ReplayHost):
                 sys.settrace(None)
                 recorder.finish_test(name)
                 seen[name] = observer.finish_test(count.is_over())
+                unread[name], observer.unread = observer.unread, []
                 hits[name] = sorted(MARKS.hits)
                 MARKS.reset(UNLIMITED)
                 allowed -= count.restart()
             passed = [name for name in hits if suite.outcomes.get(name) == "passed"]
             reached = {name: hits[name] for name in passed}
-            discarded = observer.discarded
-            yield {"seen": seen, "hits": reached, "discarded": discarded, **recorder.report()}
+            left_out = {"unread": unread, "discarded": observer.discarded}
+            yield {"seen": seen, "hits": reached, **left_out, **recorder.report()}
 
         return next(in_fork(job, timeout), messages.Observed())
 

@@ -22,7 +22,7 @@ from .encoding import Encoder, TooLarge, opcode_at
 from .functions import functions_at
 from .guard import Guard
 from .marks import MARKS
-from .messages import TOO_MANY, Node
+from .messages import TOO_LARGE, TOO_MANY, UNINSPECTABLE, UNREADABLE, Node
 from .orders import SOURCES, TREE
 from .recorder import arguments_of, has_returned, is_resumed, is_yielding
 from .state import State
@@ -33,6 +33,8 @@ CALLS_A_TEST = 12
 # A few tests may share more calls among them.
 CALLS_SHARED = 300
 NODES_IN_ALL = 400_000
+# A generator that is under way is given up only at so many times that.
+OVERDRAFT = 10
 # One test may take no more than this part of them, unless there are fewer tests.
 LEAST_TESTS = 20
 # Looking at so many members of module and class variables costs as much as encoding a node.
@@ -97,6 +99,7 @@ class Observer:
         self.running: list[Turn] = []
         self.in_test: Counter[CodeType] = Counter()
         self.seen: list[messages.Call] = []
+        self.unread: list[messages.Call] = []
         self.discarded: Counter[str] = Counter()
         self.nodes = self.nodes_before_test = 0
         self.budget = effort * NODES_IN_ALL
@@ -116,6 +119,9 @@ class Observer:
         call = self.calls.get(frame) if is_resumed(frame) else self._begin(frame)
         if call is None:
             return None
+        if self.nodes > OVERDRAFT * self.budget:
+            call.spoiled = TOO_MANY
+            return self._end(frame, "unfinished")
         self.resume(call)
         frame.f_trace_lines = False
         return self._inside
@@ -231,8 +237,14 @@ class Observer:
             self._stop_listening()
 
     def _end(self, frame: FrameType, how: str, value: Any = None) -> None:
-        if entry := self.end(self.calls.pop(frame), how, value):
+        call = self.calls.pop(frame)
+        if entry := self.end(call, how, value):
             self.seen.append(entry)
+        elif call.spoiled in UNREADABLE:
+            given, hits = observations.digest(call.given), sorted(call.hits)
+            self.unread.append(
+                {"subject": call.index, "given": given, "hits": hits, "lost": call.spoiled}
+            )
 
     def end(self, call: Watched, how: str, value: Any) -> messages.Call | None:
         try:
@@ -326,8 +338,7 @@ class Observer:
 
 
 def _why(error: Exception) -> str:
-    too_large = isinstance(error, (TooLarge, RecursionError))
-    return "a value is too large" if too_large else "a value cannot be inspected"
+    return TOO_LARGE if isinstance(error, (TooLarge, RecursionError)) else UNINSPECTABLE
 
 
 def _log_record(given: dict[str, Any], level: int | None) -> tuple[Any, ...]:

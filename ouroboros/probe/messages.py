@@ -11,7 +11,10 @@ Seen = dict[str, Node]
 """An observation: a tree for each aspect, such as a result, an argument or `stdout`."""
 Place = tuple[str, str, int]
 """A function's path, its name and its first line."""
-Status = Literal["done", "invalid", "endless", "refused", "too large", "unobservable"]
+Status = Literal[
+    "done", "invalid", "endless", "out of memory", "refused", "too large", "unobservable"
+]
+UNREADABLE = TOO_LARGE, UNINSPECTABLE = "a value is too large", "a value cannot be inspected"
 TOO_MANY, UNWATCHED = "its test makes too many calls", "its test came after the limit on observing"
 
 
@@ -241,6 +244,8 @@ class Observed(Recording, total=False):
     seen: dict[str, list[Call]]
     hits: dict[str, list[int]]
     """The marks that each passing test reached."""
+    unread: dict[str, list[Call]]
+    """By test, the calls whose outcome could not be read. `lost` says why."""
     discarded: dict[str, int]
 
 

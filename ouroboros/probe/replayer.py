@@ -101,7 +101,9 @@ class Replayer:
                 reply = self._observe(script, steps, whole, stack)
         except Overrun:
             reply = {"status": "endless"}
-        except (TooLarge, MemoryError, RecursionError):
+        except MemoryError:
+            reply = {"status": "out of memory"}
+        except (TooLarge, RecursionError):
             reply = {"status": "too large"}
         except Exception:
             reply = {"status": "unobservable"}
@@ -163,7 +165,7 @@ class Replayer:
         seen.update((name, encode(effect)) for name, effect in effects.items() if effect)
         errors = list(_errors(results.values()))
         if any(isinstance(error, MemoryError) for error in errors):
-            raise TooLarge
+            raise MemoryError
         reply: Replayed = {
             "status": "done",
             "accident": any(map(_is_accidental, errors)),

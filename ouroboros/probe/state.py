@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import types
 from collections import deque
+from collections.abc import Callable, Iterable
 from enum import Enum
 from gc import get_referents
 from itertools import chain
@@ -14,9 +15,8 @@ from . import names
 from .boundary.adapters import LIBRARIES
 from .encoding import FUNCTIONS, MACHINERY
 
-# Each is looked at after every replay.
-MAX_CONTAINERS = 20_000
 CONTAINERS = (dict, list, set, deque)
+INERT = (type, types.ModuleType, Enum, str, int, float, bytes, *FUNCTIONS)
 MISSING = object()
 Altered = tuple[int, Any, list[Any]]
 """A place among the watched, the container there, and the members that it had."""
@@ -43,15 +43,22 @@ class State:
         }
         self.caches = [v for _, _, v in self.variables.values() if hasattr(type(v), "cache_clear")]
         self.holders: dict[int, tuple[Any, list[str]]] = {}
-        for name, (_, key, value) in self.variables.items():
-            if not _is_dunder(key):
-                for container in _containers(value, self.holders):
-                    self.holders.setdefault(id(container), (container, []))[1].append(name)
+        for value, holders in self._values():
+            for container in _containers(value):
+                self.holders.setdefault(id(container), (container, []))[1].extend(holders)
         namespaces = [_namespace(owner) for _, owner in self.owners.values()]
         self.watched = [*namespaces, *(container for container, _ in self.holders.values())]
         self.dicts = [each for each in self.watched if type(each) is dict]
         self.contents = self._contents()
         self.copies = [_members(each) for each in self.watched]
+
+    def _values(self) -> Iterable[tuple[Any, list[str]]]:
+        """Each once, with its names: many modules may import the same large one."""
+        found: dict[int, tuple[Any, list[str]]] = {}
+        for name, (_, key, value) in self.variables.items():
+            if not _is_dunder(key):
+                found.setdefault(id(value), (value, []))[1].append(name)
+        return found.values()
 
     def mark(self) -> None:
         """Take the present as what later changes are measured against."""
@@ -134,31 +141,48 @@ def _pairs(members: list[Any]) -> Any:
     return zip(members, members[len(members) // 2 :])
 
 
-def _containers(root: Any, known: dict[int, Any]) -> list[Any]:
+def _containers(root: Any) -> list[Any]:
+    """All of them, however many: a change to one that is left out would go unseen."""
     found: list[Any] = []
     seen, pending = set(), [root]
-    while pending and len(known) + len(found) < MAX_CONTAINERS:
+    while pending:
         value = pending.pop()
         kind = type(value)
-        inert = (type, types.ModuleType, Enum, str, int, float, bytes, *FUNCTIONS)
-        local = kind.__name__ == "_local"
-        machinery = str(kind.__module__).split(".")[0] in (*MACHINERY, "typing", "os") and not local
-        if id(value) in seen or issubclass(kind, inert) or machinery:
+        if kind is str or id(value) in seen or _is_inert(kind):
             continue
         seen.add(id(value))
-        if _has_caches(kind) and not issubclass(kind, CONTAINERS):
-            pending.append(names.attributes(value).get("state"))  # an application's own
-            continue
         if issubclass(kind, CONTAINERS):
             found.append(value)
             pending += _members(value)
+        elif _has_caches(kind):
+            pending.append(names.attributes(value).get("state"))  # an application's own
+            continue
         elif issubclass(kind, (tuple, frozenset)):
             pending += value
-        if local or kind.__dictoffset__:
-            pending.append(vars(value) if local else names.attributes(value))
+        if kind.__name__ == "_local":
+            pending.append(vars(value))
+        elif kind.__dictoffset__:
+            pending.append(names.attributes(value))
     return found
 
 
+def _by_type(ask: Callable[[type], bool]) -> Callable[[type], bool]:
+    """A cache that goes by identity, as a metaclass may make its classes unhashable."""
+    known: dict[int, tuple[bool, type]] = {}
+
+    def cached(kind: type) -> bool:
+        return (known.get(id(kind)) or known.setdefault(id(kind), (ask(kind), kind)))[0]
+
+    return cached
+
+
+@_by_type
+def _is_inert(kind: type) -> bool:
+    is_machinery = str(kind.__module__).split(".")[0] in (*MACHINERY, "typing", "os")
+    return issubclass(kind, INERT) or (is_machinery and kind.__name__ != "_local")
+
+
+@_by_type
 def _has_caches(kind: type) -> bool:
     """Whether it is built on a library whose caches fill as it is used."""
     return any(str(base.__module__).partition(".")[0] in LIBRARIES for base in kind.__mro__)

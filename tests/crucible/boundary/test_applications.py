@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from crucible.boundary.experiments import _first_look
+from crucible.boundary.variations import Variation
+from crucible.replay.trials import Outcome
 from ouroboros.records import Verdict
 from tests import postgresql
 
@@ -189,3 +192,9 @@ def test_rows_are_varied_on_postgresql_and_none_is_left(
     assert '# after: INSERT INTO "jobs"' in example.call or "# after: UPDATE" in example.call
     assert "postgres_restored" in example.test
     assert rows() == before
+
+
+@pytest.mark.parametrize("step", [1, -1], ids=["incumbent", "challenger"])
+def test_an_outcome_that_only_one_version_makes_too_large_is_a_doubt(step):
+    replies = [{"why": "a value is too large"}, {"why": "", "call": {}}][::step]
+    assert _first_look(Variation(), *replies)[0] is Outcome.DOUBTFUL
