@@ -60,6 +60,7 @@ class Checklist:
         """The functions whose search has ended."""
         self.emitted: dict[str, str] = {}
         self.silence: Silence = (Reason.NOT_RUN, {})
+        self._proved: tuple[Change | None, dict[Changed, Proof]] = None, {}
 
     def run(self) -> None:
         try:
@@ -97,7 +98,7 @@ class Checklist:
         if old is None or new is None:
             raise HostLost("The target's modules could not be inspected.")
         surfaces = Surfaces(change, old, new, pair.load_again)
-        change = surfaces.informed()
+        change = surfaces.informed(lambda c: self._proofs(c).keys() >= {*c.reach.changed})
         if suspects := declarations.suspects(change):
             change = replace(change, suspects=suspects)
         self.change, self.known = change, known.matched(change, self.options.known)
@@ -119,12 +120,16 @@ class Checklist:
         marked = [[(s.definition.place, s.marked.source) for s in each if s] for each in sides]
         pair.prepare(surfaces.shared, marked)
         reach = reach_of(change.old, changed, change.reach.names)
-        tests = covering(self.baseline, reach)
-        may_prove = pair.target.settings.crucible.proofs
-        proofs = proofs_of(change, self.options.proofs) if may_prove else {}
+        proofs = self._proofs(change)
+        tests = covering(self.baseline, reach, all(each in proofs for each in changed))
         self.evidence = observe(pair, change, reach, (surfaces.old, surfaces.new), tests, proofs)
         self.evidence.shadow.ends_at_a_difference = not self.options.thorough
         return self.evidence
+
+    def _proofs(self, change: Change) -> dict[Changed, Proof]:
+        if self.pair.target.settings.crucible.proofs and self._proved[0] is not change:
+            self._proved = change, proofs_of(change, self.options.proofs)
+        return self._proved[1]
 
     def _search(self, evidence: Evidence) -> None:
         if self.options.inputs:

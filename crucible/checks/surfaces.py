@@ -73,8 +73,11 @@ class Surfaces:
             return False
         return self.old[name].get("identity") == self.new[name].get("identity")
 
-    def informed(self) -> Change:
-        """The change, with what importing it has shown."""
+    def informed(self, is_proved: Callable[[Change], bool]) -> Change:
+        """The change, with what importing it has shown.
+
+        Proved functions do the same at import too, unless they need a name that is bound later.
+        """
         change = self.change
         values = {
             self.place_of(name) for name in self.differing if self.old[name]["kind"] == "value"
@@ -82,8 +85,11 @@ class Surfaces:
         same = {
             name for name in change.reach.names if self.is_equal(*name) and not self.is_alias(*name)
         }
-        differing = values | {*self._unsure()}
-        return replace(change, differing=differing, same=same) if differing or same else change
+        change = replace(change, differing=values, same=same) if values or same else change
+        if not change.reach.names and is_proved(change):
+            return change
+        unsure = {*self._unsure()}
+        return replace(change, differing=values | unsure) if unsure else change
 
     def _unsure(self) -> Iterator[Name]:
         """Values that cannot be compared, and that a changed function may have helped to make."""
@@ -97,11 +103,22 @@ class Surfaces:
             )
             if is_sure and "<" not in entry.get("identity", ""):
                 continue
-            if changed and qualname in self.change.new.outline(path).values:
-                called = called_at_import(self.change.new, path, qualname)
-                may_call = called is None or any(each.key in changed for each in called)
-                if may_call and self._may_run_at_import():
-                    yield path, qualname
+            if changed and self._may_be_made_by(changed, name):
+                if not self._may_run_at_import():
+                    return
+                yield path, qualname
+
+    def _may_be_made_by(self, functions: Collection[Name], name: str) -> bool:
+        entry, (path, qualname) = self.old[name], self.place_of(name)
+        outline = self.change.new.outline(path)
+        is_declared = qualname in outline.nodes or "." not in qualname
+        is_variable = entry["kind"] == "value" and is_declared and qualname not in outline.origins
+        if not (is_variable or qualname in outline.values):
+            return False
+        if entry["digest"] is None:  # none of it is compared, and any call may have filled it
+            return True
+        called = called_at_import(self.change.new, path, qualname)
+        return called is None or any(each.key in functions for each in called)
 
     def _may_run_at_import(self) -> bool:
         """Until a changed function is entered, both versions do the same.

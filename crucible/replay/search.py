@@ -27,6 +27,8 @@ from ouroboros.records import Baseline, Unit
 
 # A caller or a sibling is only a source of inputs, so a sample of its tests will do.
 TESTS_FOR_A_NEIGHBOUR = 12
+# All the tests of a proved function have passed, and a check on the prover watches only a sample.
+TESTS_IF_PROVED, TESTS_FOR_A_NEIGHBOUR_IF_PROVED = 40, 1
 # Calls made from hints, for each function. Varying them makes more.
 INVENTED = 20
 # In executions. The search goes on to repeat calls too, so a sample will do.
@@ -284,14 +286,16 @@ def _overridable(changed: Changed) -> set[str] | None:
     return (named[0] ^ named[1]) - {""} if named[0] or named[1] else None
 
 
-def covering(baseline: Baseline, reach: Reach) -> list[str]:
+def covering(baseline: Baseline, reach: Reach, is_proved: bool = False) -> list[str]:
     """The tests that reach the change, and some for each function that may lead to it."""
+    most_own = TESTS_IF_PROVED if is_proved else None
+    most_near = TESTS_FOR_A_NEIGHBOUR_IF_PROVED if is_proved else TESTS_FOR_A_NEIGHBOUR
 
-    def tests_of(definition: Definition, most: int | None = None) -> Sequence[str]:
+    def tests_of(definition: Definition, most: int | None) -> Sequence[str]:
         path, qualname = definition.key
         tests = baseline.covering.get(str(Unit(path=path, qualname=qualname)), ())
         return tests[:: 1 + len(tests) // most] if most else tests
 
-    own = (tests_of(each.old.definition) for each in reach.changed if each.old)
-    near = (tests_of(each, TESTS_FOR_A_NEIGHBOUR) for each in (*reach.callers, *reach.siblings))
+    own = (tests_of(each.old.definition, most_own) for each in reach.changed if each.old)
+    near = (tests_of(each, most_near) for each in (*reach.callers, *reach.siblings))
     return [*dict.fromkeys(test for tests in (*own, *near) for test in tests)]

@@ -285,13 +285,47 @@ handler = maker()
 
 
 @pytest.mark.parametrize(
-    ("more", "verdict"), [("", Verdict.PRESERVED), ("handler(0)\n", Verdict.UNPROVEN)]
+    ("more", "proofs", "verdict"),
+    [
+        ("", False, Verdict.PRESERVED),
+        ("handler(0)\n", False, Verdict.UNPROVEN),
+        ("handler(0)\n", True, Verdict.PRESERVED),
+    ],
 )
-def test_a_closure_made_at_import_is_doubted_only_if_changed_code_ran_then(judged, more, verdict):
+def test_a_closure_made_at_import_is_doubted_only_if_unproved_code_ran_then(
+    judged, more, proofs, verdict
+):
     before = MADE_AT_IMPORT + more
     after = before.replace("m = n + 1\n    return m", "return n + 1")
     test = "from subject import *\ndef test_it():\n    assert handler(1) == 2"
-    assert judged(before, after, test).verdict is verdict
+    assert judged(before, after, test, crucible={"proofs": proofs}).verdict is verdict
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "try:\n    TABLE = [size()] * 30_000\nexcept NameError:\n    TABLE = [0] * 30_000\n",
+        "TABLE, OTHER = [_or_zero(size)] * 30_000, 0\n",
+        "TABLE = [0] * 30_000\ndef _fill():\n    TABLE[5] = _or_zero(size)\n_fill()\n",
+        "def _fill():\n    global TABLE\n    TABLE = [_or_zero(size)] * 30_000\n_fill()\n",
+    ],
+    ids=["under a try", "unpacked", "filled by a call", "bound by a call"],
+)
+def test_a_large_value_is_doubted_however_changed_code_helped_to_make_it(judged, table):
+    functions = """
+def size():
+    return len("abc") + 1
+def _or_zero(function):
+    try:
+        return function()
+    except NameError:
+        return 0
+"""
+    before = functions + table
+    after = before.replace('len("abc")', "_length()") + 'def _length():\n    return len("abc")\n'
+    test = "from subject import *\ndef test_it():\n    assert size() == 4 and TABLE"
+    verdicts = {each.name: each.verdict for each in judged(before, after, test).functions}
+    assert verdicts["subject.TABLE"] is Verdict.UNPROVEN
 
 
 def test_without_proofs_a_provable_change_is_searched(judged):
