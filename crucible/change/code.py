@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -14,6 +15,7 @@ from ouroboros.probe.messages import Place
 from ouroboros.target.layout import Layout, is_under
 
 TEMPLATES = (".html", ".jinja", ".jinja2", ".j2", ".mako")
+DEFINED = re.compile(rb"(?:def|class)(?=[\s\\]+(\w+))")
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,6 +178,18 @@ class Code:
             self._paths_with[word] = [path for path, text in self.files.items() if needle in text]
         return iter(self._paths_with[word])
 
+    def paths_defining(self, name: str) -> Collection[str]:
+        """The files that may have a function or a class of that name."""
+        return self._defined.get(name.encode(), ()) if name.isascii() else self.files
+
+    @cached_property
+    def _defined(self) -> Mapping[bytes, set[str]]:
+        found = defaultdict(set)
+        for path, text in self.files.items():
+            for name in DEFINED.findall(text):
+                found[name].add(path)
+        return found
+
     def users(self, path: str, name: str) -> Iterator[Definition]:
         """The functions that may mean the `name` which `path` defines. It errs towards more."""
         for other in self.paths_with(name):
@@ -196,7 +210,7 @@ class Code:
                     yield definition
 
     def class_named(self, name: str) -> tuple[str, ast.ClassDef] | None:
-        for path in self.paths_with(f"class {name}"):
+        for path in sorted(self.paths_defining(name)):
             for node in self.module(path).body:
                 if isinstance(node, ast.ClassDef) and node.name == name:
                     return path, node

@@ -117,7 +117,7 @@ def called_at_import(code: Code, path: str, qualname: str) -> set[Definition] | 
     found: set[Definition] = set()
     for word in words:
         name = word.lstrip(".")
-        for other in {*code.paths_with(f"def {name}"), *code.paths_with(f"class {name}")}:
+        for other in code.paths_defining(name):
             for each in code.definitions(other).values():
                 makes = each.function.classes[-1:] == (name,) and each.node.name.endswith("init__")
                 if each not in found and (each.node.name == name or makes):

@@ -15,6 +15,8 @@ from crucible.change.syntax import BLOCKS, Header
 UNMUTATED_CALLS = ("len", "isinstance")
 UNQUOTED_SQL = re.compile(r"\s*(SELECT|INSERT INTO|UPDATE|DELETE FROM) [^'\"]*")
 HEADER_FIELDS = ("test", "iter", "subject", "guard")
+# Each mutant rebuilds its whole statement, so only some nodes of a very long one are mutated.
+MAX_NODES_REBUILT = 250_000
 
 
 def mutated_statements(node: Header) -> Iterator[Header]:
@@ -56,7 +58,9 @@ def _mutated(text: str) -> Iterator[str]:
         module = cst.parse_module(text)
     except (cst.ParserSyntaxError, RecursionError):
         return
-    for node in _mutable(module):
+    nodes, kinds = [*_mutable(module)], tuple(kind for kind, _, _ in mutation_operators)
+    mutable = [node for node in nodes if isinstance(node, kinds)]
+    for node in mutable[:: 1 + len(mutable) * len(nodes) // MAX_NODES_REBUILT]:
         for kind, _, operator in mutation_operators:
             for mutated in operator(node) if isinstance(node, kind) else ():
                 try:

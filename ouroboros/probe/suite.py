@@ -71,7 +71,9 @@ def pytest_xdist_setupnodes() -> None:
 
 
 def pytest_ignore_collect(collection_path: Path) -> bool | None:
-    unwanted = collection_path.name.startswith("test_") and str(collection_path) not in FILES
+    """Any other Python file is left to pytest, which imports it only if it may hold tests."""
+    is_test = collection_path.name.startswith("test_") or collection_path.suffix != ".py"
+    unwanted = is_test and str(collection_path) not in FILES
     return True if SELECTED is not None and unwanted and collection_path.is_file() else None
 
 

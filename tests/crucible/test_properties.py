@@ -1,5 +1,6 @@
 """Seeded properties of the comparer, of scripts and of the shrinker."""
 
+import ast
 import collections
 import copy
 import datetime
@@ -22,6 +23,7 @@ from crucible.inputs.subjects import Subject
 from crucible.inputs.variation.cases import CaseVariation
 from crucible.inputs.variation.clues import Clues
 from crucible.inputs.variation.patterns import grow
+from crucible.replay.mutmut_adapter import mutated_expressions
 from crucible.values.comparison import Likeness, compare
 from crucible.values.nodes import node_of, relabelled, value_of, walk
 from ouroboros.probe import standins
@@ -197,3 +199,12 @@ def test_an_address_is_left_out_however_it_is_spelt_and_a_number_like_it_is_not(
     one, other = object(), object()
     assert as_text(form.format(id(one))) == as_text(form.format(id(other)))
     assert form.format(0xABCDEF012345) in as_text(form.format(0xABCDEF012345))
+
+
+@pytest.mark.parametrize(("length", "is_whole"), [(20, True), (400, False)])
+def test_a_long_table_is_mutated_in_a_sample_of_its_parts(length, is_whole):
+    table = ast.parse(repr([*range(length)]), mode="eval").body
+    mutants = [*map(ast.literal_eval, mutated_expressions(table))]
+    places = [at for each in mutants for at, value in enumerate(each) if value != at]
+    assert (len(places) == length) is is_whole
+    assert min(places) < length / 4 < length * 3 / 4 < max(places)
