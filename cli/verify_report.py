@@ -61,7 +61,7 @@ def as_markdown(done: Verification, written: Sequence[str]) -> str:
 
 
 def as_json(done: Verification, written: Sequence[str]) -> str:
-    report = done.judgement.model_dump(mode="json", exclude={"characterisation"})
+    report = done.judgement.model_dump(mode="json", exclude={"characterisation", "unproved_rules"})
     beside = {id(finding): rest for finding, *rest in done.findings()}
     for row, finding in zip(report["functions"], done.judgement.functions, strict=True):
         row["difference"], row["accepted"] = beside[id(finding)]

@@ -56,6 +56,11 @@ class Climb:
         gaps = [index for index, proof in enumerate(self.links) if not proof]
         return self.versions[gaps[0]], self.versions[gaps[-1] + 1]
 
+    def unproved_rules(self, rules: Sequence[str]) -> tuple[str, ...]:
+        """Given the rule of each step. Empty if no other rule would be left."""
+        unproved = {rule for rule, proof in zip(rules, self.links, strict=False) if not proof}
+        return tuple(sorted(unproved)) if unproved < {*rules} else ()
+
     def unproved_lines(self) -> Iterator[str]:
         """What those steps remove and add, so that the next climb can do without them."""
         headers = [_headers(tree, self.qualname) for tree in self.trees]
@@ -102,13 +107,15 @@ def judge_candidate(
         finding = _refused(_finding(target, unit)).but(unexercised=tuple(climb.unproved_lines()))
         return _unproven(Judgement(verdict=Verdict.UNPROVEN, reason=""), [finding])
     proof = weakest(climb.links) if climb else None
+    to_leave = climb.unproved_rules(candidate.steps) if climb and unit.qualname else ()
     if not climb or not proof or (not climb.proof and _is_all_left(climb)):
-        return _with_untested_marked(judged(incumbent, challenger), target, incumbent, baseline)
+        whole = _with_untested_marked(judged(incumbent, challenger), target, incumbent, baseline)
+        return whole if whole.verdict is Verdict.PRESERVED else whole.but(unproved_rules=to_leave)
     searched = None
     if not climb.proof:
         searched = judged(*(incumbent.plus({unit.path: text}) for text in climb.stretch))
         if searched.verdict is not Verdict.PRESERVED:
-            return searched
+            return searched.but(unproved_rules=to_leave)
     # The real files still get every other check, and the quick pass that watches over the prover.
     checked = judged(incumbent, challenger, proofs={(unit.path, unit.qualname): proof})
     if searched and checked.verdict is Verdict.PRESERVED:

@@ -199,5 +199,7 @@ class Judgement(Record):
     tests: Parity | None = None
     finished: bool = True
     """False if time ran out, so that the change deserves another try."""
+    unproved_rules: tuple[str, ...] = ()
+    """If a climb fell although other rules' steps were proved: the rules that it can do without."""
     characterisation: Mapping[str, str] = {}
     """Test files, by name, that kill mutants which the suite missed."""

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from forge.agents.agent import Proposal, Turn
 from forge.agents.lessons import lessons_from
@@ -58,6 +58,19 @@ def climb(
 
 
 def propose_steps(brief: Brief, turn: Turn, steps: Steps) -> Proposal | None:
+    """After a climb has fallen, its proved steps go first. A later contest can try the rest."""
+    left_out, others = set[str](), []
+    for attempt in brief.attempts:
+        is_own = attempt.candidate.agent == turn.settings.name
+        if is_own and attempt.judgement and attempt.judgement.unproved_rules:
+            left_out.update(attempt.judgement.unproved_rules)
+        else:
+            others.append(attempt)
+    provable = replace(brief, attempts=others), replace(turn, withheld=turn.withheld | left_out)
+    return (_proposal(*provable, steps) if left_out else None) or _proposal(brief, turn, steps)
+
+
+def _proposal(brief: Brief, turn: Turn, steps: Steps) -> Proposal | None:
     text, climbs = _climb_all(brief, turn, steps, careful=False)
     if metrics.cost(metrics.measure(brief.document.text) - metrics.measure(text)) < (
         turn.target.settings.forge.min_gain

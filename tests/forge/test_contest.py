@@ -58,6 +58,15 @@ def test_what_nothing_exercised_is_left_out_of_the_next_offer(contest_on, line):
     assert b"total" not in second.edits["shop.py"]
 
 
+def test_the_proved_steps_of_a_fallen_climb_are_offered_alone(contest_on):
+    hold = contest_on(agents=RULES)
+    (first,) = hold().ranked
+    *proved, unproved = dict.fromkeys(first.steps)
+    judgement = Judgement(verdict=Verdict.UNPROVEN, reason="", unproved_rules=(unproved,))
+    (second,) = hold(attempts=[Attempt(candidate=first, reason="", judgement=judgement)]).ranked
+    assert unproved not in second.steps and {*proved} & {*second.steps}
+
+
 def test_an_unreached_line_keeps_only_the_steps_that_it_depends_on_out(contest_on):
     code = (
         "def price(count, member):\n"

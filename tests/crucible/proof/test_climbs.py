@@ -57,6 +57,7 @@ def candidate_of(*drafts):
         agent="rules",
         hypothesis="Simplify",
         edits={"subject.py": drafts[-1].encode()},
+        steps=("merge", "table")[: len(drafts)],
         drafts={"price": drafts},
         diff="",
         gain=Size(),
@@ -88,7 +89,8 @@ def test_a_branch_that_only_a_proved_step_changed_needs_no_input(judged):
 
 
 def test_a_slip_in_the_stretch_is_caught(judged):
-    assert judged(TESTS, MERGED, WRONG).verdict == Verdict.DIVERGED
+    judgement = judged(TESTS, MERGED, WRONG)
+    assert (judgement.verdict, judgement.unproved_rules) == (Verdict.DIVERGED, ("table",))
 
 
 def test_untested_code_lands_with_a_proof_and_is_marked(judged):
