@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from crucible.change.code import Definition
 from crucible.replay.pair import INCUMBENT, Pair
@@ -131,7 +132,7 @@ class Observer:
                 Outcome.DOUBTFUL,
                 f"in one version {calls[0]['lost']}",
             )
-            for key, calls in _keyed(reply.get("unread", {})).items()
+            for key, calls in _by_key(reply, "unread").items()
             if key in other and key not in own
         ]
 
@@ -210,13 +211,9 @@ def _few_reaching(hits: Sequence[Mapping[str, list[int]]], marks: set[int]) -> l
     return chosen
 
 
-def _by_key(reply: messages.Observed) -> Calls:
-    return _keyed(reply.get("seen", {}))
-
-
-def _keyed(by_test: Mapping[str, list[Call]]) -> Calls:
+def _by_key(reply: messages.Observed, which: Literal["seen", "unread"] = "seen") -> Calls:
     calls: dict[Key, list[Call]] = defaultdict(list)
-    for test, seen in by_test.items():
+    for test, seen in reply.get(which, {}).items():
         for call in seen:
             calls[family(test), call["subject"], call["given"]].append({**call, "test": test})
     return dict(calls)
