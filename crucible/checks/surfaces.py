@@ -115,8 +115,8 @@ class Surfaces:
         is_variable = entry["kind"] == "value" and is_declared and qualname not in outline.origins
         if not (is_variable or qualname in outline.values):
             return False
-        if entry["digest"] is None:  # none of it is compared, and any call may have filled it
-            return True
+        if entry["digest"] is None or name in self.noisy:
+            return True  # it may not be compared at all, and any call may have filled it
         called = called_at_import(self.change.new, path, qualname)
         return called is None or any(each.key in functions for each in called)
 

@@ -308,8 +308,10 @@ def test_a_closure_made_at_import_is_doubted_only_if_unproved_code_ran_then(
         "TABLE, OTHER = [_or_zero(size)] * 30_000, 0\n",
         "TABLE = [0] * 30_000\ndef _fill():\n    TABLE[5] = _or_zero(size)\n_fill()\n",
         "def _fill():\n    global TABLE\n    TABLE = [_or_zero(size)] * 30_000\n_fill()\n",
+        "import os\nTABLE = [os.urandom(9), *range(5000)]\n"
+        "def _fill():\n    TABLE[5] = _or_zero(size)\n_fill()\n",
     ],
-    ids=["under a try", "unpacked", "filled by a call", "bound by a call"],
+    ids=["under a try", "unpacked", "filled by a call", "bound by a call", "noisy"],
 )
 def test_a_large_value_is_doubted_however_changed_code_helped_to_make_it(judged, table):
     functions = """
