@@ -24,7 +24,7 @@ from unittest import mock
 from flows.engine.server import DEFAULTS
 from flows.run import run_cycle
 from handoff import Handoff
-from ouroboros.campaign import clock
+from ouroboros import clock
 from ouroboros.home import home, target_home
 from tests.flows.direct import without_prefect
 from tests.flows.stand_ins import CODE, StandIns

@@ -30,9 +30,9 @@ import crucible
 from crucible.change.code import Code, Definition
 from crucible.change.marks import swappable
 from crucible.proof import prove
-from ouroboros import source
 from ouroboros.records import Parity, Version
 from ouroboros.settings import Settings
+from ouroboros.syntax import source
 from ouroboros.target import Target, open_clone, open_target
 from ouroboros.target.parity import measure_baseline
 

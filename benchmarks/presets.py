@@ -21,8 +21,8 @@ import forge
 from forge.commands.presets import PRESETS
 from forge.commands.programs import find_program
 from ouroboros.records import Unit, Version
+from ouroboros.records.spec import Spec
 from ouroboros.settings import Settings
-from ouroboros.spec import Spec
 from ouroboros.target import open_clone, open_target
 from ouroboros.target.parity import measure_baseline
 

@@ -33,7 +33,7 @@ from handoff.service import daemon_client
 from handoff.service.control import Control
 from ouroboros.ledger.entries import Switched
 from ouroboros.ledger.handoffs import Noted, Shadowed, Watched
-from ouroboros.release import Move
+from ouroboros.records.release import Move
 from tests.conftest import Project
 from tests.handoff.conftest import Desk
 from tests.handoff.service.conftest import EXAMPLE, TOTAL, daemon, until

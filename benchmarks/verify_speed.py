@@ -25,7 +25,7 @@ import crucible
 from crucible.change.marks import swappable
 from crucible.change.syntax import header_only
 from crucible.checks import mutation
-from crucible.replay.mutation import Mutant
+from crucible.compare.mutation import Mutant
 from forge.document import functions_in
 from ouroboros.records import Unit, Version
 from ouroboros.settings import Settings

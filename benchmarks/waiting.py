@@ -30,7 +30,7 @@ from ouroboros.ledger.entries import (
     Switched,
 )
 from ouroboros.records import Unit
-from ouroboros.release import Rewrite
+from ouroboros.records.release import Rewrite
 
 OUROBOROS = str(Path(sys.executable).with_name("ouroboros"))
 EMPTY_FLOW = "import prefect; prefect.flow(lambda: None, name='empty')()"

@@ -1,3 +1,1 @@
 """The `ouroboros` command: arguments in, text or JSON out."""
-
-import ouroboros.moved  # noqa: F401

@@ -32,7 +32,7 @@ def list_agents(
 ) -> None:
     """Compare the agents on what they did in cycles. This is the default."""
     from cli.repository import open_repo
-    from ouroboros.campaign import clock
+    from ouroboros import clock
     from ouroboros.learning import comparison
 
     since = clock.now() - timedelta(days=days) if days else None

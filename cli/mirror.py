@@ -15,8 +15,8 @@ from cli.terminal import say
 from ouroboros.errors import CannotRun
 
 if TYPE_CHECKING:
+    from ouroboros.records.spec import Spec
     from ouroboros.settings import Settings
-    from ouroboros.spec import Spec
 
 log = logging.getLogger(__name__)
 

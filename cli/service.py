@@ -111,7 +111,7 @@ def deliver(repo: Repo = HERE, config: Config = None, json: Json = False) -> Non
     from cli.repository import open_handoff
     from ouroboros.campaign.stop import Stop, Stopped
     from ouroboros.ledger.handoffs import PullRequestChanged
-    from ouroboros.release import LIVE_BRANCH
+    from ouroboros.records.release import LIVE_BRANCH
 
     handoff = open_handoff(repo, config, fetch=True)
     ledger = handoff.ledger

@@ -8,7 +8,8 @@ from collections.abc import Iterable
 
 import typer
 
-PACKAGES = ("cli", "crucible", "flows", "forge", "handoff", "mirror", "ouroboros")
+from ouroboros.packages import PACKAGES
+
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 GOOD = {"promoted", "live", "merged", "preserved", "ok", "holds"}
 BAD = {"blocked", "rolled-back", "crashed", "aborted", "diverged", "broken", "fails", "taken-back"}

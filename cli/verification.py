@@ -20,8 +20,8 @@ from crucible.accepted import (
 from crucible.cache import VerifyCache
 from flows.skeptics import Skeptics
 from ouroboros.errors import CannotRun
-from ouroboros.reasons import Reason
 from ouroboros.records import Finding, Judgement, Verdict, Version
+from ouroboros.records.reasons import Reason
 from ouroboros.settings import Settings
 from ouroboros.settings.model import Acceptance
 from ouroboros.target import Target, open_target, sandbox

@@ -150,7 +150,7 @@ def _seconds(budget: str) -> float:
 
 
 def _read(inputs: Path) -> str:
-    from ouroboros import source
+    from ouroboros.syntax import source
 
     fix = "Give `--inputs` a Python file of calls: see docs/verdicts.md."
     try:

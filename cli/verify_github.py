@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from cli.terminal import say
 from cli.verification import Verification
 from cli.verify_report import as_markdown, as_text, cleaned, explanation, headline
-from ouroboros import source
 from ouroboros.records import Finding, Verdict
+from ouroboros.syntax import source
 from ouroboros.target.clone import Clone
 
 LEVELS = {Verdict.BROKEN: "error", Verdict.DIVERGED: "error", Verdict.UNPROVEN: "warning"}

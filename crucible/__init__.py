@@ -1,6 +1,5 @@
 """Crucible: an incumbent and a challenger in, a verdict out."""
 
-import ouroboros.moved  # noqa: F401
 from crucible.identity import fingerprint
 from crucible.pipeline import judge
 

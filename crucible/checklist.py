@@ -21,15 +21,15 @@ from crucible.checks.shadow import check_shadow
 from crucible.checks.speed import check_speed
 from crucible.checks.surfaces import Surfaces
 from crucible.checks.swaps import check_swaps
+from crucible.compare.mutation import score
+from crucible.compare.pair import Pair
+from crucible.compare.search import covering
+from crucible.compare.trials import spread
 from crucible.evidence import Evidence, keep_inputs, observe
 from crucible.findings import Silence, judgement_of
-from crucible.replay.mutation import score
-from crucible.replay.pair import Pair
-from crucible.replay.search import covering
-from crucible.replay.trials import spread
 from crucible.report import counterexamples, skeptic
-from ouroboros.reasons import Reason
 from ouroboros.records import Baseline, Finding, Judgement, Parity, Proof
+from ouroboros.records.reasons import Reason
 from ouroboros.redact import redact
 from ouroboros.target.hosts import HostLost, OutOfTime
 

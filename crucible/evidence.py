@@ -11,17 +11,17 @@ from crucible.boundary.exploration import Boundary
 from crucible.change.code import Definition
 from crucible.change.obligations import Change, Obligation, ObligationKind
 from crucible.change.reach import Changed, Reach
+from crucible.compare.inplace import UNFINISHED, InPlace, Observed, Observer
+from crucible.compare.mutation import Mutant
+from crucible.compare.pair import Pair
+from crucible.compare.search import GLANCE, Search, variation_for
+from crucible.compare.shadow import Shadow
+from crucible.compare.trials import Outcome, Trial, Trials
 from crucible.inputs import seeds
 from crucible.inputs.offered import read_offer
-from crucible.replay.inplace import UNFINISHED, InPlace, Observed, Observer
-from crucible.replay.mutation import Mutant
-from crucible.replay.pair import Pair
-from crucible.replay.search import GLANCE, Search, variation_for
-from crucible.replay.shadow import Shadow
-from crucible.replay.trials import Outcome, Trial, Trials
-from ouroboros.probe.messages import Entry
 from ouroboros.records import OfferResults, Proof
 from ouroboros.target.hosts import HostLost
+from probe.messages import Entry
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from crucible.change.reach import Changed
 from crucible.checks.results import Check, Result, ResultBuilder, Status
 from crucible.identity import fingerprint
 from crucible.verdicts import CLAIMS, fold, verdict_of
-from ouroboros.reasons import Reason
 from ouroboros.records import Finding, Judgement, Verdict
+from ouroboros.records.reasons import Reason
 from ouroboros.redact import redact
 
 Silence = tuple[Reason, Mapping[str, object]]

@@ -11,11 +11,11 @@ from crucible.change.obligations import Change
 from crucible.checklist import Checklist, Options, Skeptic
 from crucible.checks.files import check_files
 from crucible.checks.suites import run_suites
+from crucible.compare.pair import Pair
+from crucible.compare.search import covering
 from crucible.findings import judgement_of
-from crucible.replay.pair import Pair
-from crucible.replay.search import covering
-from ouroboros.reasons import Reason
 from ouroboros.records import Baseline, Finding, Judgement, Parity, Proof, Version
+from ouroboros.records.reasons import Reason
 from ouroboros.target import Target
 from ouroboros.target.hosts import OutOfTime
 from ouroboros.target.parity import check_parity

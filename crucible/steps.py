@@ -14,10 +14,10 @@ from dataclasses import dataclass
 import crucible
 from crucible.proof import prove
 from crucible.proof.trees import same
-from ouroboros import source
-from ouroboros.contest import Candidate
-from ouroboros.reasons import Reason
 from ouroboros.records import Baseline, Finding, Judgement, Proof, Unit, Verdict, Version
+from ouroboros.records.contest import Candidate
+from ouroboros.records.reasons import Reason
+from ouroboros.syntax import source
 from ouroboros.target import Target
 
 UNUSABLE = (source.Unreadable, KeyError, UnicodeError)

@@ -13,16 +13,16 @@ from forge.agents.roster import agents_of
 from forge.models.meter import Meter
 from ouroboros.campaign import control
 from ouroboros.campaign.lanes import in_lane
-from ouroboros.contest import Contest
 from ouroboros.errors import CannotRun
 from ouroboros.learning.comparison import AgentResults, compare, spent_today
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.baselines import baseline_of
 from ouroboros.ledger.learning import Benched
 from ouroboros.records import Judgement, Record, Unit, Version
+from ouroboros.records.contest import Contest
+from ouroboros.records.spec import Spec
 from ouroboros.settings import Settings
 from ouroboros.settings.forge import AgentSettings
-from ouroboros.spec import Spec
 from ouroboros.target import open_clone, open_target
 from ouroboros.target.layout import is_under
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from ouroboros.campaign import clock
+from ouroboros import clock
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import CycleEnded, CycleStarted, CycleStatus, GatesChecked, Switched
 from ouroboros.ledger.orders import Escalated
 from ouroboros.ledger.serving import Generation, GenerationEvent, SelfChecked
-from ouroboros.release import Move
+from ouroboros.records.release import Move
 from ouroboros.settings.serving import Occasion
 
 FRESH = timedelta(days=1)

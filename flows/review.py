@@ -9,8 +9,6 @@ from pathlib import Path
 from forge.parts.assembly import Outdated
 from forge.parts.unions import Read, carried
 from handoff import version_of
-from ouroboros import source
-from ouroboros.contest import Candidate
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.entries import Drop, Dropped, Judged, Proposed
@@ -24,7 +22,9 @@ from ouroboros.ledger.parts import (
 )
 from ouroboros.metrics import cost
 from ouroboros.records import Judgement, Verdict
+from ouroboros.records.contest import Candidate
 from ouroboros.redact import redact
+from ouroboros.syntax import source
 from ouroboros.target import open_clone
 
 LISTS_THEM = "`ouroboros review` lists what can be approved."

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from ouroboros.contest import Usage
 from ouroboros.records import Version
+from ouroboros.records.contest import Usage
 from ouroboros.settings.forge import AgentSettings
 from ouroboros.target import Target
 

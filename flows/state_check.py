@@ -13,14 +13,15 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from handoff import Handoff
-from ouroboros.campaign import cleanup, clock, control, idle
+from ouroboros import clock
+from ouroboros.campaign import cleanup, control, idle
 from ouroboros.errors import CannotRun
 from ouroboros.home import home, target_home
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.conduct import LastStatus, StateCheck, StateChecked
 from ouroboros.ledger.entries import COMPLETE, CycleEnded, CycleStarted, CycleStatus
+from ouroboros.records.release import LIVE_BRANCH
 from ouroboros.redact import redact
-from ouroboros.release import LIVE_BRANCH
 from ouroboros.settings import Settings
 from ouroboros.settings.forge import AgentSettings, ModelSettings
 from ouroboros.target.clone import Clone

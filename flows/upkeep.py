@@ -11,8 +11,8 @@ from ouroboros.ledger import Ledger, backups
 from ouroboros.ledger.entries import Switched
 from ouroboros.ledger.serving import Notified
 from ouroboros.locks import Busy
+from ouroboros.records.release import Move
 from ouroboros.redact import redact
-from ouroboros.release import Move
 from ouroboros.settings import Settings
 from ouroboros.settings.serving import NotifySettings
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from forge.document import Document, Excerpt, functions_in
 from forge.taste.protected import kept_lines
-from ouroboros.contest import Attempt
-from ouroboros.learning.records import Recall
 from ouroboros.records import Baseline, Unit
-from ouroboros.spec import Spec
+from ouroboros.records.contest import Attempt
+from ouroboros.records.learning import Recall
+from ouroboros.records.spec import Spec
 
 
 @dataclass(frozen=True)

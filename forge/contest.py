@@ -1,13 +1,11 @@
 """One contest: the agents work side by side on a unit, and what passes the gate is ranked."""
 
-import functools
 import hashlib
 import logging
 import math
 import time
 from collections.abc import Sequence
 from contextlib import closing
-from pathlib import Path
 
 from forge.agents.agent import Turn
 from forge.agents.roster import agents_of, briefs_of
@@ -23,12 +21,14 @@ from forge.strategy.seats import Seat, seats_of
 from forge.taste.critic import Critic
 from forge.taste.style import read_style
 from forge.turns import Turns, failure
-from ouroboros import metrics, source
+from ouroboros import metrics
 from ouroboros.campaign.lanes import in_lane
-from ouroboros.contest import Attempt, Candidate, Contest, Offer, Refusal, Usage
-from ouroboros.learning.records import Guidance, Strategy
+from ouroboros.packages import code_digest
 from ouroboros.records import Baseline, Unit, Version
-from ouroboros.spec import Spec
+from ouroboros.records.contest import Attempt, Candidate, Contest, Offer, Refusal, Usage
+from ouroboros.records.learning import Guidance, Strategy
+from ouroboros.records.spec import Spec
+from ouroboros.syntax import source
 from ouroboros.target import Target
 from ouroboros.target.warm import WarmSuite
 
@@ -138,15 +138,9 @@ def fingerprint(target: Target, incumbent: Version, unit: Unit) -> str:
     agents = [agent.model_dump_json() for agent in agents_of(target.settings)]
     skills = [skill.digest for skill in skills_of(target.settings).sound]
     gates = forge.min_gain, forge.linters, forge.untested
-    parts = (str(unit), code, agents, skills, gates, _own_code())
+    parts = (str(unit), code, agents, skills, gates, code_digest("forge"))
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 
 def _rank(candidate: Candidate) -> tuple[int, int, str]:
     return (*metrics.ordering(candidate.gain, candidate.diff), candidate.id)
-
-
-@functools.cache
-def _own_code() -> str:
-    files = sorted(Path(__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from ouroboros import source
+from ouroboros.syntax import source
 
 WRAPPER = "class _:\n"
 

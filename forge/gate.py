@@ -14,13 +14,14 @@ from forge.parts.checks import failing
 from forge.taste.critic import Critic
 from forge.taste.linters import Unchecked
 from forge.untested import changed_functions, untested
-from ouroboros import metrics, source
+from ouroboros import metrics
 from ouroboros.campaign.lanes import Bounds
-from ouroboros.contest import Candidate, Refusal
-from ouroboros.effects import gained_effects
 from ouroboros.records import Baseline, Size, Unit, Version
+from ouroboros.records.contest import Candidate, Refusal
 from ouroboros.redact import redact
 from ouroboros.settings.forge import AgentSettings
+from ouroboros.syntax import source
+from ouroboros.syntax.effects import gained_effects
 from ouroboros.target import Target
 from ouroboros.target.layout import is_judge
 from ouroboros.target.parity import check_parity

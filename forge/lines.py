@@ -6,7 +6,7 @@ import tokenize
 from collections import Counter
 from dataclasses import dataclass
 
-from ouroboros import source
+from ouroboros.syntax import source
 
 Key = tuple[str, ...]
 LAYOUT = {tokenize.NL, tokenize.INDENT, tokenize.DEDENT, tokenize.ENDMARKER}

@@ -8,11 +8,11 @@ from forge.agents.agent import AgentFailed, Turn
 from forge.brief import Brief
 from forge.document import Document, Excerpt, functions_in, indent_of
 from forge.lines import logical_lines
-from ouroboros import source
-from ouroboros.contest import Attempt
 from ouroboros.records import Counterexample, Unit
+from ouroboros.records.contest import Attempt
+from ouroboros.records.spec import FunctionSpec
 from ouroboros.redact import redact
-from ouroboros.spec import FunctionSpec
+from ouroboros.syntax import source
 from ouroboros.wording import fenced
 
 AIMS = {

@@ -11,8 +11,8 @@ from forge.models.answers import without_reasoning
 from forge.models.budget import ModelBudget, OverCeiling, budget_of
 from forge.models.client import NoAnswer, ask
 from forge.models.wire import Question
-from ouroboros.contest import Usage
 from ouroboros.records import Record, Version
+from ouroboros.records.contest import Usage
 from ouroboros.redact import redact
 from ouroboros.settings.forge import AgentSettings
 from ouroboros.target import Target

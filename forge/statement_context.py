@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ouroboros import source
+from ouroboros.syntax import source
 
 Header = ast.stmt | ast.excepthandler
 

@@ -14,9 +14,9 @@ from forge.models.budget import OverCeiling
 from forge.parts.gate import PartsGate
 from forge.strategy.seats import Seat
 from ouroboros import metrics
-from ouroboros.contest import Attempt, Candidate, Offer, Refusal, Usage
 from ouroboros.errors import CannotRun
 from ouroboros.records import Unit
+from ouroboros.records.contest import Attempt, Candidate, Offer, Refusal, Usage
 from ouroboros.target.sandbox import SandboxClosed
 
 log = logging.getLogger(__name__)

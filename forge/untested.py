@@ -4,8 +4,8 @@ import ast
 
 from forge.document import functions_in
 from forge.parts.names import NameUses
-from ouroboros import source
 from ouroboros.records import Baseline, Unit
+from ouroboros.syntax import source
 
 
 def changed_functions(before: str, after: str) -> set[str]:

@@ -1,6 +1,5 @@
 """Handoff: verified rewrites in, a live release out."""
 
-import ouroboros.moved  # noqa: F401
 from handoff.day_gates.gates import evaluate as evaluate_gates
 from handoff.facade import Handoff
 from handoff.history.assembly import verified

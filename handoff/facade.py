@@ -29,7 +29,7 @@ from ouroboros.ledger import Ledger, open_ledger, queries
 from ouroboros.ledger.commits import Lost, restore_commits
 from ouroboros.ledger.entries import Drilled, GateResult, Switched
 from ouroboros.records import Parity
-from ouroboros.release import Release
+from ouroboros.records.release import Release
 from ouroboros.settings import Settings
 from ouroboros.target import Target
 from ouroboros.target.clone import Clone

@@ -13,8 +13,9 @@ from typing import Any, TypeVar
 
 from mirror.facts import Facts, File, Reading
 from mirror.reader import read_files
-from ouroboros.effects.link import Link, link
-from ouroboros.effects.names import Names
+from ouroboros.packages import code_digest
+from ouroboros.syntax.effects.link import Link, link
+from ouroboros.syntax.effects.names import Names
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -51,21 +52,11 @@ def _transact(name: str, schema: str, work: Callable[[sqlite3.Connection], T]) -
 
 
 def digest(*parts: object) -> str:
-    state = hashlib.sha256(_fingerprint())
+    # With our own code and interpreter, so that an upgrade never reads old answers.
+    state = hashlib.sha256(f"{sys.version}{code_digest('mirror')}".encode())
     for part in parts:
         state.update(part if isinstance(part, bytes) else ascii(part).encode())
     return state.hexdigest()
-
-
-@functools.cache
-def _fingerprint() -> bytes:
-    """Of our own code and interpreter, so that an upgrade never reads old answers."""
-    top = Path(__file__).parent.parent
-    shared = ("effects/*.py", "source.py", "metrics.py", "target/layout.py")
-    files = [*top.glob("mirror/*.py"), *(f for p in shared for f in top.glob(f"ouroboros/{p}"))]
-    return hashlib.sha256(
-        sys.version.encode() + b"".join(map(Path.read_bytes, sorted(files)))
-    ).digest()
 
 
 class Cache:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from ouroboros.effects import Kind
 from ouroboros.records import Record
-from ouroboros.spec import Effect, ModuleSpec, Spec
+from ouroboros.records.spec import Effect, ModuleSpec, Spec
+from ouroboros.syntax.effects import Kind
 
 Aspects = Mapping[str, str]
 

@@ -4,7 +4,7 @@ import ast
 import re
 
 from mirror.markdown import cut
-from ouroboros.source import FunctionNode
+from ouroboros.syntax.source import FunctionNode
 
 _BOILERPLATE = re.compile(r"(?i)copyright|\(c\)|licen[sc]e|.*\n[=~-]{3,}$|[\W_]*$|\.\. |>>>")
 _SENTENCE_END = re.compile(r"(?<!e\.g)(?<!i\.e)\.(?= [A-Z`])|(?= >>> | :param | :rtype:)")

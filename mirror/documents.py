@@ -9,7 +9,7 @@ from pydantic_core import to_json
 from mirror.notes import put_notes, take_notes
 from mirror.pages import MEASURED, OVERVIEW, PAGES, SIGNATURE, render
 from ouroboros.errors import CannotRun
-from ouroboros.spec import Spec
+from ouroboros.records.spec import Spec
 
 DATA = "spec.json"
 _OUR_DATA = re.compile(rb'\s*\{\s*"format":\s*"ouroboros-spec"')

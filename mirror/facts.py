@@ -11,9 +11,10 @@ from typing import Any, Literal, NamedTuple, TypedDict
 
 from mirror.docstrings import documentation
 from mirror.promises import invariants, raised
-from ouroboros import metrics, source
-from ouroboros.effects.block import absolute, chain_of
-from ouroboros.effects.outline import ModuleOutline, classes_of, outline, statements
+from ouroboros import metrics
+from ouroboros.syntax import source
+from ouroboros.syntax.effects.block import absolute, chain_of
+from ouroboros.syntax.effects.outline import ModuleOutline, classes_of, outline, statements
 
 When = Literal["import", "call", "typing"]
 TYPE_PARAMETERS = "__type_parameters__"

@@ -6,9 +6,9 @@ from itertools import chain
 from typing import Any
 
 from mirror.facts import Facts
-from ouroboros.effects.names import Names
-from ouroboros.source import is_private
-from ouroboros.spec import Gap, GapKind, ModuleSpec, SharedState
+from ouroboros.records.spec import Gap, GapKind, ModuleSpec, SharedState
+from ouroboros.syntax.effects.names import Names
+from ouroboros.syntax.source import is_private
 
 MOST_METHODS = 20  # a class with more probably has several jobs
 # Any other decorator may register its function somewhere.

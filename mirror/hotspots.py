@@ -3,8 +3,8 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 
-from ouroboros.effects import Kind
-from ouroboros.spec import FunctionSpec, Hotspot, ModuleSpec
+from ouroboros.records.spec import FunctionSpec, Hotspot, ModuleSpec
+from ouroboros.syntax.effects import Kind
 
 FEW_LINES = 3  # without a branch, so short a function has nothing to lose
 LINES_A_POINT = 5  # length adds to complexity, but far less than a branch does

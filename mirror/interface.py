@@ -1,8 +1,8 @@
 """What is public: by name, by `__all__`, and by being re-exported from a public module."""
 
-from ouroboros.effects.block import CALL, root_of
-from ouroboros.effects.names import Names
-from ouroboros.source import is_private
+from ouroboros.syntax.effects.block import CALL, root_of
+from ouroboros.syntax.effects.names import Names
+from ouroboros.syntax.source import is_private
 
 
 class Interface:

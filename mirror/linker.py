@@ -11,11 +11,11 @@ from mirror.hotspots import rank
 from mirror.interface import Interface
 from mirror.search import with_related
 from mirror.snapshot import Snapshot, of_version
-from ouroboros.effects.flow import Node, trace
-from ouroboros.effects.link import Key
-from ouroboros.effects.names import Names
 from ouroboros.records import Baseline, Version
-from ouroboros.spec import Architecture, ModuleSpec, SharedState, Spec
+from ouroboros.records.spec import Architecture, ModuleSpec, SharedState, Spec
+from ouroboros.syntax.effects.flow import Node, trace
+from ouroboros.syntax.effects.link import Key
+from ouroboros.syntax.effects.names import Names
 from ouroboros.target import Target
 
 

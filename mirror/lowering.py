@@ -6,7 +6,7 @@ from typing import Any
 import libcst as cst
 
 from mirror.facts import TYPE_PARAMETERS
-from ouroboros import source
+from ouroboros.syntax import source
 
 _code = cst.Module([]).code_for_node
 

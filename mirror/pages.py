@@ -8,7 +8,7 @@ from urllib.parse import quote
 from mirror.architecture import STANDARD_LIBRARY
 from mirror.markdown import code, codes, prose, table
 from mirror.sections import section
-from ouroboros.spec import Architecture, Gap, GapKind, ModuleSpec, Spec
+from ouroboros.records.spec import Architecture, Gap, GapKind, ModuleSpec, Spec
 
 OVERVIEW = "SPEC.md"
 PAGES = "spec"

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator, Sequence
 
-from ouroboros import source
+from ouroboros.syntax import source
 
 CATCH_ALL = {"Exception", "BaseException"}
 

@@ -16,9 +16,9 @@ from pathlib import Path
 
 from mirror import sizes
 from mirror.facts import File, Reading, facts_of
-from ouroboros import source
-from ouroboros.effects.block import TOO_DEEP
 from ouroboros.errors import CannotRun
+from ouroboros.syntax import source
+from ouroboros.syntax.effects.block import TOO_DEEP
 
 WORKER_BYTES = 400_000  # less is read before a worker has started
 MOST_WORKERS = 8  # bounds the memory on a machine with many cores

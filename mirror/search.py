@@ -9,10 +9,10 @@ from typing import TypeVar
 
 from mirror.cache import digest, using
 from mirror.snapshot import Snapshot
-from ouroboros import source
 from ouroboros.errors import CannotRun
 from ouroboros.records import Record, Unit
-from ouroboros.spec import FunctionSpec, ModuleSpec, Spec
+from ouroboros.records.spec import FunctionSpec, ModuleSpec, Spec
+from ouroboros.syntax import source
 
 T = TypeVar("T")
 

@@ -10,8 +10,9 @@ from complexipy import code_complexity
 from ruff import find_ruff_bin
 
 from mirror.facts import Facts
-from ouroboros import metrics, source
+from ouroboros import metrics
 from ouroboros.errors import CannotRun
+from ouroboros.syntax import source
 
 
 def bare(tree: ast.Module) -> str:

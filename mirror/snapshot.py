@@ -12,7 +12,7 @@ from mirror.facts import File
 from ouroboros.errors import CannotRun
 from ouroboros.home import target_home
 from ouroboros.records import Version
-from ouroboros.source import MAX_SOURCE_BYTES
+from ouroboros.syntax.source import MAX_SOURCE_BYTES
 from ouroboros.target.clone import Clone
 from ouroboros.target.git import GitFailed, git, git_paths
 from ouroboros.target.git import root_of as checkout_root

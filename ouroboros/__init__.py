@@ -1,3 +1,1 @@
 """What the stages share."""
-
-import ouroboros.moved  # noqa: F401

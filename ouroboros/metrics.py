@@ -8,8 +8,8 @@ from complexipy import code_complexity
 from radon.visitors import ComplexityVisitor
 from ruff import find_ruff_bin
 
-from ouroboros import source
 from ouroboros.records import Size
+from ouroboros.syntax import source
 
 COMPLEXITY_ALLOWED = 10  # McCabe's limit: only branches beyond it count as size
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from flows.engine.server import server_for_cycle
-from ouroboros.campaign import clock
+from ouroboros import clock
 from ouroboros.records import Version
 from ouroboros.settings import Settings
 from ouroboros.target import open_clone, open_target

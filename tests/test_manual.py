@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from ouroboros.reasons import Reason
+from ouroboros.packages import PACKAGES
+from ouroboros.records.reasons import Reason
 from ouroboros.settings import Settings
 from tests.released import surface
 
@@ -31,7 +32,7 @@ def test_links_lead_to_a_file_and_a_heading(page):
 
 @each_page
 def test_the_source_files_that_it_names_exist(page):
-    folders = "|".join((*surface.PACKAGES, "benchmarks", "scripts", "tests"))
+    folders = "|".join((*PACKAGES, "benchmarks", "scripts", "tests"))
     named = re.findall(rf"[` ]((?:{folders})/[\w/]+(?:\.py|/))[` \n]", page.read_text())
     assert [path for path in named if not (ROOT / path).exists()] == []
 

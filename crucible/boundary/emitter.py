@@ -9,12 +9,12 @@ from pathlib import Path
 from crucible.boundary.experiments import THREADS, Experiment
 from crucible.change.code import Definition
 from crucible.change.syntax import mentions
-from crucible.replay.pair import Pair
-from ouroboros.probe import boundary, standins
-from ouroboros.probe.boundary.adapters import ADAPTERS
-from ouroboros.probe.messages import Recipe
+from crucible.compare.pair import Pair
 from ouroboros.redact import redact
 from ouroboros.target import Copy, sandbox
+from probe import boundary, standins
+from probe.boundary.adapters import ADAPTERS
+from probe.messages import Recipe
 
 TIMEOUT_S = 180
 MAX_EXPECTED = 3000  # nobody would paste a test that compares with a longer value

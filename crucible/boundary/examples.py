@@ -5,8 +5,8 @@ import re
 from crucible.boundary.emitter import written_test
 from crucible.boundary.experiments import Experiment
 from crucible.change.code import Definition
-from crucible.replay.pair import Pair
-from crucible.replay.trials import Outcome
+from crucible.compare.pair import Pair
+from crucible.compare.trials import Outcome
 from crucible.values.display import shown, shown_apart
 from crucible.values.nodes import Node, bare
 from crucible.values.parts import narrowed, unlabelled

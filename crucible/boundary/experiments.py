@@ -8,13 +8,13 @@ from functools import cached_property
 from crucible.boundary import sql
 from crucible.boundary.variations import Variation, VariationKind
 from crucible.change.code import Definition
-from crucible.replay.inplace import UNMATCHED
-from crucible.replay.pair import Pair
-from crucible.replay.trials import Outcome, settle, unseen
+from crucible.compare.inplace import UNMATCHED
+from crucible.compare.pair import Pair
+from crucible.compare.trials import Outcome, settle, unseen
 from crucible.values.comparison import differing_aspect
 from crucible.values.nodes import text_of
 from crucible.values.privacy import IsOurs
-from ouroboros.probe.messages import UNREADABLE, Place, Recipe, Reran, Rerun, Site
+from probe.messages import UNREADABLE, Place, Recipe, Reran, Rerun, Site
 
 # Looking for the few statements that tell the versions apart is given up beyond so many.
 MAX_SHRINK_ROUNDS, PARTS = 4, 6

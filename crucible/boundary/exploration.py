@@ -9,14 +9,14 @@ from crucible.boundary.experiments import Experiment, Experiments
 from crucible.boundary.variations import Variation, VariationKind, Variations
 from crucible.change.code import Definition
 from crucible.change.reach import Changed
-from crucible.replay.inplace import InPlace, Observed
-from crucible.replay.mutation import Mutant
-from crucible.replay.pair import CHALLENGER, INCUMBENT
-from crucible.replay.shadow import Shadow
-from crucible.replay.trials import Outcome
-from ouroboros.probe import messages
-from ouroboros.probe.messages import Site
+from crucible.compare.inplace import InPlace, Observed
+from crucible.compare.mutation import Mutant
+from crucible.compare.pair import CHALLENGER, INCUMBENT
+from crucible.compare.shadow import Shadow
+from crucible.compare.trials import Outcome
 from ouroboros.target.parity import family
+from probe import messages
+from probe.messages import Site
 
 # A test costs about as much as this many replays.
 EXECUTIONS_A_RERUN, LEAST_RERUNS = 100, 12

@@ -10,8 +10,8 @@ from typing import Any
 
 from crucible.boundary import sql
 from crucible.boundary.values import NUMERIC, from_sql, near, to_sql
-from ouroboros.probe.boundary.tables import quoted
-from ouroboros.probe.messages import Column, Table
+from probe.boundary.tables import quoted
+from probe.messages import Column, Table
 
 Row = dict[str, str]
 # Far from the keys that a test writes down, or that its pending rows are about to get.

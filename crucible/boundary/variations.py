@@ -16,7 +16,7 @@ from crucible.boundary.values import damaged, from_source, from_sql, near
 from crucible.change.code import Definition
 from crucible.change.syntax import mentions
 from crucible.values.nodes import bare
-from ouroboros.probe.messages import Reran
+from probe.messages import Reran
 
 T = TypeVar("T")
 # Later requests, steps and locks of one call are mostly turns of a loop.

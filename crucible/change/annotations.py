@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator, Mapping
 
 from crucible.change.syntax import dotted
-from ouroboros.source import FunctionNode
+from ouroboros.syntax.source import FunctionNode
 
 BUILTINS = {"List", "Dict", "Set", "FrozenSet", "Tuple", "Type"}
 ALIASES = {

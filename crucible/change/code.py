@@ -10,9 +10,9 @@ from functools import cache, cached_property
 
 from crucible.change.outline import PLAIN_DECORATORS, Outline, outline_of
 from crucible.change.syntax import ANY_MEMBER, ANY_NAME, computed_names, mentions
-from ouroboros import source
-from ouroboros.probe.messages import Place
+from ouroboros.syntax import source
 from ouroboros.target.layout import Layout, is_under
+from probe.messages import Place
 
 TEMPLATES = (".html", ".jinja", ".jinja2", ".j2", ".mako")
 DEFINED = re.compile(rb"(?:def|class)(?=[\s\\]+(\w+))")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from crucible.change.syntax import Header
-from ouroboros.source import JUMPS
+from ouroboros.syntax.source import JUMPS
 
 OPPOSITES: dict[type, ast.cmpop] = {ast.IsNot: ast.Is(), ast.NotIn: ast.In(), ast.NotEq: ast.Eq()}
 

@@ -17,7 +17,7 @@ from crucible.change.handlers import name_of
 from crucible.change.statements import Need
 from crucible.change.swaps import Span, span_of
 from crucible.change.syntax import BLOCKS, Header, error_types, header_only, is_docstring
-from ouroboros.source import FunctionNode
+from ouroboros.syntax.source import FunctionNode
 
 MATCHING = {"match", "fullmatch", "search", "sub", "subn", "findall", "finditer"}
 LOAD = ast.Load()

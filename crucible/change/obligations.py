@@ -15,7 +15,7 @@ from crucible.change.reach import Changed, Reach, find_reach
 from crucible.change.renames import find_renaming
 from crucible.change.syntax import docstrings
 from crucible.change.toplevel import Name, readers_at_import, rebound_in
-from ouroboros.probe.messages import Renaming
+from probe.messages import Renaming
 
 
 class ObligationKind(StrEnum):

@@ -18,7 +18,7 @@ from crucible.change.syntax import (
     is_docstring,
     mentions,
 )
-from ouroboros.source import FunctionNode, stored_names
+from ouroboros.syntax.source import FunctionNode, stored_names
 
 PLAIN_DECORATORS = {"property", "staticmethod", "classmethod"}
 FUTURE_ANNOTATIONS = "from __future__ import annotations"

@@ -17,8 +17,8 @@ from crucible.change.swaps import Swap, odd_parts, operations, swaps_between
 from crucible.change.syntax import Header, dump
 from crucible.change.toplevel import Name, readers_at_import, rebound_in, with_dependants
 from crucible.change.users import is_dead, users_of
-from ouroboros.probe.messages import Renaming
-from ouroboros.source import JUMPS, FunctionNode
+from ouroboros.syntax.source import JUMPS, FunctionNode
+from probe.messages import Renaming
 
 # For each changed function. They share one budget, so more would each get too little.
 MAX_CALLERS = 12

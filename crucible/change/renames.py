@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 
 from crucible.change.code import Code
 from crucible.change.syntax import dump
-from ouroboros.probe.messages import Renaming
-from ouroboros.source import is_private
+from ouroboros.syntax.source import is_private
+from probe.messages import Renaming
 
 DISPLAYS = {ast.List: "list", ast.Dict: "dict", ast.Set: "set", ast.Tuple: "tuple"}
 CONTAINERS = {*DISPLAYS.values(), "frozenset", "deque", "defaultdict", "OrderedDict", "Counter"}

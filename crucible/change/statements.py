@@ -16,7 +16,7 @@ from crucible.change.syntax import (
     is_docstring,
     mentions,
 )
-from ouroboros.source import JUMPS, FunctionNode, ends_in_jump
+from ouroboros.syntax.source import JUMPS, FunctionNode, ends_in_jump
 
 
 class Need(IntEnum):

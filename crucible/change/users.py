@@ -7,7 +7,7 @@ from crucible.change.code import Code, Definition, is_special
 from crucible.change.outline import PLAIN_DECORATORS
 from crucible.change.syntax import header_only, mentions
 from crucible.change.toplevel import readers_at_import
-from ouroboros.source import FunctionNode, is_private
+from ouroboros.syntax.source import FunctionNode, is_private
 
 ONLY_CALL_IT = {"filter", "groupby", "map", "max", "min", "reduce", "sort", "sorted", "sub"}
 

@@ -10,8 +10,8 @@ from crucible.change.users import hidden_user, users_of
 from crucible.checks.definitions import A_LIBRARY, Definitions
 from crucible.checks.results import Result, ResultBuilder
 from crucible.checks.surfaces import Surfaces
-from ouroboros.reasons import Reason
-from ouroboros.source import is_private
+from ouroboros.records.reasons import Reason
+from ouroboros.syntax.source import is_private
 
 
 class Bindings:

@@ -12,7 +12,7 @@ from crucible.change.reach import Changed
 from crucible.change.syntax import Header, header_only, mentions
 from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.evidence import Evidence, may_wait
-from ouroboros.reasons import Reason
+from ouroboros.records.reasons import Reason
 from ouroboros.redact import redact
 
 # With fewer sets of rows, agreement on other SQL may well be luck.

@@ -11,16 +11,16 @@ from crucible.change.reach import Changed
 from crucible.checks.definitions import spelt_out
 from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.checks.surfaces import Surfaces
+from crucible.compare.pair import Pair
 from crucible.inputs.scripts import Test
-from crucible.replay.pair import Pair
 from crucible.report.counterexamples import proven
 from crucible.values.display import shown, shown_apart
 from crucible.values.nodes import NONE, walk
-from ouroboros.probe.messages import Entry
-from ouroboros.reasons import Reason
 from ouroboros.records import Counterexample
+from ouroboros.records.reasons import Reason
 from ouroboros.redact import redact
-from ouroboros.source import is_private
+from ouroboros.syntax.source import is_private
+from probe.messages import Entry
 
 
 @dataclass(frozen=True)

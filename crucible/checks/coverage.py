@@ -11,7 +11,7 @@ from crucible.change.swaps import span_of
 from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.evidence import Evidence
 from crucible.proof import unreachable
-from ouroboros.reasons import Reason
+from ouroboros.records.reasons import Reason
 from ouroboros.redact import redact
 
 

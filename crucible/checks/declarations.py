@@ -11,7 +11,7 @@ from crucible.checks.bindings import Bindings
 from crucible.checks.definitions import Definitions
 from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.checks.surfaces import Surfaces
-from ouroboros.reasons import Reason
+from ouroboros.records.reasons import Reason
 
 DESCRIPTIONS = (ObligationKind.DOCSTRING, ObligationKind.ANNOTATION)
 REORDERED = "Its statements are in another order"

@@ -14,8 +14,8 @@ from crucible.change.toplevel import impurity, is_pure, readers_at_import, resol
 from crucible.change.users import hidden_user, users_of
 from crucible.checks.results import Result, ResultBuilder
 from crucible.checks.surfaces import Surfaces
-from ouroboros.reasons import Reason
-from ouroboros.source import is_private
+from ouroboros.records.reasons import Reason
+from ouroboros.syntax.source import is_private
 
 A_LIBRARY = "a library that is given its class"
 

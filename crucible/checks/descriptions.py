@@ -10,7 +10,7 @@ from crucible.change.obligations import Change, Obligation, ObligationKind
 from crucible.change.syntax import as_black_reads
 from crucible.change.toplevel import resolve
 from crucible.change.users import is_passed_on
-from ouroboros.source import FunctionNode
+from ouroboros.syntax.source import FunctionNode
 
 READERS = {
     ObligationKind.DOCSTRING: ("__doc__", "getdoc"),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from crucible.change.files import ChangedFile
 from crucible.change.obligations import Change, ObligationKind
 from crucible.checks.results import Check, Result, ResultBuilder
-from ouroboros.reasons import Reason
+from ouroboros.records.reasons import Reason
 from ouroboros.target.git import LINK, SUBMODULE
 from ouroboros.target.layout import is_judge
 

@@ -14,17 +14,17 @@ from crucible.change.obligations import Change, Obligation, ObligationKind
 from crucible.change.outline import IMPORTS, imported
 from crucible.change.syntax import dotted
 from crucible.checks.results import Check, Result, ResultBuilder
+from crucible.compare.pair import INCUMBENT, Pair
 from crucible.inputs.scripts import Test
-from crucible.replay.pair import INCUMBENT, Pair
 from crucible.report.counterexamples import proven
-from ouroboros.probe.messages import Imported, Loaded
-from ouroboros.reasons import Reason
 from ouroboros.records import Counterexample
+from ouroboros.records.reasons import Reason
 from ouroboros.redact import redact
 from ouroboros.target import sandbox
 from ouroboros.target.hosts import OutOfTime
 from ouroboros.target.suite import MAX_REPORT_BYTES
 from ouroboros.target.target import PROBE
+from probe.messages import Imported, Loaded
 
 STANDARD = {name.lstrip("_") for name in sys.stdlib_module_names}
 # Importing one of these does something, although it is in the standard library.

@@ -7,9 +7,7 @@ from crucible.change.obligations import ObligationKind
 from crucible.change.reach import Changed
 from crucible.checks.coverage import gaps
 from crucible.checks.results import Check, Result, ResultBuilder
-from crucible.evidence import Evidence
-from crucible.proof import prove
-from crucible.replay.mutation import (
+from crucible.compare.mutation import (
     MAX_MUTANTS,
     Mutant,
     MutantRunner,
@@ -18,9 +16,11 @@ from crucible.replay.mutation import (
     score,
     with_statement,
 )
-from crucible.replay.pair import CHALLENGER
-from crucible.replay.tester import Tester
-from ouroboros.reasons import Reason
+from crucible.compare.pair import CHALLENGER
+from crucible.compare.tester import Tester
+from crucible.evidence import Evidence
+from crucible.proof import prove
+from ouroboros.records.reasons import Reason
 
 # A proved change gets this many mutants, and each this many inputs.
 QUICK_MUTANTS, QUICK_INPUTS = 12, 10

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from crucible.change.obligations import Change, ObligationKind
 from crucible.checks.results import Check, Result, ResultBuilder
-from ouroboros.reasons import Reason
 from ouroboros.records import Parity
+from ouroboros.records.reasons import Reason
 
 
 def check_tests(change: Change, tests: Parity) -> Iterator[Result]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum, auto
 
 from crucible.change.obligations import Obligation
-from ouroboros.reasons import Reason
 from ouroboros.records import Counterexample
+from ouroboros.records.reasons import Reason
 
 
 class Check(StrEnum):

@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterator
 from crucible.change.obligations import ObligationKind
 from crucible.change.reach import Changed
 from crucible.checks.results import Check, Result, ResultBuilder
+from crucible.compare.trials import Outcome, Trial
 from crucible.evidence import Evidence
-from crucible.replay.trials import Outcome, Trial
 from crucible.report import counterexamples
-from ouroboros.reasons import Reason
 from ouroboros.records import Counterexample
+from ouroboros.records.reasons import Reason
 
 # A difference that no test reproduces is given up after so many of its inputs.
 MAX_EXPLAINED = 3

@@ -6,10 +6,10 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from crucible.change.obligations import ObligationKind
 from crucible.change.reach import Changed
 from crucible.checks.results import Check, Result, ResultBuilder
+from crucible.compare.trials import replay, within
 from crucible.evidence import Evidence
 from crucible.inputs.scripts import Script
-from crucible.replay.trials import replay, within
-from ouroboros.reasons import Reason
+from ouroboros.records.reasons import Reason
 
 # Enough for a slowdown to stand out, and cheap beside the search.
 MAX_INPUTS = 30

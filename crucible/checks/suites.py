@@ -3,7 +3,7 @@
 from typing import Any
 
 from crucible.cache import VerifyCache
-from crucible.replay.pair import CHALLENGER, INCUMBENT, Pair
+from crucible.compare.pair import CHALLENGER, INCUMBENT, Pair
 from ouroboros.records import Baseline, Parity, Version
 from ouroboros.target import parity
 from ouroboros.target.hosts import HostLost, suite_run_from

@@ -10,7 +10,7 @@ from crucible.change.obligations import Change
 from crucible.change.syntax import running
 from crucible.change.toplevel import Name, called_at_import
 from crucible.values.comparison import Likeness, compare
-from ouroboros.probe.messages import Entry, Loaded
+from probe.messages import Entry, Loaded
 
 Surface = Mapping[str, Entry]
 """What the probe saw of each `module:qualname`."""

@@ -7,7 +7,7 @@ from crucible.change.obligations import ObligationKind
 from crucible.change.reach import Changed
 from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.evidence import Evidence
-from ouroboros.reasons import Reason
+from ouroboros.records.reasons import Reason
 from ouroboros.redact import redact
 
 # What these calls do is in the traffic.

@@ -16,7 +16,7 @@ from crucible.change.outline import IMPORTS, imported
 from crucible.change.syntax import mentions
 from crucible.inputs.cases import Case, Step
 from crucible.inputs.subjects import Subject
-from ouroboros import source
+from ouroboros.syntax import source
 
 # Whoever offers inputs must not be able to use up the time of a verdict.
 MAX_CHARACTERS, MAX_CALLS = 200_000, 300

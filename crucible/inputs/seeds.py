@@ -15,11 +15,11 @@ from crucible.inputs.cases import Case, Step
 from crucible.inputs.subjects import Subject
 from crucible.values.nodes import Node, relabelled
 from ouroboros.errors import CannotRun
-from ouroboros.probe.messages import Recording
 from ouroboros.redact import redact
 from ouroboros.target import Copy, Target, sandbox
 from ouroboros.target.suite import foreign_import, give_orders, read_reports
 from ouroboros.target.target import PROBE
+from probe.messages import Recording
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from crucible.proof.program import Label, Region
 from crucible.proof.trees import walk
 from crucible.proof.values import DICT, LIST, OBJECT, SET
 from crucible.proof.variables import ProofSubject
-from ouroboros.source import FunctionNode
+from ouroboros.syntax.source import FunctionNode
 
 EMPTY = {"list": LIST, "dict": DICT, "set": SET}
 CLASS_METHODS = ("__new__", "__init_subclass__", "__class_getitem__")

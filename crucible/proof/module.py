@@ -7,8 +7,8 @@ from collections import Counter
 
 from crucible.proof.names import BoundNames, Closure, Comprehension, bound_by
 from crucible.proof.trees import statements, walk
-from ouroboros import source
-from ouroboros.source import FunctionNode
+from ouroboros.syntax import source
+from ouroboros.syntax.source import FunctionNode
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 PLAIN_DECORATORS = frozenset({"staticmethod", "classmethod", "property"})

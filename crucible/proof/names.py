@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from crucible.proof.limits import Refused
 from crucible.proof.trees import walk
-from ouroboros.source import FunctionNode, stored_names
+from ouroboros.syntax.source import FunctionNode, stored_names
 
 Callee = FunctionNode | ast.Lambda
 Closure = Callee | ast.GeneratorExp

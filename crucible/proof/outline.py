@@ -7,7 +7,7 @@ from crucible.proof.limits import Refused
 from crucible.proof.module import Module
 from crucible.proof.names import annotations, defaults, is_mangled, mentions
 from crucible.proof.trees import same, statements
-from ouroboros.source import FunctionNode, is_private
+from ouroboros.syntax.source import FunctionNode, is_private
 
 
 class ModuleFrame:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 
 from crucible.proof.module import Module, bindings_in
 from crucible.proof.names import mentions
-from ouroboros.source import Function, FunctionNode
+from ouroboros.syntax.source import Function, FunctionNode
 
 LOOKUPS_BY_NAME = frozenset({"getattr", "globals", "vars", "__dict__", "eval", "exec", "modules"})
 LISTERS = frozenset({"globals", "getmembers", "dir"})

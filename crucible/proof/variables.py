@@ -10,7 +10,7 @@ from crucible.proof.outline import ModuleFrame, is_literal
 from crucible.proof.program import Assembler, Label
 from crucible.proof.trees import statements
 from crucible.proof.values import ANY, OBJECT, UNBOUND, Value, constant
-from ouroboros.source import Function
+from ouroboros.syntax.source import Function
 
 
 @dataclass(frozen=True)

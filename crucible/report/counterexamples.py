@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from crucible.compare.mutation import LEAST_SECONDS, Mutant
+from crucible.compare.pair import Pair
+from crucible.compare.shadow import Shadow
+from crucible.compare.trials import ENDLESS_SECONDS, TERMINATION, Outcome, Trial, replay
 from crucible.inputs.cases import Case
 from crucible.inputs.scripts import Test
 from crucible.inputs.shrinker import shrink
-from crucible.replay.mutation import LEAST_SECONDS, Mutant
-from crucible.replay.pair import Pair
-from crucible.replay.shadow import Shadow
-from crucible.replay.trials import ENDLESS_SECONDS, TERMINATION, Outcome, Trial, replay
 from crucible.report.emitter import file_of, passing, write_test
 from crucible.values.comparison import differing_aspect
 from crucible.values.display import shown_apart

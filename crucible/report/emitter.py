@@ -9,15 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from crucible.change.syntax import mentions
+from crucible.compare.trials import TERMINATION, Reply
 from crucible.inputs.cases import Case
 from crucible.inputs.scripts import Script, Test, Unwritable, Writer, script_of
-from crucible.replay.trials import TERMINATION, Reply
 from crucible.report.assertions import Assertions
 from crucible.values.comparison import ABSENT
 from crucible.values.nodes import Node, bare
-from ouroboros.probe import standins, surroundings
 from ouroboros.redact import redact
 from ouroboros.target import Copy, sandbox
+from probe import standins, surroundings
 
 FIXTURES = ("tmp_path", "monkeypatch", "capsys", "caplog", "recwarn")
 STANDARD = (

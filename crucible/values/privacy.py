@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from crucible.values.comparison import Seen
 from crucible.values.nodes import Node, bare
 from crucible.values.parts import parts_of, unlabelled
-from ouroboros.source import is_private
+from ouroboros.syntax.source import is_private
 
 IsOurs = Callable[[str], bool]
 """Whether a module is the target's. A library's private attributes are its value."""

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from flows.pages.markdown import FAILS, Alarm, Table, bullets, heading, page, sections, table
-from ouroboros.campaign import clock
+from ouroboros import clock
 from ouroboros.learning import comparison, versions
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import GateResult, Reading
 from ouroboros.ledger.handoffs import Noted
 from ouroboros.records import Size
-from ouroboros.spec import Spec
+from ouroboros.records.spec import Spec
 from ouroboros.wording import count
 
 MOST_HOTSPOTS = 20

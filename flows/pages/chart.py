@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from itertools import groupby
 
 from flows.pages.markdown import heading, page, table
-from ouroboros.campaign import clock
+from ouroboros import clock
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import Surveyed
 

@@ -6,10 +6,10 @@ from flows.pages.markdown import Alarm, escape, fence, heading, page, sections, 
 from flows.review import Item
 from ouroboros import wording
 from ouroboros.campaign.report import Fate, Stories, Story
-from ouroboros.contest import Candidate
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.entries import ContestHeld, Judged, Proposed
 from ouroboros.records import Counterexample, Finding
+from ouroboros.records.contest import Candidate
 
 MOST_SURVIVORS = 10
 

@@ -6,7 +6,8 @@ from datetime import timedelta
 
 from flows.serving.period import Period
 from handoff import evaluate_gates
-from ouroboros.campaign import clock, score
+from ouroboros import clock
+from ouroboros.campaign import score
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.conduct import Scored
 from ouroboros.ledger.entries import (
@@ -20,7 +21,7 @@ from ouroboros.ledger.entries import (
 )
 from ouroboros.ledger.serving import Assessed, Share, Trend, Weakness
 from ouroboros.records import Verdict
-from ouroboros.release import Move
+from ouroboros.records.release import Move
 from ouroboros.settings import Settings
 
 WEEK = timedelta(days=7)

@@ -17,15 +17,15 @@ from ouroboros.errors import CannotRun
 from ouroboros.home import home
 from ouroboros.ledger import Ledger, archive, database, queries
 from ouroboros.ledger.serving import Generation, GenerationEvent
+from ouroboros.packages import PACKAGES
 from ouroboros.records import Version
+from ouroboros.records.release import Release
 from ouroboros.redact import redact
-from ouroboros.release import Release
 from ouroboros.settings.loader import read_toml
 from ouroboros.target import Target
 from ouroboros.target.clone import Clone
 
 DISTRIBUTION = "ouroboros-pipeline"
-PACKAGES = ("cli", "crucible", "flows", "forge", "handoff", "mirror", "ouroboros")
 WHERE = "import sys; print(*(__import__(name).__file__ for name in sys.argv[1:]), sep='\\n')"
 SPARE_S = 300
 """For a trial, beyond what settings allow a run of the suite."""

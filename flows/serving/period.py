@@ -5,10 +5,10 @@ from datetime import datetime
 from functools import cached_property
 from typing import TypeVar
 
-from ouroboros.contest import Usage
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import ContestHeld, CycleEnded, CycleStatus, Entry
 from ouroboros.ledger.serving import Share
+from ouroboros.records.contest import Usage
 
 E = TypeVar("E", bound=Entry)
 

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from flows import state_check
 from flows.serving.period import Period
-from ouroboros.campaign import clock
+from ouroboros import clock
 from ouroboros.campaign.failures import failures
-from ouroboros.contest import Usage
 from ouroboros.ledger import Ledger, backups
 from ouroboros.ledger.conduct import StateCheck, StateChecked
 from ouroboros.ledger.entries import (
@@ -22,7 +21,8 @@ from ouroboros.ledger.entries import (
 )
 from ouroboros.ledger.serving import SelfChecked, Share, Timing
 from ouroboros.records import Verdict
-from ouroboros.release import Move
+from ouroboros.records.contest import Usage
+from ouroboros.records.release import Move
 from ouroboros.settings import Settings
 
 DAY = timedelta(days=1)

@@ -27,7 +27,7 @@ from ouroboros.ledger.commits import restore_commits
 from ouroboros.ledger.entries import COMPLETE, CycleEnded, CycleStarted, CycleStatus, Switched
 from ouroboros.ledger.serving import Generation, GenerationEvent
 from ouroboros.locks import Busy
-from ouroboros.release import Release
+from ouroboros.records.release import Release
 from ouroboros.target import open_clone, open_target
 
 log = logging.getLogger(__name__)

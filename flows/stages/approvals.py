@@ -6,11 +6,11 @@ from flows import review
 from flows.stages import contests
 from flows.stages.modules import reader
 from flows.stages.state import Cycle, Incumbent
-from ouroboros.contest import Candidate
 from ouroboros.ledger import queries
 from ouroboros.ledger.entries import Judged
 from ouroboros.ledger.parts import Reviewed, admits, beyond
 from ouroboros.records import Verdict
+from ouroboros.records.contest import Candidate
 from ouroboros.target.layout import is_under
 
 log = logging.getLogger(__name__)

@@ -10,7 +10,6 @@ from flows.stages import worker
 from flows.stages.progress import UnitProgress
 from flows.stages.state import Cycle, Incumbent
 from ouroboros import wording
-from ouroboros.contest import Candidate, Contest
 from ouroboros.errors import CannotRun
 from ouroboros.learning.comparison import spent_today
 from ouroboros.learning.recall import guidance_for, observe, trace_of
@@ -22,6 +21,7 @@ from ouroboros.ledger.entries import (
 from ouroboros.ledger.learning import Benched
 from ouroboros.ledger.parts import Combined, Offered, lacks_only_reach
 from ouroboros.records import Finding, Judgement, Unit, Verdict
+from ouroboros.records.contest import Candidate, Contest
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,6 @@ from flows.stages.state import Cycle, Incumbent
 from forge.parts.assembly import Outdated
 from forge.parts.split import Part, id_of, split
 from forge.parts.unions import NO_RIVALS, Read, best_union, candidate_of, edits_of, units_of
-from ouroboros.contest import Attempt, Refusal
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.entries import (
     ContestHeld,
@@ -24,6 +23,7 @@ from ouroboros.ledger.entries import (
 from ouroboros.ledger.parts import Blamed, Combined, Trimmed
 from ouroboros.metrics import cost
 from ouroboros.records import Unit, Verdict
+from ouroboros.records.contest import Attempt, Refusal
 
 BLAMELESS = (Refusal.UNCHECKED, Refusal.OVER_CEILING)
 """These refusals say nothing of a part, so it may be offered again."""

@@ -11,8 +11,6 @@ from flows import review
 from flows.stages.state import Cycle, Incumbent
 from forge.parts.split import Part
 from handoff import Conflict, Patch
-from ouroboros import source
-from ouroboros.contest import Attempt, Candidate, Refusal
 from ouroboros.learning.recall import strategies_in_force
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.entries import (
@@ -26,6 +24,8 @@ from ouroboros.ledger.entries import (
 from ouroboros.ledger.parts import Reviewed
 from ouroboros.metrics import cost
 from ouroboros.records import Unit, Verdict
+from ouroboros.records.contest import Attempt, Candidate, Refusal
+from ouroboros.syntax import source
 
 
 @dataclass

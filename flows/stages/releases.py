@@ -15,7 +15,7 @@ from handoff import Unproven, verified
 from ouroboros.ledger.baselines import baseline_of
 from ouroboros.ledger.entries import CycleStatus
 from ouroboros.records import Judgement, Parity, Version
-from ouroboros.release import Release
+from ouroboros.records.release import Release
 
 
 def bring_up_to_date(cycle: Cycle) -> str | None:

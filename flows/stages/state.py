@@ -14,8 +14,8 @@ from ouroboros.errors import CannotRun
 from ouroboros.home import home
 from ouroboros.ledger import Ledger
 from ouroboros.records import Baseline, Record, Unit, Version
-from ouroboros.release import Release
-from ouroboros.spec import Spec
+from ouroboros.records.release import Release
+from ouroboros.records.spec import Spec
 from ouroboros.target import Target
 from ouroboros.target.target import LEAST_FREE_BYTES
 

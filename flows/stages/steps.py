@@ -8,14 +8,15 @@ from flows.stages.state import Cycle, Incumbent
 from forge.agents.roster import agents_of
 from forge.taste.linters import check_linters
 from handoff import version_of
-from ouroboros import source, wording
+from ouroboros import wording
 from ouroboros.campaign.lanes import Bounds, in_lane
 from ouroboros.errors import CannotRun
 from ouroboros.ledger.baselines import baseline_of
 from ouroboros.ledger.entries import Surveyed
 from ouroboros.records import Baseline, Size, Unit, Version
-from ouroboros.release import Release
-from ouroboros.spec import Spec
+from ouroboros.records.release import Release
+from ouroboros.records.spec import Spec
+from ouroboros.syntax import source
 from ouroboros.target import Target
 from ouroboros.target.layout import is_under
 

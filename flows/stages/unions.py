@@ -15,7 +15,6 @@ from forge.parts.split import Part
 from forge.parts.unions import best_union, candidate_of
 from forge.parts.unreached import trimmed
 from ouroboros import wording
-from ouroboros.contest import Candidate
 from ouroboros.ledger.entries import (
     Drop,
     Dropped,
@@ -24,6 +23,7 @@ from ouroboros.ledger.entries import (
 )
 from ouroboros.ledger.parts import Blamed, Combined, Offered, Trimmed, lacks_only_reach
 from ouroboros.records import Judgement, Verdict
+from ouroboros.records.contest import Candidate
 
 log = logging.getLogger(__name__)
 

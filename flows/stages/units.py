@@ -15,11 +15,11 @@ from flows.stages.state import Cycle, Incumbent
 from flows.stages.sweep import Sweep
 from ouroboros import wording
 from ouroboros.campaign.stop import Stopped
-from ouroboros.contest import Candidate
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import queries
 from ouroboros.ledger.entries import Judged
 from ouroboros.records import Unit, Verdict
+from ouroboros.records.contest import Candidate
 from ouroboros.redact import redact
 
 log = logging.getLogger(__name__)

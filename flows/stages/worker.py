@@ -4,8 +4,6 @@ Each job has a process of its own, so that it can be ended without harm to anoth
 A worker never sees the ledger or Prefect: it gets the packed target, and returns a record.
 """
 
-import functools
-import hashlib
 import json
 import os
 import pickle
@@ -18,17 +16,17 @@ import time
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, TypeVar
 
 import forge
 from crucible.steps import is_proved, judge_candidate
 from flows.stages.state import Incumbent
 from ouroboros.campaign.cleanup import prune_environments
-from ouroboros.contest import Candidate, Contest
 from ouroboros.errors import CannotRun
 from ouroboros.locks import locked
+from ouroboros.packages import code_digest
 from ouroboros.records import Finding, Judgement, Record, Unit
+from ouroboros.records.contest import Candidate, Contest
 from ouroboros.target import Target
 from ouroboros.target.parity import check_parity, regressions_in
 from ouroboros.target.suite import run_suite
@@ -72,13 +70,8 @@ class Shipment:
     incumbent: Incumbent
 
 
-@functools.cache
 def own_code() -> str:
-    root = Path(__file__).parents[2]
-    files = (
-        file for name in ("crucible", "forge", "ouroboros") for file in (root / name).rglob("*.py")
-    )
-    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()
+    return code_digest("crucible", "forge")
 
 
 def serve(shipment: bytes, job: bytes, code: str) -> str:

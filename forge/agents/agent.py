@@ -8,8 +8,8 @@ from forge.brief import Brief
 from forge.models.budget import ModelBudget
 from forge.skills.skill import Skills
 from forge.taste.critic import Critic
-from ouroboros.contest import Usage
 from ouroboros.records import Edits, Version
+from ouroboros.records.contest import Usage
 from ouroboros.settings.forge import AgentSettings
 from ouroboros.target import Target
 

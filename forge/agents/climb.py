@@ -11,7 +11,8 @@ from forge.document import WRAPPER, Excerpt
 from forge.taste.golf import golf
 from forge.taste.linters import Unchecked
 from forge.taste.preservation import lost, lost_comments
-from ouroboros import metrics, source
+from ouroboros import metrics
+from ouroboros.syntax import source
 
 SUBJECT_LENGTH = 60  # git shows about this much of a commit's subject on one line
 

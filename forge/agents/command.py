@@ -10,7 +10,7 @@ from forge.commands.runner import SHORTEST_SECRET as SHORTEST_SECRET
 from forge.commands.runner import run_command, secrets_of
 from forge.prompt import for_command
 from ouroboros.records import Edits
-from ouroboros.source import MAX_SOURCE_BYTES
+from ouroboros.syntax.source import MAX_SOURCE_BYTES
 from ouroboros.target.layout import is_judge
 
 

@@ -10,9 +10,9 @@ from forge.brief import Brief
 from forge.document import Document, Excerpt, functions_in
 from forge.lines import Key, Line, keys_of, logical_lines
 from forge.statement_context import Header, StatementContext, contexts_of, header_of
-from ouroboros import source
-from ouroboros.contest import Attempt
 from ouroboros.records import Verdict
+from ouroboros.records.contest import Attempt
+from ouroboros.syntax import source
 
 UNEXERCISED = re.compile(
     r"(incumbent|challenger) line (\d+): (.*?)(?: \.\.\.)?(?: \(never (?:true|false)\))?"

@@ -12,7 +12,7 @@ from forge.models.client import NoAnswer, ask
 from forge.models.splice import spliced
 from forge.models.wire import Question, Reply
 from forge.prompt import for_model
-from ouroboros import source
+from ouroboros.syntax import source
 
 
 def propose(brief: Brief, turn: Turn) -> Proposal | None:

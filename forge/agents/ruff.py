@@ -16,7 +16,7 @@ from forge.brief import Brief
 from forge.document import WRAPPER, Excerpt
 from forge.syntax.scope import Scope, Surroundings
 from forge.taste.style import Style
-from ouroboros import source
+from ouroboros.syntax import source
 
 SELECTED = ("SIM", "C4", "RET", "PIE", "PERF", "FURB", "PLR1714", "PLR1730", "PLR5501")
 IGNORED = ("RET501", "RET502", "RET503", "SIM105", "SIM115", "FURB101", "FURB103", "FURB118")

@@ -5,7 +5,7 @@ from forge.brief import Brief
 from forge.document import Excerpt
 from forge.skills.guard import Broken, bounded
 from forge.skills.skill import Agent
-from ouroboros import source
+from ouroboros.syntax import source
 
 
 def propose(brief: Brief, turn: Turn) -> Proposal | None:

@@ -3,7 +3,7 @@
 import threading
 import weakref
 
-from ouroboros.contest import Usage
+from ouroboros.records.contest import Usage
 from ouroboros.settings.forge import ForgeSettings
 from ouroboros.target import Target
 

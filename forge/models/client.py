@@ -13,7 +13,7 @@ import httpx
 
 from forge.models.budget import ModelBudget
 from forge.models.wire import CUT_OFF, ApiRequest, Json, Question, Reply, read_reply, request_for
-from ouroboros.contest import Usage
+from ouroboros.records.contest import Usage
 from ouroboros.redact import MASK
 from ouroboros.settings.forge import ModelSettings
 from ouroboros.target import sandbox

@@ -11,7 +11,7 @@ from forge.document import WRAPPER, Excerpt, functions_in, indent_of
 from forge.syntax.blocks import body
 from forge.syntax.nodes import Block
 from forge.taste.style import Style
-from ouroboros import source
+from ouroboros.syntax import source
 
 
 def spliced(brief: Brief, code: str, style: Style) -> str:

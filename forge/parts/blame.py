@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from forge.parts.changes import PieceChange
 from forge.parts.split import Part, changes_of
 from forge.parts.unions import Read, edits_of
-from ouroboros.reasons import Reason
 from ouroboros.records import Finding, Judgement, Verdict, Version
+from ouroboros.records.reasons import Reason
 from ouroboros.target import Target, sandbox
 
 OF_THE_WHOLE = (Reason.TESTS_FAIL, Reason.NO_TESTS, Reason.NOT_RUN, Reason.HOST_LOST)

@@ -11,11 +11,11 @@ from forge.taste.critic import Critic, poor_taste
 from forge.taste.linters import Unchecked
 from forge.taste.style import read_style
 from forge.untested import untested
-from ouroboros import source
 from ouroboros.campaign.lanes import in_lane
-from ouroboros.contest import Refusal
-from ouroboros.effects import gained_effects
 from ouroboros.records import Baseline, Parity, Version
+from ouroboros.records.contest import Refusal
+from ouroboros.syntax import source
+from ouroboros.syntax.effects import gained_effects
 from ouroboros.target import Copy
 from ouroboros.target.parity import check_parity, patience_for, regressions_in
 from ouroboros.target.suite import run_suite

@@ -14,11 +14,12 @@ from forge.parts.checks import Checks, Objection, culprits, failing
 from forge.parts.names import imported_words
 from forge.parts.split import Part, changes_of, id_of, split
 from forge.parts.unions import best_union, candidate_of, units_of
-from ouroboros import metrics, source
+from ouroboros import metrics
 from ouroboros.campaign.lanes import Bounds
-from ouroboros.contest import Candidate, Refusal
 from ouroboros.records import Edits, Unit
+from ouroboros.records.contest import Candidate, Refusal
 from ouroboros.settings.forge import AgentSettings
+from ouroboros.syntax import source
 from ouroboros.target import Target
 from ouroboros.target.layout import is_judge
 from ouroboros.target.parity import WHOLE_SUITE

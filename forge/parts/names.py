@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from ouroboros import source
+from ouroboros.syntax import source
 
 NAMES_IN_A_STRING = re.compile(r"[\w.\[\]|]+(?:(?:, | \| )[\w.\[\]]+)*")
 """A name for `getattr`, `__all__` or `__slots__`, or a quoted type hint."""

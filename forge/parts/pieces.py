@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from forge.document import indent_of
-from ouroboros import source
+from ouroboros.syntax import source
 
 HEADER_COMMENT, DOCSTRING = "#", "__doc__"
 

@@ -9,8 +9,8 @@ from forge.document import Document
 from forge.parts.changes import PieceChange, changes_between
 from forge.parts.names import NameUses
 from forge.parts.pieces import DOCSTRING
-from ouroboros import source
 from ouroboros.records import Edits
+from ouroboros.syntax import source
 
 LOOKUPS = {"getattr", "globals", "vars"}
 """A function that uses one of these may call a new helper without naming it."""

@@ -8,9 +8,10 @@ from forge.parts.assembly import applied
 from forge.parts.changes import PieceChange, changes_between
 from forge.parts.names import NameUses
 from forge.parts.split import Part, changes_of, id_of
-from ouroboros import metrics, source
-from ouroboros.contest import Candidate
+from ouroboros import metrics
 from ouroboros.records import Edits, Size, Unit
+from ouroboros.records.contest import Candidate
+from ouroboros.syntax import source
 
 Read = Callable[[str], bytes | None]
 """Gives a file of the incumbent."""

@@ -12,8 +12,8 @@ from forge.parts.split import Part, split
 from forge.parts.unions import Read, edits_of
 from forge.statement_context import header_of
 from forge.syntax.purity import reads_first
-from ouroboros import source
 from ouroboros.records import Finding
+from ouroboros.syntax import source
 
 ROW = re.compile(r"(incumbent|challenger) line (\d+):")
 BLOCKS = ("body", "orelse", "finalbody")

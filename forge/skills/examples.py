@@ -13,8 +13,8 @@ from forge.skills.guard import Broken, bounded
 from forge.skills.skill import Agent
 from forge.syntax.rule import Rule
 from forge.taste.style import Style
-from ouroboros import source
 from ouroboros.records import Unit
+from ouroboros.syntax import source
 
 
 def run_examples(made: Rule | Agent, helpers: Sequence[Rule] = ()) -> None:

@@ -5,11 +5,11 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass
 
 from forge.strategy.seats import Seat, seats_of, takes_any_brief
-from ouroboros.contest import Offer
 from ouroboros.learning.outcomes import Ended
-from ouroboros.learning.records import Action, ContestOutcome, Score, Strategy, StrategyChange
 from ouroboros.learning.versions import Versions
 from ouroboros.ledger.learning import Shared, Versioned, VersionState
+from ouroboros.records.contest import Offer
+from ouroboros.records.learning import Action, ContestOutcome, Score, Strategy, StrategyChange
 from ouroboros.settings.forge import AgentSettings
 
 NOISY_FOR_EACH_USEFUL = 10  # a lost gain costs more than a wasted verdict

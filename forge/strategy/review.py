@@ -8,7 +8,6 @@ from forge.agents.roster import agents_of, briefs_of
 from forge.strategy import trial
 from forge.strategy.proposals import propose, rule_scores
 from ouroboros.learning.outcomes import Ended, Outcomes
-from ouroboros.learning.records import ContestOutcome, Experience
 from ouroboros.learning.versions import Versions
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import Entry
@@ -22,6 +21,7 @@ from ouroboros.ledger.learning import (
     VersionState,
     shared_by_others,
 )
+from ouroboros.records.learning import ContestOutcome, Experience
 from ouroboros.settings import Settings
 
 log = logging.getLogger(__name__)

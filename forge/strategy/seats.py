@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from ouroboros.learning.records import Action, StrategyChange
+from ouroboros.records.learning import Action, StrategyChange
 from ouroboros.settings.forge import AgentSettings
 
 

@@ -7,10 +7,10 @@ with a chance of at most `significance`. So it may be looked at after every cycl
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
-from ouroboros.contest import Offer
 from ouroboros.learning.outcomes import Ended
-from ouroboros.learning.records import ContestOutcome, Tally
 from ouroboros.ledger.learning import VersionState
+from ouroboros.records.contest import Offer
+from ouroboros.records.learning import ContestOutcome, Tally
 from ouroboros.settings.learning import LearningSettings
 
 GOOD_CHANGE_WINS = 0.95  # the share of the contests that differ which a good change wins

@@ -8,7 +8,7 @@ import libcst as cst
 
 from forge.syntax.nodes import Block, led_by, tree
 from forge.taste.preservation import DIRECTIVE
-from ouroboros.source import JUMPS
+from ouroboros.syntax.source import JUMPS
 
 Arm = cst.If | cst.Else
 Node = TypeVar("Node", bound=cst.CSTNode)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import libcst as cst
 from libcst import matchers
 
-from ouroboros import source
+from ouroboros.syntax import source
 
 Block = Sequence[cst.BaseStatement]
 Piece = cst.CSTNode | Block

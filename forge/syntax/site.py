@@ -12,7 +12,7 @@ from forge.syntax.blocks import body, with_body
 from forge.syntax.nodes import Block, Piece, names, tree
 from forge.syntax.scope import Scope, Surroundings
 from forge.taste.style import Style
-from ouroboros import source
+from ouroboros.syntax import source
 
 
 @dataclass(frozen=True)

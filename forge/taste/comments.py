@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from forge.document import indent_of
 from forge.lines import Key, Line, comments_of, logical_lines
 from forge.taste.losses import Loss
-from ouroboros import source
+from ouroboros.syntax import source
 
 DIRECTIVE = re.compile(r"#\s*(noqa|pragma|type:|pylint:|pyright:|mypy:|ruff:|fmt:|nosec)", re.I)
 SURVIVING_SHARE = 0.75

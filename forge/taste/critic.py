@@ -11,7 +11,7 @@ from forge.taste.linters import LINTERS, Findings, Unchecked, new_finding, ruff_
 from forge.taste.preservation import lost, restored
 from forge.taste.protected import touches_kept
 from forge.taste.style import Style
-from ouroboros import source
+from ouroboros.syntax import source
 from ouroboros.target import Copy
 
 RULE_CODE = re.compile(r"[A-Z]+\d+")

@@ -12,7 +12,7 @@ from forge.document import indent_of
 from forge.lines import Line, comments_of, logical_lines
 from forge.taste.comments import DIRECTIVE
 from forge.taste.style import Style
-from ouroboros import source
+from ouroboros.syntax import source
 
 FORMATTED_SHARE = 0.97
 """Black and ruff differ a little, so a formatted file may have a few lines that ruff would move."""

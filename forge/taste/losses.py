@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ouroboros import source
+from ouroboros.syntax import source
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from forge.taste.comments import DIRECTIVE, comment_losses, lost_comments
 from forge.taste.comments import SURVIVING_SHARE as SURVIVING_SHARE
 from forge.taste.comments import WORDS_OF_SYNTAX as WORDS_OF_SYNTAX
 from forge.taste.losses import Loss
-from ouroboros import source
+from ouroboros.syntax import source
 
 __all__ = ["DIRECTIVE", "lost", "lost_comments", "restored"]
 

@@ -4,7 +4,7 @@ import ast
 import re
 
 from forge.lines import comments_of, logical_lines
-from ouroboros import source
+from ouroboros.syntax import source
 
 KEEP = re.compile(r"#\s*ouroboros:\s*keep\b")
 GENERATED = re.compile(

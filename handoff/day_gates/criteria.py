@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from handoff.day_gates.facts import GateFacts
-from ouroboros.campaign import clock
+from ouroboros import clock
 from ouroboros.campaign.score import POINTS, conduct, scores
 from ouroboros.ledger import queries
 from ouroboros.ledger.conduct import BaseSeen
@@ -21,7 +21,7 @@ from ouroboros.ledger.entries import (
 )
 from ouroboros.ledger.handoffs import Shadowed, Watched
 from ouroboros.records import Verdict
-from ouroboros.release import Move
+from ouroboros.records.release import Move
 from ouroboros.settings.campaign import GateSettings
 from ouroboros.wording import count
 

@@ -16,7 +16,7 @@ from ouroboros.ledger.entries import (
     Switched,
 )
 from ouroboros.records import Size, Verdict
-from ouroboros.release import Move, Release
+from ouroboros.records.release import Move, Release
 
 
 @dataclass

@@ -7,7 +7,7 @@ from datetime import timedelta
 from handoff.day_gates.criteria import NOT_MEASURED, RECENT_DAYS
 from handoff.day_gates.facts import GateFacts
 from ouroboros.ledger.entries import CycleEnded, CycleStatus, Reading, Switched
-from ouroboros.release import Move
+from ouroboros.records.release import Move
 from ouroboros.settings.campaign import GateSettings
 from ouroboros.wording import count
 

@@ -8,7 +8,7 @@ from handoff.delivery.hosting import Postponed
 from ouroboros import wording
 from ouroboros.campaign.lanes import Bounds
 from ouroboros.records import Parity
-from ouroboros.release import Release
+from ouroboros.records.release import Release
 from ouroboros.target.clone import Clone
 from ouroboros.target.git import git_paths
 

@@ -18,8 +18,8 @@ from ouroboros.ledger import queries
 from ouroboros.ledger.entries import Checked, Switched
 from ouroboros.ledger.handoffs import PullRequestChanged, Undelivered
 from ouroboros.records import Parity
+from ouroboros.records.release import Release
 from ouroboros.redact import redact
-from ouroboros.release import Release
 from ouroboros.settings import Settings
 
 log = logging.getLogger(__name__)

@@ -8,8 +8,8 @@ from ouroboros import wording
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.handoffs import Shadowed, Watched
 from ouroboros.records import Verdict
+from ouroboros.records.release import Release
 from ouroboros.redact import redact
-from ouroboros.release import Release
 
 OURS = re.compile(r"<!-- ouroboros: ([^>]*?) -->.*?<!-- /ouroboros -->", re.DOTALL)
 WITHDRAWN = "<!-- ouroboros: withdrawn -->\nWithdrawn: none of it is live now.\n<!-- /ouroboros -->"

@@ -17,8 +17,8 @@ from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.entries import Switched
 from ouroboros.ledger.handoffs import Declined, Delivered, Delivering, Retracted
 from ouroboros.records import Version
+from ouroboros.records.release import Release
 from ouroboros.redact import redact
-from ouroboros.release import Release
 from ouroboros.target.clone import Clone
 from ouroboros.target.git import GitFailed, git
 

@@ -5,11 +5,11 @@ from collections.abc import Collection
 
 from handoff.history.outline import outline
 from handoff.history.patch import Patch
-from ouroboros import source
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.entries import Proposed
 from ouroboros.ledger.handoffs import Declined, PullRequestChanged, PullState
 from ouroboros.records import Version
+from ouroboros.syntax import source
 from ouroboros.target.clone import Clone
 from ouroboros.target.git import GitFailed, git, git_paths
 

@@ -10,7 +10,7 @@ from handoff.delivery.outcomes import is_ancestor
 from handoff.releases.sleep import Check
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.handoffs import Declined, PullRequestChanged, PullState
-from ouroboros.release import Release
+from ouroboros.records.release import Release
 from ouroboros.target.clone import Clone
 from ouroboros.target.git import GitFailed, git
 

@@ -14,7 +14,7 @@ from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import Drop, Dropped, Judged, Proposed
 from ouroboros.ledger.parts import last_admitted
 from ouroboros.records import Parity
-from ouroboros.release import Release, Rewrite
+from ouroboros.records.release import Release, Rewrite
 from ouroboros.target.clone import Clone
 
 log = logging.getLogger(__name__)

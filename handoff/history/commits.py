@@ -5,10 +5,10 @@ import tempfile
 import textwrap
 from pathlib import Path
 
-from ouroboros.contest import Candidate
 from ouroboros.records import Edits, Judgement, Version
+from ouroboros.records.contest import Candidate
+from ouroboros.records.release import Release
 from ouroboros.redact import redact
-from ouroboros.release import Release
 from ouroboros.target.clone import Clone
 from ouroboros.target.git import git
 from ouroboros.wording import evidence, gain

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from ouroboros import source
+from ouroboros.syntax import source
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from functools import cached_property
 
 from handoff.history.merge import Conflict, merge_lines
 from handoff.history.outline import Outline, differences, outline
-from ouroboros import source
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import Proposed
 from ouroboros.records import Edits, Version
+from ouroboros.syntax import source
 from ouroboros.target.clone import Clone
 
 

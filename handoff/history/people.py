@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 
 from handoff.history.commits import IDENTITY
-from ouroboros.campaign import clock
+from ouroboros import clock
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.conduct import BaseSeen
 from ouroboros.ledger.entries import Surveyed

@@ -17,7 +17,7 @@ from ouroboros.ledger.commits import has
 from ouroboros.ledger.entries import Checked, Drop, Dropped, Judged, Switched
 from ouroboros.ledger.parts import without_approved
 from ouroboros.records import Finding, Judgement, Parity, Verdict, Version
-from ouroboros.release import DAY_ZERO, Move, Release
+from ouroboros.records.release import DAY_ZERO, Move, Release
 from ouroboros.target import Target
 from ouroboros.target.git import git
 

@@ -16,8 +16,8 @@ from ouroboros.ledger.baselines import baseline_of
 from ouroboros.ledger.commits import restore
 from ouroboros.ledger.entries import Drilled
 from ouroboros.records import Version
+from ouroboros.records.release import Release
 from ouroboros.redact import redact
-from ouroboros.release import Release
 from ouroboros.settings import Settings
 from ouroboros.target import Target, open_clone, open_target
 from ouroboros.target.parity import check_parity

@@ -11,8 +11,8 @@ from ouroboros.ledger.baselines import baseline_of
 from ouroboros.ledger.commits import Lost, restore
 from ouroboros.ledger.entries import ImportCompared, ImportFailed, ImportTimed, Switched
 from ouroboros.records import Unit, Version
+from ouroboros.records.release import Release
 from ouroboros.redact import redact
-from ouroboros.release import Release
 from ouroboros.target import Copy, Target, sandbox
 from ouroboros.target.suite import run_suite
 

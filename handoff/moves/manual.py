@@ -21,7 +21,7 @@ from ouroboros.ledger import Ledger, backups, checkouts, queries
 from ouroboros.ledger.handoffs import Declined, Delivered
 from ouroboros.locks import Busy
 from ouroboros.records import Parity
-from ouroboros.release import Release
+from ouroboros.records.release import Release
 from ouroboros.settings import Settings
 from ouroboros.target import open_clone
 

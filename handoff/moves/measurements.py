@@ -10,7 +10,7 @@ from handoff.moves.drill import drill
 from handoff.moves.import_time import compare_imports, time_imports
 from handoff.releases.live import Live
 from ouroboros.ledger.entries import GateResult, GatesChecked
-from ouroboros.release import Release
+from ouroboros.records.release import Release
 from ouroboros.target import Target
 
 

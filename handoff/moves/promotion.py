@@ -13,7 +13,7 @@ from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import Drop, Judged
 from ouroboros.ledger.handoffs import Shadowed
 from ouroboros.records import Counterexample, Finding, Verdict
-from ouroboros.release import Move, Release
+from ouroboros.records.release import Move, Release
 from ouroboros.target import Target
 
 log = logging.getLogger(__name__)

@@ -16,7 +16,7 @@ from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.entries import Judged
 from ouroboros.ledger.parts import admits
 from ouroboros.records import Judgement, Parity, Verdict, Version
-from ouroboros.release import Release
+from ouroboros.records.release import Release
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Collection
 
 from ouroboros.errors import CannotRun
-from ouroboros.release import LIVE_BRANCH
+from ouroboros.records.release import LIVE_BRANCH
 from ouroboros.target.clone import Clone
 from ouroboros.target.git import git
 

@@ -2,7 +2,7 @@
 
 from handoff.releases.sleep import Check
 from ouroboros.errors import CannotRun
-from ouroboros.release import Move, Release
+from ouroboros.records.release import Move, Release
 
 
 class Unhealthy(CannotRun):

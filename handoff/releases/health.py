@@ -12,7 +12,7 @@ from ouroboros.ledger.baselines import baseline_of
 from ouroboros.ledger.conditions import environment_since
 from ouroboros.ledger.entries import Checked, Drop, Switched
 from ouroboros.records import Parity, Version
-from ouroboros.release import Release
+from ouroboros.records.release import Release
 from ouroboros.target import Target
 from ouroboros.target.parity import check_parity
 

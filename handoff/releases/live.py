@@ -24,7 +24,7 @@ from ouroboros.ledger.entries import Dropped, Switched, Switching
 from ouroboros.ledger.handoffs import Declined, Leaving
 from ouroboros.ledger.recovery import journal_order
 from ouroboros.records import Version
-from ouroboros.release import Move, Release
+from ouroboros.records.release import Move, Release
 from ouroboros.target.clone import Clone
 
 log = logging.getLogger(__name__)

@@ -21,7 +21,7 @@ from ouroboros.ledger.handoffs import (
     Watched,
 )
 from ouroboros.records import Verdict
-from ouroboros.release import LIVE_BRANCH, Move, Release
+from ouroboros.records.release import LIVE_BRANCH, Move, Release
 from ouroboros.settings import Settings
 
 E = TypeVar("E", bound=Entry)

@@ -13,7 +13,7 @@ from ouroboros.ledger.commits import restore
 from ouroboros.ledger.entries import Drop, Dropped, Switched
 from ouroboros.ledger.handoffs import Declined
 from ouroboros.records import Parity
-from ouroboros.release import Move, Release
+from ouroboros.records.release import Move, Release
 
 log = logging.getLogger(__name__)
 

@@ -14,8 +14,8 @@ from handoff.releases.front import Front, Unhealthy
 from handoff.releases.sleep import Check, carry_on, pause
 from handoff.releases.slots import Slots
 from ouroboros.errors import CannotRun
+from ouroboros.records.release import Move, Release
 from ouroboros.redact import redact
-from ouroboros.release import Move, Release
 from ouroboros.settings.handoff import ServiceSettings
 from ouroboros.target import sandbox
 

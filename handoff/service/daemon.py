@@ -29,7 +29,7 @@ from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import Switched, Switching
 from ouroboros.locks import Busy, locked
-from ouroboros.release import Move, Release
+from ouroboros.records.release import Move, Release
 from ouroboros.settings.handoff import ServiceSettings
 from ouroboros.target.git import GitFailed
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from handoff.releases.front import Front
 from handoff.releases.sleep import Check
 from handoff.service.control import Control, Down
-from ouroboros.release import Move, Release
+from ouroboros.records.release import Move, Release
 from ouroboros.settings.handoff import ServiceSettings
 from ouroboros.target import Target
 

@@ -8,7 +8,7 @@ from handoff.service.http_client import health_trouble
 from handoff.service.process import running
 from handoff.service.proxy import Proxy, listen
 from handoff.service.router import Router
-from ouroboros.release import Release
+from ouroboros.records.release import Release
 from ouroboros.settings.handoff import ServiceSettings
 from ouroboros.target import Target
 

@@ -13,7 +13,7 @@ from handoff.service.http_client import health_trouble
 from handoff.service.messages import Request
 from handoff.service.process import Process
 from ouroboros.errors import CannotRun
-from ouroboros.release import Release
+from ouroboros.records.release import Release
 from ouroboros.settings.handoff import ServiceSettings
 
 log = logging.getLogger(__name__)

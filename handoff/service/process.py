@@ -19,8 +19,8 @@ from handoff.releases.sleep import Check, pause
 from handoff.service.http_client import health_trouble
 from ouroboros.errors import CannotRun
 from ouroboros.records import Version
+from ouroboros.records.release import Release
 from ouroboros.redact import redact
-from ouroboros.release import Release
 from ouroboros.settings.handoff import ServiceSettings
 from ouroboros.target import Copy, Target, sandbox
 

@@ -5,7 +5,7 @@ import time
 
 from handoff.releases.sleep import Check, carry_on
 from handoff.service.instance import Instance, Start
-from ouroboros.release import Release
+from ouroboros.records.release import Release
 from ouroboros.settings.handoff import ServiceSettings
 
 LEASE_S = 30

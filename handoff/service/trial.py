@@ -18,7 +18,7 @@ from handoff.service.tap import Copied, tapped
 from handoff.service.traffic import read_traffic
 from ouroboros.ledger.handoffs import Shadowed
 from ouroboros.records import Verdict
-from ouroboros.release import Release
+from ouroboros.records.release import Release
 from ouroboros.settings.handoff import ServiceSettings
 from ouroboros.target import Target
 

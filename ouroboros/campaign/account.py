@@ -22,7 +22,7 @@ from ouroboros.ledger.entries import (
     Switched,
 )
 from ouroboros.ledger.parts import admits
-from ouroboros.release import Move
+from ouroboros.records.release import Move
 
 NEXT = {
     CycleStatus.PROMOTED: "The next cycle starts from the new release.",

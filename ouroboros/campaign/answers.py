@@ -8,7 +8,7 @@ from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import CycleStatus, Surveyed, Swept
 from ouroboros.ledger.parts import Offered
 from ouroboros.records import Size
-from ouroboros.release import LIVE_BRANCH
+from ouroboros.records.release import LIVE_BRANCH
 from ouroboros.wording import count, gain
 
 MOST_NAMED = 3

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from ouroboros.campaign import clock
+from ouroboros import clock
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.conduct import Checkpoint
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from ouroboros.campaign import processes
 from ouroboros.ledger import Ledger
 from ouroboros.locks import Busy, locked
-from ouroboros.release import LIVE_BRANCH, Release
+from ouroboros.records.release import LIVE_BRANCH, Release
 from ouroboros.target.bytecode import cached
 from ouroboros.target.clone import Clone
 from ouroboros.target.git import GitFailed, git, lines, root_of

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from ouroboros.campaign import clock
+from ouroboros import clock
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger, checkouts
 from ouroboros.ledger.entries import CycleEnded, CycleStarted, Waiver

@@ -19,9 +19,9 @@ from ouroboros.ledger.entries import (
     StopAsked,
     Switched,
 )
-from ouroboros.reasons import Reason
 from ouroboros.records import Record
-from ouroboros.release import Move
+from ouroboros.records.reasons import Reason
+from ouroboros.records.release import Move
 
 
 class Failure(Record):

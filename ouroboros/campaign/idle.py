@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
 
-from ouroboros.campaign import clock, control
+from ouroboros import clock
+from ouroboros.campaign import control
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import ContestHeld, CycleEnded, Judged, Switched
 from ouroboros.ledger.orders import Answered, Choice, Escalated
-from ouroboros.release import Move
+from ouroboros.records.release import Move
 
 PATIENCE = timedelta(hours=1)
 STAY = "Stay idle, and wait for new code: `ouroboros answer idle`. This is the default."

@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from enum import StrEnum
 
-from ouroboros import wording
-from ouroboros.campaign import clock
+from ouroboros import clock, wording
 from ouroboros.campaign.failures import Failure, carried_by
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.conduct import Claim, Reported, Scored, StateCheck, StateChecked
@@ -25,7 +24,7 @@ from ouroboros.ledger.handoffs import Declined
 from ouroboros.ledger.orders import Escalated, StopOrdered
 from ouroboros.ledger.parts import Reviewed, admits
 from ouroboros.records import Counterexample, Record, Size, Verdict
-from ouroboros.release import Move
+from ouroboros.records.release import Move
 
 OPENING = "State check complete. Last cycle status: {}."
 UNTIL_RESUMED = "Nothing runs until `ouroboros resume`."

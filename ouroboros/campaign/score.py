@@ -19,7 +19,7 @@ from ouroboros.ledger.entries import (
     Switching,
 )
 from ouroboros.ledger.parts import admits
-from ouroboros.release import DAY_ZERO, Move
+from ouroboros.records.release import DAY_ZERO, Move
 
 NO_REPORT = "it left no report"
 NOTHING_USEFUL = "it reached no verdict, and changed nothing that is live"

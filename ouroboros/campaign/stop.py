@@ -13,7 +13,8 @@ from typing import TypeVar
 
 import psutil
 
-from ouroboros.campaign import clock, control, processes
+from ouroboros import clock
+from ouroboros.campaign import control, processes
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.orders import StopOrdered

@@ -4,14 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
-from ouroboros import metrics
-from ouroboros.campaign import clock
-from ouroboros.contest import Contest, Offer, Usage
+from ouroboros import clock, metrics
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.entries import ContestHeld, Judged, Proposed
 from ouroboros.ledger.learning import Benched
 from ouroboros.ledger.parts import verified_unions
 from ouroboros.records import Judgement, Record, Verdict
+from ouroboros.records.contest import Contest, Offer, Usage
 
 
 class Rate(Record):

@@ -3,17 +3,16 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from ouroboros import wording
-from ouroboros.campaign import clock
+from ouroboros import clock, wording
 from ouroboros.campaign.report import Fate, Stories, Story
-from ouroboros.contest import Refusal
-from ouroboros.learning.records import ContestOutcome, Lesson
 from ouroboros.learning.versions import Versions
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import Drop, Judged
 from ouroboros.ledger.handoffs import Declined
 from ouroboros.ledger.learning import Concluded, Traced
 from ouroboros.ledger.parts import verified_unions
+from ouroboros.records.contest import Refusal
+from ouroboros.records.learning import ContestOutcome, Lesson
 from ouroboros.redact import redact
 from ouroboros.settings.learning import LearningSettings
 

@@ -3,8 +3,6 @@
 from typing import Any
 
 from ouroboros import metrics
-from ouroboros.contest import Contest
-from ouroboros.learning.records import Experience, Guidance, Lesson, Prediction, Recall, Strategy
 from ouroboros.learning.versions import Versions
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import GatesChecked
@@ -17,8 +15,10 @@ from ouroboros.ledger.learning import (
     Traced,
 )
 from ouroboros.records import Size, Unit
+from ouroboros.records.contest import Contest
+from ouroboros.records.learning import Experience, Guidance, Lesson, Prediction, Recall, Strategy
+from ouroboros.records.spec import Spec
 from ouroboros.settings.learning import LearningSettings
-from ouroboros.spec import Spec
 
 LONG_LINES = 20  # about half a screen
 MOST_LESSONS = 5  # they share a brief with the code and its tests

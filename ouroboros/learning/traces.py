@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from ouroboros import wording
-from ouroboros.contest import Offer
 from ouroboros.learning.outcomes import Outcomes
-from ouroboros.learning.records import ContestOutcome, Prediction
 from ouroboros.learning.versions import Versions
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import Proposed
 from ouroboros.ledger.learning import Intervention, Observation, Recalled, Traced
 from ouroboros.records import Record
+from ouroboros.records.contest import Offer
+from ouroboros.records.learning import ContestOutcome, Prediction
 from ouroboros.settings.learning import LearningSettings
 
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ouroboros.errors import CannotRun
-from ouroboros.learning.records import Strategy
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.learning import Versioned, VersionState
+from ouroboros.records.learning import Strategy
 
 BASELINE = Versioned(
     strategy=Strategy(), state=VersionState.PROMOTED, motive="the agents as settings give them"

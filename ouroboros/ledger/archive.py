@@ -20,7 +20,7 @@ from typing import Any, Literal
 
 from sqlalchemy import Connection, Engine, MetaData, Table, func, insert, select, text
 
-from ouroboros.campaign import clock
+from ouroboros import clock
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import database
 from ouroboros.ledger.tables import REVISION

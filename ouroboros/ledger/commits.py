@@ -8,7 +8,7 @@ from pathlib import Path
 from ouroboros.errors import CannotRun
 from ouroboros.ledger.entries import Entry, Switched
 from ouroboros.ledger.ledger import Ledger
-from ouroboros.release import Release
+from ouroboros.records.release import Release
 from ouroboros.target.clone import Clone
 from ouroboros.target.git import GitFailed, git
 

@@ -9,9 +9,9 @@ from enum import StrEnum
 
 from pydantic import Field
 
-from ouroboros.contest import Candidate, Contest
 from ouroboros.records import Judgement, Parity, Record, Size, Unit
-from ouroboros.release import Move, Release
+from ouroboros.records.contest import Candidate, Contest
+from ouroboros.records.release import Move, Release
 
 
 class Entry(Record):

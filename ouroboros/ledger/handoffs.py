@@ -8,7 +8,7 @@ from pydantic import model_validator
 
 from ouroboros.ledger.entries import Dropped, Entry
 from ouroboros.records import Record, Verdict
-from ouroboros.release import Move, Release
+from ouroboros.records.release import Move, Release
 from ouroboros.wording import plain
 
 

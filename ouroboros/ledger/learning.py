@@ -6,8 +6,13 @@ from enum import StrEnum
 
 from sqlalchemy import select
 
-from ouroboros.contest import Offer, Usage
-from ouroboros.learning.records import (
+from ouroboros.ledger.database import transaction
+from ouroboros.ledger.entries import Entry
+from ouroboros.ledger.ledger import Ledger
+from ouroboros.ledger.tables import entries
+from ouroboros.records import Record, Unit
+from ouroboros.records.contest import Offer, Usage
+from ouroboros.records.learning import (
     ContestOutcome,
     Experience,
     Lesson,
@@ -16,11 +21,6 @@ from ouroboros.learning.records import (
     Strategy,
     Tally,
 )
-from ouroboros.ledger.database import transaction
-from ouroboros.ledger.entries import Entry
-from ouroboros.ledger.ledger import Ledger
-from ouroboros.ledger.tables import entries
-from ouroboros.records import Record, Unit
 
 
 class Observation(Record):

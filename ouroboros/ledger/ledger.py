@@ -20,7 +20,7 @@ from sqlalchemy import (
     select,
 )
 
-from ouroboros.campaign import clock
+from ouroboros import clock
 from ouroboros.ledger import target_locks
 from ouroboros.ledger.database import transaction
 from ouroboros.ledger.entries import Entry

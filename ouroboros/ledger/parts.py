@@ -5,8 +5,8 @@ from collections.abc import Collection
 
 from ouroboros.ledger.entries import Entry, Judged
 from ouroboros.ledger.ledger import Ledger
-from ouroboros.reasons import Reason
 from ouroboros.records import Finding, Judgement, Verdict
+from ouroboros.records.reasons import Reason
 
 # Other rewrites move a line without changing what is unknown about it.
 LINE_NUMBER = re.compile(r"^(\w+) line \d+")

@@ -7,8 +7,7 @@ from typing import Any, TypeVar
 
 from sqlalchemy import select
 
-from ouroboros.campaign import clock
-from ouroboros.contest import Usage
+from ouroboros import clock
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import conditions
 from ouroboros.ledger.database import transaction
@@ -32,7 +31,8 @@ from ouroboros.ledger.ledger import Ledger
 from ouroboros.ledger.orders import StopOrdered
 from ouroboros.ledger.parts import admits
 from ouroboros.ledger.tables import entries
-from ouroboros.release import Move, Release
+from ouroboros.records.contest import Usage
+from ouroboros.records.release import Move, Release
 from ouroboros.settings import Settings
 
 E = TypeVar("E", bound=Entry)

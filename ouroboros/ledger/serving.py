@@ -5,7 +5,7 @@ from enum import StrEnum
 from ouroboros.ledger.conduct import StateCheck
 from ouroboros.ledger.entries import Entry
 from ouroboros.records import Record
-from ouroboros.release import Release
+from ouroboros.records.release import Release
 
 
 class Share(Record):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sqlalchemy import Engine
 
-from ouroboros.campaign import clock
+from ouroboros import clock
 from ouroboros.errors import CannotRun
 from ouroboros.home import home
 from ouroboros.ledger import checkouts, database, recovery

@@ -14,7 +14,6 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any, TypeVar, cast
 
-from ouroboros.probe.messages import Probe
 from ouroboros.redact import redact
 from ouroboros.target import sandbox
 from ouroboros.target.suite import (
@@ -25,6 +24,7 @@ from ouroboros.target.suite import (
     pytest_command,
 )
 from ouroboros.target.target import Copy
+from probe.messages import Probe
 
 T = TypeVar("T")
 

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from ouroboros import source
 from ouroboros.errors import CannotRun
 from ouroboros.records import Baseline, Parity, Unit, Version
 from ouroboros.redact import redact
+from ouroboros.syntax import source
 from ouroboros.target.project import projects_in
 from ouroboros.target.suite import PASSED, SuiteRun, run_suite
 from ouroboros.target.target import Target

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ouroboros import probe
+import probe
 from ouroboros.errors import CannotRun
 from ouroboros.home import home, target_home
 from ouroboros.records import Version

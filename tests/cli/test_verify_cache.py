@@ -4,8 +4,8 @@ import pytest
 
 from crucible.accepted import Differences, only_accepts
 from crucible.cache import VerifyCache
-from ouroboros.reasons import Reason
 from ouroboros.records import Baseline, Finding, Judgement, Verdict
+from ouroboros.records.reasons import Reason
 
 SHOP = """
 LIMIT = 30

@@ -13,8 +13,8 @@ from crucible.checks.files import check_files
 from crucible.checks.results import Check, Result, Status
 from crucible.findings import judgement_of
 from crucible.verdicts import CLAIMS, fold
-from ouroboros.reasons import Reason
 from ouroboros.records import Verdict
+from ouroboros.records.reasons import Reason
 from ouroboros.target.git import EXECUTABLE, FILE, LINK, SUBMODULE
 from ouroboros.target.layout import Layout
 from tests.crucible.test_properties import seeded

@@ -16,6 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crucible.change.code import Code
+from crucible.compare.mutmut_adapter import mutated_expressions
 from crucible.inputs.cases import Case, Step
 from crucible.inputs.scripts import Writer
 from crucible.inputs.shrinker import shrink, size_of
@@ -23,14 +24,13 @@ from crucible.inputs.subjects import Subject
 from crucible.inputs.variation.cases import CaseVariation
 from crucible.inputs.variation.clues import Clues
 from crucible.inputs.variation.patterns import grow
-from crucible.replay.mutmut_adapter import mutated_expressions
 from crucible.values.comparison import Likeness, compare
 from crucible.values.nodes import node_of, relabelled, value_of, walk
-from ouroboros.probe import standins
-from ouroboros.probe.encoding import Encoder
-from ouroboros.probe.observations import as_text
 from ouroboros.records import Size
 from ouroboros.target.layout import Layout
+from probe import standins
+from probe.encoding import Encoder
+from probe.observations import as_text
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 keys = st.none() | st.booleans() | st.integers() | st.text(max_size=3) | st.binary(max_size=3)

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from crucible import judge
-from crucible.replay.pair import Pair
+from crucible.compare.pair import Pair
 from ouroboros.records import Parity, Verdict
 from ouroboros.target import sandbox
 from ouroboros.target.hosts import OutOfTime

@@ -9,9 +9,9 @@ from unittest import mock
 
 import crucible
 import forge
-from ouroboros.contest import Candidate, Contest
-from ouroboros.reasons import Reason
 from ouroboros.records import Baseline, Finding, Judgement, Parity, Size, Verdict
+from ouroboros.records.contest import Candidate, Contest
+from ouroboros.records.reasons import Reason
 
 CODE = b"""\
 def can_ship(weight, paid):

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from ouroboros.campaign import clock
+from ouroboros import clock
 from ouroboros.campaign.score import scores
 from ouroboros.ledger import open_ledger
 

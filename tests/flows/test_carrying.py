@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from cli.main import invoke
-from ouroboros.campaign import clock
+from ouroboros import clock
 from ouroboros.ledger import archive, open_ledger, queries
 from ouroboros.ledger.entries import Began
 from tests.conftest import Project

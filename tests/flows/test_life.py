@@ -15,7 +15,8 @@ from unittest import mock
 import pytest
 
 from cli.main import invoke
-from ouroboros.campaign import clock, control
+from ouroboros import clock
+from ouroboros.campaign import control
 from ouroboros.home import target_home
 from ouroboros.ledger import open_ledger
 from tests.conftest import Project

@@ -5,7 +5,7 @@ import threading
 from flows import state_check
 from ouroboros.ledger import open_ledger
 from ouroboros.ledger.entries import Switched
-from ouroboros.release import Move, Release
+from ouroboros.records.release import Move, Release
 from ouroboros.settings import Settings
 
 

@@ -1,7 +1,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from ouroboros import source
+from ouroboros.syntax import source
 
 
 class Litter:

@@ -5,7 +5,7 @@ import pytest
 
 from forge import hold_contest
 from ouroboros.records import Unit
-from ouroboros.spec import Spec
+from ouroboros.records.spec import Spec
 from ouroboros.target.parity import measure_baseline
 
 SHOP = '''

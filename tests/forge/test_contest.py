@@ -5,9 +5,9 @@ import pytest
 
 from forge import fingerprint
 from ouroboros import metrics
-from ouroboros.contest import Attempt, Contest, Refusal
 from ouroboros.errors import CannotRun
 from ouroboros.records import Finding, Judgement, Mutation, Unit, Verdict
+from ouroboros.records.contest import Attempt, Contest, Refusal
 from tests.forge.conftest import SHOP, command, replacing
 
 RULES = [{"name": "rules", "kind": "rules"}]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ouroboros.contest import Refusal
+from ouroboros.records.contest import Refusal
 from tests.forge.conftest import NEW, OLD, SHOP, command, replacing
 
 WRITE = "pathlib.Path({!r}).write_text('x = 1')"

@@ -3,8 +3,8 @@
 from forge.agents.lessons import lessons_from
 from forge.brief import Brief
 from forge.document import Document, Excerpt
-from ouroboros.contest import Attempt, Candidate
 from ouroboros.records import Finding, Judgement, Size, Unit, Verdict
+from ouroboros.records.contest import Attempt, Candidate
 
 BEFORE = """\
 class Shop:

@@ -9,9 +9,9 @@ import pytest
 
 from forge import consult, try_agents
 from forge.models import client
-from ouroboros.contest import Attempt, Refusal, Usage
 from ouroboros.records import Counterexample, Finding, Judgement, Size, Unit, Verdict
-from ouroboros.spec import FunctionSpec, Hotspot, ModuleSpec, Spec
+from ouroboros.records.contest import Attempt, Refusal, Usage
+from ouroboros.records.spec import FunctionSpec, Hotspot, ModuleSpec, Spec
 
 GOOD = '''def price(count, member):
     """What a basket costs."""

@@ -8,9 +8,9 @@ import pytest
 from forge import hold_contest
 from forge.parts.blame import Inquiry
 from forge.parts.split import split
-from ouroboros.contest import Refusal
 from ouroboros.records import Counterexample, Finding, Judgement, Unit, Verdict
-from ouroboros.spec import Spec
+from ouroboros.records.contest import Refusal
+from ouroboros.records.spec import Spec
 from ouroboros.target.parity import measure_baseline
 from tests.forge.conftest import command
 from tests.forge.test_models import agent, prompt, said, serve  # noqa: F401

@@ -7,7 +7,7 @@ import pytest
 from crucible.proof import prove
 from forge.rules import catalogue
 from forge.skills.examples import applied, tidy
-from ouroboros.source import functions
+from ouroboros.syntax.source import functions
 
 FIRES = [(rule, *pair) for rule in catalogue() for pair in rule.fires.items()]
 HOLDS = [(rule, code) for rule in catalogue() for code in rule.holds]

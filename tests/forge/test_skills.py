@@ -9,9 +9,9 @@ from forge import fingerprint
 from forge.agents.roster import agents_of
 from forge.skills import guard
 from forge.skills.loader import skills_of
-from ouroboros.contest import Refusal
 from ouroboros.errors import CannotRun
 from ouroboros.records import Unit
+from ouroboros.records.contest import Refusal
 from ouroboros.settings import Settings
 from tests.forge.conftest import NEW, OLD, command, dropping, guide_examples
 

@@ -8,11 +8,9 @@ import pytest
 
 from forge.strategy import trial
 from forge.strategy.review import review
-from ouroboros.campaign import clock
-from ouroboros.contest import Candidate, Offer, Refusal
+from ouroboros import clock
 from ouroboros.errors import CannotRun
 from ouroboros.learning.recall import guidance_for
-from ouroboros.learning.records import Action, Guidance, Prediction, Strategy, StrategyChange, Tally
 from ouroboros.learning.versions import Versions, roll_back
 from ouroboros.ledger import open_ledger
 from ouroboros.ledger.entries import (
@@ -35,6 +33,8 @@ from ouroboros.ledger.learning import (
     VersionState,
 )
 from ouroboros.records import Counterexample, Finding, Judgement, Size, Unit, Verdict
+from ouroboros.records.contest import Candidate, Offer, Refusal
+from ouroboros.records.learning import Action, Guidance, Prediction, Strategy, StrategyChange, Tally
 from ouroboros.settings import Settings
 from tests.forge.conftest import command, replacing
 

@@ -5,11 +5,11 @@ from handoff.history.commits import version_of
 from handoff.moves.advance import advance
 from handoff.moves.promotion import promote
 from handoff.service.factory import live_of
-from ouroboros.contest import Candidate
 from ouroboros.ledger import open_ledger
 from ouroboros.ledger.entries import Checked, Judged, Proposed
 from ouroboros.records import Finding, Judgement, Mutation, Parity, Size, Unit, Verdict
-from ouroboros.release import Move, Release
+from ouroboros.records.contest import Candidate
+from ouroboros.records.release import Move, Release
 
 LIB = "".join(f"def {name}():\n    return 0 + {n}\n\n\n" for n, name in enumerate("abcd", 1))
 TESTS = "from lib import *\n\ndef test_all():\n    assert a() + b() + c() + d() == 10\n"

@@ -6,7 +6,7 @@ from handoff import Handoff
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import open_ledger
 from ouroboros.ledger.entries import Began, Switched
-from ouroboros.release import Move, Release
+from ouroboros.records.release import Move, Release
 
 LANE = 'lane = ["{}"]\n'
 

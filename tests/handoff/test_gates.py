@@ -7,7 +7,8 @@ from handoff.history.people import note_commits
 from handoff.moves.drill import drill
 from handoff.moves.import_time import time_imports
 from handoff.releases.health import check_live
-from ouroboros.campaign import clock, control
+from ouroboros import clock
+from ouroboros.campaign import control
 from ouroboros.ledger import open_ledger
 from ouroboros.ledger.entries import (
     CycleEnded,
@@ -22,7 +23,7 @@ from ouroboros.ledger.entries import (
 )
 from ouroboros.ledger.handoffs import Watched
 from ouroboros.records import Size, Verdict
-from ouroboros.release import Move, Release
+from ouroboros.records.release import Move, Release
 from ouroboros.settings import Settings
 from tests.handoff.conftest import LIB, QuickDesk
 

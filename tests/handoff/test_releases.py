@@ -11,7 +11,7 @@ from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.entries import Dropped, Switched, Switching
 from ouroboros.records import Verdict
-from ouroboros.release import Move
+from ouroboros.records.release import Move
 from ouroboros.settings import Settings
 from ouroboros.target import open_clone
 

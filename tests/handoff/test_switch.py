@@ -14,7 +14,7 @@ from handoff.releases import branch
 from handoff.releases.live import Live, Overtaken
 from handoff.releases.slots import Slots
 from ouroboros.ledger.entries import Drop, Dropped, Switched
-from ouroboros.release import Move
+from ouroboros.records.release import Move
 from ouroboros.target.git import git
 from tests.handoff.conftest import LIB, QuickDesk
 

@@ -2,8 +2,8 @@ import textwrap
 
 import pytest
 
-from ouroboros.effects import gained_effects
-from ouroboros.source import Unreadable
+from ouroboros.syntax.effects import gained_effects
+from ouroboros.syntax.source import Unreadable
 
 
 def kinds(function):

@@ -5,9 +5,10 @@ import pytest
 
 from mirror import survey
 from mirror.promises import raised
-from ouroboros import metrics, source
+from ouroboros import metrics
 from ouroboros.records import Unit
-from ouroboros.spec import Spec
+from ouroboros.records.spec import Spec
+from ouroboros.syntax import source
 from ouroboros.target.parity import measure_baseline
 
 SHOP = {

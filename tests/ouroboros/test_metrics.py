@@ -1,7 +1,8 @@
 import pytest
 
-from ouroboros import metrics, source
+from ouroboros import metrics
 from ouroboros.records import Size
+from ouroboros.syntax import source
 
 
 def test_layout_comments_and_docstrings_earn_nothing():

@@ -6,13 +6,9 @@ At a release, run this with that version's interpreter, and keep the output besi
 """
 
 import contextlib
-import enum
-import importlib
-import inspect
 import io
 import json
 import os
-import pkgutil
 import subprocess
 import sys
 import tempfile
@@ -21,9 +17,9 @@ from pathlib import Path
 import typer
 
 from cli.main import app, invoke
+from flows.engine.server import server_for_cycle
 from ouroboros.settings import Settings
 
-PACKAGES = ("cli", "crucible", "flows", "forge", "handoff", "mirror", "ouroboros")
 LIB = """\
 def can_ship(weight, paid):
     if paid:
@@ -52,51 +48,6 @@ TOUR = (
 )
 # The keys inside these are data: the fields of any ledger entry, and the names of targets.
 OPAQUE = {"entry", "targets"}
-
-
-def modules():
-    found = [*PACKAGES]
-    for package in map(importlib.import_module, PACKAGES):
-        found += [m.name for m in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")]
-    return {name for name in found if not name.endswith("migrations.env")}  # a script of Alembic's
-
-
-def names(module):
-    """The public classes and functions that it defines."""
-    return {
-        f"{module}:{name}"
-        for name, value in vars(importlib.import_module(module)).items()
-        if callable(value) and getattr(value, "__module__", None) == module and name[0] != "_"
-    }
-
-
-def exports(package):
-    """Each name in `__all__`, with its parameters and its members."""
-    module = importlib.import_module(package)
-    for name in getattr(module, "__all__", ()):
-        value, label = getattr(module, name), f"{package}:{name}"
-        yield label
-        if isinstance(value, enum.EnumType):
-            yield from (f"{label}.{member.name} = {member.value}" for member in value)
-            continue
-        # Its signature lists the fields only after its first use. `settings` covers those.
-        yield from _parameters(label, Settings().__init__ if value is Settings else value)
-        for member in dir(value) if inspect.isclass(value) else ():
-            found = inspect.getattr_static(value, member)
-            if member[0] != "_" and not member.startswith("model_"):
-                yield f"{label}.{member}"
-                if inspect.isfunction(found) and found.__module__.startswith(PACKAGES):
-                    yield from _parameters(f"{label}.{member}", found)
-
-
-def _parameters(label, function):
-    parameters = inspect.signature(function).parameters.values() if callable(function) else ()
-    for place, each in enumerate(parameters):
-        yield f"{label}({each.name})"
-        if each.kind <= each.POSITIONAL_OR_KEYWORD:
-            yield f"{label}({each.name}) at {place}"
-        if each.default is each.empty and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
-            yield f"{label} needs {each.name}"
 
 
 def commands(command=None, label="ouroboros"):
@@ -166,17 +117,11 @@ def _paths(value):
 
 
 def main():
-    from flows.server import server_for_cycle  # the name that every version knows
-
     with tempfile.TemporaryDirectory() as folder:
         os.environ["OUROBOROS_HOME"] = f"{folder}/home"
         with server_for_cycle() as server:  # inside which Prefect can be imported
             server.wait_until_ready()
-            found = modules()
             surface = {
-                "modules": found,
-                "names": {name for module in found for name in names(module)},
-                "exports": {line for module in found for line in exports(module)},
                 "commands": {*commands()},
                 "settings": {*settings()},
                 "answers": {*answers(Path(folder), sys.executable)},

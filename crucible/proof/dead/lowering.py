@@ -15,7 +15,7 @@ from crucible.proof.statements import Statements
 from crucible.proof.trees import walk
 from crucible.proof.values import BOOL, OBJECT, Value
 from crucible.proof.variables import ProofSubject, literal
-from ouroboros.source import is_private
+from ouroboros.syntax.source import is_private
 
 Mark = ast.AST | tuple[ast.expr, bool | None]
 SEARCHES = ("match", "search", "fullmatch")

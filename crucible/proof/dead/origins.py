@@ -10,7 +10,7 @@ from crucible.proof.module import DEFINITIONS, Module, bindings_in
 from crucible.proof.names import bound_by
 from crucible.proof.outline import is_literal
 from crucible.proof.trees import statements, walk
-from ouroboros.source import FunctionNode
+from ouroboros.syntax.source import FunctionNode
 
 TIME_MAKERS = re.compile(
     r"datetime\.(date|time|datetime|timedelta)(\.(combine|now|today|strptime|from[a-z]+))?"

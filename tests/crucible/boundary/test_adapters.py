@@ -15,17 +15,17 @@ import requests
 from requests.adapters import HTTPAdapter, Retry
 
 from crucible.boundary.values import damaged
-from ouroboros.probe.boundary import threads
-from ouroboros.probe.boundary.calls import answer, offline, varied
-from ouroboros.probe.boundary.httpx import watch_httpx
-from ouroboros.probe.boundary.locks import name_locks, watch_locks
-from ouroboros.probe.boundary.postgres import with_parameters
-from ouroboros.probe.boundary.processes import watch_processes
-from ouroboros.probe.boundary.requests import watch_requests
-from ouroboros.probe.boundary.sockets import watch_sockets
-from ouroboros.probe.boundary.sqlite import watch_sqlite
-from ouroboros.probe.boundary.steps import watch_steps
-from ouroboros.probe.boundary.urllib import watch_urllib
+from probe.boundary import threads
+from probe.boundary.calls import answer, offline, varied
+from probe.boundary.httpx import watch_httpx
+from probe.boundary.locks import name_locks, watch_locks
+from probe.boundary.postgres import with_parameters
+from probe.boundary.processes import watch_processes
+from probe.boundary.requests import watch_requests
+from probe.boundary.sockets import watch_sockets
+from probe.boundary.sqlite import watch_sqlite
+from probe.boundary.steps import watch_steps
+from probe.boundary.urllib import watch_urllib
 
 
 @pytest.fixture

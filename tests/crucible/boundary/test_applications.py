@@ -5,7 +5,7 @@ import pytest
 
 from crucible.boundary.experiments import _first_look
 from crucible.boundary.variations import Variation
-from crucible.replay.trials import Outcome
+from crucible.compare.trials import Outcome
 from ouroboros.records import Verdict
 from tests import postgresql
 

@@ -6,8 +6,8 @@ import pytest
 
 from crucible.steps import Climb, judge_candidate, proofs_again
 from ouroboros import wording
-from ouroboros.contest import Candidate
 from ouroboros.records import Size, Unit, Verdict
+from ouroboros.records.contest import Candidate
 from ouroboros.target.parity import measure_baseline
 
 OLD = """\

@@ -7,10 +7,10 @@ import warnings
 
 import pytest
 
+from crucible.compare.mutmut_adapter import mutated_statements
 from crucible.proof import joins, lockstep, program, prove, state, unreachable
 from crucible.proof.limits import Budget, Refused
 from crucible.proof.prover import attempt
-from crucible.replay.mutmut_adapter import mutated_statements
 from tests.crucible.proof.programs import Writer, difference, edited
 from tests.crucible.proof.traps import SOUND, TRAPS, name_in
 

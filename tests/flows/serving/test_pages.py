@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from flows.pages import chart, contests, markdown
-from ouroboros.campaign import clock
-from ouroboros.contest import Candidate, Contest, Refusal
+from ouroboros import clock
 from ouroboros.ledger import open_ledger
 from ouroboros.ledger.entries import ContestHeld, Judged, Proposed, Surveyed
 from ouroboros.records import Counterexample, Finding, Judgement, Mutation, Size, Unit, Verdict
+from ouroboros.records.contest import Candidate, Contest, Refusal
 
 MARKUP = "<script>x</script> __init__ | `a` [b](c) &amp;\n# d\n```\n<img src=x>"
 PIECES = st.sampled_from([*"<>|`*_#-[]()!&\\~$\n\r 1.é", "<b>", "```", "    ", "&lt;", "---"])

@@ -7,8 +7,7 @@ import pytest
 from flows.notices import notices
 from flows.serving.assessment import assess
 from flows.serving.self_check import self_check
-from ouroboros.campaign import clock
-from ouroboros.contest import Contest, Usage
+from ouroboros import clock
 from ouroboros.ledger import open_ledger
 from ouroboros.ledger.conduct import Scored
 from ouroboros.ledger.entries import (
@@ -22,7 +21,8 @@ from ouroboros.ledger.entries import (
     Switched,
 )
 from ouroboros.records import Judgement, Unit
-from ouroboros.release import Move, Release
+from ouroboros.records.contest import Contest, Usage
+from ouroboros.records.release import Move, Release
 from ouroboros.settings import Settings
 
 

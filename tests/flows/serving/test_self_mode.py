@@ -5,12 +5,13 @@ from pathlib import Path
 import pytest
 
 import ouroboros as package
-from flows.serving.generations import DISTRIBUTION, PACKAGES
+from flows.serving.generations import DISTRIBUTION
 from handoff.releases.live import Live
 from ouroboros.ledger import open_ledger
 from ouroboros.ledger.entries import CycleEnded
 from ouroboros.ledger.serving import Generation
-from ouroboros.release import Move, Release
+from ouroboros.packages import PACKAGES
+from ouroboros.records.release import Move, Release
 from ouroboros.target import open_clone
 
 pytestmark = pytest.mark.xdist_group("prefect")

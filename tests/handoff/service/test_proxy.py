@@ -17,7 +17,7 @@ from handoff.service.router import Router
 from handoff.service.tap import QUEUE_FULL, tapped
 from ouroboros.errors import CannotRun
 from ouroboros.locks import locked
-from ouroboros.release import Release
+from ouroboros.records.release import Release
 from ouroboros.settings.handoff import ServiceSettings
 from tests.handoff.service.conftest import until
 

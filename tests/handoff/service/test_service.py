@@ -24,7 +24,7 @@ from ouroboros.errors import CannotRun
 from ouroboros.ledger import queries
 from ouroboros.ledger.entries import Judged, Switched
 from ouroboros.ledger.handoffs import Noted, Shadowed
-from ouroboros.release import Move, Release
+from ouroboros.records.release import Move, Release
 from tests.handoff.conftest import QuickDesk
 from tests.handoff.service.conftest import TOTAL, daemon, load, until
 

@@ -2,11 +2,11 @@ import itertools
 
 import pytest
 
-from ouroboros.campaign import account, clock, control
+from ouroboros import clock
+from ouroboros.campaign import account, control
 from ouroboros.campaign.checkpoints import Checkpoints
 from ouroboros.campaign.failures import failures
 from ouroboros.campaign.score import conduct, score, scores
-from ouroboros.contest import Candidate
 from ouroboros.ledger.conduct import Checkpoint, Claim, Reported, Scored, StateChecked
 from ouroboros.ledger.entries import (
     Checked,
@@ -22,7 +22,8 @@ from ouroboros.ledger.entries import (
 )
 from ouroboros.ledger.orders import StopOrdered
 from ouroboros.records import Judgement, Parity, Size, Unit, Verdict
-from ouroboros.release import Move, Release, Rewrite
+from ouroboros.records.contest import Candidate
+from ouroboros.records.release import Move, Release, Rewrite
 
 
 @pytest.fixture

@@ -1,7 +1,8 @@
 """A clock that is set back opens nothing that was shut."""
 
 from handoff.day_gates.gates import evaluate
-from ouroboros.campaign import clock, control
+from ouroboros import clock
+from ouroboros.campaign import control
 from ouroboros.ledger import queries
 from ouroboros.ledger.entries import Began, CycleStarted, Drilled, StopAsked
 from ouroboros.ledger.orders import StopOrdered

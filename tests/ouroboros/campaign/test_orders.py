@@ -9,7 +9,7 @@ from ouroboros.errors import CannotRun
 from ouroboros.ledger import open_ledger
 from ouroboros.ledger.entries import CycleEnded, CycleStarted, CycleStatus, Switched
 from ouroboros.ledger.orders import Answered, Escalated
-from ouroboros.release import Move, Release
+from ouroboros.records.release import Move, Release
 from ouroboros.settings import Settings
 
 

@@ -11,7 +11,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import text
 
-from ouroboros.campaign import clock
+from ouroboros import clock
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import open_ledger, tables
 from ouroboros.ledger.baselines import baseline_of

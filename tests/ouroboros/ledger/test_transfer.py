@@ -7,14 +7,14 @@ import pytest
 from sqlalchemy import inspect, text
 
 from cli.main import invoke
-from ouroboros.campaign import clock
+from ouroboros import clock
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import archive, backups, open_ledger, startup
 from ouroboros.ledger import database as databases
 from ouroboros.ledger.commits import keep_commits, restore_commits
 from ouroboros.ledger.entries import Began, Drilled, Switched
 from ouroboros.records import Version
-from ouroboros.release import Move, Release, Rewrite
+from ouroboros.records.release import Move, Release, Rewrite
 from ouroboros.settings.serving import BackupSettings
 from ouroboros.target import open_clone
 

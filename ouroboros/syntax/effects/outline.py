@@ -4,8 +4,8 @@ import ast
 from collections.abc import Collection, Iterator
 from typing import Literal, TypedDict
 
-from ouroboros import source
-from ouroboros.effects.block import (
+from ouroboros.syntax import source
+from ouroboros.syntax.effects.block import (
     CALL,
     Block,
     Chain,
@@ -13,7 +13,7 @@ from ouroboros.effects.block import (
     chain_of,
     instance_of,
 )
-from ouroboros.effects.scope import BlockScope, Body, decorator_names
+from ouroboros.syntax.effects.scope import BlockScope, Body, decorator_names
 
 Role = Literal["import", "variable", "field", "class", "function", "property"]
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from ouroboros.effects.block import CALL
-from ouroboros.effects.outline import ModuleOutline, Role
+from ouroboros.syntax.effects.block import CALL
+from ouroboros.syntax.effects.outline import ModuleOutline, Role
 
 # Bases that bring no methods which could hide those of a later base.
 PLAIN_BASES = {"builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol"}

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from crucible.replay.mutation import Mutant
-from ouroboros.probe import messages
+from crucible.compare.mutation import Mutant
 from ouroboros.target.hosts import Host
+from probe import messages
 
 # A mutant meets so many tests first. It meets the rest only if the score turns on it.
 LIKELIEST = 25

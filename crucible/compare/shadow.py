@@ -10,12 +10,12 @@ from crucible.change.code import Definition
 from crucible.change.reach import Changed
 from crucible.change.swaps import Swap
 from crucible.change.users import is_only_called, users_of
+from crucible.compare.corpus import Corpus
+from crucible.compare.trials import Outcome, Trial, Trials
 from crucible.inputs.cases import Case
 from crucible.inputs.sequences import follow_ups
 from crucible.inputs.subjects import Subject
 from crucible.inputs.variation.cases import CaseVariation
-from crucible.replay.corpus import Corpus
-from crucible.replay.trials import Outcome, Trial, Trials
 from crucible.values.privacy import holders
 
 # Cases go to the hosts about so many executions at a time, but never fewer than the least.

@@ -9,8 +9,8 @@ import builtins
 from collections.abc import Collection
 from typing import TypedDict
 
-from ouroboros import source
-from ouroboros.effects.block import (
+from ouroboros.syntax import source
+from ouroboros.syntax.effects.block import (
     CALL,
     ITEM,
     SLICE,
@@ -21,7 +21,7 @@ from ouroboros.effects.block import (
     instance_of,
     root_of,
 )
-from ouroboros.effects.catalogue import CHANGES_RECEIVER, effect_of
+from ouroboros.syntax.effects.catalogue import CHANGES_RECEIVER, effect_of
 
 RECEIVER = "."
 """The slot of the object that a method is called on."""

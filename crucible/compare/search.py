@@ -11,6 +11,8 @@ from crucible.change.marks import Mark
 from crucible.change.obligations import Change
 from crucible.change.reach import Changed, Reach
 from crucible.change.synonyms import Synonyms
+from crucible.compare.shadow import Shadow
+from crucible.compare.trials import Trial, spread
 from crucible.inputs import seeds, sequences
 from crucible.inputs.cases import Case
 from crucible.inputs.crossover import crossed
@@ -19,11 +21,9 @@ from crucible.inputs.offered import examples_in, read_offer
 from crucible.inputs.subjects import Subject
 from crucible.inputs.variation.cases import CaseVariation
 from crucible.inputs.variation.clues import Clues
-from crucible.replay.shadow import Shadow
-from crucible.replay.trials import Trial, spread
 from crucible.values.nodes import bare, walk
-from ouroboros.probe.messages import Entry, Recording
 from ouroboros.records import Baseline, Unit
+from probe.messages import Entry, Recording
 
 # A caller or a sibling is only a source of inputs, so a sample of its tests will do.
 TESTS_FOR_A_NEIGHBOUR = 12

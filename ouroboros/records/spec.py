@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from enum import StrEnum
 from typing import Literal
 
-from ouroboros.effects import Kind
 from ouroboros.records import Record, Size, Unit
+from ouroboros.syntax.effects import Kind
 
 Basis = Literal["read", "observed"]
 """Read from the source, or observed while the suite ran."""

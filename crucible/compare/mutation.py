@@ -12,10 +12,10 @@ from crucible.change.marks import swappable
 from crucible.change.reach import Changed, Side
 from crucible.change.statements import Need
 from crucible.change.syntax import BLOCKS, Header, first_line
-from crucible.replay.shadow import Shadow
-from crucible.replay.trials import Trial, replay, spread, within
-from ouroboros.probe import messages
+from crucible.compare.shadow import Shadow
+from crucible.compare.trials import Trial, replay, spread, within
 from ouroboros.records import Mutation
+from probe import messages
 
 # A sample of this size gives the score to within a few points.
 MAX_MUTANTS = 150
@@ -156,7 +156,7 @@ def _reaching(mutant: Mutant, trials: Sequence[Trial]) -> list[Trial]:
 
 
 def _of(changed: Changed, side: Side, node: Header) -> Iterator[Mutant]:
-    from crucible.replay.mutmut_adapter import (
+    from crucible.compare.mutmut_adapter import (
         mutated_statements,  # slow to import, and not always needed
     )
 
@@ -175,7 +175,7 @@ def _of(changed: Changed, side: Side, node: Header) -> Iterator[Mutant]:
 
 
 def _of_constants(changed: Changed, side: Side) -> Iterator[Mutant]:
-    from crucible.replay.mutmut_adapter import mutated_expressions
+    from crucible.compare.mutmut_adapter import mutated_expressions
 
     for (module, name), value in changed.constants.items():
         before = ast.unparse(value)

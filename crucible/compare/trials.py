@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 
+from crucible.compare.pair import Pair
 from crucible.inputs.cases import Case
 from crucible.inputs.scripts import Script, Unwritable, script_of
 from crucible.inputs.subjects import Subject
-from crucible.replay.pair import Pair
 from crucible.values.comparison import Likeness, Seen, differing_aspect
 from crucible.values.nodes import node_of, walk
 from crucible.values.privacy import IsOurs, public_part
-from ouroboros.probe.messages import TOO_LARGE, UNINSPECTABLE, Observation, Replayed
 from ouroboros.target.hosts import Host, side_by_side
+from probe.messages import TOO_LARGE, UNINSPECTABLE, Observation, Replayed
 
 Reply = Replayed
 # Steps are counted in marked code, so that a verdict does not depend on the machine.

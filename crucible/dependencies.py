@@ -8,7 +8,7 @@ import builtins
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
-from ouroboros import source
+from ouroboros.syntax import source
 
 ANYTHING = "*"
 """Stands among the names of code that looks a name up as it runs."""

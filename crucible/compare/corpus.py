@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from crucible.replay.trials import Trial
+from crucible.compare.trials import Trial
 
 # Loops make paths without end, and each trial that is kept thins the attention to the rest.
 MAX_PATHS = 150

@@ -4,8 +4,8 @@ from collections import defaultdict, deque
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ouroboros.effects.catalogue import Kind
-from ouroboros.effects.link import Key, Link, Parameter
+from ouroboros.syntax.effects.catalogue import Kind
+from ouroboros.syntax.effects.link import Key, Link, Parameter
 
 
 @dataclass(slots=True)

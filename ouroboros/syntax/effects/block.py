@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from ouroboros.source import FunctionNode, Unreadable
+from ouroboros.syntax.source import FunctionNode, Unreadable
 
 # `a.b(c)[0]` is ("a", "b", "()", "[]"). A root such as "/os/path" is a module, not a variable.
 Chain = tuple[str, ...]

@@ -7,7 +7,7 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict
 
-from ouroboros.reasons import Reason
+from ouroboros.records.reasons import Reason
 
 Edits = Mapping[str, bytes | None]
 """New contents of whole files, by path from the repository's root. None deletes the file."""

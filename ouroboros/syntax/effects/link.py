@@ -4,16 +4,16 @@ import itertools
 from collections.abc import Iterator, Mapping
 from typing import TypedDict
 
-from ouroboros.effects.block import CALL
-from ouroboros.effects.catalogue import (
+from ouroboros.syntax.effects.block import CALL
+from ouroboros.syntax.effects.catalogue import (
     CHANGES_FIRST_ARGUMENT,
     CHANGES_RECEIVER,
     Kind,
     effect_of,
     path_effect,
 )
-from ouroboros.effects.names import Names, Referent
-from ouroboros.effects.scope import RECEIVER, Body, written
+from ouroboros.syntax.effects.names import Names, Referent
+from ouroboros.syntax.effects.scope import RECEIVER, Body, written
 
 Key = tuple[str, str]
 """A module's name and a unit's qualname, which is empty for what runs at import."""

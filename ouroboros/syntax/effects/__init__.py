@@ -1,12 +1,12 @@
 """Side effects, read from source: for Mirror's spec, and to refuse a rewrite that gains one."""
 
-from ouroboros import source
-from ouroboros.effects.block import TOO_DEEP
-from ouroboros.effects.catalogue import Kind
-from ouroboros.effects.flow import Node, trace
-from ouroboros.effects.link import link
-from ouroboros.effects.names import Names
-from ouroboros.effects.outline import outline
+from ouroboros.syntax import source
+from ouroboros.syntax.effects.block import TOO_DEEP
+from ouroboros.syntax.effects.catalogue import Kind
+from ouroboros.syntax.effects.flow import Node, trace
+from ouroboros.syntax.effects.link import link
+from ouroboros.syntax.effects.names import Names
+from ouroboros.syntax.effects.outline import outline
 
 __all__ = ["Kind", "gained_effects"]
 

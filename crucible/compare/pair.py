@@ -6,13 +6,13 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any, TypeVar
 
-from ouroboros.probe.messages import Loaded, Place, Probe, Renaming
 from ouroboros.records import Version
 from ouroboros.target import Copy, Target
 from ouroboros.target.hosts import Host, HostLost, hosted, side_by_side
 from ouroboros.target.parity import family
 from ouroboros.target.sandbox import Profile
 from ouroboros.target.suite import foreign_import
+from probe.messages import Loaded, Place, Probe, Renaming
 
 T = TypeVar("T")
 INCUMBENT, CHALLENGER = 0, 1

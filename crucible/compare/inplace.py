@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from crucible.change.code import Definition
-from crucible.replay.pair import INCUMBENT, Pair
-from crucible.replay.trials import SEEDS_FOR_SETS, Outcome, settle, unseen
+from crucible.compare.pair import INCUMBENT, Pair
+from crucible.compare.trials import SEEDS_FOR_SETS, Outcome, settle, unseen
 from crucible.values.display import shown, shown_apart
 from crucible.values.parts import narrowed
 from crucible.values.privacy import IsOurs
-from ouroboros.probe import messages
-from ouroboros.probe.messages import TOO_MANY, UNWATCHED, Call, Probe
 from ouroboros.records import Counterexample
 from ouroboros.target.parity import family, not_passed
 from ouroboros.target.suite import PASSED
+from probe import messages
+from probe.messages import TOO_MANY, UNWATCHED, Call, Probe
 
 Key = tuple[str, int, str]
 """A test, a subject and a digest of the arguments."""
