@@ -126,6 +126,8 @@ class Counterexample(Record):
     challenger: str
     test: str | None = None
     """A pytest file that was seen to pass on the incumbent and to fail on the challenger."""
+    strategy: str = ""
+    """The name of the search strategy that made the input. Empty if no call was needed."""
 
 
 class Mutation(Record):
@@ -170,6 +172,26 @@ class Finding(Record):
     """The operations that only one version has, as `old -> new`."""
 
 
+class OfferOutcome(StrEnum):
+    SAME = "same"
+    DIFFERENT = "different"
+    UNSETTLED = "unsettled"
+    """The versions seemed to differ, in a way that no caller was shown to see."""
+    UNUSABLE = "unusable"
+
+
+class OfferedCall(Record):
+    line: int
+    """In the text that was offered."""
+    call: str
+    outcome: OfferOutcome
+    why: str = ""
+
+    def __str__(self) -> str:
+        said = f"line {self.line}: `{self.call}` was {self.outcome}"
+        return f"{said}: {self.why}" if self.why else said
+
+
 class OfferResults(Record):
     """What came of the calls that a person or a skeptic offered."""
 
@@ -178,6 +200,11 @@ class OfferResults(Record):
     """Those that showed a difference, or reached a line that nothing else had."""
     unusable: Mapping[str, int] = {}
     """By the cause."""
+    calls: tuple[OfferedCall, ...] = ()
+
+    @property
+    def unused(self) -> list[OfferedCall]:
+        return [call for call in self.calls if call.outcome is OfferOutcome.UNUSABLE]
 
 
 class Judgement(Record):
