@@ -60,7 +60,7 @@ def _exists(owner: object, chain: str) -> bool:
 
 
 def _effects(output: bytes) -> dict[str, str]:
-    from .surroundings import process_state
+    from .observe.surroundings import process_state
 
     state = {**process_state(), "output": output}
     # Any module of the standard library may add to these, and the generators start anywhere.

@@ -12,7 +12,7 @@ from typing import Any
 
 from .boundary.django import keep_django_offline
 from .boundary.traffic import OWN
-from .marks import MARKS
+from .observe.marks import MARKS
 
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 # For each event, where its paths are, each with the place of the descriptor it is relative to.

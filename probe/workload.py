@@ -9,9 +9,9 @@ import threading
 from types import FrameType
 from typing import Any
 
-from . import names
+from .observe.recorder import Recorder
 from .orders import FOLDER, ORDERS, REPORT, send_report
-from .recorder import Recorder
+from .values import names
 
 
 def start() -> None:

@@ -12,9 +12,10 @@ from crucible.change.syntax import mentions
 from crucible.compare.pair import Pair
 from ouroboros.redact import redact
 from ouroboros.target import Copy, sandbox
-from probe import boundary, standins
+from probe import boundary
 from probe.boundary.adapters import ADAPTERS
 from probe.messages import Recipe
+from probe.values import standins
 
 TIMEOUT_S = 180
 MAX_EXPECTED = 3000  # nobody would paste a test that compares with a longer value

@@ -32,7 +32,7 @@ class Case:
     """For the clock and randomness."""
     environ: tuple[tuple[str, str], ...] = ()
     surroundings: tuple[str, ...] = ()
-    """Source for context managers of `probe.surroundings`."""
+    """Source for context managers of `probe.observe.surroundings`."""
     edited: bool = False
     """Whether the files are edited before the last step."""
     then: tuple[str, ...] = ()

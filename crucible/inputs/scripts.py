@@ -13,7 +13,9 @@ from crucible.inputs.cases import LATER, NO_ARGUMENTS, RECEIVER, Case, Step
 from crucible.inputs.subjects import CallStyle
 from crucible.values.literals import container, literal
 from crucible.values.nodes import ATOMS, Node, bare, fields, walk
-from probe import messages, standins, surroundings
+from probe import messages
+from probe.observe import surroundings
+from probe.values import standins
 
 FIXTURES = ("pytest", "tmp_path", "monkeypatch", "capsys", "caplog", "recwarn", "caught", "before")
 EFFECTS = ("later", "stdout", "stderr", "logs", "warnings", "files", "process")

@@ -17,7 +17,8 @@ from crucible.values.comparison import ABSENT
 from crucible.values.nodes import Node, bare
 from ouroboros.redact import redact
 from ouroboros.target import Copy, sandbox
-from probe import standins, surroundings
+from probe.observe import surroundings
+from probe.values import standins
 
 FIXTURES = ("tmp_path", "monkeypatch", "capsys", "caplog", "recwarn")
 STANDARD = (

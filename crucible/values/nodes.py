@@ -1,4 +1,4 @@
-"""Values as the probe encodes them: `[kind, data, *children]`. See probe/encoding.py."""
+"""Values as the probe encodes them: `[kind, data, *children]`. See probe/values/encoding.py."""
 
 import json
 from collections.abc import Iterator

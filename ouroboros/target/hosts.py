@@ -128,7 +128,7 @@ def hosted(
         profile = replace(profile, env={**profile.env, "PYTHONHASHSEED": str(hash_seed)})
         streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
         try:
-            command = pytest_command(copy, ["suite", "host"], parallel=False)
+            command = pytest_command(copy, ["suite.outcomes", "host.plugin"], parallel=False)
             stack.enter_context(
                 sandbox.started(command, copy.tree, profile, pass_fds=pipes, **streams)
             )

@@ -50,7 +50,8 @@ def run_suite(
     folder = Path(tempfile.mkdtemp(dir=copy.scratch))
     orders = {"select": None if select is None else list(select), **(plugins or {})}
     profile = give_orders(copy, folder, orders, copy.test_profile(trusted=trusted))
-    command = pytest_command(copy, ["suite", *(plugins or ())], parallel)
+    modules = [f"suite.{name}" for name in ("outcomes", *(plugins or ()))]
+    command = pytest_command(copy, modules, parallel)
     started = time.monotonic()
     done = sandbox.run(command, copy.tree, profile, timeout)
     reports = read_reports(folder)

@@ -15,7 +15,7 @@ from typing import Any, Callable
 
 import pytest
 
-from ..standins import Raises, attempt
+from ..values.standins import Raises, attempt
 from .traffic import TRAFFIC
 
 Change = Callable[["VariedCall"], Any]

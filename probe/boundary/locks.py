@@ -13,7 +13,7 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-from ..standins import attempt
+from ..values.standins import attempt
 from .calls import Change, VariedCall, held_by
 from .steps import either_order
 from .traffic import TRAFFIC, is_projects

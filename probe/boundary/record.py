@@ -6,8 +6,10 @@ import re
 from types import FrameType
 from typing import Any
 
-from .. import messages, names, observations
+from .. import messages
+from ..observe import observations
 from ..orders import MODULES
+from ..values import names
 from . import adapters
 from .locks import is_lock
 from .sockets import PORTS

@@ -20,13 +20,15 @@ from typing import Any
 import pytest
 from _pytest.runner import runtestprotocol
 
-from .. import clock, messages, names
-from ..encoding import is_accident
+from .. import messages
 from ..functions import functions_at
-from ..inplace import CALLS_A_TEST, Observer, Watched, is_stand_in
-from ..marks import MARKS, Overrun
+from ..observe import clock
+from ..observe.inplace import CALLS_A_TEST, Observer, Watched, is_stand_in
+from ..observe.marks import MARKS, Overrun
 from ..orders import ORDERS, SOURCES, TREE
-from ..standins import Raises
+from ..values import names
+from ..values.encoding import is_accident
+from ..values.standins import Raises
 from . import adapters, calls, locks, steps, tables, threads
 from .calls import VariedCall, intercept, varied
 from .postgres import postgres_restored

@@ -14,8 +14,9 @@ from itertools import islice
 from types import SimpleNamespace
 from typing import Any
 
-from .. import messages, names
+from .. import messages
 from ..orders import ORDERS, SOURCES, TREE
+from ..values import names
 from . import adapters
 from .calls import VariedCall
 

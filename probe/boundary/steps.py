@@ -10,7 +10,7 @@ import types
 import unittest.mock
 from typing import Any
 
-from ..standins import Raises
+from ..values.standins import Raises
 from .calls import Change, VariedCall, attempt_async, held_by, intercept, plain
 from .traffic import TRAFFIC
 

@@ -28,9 +28,9 @@ from crucible.values.comparison import Likeness, compare
 from crucible.values.nodes import node_of, relabelled, value_of, walk
 from ouroboros.records import Size
 from ouroboros.target.layout import Layout
-from probe import standins
-from probe.encoding import Encoder
-from probe.observations import as_text
+from probe.observe.observations import as_text
+from probe.values import standins
+from probe.values.encoding import Encoder
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 keys = st.none() | st.booleans() | st.integers() | st.text(max_size=3) | st.binary(max_size=3)

@@ -19,11 +19,11 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
+from ..boundary.adapters import describer_of, facts_of
+from ..messages import Node
+from ..orders import MODULES, ORDERS, SOURCES, TREE
 from . import names
-from .boundary.adapters import describer_of, facts_of
 from .encoding import Encoder, state_of
-from .messages import Node
-from .orders import MODULES, ORDERS, SOURCES, TREE
 from .wellknown import file_facts
 
 # A recorded input is written into every script, and into a test for people to read.

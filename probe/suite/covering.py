@@ -9,8 +9,8 @@ from typing import Any
 
 import pytest
 
-from .orders import MODULES, REPORT, SOURCES
-from .suite import name_of
+from ..orders import MODULES, REPORT, SOURCES
+from .outcomes import name_of
 
 # Types are sampled once a test, in this many tests.
 TYPE_SAMPLES = 200

@@ -9,12 +9,13 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
-from . import functions, names
-from .boundary import sqlite
-from .forks import Fork, in_fork
-from .messages import Held, Killed, Mutant, Place, Replayed, Script
-from .replayer import Replayer, compiled
-from .state import State
+from .. import functions
+from ..boundary import sqlite
+from ..forks import Fork, in_fork
+from ..messages import Held, Killed, Mutant, Place, Replayed, Script
+from ..observe.replayer import Replayer, compiled
+from ..values import names
+from ..values.state import State
 
 # How long a replay may be silent before it is taken to be blocked for good.
 PATIENCE_S = 8

@@ -12,12 +12,12 @@ from io import open as open_file
 from os.path import isdir, isfile, islink
 from typing import Any
 
-from . import names
-from .encoding import Encoder, TooLarge
-from .forks import dumps
-from .messages import Node, Observation
-from .orders import ORDERS, SOURCES, TREE
-from .wellknown import MAX_FILE_BYTES
+from ..forks import dumps
+from ..messages import Node, Observation
+from ..orders import ORDERS, SOURCES, TREE
+from ..values import names
+from ..values.encoding import Encoder, TooLarge
+from ..values.wellknown import MAX_FILE_BYTES
 
 SCRATCH = dumps(ORDERS["scratch"])[1:-1]
 # What we put there ourselves, or what only says where a line of the target's source stands.

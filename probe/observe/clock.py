@@ -17,7 +17,7 @@ import time
 from collections.abc import Iterator
 from typing import Any, Callable
 
-from .orders import SOURCES
+from ..orders import SOURCES
 
 # A weekday morning, a leap day's last second, a weekend night, a new year, a change of clocks.
 INSTANTS = (1_700_038_800.25, 1_709_251_199.5, 1_720_314_000.0, 1_735_689_600.0, 1_711_846_800.75)

@@ -19,14 +19,15 @@ from functools import lru_cache
 from json import dumps, loads
 from typing import Any
 
-from . import clock, names, observations, standins, surroundings
-from .encoding import Encoder, TooLarge, is_accident, is_deliberate
-from .guard import Guard
+from ..guard import Guard
+from ..messages import Replayed, Script
+from ..orders import ORDERS
+from ..values import names, standins
+from ..values.encoding import Encoder, TooLarge, is_accident, is_deliberate
+from ..values.standins import CALLS, Raises, attempt, drive
+from ..values.state import State
+from . import clock, observations, surroundings
 from .marks import MARKS, Overrun
-from .messages import Replayed, Script
-from .orders import ORDERS
-from .standins import CALLS, Raises, attempt, drive
-from .state import State
 
 # A larger outcome is not compared. A private table over the second size is built only once.
 MAX_NODES, LARGE_NODES = 30_000, 1000

@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from .orders import FOLDER, ORDERS, REPORT, TREE, send_report, write
+from ..orders import FOLDER, ORDERS, REPORT, TREE, send_report, write
 
 SELECTED = None if ORDERS.get("select") is None else set(ORDERS["select"])
 FILES = {f"{TREE}/{test.split('::')[0]}" for test in SELECTED or ()}

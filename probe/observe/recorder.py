@@ -9,14 +9,14 @@ from json import dumps
 from types import CodeType, FrameType
 from typing import Any
 
-from . import names
-from .encoding import opcode_at
-from .functions import functions_at, inner_code
-from .inputs import InputEncoder, constructor_of
+from ..functions import functions_at, inner_code
+from ..messages import Node, Place, RecordedCall, Recording
+from ..orders import MODULES, SOURCES
+from ..values import names
+from ..values.encoding import opcode_at
+from ..values.inputs import InputEncoder, constructor_of
+from ..values.standins import Raises
 from .marks import MARKS
-from .messages import Node, Place, RecordedCall, Recording
-from .orders import MODULES, SOURCES
-from .standins import Raises
 
 # A larger input would make every replay of it slow. Its call is still compared in its test.
 MAX_NODES = 1500

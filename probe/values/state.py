@@ -11,8 +11,8 @@ from itertools import chain
 from operator import is_
 from typing import Any
 
+from ..boundary.adapters import LIBRARIES
 from . import names
-from .boundary.adapters import LIBRARIES
 from .encoding import FUNCTIONS, MACHINERY
 
 CONTAINERS = (dict, list, set, deque)

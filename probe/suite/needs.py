@@ -10,8 +10,8 @@ import os
 import sys
 from typing import Any
 
-from .orders import REPORT, TREE, send_report
-from .suite import name_of
+from ..orders import REPORT, TREE, send_report
+from .outcomes import name_of
 
 MOST_A_TEST = 2000  # a search along `sys.path` alone misses dozens of files
 STANDARD = os.path.dirname(os.__file__)

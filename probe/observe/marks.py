@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 from zlib import crc32
 
-from .messages import Replayed
+from ..messages import Replayed
 
 # For each replay. A loop would otherwise send thousands.
 MAX_OPERANDS = 40

@@ -19,11 +19,11 @@ from itertools import islice
 from json import dumps
 from typing import Any, Union, get_args, get_origin
 
+from ..boundary.adapters import describer_of, facts_of
+from ..boundary.traffic import own_traffic
+from ..messages import Node
+from ..orders import MODULES
 from . import names, standins
-from .boundary.adapters import describer_of, facts_of
-from .boundary.traffic import own_traffic
-from .messages import Node
-from .orders import MODULES
 from .wellknown import call_that_makes, file_facts, machinery_facts
 
 # Well within the interpreter's limit on recursion, at several frames a level.

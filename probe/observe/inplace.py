@@ -15,17 +15,19 @@ from traceback import walk_stack
 from types import CodeType, FrameType
 from typing import Any
 
-from . import messages, names, observations, surroundings
-from .boundary import record
-from .boundary.traffic import TRAFFIC
-from .encoding import Encoder, TooLarge, opcode_at
-from .functions import functions_at
-from .guard import Guard
+from .. import messages
+from ..boundary import record
+from ..boundary.traffic import TRAFFIC
+from ..functions import functions_at
+from ..guard import Guard
+from ..messages import TOO_LARGE, TOO_MANY, UNINSPECTABLE, UNREADABLE, Node
+from ..orders import SOURCES, TREE
+from ..values import names
+from ..values.encoding import Encoder, TooLarge, opcode_at
+from ..values.state import State
+from . import observations, surroundings
 from .marks import MARKS
-from .messages import TOO_LARGE, TOO_MANY, UNINSPECTABLE, UNREADABLE, Node
-from .orders import SOURCES, TREE
 from .recorder import arguments_of, has_returned, is_resumed, is_yielding
-from .state import State
 
 # These keep observing to a few seconds. What they leave out is counted, and is no agreement.
 MAX_NODES = 3000

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from enum import Enum
 from typing import Any
 
-from .messages import Renaming
-from .orders import MODULES
+from ..messages import Renaming
+from ..orders import MODULES
 
 # Far enough for the likes of `Token.Name.Builtin`.
 SINGLETON_DEPTH = 3

@@ -7,10 +7,11 @@ import types
 from json import loads
 from typing import Any
 
-from . import names, observations
-from .encoding import Encoder
-from .messages import Entry, Node
-from .orders import MODULES
+from ..messages import Entry, Node
+from ..orders import MODULES
+from ..values import names
+from ..values.encoding import Encoder
+from . import observations
 
 MAX_NODES = 20_000
 MAX_SENT_CHARACTERS = 20_000

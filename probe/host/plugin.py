@@ -1,0 +1,78 @@
+"""A pytest plugin that stops after collection and serves requests, one JSON line at a time.
+
+Collecting first means that conftest files have set the target up as its tests expect.
+"""
+
+from __future__ import annotations
+
+import gc
+import importlib
+import os
+import sys
+import threading
+from json import loads
+from typing import Any
+
+import pytest
+
+from .. import functions, messages, orders
+from ..forks import dumps, in_fork, send
+from ..observe import surface
+from ..observe.recorder import place_of
+from ..values import names
+from .observing import ObservingHost
+from .reruns import RerunHost
+
+_entered: set[Any] = set()
+
+
+def _note_entry(frame: Any, event: str, argument: Any) -> None:
+    if (code := frame.f_code).co_filename in orders.SOURCES:
+        _entered.add(place_of(code))
+
+
+if orders.ORDERS.get("trace_imports"):
+    threading.settrace(_note_entry)
+    sys.settrace(_note_entry)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtestloop(session: pytest.Session) -> bool:
+    host: messages.Probe = Host(session)
+    requests, replies = orders.ORDERS["pipes"]
+    with os.fdopen(requests, "rb") as lines:
+        for line in lines:
+            request = loads(line)
+            send(replies, dumps(getattr(host, request.pop("do"))(**request)))
+    os._exit(0)
+
+
+class Host(ObservingHost, RerunHost):
+    def find_functions(self) -> None:
+        functions.find_functions()
+        gc.freeze()
+
+    def load(
+        self, modules: list[str], path: list[str], renaming: messages.Renaming
+    ) -> messages.Loaded:
+        """Import these modules too, and describe all that are loaded."""
+        sys.path += [f"{orders.TREE}/{folder}" for folder in path]
+        names.renaming.update(renaming)
+        failures = {}
+        for name in modules:
+            try:
+                importlib.import_module(name)
+            except BaseException as error:
+                failures[name] = f"{type(error).__name__}: {error}"
+        functions.find_functions()
+        inside = [entry for entry in sys.path if f"{entry}/".startswith(f"{orders.TREE}/")]
+        return {
+            "surface": next(in_fork(lambda: [surface.describe()], 120), None),
+            "failures": failures,
+            "tests": [*self.items],
+            "entered": sorted(_entered) if sys.gettrace() is _note_entry else None,
+            "imported": orders.imported(),
+            "modules": sorted(sys.modules),
+            "path": [os.path.relpath(entry, orders.TREE) for entry in inside],
+            "django": os.environ.get("DJANGO_SETTINGS_MODULE") if "django" in sys.modules else None,
+        }

@@ -1,0 +1,156 @@
+"""The part of a host that runs collected tests: on the code as it is, timed, and on mutants."""
+
+from __future__ import annotations
+
+import os
+import re
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import pytest
+
+from .. import functions, messages, orders
+from ..forks import in_fork
+from ..messages import Mutant, Place
+from ..observe import clock
+from ..suite import covering
+from ..suite.outcomes import family, name_of, outcomes
+from .replays import PATIENCE_S, ReplayHost, mutated
+
+# In a test's id, pytest gives a value that it cannot print a number, as in `expected2`.
+NUMBERED = re.compile(r"\b[a-z_]+\d+\b")
+
+
+class SuiteHost(ReplayHost):
+    def __init__(self, session: pytest.Session) -> None:
+        super().__init__()
+        self.session = session
+        self.items = {name_of(item.nodeid): item for item in session.items}
+
+    def test(self, cover: bool, timeout: float, rewrite: Any = None) -> dict[str, Any]:
+        """Run every collected test, on the code as it is or after a `rewrite` of one function."""
+
+        def job() -> Iterator[Any]:
+            if rewrite and not functions.rewrite(*rewrite):
+                yield {"unswapped": True}
+                return
+            started = time.monotonic()
+            if cover:
+                self.session.config.pluginmanager.register(covering)
+            for _ in self._each(list(self.items)):
+                pass
+            sys.settrace(None)
+            seen = {"tests": covering.tests, "files": covering.files}
+            yield {
+                "outcomes": outcomes,
+                "covering": seen,
+                "imported": orders.imported(),
+                "seconds": time.monotonic() - started,
+            }
+
+        return next(in_fork(job, timeout), {"outcomes": outcomes, "unfinished": True})
+
+    def sort_tests(self, families: list[str]) -> None:
+        """Put the cases of these tests in an order that is the same in every process."""
+
+        def rank(name: str) -> tuple[Any, ...]:
+            file, line, _ = self.items[name].location
+            return file, line or 0, NUMBERED.sub("", name)
+
+        unordered = set(families)
+        cases = iter(sorted((n for n in self.items if family(n) in unordered), key=rank))
+        order = (next(cases) if family(n) in unordered else n for n in self.items)
+        self.items = {name: self.items[name] for name in order}
+
+    def time_tests(
+        self, tests: Sequence[str], subjects: list[Place], timeout: float
+    ) -> tuple[int, float]:
+        """How often these tests enter the subjects from outside, and the CPU time spent there."""
+        codes = {code for place in subjects for _, code in functions.functions_at(place)}
+        called = {code.co_name for code in codes}  # a code object is slow to hash
+        spans: list[float] = []
+        started: list[float] = []
+
+        def trace(frame: Any, event: str, argument: Any) -> Any:
+            if event == "return":
+                spans.append(clock.cpu_seconds() - started.pop())
+            elif event == "call":
+                if started or frame.f_code.co_name not in called or frame.f_code not in codes:
+                    return None
+                frame.f_trace_lines = False
+                started.append(clock.cpu_seconds())
+            return trace
+
+        def job() -> Iterator[Any]:
+            threading.settrace(trace)  # a framework's test client calls from a thread of its own
+            for _ in self._each(tests, lambda: sys.settrace(trace)):
+                sys.settrace(None)
+            yield len(spans), sum(spans)
+
+        return next(in_fork(job, timeout), (0, 0.0))
+
+    def test_mutant(
+        self, mutant: Mutant | None, tests: Sequence[str], seconds: float
+    ) -> messages.Tested:
+        """Whether these tests fail on the mutant, if one is given, and the CPU time they took."""
+
+        def job() -> Iterator[Any]:
+            signal.setitimer(signal.ITIMER_PROF, seconds)  # which ends the process
+            with mutated(mutant, self.state) as valid:
+                failed = valid and self._first_to_fail(tests) is not None
+                yield {"failed": failed, "seconds": sum(os.times()[:2])}
+
+        # The limit is in CPU time. The clock only ends a test that waits for good.
+        return next(in_fork(job, 20 + 8 * seconds), messages.Tested(failed=True, seconds=seconds))
+
+    def test_mutants(
+        self, mutants: list[tuple[Mutant, Sequence[str]]], seconds: float
+    ) -> list[bool | None]:
+        """Whether its tests fail on each. They share a fork, so a failure is checked without it.
+
+        None where that leaves a doubt, or `seconds` run out. `test_mutant` can then tell.
+        """
+
+        def job(remaining: list[tuple[Mutant, Sequence[str]]]) -> Iterator[bool]:
+            for mutant, tests in remaining:
+                signal.setitimer(signal.ITIMER_PROF, seconds)  # which ends the process
+                with mutated(mutant, self.state) as valid:
+                    failing = self._first_to_fail(tests) if valid else None
+                self.state.put_back(self.state.altered())
+                if failing and self._first_to_fail([failing]):
+                    return
+                yield bool(failing)
+
+        replies: list[bool | None] = []
+        while len(replies) < len(mutants):
+            replies += [*in_fork(partial(job, mutants[len(replies) :]), PATIENCE_S), None]
+        return replies[: len(mutants)]
+
+    def _first_to_fail(self, tests: Sequence[str]) -> str | None:
+        # Describing a failure takes longer than most tests do.
+        pytest.Item._repr_failure_py = lambda *_, **__: "failed"  # type: ignore[method-assign, assignment]
+        outcomes.clear()
+        for name in self._each(tests):
+            if outcomes.get(name, "").startswith("failed"):
+                with suppress(Exception):
+                    self.session._setupstate.teardown_exact(None)
+                return name
+        return None
+
+    def _each(self, tests: Sequence[str], before: Any = None) -> Iterator[str]:
+        wanted = set(tests)
+        renamed = {family(name) for name in wanted.difference(self.items)}
+        names = [name for name in self.items if name in wanted or family(name) in renamed]
+        following = [*(self.items[name] for name in names[1:]), None]
+        for name, after in zip(names, following):
+            if before:
+                before()
+            item = self.items[name]
+            item.config.hook.pytest_runtest_protocol(item=item, nextitem=after)
+            yield name

@@ -1,0 +1,1 @@
+"""Watching what a call does, in a test or in a replay."""

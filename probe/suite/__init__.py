@@ -1,0 +1,1 @@
+"""The pytest plugins that select tests and report on them."""
