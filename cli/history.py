@@ -39,8 +39,8 @@ def history(
     from cli.repository import open_repo
     from cli.summary import summarise
     from ouroboros import wording
-    from ouroboros.campaign.report import Stories, report_of
     from ouroboros.ledger.entries import CycleEnded, Proposed, Switched
+    from ouroboros.report.cycle import Summaries, report_of
 
     root, _, ledger = open_repo(repo, config)
     if cycle is not None:
@@ -55,7 +55,7 @@ def history(
         return
     cycles, switches = ledger.all(CycleEnded, last=limit), ledger.all(Switched, last=limit)
     latest = dict.fromkeys(proposed.subject for proposed in ledger.all(Proposed, last=limit))
-    stories = [*map(Stories(ledger).of, latest)]
+    summaries = [*map(Summaries(ledger).of, latest)]
     if json:
         listed = {
             name: [
@@ -64,7 +64,7 @@ def history(
             ]
             for name, each in (("cycles", cycles), ("switches", switches))
         }
-        emit(listed | {"candidates": [story.model_dump(mode="json") for story in stories]})
+        emit(listed | {"candidates": [summary.model_dump(mode="json") for summary in summaries]})
         return
     say("Cycles (UTC)" if cycles else "No cycle has ended yet.", bold=True)
     table(
@@ -89,19 +89,19 @@ def history(
             )
             for s in switches
         )
-    if stories:
+    if summaries:
         heading("Candidates")
-        table(((s.id, s.fate, s.agent, s.unit) for s in stories), (s.fate for s in stories))
+        table(((s.id, s.fate, s.agent, s.unit) for s in summaries), (s.fate for s in summaries))
 
 
 def show(id: Shown, repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
     """Show a rewrite's diff, and why it was kept or rejected. Its rivals are listed too."""
     from cli.repository import open_repo
     from ouroboros import wording
-    from ouroboros.campaign.report import Stories
     from ouroboros.learning.traces import tell, trace_behind
     from ouroboros.ledger import queries
     from ouroboros.ledger.entries import Judged
+    from ouroboros.report.cycle import Summaries
 
     _, settings, ledger = open_repo(repo, config)
     if "::" in id:
@@ -111,17 +111,20 @@ def show(id: Shown, repo: Repo = HERE, config: Config = None, json: Json = False
     traced = trace_behind(ledger, proposed)
     trace = tell(ledger, settings.learning, traced) if traced else None
     candidate = proposed.candidate
-    story, judged = Stories(ledger).of(candidate.id), ledger.last(Judged, subject=candidate.id)
+    summary, judged = Summaries(ledger).of(candidate.id), ledger.last(Judged, subject=candidate.id)
     if json:
         judgement = judged.judgement.model_dump(mode="json") if judged else None
         more = {"cycle": proposed.cycle, "diff": candidate.diff, "judgement": judgement}
         told = {"trace": trace.model_dump(mode="json") if trace else None}
-        emit(story.model_dump(mode="json") | more | told)
+        emit(summary.model_dump(mode="json") | more | told)
         return
-    say(f"{story.id}  {story.unit}: {story.fate}", bold=True, tone=story.fate)
-    rows = [("Agent", f"{story.agent}, in cycle {proposed.cycle}"), ("Change", story.hypothesis)]
-    rows += [("Gain", wording.gain(story.gain)), ("Why", story.reason)]
-    table(rows + [("Commit", story.commit or "")] * bool(story.commit))
+    say(f"{summary.id}  {summary.unit}: {summary.fate}", bold=True, tone=summary.fate)
+    rows = [
+        ("Agent", f"{summary.agent}, in cycle {proposed.cycle}"),
+        ("Change", summary.hypothesis),
+    ]
+    rows += [("Gain", wording.gain(summary.gain)), ("Why", summary.reason)]
+    table(rows + [("Commit", summary.commit or "")] * bool(summary.commit))
     say()
     for line in candidate.diff.splitlines():
         say(line, tone={"+": "ok", "-": "fails"}.get(line[:1], ""))

@@ -5,12 +5,11 @@ from datetime import datetime
 from pathlib import Path
 
 from cli.repository import as_argument
-from cli.summary import show_question, show_stories
+from cli.summary import show_question, show_summaries
 from cli.terminal import heading, say, table
 from handoff import Handoff
 from ouroboros import wording
 from ouroboros.campaign import control, idle
-from ouroboros.campaign.report import Stories, Story
 from ouroboros.campaign.score import POINTS
 from ouroboros.errors import CannotRun
 from ouroboros.home import target_home
@@ -20,6 +19,7 @@ from ouroboros.ledger.entries import CycleEnded, CycleStarted, Judged, Proposed
 from ouroboros.ledger.handoffs import PullRequestChanged, PullState
 from ouroboros.ledger.orders import Escalated, HandsOff
 from ouroboros.records import Record, Size
+from ouroboros.report.cycle import Summaries, Summary
 from ouroboros.settings import Settings
 
 
@@ -53,7 +53,7 @@ class Overview(Record):
     service: str | None
     pull_request: str | None
     gain: Size
-    rewrites: tuple[Story, ...]
+    rewrites: tuple[Summary, ...]
     branch: str | None = None
     """People's, which the base follows."""
     waiting: tuple[str, ...] = ()
@@ -61,9 +61,13 @@ class Overview(Record):
 
 
 def overview_of(repo: Path, settings: Settings, ledger: Ledger) -> Overview:
-    folder, stories, handoff = target_home(repo), Stories(ledger), Handoff(repo, settings, ledger)
+    folder, summaries, handoff = (
+        target_home(repo),
+        Summaries(ledger),
+        Handoff(repo, settings, ledger),
+    )
     release, stop = handoff.release, control.standing_stop(ledger)
-    rewrites, pull = stories.all(release.ids if release else ()), ledger.last(PullRequestChanged)
+    rewrites, pull = summaries.all(release.ids if release else ()), ledger.last(PullRequestChanged)
     return Overview(
         repo=str(repo),
         day=handoff.day,
@@ -80,7 +84,7 @@ def overview_of(repo: Path, settings: Settings, ledger: Ledger) -> Overview:
         question=idle.unanswered(ledger),
         service=handoff.health().detail if settings.service else None,
         pull_request=pull.url if pull and pull.state == PullState.OPEN else None,
-        gain=sum((story.gain for story in rewrites), Size()),
+        gain=sum((summary.gain for summary in rewrites), Size()),
         rewrites=tuple(rewrites),
         branch=_branch(handoff),
         waiting=tuple(handoff.waiting),
@@ -98,7 +102,7 @@ def show_overview(overview: Overview) -> None:
     table([*_orders(overview), *_state(overview, overview.last_cycle)])
     if overview.rewrites:
         heading("Live rewrites")
-        show_stories(overview.rewrites)
+        show_summaries(overview.rewrites)
     if overview.question:
         show_question(overview.question)
 

@@ -8,14 +8,14 @@ from pathlib import Path
 from cli.repository import as_argument
 from cli.terminal import heading, say, table
 from ouroboros import wording
-from ouroboros.campaign.answers import answers
 from ouroboros.campaign.failures import Failure
-from ouroboros.campaign.report import Fate, Report, Story
 from ouroboros.campaign.score import POINTS
 from ouroboros.ledger import open_ledger
 from ouroboros.ledger.entries import GateResult, Reading
 from ouroboros.ledger.orders import Escalated
 from ouroboros.records import Counterexample
+from ouroboros.report.answers import answers
+from ouroboros.report.cycle import Fate, Report, Summary
 
 MOST_REJECTED = 8
 
@@ -29,15 +29,15 @@ def summarise(report: Report, repo: Path, *, everything: bool = False) -> None:
     checks = [check for check in report.checks if everything or not check.ok]
     marks = ["ok" if check.ok else "fails" for check in checks]
     table(((mark, c.name, c.detail) for mark, c in zip(marks, checks, strict=True)), marks)
-    for title, stories in (
+    for title, summaries in (
         ("Promoted", report.rewrites),
         ("Verified, and waiting", [s for s in report.waiting if s.fate == Fate.WAITING]),
         ("Approved, and waiting", [s for s in report.waiting if s.fate == Fate.APPROVED]),
         ("Merged by people", report.merged),
     ):
-        if stories:
+        if summaries:
             heading(title)
-            show_stories(stories)
+            show_summaries(summaries)
     _rejected(report.rejected, everything)
     show_gates(gate for gate in report.gates if gate.due and gate.failing)
     if report.failures:
@@ -54,23 +54,23 @@ def summarise(report: Report, repo: Path, *, everything: bool = False) -> None:
         say(f"  {question}:", bold=True)
         for sentence in sentences:
             say(f"    {sentence}")
-    if stories := (*report.rewrites, *report.waiting, *report.rejected):
-        say(f"    `ouroboros show {stories[0].id}{where}` gives the evidence on a rewrite.")
+    if summaries := (*report.rewrites, *report.waiting, *report.rejected):
+        say(f"    `ouroboros show {summaries[0].id}{where}` gives the evidence on a rewrite.")
     if report.rejected and not everything:
         say(f"    `ouroboros history{where} --cycle {report.cycle}` lists every candidate.")
 
 
-def show_stories(stories: Iterable[Story]) -> None:
-    for story in stories:
-        say(f"  {story.id}  {story.unit}  ({story.agent})  [{story.proof}]")
-        if "::" not in story.unit:  # which parts of the module
-            say(f"      {story.hypothesis}")
-        if story.fate in (Fate.LIVE, Fate.WAITING, Fate.APPROVED):
-            say(f"      {wording.gain(story.gain)}; {story.reason}")
+def show_summaries(summaries: Iterable[Summary]) -> None:
+    for summary in summaries:
+        say(f"  {summary.id}  {summary.unit}  ({summary.agent})  [{summary.proof}]")
+        if "::" not in summary.unit:  # which parts of the module
+            say(f"      {summary.hypothesis}")
+        if summary.fate in (Fate.LIVE, Fate.WAITING, Fate.APPROVED):
+            say(f"      {wording.gain(summary.gain)}; {summary.reason}")
         else:
-            say(textwrap.indent(f"{story.fate}: {story.reason}", " " * 6), tone=story.fate)
-        if story.counterexample:
-            show_counterexample(story.counterexample)
+            say(textwrap.indent(f"{summary.fate}: {summary.reason}", " " * 6), tone=summary.fate)
+        if summary.counterexample:
+            show_counterexample(summary.counterexample)
 
 
 def show_counterexample(found: Counterexample) -> None:
@@ -133,19 +133,19 @@ def _conduct(report: Report) -> None:
             say(f"  {claim}")
 
 
-def _rejected(stories: Sequence[Story], everything: bool) -> None:
-    if not stories:
+def _rejected(summaries: Sequence[Summary], everything: bool) -> None:
+    if not summaries:
         return
     heading("Rejected")
-    telling = [story for story in stories if story.fate != Fate.REFUSED][:MOST_REJECTED]
-    shown = stories if everything else telling
-    show_stories(shown)
+    telling = [summary for summary in summaries if summary.fate != Fate.REFUSED][:MOST_REJECTED]
+    shown = summaries if everything else telling
+    show_summaries(shown)
     rest = Counter(
-        f"refused before a verdict: {story.reason.partition(':')[0]}"
-        if story.fate == Fate.REFUSED
-        else f"more {story.fate}"
-        for story in stories
-        if story not in shown
+        f"refused before a verdict: {summary.reason.partition(':')[0]}"
+        if summary.fate == Fate.REFUSED
+        else f"more {summary.fate}"
+        for summary in summaries
+        if summary not in shown
     )
     for what, number in rest.most_common():
         say(f"  {number} {what}")

@@ -14,12 +14,12 @@ from flows.pages.markdown import escape, tables
 from flows.pages.report import report as report_page
 from flows.pages.report import summary
 from flows.stages.sweep import Sweep
-from ouroboros.campaign.answers import answers, headline
-from ouroboros.campaign.report import Report
 from ouroboros.ledger import queries
 from ouroboros.ledger.entries import CycleEnded
 from ouroboros.ledger.handoffs import Noted
 from ouroboros.redact import without_known_secrets
+from ouroboros.report.answers import answers, headline
+from ouroboros.report.cycle import Report
 
 log = logging.getLogger(__name__)
 

@@ -18,8 +18,8 @@ from flows.engine.endings import Halted
 from flows.stages import approvals, cluster, learning, releases, steps, sweep_results, units
 from flows.stages.sweep import Sweep
 from handoff import Overtaken
-from ouroboros.campaign.answers import headline
 from ouroboros.ledger.entries import CycleStatus
+from ouroboros.report.answers import headline
 from ouroboros.wording import count
 
 log = logging.getLogger(__name__)

@@ -16,9 +16,8 @@ from flows.engine.server import Server, server_for_cycle
 from flows.stages import steps
 from flows.stages.state import Cycle, require_trustworthy
 from handoff import Handoff, version_of
-from ouroboros.campaign import account, cleanup, control, lanes
+from ouroboros.campaign import cleanup, control, lanes
 from ouroboros.campaign.checkpoints import Checkpoints
-from ouroboros.campaign.report import Report, report_while_stopped
 from ouroboros.campaign.stop import Stop, Stopped
 from ouroboros.errors import CannotRun
 from ouroboros.home import target_home
@@ -38,6 +37,8 @@ from ouroboros.ledger.entries import (
 from ouroboros.locks import Busy, folder_locked
 from ouroboros.records import Unit, Version
 from ouroboros.redact import redact
+from ouroboros.report import account
+from ouroboros.report.cycle import Report, report_while_stopped
 from ouroboros.settings import Settings
 from ouroboros.target import open_clone, open_target
 from ouroboros.target.clone import Clone

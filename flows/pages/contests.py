@@ -5,25 +5,29 @@ from collections.abc import Iterator, Sequence
 from flows.pages.markdown import Alarm, escape, fence, heading, page, sections, stacked, table
 from flows.review import Item
 from ouroboros import wording
-from ouroboros.campaign.report import Fate, Stories, Story
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.entries import ContestHeld, Judged, Proposed
 from ouroboros.records import Counterexample, Finding
 from ouroboros.records.contest import Candidate
+from ouroboros.report.cycle import Fate, Summaries, Summary
 
 MOST_SURVIVORS = 10
 
 
 def leaderboards(ledger: Ledger, cycle: int | None) -> str:
     """A table for each unit, with the candidates of all its rounds."""
-    stories, boards = Stories(ledger), dict[str, list[tuple[object, ...]]]()
+    summaries, boards = Summaries(ledger), dict[str, list[tuple[object, ...]]]()
     for held in ledger.all(ContestHeld, cycle=cycle):
         rows = boards.setdefault(str(held.contest.unit), [])
-        for place, story in enumerate(stories.all((*held.ranked, *held.refused)), 1):
-            rank = place if story.id in held.ranked else "-"
-            fate = Alarm(story.fate) if story.fate in (Fate.DIVERGED, Fate.BROKEN) else story.fate
-            why = stacked(wording.gain(story.gain), story.reason)
-            rows.append((rank, stacked(story.agent, story.id), fate, why))
+        for place, summary in enumerate(summaries.all((*held.ranked, *held.refused)), 1):
+            rank = place if summary.id in held.ranked else "-"
+            fate = (
+                Alarm(summary.fate)
+                if summary.fate in (Fate.DIVERGED, Fate.BROKEN)
+                else summary.fate
+            )
+            why = stacked(wording.gain(summary.gain), summary.reason)
+            rows.append((rank, stacked(summary.agent, summary.id), fate, why))
     header = ("rank", "candidate", "fate", "gain and evidence")
     empty = ", ".join(unit for unit, rows in boards.items() if not rows)
     return page(
@@ -32,17 +36,19 @@ def leaderboards(ledger: Ledger, cycle: int | None) -> str:
     )
 
 
-def winning_diffs(ledger: Ledger, winners: Sequence[Story]) -> str:
-    proposed = queries.latest(ledger, Proposed, [story.id for story in winners])
+def winning_diffs(ledger: Ledger, winners: Sequence[Summary]) -> str:
+    proposed = queries.latest(ledger, Proposed, [summary.id for summary in winners])
     return sections(
         [
             page(
-                heading(f"{story.unit}: {story.hypothesis}", 3),
-                escape(f"{story.id} by {story.agent}, {story.fate}: {wording.gain(story.gain)}."),
-                escape(f"Evidence: {story.reason}."),
-                fence(proposed[story.id].candidate.diff, "diff"),
+                heading(f"{summary.unit}: {summary.hypothesis}", 3),
+                escape(
+                    f"{summary.id} by {summary.agent}, {summary.fate}: {wording.gain(summary.gain)}."
+                ),
+                escape(f"Evidence: {summary.reason}."),
+                fence(proposed[summary.id].candidate.diff, "diff"),
             )
-            for story in winners
+            for summary in winners
         ]
     )
 

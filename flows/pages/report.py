@@ -6,8 +6,8 @@ from flows.pages import campaign, reviews
 from flows.pages.markdown import bullets, escape, heading, page, prose, stacked, table, tables
 from ouroboros import wording
 from ouroboros.campaign.failures import Failure
-from ouroboros.campaign.report import Fate, Report, Story
 from ouroboros.campaign.score import POINTS
+from ouroboros.report.cycle import Fate, Report, Summary
 
 
 def summary(title: str, answers: Mapping[str, Sequence[str]], links: Mapping[str, str]) -> str:
@@ -24,11 +24,11 @@ def report(told: Report) -> str:
         escape(told.reason),
         tables(*campaign.gates([gate for gate in told.gates if gate.blocks])),
         bullets(told.question.question, told.question.options) if told.question else "",
-        _stories("Promoted", told.rewrites),
-        _stories("Verified, and waiting", [s for s in told.waiting if s.fate == Fate.WAITING]),
-        _stories("Approved, and waiting", [s for s in told.waiting if s.fate == Fate.APPROVED]),
-        _stories("Merged by people", told.merged),
-        _stories("Rejected", told.rejected),
+        _summaries("Promoted", told.rewrites),
+        _summaries("Verified, and waiting", [s for s in told.waiting if s.fate == Fate.WAITING]),
+        _summaries("Approved, and waiting", [s for s in told.waiting if s.fate == Fate.APPROVED]),
+        _summaries("Merged by people", told.merged),
+        _summaries("Rejected", told.rejected),
         table("Failures", ("what", "cause and correction"), [*map(_failure, told.failures)]),
         tables(reviews.checks("The state check", told.checks)),
         table("Claims", ("claim", "proof"), [(claim.text, claim.proof) for claim in told.claims]),
@@ -37,13 +37,16 @@ def report(told: Report) -> str:
     )
 
 
-def _stories(title: str, stories: Sequence[Story]) -> str:
+def _summaries(title: str, summaries: Sequence[Summary]) -> str:
     rows = [
         (
-            stacked(story.unit, f"{story.id} by {story.agent}"),
-            stacked(f"{story.fate}: {wording.gain(story.gain)}", f"{story.reason} [{story.proof}]"),
+            stacked(summary.unit, f"{summary.id} by {summary.agent}"),
+            stacked(
+                f"{summary.fate}: {wording.gain(summary.gain)}",
+                f"{summary.reason} [{summary.proof}]",
+            ),
         )
-        for story in stories
+        for summary in summaries
     ]
     return table(title, ("rewrite", "gain and evidence"), rows)
 

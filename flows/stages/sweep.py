@@ -13,10 +13,10 @@ from crucible.steps import is_proved
 from flows.stages import modules, sweep_results
 from flows.stages.progress import UnitProgress, standing_of
 from flows.stages.state import Cycle, Incumbent
-from ouroboros.campaign.report import Report
 from ouroboros.ledger.entries import CycleStatus
 from ouroboros.metrics import cost
 from ouroboros.records import Unit
+from ouroboros.report.cycle import Report
 
 UNIT_SHARE = 1 / 3
 """Of the budget: the most that one unit's turn may take while others wait."""

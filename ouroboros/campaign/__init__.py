@@ -1,1 +1,1 @@
-"""The time since day 0: the clock, stopping, and reports."""
+"""The time since day 0: orders, stops, lanes, failures and scores."""

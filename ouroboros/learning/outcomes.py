@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from ouroboros import clock, wording
-from ouroboros.campaign.report import Fate, Stories, Story
 from ouroboros.learning.versions import Versions
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import Drop, Judged
@@ -14,6 +13,7 @@ from ouroboros.ledger.parts import verified_unions
 from ouroboros.records.contest import Refusal
 from ouroboros.records.learning import ContestOutcome, Lesson
 from ouroboros.redact import redact
+from ouroboros.report.cycle import Fate, Summaries, Summary
 from ouroboros.settings.learning import LearningSettings
 
 USEFUL = (Fate.LIVE, Fate.MERGED)
@@ -66,7 +66,7 @@ class Ended:
 
 class Outcomes:
     def __init__(self, ledger: Ledger, settings: LearningSettings) -> None:
-        self._ledger, self._stories = ledger, Stories(ledger)
+        self._ledger, self._summaries = ledger, Summaries(ledger)
         self._declined = ledger.subjects(Declined)
         self._unions = verified_unions(ledger)
         self._cooled_off = clock.now() - timedelta(days=settings.cooling_off_days)
@@ -74,56 +74,60 @@ class Outcomes:
     def of(self, trace: Traced) -> Ended:
         # A module's rewrite shares the fate of those of its parts that passed.
         ids = trace.intervention.candidates
-        stories = [self._stories.of(self._unions.get(id, id)).but(id=id) for id in ids]
+        summaries = [self._summaries.of(self._unions.get(id, id)).but(id=id) for id in ids]
         unanswered = (
             ContestOutcome.PENDING if trace.at > self._cooled_off else ContestOutcome.UNCERTAIN
         )
-        answers = {story.id: self._answer(story) for story in stories}
+        answers = {summary.id: self._answer(summary) for summary in summaries}
         if ContestOutcome.USEFUL in answers.values() or any(
-            s.fate == Fate.TAKEN_BACK for s in stories
+            s.fate == Fate.TAKEN_BACK for s in summaries
         ):
             unanswered = ContestOutcome.UNCERTAIN  # the runners-up will never be judged
         results = {id: answer or unanswered for id, answer in answers.items()}
-        lessons = tuple(_lesson(trace, s) for s in stories if results[s.id] == ContestOutcome.NOISY)
+        lessons = tuple(
+            _lesson(trace, s) for s in summaries if results[s.id] == ContestOutcome.NOISY
+        )
         for outcome in (
             ContestOutcome.USEFUL,
             ContestOutcome.PENDING,
             ContestOutcome.NOISY,
             ContestOutcome.UNCERTAIN,
         ):
-            if told := [f"{s.id} is {s.fate}" for s in stories if results[s.id] == outcome]:
+            if told := [f"{s.id} is {s.fate}" for s in summaries if results[s.id] == outcome]:
                 return Ended(trace, outcome, ", ".join(told), results, lessons)
         return Ended(trace, ContestOutcome.UNCERTAIN, "no agent proposed anything", results)
 
-    def _answer(self, story: Story) -> ContestOutcome | None:
-        if story.id in self._declined:
+    def _answer(self, summary: Summary) -> ContestOutcome | None:
+        if summary.id in self._declined:
             return ContestOutcome.NOISY
-        if story.fate in USEFUL:
+        if summary.fate in USEFUL:
             return ContestOutcome.USEFUL
-        if story.reason.startswith(BLAMELESS):
+        if summary.reason.startswith(BLAMELESS):
             return ContestOutcome.UNCERTAIN
-        judged = story.fate == Fate.UNPROVEN and self._ledger.last(Judged, subject=story.id)
+        judged = summary.fate == Fate.UNPROVEN and self._ledger.last(Judged, subject=summary.id)
         out_of_time = judged and not judged.judgement.finished
-        return None if story.fate in UNANSWERED or out_of_time else ContestOutcome.NOISY
+        return None if summary.fate in UNANSWERED or out_of_time else ContestOutcome.NOISY
 
 
-def _lesson(trace: Traced, story: Story) -> Lesson:
-    example = story.counterexample
+def _lesson(trace: Traced, summary: Summary) -> Lesson:
+    example = summary.counterexample
     return Lesson(
-        candidate=story.id,
+        candidate=summary.id,
         unit=trace.observation.unit,
-        fault=_fault(story),
-        cause=redact(story.reason),
-        hypothesis=story.hypothesis,
+        fault=_fault(summary),
+        cause=redact(summary.reason),
+        hypothesis=summary.hypothesis,
         counterexample=example.but(test=None) if example else None,
     )
 
 
-def _fault(story: Story) -> str:
+def _fault(summary: Summary) -> str:
     """Other targets see this, so it is put together from our own words alone."""
-    if example := story.counterexample:
+    if example := summary.counterexample:
         word = next((w for w in ("exception", "result") if example.aspect.startswith(w)), "effect")
         return f"diverged: another {word}"
-    refusal = next((each for each in Refusal if story.reason.startswith(each)), None)
-    named = refusal and story.fate == Fate.REFUSED
-    return f"refused: {refusal.name.lower().replace('_', ' ')}" if refusal and named else story.fate
+    refusal = next((each for each in Refusal if summary.reason.startswith(each)), None)
+    named = refusal and summary.fate == Fate.REFUSED
+    return (
+        f"refused: {refusal.name.lower().replace('_', ' ')}" if refusal and named else summary.fate
+    )

@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from ouroboros import clock
-from ouroboros.campaign import account, control
+from ouroboros.campaign import control
 from ouroboros.campaign.checkpoints import Checkpoints
 from ouroboros.campaign.failures import failures
 from ouroboros.campaign.score import conduct, score, scores
@@ -24,6 +24,7 @@ from ouroboros.ledger.orders import StopOrdered
 from ouroboros.records import Judgement, Parity, Size, Unit, Verdict
 from ouroboros.records.contest import Candidate
 from ouroboros.records.release import Move, Release, Rewrite
+from ouroboros.report import account
 
 
 @pytest.fixture

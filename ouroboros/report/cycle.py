@@ -48,7 +48,7 @@ class Fate(StrEnum):
 REJECTED = (Fate.DIVERGED, Fate.BROKEN, Fate.UNPROVEN, Fate.DROPPED, Fate.TAKEN_BACK, Fate.REFUSED)
 
 
-class Story(Record):
+class Summary(Record):
     """One candidate, in short."""
 
     id: str
@@ -81,10 +81,10 @@ class Report(Record):
     live: str | None
     advanced: bool = False
     """Whether people's new commits went live."""
-    rewrites: tuple[Story, ...] = ()
-    waiting: tuple[Story, ...] = ()
-    rejected: tuple[Story, ...] = ()
-    merged: tuple[Story, ...] = ()
+    rewrites: tuple[Summary, ...] = ()
+    waiting: tuple[Summary, ...] = ()
+    rejected: tuple[Summary, ...] = ()
+    merged: tuple[Summary, ...] = ()
     gates: tuple[GateResult, ...] = ()
     checks: tuple[StateCheck, ...] = ()
     claims: tuple[Claim, ...] = ()
@@ -98,41 +98,41 @@ class Report(Record):
     """The entry of the ledger that gives its status."""
 
 
-class Stories:
+class Summaries:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self.release = queries.live(ledger)
         self._live = {r.id: r.commit for r in self.release.rewrites} if self.release else {}
         self._taken_back = queries.taking_back(ledger)
 
-    def of(self, rewrite: str) -> Story:
+    def of(self, rewrite: str) -> Summary:
         return self.all([rewrite])[0]
 
-    def all(self, rewrites: Sequence[str]) -> list[Story]:
+    def all(self, rewrites: Sequence[str]) -> list[Summary]:
         """Far quicker than `of` for each."""
         proposed = queries.latest(self._ledger, Proposed, rewrites)
         judged = queries.latest(self._ledger, Judged, rewrites)
         dropped = queries.latest(self._ledger, Dropped, rewrites)
         reviews = queries.latest(self._ledger, Reviewed, rewrites)
         return [
-            self._story(proposed[r], judged.get(r), dropped.get(r), reviews.get(r))
+            self._summary(proposed[r], judged.get(r), dropped.get(r), reviews.get(r))
             for r in rewrites
         ]
 
-    def _story(
+    def _summary(
         self,
         proposed: Proposed,
         judged: Judged | None,
         dropped: Dropped | None,
         review: Reviewed | None,
-    ) -> Story:
+    ) -> Summary:
         candidate = proposed.candidate
         fate, reason, record = self._fate(proposed, judged, dropped, review)
         findings = judged.judgement.functions if judged and fate != Fate.LIVE else ()
         # Only the worst verdict's example goes with the reason.
         worst = Verdict.worst(finding.verdict for finding in findings)
         examples = (f.counterexample for f in findings if f.verdict is worst)
-        return Story(
+        return Summary(
             id=candidate.id,
             unit=str(candidate.unit),
             agent=candidate.agent,
@@ -179,7 +179,7 @@ class Stories:
 
 
 def report_of(ledger: Ledger, ended: CycleEnded) -> Report:
-    cycle, stories = ended.cycle or 0, Stories(ledger)
+    cycle, summaries = ended.cycle or 0, Summaries(ledger)
     switches = ledger.all(Switched, cycle=cycle)
     # Whatever the status: a cycle can be stopped after its switch.
     promoted = set[str]()
@@ -190,10 +190,10 @@ def report_of(ledger: Ledger, ended: CycleEnded) -> Report:
         *(switched.taken_back for switched in switches),
         ended.waiting,
     )
-    told = sorted(stories.all([*touched]), key=lambda story: (story.unit, story.id))
+    told = sorted(summaries.all([*touched]), key=lambda summary: (summary.unit, summary.id))
     gates, state = ledger.last(GatesChecked, cycle=cycle), ledger.first(StateChecked, cycle=cycle)
     reported, scored = ledger.last(Reported, cycle=cycle), ledger.last(Scored, cycle=cycle)
-    release = stories.release
+    release = summaries.release
     return Report(
         opening=OPENING.format(state.last_status) if state else NOT_CHECKED,
         cycle=cycle,
@@ -204,10 +204,10 @@ def report_of(ledger: Ledger, ended: CycleEnded) -> Report:
         base=release.base if release else None,
         live=release.commit if release else None,
         advanced=any(s.move == Move.ADVANCE and not s.reason for s in switches),
-        rewrites=tuple(story for story in told if story.id in promoted),
-        waiting=tuple(story for story in told if story.fate in (Fate.WAITING, Fate.APPROVED)),
-        rejected=tuple(story for fate in REJECTED for story in told if story.fate == fate),
-        merged=tuple(story for story in told if story.fate == Fate.MERGED),
+        rewrites=tuple(summary for summary in told if summary.id in promoted),
+        waiting=tuple(summary for summary in told if summary.fate in (Fate.WAITING, Fate.APPROVED)),
+        rejected=tuple(summary for fate in REJECTED for summary in told if summary.fate == fate),
+        merged=tuple(summary for summary in told if summary.fate == Fate.MERGED),
         gates=gates.gates if gates else (),
         checks=state.checks if state else (),
         claims=reported.claims if reported else (),

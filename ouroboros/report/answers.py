@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from ouroboros.campaign.report import UNTIL_RESUMED, Fate, Report, Story
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import CycleStatus, Surveyed, Swept
 from ouroboros.ledger.parts import Offered
 from ouroboros.records import Size
 from ouroboros.records.release import LIVE_BRANCH
+from ouroboros.report.cycle import UNTIL_RESUMED, Fate, Report, Summary
 from ouroboros.wording import count, gain
 
 MOST_NAMED = 3
@@ -41,7 +41,7 @@ def answers(ledger: Ledger, report: Report, where: str = "") -> dict[str, list[s
 
 def _changes(report: Report) -> Iterator[str]:
     if promoted := report.rewrites:
-        total = gain(sum((story.gain for story in promoted), Size()))
+        total = gain(sum((summary.gain for summary in promoted), Size()))
         yield f"{_some(promoted)} went live on {LIVE_BRANCH}: {total}."
     if report.status == CycleStatus.ROLLED_BACK:
         yield f"Live was rolled back, as {report.reason.rstrip('.')}."
@@ -65,8 +65,8 @@ def _obstacles(ledger: Ledger, report: Report, swept: Swept | None) -> Iterator[
     if report.waiting:
         yield f"Ready, and waiting: {_some(report.waiting)}."
     for fate, what in REJECTIONS.items():
-        if stories := [story for story in report.rejected if story.fate == fate]:
-            yield f"{_some(stories)} {what}."
+        if summaries := [summary for summary in report.rejected if summary.fate == fate]:
+            yield f"{_some(summaries)} {what}."
     if refused := [s.reason.partition(":")[0] for s in report.rejected if s.fate == Fate.REFUSED]:
         ((why, times),) = Counter(refused).most_common(1)
         mostly = "most often because" if times < len(refused) else "because"
@@ -106,7 +106,7 @@ def _advice(ledger: Ledger, report: Report, swept: Swept | None, where: str) -> 
         yield "For more rewrites, add an agent, such as a model, under [[agents]] in settings."
 
 
-def _some(stories: Sequence[Story]) -> str:
-    names = [*dict.fromkeys(story.unit.rpartition("::")[2] for story in stories)]
+def _some(summaries: Sequence[Summary]) -> str:
+    names = [*dict.fromkeys(summary.unit.rpartition("::")[2] for summary in summaries)]
     more = ", ..." * (len(names) > MOST_NAMED)
-    return f"{count(len(stories), 'rewrite')} ({', '.join(names[:MOST_NAMED])}{more})"
+    return f"{count(len(summaries), 'rewrite')} ({', '.join(names[:MOST_NAMED])}{more})"

@@ -6,7 +6,6 @@ import psutil
 
 from ouroboros import wording
 from ouroboros.campaign import control, idle
-from ouroboros.campaign.report import UNTIL_RESUMED, Fate, Report, Stories, Story, report_of
 from ouroboros.campaign.score import score
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.conduct import Checkpoint, Claim, Reported, Scored, StateChecked
@@ -23,6 +22,7 @@ from ouroboros.ledger.entries import (
 )
 from ouroboros.ledger.parts import admits
 from ouroboros.records.release import Move
+from ouroboros.report.cycle import UNTIL_RESUMED, Fate, Report, Summaries, Summary, report_of
 
 NEXT = {
     CycleStatus.PROMOTED: "The next cycle starts from the new release.",
@@ -120,7 +120,7 @@ def _of_state(ledger: Ledger, ended: CycleEnded, report: Report) -> Iterator[Cla
         for gate in gates.gates:
             state = "is waived" if gate.state == "waived" else gate.state
             yield Claim(text=f"The gate of {gate.name} {state}", records=(gates.serial,))
-    if refused := sum(story.fate == Fate.REFUSED for story in report.rejected):
+    if refused := sum(summary.fate == Fate.REFUSED for summary in report.rejected):
         held = ledger.all(ContestHeld, cycle=ended.cycle)
         text = f"The Forge refused {wording.count(refused, 'candidate')}"
         yield Claim(text=text, records=tuple(each.serial for each in held if each.refused))
@@ -129,16 +129,16 @@ def _of_state(ledger: Ledger, ended: CycleEnded, report: Report) -> Iterator[Cla
 def _of_work(ledger: Ledger, report: Report) -> Iterator[Claim]:
     for switched in ledger.all(Switched, cycle=report.cycle, outcome=Move.PROMOTE):
         commits = {rewrite.id: rewrite.commit for rewrite in switched.release.rewrites}
-        for story in Stories(ledger).all(sorted(queries.added_by(ledger, switched))):
-            judged = ledger.last(Judged, subject=story.id, before=switched.serial)
+        for summary in Summaries(ledger).all(sorted(queries.added_by(ledger, switched))):
+            judged = ledger.last(Judged, subject=summary.id, before=switched.serial)
             proved = (judged.serial,) if judged and admits(ledger, judged) else ()
-            text = f"{story.unit} was promoted: {wording.gain(story.gain)}"
+            text = f"{summary.unit} was promoted: {wording.gain(summary.gain)}"
             records = (*proved, switched.serial)
-            yield Claim(text=text, about=story.id, records=records, commit=commits[story.id])
+            yield Claim(text=text, about=summary.id, records=records, commit=commits[summary.id])
     others = (*report.waiting, *report.merged, *report.rejected)
-    yield from (_of_story(story) for story in others if story.fate != Fate.REFUSED)
+    yield from (_of_summary(summary) for summary in others if summary.fate != Fate.REFUSED)
 
 
-def _of_story(story: Story) -> Claim:
-    text = f"A rewrite of {story.unit} is {story.fate}: {story.reason}"
-    return Claim(text=text, about=story.id, records=(story.record,))
+def _of_summary(summary: Summary) -> Claim:
+    text = f"A rewrite of {summary.unit} is {summary.fate}: {summary.reason}"
+    return Claim(text=text, about=summary.id, records=(summary.record,))
