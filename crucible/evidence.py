@@ -6,14 +6,14 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from crucible.boundary.experiments import THREADS, Experiments
-from crucible.boundary.exploration import Boundary
 from crucible.change.code import Definition
 from crucible.change.obligations import Change, Obligation, ObligationKind
 from crucible.change.reach import Changed, Reach
+from crucible.compare.exploration import Boundary
 from crucible.compare.inplace import UNFINISHED, InPlace, Observed, Observer
 from crucible.compare.mutation import Mutant
 from crucible.compare.pair import Pair
+from crucible.compare.reruns import THREADS, Experiments
 from crucible.compare.search import GLANCE, Search, variation_for
 from crucible.compare.shadow import Shadow
 from crucible.compare.trials import Outcome, Trial, Trials

@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import zip_longest
 
 from crucible.boundary import sql
-from crucible.boundary.experiments import Experiment
 from crucible.boundary.variations import Variation, VariationKind
 from crucible.change.obligations import ObligationKind
 from crucible.change.reach import Changed
 from crucible.change.syntax import Header, header_only, mentions
 from crucible.checks.results import Check, Result, ResultBuilder
+from crucible.compare.reruns import Experiment
 from crucible.evidence import Evidence, may_wait
 from ouroboros.records.reasons import Reason
 from ouroboros.redact import redact

@@ -11,7 +11,7 @@ from crucible.compare.trials import ENDLESS_SECONDS, TERMINATION, Outcome, Trial
 from crucible.inputs.cases import Case
 from crucible.inputs.scripts import Test
 from crucible.inputs.shrinker import shrink
-from crucible.report.emitter import file_of, passing, write_test
+from crucible.report.replay_tests import file_of, passing, write_test
 from crucible.values.comparison import differing_aspect
 from crucible.values.display import shown_apart
 from crucible.values.parts import narrowed

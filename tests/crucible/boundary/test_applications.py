@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from crucible.boundary.experiments import _first_look
 from crucible.boundary.variations import Variation
+from crucible.compare.reruns import _first_look
 from crucible.compare.trials import Outcome
 from ouroboros.records import Verdict
 from tests import postgresql

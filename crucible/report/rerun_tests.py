@@ -6,10 +6,10 @@ import textwrap
 from functools import cache
 from pathlib import Path
 
-from crucible.boundary.experiments import THREADS, Experiment
 from crucible.change.code import Definition
 from crucible.change.syntax import mentions
 from crucible.compare.pair import Pair
+from crucible.compare.reruns import THREADS, Experiment
 from ouroboros.redact import redact
 from ouroboros.target import Copy, sandbox
 from probe import boundary

@@ -2,11 +2,11 @@
 
 import re
 
-from crucible.boundary.emitter import written_test
-from crucible.boundary.experiments import Experiment
 from crucible.change.code import Definition
 from crucible.compare.pair import Pair
+from crucible.compare.reruns import Experiment
 from crucible.compare.trials import Outcome
+from crucible.report.rerun_tests import written_test
 from crucible.values.display import shown, shown_apart
 from crucible.values.nodes import Node, bare
 from crucible.values.parts import narrowed, unlabelled

@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 
-from crucible.boundary.examples import described
-from crucible.boundary.experiments import Experiment, Experiments
 from crucible.boundary.variations import Variation, VariationKind, Variations
 from crucible.change.code import Definition
 from crucible.change.reach import Changed
 from crucible.compare.inplace import InPlace, Observed
 from crucible.compare.mutation import Mutant
 from crucible.compare.pair import CHALLENGER, INCUMBENT
+from crucible.compare.reruns import Experiment, Experiments
 from crucible.compare.shadow import Shadow
 from crucible.compare.trials import Outcome
+from crucible.report.rerun_examples import described
 from ouroboros.target.parity import family
 from probe import messages
 from probe.messages import Site
