@@ -23,12 +23,12 @@ from projects import Project, check_out
 
 import crucible
 from crucible.change.marks import swappable
-from crucible.change.syntax import header_only
 from crucible.checks import mutation
 from crucible.compare.mutation import Mutant
 from forge.document import functions_in
 from ouroboros.records import Unit, Version
 from ouroboros.settings import Settings
+from ouroboros.syntax.trees import header_only
 from ouroboros.target import Target, open_clone, open_target
 
 HUMANIZE = ("freezegun", "pytest-benchmark", "pytest-codspeed")

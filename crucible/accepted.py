@@ -12,11 +12,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, Literal
 
-from crucible.dependencies import ANYTHING, Dependencies, names_in, node_of, statements
 from ouroboros.records import Finding, Judgement, Record, Verdict, Version
 from ouroboros.records.reasons import Reason
 from ouroboros.settings.model import Acceptance
 from ouroboros.syntax import source
+from ouroboros.syntax.dependencies import ANYTHING, Dependencies, names_in, node_of, statements
 from ouroboros.target import Target
 
 SETTINGS_FILES = {"ouroboros.toml": (), "pyproject.toml": ("tool", "ouroboros")}

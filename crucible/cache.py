@@ -19,11 +19,11 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from crucible.dependencies import ANYTHING, Dependencies, names_in, node_of
 from crucible.identity import fingerprint
 from ouroboros.records import Baseline, Finding, Judgement, Record, Unit, Verdict, Version
 from ouroboros.records.reasons import Reason
 from ouroboros.syntax import source
+from ouroboros.syntax.dependencies import ANYTHING, Dependencies, names_in, node_of
 from ouroboros.target import Target, sandbox
 from ouroboros.target.layout import Layout
 

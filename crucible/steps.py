@@ -13,11 +13,11 @@ from dataclasses import dataclass
 
 import crucible
 from crucible.proof import prove
-from crucible.proof.trees import same
 from ouroboros.records import Baseline, Finding, Judgement, Proof, Unit, Verdict, Version
 from ouroboros.records.contest import Candidate
 from ouroboros.records.reasons import Reason
 from ouroboros.syntax import source
+from ouroboros.syntax.trees import same
 from ouroboros.target import Target
 
 UNUSABLE = (source.Unreadable, KeyError, UnicodeError)

@@ -14,8 +14,8 @@ from crucible.boundary import sql
 from crucible.boundary.rows import Rows
 from crucible.boundary.values import damaged, from_source, from_sql, near
 from crucible.change.code import Definition
-from crucible.change.syntax import mentions
 from crucible.values.nodes import bare
+from ouroboros.syntax.names import mentions
 from probe.messages import Reran
 
 T = TypeVar("T")

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator, Mapping
 
-from crucible.change.syntax import dotted
+from ouroboros.syntax.names import dotted
 from ouroboros.syntax.source import FunctionNode
 
 BUILTINS = {"List", "Dict", "Set", "FrozenSet", "Tuple", "Type"}

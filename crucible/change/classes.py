@@ -4,8 +4,8 @@ import ast
 from collections.abc import Iterator
 
 from crucible.change.code import Code
-from crucible.change.syntax import dotted
 from crucible.change.toplevel import Name, resolve
+from ouroboros.syntax.names import dotted
 
 
 def head(wrapper: ast.expr) -> ast.expr:

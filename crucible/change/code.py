@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 
-from crucible.change.outline import PLAIN_DECORATORS, Outline, outline_of
-from crucible.change.syntax import ANY_MEMBER, ANY_NAME, computed_names, mentions
 from ouroboros.syntax import source
+from ouroboros.syntax.names import ANYTHING, Lookup, is_special, lookups, mentions
+from ouroboros.syntax.outline import PLAIN_DECORATORS, Outline, outline_of
 from ouroboros.target.layout import Layout, is_under
 from probe.messages import Place
 
@@ -53,8 +53,8 @@ class Definition:
         return mentions(self.node)
 
     @cached_property
-    def computed_names(self) -> list[str]:
-        return computed_names(self.node)
+    def lookups(self) -> list[Lookup]:
+        return [*lookups(self.node)]
 
     @property
     def uses_sets(self) -> bool:
@@ -202,11 +202,10 @@ class Code:
         """The functions that may arrive at it by the likes of `getattr(self, f"do_{verb}")`."""
         is_global = name in {*self.definitions(path), *self.outline(path).bindings}
         for other in {path: None, **dict.fromkeys(self.paths_with("getattr("))}:
-            # A name of which no part is known is looked for only near its definition.
-            unrelated = [ANY_MEMBER] * is_global if other == path else [ANY_MEMBER, ANY_NAME]
             for definition in self.definitions(other).values():
-                patterns = (each for each in definition.computed_names if each not in unrelated)
-                if any(re.fullmatch(pattern, name) for pattern in patterns):
+                if any(
+                    _may_read(each, name, other == path, is_global) for each in definition.lookups
+                ):
                     yield definition
 
     def class_named(self, name: str) -> tuple[str, ast.ClassDef] | None:
@@ -217,12 +216,18 @@ class Code:
         return None
 
 
-def is_special(name: str) -> bool:
-    """As `__len__` is, or `_missing_`: it is used by Python or a library, under that name."""
-    return len(name) > 2 and name[0] == name[-1] == "_"
-
-
 def _imported_as(module: ast.Module, name: str) -> set[str]:
     imports = (node for node in ast.walk(module) if isinstance(node, ast.ImportFrom))
     aliases = (alias for node in imports for alias in node.names)
     return {alias.asname or name for alias in aliases if alias.name in (name, "*")}
+
+
+def _may_read(lookup: Lookup, name: str, is_near: bool, is_global: bool) -> bool:
+    """A name of which no part is known is looked for only in the file that defines it."""
+    if lookup.tool != "getattr":
+        return is_near and lookup.tool in ("globals", "eval", "getmembers")
+    if lookup.pattern != ANYTHING:
+        return lookup.may_reach(name)
+    holder = ast.unparse(lookup.holder) if lookup.holder else ""
+    on_self = holder in ("self", "cls", "type(self)")
+    return is_near and ("module" in holder or (on_self and not is_global))

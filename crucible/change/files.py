@@ -5,9 +5,9 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from crucible.change.code import TEMPLATES
-from crucible.change.syntax import dump
 from ouroboros.records import Version
 from ouroboros.syntax import source
+from ouroboros.syntax.trees import dump
 from ouroboros.target import Target
 from ouroboros.target.git import EXECUTABLE, FILE
 from ouroboros.target.layout import is_judge

@@ -3,8 +3,8 @@
 import ast
 from collections.abc import Collection, Sequence
 
-from crucible.change.statements import Statement
-from crucible.change.syntax import Header, error_types, header_only
+from ouroboros.syntax.statements import Statement
+from ouroboros.syntax.trees import Header, error_types, header_only
 
 
 def name_of(kind: ast.expr) -> str:

@@ -14,10 +14,10 @@ from typing import Any
 
 from crucible.change.code import Definition
 from crucible.change.handlers import name_of
-from crucible.change.statements import Need
 from crucible.change.swaps import Span, span_of
-from crucible.change.syntax import BLOCKS, Header, error_types, header_only, is_docstring
 from ouroboros.syntax.source import FunctionNode
+from ouroboros.syntax.statements import Need
+from ouroboros.syntax.trees import BLOCKS, Header, error_types, header_only, is_docstring
 
 MATCHING = {"match", "fullmatch", "search", "sub", "subn", "findall", "finditer"}
 LOAD = ast.Load()

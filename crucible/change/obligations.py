@@ -10,11 +10,11 @@ from typing import Any
 from crucible.change.annotations import annotations_in, meaning
 from crucible.change.code import Code, Definition
 from crucible.change.files import ChangedFile
-from crucible.change.outline import FUTURE_ANNOTATIONS
 from crucible.change.reach import Changed, Reach, find_reach
 from crucible.change.renames import find_renaming
-from crucible.change.syntax import docstrings
 from crucible.change.toplevel import Name, readers_at_import, rebound_in
+from ouroboros.syntax.outline import FUTURE_ANNOTATIONS
+from ouroboros.syntax.trees import docstrings
 from probe.messages import Renaming
 
 

@@ -8,16 +8,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from crucible.change.code import Code, Definition
-from crucible.change.conditions import holding
 from crucible.change.configuration import setters
 from crucible.change.handlers import handled_there
 from crucible.change.marks import Marked, mark
-from crucible.change.statements import Need, Statement, aligned, needs, of_helper, statements
 from crucible.change.swaps import Swap, odd_parts, operations, swaps_between
-from crucible.change.syntax import Header, dump
 from crucible.change.toplevel import Name, readers_at_import, rebound_in, with_dependants
 from crucible.change.users import is_dead, users_of
+from ouroboros.syntax.conditions import holding
 from ouroboros.syntax.source import JUMPS, FunctionNode
+from ouroboros.syntax.statements import Need, Statement, aligned, needs, of_helper, statements
+from ouroboros.syntax.trees import Header, dump
 from probe.messages import Renaming
 
 # For each changed function. They share one budget, so more would each get too little.

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from crucible.change.code import Code
-from crucible.change.syntax import dump
 from ouroboros.syntax.source import is_private
+from ouroboros.syntax.trees import dump
 from probe.messages import Renaming
 
 DISPLAYS = {ast.List: "list", ast.Dict: "dict", ast.Set: "set", ast.Tuple: "tuple"}

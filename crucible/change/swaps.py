@@ -10,10 +10,10 @@ from functools import cached_property
 from itertools import pairwise
 
 from crucible.change.handlers import name_of
-from crucible.change.outline import imported
-from crucible.change.statements import Statement
 from crucible.change.synonyms import Synonyms, synonyms_of
-from crucible.change.syntax import Header, dotted, error_types, header_only, running
+from ouroboros.syntax.names import dotted, imported
+from ouroboros.syntax.statements import Statement
+from ouroboros.syntax.trees import Header, error_types, header_only, running
 
 Span = tuple[type, int, int, int | None, int | None]
 """Finds an expression again in a copy of its statement."""

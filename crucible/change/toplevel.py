@@ -5,7 +5,8 @@ import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from crucible.change.code import Code, Definition
-from crucible.change.syntax import dotted, mentions, running
+from ouroboros.syntax.names import dotted, mentions
+from ouroboros.syntax.trees import running
 
 Name = tuple[str, str]
 """A path, and a qualname in it."""

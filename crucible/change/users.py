@@ -3,11 +3,12 @@
 import ast
 from collections.abc import Iterator
 
-from crucible.change.code import Code, Definition, is_special
-from crucible.change.outline import PLAIN_DECORATORS
-from crucible.change.syntax import header_only, mentions
+from crucible.change.code import Code, Definition
 from crucible.change.toplevel import readers_at_import
+from ouroboros.syntax.names import is_special, mentions
+from ouroboros.syntax.outline import PLAIN_DECORATORS
 from ouroboros.syntax.source import FunctionNode, is_private
+from ouroboros.syntax.trees import header_only
 
 ONLY_CALL_IT = {"filter", "groupby", "map", "max", "min", "reduce", "sort", "sorted", "sub"}
 

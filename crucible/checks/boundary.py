@@ -8,12 +8,13 @@ from crucible.boundary import sql
 from crucible.boundary.variations import Variation, VariationKind
 from crucible.change.obligations import ObligationKind
 from crucible.change.reach import Changed
-from crucible.change.syntax import Header, header_only, mentions
 from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.compare.reruns import Experiment
 from crucible.evidence import Evidence, may_wait
 from ouroboros.records.reasons import Reason
 from ouroboros.redact import redact
+from ouroboros.syntax.names import mentions
+from ouroboros.syntax.trees import Header, header_only
 
 # With fewer sets of rows, agreement on other SQL may well be luck.
 LEAST_ROW_VARIATIONS = 6

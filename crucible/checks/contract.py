@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from crucible.change.code import Code, Definition
 from crucible.change.obligations import Change, Obligation, ObligationKind
-from crucible.change.outline import loop_variables
 from crucible.change.reach import Changed
 from crucible.checks.definitions import spelt_out
 from crucible.checks.results import Check, Result, ResultBuilder
@@ -19,6 +18,7 @@ from crucible.values.nodes import NONE, walk
 from ouroboros.records import Counterexample
 from ouroboros.records.reasons import Reason
 from ouroboros.redact import redact
+from ouroboros.syntax.outline import loop_variables
 from ouroboros.syntax.source import is_private
 from probe.messages import Entry
 

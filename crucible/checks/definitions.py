@@ -5,17 +5,18 @@ import builtins
 from collections.abc import Iterator
 
 from crucible.change import classes
-from crucible.change.code import Code, Definition, is_special
+from crucible.change.code import Code, Definition
 from crucible.change.configuration import changed_by
 from crucible.change.obligations import Change, ObligationKind
 from crucible.change.reach import Changed
-from crucible.change.syntax import first_line, running
 from crucible.change.toplevel import impurity, is_pure, readers_at_import, resolve
 from crucible.change.users import hidden_user, users_of
 from crucible.checks.results import Result, ResultBuilder
 from crucible.checks.surfaces import Surfaces
 from ouroboros.records.reasons import Reason
+from ouroboros.syntax.names import is_special
 from ouroboros.syntax.source import is_private
+from ouroboros.syntax.trees import first_line, running
 
 A_LIBRARY = "a library that is given its class"
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from crucible.change import classes
 from crucible.change.code import Code, Definition
 from crucible.change.obligations import Change, Obligation, ObligationKind
-from crucible.change.syntax import as_black_reads
 from crucible.change.toplevel import resolve
 from crucible.change.users import is_passed_on
 from ouroboros.syntax.source import FunctionNode
+from ouroboros.syntax.trees import as_black_reads
 
 READERS = {
     ObligationKind.DOCSTRING: ("__doc__", "getdoc"),

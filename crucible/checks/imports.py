@@ -11,8 +11,6 @@ from pathlib import Path
 
 from crucible.change.code import Code
 from crucible.change.obligations import Change, Obligation, ObligationKind
-from crucible.change.outline import IMPORTS, imported
-from crucible.change.syntax import dotted
 from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.compare.pair import INCUMBENT, Pair
 from crucible.inputs.scripts import Test
@@ -20,6 +18,7 @@ from crucible.report.counterexamples import proven
 from ouroboros.records import Counterexample
 from ouroboros.records.reasons import Reason
 from ouroboros.redact import redact
+from ouroboros.syntax.names import IMPORTS, dotted, imported
 from ouroboros.target import sandbox
 from ouroboros.target.hosts import OutOfTime
 from ouroboros.target.suite import MAX_REPORT_BYTES

@@ -5,11 +5,11 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 
-from crucible.change.code import is_special
 from crucible.change.obligations import Change
-from crucible.change.syntax import running
 from crucible.change.toplevel import Name, called_at_import
 from crucible.values.comparison import Likeness, compare
+from ouroboros.syntax.names import is_special
+from ouroboros.syntax.trees import running
 from probe.messages import Entry, Loaded
 
 Surface = Mapping[str, Entry]

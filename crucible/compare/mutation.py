@@ -10,11 +10,11 @@ from typing import Any
 
 from crucible.change.marks import swappable
 from crucible.change.reach import Changed, Side
-from crucible.change.statements import Need
-from crucible.change.syntax import BLOCKS, Header, first_line
 from crucible.compare.shadow import Shadow
 from crucible.compare.trials import Trial, replay, spread, within
 from ouroboros.records import Mutation
+from ouroboros.syntax.statements import Need
+from ouroboros.syntax.trees import BLOCKS, Header, first_line
 from probe import messages
 
 # A sample of this size gives the score to within a few points.

@@ -9,7 +9,7 @@ from typing import Any
 import libcst as cst
 from mutmut.mutation.mutators import mutation_operators
 
-from crucible.change.syntax import BLOCKS, Header
+from ouroboros.syntax.trees import BLOCKS, Header
 
 # mutmut leaves these calls alone, as nearly all their mutants are errors.
 UNMUTATED_CALLS = ("len", "isinstance")

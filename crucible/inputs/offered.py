@@ -12,11 +12,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from crucible.change.code import Code, Definition
-from crucible.change.outline import IMPORTS, imported
-from crucible.change.syntax import mentions
 from crucible.inputs.cases import Case, Step
 from crucible.inputs.subjects import Subject
 from ouroboros.syntax import source
+from ouroboros.syntax.names import IMPORTS, imported, mentions
 
 # Whoever offers inputs must not be able to use up the time of a verdict.
 MAX_CHARACTERS, MAX_CALLS = 200_000, 300

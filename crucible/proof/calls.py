@@ -6,13 +6,19 @@ from dataclasses import dataclass, field, replace
 
 from crucible.proof.expressions import Expressions
 from crucible.proof.limits import Refused
-from crucible.proof.module import bindings_in
-from crucible.proof.names import Closure, annotations, defaults, inner_parts, parameters
 from crucible.proof.program import Label, Region
-from crucible.proof.trees import walk
 from crucible.proof.values import DICT, LIST, OBJECT, SET
 from crucible.proof.variables import ProofSubject
+from ouroboros.syntax.names import (
+    Closure,
+    annotations,
+    bindings_in,
+    defaults,
+    inner_parts,
+    parameters,
+)
 from ouroboros.syntax.source import FunctionNode
+from ouroboros.syntax.trees import walk
 
 EMPTY = {"list": LIST, "dict": DICT, "set": SET}
 CLASS_METHODS = ("__new__", "__init_subclass__", "__class_getitem__")

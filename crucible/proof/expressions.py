@@ -5,12 +5,12 @@ from collections.abc import Hashable, Sequence
 
 from crucible.proof.limits import Refused
 from crucible.proof.module import SCOPE_READERS
-from crucible.proof.names import Closure, Comprehension, targets
 from crucible.proof.outline import is_literal
 from crucible.proof.program import Label
-from crucible.proof.trees import walk
 from crucible.proof.values import ANY, BOOL, DICT, LIST, MISSING, NOTHING, SET, STR, constant
 from crucible.proof.variables import Frame, Variables, literal
+from ouroboros.syntax.names import Closure, Comprehension, targets
+from ouroboros.syntax.trees import walk
 
 CONTAINERS = {ast.ListComp: (LIST, "append"), ast.SetComp: (SET, "add"), ast.DictComp: (DICT, "")}
 # `eval`, `exec` and the like as attributes: of `builtins`, or of a data frame, which does the same.

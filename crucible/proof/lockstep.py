@@ -7,15 +7,15 @@ from crucible.proof.calls import ClosureCode
 from crucible.proof.joins import JoinPoints
 from crucible.proof.limits import Budget, Refused
 from crucible.proof.machine import PROPAGATE, RETURN, TRUTH, UNBOUND_READ, Event, advance, catch
-from crucible.proof.names import parameters
 from crucible.proof.operations import Split, keeps_operands
 from crucible.proof.outline import same_header
 from crucible.proof.program import Instruction, Region
 from crucible.proof.state import State
 from crucible.proof.statements import lower
-from crucible.proof.trees import same
 from crucible.proof.values import ANY, OBJECT, Value, boolean, held, leaves
 from crucible.proof.variables import ProofSubject
+from ouroboros.syntax.names import parameters
+from ouroboros.syntax.trees import same
 
 STATES_APART = (1, 6)
 """How many states a meeting point may keep. The second try is for what a flag decides."""

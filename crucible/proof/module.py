@@ -5,12 +5,20 @@ import builtins
 import functools
 from collections import Counter
 
-from crucible.proof.names import BoundNames, Closure, Comprehension, bound_by
-from crucible.proof.trees import statements, walk
+from crucible.proof.limits import Refused
 from ouroboros.syntax import source
+from ouroboros.syntax.names import (
+    Closure,
+    Comprehension,
+    Mentions,
+    Scope,
+    bindings_in,
+    bound_by,
+    last_name,
+)
 from ouroboros.syntax.source import FunctionNode
+from ouroboros.syntax.trees import DEFINITIONS, all_statements, walk
 
-DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 PLAIN_DECORATORS = frozenset({"staticmethod", "classmethod", "property"})
 SOMETIMES_MISSING = frozenset(
     {"aiter", "anext", "EncodingWarning", "ExceptionGroup", "BaseExceptionGroup"}
@@ -31,16 +39,17 @@ class Module:
     def __init__(self, tree: ast.Module) -> None:
         self.tree = tree
         self.functions = source.functions(tree)
-        self._names: dict[ast.AST, BoundNames] = {}
+        self._names: dict[ast.AST, Scope] = {}
 
-    def names_in(self, node: Closure | Comprehension) -> BoundNames:
+    def names_in(self, node: Closure | Comprehension) -> Scope:
         if node not in self._names:
-            self._names[node] = BoundNames(node)
+            _require_modelled(node)
+            self._names[node] = Scope(node)
         return self._names[node]
 
     @functools.cached_property
     def statements(self) -> list[ast.AST]:
-        return [*statements(self.tree)]
+        return [*all_statements(self.tree)]
 
     @functools.cached_property
     def bindings(self) -> Counter[str]:
@@ -105,14 +114,21 @@ class Module:
         return next((each for each in classes if function.node in each.body), None)
 
 
-def bindings_in(parent: ast.AST) -> Counter[str]:
-    """What a module, a class or a statement binds in its own scope, or a few more."""
-    found = Counter[str]()
-    scope = ast.Module(parent.body, []) if isinstance(parent, ast.ClassDef) else parent
-    for node in walk(scope, stop=DEFINITIONS):
-        if type(node) is ast.Name:
-            if type(node.ctx) is not ast.Load:
-                found[node.id] += 1
-        elif name := node.name if type(node) in DEFINITIONS else bound_by(node):
-            found[name] += 1
-    return found
+def _require_modelled(function: ast.AST) -> None:
+    for node in walk(function):
+        if type(node) is ast.ClassDef:
+            raise Refused("it defines a class")
+        if type(node) is ast.GeneratorExp and Mentions.of(node).every(ast.NamedExpr):
+            raise Refused("a generator expression assigns to a variable")
+
+
+def words_in(node: ast.AST) -> set[str]:
+    """Every word by which this code might reach a function, a class, a variable or a frame."""
+    found = Mentions.of(node)
+    words = found.identifiers | found.strings
+    for each in found.every(ast.Attribute):
+        if each.attr in ("stack", "trace"):  # too common to mean anything alone
+            words.add(f"{getattr(each.value, 'id', '')}.{each.attr}")
+    if any(len(call.args) > 2 and last_name(call.func) == "warn" for call in found.every(ast.Call)):
+        words.add("stacklevel")  # given by its place
+    return words

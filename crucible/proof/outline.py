@@ -4,10 +4,10 @@ import ast
 import functools
 
 from crucible.proof.limits import Refused
-from crucible.proof.module import Module
-from crucible.proof.names import annotations, defaults, is_mangled, mentions
-from crucible.proof.trees import same, statements
+from crucible.proof.module import Module, words_in
+from ouroboros.syntax.names import annotations, defaults, is_mangled
 from ouroboros.syntax.source import FunctionNode, is_private
+from ouroboros.syntax.trees import all_statements, same
 
 
 class ModuleFrame:
@@ -30,10 +30,10 @@ class ModuleFrame:
                 found[node] = name
         if not found:
             return {}
-        taken = mentions(other.tree) | other.bindings.keys()
+        taken = words_in(other.tree) | other.bindings.keys()
         taken |= {function.node.name for function in other.functions.values()}
         # A method that nothing here calls is there to override one, as `_missing_` is.
-        used = mentions(module.tree)
+        used = words_in(module.tree)
         return {
             node: name
             for node, name in found.items()
@@ -64,7 +64,7 @@ class ModuleFrame:
         body = self.module.tree.body
         if extra not in body or self.module.bindings[self.extras[extra]] != 1:
             return False
-        first = next(index for index, node in enumerate(body) if user in statements(node))
+        first = next(index for index, node in enumerate(body) if user in all_statements(node))
         between = body[first : body.index(extra)]
         return not self.module.is_open and all(
             literal_name(node) or (isinstance(node, FunctionNode) and self._is_quiet(node))

@@ -4,8 +4,8 @@ import ast
 import re
 from collections.abc import Collection, Iterator
 
-from crucible.proof.module import Module, bindings_in
-from crucible.proof.names import mentions
+from crucible.proof.module import Module, words_in
+from ouroboros.syntax.names import bindings_in
 from ouroboros.syntax.source import Function, FunctionNode
 
 LOOKUPS_BY_NAME = frozenset({"getattr", "globals", "vars", "__dict__", "eval", "exec", "modules"})
@@ -27,11 +27,11 @@ def relied_on(
     while more or named:
         reached.update(more)
         for name in more:
-            words |= mentions(functions[name].node)
-            words |= mentions(old.functions[name].node) if name in changed else set()
+            words |= words_in(functions[name].node)
+            words |= words_in(old.functions[name].node) if name in changed else set()
         for node in named:
             del others[node]
-            words |= mentions(node)
+            words |= words_in(node)
         more = [n for n, f in functions.items() if n not in reached and _is_led_to(f, words, new)]
         named = [node for node, names in others.items() if not names or names & words]
     return reached, words

@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 
 from crucible.proof.calls import Calls
 from crucible.proof.limits import Budget, Refused
-from crucible.proof.names import bound_by
 from crucible.proof.outline import is_literal
 from crucible.proof.program import Cleanup, Instruction, Label, LoopLabels
 from crucible.proof.values import ANY, BOOL
 from crucible.proof.variables import ProofSubject
+from ouroboros.syntax.names import bound_by
 
 LONGEST_UNROLLED = 12
 """A loop over a literal tuple is written out, so that it can match the repeats that it replaced."""

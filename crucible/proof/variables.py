@@ -5,12 +5,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from crucible.proof.limits import Budget, Refused
-from crucible.proof.names import BoundNames, Callee, is_mangled, parameters
 from crucible.proof.outline import ModuleFrame, is_literal
 from crucible.proof.program import Assembler, Label
-from crucible.proof.trees import statements
 from crucible.proof.values import ANY, OBJECT, UNBOUND, Value, constant
+from ouroboros.syntax.names import Callee, Scope, is_mangled, parameters
 from ouroboros.syntax.source import Function
+from ouroboros.syntax.trees import all_statements
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Frame:
     """A function, an inlined helper or an inlined comprehension."""
 
     function: Callee
-    names: BoundNames
+    names: Scope
     """Of the function, also for a comprehension in it."""
     owner: str
     """The class that mangles its private names."""
@@ -162,5 +162,5 @@ def literal(value: object) -> Value:
 def _rebound_inside(function: Callee) -> set[str]:
     if isinstance(function, ast.Lambda):
         return set()
-    found = (node for node in statements(function) if isinstance(node, ast.Nonlocal))
+    found = (node for node in all_statements(function) if isinstance(node, ast.Nonlocal))
     return {name for node in found for name in node.names}

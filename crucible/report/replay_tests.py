@@ -8,7 +8,6 @@ from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from crucible.change.syntax import mentions
 from crucible.compare.trials import TERMINATION, Reply
 from crucible.inputs.cases import Case
 from crucible.inputs.scripts import Script, Test, Unwritable, Writer, script_of
@@ -16,6 +15,7 @@ from crucible.report.assertions import Assertions
 from crucible.values.comparison import ABSENT
 from crucible.values.nodes import Node, bare
 from ouroboros.redact import redact
+from ouroboros.syntax.names import mentions
 from ouroboros.target import Copy, sandbox
 from probe.observe import surroundings
 from probe.values import standins

@@ -7,10 +7,10 @@ from functools import cache
 from pathlib import Path
 
 from crucible.change.code import Definition
-from crucible.change.syntax import mentions
 from crucible.compare.pair import Pair
 from crucible.compare.reruns import THREADS, Experiment
 from ouroboros.redact import redact
+from ouroboros.syntax.names import mentions
 from ouroboros.target import Copy, sandbox
 from probe import boundary
 from probe.boundary.adapters import ADAPTERS

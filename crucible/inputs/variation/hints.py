@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from random import Random
 
 from crucible.change.code import Code
-from crucible.change.outline import outline_of
 from crucible.inputs.subjects import Subject
 from crucible.inputs.variation.atoms import Atoms
 from crucible.values.nodes import NONE, Node, field, node_of, pair
+from ouroboros.syntax.outline import outline_of
 
 LISTS = {"list", "List", "Sequence", "MutableSequence", "Collection", "Iterable"}
 DICTS = {"dict", "Dict", "Mapping", "MutableMapping"}

@@ -8,14 +8,15 @@ from crucible.proof.dead.knowledge import FIELDS, MEMBER
 from crucible.proof.dead.origins import Origins
 from crucible.proof.dead.patterns import Pattern, groups_of
 from crucible.proof.limits import Budget
-from crucible.proof.names import Callee, mentions
+from crucible.proof.module import words_in
 from crucible.proof.outline import is_literal
 from crucible.proof.program import Label
 from crucible.proof.statements import Statements
-from crucible.proof.trees import walk
 from crucible.proof.values import BOOL, OBJECT, Value
 from crucible.proof.variables import ProofSubject, literal
+from ouroboros.syntax.names import Callee
 from ouroboros.syntax.source import is_private
+from ouroboros.syntax.trees import walk
 
 Mark = ast.AST | tuple[ast.expr, bool | None]
 SEARCHES = ("match", "search", "fullmatch")
@@ -29,7 +30,7 @@ class MarkedLowering(Statements):
         self.skippable = {operand for node in choices for operand in node.values[1:]}
         self.callbacks: dict[ast.AST, Pattern] = {}
         """The closures that are only ever given a match, each with its pattern."""
-        self.origins, self.fields = origins, frozenset(mentions(subject.node) & FIELDS.keys())
+        self.origins, self.fields = origins, frozenset(words_in(subject.node) & FIELDS.keys())
         super().__init__(subject, budget)
 
     def emit(self, code: str, argument: object = None, growth: int = 0) -> None:

@@ -2,15 +2,14 @@
 
 import ast
 import re
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Protocol
 
-from crucible.proof.module import DEFINITIONS, Module, bindings_in
-from crucible.proof.names import bound_by
+from crucible.proof.module import Module
 from crucible.proof.outline import is_literal
-from crucible.proof.trees import statements, walk
+from ouroboros.syntax.names import bindings_in, bound_anywhere, bound_by
 from ouroboros.syntax.source import FunctionNode
+from ouroboros.syntax.trees import DEFINITIONS, all_statements, walk
 
 TIME_MAKERS = re.compile(
     r"datetime\.(date|time|datetime|timedelta)(\.(combine|now|today|strptime|from[a-z]+))?"
@@ -35,7 +34,7 @@ class Origins:
         self, module: Module, function: FunctionNode, project: Project | None, path: str
     ) -> None:
         self.module, self.function, self.project, self.path = module, function, project, path
-        self.bound = Counter(map(_name_bound_by, walk(function)))
+        self.bound = bound_anywhere(function)
         """In the function or in any scope inside it."""
 
     def of(self, node: ast.expr) -> str:
@@ -95,7 +94,7 @@ class Origins:
         if self.bound[name] > 1 or name not in self.module.names_in(self.function).locals:
             return None
         imports = (
-            n for n in statements(self.function) if isinstance(n, ast.Import | ast.ImportFrom)
+            n for n in all_statements(self.function) if isinstance(n, ast.Import | ast.ImportFrom)
         )
         return next((each for each in imports if name in map(bound_by, each.names)), None)
 
@@ -119,12 +118,3 @@ class Origins:
         if isinstance(function, ast.FunctionDef) and not function.decorator_list:
             return Origins(module, function, self.project, path)
         return None
-
-
-def _name_bound_by(node: ast.AST) -> str | None:
-    match node:
-        case ast.Name(name, ast.Store() | ast.Del()) | ast.arg(name):
-            return name
-        case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
-            return name
-    return bound_by(node)

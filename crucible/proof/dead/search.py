@@ -15,14 +15,14 @@ from crucible.proof.joins import JoinPoints
 from crucible.proof.limits import Budget, Refused
 from crucible.proof.machine import PROPAGATE, RETURN, UNBOUND_READ, Event, advance, catch
 from crucible.proof.module import Module
-from crucible.proof.names import parameters
 from crucible.proof.operations import ANSWERS, Split
 from crucible.proof.outline import ModuleFrame
 from crucible.proof.program import Operation
 from crucible.proof.state import State
-from crucible.proof.trees import statements
 from crucible.proof.values import ANY, INT, OBJECT, STR, Value
 from crucible.proof.variables import ProofSubject
+from ouroboros.syntax.names import parameters
+from ouroboros.syntax.trees import all_statements
 
 log = logging.getLogger(__name__)
 
@@ -53,8 +53,8 @@ def unreachable(
     except Exception:  # a refusal, or code that is nested too deeply
         log.debug("No dead branches are known in %s", qualname, exc_info=True)
         return Dead()
-    inside = [*statements(function.node)]
-    dead = {each for node in inside if node in marks for each in statements(node)}
+    inside = [*all_statements(function.node)]
+    dead = {each for node in inside if node in marks for each in all_statements(node)}
     clauses = (node for node in inside if isinstance(node, ast.ExceptHandler | ast.match_case))
     dead |= {c for c in clauses if c.body[0] in dead and not getattr(c, "guard", None)}
     return Dead(dead, {mark for mark in marks if isinstance(mark, tuple)})

@@ -1,15 +1,90 @@
-"""Small questions about syntax trees."""
+"""Walking, comparing and quoting syntax trees."""
 
 import ast
 import copy
-import re
-from collections.abc import Iterator, Mapping
-from typing import TypeGuard
+import functools
+from collections.abc import Iterator
+from typing import Any, TypeGuard
 
 Header = ast.stmt | ast.ExceptHandler | ast.match_case
 BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
-# Patterns for a computed name of which no part is known.
-ANY_MEMBER, ANY_NAME = ".*", ".+"
+LEAVES = frozenset({"ctx", "op", "ops", "id", "attr", "arg", "name", "kind", "type_comment"})
+DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+
+
+@functools.cache
+def _branches(kind: type) -> tuple[str, ...]:
+    fields = () if kind is ast.Constant else getattr(kind, "_fields", ())
+    return tuple(field for field in fields if field not in LEAVES or kind.__name__ == "TypeAlias")
+
+
+def walk(node: ast.AST, stop: tuple[type, ...] = ()) -> list[Any]:
+    """Several times as fast as `ast.walk`. It does not look into the nodes of `stop`.
+
+    It leaves out operators, and also gives the names in `global`, `from` and class patterns.
+    """
+    found: list[Any] = [node]
+    for each in found:
+        if type(each) not in stop:
+            for field in _branches(type(each)):  # type: ignore[arg-type]
+                child = getattr(each, field, None)
+                if type(child) is list:
+                    found += child
+                elif child is not None:
+                    found.append(child)
+    return found
+
+
+def all_statements(parent: ast.AST) -> Iterator[ast.AST]:
+    """Itself and those at any depth in it, without the cost of visiting expressions."""
+    found = [parent]
+    for node in found:
+        if "body" in node._fields or "cases" in node._fields:
+            for field in BLOCKS:
+                found += getattr(node, field, ())
+    return iter(found)
+
+
+def same(a: Any, b: Any) -> bool:
+    """Whether two trees, or lists of them, differ in nothing but their positions."""
+    pairs = [(a, b)]
+    for x, y in pairs:
+        kind = type(x)
+        if kind is not type(y):
+            return False
+        if kind is ast.Name:
+            if x.id != y.id:  # its context follows from its place
+                return False
+        elif kind is list:
+            if len(x) != len(y):
+                return False
+            pairs += zip(x, y, strict=True)
+        elif isinstance(x, ast.AST):
+            for field in x._fields:
+                ours, theirs = getattr(x, field, None), getattr(y, field, None)
+                if ours is not theirs:
+                    pairs.append((ours, theirs))
+        elif x != y or (kind in (float, complex, tuple) and repr(x) != repr(y)):
+            return False
+    return True
+
+
+def own_statements(parent: ast.AST) -> Iterator[ast.stmt]:
+    """The statements of one scope in order, those under `if`, `try` and the like included."""
+    for field in BLOCKS:
+        for node in getattr(parent, field, ()):
+            if isinstance(node, ast.stmt):
+                yield node
+            if not isinstance(node, DEFINITIONS):
+                yield from own_statements(node)
+
+
+def classes_of(parent: ast.AST, prefix: str = "") -> Iterator[tuple[str, ast.ClassDef]]:
+    """Each with its qualname. One that a function defines belongs to that function."""
+    for node in own_statements(parent):
+        if isinstance(node, ast.ClassDef):
+            yield prefix + node.name, node
+            yield from classes_of(node, f"{prefix}{node.name}.")
 
 
 def is_docstring(node: object) -> TypeGuard[ast.Expr]:
@@ -45,66 +120,6 @@ def running(root: ast.AST) -> Iterator[ast.AST]:
         yield node
         local = node.annotation if isinstance(node, ast.AnnAssign) else None
         nodes += (n for n in ast.iter_child_nodes(node) if n not in idle and n is not local)
-
-
-def mentions(node: ast.AST) -> frozenset[str]:
-    """Names as they are, and attributes with a dot in front. A string may name an attribute."""
-    found = set()
-    for inner in running(node):
-        match inner:
-            case ast.Name(id=name) | ast.alias(name=name):
-                found.add(name)
-            case ast.Attribute(attr=name):
-                found.add(f".{name}")
-            case ast.Call(ast.Name("getattr" | "hasattr" | "setattr"), [_, ast.Constant(name), *_]):
-                found.add(f".{name!s}")
-    return frozenset(found)
-
-
-def computed_names(root: ast.AST) -> list[str]:
-    """A pattern for each name that is put together at run time."""
-    found = []
-    for node in running(root):
-        match node:
-            case ast.Call(ast.Name("getattr"), [holder, name, *_]):
-                if (pattern := _pattern(name, root)) != ANY_MEMBER:
-                    found += [] if isinstance(name, ast.Constant) else [pattern]
-                elif "module" in ast.unparse(holder):
-                    found.append(ANY_NAME)
-                elif ast.unparse(holder) in ("self", "cls", "type(self)"):
-                    found.append(ANY_MEMBER)
-            case ast.Name("globals" | "eval" | "getmembers") | ast.Attribute(attr="getmembers"):
-                found.append(ANY_NAME)
-    return found
-
-
-def _pattern(text: ast.expr, scope: ast.AST | None = None) -> str:
-    match text:
-        case ast.Constant(str(part)):
-            return re.escape(part)
-        case ast.JoinedStr(parts):
-            return "".join(map(_pattern, parts))
-        case ast.BinOp(left, ast.Add(), right):
-            return _pattern(left) + _pattern(right)
-        case ast.BinOp(ast.Constant(str(form)), ast.Mod()) | ast.Call(
-            ast.Attribute(ast.Constant(str(form)), "format")
-        ):
-            return ".*".join(map(re.escape, re.split(r"%\w|\{.*?\}", form)))
-        case ast.Name(name) if scope:
-            assignments = (each for each in ast.walk(scope) if isinstance(each, ast.Assign))
-            given = [each.value for each in assignments if ast.unparse(each.targets[0]) == name]
-            return _pattern(given[0]) if len(given) == 1 else ".*"
-    return ".*"
-
-
-def dotted(node: ast.expr, origins: Mapping[str, str]) -> str | None:
-    """Where a name such as `path.join` leads, if it begins with an import."""
-    match node:
-        case ast.Name(name):
-            return origins.get(name)
-        case ast.Attribute(value, attribute) if owner := dotted(value, origins):
-            return f"{owner}.{attribute}"
-    return None
 
 
 def dump(root: object, *, bare: bool = False) -> str:

@@ -9,20 +9,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from crucible.change.syntax import (
-    as_black_reads,
-    docstrings,
-    dotted,
-    first_line,
-    header_only,
-    is_docstring,
-    mentions,
-)
+from ouroboros.syntax.names import IMPORTS, dotted, imported, mentions
 from ouroboros.syntax.source import FunctionNode, stored_names
+from ouroboros.syntax.trees import as_black_reads, docstrings, first_line, header_only, is_docstring
 
 PLAIN_DECORATORS = {"property", "staticmethod", "classmethod"}
 FUTURE_ANNOTATIONS = "from __future__ import annotations"
-IMPORTS = (ast.Import, ast.ImportFrom)
 
 
 @dataclass
@@ -103,17 +95,6 @@ def outline_of(module: ast.Module, package: Sequence[str] = ()) -> Outline:
             outline.origins.setdefault(name, name if whole else origin)
     _Reader(outline, package).read(module.body, "")
     return outline
-
-
-def imported(node: ast.AST, package: Sequence[str] = ()) -> Iterator[tuple[str, str]]:
-    """Each name that an import binds, with the dotted name of what it loads."""
-    match node:
-        case ast.Import(aliases):
-            yield from ((each.asname or each.name.split(".")[0], each.name) for each in aliases)
-        case ast.ImportFrom(module, aliases, level):
-            start = package[: len(package) - level + 1] if level else ()
-            for each in aliases:
-                yield each.asname or each.name, ".".join(filter(None, (*start, module, each.name)))
 
 
 def loop_variables(module: ast.Module) -> set[str]:

@@ -5,8 +5,8 @@ import builtins
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from crucible.change.syntax import Header
 from ouroboros.syntax.source import JUMPS
+from ouroboros.syntax.trees import Header
 
 OPPOSITES: dict[type, ast.cmpop] = {ast.IsNot: ast.Is(), ast.NotIn: ast.In(), ast.NotEq: ast.Eq()}
 

@@ -7,16 +7,10 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from enum import IntEnum
 
-from crucible.change.conditions import Conditions, after, holding
-from crucible.change.syntax import (
-    BLOCKS,
-    Header,
-    first_line,
-    header_only,
-    is_docstring,
-    mentions,
-)
+from ouroboros.syntax.conditions import Conditions, after, holding
+from ouroboros.syntax.names import bound_anywhere, mentions
 from ouroboros.syntax.source import JUMPS, FunctionNode, ends_in_jump
+from ouroboros.syntax.trees import BLOCKS, Header, first_line, header_only, is_docstring
 
 
 class Need(IntEnum):
@@ -183,21 +177,10 @@ def _statement(node: Header, context: Context, tries: tuple[Header, ...]) -> Sta
     header = header_only(node)
     if isinstance(header, ast.AnnAssign) and header.value:  # a local's annotation does nothing
         header = ast.Assign([header.target], header.value, lineno=header.lineno)
-    binds = {name for inner in ast.walk(header) for name in _bound_by(inner)}
+    declared = header.names if isinstance(header, ast.Global | ast.Nonlocal) else ()
+    binds = {*bound_anywhere(header), *declared}
     names = mentions(ast.Module([header], []))  # type: ignore[list-item]  # with its annotations
     return Statement(node, first_line(header), context, names, frozenset(binds), tries)
-
-
-def _bound_by(node: ast.AST) -> list[str]:
-    match node:
-        case ast.Name(id=name, ctx=ast.Store() | ast.Del()) | ast.arg(arg=name):
-            return [name]
-        case ast.Global(names=names) | ast.Nonlocal(names=names):
-            return names
-        case ast.alias(name=name, asname=alias):
-            return [alias or name.split(".")[0]]
-    named = getattr(node, "name", None)
-    return [named] if isinstance(named, str) else []
 
 
 def _frame(node: Header, text: str) -> str:
