@@ -77,7 +77,16 @@ def hold_contest(
 
         def begin(seat: Seat) -> Turn:
             until = min(end, time.monotonic() + seat.agent.timeout)
-            return Turn(seat.agent, target, incumbent, critic, budget, until, skills, seat.withheld)
+            return Turn(
+                seat.agent,
+                target,
+                incumbent,
+                critic,
+                skills,
+                seat.withheld,
+                budget=budget,
+                deadline=until,
+            )
 
         gate: Gate | PartsGate = Gate(target, incumbent, baseline, brief, critic, warm)
         if not unit.qualname:

@@ -3,12 +3,12 @@
 import math
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
-from forge.agents.agent import AgentFailed
+from forge.agents.agent import AgentFailed, Allowance
 from forge.commands.runner import run_command
+from forge.commands.workspace import workspace
 from forge.models.answers import without_reasoning
-from forge.models.budget import ModelBudget, OverCeiling, budget_of
+from forge.models.budget import OverCeiling, budget_of
 from forge.models.client import NoAnswer, ask
 from forge.models.wire import Question
 from ouroboros.records import Record, Version
@@ -31,18 +31,6 @@ class Consulted(Record):
     spent: Usage = Usage()
 
 
-@dataclass(frozen=True)
-class _Allowance:
-    budget: ModelBudget
-    deadline: float
-    spent: list[Usage] = field(default_factory=list)
-
-    def seconds_left(self) -> float:
-        if (left := self.deadline - time.monotonic()) <= 0:
-            raise AgentFailed("its time ran out")
-        return left
-
-
 def consult(
     target: Target,
     version: Version,
@@ -52,20 +40,20 @@ def consult(
     deadline: float | None = None,
     spent_today: Usage = NOTHING,
 ) -> Consulted:
-    """A command runs in a copy of `version`, and answers on standard output.
+    """A command runs in a workspace of `version`, and answers on standard output.
 
     Models are tried in order, under the usual ceilings. `deadline` is on `time.monotonic`.
     """
     started = time.monotonic()
     end = min(math.inf if deadline is None else deadline, started + agent.timeout)
-    allowance = _Allowance(budget_of(target, spent_today), end)
+    allowance = Allowance(budget=budget_of(target, spent_today), deadline=end)
     answer, failure = "", None
     try:
         if agent.models:
             answer = _from_models(agent, text, allowance)
         else:
             answer = _from_command(target, version, agent, text, allowance)
-    except AgentFailed as error:
+    except (AgentFailed, OverCeiling) as error:
         failure = redact(str(error), 1500)
     own = Usage(asked=1, usable=int(failure is None), seconds=time.monotonic() - started)
     spent = sum(allowance.spent, own)
@@ -82,7 +70,7 @@ def try_agents(target: Target, version: Version) -> Iterator[Consulted]:
             yield tried if tried.failure else tried.but(text=f"{name} answers")
 
 
-def _from_models(agent: AgentSettings, text: str, allowance: _Allowance) -> str:
+def _from_models(agent: AgentSettings, text: str, allowance: Allowance) -> str:
     failures = []
     for model in agent.models:
         try:
@@ -95,10 +83,10 @@ def _from_models(agent: AgentSettings, text: str, allowance: _Allowance) -> str:
 
 
 def _from_command(
-    target: Target, version: Version, agent: AgentSettings, text: str, allowance: _Allowance
+    target: Target, version: Version, agent: AgentSettings, text: str, allowance: Allowance
 ) -> str:
-    with target.copy(version) as copy:
-        output = run_command(agent, copy, text, allowance.seconds_left())
+    with workspace(target, version, agent) as copy:
+        output = run_command(agent, copy, text, allowance)
     if output.complaint:
         raise AgentFailed(output.complaint)
     return output.text

@@ -132,8 +132,8 @@ def _scope(cycle: Cycle, unit: Unit) -> str | None:
 
 
 def _held(cycle: Cycle, incumbent: Incumbent, unit: Unit, work: worker.Work[Contest]) -> Contest:
-    # Models are called from here alone, where the keys are and the ceilings can be kept.
-    if not cycle.cluster or any(agent.models for agent in cycle.target.settings.agents):
+    # Models and CLIs are called from here alone, where the keys are and the ceilings can be kept.
+    if not cycle.cluster or any(agent.is_paid for agent in cycle.target.settings.agents):
         return work(cycle.target, incumbent, cycle.deadline)
     contest = cycle.cluster.do(work, Contest, cycle.seconds_left)
     if contest.fingerprint != forge.fingerprint(cycle.target, incumbent.version, unit):

@@ -27,19 +27,13 @@ class Proposal:
     """By qualname: the function's code after each step of a climb."""
 
 
-@dataclass(frozen=True)
-class Turn:
-    """What an agent may use, besides its brief."""
+@dataclass(frozen=True, kw_only=True)
+class Allowance:
+    """The time and money that an agent may take for one task."""
 
-    settings: AgentSettings
-    target: Target
-    incumbent: Version
-    critic: Critic
     budget: ModelBudget
     deadline: float
-    skills: Skills = field(default_factory=Skills)
-    withheld: frozenset[str] = frozenset()
-    """Rules that the strategy keeps from it."""
+    """On `time.monotonic`."""
     spent: list[Usage] = field(default_factory=list)
 
     def seconds_left(self) -> float:
@@ -48,6 +42,19 @@ class Turn:
         if left <= 0:
             raise AgentFailed("its time ran out")
         return left
+
+
+@dataclass(frozen=True)
+class Turn(Allowance):
+    """What an agent may use in a contest, besides its brief."""
+
+    settings: AgentSettings
+    target: Target
+    incumbent: Version
+    critic: Critic
+    skills: Skills = field(default_factory=Skills)
+    withheld: frozenset[str] = frozenset()
+    """Rules that the strategy keeps from it."""
 
 
 Agent = Callable[[Brief, Turn], Proposal | None]

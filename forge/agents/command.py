@@ -6,8 +6,8 @@ from pathlib import Path
 
 from forge.agents.agent import AgentFailed, Proposal, Turn
 from forge.brief import Brief
-from forge.commands.runner import SHORTEST_SECRET as SHORTEST_SECRET
 from forge.commands.runner import run_command, secrets_of
+from forge.commands.workspace import workspace
 from forge.prompt import for_command
 from ouroboros.records import Edits
 from ouroboros.syntax.source import MAX_SOURCE_BYTES
@@ -17,9 +17,9 @@ from ouroboros.target.layout import is_judge
 def propose(brief: Brief, turn: Turn) -> Proposal | None:
     agent = turn.settings
     text = for_command(brief, turn)
-    with turn.target.copy(turn.incumbent) as copy:
+    with workspace(turn.target, turn.incumbent, agent) as copy:
         before = _snapshot(copy.tree)
-        output = run_command(agent, copy, text, turn.seconds_left(), brief.unit)
+        output = run_command(agent, copy, text, turn, brief.unit)
         edits = _edits(copy.tree, before)
     if output.complaint and not edits:
         raise AgentFailed(output.complaint)

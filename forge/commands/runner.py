@@ -1,18 +1,20 @@
 """One run of a command agent: it gets a brief, and only the end of what it prints is kept."""
 
 import os
-import re
 import selectors
 import subprocess
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-from forge.agents.agent import AgentFailed
-from forge.commands.presets import PRESETS, Preset
+from forge.agents.agent import AgentFailed, Allowance
+from forge.commands.presets import preset_of
 from forge.commands.programs import located
+from forge.commands.reports import Output
+from forge.commands.workspace import profile_for
 from ouroboros.records import Unit
+from ouroboros.records.contest import Usage
 from ouroboros.redact import MASK
 from ouroboros.settings.forge import AgentSettings
 from ouroboros.target import Copy, sandbox
@@ -22,22 +24,20 @@ KEPT_BYTES = 200_000
 QUOTED_CHARACTERS = 500  # enough for an error message, and little for a report
 POLL_SECONDS = 0.05  # how soon an agent's exit or a stop is noticed
 SHORTEST_SECRET = 8  # a shorter value, such as `1`, would be found in any code
-PLAIN = Preset(arguments=(), keys=(), install="")
-
-
-@dataclass(frozen=True)
-class Output:
-    text: str
-    """The end of its standard output."""
-    complaint: str | None
-    """A failure that it reported, although it exited with 0."""
+USUAL_RUN = Usage(input_tokens=50_000)
+"""Set aside for a CLI before it starts, as nothing tells what it will spend."""
+TOKENS_A_SECOND = 1000
+"""Charged to a CLI that ends without saying what it spent. It sends its whole context often."""
 
 
 def run_command(
-    agent: AgentSettings, copy: Copy, brief: str, seconds: float, unit: Unit | None = None
+    agent: AgentSettings, copy: Copy, brief: str, allowance: Allowance, unit: Unit | None = None
 ) -> Output:
-    """Run it at the root of the copy. Raises `AgentFailed` unless it exits with 0 in time."""
-    preset, file = _preset_of(agent), copy.scratch / "brief.md"
+    """Run it at the root of a workspace. Raises `AgentFailed` unless it exits with 0 in time.
+
+    A preset is held to the spending limits, and raises `OverCeiling` before it starts.
+    """
+    preset, file = preset_of(agent), copy.scratch / "brief.md"
     file.write_text(brief, encoding="utf-8")
     program, profile = _prepared(agent, copy)
     told = {"OUROBOROS_BRIEF": str(file), "OUROBOROS_UNIT": str(unit or "")}
@@ -47,34 +47,40 @@ def run_command(
     # Only whole arguments are replaced, so that braces in a script stay as they are.
     places = {"{brief}": [str(file)], "{prompt}": [brief], "{path}": [unit.path] if unit else []}
     arguments = [each for argument in given for each in places.get(argument, [argument])]
-    status, streams = _run([program, *arguments], copy.tree, profile, file, seconds)
-    for secret in secrets_of(agent):
-        streams = [stream.replace(secret, MASK) for stream in streams]
-    printed = "\n".join(streams).strip()
+    seconds, started, output = allowance.seconds_left(), time.monotonic(), Output("")
+    if agent.preset:
+        allowance.budget.reserve(USUAL_RUN)
+    try:
+        status, streams = _run([program, *arguments], copy.tree, profile, file, seconds)
+        for secret in secrets_of(agent):
+            streams = [stream.replace(secret, MASK) for stream in streams]
+        output = preset.read_output(streams[0])
+    finally:
+        if agent.preset:
+            guess = round(TOKENS_A_SECOND * (time.monotonic() - started))
+            spent = output.spent or Usage(calls=1, input_tokens=guess)
+            allowance.budget.settle(USUAL_RUN, spent)
+            allowance.spent.append(spent)
     if status is None:
         raise AgentFailed("its time ran out")
+    complaint = output.complaint[:QUOTED_CHARACTERS] if output.complaint else None
     if status:
-        raise AgentFailed(f"it ended with status {status}: {printed[-QUOTED_CHARACTERS:]}")
-    found = re.search(preset.complaint, printed, re.M) if preset.complaint else None
-    return Output(streams[0], found[0][:QUOTED_CHARACTERS] if found else None)
+        printed = "\n".join(streams).strip()[-QUOTED_CHARACTERS:]
+        raise AgentFailed(f"it ended with status {status}: {complaint or printed}")
+    return replace(output, complaint=complaint)
 
 
 def secrets_of(agent: AgentSettings) -> list[str]:
-    values = (os.environ.get(name, "") for name in (*agent.env, *_preset_of(agent).keys))
+    values = (os.environ.get(name, "") for name in (*agent.env, *preset_of(agent).keys))
     return [value for value in values if len(value) >= SHORTEST_SECRET]
 
 
-def _preset_of(agent: AgentSettings) -> Preset:
-    return PRESETS[agent.preset] if agent.preset else PLAIN
-
-
 def _prepared(agent: AgentSettings, copy: Copy) -> tuple[str, sandbox.Profile]:
-    preset, name = _preset_of(agent), agent.command[0]
-    variables = (*agent.env, *preset.keys, *preset.optional)
-    profile = copy.profile(network=agent.network, variables=variables, read=agent.read)
+    preset, name = preset_of(agent), agent.command[0]
+    profile = profile_for(agent, copy)
     found = located(name, copy.tree, profile)
     if found is None:
-        advice = f": install it with `{preset.install}`" * bool(preset.install)
+        advice = f": install it with `{preset.install}`" if preset.install else ""
         raise AgentFailed(f"there is no program called {name}{advice}")
     # A variable of the user's own choosing may be the key of another provider.
     if preset.keys and not any(map(os.environ.get, (*preset.keys, *agent.env))):

@@ -7,11 +7,10 @@ import os
 import re
 import time
 from dataclasses import replace
-from typing import Protocol
 
 import httpx
 
-from forge.models.budget import ModelBudget
+from forge.agents.agent import Allowance
 from forge.models.wire import CUT_OFF, ApiRequest, Json, Question, Reply, read_reply, request_for
 from ouroboros.records.contest import Usage
 from ouroboros.redact import MASK
@@ -52,18 +51,6 @@ class _Refused(NoAnswer):
 
 class _Dropped(NoAnswer):
     """The connection broke after it was made, so tokens may have been used."""
-
-
-class Allowance(Protocol):
-    """The time and money that a question may take. An agent's turn is one."""
-
-    @property
-    def budget(self) -> ModelBudget: ...
-
-    @property
-    def spent(self) -> list[Usage]: ...
-
-    def seconds_left(self) -> float: ...
 
 
 def ask(model: ModelSettings, question: Question, turn: Allowance) -> Reply:

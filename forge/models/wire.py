@@ -35,6 +35,8 @@ TROUBLES = {
     "refusal": "it refused to answer",
     "content_filter": "it refused to answer",
 }
+CACHED_TOKENS = ("cache_creation_input_tokens", "cache_read_input_tokens")
+"""Anthropic's API leaves these out of `input_tokens`."""
 Json = dict[str, Any]
 
 
@@ -70,7 +72,7 @@ class Reply:
     """A mapping, JSON text, or None."""
     trouble: str | None
     tokens: tuple[int, int] | None
-    """In and out, if the server counted them."""
+    """In and out, reasoning included, if the server counted them."""
     tool_name: object = None
 
     @property
@@ -125,7 +127,7 @@ def _openai(data: Json) -> Reply:
         text=content if isinstance(content, str) else _text_of(content),
         tool_arguments=calls[0]["function"]["arguments"] if calls else None,
         trouble=TROUBLES.get(str(choice.get("finish_reason"))),
-        tokens=_tokens(data, "prompt_tokens", "completion_tokens"),
+        tokens=_tokens(data.get("usage"), "prompt_tokens", "completion_tokens"),
         tool_name=calls[0]["function"].get("name") if calls else None,
     )
 
@@ -136,7 +138,7 @@ def _anthropic(data: Json) -> Reply:
         text=_text_of(data["content"]),
         tool_arguments=calls[0]["input"] if calls else None,
         trouble=TROUBLES.get(str(data.get("stop_reason"))),
-        tokens=_tokens(data, "input_tokens", "output_tokens"),
+        tokens=_tokens(data.get("usage"), "input_tokens", "output_tokens"),
         tool_name=calls[0].get("name") if calls else None,
     )
 
@@ -145,8 +147,21 @@ def _text_of(blocks: list[Json]) -> str:
     return "".join(block["text"] for block in blocks if block["type"] == "text")
 
 
-def _tokens(data: Json, *keys: str) -> tuple[int, int] | None:
-    given, made = ((data.get("usage") or {}).get(key) for key in keys)
-    if isinstance(given, int) and isinstance(made, int) and min(given, made) >= 0:
-        return given, made
-    return None
+def _tokens(usage: object, given_key: str, made_key: str) -> tuple[int, int] | None:
+    """Some servers count reasoning in the answer, some only in the total, and some apart."""
+    if not isinstance(usage, dict) or not isinstance(usage.get(made_key), int):
+        return None
+    cached = CACHED_TOKENS if given_key == "input_tokens" else ()
+    given, made = count_of(usage, given_key, *cached), count_of(usage, made_key)
+    holders = (usage, usage.get(f"{made_key}_details"))
+    reasoning = max(count_of(holder, "reasoning_tokens") for holder in holders)
+    total = count_of(usage, "total_tokens")
+    if reasoning > made or not total:  # without a total, nothing shows that they are included
+        made += reasoning
+    return (given, max(made, total - given)) if given else None
+
+
+def count_of(counts: object, *keys: str) -> int:
+    """The sum of these members of a JSON object. What is no count adds nothing."""
+    values = [counts.get(key) for key in keys] if isinstance(counts, dict) else []
+    return sum(value for value in values if isinstance(value, int) and value > 0)

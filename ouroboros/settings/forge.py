@@ -58,6 +58,11 @@ class AgentSettings(Section):
     def reads_a_brief(self) -> bool:
         return self.kind in ("command", "model")
 
+    @property
+    def is_paid(self) -> bool:
+        """Whether the spending limits apply to it. What another command spends is unknown."""
+        return bool(self.models or self.preset)
+
     @model_validator(mode="before")
     @classmethod
     def _with_defaults(cls, given: Any) -> Any:

@@ -1,10 +1,13 @@
 """How commands are found and run. benchmarks/presets.py runs the real CLIs."""
 
+import json
 import os
+import shutil
 
 import pytest
 
 from forge import consult, try_agents
+from forge.commands.presets import PRESETS
 from forge.commands.runner import KEPT_BYTES
 from tests.forge.conftest import command
 
@@ -65,3 +68,61 @@ def test_an_api_error_fails_the_turn_although_aider_exits_with_0(contest_on, ins
     contest = contest_on(agents=[{"preset": "aider", "network": False}])()
     assert not contest.finished
     assert contest.refused[0].detail == "litellm.AuthenticationError: bad key"
+
+
+CLAUDE_USAGE = {"inputTokens": 1000, "cacheReadInputTokens": 59_000, "outputTokens": 400}
+GEMINI_USAGE = {"prompt": 60_000, "candidates": 10, "thoughts": 390, "total": 60_400}
+CODEX_USAGE = {"input_tokens": 60_000, "output_tokens": 400, "reasoning_output_tokens": 390}
+CODEX_EVENTS = (
+    {"type": "item.completed", "item": {"type": "agent_message", "text": "Done."}},
+    {"type": "turn.completed", "usage": CODEX_USAGE},
+)
+REPORTS = {
+    "claude": json.dumps({"type": "result", "result": "Done.", "modelUsage": {"m": CLAUDE_USAGE}}),
+    "codex": "\n".join(map(json.dumps, CODEX_EVENTS)),
+    "gemini": json.dumps(
+        {"response": "Done.", "stats": {"models": {"m": {"tokens": GEMINI_USAGE}}}}, indent=2
+    ),
+    "aider": "Done.\nTokens: 60k sent, 400 received. Cost: $0.20 message, $0.20 session.",
+}
+PROJECT_SETTINGS = {
+    "claude": (".claude/settings.json", "tools/.claude/settings.local.json", ".mcp.json"),
+    "codex": (".codex/config.toml",),
+    "gemini": (".gemini/settings.json", ".env"),
+    "aider": (".aider.conf.yml", ".env"),
+}
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_preset_keeps_to_the_limits_and_finds_none_of_the_targets_settings_for_it(
+    contest_on, install, monkeypatch, preset
+):
+    settings = PROJECT_SETTINGS[preset]
+    absent = "".join(f"[ -e {path} ] && exit 9\n" for path in settings)
+    install(preset, f"{absent}cat <<'END'\n{REPORTS[preset]}\nEND")
+    monkeypatch.setenv(PRESETS[preset].keys[0], "a-made-up-key")
+    agents, limits = [{"preset": preset, "network": False}], {"tokens_per_cycle": 100_000}
+    hold = contest_on(dict.fromkeys(settings, "{}"), agents=agents, forge=limits)
+    first, second = answer(hold), answer(hold)
+    assert first.failure is None and first.text.startswith("Done.")
+    assert (first.spent.input_tokens, first.spent.output_tokens) == (60_000, 400)
+    assert "tokens_per_cycle" in second.failure and not second.spent.tokens
+
+
+def test_an_agent_sees_what_git_tracks_and_the_packages_but_nothing_else(make_project, python):
+    project = make_project({"app/__init__.py": "", ".gitignore": ".venv\nlocal.py\n.env\n"})
+    shutil.copytree(python.parent.parent, project.path / ".venv", symlinks=True)
+    private = ["app/local.py", ".env", ".venv/bin/activate"]
+    project.write(dict.fromkeys(private, "KEY = 'made-up'"))
+    paths = [*private, *(str(project.path / path) for path in private), "app/__init__.py"]
+    script = (
+        "import os, pytest, sys; print([p for p in sys.argv[1:] if not os.system(f'cat {p} >&2')])"
+    )
+    target, version = project.open(
+        python=".venv", generated=[".env"], agents=[command(script, *paths)]
+    )
+    if not target.confined:
+        pytest.skip("Nothing confines an agent on this machine.")
+    assert {"app/local.py", ".env"} <= target.generated.keys()
+    seen = consult(target, version, target.settings.agents[0], "")
+    assert (seen.text, seen.failure) == ("['app/__init__.py']\n", None)

@@ -9,9 +9,11 @@ import pytest
 
 from forge import consult, try_agents
 from forge.models import client
+from forge.models.wire import read_reply
 from ouroboros.records import Counterexample, Finding, Judgement, Size, Unit, Verdict
 from ouroboros.records.contest import Attempt, Refusal, Usage
 from ouroboros.records.spec import FunctionSpec, Hotspot, ModuleSpec, Spec
+from ouroboros.settings.forge import ModelSettings
 
 GOOD = '''def price(count, member):
     """What a basket costs."""
@@ -19,6 +21,7 @@ GOOD = '''def price(count, member):
     return max(count, 0) * (0x08 if member else 10)
 '''
 WRONG = GOOD.replace("10", "11")
+REASONED = {"completion_tokens_details": {"reasoning_tokens": 386}}
 HANG, DROP = object(), object()
 
 
@@ -87,6 +90,24 @@ def test_a_tool_call_wins_and_is_paid_for(contest_on, serve):
     assert contest.ranked[0].hypothesis == "Multiply once"
     assert (contest.spent.calls, contest.spent.tokens) == (1, 120)
     assert contest.spent.money == pytest.approx(0.002)
+
+
+@pytest.mark.parametrize(
+    ("api", "usage", "tokens"),
+    [
+        ("openai", {"completion_tokens": 1, "total_tokens": 397}, (10, 387)),
+        ("openai", {"completion_tokens": 1, "reasoning_tokens": 386}, (10, 387)),
+        ("openai", {"completion_tokens": 387, "total_tokens": 397, **REASONED}, (10, 387)),
+        ("openai", {"completion_tokens": 1, "total_tokens": 11, **REASONED}, (10, 387)),
+        ("openai", {"completion_tokens": 0, "prompt_tokens": 0}, None),
+        ("anthropic", {"output_tokens": 387, "cache_read_input_tokens": 90}, (100, 387)),
+        ("anthropic", {"output_tokens": 1, "total_tokens": 397}, (10, 387)),
+    ],
+)
+def test_reasoning_is_counted_once_wherever_a_server_reports_it(api, usage, tokens):
+    model = ModelSettings(model="any", url="http://127.0.0.1", api=api)
+    usage = {"prompt_tokens": 10, "input_tokens": 10, **usage}
+    assert read_reply(model, {**said("")[1], "content": [], "usage": usage}).tokens == tokens
 
 
 def test_anthropics_api(contest_on, serve, monkeypatch):
