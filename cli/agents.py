@@ -1,15 +1,17 @@
 """`ouroboros agents` and `ouroboros agents bench`."""
 
 from datetime import timedelta
-from pathlib import PurePosixPath
 from typing import Annotated
 
 import typer
 
-from cli.common import HERE, Config, Json, Repo, emit
-from cli.run import Only
-from cli.terminal import say, table
+from cli.common import HERE, Answer, Config, Only, Repo
+from cli.repository import open_repo, unit_in
+from flows.bench import bench as run_bench
+from ouroboros import clock, wording
 from ouroboros.errors import CannotRun
+from ouroboros.learning import comparison
+from ouroboros.report.blocks import Block, Paragraph, Table
 
 Days = Annotated[int | None, typer.Option(min=1, max=36_500, help="Only the last so many days.")]
 Names = Annotated[
@@ -27,25 +29,17 @@ Processes = Annotated[
 ]
 
 
-def list_agents(
-    repo: Repo = HERE, days: Days = None, config: Config = None, json: Json = False
-) -> None:
+def list_agents(repo: Repo = HERE, days: Days = None, config: Config = None) -> Answer:
     """Compare the agents on what they did in cycles. This is the default."""
-    from cli.repository import open_repo
-    from ouroboros import clock
-    from ouroboros.learning import comparison
 
     since = clock.now() - timedelta(days=days) if days else None
     showings = comparison.from_ledger(open_repo(repo, config)[2], since)
-    if json:
-        emit({"agents": [showing.model_dump(mode="json") for showing in showings]})
-    elif showings:
-        table(comparison.rows(showings))
-        say(
-            "\nRunners-up get no verdict in a cycle. `ouroboros agents bench` gives each agent one."
-        )
-    else:
-        say("No contest to compare on. Run a cycle, or `ouroboros agents bench`.")
+    data = {"agents": [showing.model_dump(mode="json") for showing in showings]}
+    if not showings:
+        none = "No contest to compare on. Run a cycle, or `ouroboros agents bench`."
+        return Answer(data, [Paragraph(none)])
+    hint = "Runners-up get no verdict in a cycle. `ouroboros agents bench` gives each agent one."
+    return Answer(data, [Table(rows=comparison.rows(showings)), Paragraph(hint)])
 
 
 def bench(
@@ -55,25 +49,15 @@ def bench(
     only: Only = None,
     processes: Processes = None,
     config: Config = None,
-    json: Json = False,
-) -> None:
+) -> Answer:
     """Give each agent the same units of HEAD, and judge its best. Nothing is promoted."""
-    from cli.repository import open_repo
-    from flows.bench import bench as run_bench
-    from ouroboros import wording
-    from ouroboros.learning import comparison
-    from ouroboros.records import Unit
 
     servers = dict(map(_pair, processes or ()))
     root, settings, ledger = open_repo(repo, config)
-    unit = None if only is None else Unit.parse(only.removeprefix(f"{root}/"))
-    unit = unit and unit.but(path=str(PurePosixPath(unit.path)))
-    result = run_bench(root, settings, ledger, names or (), units, unit, servers)
-    if json:
-        emit(result.model_dump(mode="json"))
-        return
-    say(f"{wording.count(len(result.units), 'unit')} at {result.commit[:10]}", bold=True)
-    table(comparison.rows(result.agents))
+    result = run_bench(root, settings, ledger, names or (), units, unit_in(root, only), servers)
+    title = f"{wording.count(len(result.units), 'unit')} at {result.commit[:10]}"
+    blocks: list[Block] = [Paragraph(title, bold=True), Table(rows=comparison.rows(result.agents))]
+    return Answer(result.model_dump(mode="json"), blocks)
 
 
 def _pair(text: str) -> tuple[str, str]:
@@ -82,3 +66,6 @@ def _pair(text: str) -> tuple[str, str]:
         fix = "Give AGENT=PROCESS, such as local=llama-server."
         raise CannotRun(f"`--process {text}` does not say whose server it is.", fix)
     return agent, process
+
+
+COMMANDS = {"list": list_agents, "bench": bench}

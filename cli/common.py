@@ -1,11 +1,18 @@
-"""What the commands share: their arguments, and JSON on standard output."""
+"""What the commands share: their arguments, and the form of their answer."""
 
-import json
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from ouroboros.report.blocks import Block
+
+DONE, NO, CANNOT_RUN, NO_ANSWER = range(4)
+"""The exit statuses."""
+HERE = Path()
+"""The default of `Repo`."""
 
 Repo = Annotated[
     Path,
@@ -15,11 +22,22 @@ Config = Annotated[
     Path | None,
     typer.Option("--config", metavar="FILE", help="Settings, in place of the repository's own."),
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
+Id = Annotated[str, typer.Argument(metavar="ID", help="A candidate's id, or its first characters.")]
+Why = Annotated[str, typer.Option(metavar="TEXT", help="Why, for whoever reads the ledger.")]
+Only = Annotated[
+    str | None,
+    typer.Option(metavar="PATH[::QUALNAME]", help="Work on one folder, file, class or function."),
+]
 
-HERE = Path()
-"""The default of `Repo`."""
+
+@dataclass(frozen=True)
+class Answer:
+    data: Mapping[str, Any] | None
+    """What `--json` prints, if anything."""
+    blocks: Iterable[Block] = ()
+    """What people read. A generator runs only if they do."""
+    status: int = DONE
 
 
-def emit(data: Mapping[str, Any]) -> None:
-    print(json.dumps(data, indent=2, default=str))
+Tell = Callable[[Answer], None]
+"""Prints an answer at once, for a command that goes on."""

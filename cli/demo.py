@@ -4,9 +4,14 @@ import logging
 import tempfile
 from pathlib import Path
 
-from cli.common import Config, Json
+from cli.common import (
+    Answer,
+    Config,
+)
 from cli.run import run
+from handoff.history.commits import IDENTITY
 from ouroboros.home import home
+from ouroboros.target.git import git
 
 log = logging.getLogger(__name__)
 
@@ -15,16 +20,13 @@ EXAMPLE = Path(__file__).with_name("example")
 SUFFIX = ".txt"
 
 
-def demo(config: Config = None, json: Json = False) -> None:
-    """Run a real cycle on a copy of a small example project."""
+def demo(config: Config = None) -> Answer:
     repo = make_example()
     log.info("The example project is in %s", repo)
-    run(repo, config=config, json=json)
+    return run(repo, config=config)
 
 
 def make_example() -> Path:
-    from handoff.history.commits import IDENTITY
-    from ouroboros.target.git import git
 
     home().mkdir(parents=True, exist_ok=True)
     repo = Path(tempfile.mkdtemp(prefix="demo-", dir=home()))

@@ -2,18 +2,30 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-import typer
-
-from cli.common import HERE, Config, Json, Repo, emit
-from cli.terminal import say, warn
+from cli.common import (
+    CANNOT_RUN,
+    DONE,
+    HERE,
+    Answer,
+    Config,
+    Repo,
+    Tell,
+)
+from cli.terminal import warn
+from forge import try_agents
+from forge.taste.linters import check_linters
+from handoff import Handoff
 from ouroboros.errors import CannotRun
-
-if TYPE_CHECKING:
-    from handoff import Handoff
-    from ouroboros.records import Version
-    from ouroboros.target import Target
+from ouroboros.home import home
+from ouroboros.ledger.database import address
+from ouroboros.records import Version
+from ouroboros.report.blocks import Paragraph
+from ouroboros.target import Target, open_clone, open_target
+from ouroboros.target.git import find_repository, git, has_uncommitted_changes
+from ouroboros.target.parity import measure_baseline
+from ouroboros.target.sandbox import bubblewrap_trouble
+from ouroboros.wording import count
 
 CHECKS = (
     *("git", "settings", "ledger", "base", "interpreter", "sources"),
@@ -25,11 +37,8 @@ Result = tuple[str, str]
 """A state and a detail."""
 
 
-def doctor(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
-    """Check that a cycle can run here.
-
-    It tries git, the settings, the interpreter, the sandbox, the agents, the linters and the tests.
-    """
+def doctor(tell: Tell, repo: Repo = HERE, config: Config = None) -> Answer:
+    """It tries git, the settings, the interpreter, the sandbox, the agents, linters and tests."""
     checks, results, problem = [], _examine(repo, config), None
     for name in CHECKS:
         try:
@@ -37,24 +46,16 @@ def doctor(repo: Repo = HERE, config: Config = None, json: Json = False) -> None
         except CannotRun as error:
             state, detail, problem = "fails", error.cause, error
         checks.append({"name": name, "state": state, "detail": detail})
-        if not json:
-            say(f"{state:8} {name:12} {NEXT_LINE.join(detail.splitlines())}".rstrip(), tone=state)
-    if json:
-        emit({"ok": not problem, "checks": checks, "fix": problem.fix if problem else None})
+        line = f"{state:8} {name:12} {NEXT_LINE.join(detail.splitlines())}"
+        tell(Answer(None, [Paragraph(line, state)]))
     if problem:
         warn(problem.fix)
-        raise typer.Exit(2)
+    data = {"ok": not problem, "checks": checks, "fix": problem.fix if problem else None}
+    return Answer(data, status=CANNOT_RUN if problem else DONE)
 
 
 def _examine(path: Path, config: Path | None) -> Iterator[Result]:
     """One for each of CHECKS, in order."""
-    from handoff import Handoff
-    from ouroboros.home import home
-    from ouroboros.ledger.database import address
-    from ouroboros.records import Version
-    from ouroboros.target import open_clone, open_target
-    from ouroboros.target.git import find_repository, git
-    from ouroboros.wording import count
 
     repo = find_repository(path)
     yield "ok", f"{git(repo, '--version')}, {repo}"
@@ -75,10 +76,11 @@ def _examine(path: Path, config: Path | None) -> Iterator[Result]:
     yield _suite(target, version)
 
 
-def _base(handoff: "Handoff", version: "Version") -> Result:
-    from ouroboros.target.git import has_uncommitted_changes
+def _base(handoff: Handoff, version: Version) -> Result:
 
-    notes = ["uncommitted changes are left alone"] * has_uncommitted_changes(handoff.repo)
+    notes = []
+    if has_uncommitted_changes(handoff.repo):
+        notes.append("uncommitted changes are left alone")
     try:
         handoff.require_own_branch()
     except CannotRun as error:
@@ -87,7 +89,7 @@ def _base(handoff: "Handoff", version: "Version") -> Result:
     return "note" if notes else "ok", "; ".join((where, *notes))
 
 
-def _interpreter(target: "Target") -> Result:
+def _interpreter(target: Target) -> Result:
     python = target.environment
     lines = [f"Python {'.'.join(map(str, python.version))}, {python.python}"]
     if python.lent:
@@ -97,8 +99,7 @@ def _interpreter(target: "Target") -> Result:
     return "ok", "\n".join(lines)
 
 
-def _sandbox(target: "Target") -> Result:
-    from ouroboros.target.sandbox import bubblewrap_trouble
+def _sandbox(target: Target) -> Result:
 
     if target.confined:
         return "ok", "bubblewrap"
@@ -106,8 +107,7 @@ def _sandbox(target: "Target") -> Result:
     return "note", f"no bubblewrap: tests can reach your files and the network\n{why}"
 
 
-def _agents(target: "Target", version: "Version") -> Result:
-    from forge import try_agents
+def _agents(target: Target, version: Version) -> Result:
 
     tried = list(try_agents(target, version)) if target.settings.agents else []
     if failures := [f"{each.agent}: {each.failure}" for each in tried if each.failure]:
@@ -115,16 +115,13 @@ def _agents(target: "Target", version: "Version") -> Result:
     return "ok", "\n".join(f"{each.agent}: {each.text}" for each in tried) or "only built-in ones"
 
 
-def _linters(target: "Target", version: "Version") -> Result:
-    from forge.taste.linters import check_linters
+def _linters(target: Target, version: Version) -> Result:
 
     notes = "\n".join(check_linters(target, version))
     return "note" if "cannot run" in notes else "ok", notes or "none to run"
 
 
-def _suite(target: "Target", version: "Version") -> Result:
-    from ouroboros.target.parity import measure_baseline
-    from ouroboros.wording import count
+def _suite(target: Target, version: Version) -> Result:
 
     baseline = measure_baseline(target, version)
     lines = [f"{count(len(baseline.passing), 'test')} passed in {baseline.seconds:.1f} s"]
@@ -132,7 +129,7 @@ def _suite(target: "Target", version: "Version") -> Result:
     for test, why in baseline.set_aside.items():
         by_cause.setdefault(" ".join(why.split()), []).append(test)
     for why, (first, *others) in [*by_cause.items()][:MOST_NAMED_TESTS]:
-        more = f" and {len(others)} more" * bool(others)
+        more = f" and {len(others)} more" if others else ""
         lines.append(f"set aside: {first}{more}: {why}")
     if rest := [*by_cause.values()][MOST_NAMED_TESTS:]:
         lines.append(f"set aside: {count(sum(map(len, rest)), 'more test')}, for other reasons")

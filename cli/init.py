@@ -1,12 +1,22 @@
 """`ouroboros init`."""
 
-import json as json_text
+import json
 import os
 from pathlib import Path
 
-from cli.common import HERE, Config, Json, Repo, emit
-from cli.terminal import say
+from cli.common import (
+    HERE,
+    Answer,
+    Config,
+    Repo,
+)
+from cli.repository import as_argument
 from ouroboros.errors import CannotRun
+from ouroboros.report.blocks import Paragraph
+from ouroboros.settings.loader import read_toml
+from ouroboros.target.environment import find_python
+from ouroboros.target.git import find_repository, git, git_paths
+from ouroboros.target.layout import find_layout
 
 TEMPLATE = """\
 # Settings of Ouroboros. None is required, and `ouroboros doctor` checks them.
@@ -34,10 +44,8 @@ base = {base}
 """
 
 
-def init(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
-    """Write ouroboros.toml for this repository. With --config, that file is written."""
-    from cli.repository import as_argument
-    from ouroboros.target.git import find_repository
+def init(repo: Repo = HERE, config: Config = None) -> Answer:
+    """With --config, that file is written."""
 
     root = find_repository(repo)
     file = config or root / "ouroboros.toml"
@@ -48,22 +56,16 @@ def init(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
         raise CannotRun(cause, "Edit that table, or remove it first.")
     text = _detected(root)
     file.write_text(text, encoding="utf-8")
-    if json:
-        emit({"file": file, "text": text})
-    else:
-        say(f"Wrote {file}. Next: ouroboros doctor{as_argument(root)}")
+    done = Paragraph(f"Wrote {file}. Next: ouroboros doctor{as_argument(root)}")
+    return Answer({"file": file, "text": text}, [done])
 
 
 def _has_table(pyproject: Path) -> bool:
-    from ouroboros.settings.loader import read_toml
 
     return pyproject.exists() and "ouroboros" in read_toml(pyproject).get("tool", {})
 
 
 def _detected(repo: Path) -> str:
-    from ouroboros.target.environment import find_python
-    from ouroboros.target.git import git, git_paths
-    from ouroboros.target.layout import find_layout
 
     layout = find_layout(git_paths(repo, "ls-tree", "-r", "--name-only", "HEAD"))
     branch = git(repo, "branch", "--show-current")
@@ -79,4 +81,4 @@ def _detected(repo: Path) -> str:
 
 
 def _toml(value: object) -> str:
-    return json_text.dumps(value, ensure_ascii=False)
+    return json.dumps(value, ensure_ascii=False)

@@ -1,4 +1,4 @@
-"""The `ouroboros` command. Its modules import what is heavy only when they run."""
+"""The `ouroboros` command. It starts one of `commands`, and turns any fault into a message."""
 
 import errno
 import gc
@@ -12,49 +12,27 @@ from typing import Annotated
 
 import typer
 
-from cli import (
-    control,
-    demo,
-    doctor,
-    history,
-    init,
-    learning,
-    mirror,
-    review,
-    run,
-    serve,
-    service,
-    status,
-    ui,
-    undo,
-    verify,
-)
-from cli.common import emit
-from cli.help import WORDS, Grouped
-from cli.terminal import show_progress, warn
+from cli.commands import Commands
+from cli.common import CANNOT_RUN, NO_ANSWER, Answer
+from cli.terminal import show, show_progress, warn
 from ouroboros.errors import CannotRun
 from ouroboros.home import home
 
-CANNOT_RUN, NO_ANSWER = 2, 3
 COMPLETING = "_OUROBOROS_COMPLETE"
 COMPLETION_OPTIONS = (["--install-completion"], ["--show-completion"])
+WORDS = (
+    "A cycle is one run. It keeps the rewrites that it can show to be safe on the branch "
+    "ouroboros/live. `ouroboros COMMAND --help` says more."
+)
 
 app = typer.Typer(
-    cls=Grouped,
+    cls=Commands,
     epilog=WORDS,
     help="Rewrites Python code more simply, and shows the evidence that behaviour is unchanged.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (
-    *(run.run, verify.verify, mirror.mirror, mirror.search),
-    *(status.status, history.history, history.show, status.gates),
-    *(undo.rollback, undo.revert, ui.ui, init.init, doctor.doctor, demo.demo),
-):
-    app.command()(command)
-for group in (control, review, serve, service, learning):
-    group.register(app)
 
 
 def _show_version(wanted: bool) -> None:
@@ -113,8 +91,7 @@ def invoke(arguments: list[str]) -> int:
     except Exception as error:
         problem = _explain(error)
         warn(str(problem))
-        if "--json" in arguments:
-            emit({"error": problem.cause, "fix": problem.fix})
+        show(Answer({"error": problem.cause, "fix": problem.fix}), as_json="--json" in arguments)
     return CANNOT_RUN
 
 

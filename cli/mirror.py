@@ -1,4 +1,4 @@
-"""`ouroboros mirror` and `ouroboros search`."""
+"""`ouroboros mirror` and `ouroboros search`. What only one option needs is imported late."""
 
 import contextlib
 import gc
@@ -6,17 +6,20 @@ import logging
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from cli.common import HERE, Config, Json, Repo, emit
-from cli.terminal import say
+from cli.common import HERE, NO, Answer, Config, Repo
+from mirror import survey, write_spec
+from mirror.documents import stale_pages
+from mirror.linker import describe
+from mirror.snapshot import of_version, of_working_tree, root_of
 from ouroboros.errors import CannotRun
-
-if TYPE_CHECKING:
-    from ouroboros.records.spec import Spec
-    from ouroboros.settings import Settings
+from ouroboros.records import Version
+from ouroboros.records.spec import Spec
+from ouroboros.report.blocks import Paragraph
+from ouroboros.settings import Settings, load_settings
 
 log = logging.getLogger(__name__)
 
@@ -41,12 +44,7 @@ def mirror(
     with_tests: WithTests = False,
     diff: Diff = None,
     config: Config = None,
-    as_json: Json = False,
-) -> None:
-    """Describe the code in SPEC.md and spec.json, without importing it."""
-    from mirror.linker import describe
-    from mirror.snapshot import of_working_tree, root_of
-    from ouroboros.settings import load_settings
+) -> Answer:
 
     if sum((check, with_tests, bool(diff))) > 1 or (diff and out):
         fix = (
@@ -56,13 +54,12 @@ def mirror(
     root = root_of(repo)
     settings = load_settings(root, config)
     if diff:
-        _diff(root, settings, diff, as_json)
-    elif with_tests:
-        _write(_with_tests(root, settings), out or root, as_json)
-    else:
-        with _without_collection() as kept:
-            kept.append(spec := describe(of_working_tree(root, settings.sources)))
-            (_check if check else _write)(spec, out or root, as_json)
+        return _diff(root, settings, diff)
+    if with_tests:
+        return _write(_with_tests(root, settings), out or root)
+    with _without_collection() as kept:
+        kept.append(spec := describe(of_working_tree(root, settings.sources)))
+        return _check(spec, out or root) if check else _write(spec, out or root)
 
 
 def search(
@@ -70,13 +67,8 @@ def search(
     repo: Repo = HERE,
     limit: Annotated[int, typer.Option(min=1, help="How many results to show.")] = 10,
     config: Config = None,
-    as_json: Json = False,
-) -> None:
-    """Find code by its words, its name and its neighbours in the call graph."""
-    from mirror.linker import describe
+) -> Answer:
     from mirror.search import search as find
-    from mirror.snapshot import of_working_tree, root_of
-    from ouroboros.settings import load_settings
 
     root = root_of(repo)
     with _without_collection() as kept:
@@ -84,16 +76,14 @@ def search(
         kept.append(spec := describe(snapshot))
         hits = find(spec, snapshot, query, limit)
     _report_skipped(spec)
-    if as_json:
-        emit({"query": query, "hits": [hit.model_dump() for hit in hits]})
-        return
+    lines = []
     for hit in hits:
         function = spec.function(hit.unit)
         name = hit.unit.qualname + (function.signature if function else "") or "(module)"
         why = "" if hit.reason in ("text", "name") else f"  [{hit.reason}]"
-        say(f"{hit.unit.path}:{hit.line}: {name}{why}")
-    if not hits:
-        say("Nothing matches.")
+        lines.append(f"{hit.unit.path}:{hit.line}: {name}{why}")
+    data = {"query": query, "hits": [hit.model_dump() for hit in hits]}
+    return Answer(data, map(Paragraph, lines or ["Nothing matches."]))
 
 
 @contextlib.contextmanager
@@ -112,43 +102,44 @@ def _without_collection() -> Iterator[list[object]]:
         gc.enable()
 
 
-def _write(spec: "Spec", folder: Path, as_json: bool) -> None:
-    from mirror import write_spec
+def _write(spec: Spec, folder: Path) -> Answer:
 
     _report_skipped(spec)
     if not spec.modules:
         raise CannotRun("No source file could be read.", "Repair the files named above.")
     write_spec(spec, folder)
     functions = sum(len(module.functions) for module in spec.modules)
-    if as_json:
-        counts = {"modules": len(spec.modules), "functions": functions}
-        found = {"gaps": Counter(gap.kind for gap in spec.gaps), "skipped": spec.skipped}
-        top = [str(hotspot.unit) for hotspot in spec.hotspots[:10]]
-        emit({"status": "written", "out": folder, **counts, **found, "hotspots": top})
-    else:
-        say(f"Wrote {folder / 'SPEC.md'} and spec.json.")
-        say(f"Modules: {len(spec.modules)}, functions: {functions}, skipped: {len(spec.skipped)}.")
+    data = {
+        "status": "written",
+        "out": folder,
+        "modules": len(spec.modules),
+        "functions": functions,
+        "gaps": Counter(gap.kind for gap in spec.gaps),
+        "skipped": spec.skipped,
+        "hotspots": [str(hotspot.unit) for hotspot in spec.hotspots[:10]],
+    }
+    lines = [
+        f"Wrote {folder / 'SPEC.md'} and spec.json.",
+        f"Modules: {len(spec.modules)}, functions: {functions}, skipped: {len(spec.skipped)}.",
+    ]
+    return Answer(data, map(Paragraph, lines))
 
 
-def _check(spec: "Spec", folder: Path, as_json: bool) -> None:
-    from mirror.documents import stale_pages
+def _check(spec: Spec, folder: Path) -> Answer:
 
     _report_skipped(spec)
     stale = stale_pages(spec, folder)
-    if as_json:
-        emit({"status": "stale" if stale else "current", "stale": stale, "skipped": spec.skipped})
-    elif stale:
-        say(f"Stale or missing in {folder}: {', '.join(stale)}.")
-        say("Run the same command without --check, and commit the result.")
-    else:
-        say(f"{folder / 'SPEC.md'} is current.")
-    if stale:
-        raise typer.Exit(1)
+    data = {"status": "stale" if stale else "current", "stale": stale, "skipped": spec.skipped}
+    if not stale:
+        return Answer(data, [Paragraph(f"{folder / 'SPEC.md'} is current.")])
+    lines = [
+        f"Stale or missing in {folder}: {', '.join(stale)}.",
+        "Run the same command without --check, and commit the result.",
+    ]
+    return Answer(data, map(Paragraph, lines), NO)
 
 
-def _with_tests(root: Path, settings: "Settings") -> "Spec":
-    from mirror import survey
-    from ouroboros.records import Version
+def _with_tests(root: Path, settings: Settings) -> Spec:
     from ouroboros.target import open_clone, open_target
     from ouroboros.target.git import find_repository, git
     from ouroboros.target.parity import measure_baseline
@@ -161,11 +152,8 @@ def _with_tests(root: Path, settings: "Settings") -> "Spec":
     return survey(target, version, measure_baseline(target, version))
 
 
-def _diff(root: Path, settings: "Settings", refs: tuple[str, str], as_json: bool) -> None:
+def _diff(root: Path, settings: Settings, refs: tuple[str, str]) -> Answer:
     from mirror.changes import changes
-    from mirror.linker import describe
-    from mirror.snapshot import of_version
-    from ouroboros.records import Version
     from ouroboros.target import open_clone
     from ouroboros.target.git import find_repository
 
@@ -175,13 +163,12 @@ def _diff(root: Path, settings: "Settings", refs: tuple[str, str], as_json: bool
     skipped = {**before.skipped, **after.skipped}
     _report_skipped(after.but(skipped=skipped))
     found = changes(before, after)
-    if as_json:
-        emit({"changes": [change.model_dump() for change in found], "skipped": skipped})
-    else:
-        among = " in the files that could be read" if skipped else ""
-        say("\n".join(map(str, found)) or f"No change of interface or effects{among}.")
+    among = " in the files that could be read" if skipped else ""
+    text = "\n".join(map(str, found)) or f"No change of interface or effects{among}."
+    data = {"changes": [change.model_dump() for change in found], "skipped": skipped}
+    return Answer(data, [Paragraph(text)])
 
 
-def _report_skipped(spec: "Spec") -> None:
+def _report_skipped(spec: Spec) -> None:
     for path, reason in spec.skipped.items():
         log.warning("Skipped %s: it %s.", path, reason)

@@ -1,10 +1,11 @@
 """From a command's arguments to the repository, its settings and its ledger."""
 
 import shlex
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from ouroboros.ledger import Ledger, open_ledger
+from ouroboros.records import Unit
 from ouroboros.target.git import find_repository
 
 if TYPE_CHECKING:
@@ -32,3 +33,11 @@ def open_without_settings(path: Path) -> tuple[Path, Ledger]:
 def as_argument(repo: Path) -> str:
     """What to put after a command that we suggest, so that it can be pasted."""
     return "" if Path.cwd().resolve().is_relative_to(repo) else f" {shlex.quote(str(repo))}"
+
+
+def unit_in(repo: Path, only: str | None) -> Unit | None:
+    """What `--only` names."""
+    if only is None:
+        return None
+    unit = Unit.parse(only)
+    return unit.but(path=str(PurePosixPath(unit.path.removeprefix(f"{repo}/"))))

@@ -1,23 +1,31 @@
-"""`ouroboros serve`, and `deploy` and `job`, by which other schedulers run the same jobs."""
+"""`ouroboros serve`, and `deploy` and `job`, by which other schedulers run the same jobs.
+
+What imports Prefect is imported late, once its server's settings are in place.
+"""
 
 import contextlib
 import os
 import signal
 import threading
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from cli import transfer
-from cli.common import HERE, Config, Json, Repo, emit
-from cli.terminal import heading, say, table, warn
+from cli.common import DONE, HERE, NO, NO_ANSWER, Answer, Config, Repo, Tell
+from cli.terminal import warn
 from cli.ui import Host, Port
+from flows.engine.server import GIVEN_RUN, server_for_cycle, server_for_serving
+from flows.serving.generations import is_ouroboros
+from flows.serving.jobs import JOBS, ServedTarget, timetable
 from ouroboros.errors import CannotRun
-
-if TYPE_CHECKING:
-    from flows.serving.jobs import ServedTarget
+from ouroboros.home import target_home
+from ouroboros.locks import Busy, locked
+from ouroboros.report.blocks import Block, Paragraph, Table
+from ouroboros.target import open_clone
+from ouroboros.target.git import find_repository
 
 Repos = Annotated[
     list[Path] | None,
@@ -34,24 +42,15 @@ Pool = Annotated[str, typer.Option(metavar="NAME", help="A work pool of PREFECT_
 Tied = Annotated[bool, typer.Option("--tied", hidden=True, help="Stop when standard input ends.")]
 
 
-def register(app: typer.Typer) -> None:
-    for command in (serve, deploy, job, transfer.export):
-        app.command()(command)
-    app.command("import")(transfer.import_)
-
-
 def serve(
+    tell: Tell,
     repos: Repos = None,
     port: Port = None,
     host: Host = None,
     itself: Itself = False,
     config: Config = None,
-    json: Json = False,
 ) -> None:
-    """Run cycles and checks on a schedule, with the Prefect UI. Ctrl-C ends it."""
-    from flows.engine.server import server_for_serving
-    from ouroboros.home import target_home
-    from ouroboros.locks import Busy, locked
+    """Ctrl-C ends it."""
 
     targets = _targets(repos, config, itself)
     with contextlib.ExitStack() as stack:
@@ -64,7 +63,7 @@ def serve(
         server = stack.enter_context(server_for_serving(port, host))
         from flows.serving import dispatcher
 
-        dispatcher.serve(server, targets, lambda: _announce(server.ui, targets, json))
+        dispatcher.serve(server, targets, lambda: tell(_schedules(server.ui, targets)))
 
 
 def deploy(
@@ -72,10 +71,7 @@ def deploy(
     repos: Repos = None,
     itself: Itself = False,
     config: Config = None,
-    json: Json = False,
-) -> None:
-    """Hand those schedules to a Prefect work pool."""
-    from flows.engine.server import server_for_serving
+) -> Answer:
 
     targets = _targets(repos, config, itself)
     if not os.environ.get("PREFECT_API_URL"):
@@ -85,7 +81,7 @@ def deploy(
         from flows.serving import deployments
 
         deployments.deploy_to_pool(targets, pool)
-        _announce(server.ui, targets, json)
+        return _schedules(server.ui, targets)
 
 
 def job(
@@ -93,12 +89,8 @@ def job(
     repo: Repo = HERE,
     itself: Itself = False,
     config: Config = None,
-    json: Json = False,
     tied: Tied = False,
-) -> None:
-    """Run one of the jobs that `serve` schedules, now."""
-    from flows.engine.server import GIVEN_RUN, server_for_cycle
-    from flows.serving.jobs import JOBS
+) -> Answer | None:
 
     given = GIVEN_RUN in os.environ
     known = [each.name for each in JOBS.values() if given or not each.order]
@@ -119,32 +111,23 @@ def job(
             if not given:
                 raise
             warn(str(error))
-            return
-    if json:
-        tables = [each._asdict() for each in result.tables]
-        emit({"job": name, "state": result.name, "message": result.message, "tables": tables})
-    else:
-        for title, header, rows in (each for each in result.tables if each.rows):
-            heading(title)
-            table(map(tuple, (header, *rows)))
-        say(f"{result.name}. {result.message}".strip(), bold=True, tone=result.name.lower())
-    if not given:  # a worker would take any other status for a crash
-        raise typer.Exit(3 if result.name in (SKIPPED, STOPPED) else int(not result.good))
+            return None
+    status = DONE  # of a given run, as a worker would take any other for a crash
+    if not given:
+        status = NO_ANSWER if result.name in (SKIPPED, STOPPED) else DONE if result.good else NO
+    tables = [*map(asdict, result.tables)]
+    data = {"job": name, "state": result.name, "message": result.message, "tables": tables}
+    ending = Paragraph(f"{result.name}. {result.message}", result.name.lower(), bold=True)
+    return Answer(data, [*result.tables, ending], status)
 
 
-def _named(repo: Path, config: Path | None, itself: bool) -> "ServedTarget":
-    from flows.serving.jobs import ServedTarget
+def _named(repo: Path, config: Path | None, itself: bool) -> ServedTarget:
 
     return ServedTarget(repo.resolve(), config and config.absolute(), itself)
 
 
-def _targets(
-    repos: Sequence[Path] | None, config: Path | None, itself: bool
-) -> list["ServedTarget"]:
+def _targets(repos: Sequence[Path] | None, config: Path | None, itself: bool) -> list[ServedTarget]:
     """Bad input is found here, before any server is started."""
-    from flows.serving.generations import is_ouroboros
-    from ouroboros.target import open_clone
-    from ouroboros.target.git import find_repository
 
     roots = dict.fromkeys(map(find_repository, repos or [HERE]))
     targets = [_named(root, config, itself and is_ouroboros(root)) for root in roots]
@@ -157,18 +140,13 @@ def _targets(
     return targets
 
 
-def _announce(ui: str, targets: Sequence["ServedTarget"], json: bool) -> None:
-    from flows.serving.jobs import timetable
-
+def _schedules(ui: str, targets: Sequence[ServedTarget]) -> Answer:
     times = {str(served.repo): timetable(served.settings()) for served in targets}
-    if json:
-        emit({"ui": ui, "targets": times})
-    else:
-        say(f"The Prefect UI is at {ui}", bold=True)
-        for repo, jobs in times.items():
-            heading(repo)
-            table((name, when["cron"], f"next at {when['next']}") for name, when in jobs.items())
-    print(end="", flush=True)
+    blocks: list[Block] = [Paragraph(f"The Prefect UI is at {ui}", bold=True)]
+    for repo, jobs in times.items():
+        rows = [(name, when["cron"], f"next at {when['next']}") for name, when in jobs.items()]
+        blocks.append(Table(repo, rows=rows))
+    return Answer({"ui": ui, "targets": times}, blocks)
 
 
 def _stop_when_input_ends() -> None:

@@ -1,34 +1,33 @@
-"""The commands of a running service, the drill, delivery and the handoff note."""
+"""The commands of a running service, the drill and delivery."""
 
 import contextlib
 import signal
 import threading
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from cli.common import HERE, Config, Json, Repo, emit
-from cli.terminal import heading, say, warn
+from cli.common import DONE, HERE, NO, NO_ANSWER, Answer, Config, Repo, Tell
+from cli.repository import open_handoff, open_repo
+from cli.terminal import warn
+from handoff import Handoff
+from handoff.service import traffic
+from handoff.service.control import Control, Down
+from handoff.service.daemon import Daemon
+from handoff.service.factory import Targets
+from ouroboros.campaign.stop import SIGNALS, Stop, Stopped
 from ouroboros.errors import CannotRun
-
-NO, NO_ANSWER = 1, 3
-
-
-def register(app: typer.Typer) -> None:
-    for command in (service, record, drill, deliver, note):
-        app.command()(command)
+from ouroboros.home import target_home
+from ouroboros.ledger.handoffs import PullRequestChanged
+from ouroboros.records.release import LIVE_BRANCH
+from ouroboros.report.blocks import Paragraph
+from ouroboros.wording import count
 
 
-def service(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
-    """Run live as a web service, and roll back a release that fails. Ctrl-C ends it."""
-    import sys
-
-    from cli.repository import open_repo
-    from handoff import Handoff
-    from handoff.service.daemon import Daemon
-    from handoff.service.factory import Targets
-    from ouroboros.campaign.stop import SIGNALS, Stopped
+def service(tell: Tell, repo: Repo = HERE, config: Config = None) -> None:
+    """Ctrl-C ends it."""
 
     root, settings, ledger = open_repo(repo, config)
     if settings.service is None:
@@ -45,8 +44,7 @@ def service(repo: Repo = HERE, config: Config = None, json: Json = False) -> Non
             raise Stopped
 
     def announce(url: str) -> None:
-        emit({"url": url}) if json else say(f"The service is at {url} (Ctrl-C ends it)")
-        sys.stdout.flush()
+        tell(Answer({"url": url}, [Paragraph(f"The service is at {url} (Ctrl-C ends it)")]))
 
     for number in SIGNALS:
         if signal.getsignal(number) is not signal.SIG_IGN:  # nohup
@@ -61,18 +59,8 @@ def record(
     requests: Annotated[int, typer.Option(min=1, help="End after so many.")] = 200,
     seconds: Annotated[float, typer.Option(min=0, help="End after so long.")] = 600,
     config: Config = None,
-    json: Json = False,
-) -> None:
-    """Record the service's requests, to try new releases on.
-
-    Only safe ones, without credentials, are kept for `shadow.traffic`.
-    """
-    from cli.repository import open_repo
-    from handoff.service import traffic
-    from handoff.service.control import Control, Down
-    from ouroboros.home import target_home
-    from ouroboros.wording import count
-
+) -> Answer:
+    """Only safe ones, without credentials, are kept for `shadow.traffic`."""
     control, number = Control(target_home(open_repo(repo, config)[0])), 0
     if not control.running:
         raise CannotRun("The service is not running.", "Start it with `ouroboros service`.")
@@ -83,35 +71,21 @@ def record(
                 number += 1
         except Down:
             warn("The service has gone away.")
-    if json:
-        emit({"recorded": number, "file": file})
-    else:
-        say(f"Added {count(number, 'request')} to {file}.")
-    raise typer.Exit(0 if number else NO_ANSWER)
+    added = Paragraph(f"Added {count(number, 'request')} to {file}.")
+    return Answer({"recorded": number, "file": file}, [added], DONE if number else NO_ANSWER)
 
 
-def drill(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
-    """Rehearse a rollback, without disturbing live. The day-30 gate asks for one."""
-    from cli.repository import open_handoff
+def drill(repo: Repo = HERE, config: Config = None) -> Answer:
+    """The day-30 gate asks for one."""
 
     result = open_handoff(repo, config).drill()
-    if json:
-        emit(result.model_dump(mode="json"))
-    else:
-        say(
-            f"The drill {result.outcome}: {result.detail}.", tone="ok" if result.passed else "fails"
-        )
-    raise typer.Exit(0 if result.passed else NO)
+    tone, status = ("ok", DONE) if result.passed else ("fails", NO)
+    outcome = Paragraph(f"The drill {result.outcome}: {result.detail}.", tone)
+    return Answer(result.model_dump(mode="json"), [outcome], status)
 
 
-def deliver(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
-    """Merge live's rewrites, or update their pull request. Each cycle does this too."""
-    from dataclasses import replace
-
-    from cli.repository import open_handoff
-    from ouroboros.campaign.stop import Stop, Stopped
-    from ouroboros.ledger.handoffs import PullRequestChanged
-    from ouroboros.records.release import LIVE_BRANCH
+def deliver(repo: Repo = HERE, config: Config = None) -> Answer:
+    """Each cycle does this too."""
 
     handoff = open_handoff(repo, config, fetch=True)
     ledger = handoff.ledger
@@ -122,37 +96,12 @@ def deliver(repo: Repo = HERE, config: Config = None, json: Json = False) -> Non
     except Stopped:
         waits = "the pipeline is stopped, until `ouroboros resume`"
     pull = ledger.last(PullRequestChanged) if mode == "pull-request" else None
-    if json:
-        about = {"url": pull.url, "state": pull.state, "rewrites": pull.rewrites} if pull else None
-        emit({"mode": mode, "waits": waits, "pull_request": about})
-    elif waits:
-        say(f"Delivery waits: {waits}.")
+    if waits:
+        text = f"Delivery waits: {waits}."
     elif mode == "branch":
-        say(f"Delivery is by branch: merge or cherry-pick from {LIVE_BRANCH}.")
+        text = f"Delivery is by branch: merge or cherry-pick from {LIVE_BRANCH}."
     else:
-        say("Delivery is up to date." + (f" {pull.url} is {pull.state}." if pull else ""))
-    raise typer.Exit(NO_ANSWER if stop.asked else NO if waits else 0)
-
-
-def note(
-    repo: Repo = HERE,
-    last: Annotated[int, typer.Option(min=1, help="How many, oldest first.")] = 1,
-    config: Config = None,
-    json: Json = False,
-) -> None:
-    """Show what the last release or rollback did, and left undone."""
-    from cli.repository import open_repo
-    from ouroboros.ledger.handoffs import Noted
-
-    notes = open_repo(repo, config)[2].all(Noted, last=last)
-    if json:
-        emit({"notes": [{"at": each.at, **each.model_dump(mode="json")} for each in notes]})
-        return
-    if not notes:
-        say("There is no note yet: each promotion and rollback writes one.")
-    for number, each in enumerate(notes):
-        (heading if number else say)(f"{each.title} ({each.at:%Y-%m-%d %H:%M} UTC)")
-        for name, lines in each.parts().items():
-            heading(name)
-            for line in lines:
-                say(f"  - {line}")
+        text = "Delivery is up to date." + (f" {pull.url} is {pull.state}." if pull else "")
+    about = {"url": pull.url, "state": pull.state, "rewrites": pull.rewrites} if pull else None
+    data = {"mode": mode, "waits": waits, "pull_request": about}
+    return Answer(data, [Paragraph(text)], NO_ANSWER if stop.asked else NO if waits else DONE)

@@ -1,43 +1,36 @@
-"""Text for people. What comes from the target is printed as text, never as markup or escapes."""
+"""Standard output and standard error. What comes from the target is never markup or escapes."""
 
+import json
 import logging
-import re
 import sys
 import time
-from collections.abc import Iterable
 
 import typer
 
+from cli.common import Answer
 from ouroboros.packages import PACKAGES
+from ouroboros.redact import without_known_secrets
+from ouroboros.report import text
+from ouroboros.report.blocks import Paragraph
 
-CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-GOOD = {"promoted", "live", "merged", "preserved", "ok", "holds"}
-BAD = {"blocked", "rolled-back", "crashed", "aborted", "diverged", "broken", "fails", "taken-back"}
+
+def show(answer: Answer, *, as_json: bool) -> None:
+    if not as_json:
+        for line in text.lines(answer.blocks):
+            _print(line, err=False)
+    elif answer.data is not None:
+        print(without_known_secrets(json.dumps(answer.data, indent=2, default=str)), flush=True)
 
 
-def say(text: str = "", *, bold: bool = False, tone: str = "", err: bool = False) -> None:
-    """`tone` is a status, verdict or fate, and gives the colour."""
-    colour = "green" if tone in GOOD else "red" if tone in BAD else None
+def warn(message: str) -> None:
+    for line in text.lines([Paragraph(message)]):
+        _print(line, err=True)
+
+
+def _print(line: text.Line, *, err: bool) -> None:
     encoding = (sys.stderr if err else sys.stdout).encoding or "utf-8"
-    plain = CONTROL.sub("", text).encode(encoding, "backslashreplace").decode(encoding)
-    typer.secho(plain, fg=colour, bold=bold or None, err=err)
-
-
-def warn(text: str) -> None:
-    say(text, err=True)
-
-
-def heading(text: str) -> None:
-    say()
-    say(text, bold=True)
-
-
-def table(rows: Iterable[tuple[str, ...]], tones: Iterable[str] = ()) -> None:
-    rows, tones = list(rows), iter(tones)
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
-        say(f"  {line.rstrip()}", tone=next(tones, ""))
+    printable = line.text.encode(encoding, "backslashreplace").decode(encoding)
+    typer.secho(printable, fg=line.colour, bold=line.bold or None, err=err)
 
 
 class Progress(logging.Handler):

@@ -4,7 +4,10 @@ from typing import Annotated
 
 import typer
 
-from cli.terminal import say
+from cli.common import Answer, Tell
+from flows.engine.server import server_with_ui
+from ouroboros.campaign.stop import Stop, Stopped
+from ouroboros.report.blocks import Paragraph
 
 Port = Annotated[
     int | None,
@@ -19,13 +22,12 @@ Host = Annotated[
 ]
 
 
-def ui(port: Port = None, host: Host = None) -> None:
-    """Show past runs in the Prefect UI. It starts none, and Ctrl-C ends it."""
-    from flows.engine.server import server_with_ui
-    from ouroboros.campaign.stop import Stop, Stopped
+def ui(tell: Tell, port: Port = None, host: Host = None) -> None:
+    """It starts no run, and Ctrl-C ends it."""
 
     with server_with_ui(port, host) as server:
-        say(f"The Prefect UI is at {server.ui} (Ctrl-C ends it)")
+        where = Paragraph(f"The Prefect UI is at {server.ui} (Ctrl-C ends it)")
+        tell(Answer({"ui": server.ui}, [where]))
         try:
             Stop().wait_while(lambda: server.process is not None and server.process.poll() is None)
         except Stopped:

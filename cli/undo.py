@@ -1,42 +1,39 @@
 """`ouroboros rollback` and `ouroboros revert`."""
 
-from pathlib import Path
-
-from cli.common import HERE, Config, Json, Repo, emit
-from cli.history import Id
-from cli.terminal import say
-
-
-def rollback(repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
-    """Switch live back to the release before it. What that takes back is not offered again."""
-    _undo(repo, config, json, None)
+from cli.common import HERE, Answer, Config, Id, Repo
+from cli.repository import open_handoff
+from handoff import Handoff
+from ouroboros.ledger import queries
+from ouroboros.report import sections
+from ouroboros.report.blocks import Block, Paragraph, Section
+from ouroboros.report.cycle import Summaries
+from ouroboros.wording import count
 
 
-def revert(id: Id, repo: Repo = HERE, config: Config = None, json: Json = False) -> None:
-    """Take one rewrite out of live, however old. It is not offered again."""
-    _undo(repo, config, json, id)
+def rollback(repo: Repo = HERE, config: Config = None) -> Answer:
+    """What that takes back is not offered again."""
+    return _take_back(open_handoff(repo, config), None)
 
 
-def _undo(repo: Path, config: Path | None, json: bool, prefix: str | None) -> None:
-    from cli.repository import open_handoff
-    from cli.summary import show_summaries
-    from ouroboros.ledger import queries
-    from ouroboros.report.cycle import Summaries
-    from ouroboros.wording import count
-
+def revert(id: Id, repo: Repo = HERE, config: Config = None) -> Answer:
+    """It is not offered again."""
     handoff = open_handoff(repo, config)
-    ledger = handoff.ledger
-    rewrite = None if prefix is None else queries.find_candidate(ledger, prefix).candidate.id
+    return _take_back(handoff, queries.find_candidate(handoff.ledger, id).candidate.id)
+
+
+def _take_back(handoff: Handoff, rewrite: str | None) -> Answer:
     old, new = handoff.take_back(rewrite)
-    gone = [*map(Summaries(ledger).of, (each for each in old.ids if each not in new.ids))]
-    if json:
-        removed = [summary.model_dump(mode="json") for summary in gone]
-        emit({"live": new.commit, "base": new.base, "was": old.commit, "removed": removed})
-        return
+    gone = [*map(Summaries(handoff.ledger).of, (each for each in old.ids if each not in new.ids))]
+    removed = [summary.model_dump(mode="json") for summary in gone]
+    data = {"live": new.commit, "base": new.base, "was": old.commit, "removed": removed}
     if new == old:
-        say("It was merged, so it is reverted on the base. Live follows in the next cycle.")
-        return
-    say(f"Live is now {new.commit[:10]}, with {count(len(new.rewrites), 'rewrite')}.", bold=True)
-    show_summaries(gone)
+        text = "It was merged, so it is reverted on the base. Live follows in the next cycle."
+        return Answer(data, [Paragraph(text)])
+    rewrites = count(len(new.rewrites), "rewrite")
+    blocks: list[Block] = [
+        Paragraph(f"Live is now {new.commit[:10]}, with {rewrites}.", bold=True),
+        Section("Taken out", sections.candidates(gone)),
+    ]
     if new.base != old.base:
-        say(f"The base {old.base[:10]} waits until its branch moves again.")
+        blocks.append(Paragraph(f"The base {old.base[:10]} waits until its branch moves again."))
+    return Answer(data, blocks)

@@ -1,18 +1,30 @@
-"""`ouroboros verify`: the Crucible, on uncommitted work or on any two commits."""
+"""`ouroboros verify`: the Crucible, on uncommitted work or on any two commits.
+
+The Crucible is imported late, as the time for that counts against `--budget`.
+"""
 
 import contextlib
 import os
 import re
 import time
+from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cli.common import HERE, Config, Json, Repo
-from cli.terminal import say
+from cli.common import (
+    DONE,
+    HERE,
+    NO,
+    NO_ANSWER,
+    Answer,
+    Config,
+    Repo,
+)
 from ouroboros.errors import CannotRun
+from ouroboros.report.blocks import Block, Paragraph
 
 if TYPE_CHECKING:
     from cli.verification import Verification, VerifyOptions
@@ -20,7 +32,7 @@ if TYPE_CHECKING:
     from ouroboros.settings.model import Acceptance
     from ouroboros.target.clone import Clone
 
-EXIT_CODES = {"preserved": 0, "diverged": 1, "broken": 1, "unproven": 3}
+EXIT_CODES = {"preserved": DONE, "diverged": NO, "broken": NO, "unproven": NO_ANSWER}
 MOST_INPUT_BYTES = 200_000  # thousands of calls, which is more than a search makes
 
 
@@ -69,16 +81,15 @@ def verify(
     emit_tests: EmitTests = None,
     style: Style = Format.TEXT,
     config: Config = None,
-    json: Json = False,
     staged: Staged = False,
     budget: Budget = None,
     accept: Accept = None,
     fresh: Fresh = False,
     inputs: Inputs = None,
-) -> None:
-    """Find out whether a change keeps the code's behaviour. By default, the uncommitted one."""
+) -> Answer:
+    """By default, the change that is not yet committed."""
     deadline = None if budget is None else time.monotonic() + _seconds(budget)
-    from cli import verify_report
+    from cli import verify_github, verify_report
     from cli.verification import VerifyOptions
 
     if staged and candidate:
@@ -89,18 +100,14 @@ def verify(
     options = VerifyOptions(deadline, accepted, fresh, emit_tests is not None, offered)
     clone, done = _verify(repo, config, (base, candidate, staged), options)
     written = _write(emit_tests, done.judgement) if emit_tests else []
-    if json:
-        print(verify_report.as_json(done, written))
-    elif style is Format.GITHUB:
-        from cli.verify_github import report_to_github
-
-        report_to_github(done, written, clone)
+    blocks: Iterable[Block]
+    if style is Format.GITHUB:
+        blocks = verify_github.report(done, written, clone)
+    elif style is Format.MARKDOWN:
+        blocks = [Paragraph(verify_report.as_markdown(done, written))]
     else:
-        render = verify_report.as_markdown if style is Format.MARKDOWN else verify_report.as_text
-        headline, _, rest = render(done, written).partition("\n")
-        say(headline, tone=done.judgement.verdict, bold=True)
-        say(rest)
-    raise typer.Exit(EXIT_CODES[done.judgement.verdict])
+        blocks = verify_report.for_terminal(done, written)
+    return Answer(verify_report.as_json(done, written), blocks, EXIT_CODES[done.judgement.verdict])
 
 
 def _verify(

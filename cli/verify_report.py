@@ -1,66 +1,63 @@
 """The report of `verify`, for a terminal, a pull request or a program. The answer comes first."""
 
-import json
 import shlex
-import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
-from cli.terminal import CONTROL
 from cli.verification import Verification
 from ouroboros.records import Finding, Verdict
-from ouroboros.redact import without_known_secrets
-from ouroboros.wording import count, fenced, plain
+from ouroboros.report import markdown, text
+from ouroboros.report.blocks import Block, Code, Paragraph, Prose, Section, Table
+from ouroboros.wording import count
 
 MAX_SURVIVORS = 8
 MAX_NAMED_TESTS = 10
 LONG_REPORT = 40  # lines, after which the answer has left a terminal's screen
-TABLE_HEAD = "| changed | verdict | how | calls compared | mutants killed | by the tests alone |"
+COLUMNS = ("changed", "verdict", "how", "calls compared", "mutants killed", "by the tests alone")
 STATES = {
     "applies": "accepted",
     "lapsed": "lapsed, as that code has changed again",
     "unused": "not needed, as this change has no such difference",
 }
-Section = tuple[str, str, str]
-"""A title, a language and a text."""
 
 
-def as_text(done: Verification, written: Sequence[str]) -> str:
-    parts = [f"{headline(done)}\n{_compared(done)}", *done.notes]
+def for_terminal(done: Verification, written: Sequence[str]) -> list[Block]:
+    verdict = done.judgement.verdict
+    blocks: list[Block] = [Paragraph(headline(done), verdict, bold=True)]
+    blocks += map(Paragraph, (_compared(done), *done.notes))
     for finding, name, accepted in done.findings():
-        verdict = "accepted" if accepted else finding.verdict
-        lines = [f"{verdict:10} {finding.name}{_place(finding)}"]
-        lines += [f"  {_evidence(finding)}{' (from an earlier run)' * _is_reused(done, finding)}"]
+        state = "accepted" if accepted else finding.verdict
+        reused = " (from an earlier run)" if _is_reused(done, finding) else ""
         is_open = finding.verdict is not Verdict.PRESERVED and not accepted
-        for title, _, text in _sections(finding, whole=is_open):
-            lines += [f"  {title}:", textwrap.indent(text.rstrip(), "      ")]
-        lines += [f"  {line}" for line in _next_steps(finding, name, accepted)]
-        parts.append("\n".join(lines))
-    for title, _, text in _about_the_whole(done, written):
-        parts.append(f"{title}:\n{textwrap.indent(text, '  ')}")
-    report = "\n\n".join(parts)
-    again = f"\n\nVerdict: {done.judgement.verdict}." * (report.count("\n") > LONG_REPORT)
-    return cleaned(report + again)
+        inner: list[Block] = [Paragraph(_evidence(finding) + reused)]
+        inner += _details(finding, whole=is_open)
+        inner += _next_steps(finding, name, accepted)
+        blocks.append(Section(f"{state:10} {finding.name}{_place(finding)}", inner, state))
+    blocks += _about_the_whole(done, written)
+    if text.render(blocks).count("\n") > LONG_REPORT:
+        blocks.append(Paragraph(f"Verdict: {verdict}.", verdict, bold=True))
+    return blocks
 
 
 def as_markdown(done: Verification, written: Sequence[str]) -> str:
-    parts = [f"## Ouroboros: {done.judgement.verdict}"]
-    parts += map(plain, (_answer(done), _compared(done), *done.notes))
-    if found := done.findings():
-        head = TABLE_HEAD
-        parts.append("\n".join([head, "| --- " * 6 + "|", *(_row(f, a) for f, _, a in found)]))
+    found = done.findings()
+    blocks: list[Block] = [Paragraph(Prose(_answer(done)))]
+    blocks += map(Paragraph, (_compared(done), *done.notes))
+    blocks.append(Table("", COLUMNS, [_row(finding, accepted) for finding, _, accepted in found]))
     for finding, name, accepted in found:
-        blocks = [*map(_fenced, _sections(finding, whole=True))]
-        if finding.verdict is not Verdict.PRESERVED:
-            steps = map(plain, _next_steps(finding, name, accepted))
-            title = plain(finding.name + _place(finding))
-            parts += [f"### {title}", plain(finding.reason), *blocks, *steps]
-        elif blocks:
-            parts += ["<details><summary>", plain(finding.name), "</summary>"]
-            parts += [*blocks, "</details>"]
-    return cleaned("\n\n".join([*parts, *map(_fenced, _about_the_whole(done, written))]))
+        inner: list[Block] = [*_details(finding, whole=True)]
+        if finding.verdict is Verdict.PRESERVED:
+            blocks.append(Section(finding.name, inner, folded=True))
+        else:
+            inner.insert(0, Paragraph(Prose(finding.reason)))
+            inner += _next_steps(finding, name, accepted)
+            blocks.append(Section(finding.name + _place(finding), inner))
+    blocks += _about_the_whole(done, written)
+    whole = Section(f"Ouroboros: {done.judgement.verdict}", blocks)
+    return text.printable(markdown.render([whole]))
 
 
-def as_json(done: Verification, written: Sequence[str]) -> str:
+def as_json(done: Verification, written: Sequence[str]) -> dict[str, Any]:
     report = done.judgement.model_dump(mode="json", exclude={"characterisation", "unproved_rules"})
     beside = {id(finding): rest for finding, *rest in done.findings()}
     for row, finding in zip(report["functions"], done.judgement.functions, strict=True):
@@ -68,7 +65,7 @@ def as_json(done: Verification, written: Sequence[str]) -> str:
         row["advice"], row["reused"] = _advice(finding), _is_reused(done, finding)
     report["base"], report["notes"] = done.change.incumbent.base, done.notes
     report["accepted"] = [each.model_dump() for each in done.accepted]
-    return without_known_secrets(json.dumps({**report, "emitted": written}, indent=2))
+    return {**report, "emitted": written}
 
 
 def headline(done: Verification) -> str:
@@ -77,14 +74,9 @@ def headline(done: Verification) -> str:
 
 def explanation(finding: Finding, accepted: str | None) -> str:
     """All that matters about one finding, in a few lines."""
-    sections = (each for each in _sections(finding, whole=False))
-    lines = [finding.reason, *(f"{title}:\n{text}" for title, _, text in sections)]
-    lines += ["Never ran:", *finding.unexercised] * bool(finding.unexercised)
-    return "\n".join([*lines, *_next_steps(finding, None, accepted)])
-
-
-def cleaned(text: str) -> str:
-    return CONTROL.sub("?", without_known_secrets(text))
+    blocks: list[Block] = [Paragraph(finding.reason), *_details(finding, whole=False)]
+    blocks += [_never_ran(finding), *_next_steps(finding, None, accepted)]
+    return text.render(blocks)
 
 
 def _answer(done: Verification) -> str:
@@ -93,9 +85,12 @@ def _answer(done: Verification) -> str:
     judged = [finding for finding, *_ in found if finding.proof or finding.calls]
     if judgement.verdict is not Verdict.PRESERVED:
         others = sum(f.verdict is not Verdict.PRESERVED for f, *_ in found) - accepted - 1
-        more = others > 0 and judgement.verdict is not Verdict.BROKEN
-        advice = f" {judgement.code.advice}" if judgement.code and not found else ""
-        return judgement.reason + f" There is more below, on {others} others." * more + advice
+        answer = judgement.reason
+        if others > 0 and judgement.verdict is not Verdict.BROKEN:
+            answer += f" There is more below, on {others} others."
+        if judgement.code and not found:
+            answer += f" {judgement.code.advice}"
+        return answer
     if accepted:
         return f"No difference was found, but for {accepted} that a person accepted."
     if not judged:
@@ -104,7 +99,8 @@ def _answer(done: Verification) -> str:
     if proved == len(judged):
         return f"{_were(proved)} proved to perform the same operations in the same order."
     searched = f"{_were(len(judged) - proved)} searched, and no difference was found"
-    return f"{_were(proved)} proved alike. " * bool(proved) + f"{searched}: evidence, not proof."
+    alike = f"{_were(proved)} proved alike. " if proved else ""
+    return f"{alike}{searched}: evidence, not proof."
 
 
 def _were(functions: int) -> str:
@@ -115,9 +111,8 @@ def _compared(done: Verification) -> str:
     change, tests = done.change, done.judgement.tests
     commit = change.incumbent.base
     base = commit[:10] if commit.startswith(change.base) else f"{change.base} ({commit[:10]})"
-    text = f"Compared {change.candidate} with {base}."
     passed = f" {count(tests.passed, 'test')} passed on both." if tests and tests.holds else ""
-    return text + passed
+    return f"Compared {change.candidate} with {base}.{passed}"
 
 
 def _place(finding: Finding) -> str:
@@ -148,73 +143,71 @@ def _advice(finding: Finding) -> str | None:
     return finding.code.advice or None if finding.code else None
 
 
-def _next_steps(finding: Finding, name: str | None, accepted: str | None) -> Iterator[str]:
+def _next_steps(finding: Finding, name: str | None, accepted: str | None) -> Iterator[Paragraph]:
     if accepted:
-        yield f"Accepted, because: {accepted}"
+        yield Paragraph(f"Accepted, because: {accepted}")
         return
     if finding.verdict is Verdict.UNPROVEN and (advice := _advice(finding)):
-        yield f"To settle it: {advice}"
+        yield Paragraph(Prose(f"To settle it: {advice}"))
     if name:
-        yield f"To accept it: --accept {shlex.quote(f'{name}=YOUR REASON')}"
+        yield Paragraph(f"To accept it: --accept {shlex.quote(f'{name}=YOUR REASON')}")
 
 
-def _sections(finding: Finding, whole: bool) -> Iterator[Section]:
+def _details(finding: Finding, whole: bool) -> Iterator[Code]:
     if example := finding.counterexample:
-        yield "Call", "python", example.call
-        outcomes = f"before: {example.incumbent}\nafter:  {example.challenger}"
-        yield f"Difference in {example.aspect}", "text", outcomes
+        yield Code(example.call, "python", "Call")
+        outcomes = (f"before: {example.incumbent}", f"after:  {example.challenger}")
+        yield _listed(f"Difference in {example.aspect}", outcomes)
         if example.test and whole:
-            yield "A test that shows it", "python", example.test
-    elif finding.swaps:
-        yield "Operations that were swapped", "text", "\n".join(finding.swaps)
+            yield Code(example.test, "python", "A test that shows it")
+    else:
+        yield _listed("Operations that were swapped", finding.swaps)
     if not whole:
         return
-    if finding.proof and finding.proof.assumptions:
-        yield "The proof assumes", "text", "\n".join(finding.proof.assumptions)
-    if finding.unexercised:
-        yield "Never ran", "text", "\n".join(finding.unexercised)
-    if (survivors := finding.mutation.survivors) and not example:
-        more = [f"... and {len(survivors) - MAX_SURVIVORS} more (see --json)"]
-        listed = [*survivors[:MAX_SURVIVORS], *more * (len(survivors) > MAX_SURVIVORS)]
-        yield "Surviving mutants", "diff", "\n".join(listed)
+    if finding.proof:
+        yield _listed("The proof assumes", finding.proof.assumptions)
+    yield _never_ran(finding)
+    if not example:
+        survivors = [*finding.mutation.survivors]
+        if (more := len(survivors) - MAX_SURVIVORS) > 0:
+            survivors[MAX_SURVIVORS:] = [f"... and {more} more (see --json)"]
+        yield Code("\n".join(survivors), "diff", "Surviving mutants")
 
 
-def _about_the_whole(done: Verification, written: Sequence[str]) -> Iterator[Section]:
+def _never_ran(finding: Finding) -> Code:
+    return _listed("Never ran", finding.unexercised)
+
+
+def _about_the_whole(done: Verification, written: Sequence[str]) -> Iterator[Code]:
     if tests := done.judgement.tests:
-        yield from _tests("Tests that no longer pass", tests.regressions)
-        yield from _tests("Tests set aside", tests.set_aside)
-    discarded = done.judgement.discarded
-    if discarded and done.judgement.verdict in (Verdict.PRESERVED, Verdict.UNPROVEN):
-        lines = (f"{number:,}: {cause}" for cause, number in discarded.items())
-        yield "Calls that were not compared", "text", "\n".join(lines)
+        yield _tests("Tests that no longer pass", tests.regressions)
+        yield _tests("Tests set aside", tests.set_aside)
+    if done.judgement.verdict in (Verdict.PRESERVED, Verdict.UNPROVEN):
+        lines = (f"{number:,}: {cause}" for cause, number in done.judgement.discarded.items())
+        yield _listed("Calls that were not compared", lines)
     if offered := done.judgement.offered:
         useful = f"{offered.compared:,} were compared, and {offered.helped:,} of those helped."
         unusable = (f"{number:,} unusable: {cause}" for cause, number in offered.unusable.items())
-        yield "Calls that were offered", "text", "\n".join((useful, *unusable))
-    if done.accepted:
-        lines = (f"{a.difference} ({STATES[a.state]}): {a.reason}" for a in done.accepted)
-        yield "Accepted differences", "text", "\n".join(lines)
-    if written:
-        yield "Tests written", "text", "\n".join(written)
+        yield _listed("Calls that were offered", (useful, *unusable))
+    lines = (f"{a.difference} ({STATES[a.state]}): {a.reason}" for a in done.accepted)
+    yield _listed("Accepted differences", lines)
+    yield _listed("Tests written", written)
 
 
-def _tests(title: str, group: Mapping[str, str]) -> Iterator[Section]:
-    if group:
-        lines = (f"{test}: {what}" for test, what in [*group.items()][:MAX_NAMED_TESTS])
-        yield f"{title} ({len(group)})", "text", "\n".join(lines)
+def _tests(title: str, group: Mapping[str, str]) -> Code:
+    lines = (f"{test}: {what}" for test, what in [*group.items()][:MAX_NAMED_TESTS])
+    return _listed(f"{title} ({len(group)})", lines)
 
 
-def _row(finding: Finding, accepted: str | None) -> str:
+def _listed(title: str, lines: Iterable[str]) -> Code:
+    return Code("\n".join(lines), "text", title)
+
+
+def _row(finding: Finding, accepted: str | None) -> tuple[object, ...]:
     mutation = finding.mutation
     scores = (
         f"{killed} of {mutation.total}" if mutation.total and killed is not None else "-"
         for killed in (mutation.killed, mutation.killed_by_tests)
     )
-    verdict = finding.verdict + ", accepted" * bool(accepted)
-    cells = (plain(finding.name), verdict, _method(finding), str(finding.calls), *scores)
-    return f"| {' | '.join(cells)} |"
-
-
-def _fenced(section: Section) -> str:
-    title, language, text = section
-    return f"{plain(title)}:\n\n{fenced(text, language)}"
+    verdict = f"{finding.verdict}, accepted" if accepted else finding.verdict
+    return finding.name, verdict, _method(finding), finding.calls, *scores

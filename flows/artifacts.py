@@ -1,6 +1,7 @@
-"""What a run shows in the Prefect UI. `flows.pages` makes the text, and escapes all of it."""
+"""What a run shows in the Prefect UI."""
 
 import logging
+from collections.abc import Iterable, Sequence
 from typing import cast
 from uuid import UUID
 
@@ -10,18 +11,18 @@ from prefect.artifacts import create_markdown_artifact
 from flows import review
 from flows.engine import runs
 from flows.pages import campaign, chart, contests
-from flows.pages.markdown import escape, tables
-from flows.pages.report import report as report_page
-from flows.pages.report import summary
 from flows.stages.sweep import Sweep
 from ouroboros.ledger import queries
 from ouroboros.ledger.entries import CycleEnded
 from ouroboros.ledger.handoffs import Noted
-from ouroboros.redact import without_known_secrets
+from ouroboros.report import markdown, sections
 from ouroboros.report.answers import answers, headline
+from ouroboros.report.blocks import Block, Links, Paragraph, Prose, Section, shown
 from ouroboros.report.cycle import Report
 
 log = logging.getLogger(__name__)
+
+MOST_ROWS = 50
 
 
 def publish_report(sweep: Sweep, report: Report) -> None:
@@ -34,39 +35,52 @@ def publish_report(sweep: Sweep, report: Report) -> None:
     results = cycle.handoff.gates()
     offered = review.on_live(cycle.target.repo, ledger, review.offered(ledger))
     spec = sweep.incumbent.spec if hasattr(sweep, "incumbent") else None  # waking rolled back
-    pages = {
-        "report": (report_page(report), "The whole report, with its score"),
+    strategy = campaign.strategy(ledger) if shown(boards) else []
+    pages: dict[str, tuple[Iterable[Block], str]] = {
+        "report": (_whole(report), "The whole report, with its score"),
         "diffs": (contests.winning_diffs(ledger, winners), "The winning diffs"),
-        "review": (contests.under_review(offered), "Rewrites that you may approve"),
+        "review": (_for_review(offered), "Rewrites that you may approve"),
         "counterexamples": (contests.counterexamples(ledger, number), "Where rewrites diverged"),
-        "gates": (tables(*campaign.gates(results)), f"Gates. {campaign.outlook(results)}"),
+        "gates": ([*map(sections.gate, results)], f"Gates. {campaign.outlook(results)}"),
         "leaderboard": (boards, "Each contest's candidates"),
         "mutants": (contests.surviving_mutants(ledger, number), "Surviving mutants"),
-        "handoff": (campaign.handoff_notes(notes), "The handoff note"),
-        "spec": (campaign.spec_summary(spec) if spec else "", "The spec, and the hotspots"),
-        "strategy": (boards and tables(*campaign.strategy(ledger)), "The agents, side by side"),
+        "handoff": ([*map(sections.note, notes)], "The handoff note"),
+        "spec": (campaign.spec_summary(spec) if spec else [], "The spec, and the hotspots"),
+        "strategy": (strategy, "The agents, side by side"),
         "chart": (chart.progress(ledger, queries.day_zero(ledger, settings)), "Progress by day"),
     }
     # The UI lists the newest first.
     ids = {
-        about: publish(ledger.target, name, text, about)
-        for name, (text, about) in reversed(pages.items())
+        about: publish(ledger.target, name, blocks, about)
+        for name, (blocks, about) in reversed(pages.items())
     }
     links = {about: f"/v2/artifacts/artifact/{ids[about]}" for about in reversed(ids) if ids[about]}
     told, title = answers(ledger, report), f"Cycle {number}: {headline(report)}"
-    publish(ledger.target, "summary", summary(title, told, links), f"Start here. {title}")
+    summary = Section(title, [*sections.answered(told), Links(links)])
+    publish(ledger.target, "summary", [summary], f"Start here. {title}")
     runs.lead_with("\n\n".join(f"{question}: {' '.join(told[question])}" for question in told))
 
 
-def publish(target: str, name: str, markdown: str, description: str = "") -> UUID | None:
+def publish(target: str, name: str, blocks: Iterable[Block], description: str = "") -> UUID | None:
     """On the current run's page, unless it is empty. `name` is made of `[a-z0-9-]`."""
-    if not markdown:
+    if not (text := markdown.render(blocks, most=MOST_ROWS)):
         return None
-    text = without_known_secrets(str(markdown))
     try:
-        return cast(
-            UUID, create_markdown_artifact(text, f"{name}-{target}", str(escape(description)))
-        )
+        made = create_markdown_artifact(text, f"{name}-{target}", markdown.escape(description))
+        return cast(UUID, made)
     except httpx.HTTPError as error:
         log.warning("Prefect did not take the artifact `%s`: %r. The ledger is whole.", name, error)
         return None
+
+
+def _whole(report: Report) -> list[Block]:
+    ending = Section(
+        f"Cycle {report.cycle}: {report.status}", [Paragraph(report.reason or headline(report))]
+    )
+    after = Section("Next", [Paragraph(Prose(report.next))])
+    return [ending, *sections.cycle(report, everything=True), after]
+
+
+def _for_review(offered: Sequence[review.Item]) -> list[Block]:
+    how = Prose("Give a rewrite's id to the deployment `approve` or `reject`.")
+    return [Paragraph(how), *map(contests.under_review, offered)] if offered else []

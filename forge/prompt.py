@@ -12,8 +12,8 @@ from ouroboros.records import Counterexample, Unit
 from ouroboros.records.contest import Attempt
 from ouroboros.records.spec import FunctionSpec
 from ouroboros.redact import redact
+from ouroboros.report.markdown import fenced
 from ouroboros.syntax import source
-from ouroboros.wording import fenced
 
 AIMS = {
     "simplify": "Rewrite {unit} so that it is simpler: fewer lines, branches and levels.",

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from urllib.parse import quote
 
 from mirror.architecture import STANDARD_LIBRARY
-from mirror.markdown import code, codes, prose, table
+from mirror.markdown import code, codes
 from mirror.sections import section
 from ouroboros.records.spec import Architecture, Gap, GapKind, ModuleSpec, Spec
+from ouroboros.report.markdown import prose, table
 
 OVERVIEW = "SPEC.md"
 PAGES = "spec"

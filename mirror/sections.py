@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from mirror.markdown import code, codes, prose
+from mirror.markdown import code, codes
 from ouroboros.records.spec import ClassSpec, Effect, FunctionSpec, Gap, GapKind, ModuleSpec
+from ouroboros.report.markdown import prose
 from ouroboros.syntax.effects import Kind
 
 MOST_INVARIANTS = 4  # for each function on a page; spec.json has them all

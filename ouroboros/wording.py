@@ -1,27 +1,16 @@
 """How gains and evidence read, alike in commits, the terminal and the UI."""
 
-import re
+from datetime import datetime
 
 from ouroboros.records import Judgement, Parity, Size, Verdict
-from ouroboros.redact import without_known_secrets
-
-MARKUP = re.compile(r"[\\`*_\[\]>|&~$]|^#")
 
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def plain(text: str) -> str:
-    """One line of Markdown that shows as written, as it may come from the target or a model."""
-    line = " ".join(without_known_secrets(text).split())
-    return MARKUP.sub(r"\\\g<0>", line).replace("<", "&lt;")
-
-
-def fenced(text: str, language: str = "") -> str:
-    """A block of code in Markdown, which nothing in it can close."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+def moment(when: datetime) -> str:
+    return f"{when:%Y-%m-%d %H:%M} UTC"
 
 
 def gain(size: Size) -> str:

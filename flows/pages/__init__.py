@@ -1,1 +1,1 @@
-"""The artifacts' Markdown, made from the ledger. A page with nothing to say is empty."""
+"""The pages that only the UI has, made from the ledger."""

@@ -1,14 +1,13 @@
 """SLOC and complexity over the campaign, as a picture that needs nothing from outside."""
 
-import base64
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import groupby
 
-from flows.pages.markdown import heading, page, table
 from ouroboros import clock
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import Surveyed
+from ouroboros.report.blocks import Block, Paragraph, Picture, Section, Table
 
 Point = tuple[float, int]
 """A day of the campaign, and the value from then on."""
@@ -18,10 +17,10 @@ COLOURS = ("#2563eb", "#059669", "#d97706")
 WIDTH, LEFT, RIGHT, PANEL, PLOT = 600, 60, 570, 140, 76
 
 
-def progress(ledger: Ledger, day_zero: date) -> str:
+def progress(ledger: Ledger, day_zero: date) -> list[Block]:
     surveys = [next(same) for _, same in groupby(ledger.all(Surveyed), lambda each: each.size)]
     if not surveys:
-        return ""
+        return []
     start = min(datetime.combine(day_zero, time(), UTC), surveys[0].at)
     days = [(survey.at - start) / timedelta(days=1) for survey in surveys]
     today = (clock.now() - start) / timedelta(days=1)
@@ -29,14 +28,11 @@ def progress(ledger: Ledger, day_zero: date) -> str:
         title: [(day, getattr(s.size, name)) for day, s in zip(days, surveys, strict=True)]
         for name, title in MEASURES.items()
     }
-    picture = base64.b64encode(chart(series, int(max(today, *days)) + 1).encode()).decode()
+    picture = Picture("SLOC and complexity by day", chart(series, int(max(today, *days)) + 1))
     rows = [(title, p[0][1], p[-1][1], f"{p[-1][1] - p[0][1]:+}") for title, p in series.items()]
-    return page(
-        heading("Live, over the campaign"),
-        f'<img alt="SLOC and complexity by day" src="data:image/svg+xml;base64,{picture}">',
-        table("", ("measure", "at first", "now", "change"), rows),
-        "People's commits count too.",
-    )
+    figures = Table("", ("measure", "at first", "now", "change"), rows)
+    note = Paragraph("People's commits count too.")
+    return [Section("Live, over the campaign", [picture, figures, note])]
 
 
 def chart(series: dict[str, list[Point]], last_day: int) -> str:

@@ -1,15 +1,8 @@
 """The self-check and the assessment, as tables."""
 
-from collections.abc import Sequence
-
-from flows.pages.markdown import FAILS, Table
-from ouroboros.ledger.conduct import StateCheck
 from ouroboros.ledger.serving import Assessed, SelfChecked, Trend
-
-
-def checks(title: str, each: Sequence[StateCheck]) -> Table:
-    rows = [(check.name, "ok" if check.ok else FAILS, check.detail) for check in each]
-    return Table(title, ("check", "state", "detail"), rows)
+from ouroboros.report.blocks import Table
+from ouroboros.report.sections import checks
 
 
 def self_check(checked: SelfChecked) -> list[Table]:

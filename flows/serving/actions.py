@@ -14,6 +14,7 @@ from ouroboros.campaign.stop import Stop
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import CycleEnded, GatesChecked
 from ouroboros.redact import redact
+from ouroboros.report import sections
 from ouroboros.settings.campaign import SECONDS_IN
 from ouroboros.wording import count
 
@@ -46,7 +47,7 @@ def _check_gates(call: Call) -> JobResult:
     results = handoff.gates()
     checked = GatesChecked(gates=tuple(gate for gate in results if gate.due))
     ledger.append(checked)
-    day, shown = handoff.day, campaign.gates(results)
+    day, shown = handoff.day, [*map(sections.gate, results)]
     if why := [
         f"The gate of {name} fails on {why}." for name, why in notices.blocking(checked).items()
     ]:

@@ -11,11 +11,11 @@ from prefect.client.schemas import FlowRun, filters
 from prefect.client.schemas.actions import DeploymentScheduleCreate
 from prefect.client.schemas.schedules import CronSchedule
 
-from flows.pages.markdown import escape, page
 from flows.serving.jobs import JOBS, STOP, Job, ServedTarget
 from ouroboros.campaign import control
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger
+from ouroboros.report.markdown import escape
 from ouroboros.settings import Settings
 
 ORDERS_LAST = timedelta(minutes=10)
@@ -39,7 +39,7 @@ def deploy(
             client.create_flow_from_name(job.name),
             served.key,
             schedules=schedules,
-            description=page(job.about, escape(f"The target is {served.repo}.")),
+            description=f"{job.about}\n\nThe target is {escape(str(served.repo))}.",
             tags=[served.key],
             parameter_openapi_schema=job.form.model_json_schema(),
             enforce_parameter_schema=True,

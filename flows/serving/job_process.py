@@ -20,7 +20,6 @@ from pydantic import ValidationError
 from flows import artifacts, upkeep
 from flows.engine import endings, runs
 from flows.engine.server import LOGGERS, Server, outage_explained
-from flows.pages.markdown import escape, heading, page, tables
 from flows.run import AlreadyRunning, run_cycle
 from flows.serving import deployments, self_mode
 from flows.serving.actions import ACTIONS, Call
@@ -29,6 +28,7 @@ from ouroboros.campaign.stop import Stop, Stopped
 from ouroboros.errors import CannotRun
 from ouroboros.ledger.entries import CycleStatus
 from ouroboros.locks import Busy
+from ouroboros.report.blocks import Paragraph, Section
 
 F = TypeVar("F")
 
@@ -100,9 +100,9 @@ def _beside_cycles(
     with ledger.lock(job.lock, wait=job.order), runs.cancellable(stop):
         result = stop.supervise(lambda: action(Call(served, ledger, stop, form)))
     if result.tables:
-        title = heading(f"{served.title(job)}: {result.name}", 1)
-        text = page(title, escape(result.message), tables(*result.tables))
-        artifacts.publish(served.key, job.name, text, job.about)
+        blocks = [Paragraph(result.message), *result.tables]
+        page = Section(f"{served.title(job)}: {result.name}", blocks)
+        artifacts.publish(served.key, job.name, [page], job.about)
     if not job.instant:  # `stop` must work with broken settings, and wait for no notice
         upkeep.after_cycle(server, ledger, served.settings())
     return result

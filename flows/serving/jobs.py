@@ -11,10 +11,10 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim
 from pydantic import BaseModel, ConfigDict, Field
 
-from flows.pages.markdown import Table
 from handoff import Handoff
 from ouroboros.home import target_key
 from ouroboros.ledger import Ledger, open_ledger
+from ouroboros.report.blocks import Table
 from ouroboros.settings import Settings
 
 OUROBOROS = (sys.executable, "-P", "-c", "from cli.main import main; main()")

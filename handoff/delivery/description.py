@@ -10,6 +10,8 @@ from ouroboros.ledger.handoffs import Shadowed, Watched
 from ouroboros.records import Verdict
 from ouroboros.records.release import Release
 from ouroboros.redact import redact
+from ouroboros.report.blocks import Block, Bullets, Paragraph, Prose, Table
+from ouroboros.report.markdown import render
 
 OURS = re.compile(r"<!-- ouroboros: ([^>]*?) -->.*?<!-- /ouroboros -->", re.DOTALL)
 WITHDRAWN = "<!-- ouroboros: withdrawn -->\nWithdrawn: none of it is live now.\n<!-- /ouroboros -->"
@@ -23,31 +25,35 @@ def title(ledger: Ledger, ids: Sequence[str]) -> str:
 
 
 def description(ledger: Ledger, batch: Release, live: Release) -> str:
-    lines = [
-        f"<!-- ouroboros: {' '.join(batch.ids)} -->",
-        "Each commit makes the code simpler, and is meant to change no behaviour.",
-        "",
-        "| commit | where | change | gain | evidence |",
-        "| --- | --- | --- | --- | --- |",
-    ]
+    rows = []
     for rewrite in batch.rewrites:
         proposed, judged = verified(ledger, rewrite.id)
         candidate = proposed.candidate
-        cells = (str(candidate.unit), candidate.hypothesis[:200], wording.gain(candidate.gain))
-        row = " | ".join(map(quiet, (*cells, wording.evidence(judged.judgement))))
-        lines.append(f"| {rewrite.commit[:10]} | {row} |")
-    lines += ["", f"- The full suite passes with these commits on {batch.base[:10]}."]
+        change, gain = redact(candidate.hypothesis, 200), wording.gain(candidate.gain)
+        evidence = redact(wording.evidence(judged.judgement), None)
+        rows.append((rewrite.commit[:10], candidate.unit, change, gain, evidence))
+    facts = [f"The full suite passes with these commits on {batch.base[:10]}."]
     if shadowed := ledger.last(Shadowed, subject=live.commit, outcome=Verdict.PRESERVED):
-        lines.append(f"- In shadow traffic, {quiet(shadowed.reason)}.")
+        facts.append(f"In shadow traffic, {redact(shadowed.reason, None)}.")
     if watched := ledger.last(Watched, subject=live.commit, outcome="passed"):
-        lines.append(f"- The running service was {quiet(watched.detail)}.")
-    lines += [
-        "- This is evidence and not proof: inputs unlike those compared were not tried.",
-        "- Close this, and its rewrites leave live and are not offered again. "
+        facts.append(f"The running service was {redact(watched.detail, None)}.")
+    facts += [
+        "This is evidence and not proof: inputs unlike those compared were not tried.",
+        "Close this, and its rewrites leave live and are not offered again. "
         "Push to it, and Ouroboros stops updating it.",
-        "<!-- /ouroboros -->",
     ]
-    return "\n".join(lines)
+    blocks: list[Block] = [
+        Paragraph("Each commit makes the code simpler, and is meant to change no behaviour."),
+        Table("", ("commit", "where", "change", "gain", "evidence"), rows),
+        Bullets(facts),
+    ]
+    return f"<!-- ouroboros: {' '.join(batch.ids)} -->\n{render(blocks)}\n<!-- /ouroboros -->"
+
+
+def warning(ledger: Ledger, taken_back: Sequence[str]) -> str:
+    titles = [Prose(f"{title(ledger, [each])} (`{each}`)") for each in taken_back]
+    why = "These were taken back from live. Remove them before you merge:"
+    return render([Paragraph(why), Bullets(titles)])
 
 
 def within(body: str, ours: str) -> str:
@@ -63,8 +69,3 @@ def listed(body: str) -> list[str]:
 
 def is_withdrawn(body: str) -> bool:
     return WITHDRAWN.partition("\n")[0] in body
-
-
-def quiet(text: str) -> str:
-    """A model's words must not mention a person, or close an issue."""
-    return re.sub(r"[@#]", "\\g<0>\u200b", wording.plain(redact(text, None)))

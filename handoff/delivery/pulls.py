@@ -130,12 +130,7 @@ class Pulls:
 
     def _warn(self, last: PullRequestChanged) -> None:
         if gone := sorted({*last.rewrites} & queries.taken_back(self.ledger) - {*last.warned}):
-            titles = "\n".join(
-                f"- {description.quiet(description.title(self.ledger, [each]))} (`{each}`)"
-                for each in gone
-            )
-            text = f"These were taken back from live. Remove them before you merge:\n\n{titles}"
-            self.site.comment(last.number, text)
+            self.site.comment(last.number, description.warning(self.ledger, gone))
             self._record(last, warned=(*last.warned, *gone))
 
     def _push(self, last: PullRequestChanged, batch: Release) -> PullRequestChanged | None:

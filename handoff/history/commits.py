@@ -9,6 +9,7 @@ from ouroboros.records import Edits, Judgement, Version
 from ouroboros.records.contest import Candidate
 from ouroboros.records.release import Release
 from ouroboros.redact import redact
+from ouroboros.report.markdown import MENTION
 from ouroboros.target.clone import Clone
 from ouroboros.target.git import git
 from ouroboros.wording import evidence, gain
@@ -33,13 +34,19 @@ def message(candidate: Candidate, judgement: Judgement) -> str:
         f"Gain: {gain(candidate.gain)}.",
         f"Evidence: {evidence(judgement)}.",
     )
-    body = (textwrap.fill(redact(each, None).replace("\0", ""), WIDTH) for each in paragraphs)
+    body = (textwrap.fill(_as_text(each), WIDTH) for each in paragraphs)
     trailers = (
         f"Ouroboros-Rewrite: {candidate.id}\n"
         f"Ouroboros-Unit: {candidate.unit}\n"
         f"Ouroboros-Agent: {candidate.agent}\n"
     )
     return "\n\n".join((f"Simplify {name}", *body, trailers))
+
+
+def _as_text(paragraph: str) -> str:
+    """Once it is pushed, `@name` in a message notifies a person, and `fixes #1` closes an issue."""
+    text = redact(paragraph, None).replace("\0", "")
+    return MENTION.sub(lambda found: f"{found[0][:-1]}\N{ZERO WIDTH SPACE}{found[0][-1]}", text)
 
 
 def commit(clone: Clone, parent: str, edits: Edits, text: str) -> str:

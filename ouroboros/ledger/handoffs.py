@@ -9,7 +9,6 @@ from pydantic import model_validator
 from ouroboros.ledger.entries import Dropped, Entry
 from ouroboros.records import Record, Verdict
 from ouroboros.records.release import Move, Release
-from ouroboros.wording import plain
 
 
 class NoteClaim(Record):
@@ -63,12 +62,6 @@ class Noted(Entry):
             "Not done": [f"{omission.what}: {omission.why}." for omission in self.not_done],
             "To know": list(self.to_know),
         }
-
-    def markdown(self) -> str:
-        lines = [f"## {plain(self.title)}"]
-        for heading, items in self.parts().items():
-            lines += ["", f"### {heading}", "", *(f"- {plain(item)}" for item in items)]
-        return "\n".join(lines) + "\n"
 
 
 class Leaving(Entry):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from cli.main import app, invoke
+from cli.main import invoke
 from ouroboros.settings import load_settings
 
 FILES = {"src/café/__init__.py": "x = 1\n", "tests/test_it.py": "def test_it(): pass\n"}
@@ -57,11 +57,6 @@ def test_completion_is_set_up_without_complaint(option, tmp_path):
     script = f"ouroboros {option}; exit $?"  # so that bash stays, to be found as the shell
     done = subprocess.run(["bash", "-c", script], env=env, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "") and "completion" in done.stdout
-
-
-def test_no_command_hides_another():
-    names = [each.name or each.callback.__name__ for each in app.registered_commands]
-    assert len(names) == len(set(names)) > 20
 
 
 def test_the_version_is_told(capsys):

@@ -24,5 +24,5 @@ def test_a_cycle_opens_a_pull_request_and_the_next_respects_its_closing(
     assert [each["state"] for each in site.pulls] == ["closed"]
     assert project.git("rev-parse", "ouroboros/live") == project.git("rev-parse", "main")
     promoted, reverted = open_ledger(project.path).all(Noted)
-    assert pull["html_url"] in promoted.markdown()
-    assert "pull request 1 was closed" in reverted.markdown()
+    assert pull["html_url"] in str(promoted.parts())
+    assert "pull request 1 was closed" in str(reverted.parts())

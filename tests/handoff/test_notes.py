@@ -35,10 +35,6 @@ def test_a_note_with_an_empty_part_or_no_evidence_is_refused(fault):
         Noted(**WHOLE | fault)
 
 
-def test_text_from_the_target_is_no_markup():
-    assert r"&lt;b\>\_\_init\_\_.py" in Noted(**WHOLE).markdown()
-
-
 def test_each_switch_gets_one_note_however_late(make_project, capsys):
     desk = QuickDesk(make_project({"lib.py": LIB, "test_lib.py": TESTS}))
     release = desk.simplify("a")

@@ -2,10 +2,9 @@ import json
 from dataclasses import dataclass
 
 import pytest
-import typer
 from typer.testing import CliRunner
 
-from cli.mirror import mirror, search
+from cli.main import app
 from mirror.linker import describe
 from mirror.snapshot import of_working_tree
 from tests.conftest import Project
@@ -45,10 +44,6 @@ class Ran:
 
 @pytest.fixture
 def command():
-    app = typer.Typer()
-    app.command()(mirror)
-    app.command()(search)
-
     def run(*args):
         done = CliRunner().invoke(app, list(map(str, args)), catch_exceptions=False)
         return Ran(done.exit_code, done.stdout)

@@ -33,7 +33,7 @@ def test_the_page_shows_purpose_interface_invariants_and_effects(spec_of, out):
     write_spec(spec_of(SMALL), out)
     page = (out / "SPEC.md").read_text()
     assert "```mermaid" in page
-    assert r"The cart. \<script>alert(1)\</script> of \_\_init\_\_." in page
+    assert r"The cart. &lt;script>alert(1)&lt;/script> of \_\_init\_\_." in page
     assert "- `add(cart, item)`: Put an item in. *Effects:* changes `cart`." in page
     assert "  - Raises `ValueError` if `item is None`." in page
 

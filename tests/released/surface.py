@@ -16,6 +16,7 @@ from pathlib import Path
 
 import typer
 
+from cli.commands import LoadedOnUse, load
 from cli.main import app, invoke
 from flows.engine.server import server_for_cycle
 from ouroboros.settings import Settings
@@ -61,7 +62,8 @@ def commands(command=None, label="ouroboros"):
         if each.required:
             yield f"{label} needs {words[0]}"
     for name, inner in getattr(command, "commands", {}).items():
-        yield from commands(inner, f"{label} {name}")
+        loaded = load(name) if isinstance(inner, LoadedOnUse) else inner
+        yield from commands(loaded, f"{label} {name}")
 
 
 def settings():

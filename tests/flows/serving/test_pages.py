@@ -4,48 +4,16 @@ from datetime import timedelta
 from xml.etree import ElementTree
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from markdown_it import MarkdownIt
 
-from flows.pages import chart, contests, markdown
+from flows.pages import chart, contests
 from ouroboros import clock
 from ouroboros.ledger import open_ledger
 from ouroboros.ledger.entries import ContestHeld, Judged, Proposed, Surveyed
 from ouroboros.records import Counterexample, Finding, Judgement, Mutation, Size, Unit, Verdict
 from ouroboros.records.contest import Candidate, Contest, Refusal
+from tests.ouroboros.report.pages import cells, rendered, tags
 
 MARKUP = "<script>x</script> __init__ | `a` [b](c) &amp;\n# d\n```\n<img src=x>"
-PIECES = st.sampled_from([*"<>|`*_#-[]()!&\\~$\n\r 1.é", "<b>", "```", "    ", "&lt;", "---"])
-
-
-def rendered(text):
-    """As the UI does it: with tables, and with raw HTML let through."""
-    html = MarkdownIt("commonmark", {"html": True}).enable(["table", "strikethrough"]).render(text)
-    return ElementTree.fromstring(f"<page>{html.replace('<br>', '<br/>')}</page>")
-
-
-def tags(page):
-    return {element.tag for element in page.iter()} - {"page"}
-
-
-def cells(page):
-    return [
-        [" ".join(map(str.strip, cell.itertext())) for cell in row]
-        for row in page.iterfind(".//tbody/tr")
-    ]
-
-
-@settings(derandomize=True, max_examples=150, deadline=None, database=None)
-@given(st.lists(PIECES, max_size=12).map("".join).filter(str.strip))
-def test_text_stays_text(text):
-    line = " ".join(text.split())
-    for make, tag in ((markdown.escape, "p"), (markdown.heading, "h2")):
-        assert [(each.tag, each.text, len(each)) for each in rendered(make(text))] == [
-            (tag, line, 0)
-        ]
-    assert cells(rendered(markdown.table("", ("a", "b"), [(text, "end")]))) == [[line, "end"]]
-    assert tags(rendered(markdown.fence(text))) == {"pre", "code"}
 
 
 @pytest.fixture
@@ -79,24 +47,25 @@ def test_a_contest_shows_its_ranks_counterexample_and_survivors(ledger):
     )
     makers = (contests.leaderboards, contests.counterexamples, contests.surviving_mutants)
     board, found, mutants = pages = [rendered(make(ledger, 1)) for make in makers]
-    assert board.find("h3").text == "pkg/__init__.py::f"
+    assert board.find("h2").text == "pkg/__init__.py::f"
     ranks = [(rank, fate) for rank, _, fate, _ in cells(board)]
     assert ranks == [("1", "\N{CROSS MARK} diverged"), ("2", "unjudged"), ("-", "refused")]
     assert cells(found) == [["result", " ".join(MARKUP.split()), "2"]]
     assert "3 of 4 mutants" in mutants.find("p").text and MARKUP in mutants.find("pre/code").text
     assert not {"script", "img", "a", "em", "h1"} & set().union(*map(tags, pages))
-    assert not any(make(ledger, 2) for make in makers)
+    assert not any([*make(ledger, 2)] for make in makers)
 
 
 def test_the_chart_steps_down_on_the_day_of_each_change(ledger, monkeypatch):
     start = clock.now().replace(hour=0, minute=0, second=0, microsecond=0)
-    assert chart.progress(ledger, start.date()) == ""
+    assert chart.progress(ledger, start.date()) == []
     for day, sloc in ((0, 200), (10, 200), (45, 150), (89, 100)):
         monkeypatch.setattr(clock, "now", lambda day=day: start + timedelta(days=day))
         ledger.append(Surveyed(commit="", version="", size=Size(sloc=sloc), modules=1, hotspots=0))
-    text = chart.progress(ledger, start.date())
-    assert ["SLOC", "200", "100", "-100"] in cells(rendered(re.sub("<img.*", "", text)))
-    picture = ElementTree.fromstring(base64.b64decode(re.search('base64,([^"]+)', text)[1]))
+    page = rendered(chart.progress(ledger, start.date()))
+    assert ["SLOC", "200", "100", "-100"] in cells(page)
+    svg = page.find("p/img").get("src").partition("base64,")[2]
+    picture = ElementTree.fromstring(base64.b64decode(svg))
     line = picture.find("{*}g/{*}path[@fill='none']").get("d")
     left, top, middle, half, _, bottom, right = map(float, re.findall(r"[\d.]+", line))
     assert top < bottom and (middle, half) == ((left + right) / 2, (top + bottom) / 2)

@@ -23,7 +23,7 @@ def test_merging_waits_for_uncommitted_work_and_only_fast_forwards(office, proje
     release = office.simplify("a")
     project.write({"test_lib.py": "# mine"})
     assert "uncommitted work" in office.deliver()
-    assert "uncommitted work" in office.ledger.last(Noted).markdown()
+    assert "uncommitted work" in str(office.ledger.last(Noted).parts())
     assert subjects(project) == ["Start"]
     project.git("restore", ".")
     project.write({"untracked.txt": "mine"})
@@ -45,7 +45,7 @@ def test_a_rollback_is_a_revert_commit(office, project, base_has_advanced):
     project.write({"test_lib.py": "# mine"})
     assert office.undo().ids == ()
     assert is_held_back(office.ledger, merged.commit)
-    assert "is not reverted on the base" in office.ledger.last(Noted).markdown()
+    assert "is not reverted on the base" in str(office.ledger.last(Noted).parts())
     project.git("restore", ".")
     for _ in range(2):
         assert office.deliver() is None

@@ -29,7 +29,7 @@ def test_a_pull_request_is_opened_updated_closed_and_not_reopened(site, office_o
     (pull,) = site.pulls()
     assert (pull["title"], on_branch(office, pull)) == ("Simplify a", ["Simplify a"])
     assert "| searched; 1 test passed, 7 calls compared, 9 of 10 mutants killed |" in pull["body"]
-    assert pull["html_url"] in office.ledger.last(Noted).markdown()
+    assert pull["html_url"] in str(office.ledger.last(Noted).parts())
     assert [p.number for p in open_pull_requests(office.target.settings, office.ledger)] == [1]
 
     site.ask("PATCH", "pulls/1", body=f"Looks fine so far.\n\n{pull['body']}")

@@ -1,16 +1,11 @@
-"""What `ouroboros status` finds out, and how it shows it."""
+"""How a campaign stands: what is live, the last cycle, and the orders that hold."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
 
-from cli.repository import as_argument
-from cli.summary import show_question, show_summaries
-from cli.terminal import heading, say, table
 from handoff import Handoff
-from ouroboros import wording
 from ouroboros.campaign import control, idle
-from ouroboros.campaign.score import POINTS
 from ouroboros.errors import CannotRun
 from ouroboros.home import target_home
 from ouroboros.ledger import Ledger
@@ -61,13 +56,10 @@ class Overview(Record):
 
 
 def overview_of(repo: Path, settings: Settings, ledger: Ledger) -> Overview:
-    folder, summaries, handoff = (
-        target_home(repo),
-        Summaries(ledger),
-        Handoff(repo, settings, ledger),
-    )
+    folder, handoff = target_home(repo), Handoff(repo, settings, ledger)
     release, stop = handoff.release, control.standing_stop(ledger)
-    rewrites, pull = summaries.all(release.ids if release else ()), ledger.last(PullRequestChanged)
+    rewrites = Summaries(ledger).all(release.ids if release else ())
+    pull = ledger.last(PullRequestChanged)
     return Overview(
         repo=str(repo),
         day=handoff.day,
@@ -92,21 +84,6 @@ def overview_of(repo: Path, settings: Settings, ledger: Ledger) -> Overview:
     )
 
 
-def show_overview(overview: Overview) -> None:
-    if overview.last_cycle is None:
-        where = as_argument(Path(overview.repo))
-        say(f"No cycle has run on {overview.repo}. Start one: ouroboros run{where}")
-        table(_orders(overview))
-        return
-    say(f"{overview.repo}, day {overview.day}", bold=True)
-    table([*_orders(overview), *_state(overview, overview.last_cycle)])
-    if overview.rewrites:
-        heading("Live rewrites")
-        show_summaries(overview.rewrites)
-    if overview.question:
-        show_question(overview.question)
-
-
 def _last_cycle(ledger: Ledger) -> LastCycle | None:
     started = ledger.last(CycleStarted)
     if started is None:
@@ -129,43 +106,3 @@ def _branch(handoff: Handoff) -> str | None:
         return handoff.base_branch
     except CannotRun:  # the next cycle asks for one
         return None
-
-
-def _orders(overview: Overview) -> Iterator[tuple[str, str]]:
-    if stop := overview.stopped:
-        resume = f"ouroboros resume{as_argument(Path(overview.repo))}"
-        yield "Stopped", f"since {_when(stop.since)}{_why(stop.reason)}. Go on: {resume}"
-    for order in overview.hands_off:
-        until = _when(order.until) if order.until else "it is released"
-        yield "Hands off", f"{order.path} until {until}{_why(order.reason)}"
-
-
-def _state(overview: Overview, last: LastCycle) -> Iterator[tuple[str, str]]:
-    state = last.status + f" in `{last.step}`" * bool(last.step)
-    state += f", scored {last.score} of {len(POINTS)}" * (last.score is not None)
-    yield "Last cycle", f"{last.cycle}, {state}, {_when(last.started)}"
-    judged = "".join(f", {number} {verdict}" for verdict, number in overview.verdicts.items())
-    yield "Candidates", f"{overview.candidates} proposed{judged}"
-    if overview.live and overview.base:
-        rewrites = wording.count(len(overview.rewrites), "rewrite")
-        yield "Live", f"{overview.live[:10]} in the {overview.slot} slot: {overview.current}"
-        yield "Base", overview.base[:10] + f", following {overview.branch}" * bool(overview.branch)
-        yield "Gain", f"{wording.gain(overview.gain)}, from {rewrites}"
-        yield "Spec", str(overview.spec)
-    if overview.waiting:
-        yield "Waiting", wording.count(len(overview.waiting), "verified rewrite")
-    if overview.unconfirmed:
-        some = wording.count(len(overview.unconfirmed), "live rewrite")
-        yield "To judge again", f"{some}, as the judge or the environment has changed"
-    if overview.service:
-        yield "Service", overview.service
-    if overview.pull_request:
-        yield "Pull request", overview.pull_request
-
-
-def _when(moment: datetime) -> str:
-    return f"{moment:%Y-%m-%d %H:%M} UTC"
-
-
-def _why(reason: str) -> str:
-    return f" ({reason})" if reason else ""
