@@ -14,7 +14,7 @@ from crucible.boundary import sql
 from crucible.boundary.rows import Rows
 from crucible.boundary.values import damaged, from_source, from_sql, near
 from crucible.change.code import Definition
-from crucible.values.nodes import bare
+from crucible.values.nodes import NONE, bare
 from ouroboros.syntax.names import mentions
 from probe.messages import Reran
 
@@ -178,12 +178,13 @@ class Variations:
 
     def _refusals(self) -> Iterator[Variation]:
         """Each write that the call was seen to make."""
-        for _, _, table, changes in bare(self.seen.get("tables", ["dict", None]))[2:]:
-            verbs = Counter(each[1].split()[0] for each in bare(changes)[2:])
+        for entry in bare(self.seen.get("tables", NONE)).children:
+            table, changes = entry.key.data, bare(entry.inner).children
+            verbs = Counter(each.data.split()[0] for each in changes)
             for said, verb in {"added": "INSERT", "where": "UPDATE", "deleted": "DELETE"}.items():
                 for after in range(min(verbs[said], 2 if verb == "INSERT" else 1)):
                     yield Variation(
-                        VariationKind.REFUSAL, (f"refuse({verb!r}, {table[1]!r}, {after})",)
+                        VariationKind.REFUSAL, (f"refuse({verb!r}, {table!r}, {after})",)
                     )
 
     def _requests(self) -> Iterator[Variation]:

@@ -14,7 +14,7 @@ from crucible.compare.pair import Pair
 from crucible.inputs.scripts import Test
 from crucible.report.counterexamples import proven
 from crucible.values.display import shown, shown_apart
-from crucible.values.nodes import NONE, walk
+from crucible.values.nodes import NONE, Kind, node_of, walk
 from ouroboros.records import Counterexample
 from ouroboros.records.reasons import Reason
 from ouroboros.redact import redact
@@ -85,7 +85,7 @@ class Contract:
         ):
             return False
         declared = self.old.get(f"{module}:__all__", {}).get("facts")
-        if declared and any(node[:2] == ["str", qualname] for _, node in walk(declared)):
+        if declared and any(node == node_of(qualname) for _, node in walk(declared)):
             return True
         entry = self.old[name]
         if qualname in self.code.outline(path).origins:
@@ -147,7 +147,7 @@ def _declaration(code: Code, definition: Definition) -> str:
 
 def _names_private_code(entry: Entry) -> bool:
     """Such a function or base may have been renamed or extracted, which no caller can tell."""
-    names = (node[1] for _, node in walk(entry.get("facts", NONE)) if node[0] == "name")
+    names = (node.data for _, node in walk(entry.get("facts", NONE)) if node.kind == Kind.NAME)
     return any(is_private(name.partition(":")[2]) for name in names)
 
 

@@ -21,7 +21,7 @@ from crucible.inputs.offered import examples_in, read_offer
 from crucible.inputs.subjects import Subject
 from crucible.inputs.variation.cases import CaseVariation
 from crucible.inputs.variation.clues import Clues
-from crucible.values.nodes import bare, walk
+from crucible.values.nodes import Kind, Node, walk
 from ouroboros.records import Baseline, Unit
 from probe.messages import Entry, Recording
 
@@ -112,7 +112,7 @@ class Search:
         """An object whose private attributes changed can only be made by its constructor."""
         owners = self.change.reshaped_classes
         for slot, spot in self.variation.spots_in(case) if owners else ():
-            if _holds(spot.node, owners) and spot.node[0] == "object":
+            if _holds(spot.node, owners) and spot.node.kind == Kind.OBJECT:
                 made = self.variation.values.by_constructor(spot.node)
                 remade = self.variation.put(case, slot, spot, made)
                 return self._without_hidden_state(remade) if made else None
@@ -231,9 +231,9 @@ def variation_for(
     return variation
 
 
-def _holds(node: list[object], classes: frozenset[str]) -> bool:
-    objects = (bare(each) for _, each in walk(node)) if classes else ()
-    return any(each[0] == "object" and each[1].partition(":")[2] in classes for each in objects)
+def _holds(node: Node, classes: frozenset[str]) -> bool:
+    objects = (each for _, each in walk(node) if each.kind == Kind.OBJECT) if classes else ()
+    return any(each.data.partition(":")[2] in classes for each in objects)
 
 
 def _flowing(trial: Trial) -> list[object]:

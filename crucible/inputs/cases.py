@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from crucible.inputs.subjects import Subject
-from crucible.values.nodes import Node
+from crucible.values.nodes import Kind, Node
 
 Slot = tuple[int, str]
 """Where a value sits in a case: a step and a parameter."""
 RECEIVER: Slot = (-1, "receiver")
 LATER: Slot = (-1, "later")
-NO_ARGUMENTS: Node = ["list", None, ["tuple", None]]
+NO_ARGUMENTS = Node(Kind.LIST, None, Node(Kind.TUPLE))
 
 
 @dataclass(frozen=True)

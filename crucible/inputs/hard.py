@@ -12,6 +12,8 @@ from crucible.inputs.variation.cases import CaseVariation
 from crucible.inputs.variation.values import Spot
 from crucible.values.nodes import (
     ATOMS,
+    SCALARS,
+    Kind,
     Node,
     bare,
     field,
@@ -50,7 +52,7 @@ HARD_ARGUMENTS = {
     "datetime:timedelta": SPANS,
     "decimal:Decimal": tuple((each,) for each in DECIMALS),
 }
-MUTABLE = ("list", "dict", "set", "object", "call")
+MUTABLE = (Kind.LIST, Kind.DICT, Kind.SET, Kind.OBJECT, Kind.CALL)
 # Shorter values turn up anyway, and longer ones make a replay slow.
 LENGTHS, LONGEST_LIST_OF_RECORDS = (6, 2000), 130
 FREE_FORM = {"Any", "object", "dict"}
@@ -86,7 +88,7 @@ class HardCases:
                     for varied in self._with(located, value, flowing):
                         yield replace(varied, surroundings=each.surroundings[:1])
                 if each.subclasses:
-                    yield self._put(located, ["standin", ["of_a_subclass"], located[2].node])
+                    yield self._put(located, Node(Kind.STANDIN, ["of_a_subclass"], located[2].node))
             yield from self._pairs(spots, each.pairs)
             yield from self._subclasses(case) if each.subclasses else ()
             yield from self._unlike_json(case) if each.serialises else ()
@@ -105,7 +107,7 @@ class HardCases:
         for each in (*ZONES, "ascii_locale()"):
             yield replace(case, surroundings=(each,), varied=True)
         for slot, spot in self.variation.spots_in(case):
-            if spot.node[0] == "place":
+            if spot.node.kind == Kind.PLACE:
                 yield replace(case.with_steps(*case.steps, case.steps[-1]), edited=True)
                 for other in _other_files(spot.node):
                     varied = self.variation.put(case, slot, spot, other)
@@ -116,7 +118,7 @@ class HardCases:
         last = len(case.steps) - 1
         given = [(slot, node) for slot, node in case.slots() if slot[0] == last or slot == RECEIVER]
         for (_, node), (slot, other) in combinations(given, 2):
-            if node[0] in MUTABLE and sort_of(node) == sort_of(other):
+            if node.kind in MUTABLE and sort_of(node) == sort_of(other):
                 yield case.with_slot(slot, node)
 
     def sized(self, case: Case) -> Iterator[Case]:
@@ -137,7 +139,7 @@ class HardCases:
         return found[:MAX_SPOTS]
 
     def _is_free(self, spot: Spot) -> bool:
-        is_atom = spot.node[0] in ("str", "int", "float")
+        is_atom = spot.node.kind in SCALARS
         return is_atom and not self.variation.hints.is_literal(spot.hint)
 
     def _put(self, located: Located, node: Node) -> Case:
@@ -145,16 +147,16 @@ class HardCases:
 
     def _with(self, located: Located, value: object, flowing: Collection[object]) -> Iterator[Case]:
         spot, new = located[2], node_of(value)
-        if spot.node[0] == new[0] == "str":
-            texts = _around(spot.node[1], new[1], flowing)
+        if spot.node.kind == new.kind == Kind.STR:
+            texts = _around(spot.node.data, new.data, flowing)
             yield from (self._put(located, node_of(text)) for text in texts)
-        elif new[0] == spot.node[0] or any(
-            new[0] in o.kinds for o in self.variation.hints.options(spot.hint)
+        elif new.kind == spot.node.kind or any(
+            new.kind in o.kinds for o in self.variation.hints.options(spot.hint)
         ):
             yield self._put(located, new)
 
     def _pairs(self, spots: list[Located], pairs: Sequence[tuple[str, str]]) -> Iterator[Case]:
-        texts = [each for each in spots if each[2].node[0] == "str"]
+        texts = [each for each in spots if each[2].node.kind == Kind.STR]
         for (case, slot, spot), other in permutations(texts, 2):
             for one, another in pairs if other[0] is case else ():
                 first = self.variation.put(case, slot, spot, node_of(one))
@@ -162,8 +164,10 @@ class HardCases:
 
     def _subclasses(self, case: Case) -> Iterator[Case]:
         for slot, spot in self.variation.spots_in(case)[:MAX_SPOTS]:
-            if spot.node[0] in ("list", "tuple", "dict", "set", "bytes"):
-                yield self._put((case, slot, spot), ["standin", ["of_a_subclass"], spot.node])
+            if spot.node.kind in (Kind.LIST, Kind.TUPLE, Kind.DICT, Kind.SET, Kind.BYTES):
+                yield self._put(
+                    (case, slot, spot), Node(Kind.STANDIN, ["of_a_subclass"], spot.node)
+                )
 
     def _unlike_json(self, case: Case) -> Iterator[Case]:
         """Where no hint forbids them: a tuple for a list, and a number for a key."""
@@ -171,47 +175,54 @@ class HardCases:
             node, located = spot.node, (case, slot, spot)
             if {option.name for option in self.variation.hints.options(spot.hint)} - FREE_FORM:
                 continue
-            if node[0] == "list" and spot.path:
-                yield self._put(located, ["tuple", *node[1:]])
-            elif node[0] == "dict" and "[" not in ast.unparse(spot.hint or ast.Pass()):
-                yield self._put(located, [*node, pair(node_of(1), node_of(1))])
+            if node.kind == Kind.LIST and spot.path:
+                yield self._put(located, Node(Kind.TUPLE, None, *node.children))
+            elif node.kind == Kind.DICT and "[" not in ast.unparse(spot.hint or ast.Pass()):
+                yield self._put(located, node.having(*node.children, pair(node_of(1), node_of(1))))
 
     def _links(self, case: Case) -> Iterator[Case]:
         for slot, spot in self.variation.spots_in(case)[:MAX_SPOTS]:
-            if spot.node[0] == "str" or spot.node[1] == "pathlib:Path":
+            if spot.node.kind == Kind.STR or spot.node.data == "pathlib:Path":
                 for target in ("../real", "../missing"):
                     files = {"../real": None, "../real/.hidden": b"", ".": target}
                     parts = (field(name, node_of(content)) for name, content in files.items())
-                    link = ["place", ["folder/link", spot.node[0] == "str"], *parts]
+                    link = Node(Kind.PLACE, ["folder/link", spot.node.kind == Kind.STR], *parts)
                     yield self._put((case, slot, spot), link)
 
     def _shapes(self, spot: Spot) -> Iterator[Node]:
         """Hard dates and decimals, and other collections that its hint allows."""
         hints, node = self.variation.hints, spot.node
-        for first in HARD_ARGUMENTS.get(node[1], ()) if node[0] == "value" else ():
-            yield [*node[:2], *map(node_of, first), *node[2 + len(first) :]]
+        for first in HARD_ARGUMENTS.get(node.data, ()) if node.kind == Kind.VALUE else ():
+            yield node.having(*map(node_of, first), *node.children[len(first) :])
         for option in hints.options(spot.hint):
-            if option.name == "Mapping" and node[0] == "dict":
+            if option.name == "Mapping" and node.kind == Kind.DICT:
                 yield from (
-                    ["call", name, node]
+                    Node(Kind.CALL, name, node)
                     for name in ("types:MappingProxyType", "collections:UserDict")
                 )
-            elif option.name in ("Sequence", "Iterable", "Collection") and node[0] == "list":
-                yield from (["tuple", *node[1:]], ["tuple", *node[1:3]])
+            elif option.name in ("Sequence", "Iterable", "Collection") and node.kind == Kind.LIST:
+                yield from (
+                    Node(Kind.TUPLE, None, *node.children),
+                    Node(Kind.TUPLE, None, *node.children[:1]),
+                )
             elif option.name.lower() == "tuple" and not hints.is_fixed(option):
                 item = hints.invent(option.arguments[0]) if option.arguments else node
-                yield ["tuple", None, *filter(None, [item])]
+                yield Node(Kind.TUPLE, None, *filter(None, [item]))
 
 
 def _of_length(node: Node, length: int) -> Iterator[Node]:
-    if node[0] == "str":
-        filled = (node[1] + string.ascii_lowercase * length)[:length]
+    if node.kind == Kind.STR:
+        filled = (node.data + string.ascii_lowercase * length)[:length]
         yield from map(node_of, (filled, f" {filled[1:]}"))
-    elif node[0] == "list" and len(node) > 2 and all(each[0] in ATOMS for each in node[2:]):
-        items = islice(cycle(node[2:]), length)
-        yield ["list", None, *map(numbered, items, range(length))]
-    elif node[0] == "list" and len(node) > 2 and length <= LONGEST_LIST_OF_RECORDS:
-        yield ["list", None, *islice(cycle(map(bare, node[2:])), length)]
+    elif (
+        node.kind == Kind.LIST
+        and node.children
+        and all(each.kind in ATOMS for each in node.children)
+    ):
+        items = islice(cycle(node.children), length)
+        yield Node(Kind.LIST, None, *map(numbered, items, range(length)))
+    elif node.kind == Kind.LIST and node.children and length <= LONGEST_LIST_OF_RECORDS:
+        yield Node(Kind.LIST, None, *islice(cycle(map(bare, node.children)), length))
 
 
 def _around(text: str, token: str, flowing: Collection[object]) -> list[str]:
@@ -230,12 +241,12 @@ def _around(text: str, token: str, flowing: Collection[object]) -> list[str]:
 
 def _other_files(place: Node) -> Iterator[Node]:
     files = fields(place)
-    name = next((name for name, content in files.items() if content[0] == "bytes"), None)
+    name = next((name for name, content in files.items() if content.kind == Kind.BYTES), None)
     if name is None:
         return
 
     def having(name: str, content: Node) -> Node:
-        return [*place[:2], *(field(key, each) for key, each in {**files, name: content}.items())]
+        return place.having(*(field(key, each) for key, each in {**files, name: content}.items()))
 
     content = value_of(files[name])
     for other in (

@@ -12,7 +12,7 @@ from typing import Any
 from crucible.inputs.cases import LATER, NO_ARGUMENTS, RECEIVER, Case, Step
 from crucible.inputs.subjects import CallStyle
 from crucible.values.literals import container, literal
-from crucible.values.nodes import ATOMS, Node, bare, fields, walk
+from crucible.values.nodes import ATOMS, NONE, Kind, Node, bare, fields, holds
 from probe import messages
 from probe.observe import surroundings
 from probe.values import standins
@@ -23,7 +23,7 @@ SURROUNDINGS = [name for name, each in vars(surroundings).items() if inspect.isf
 RESERVED = frozenset(
     {*vars(standins), *vars(builtins), *SURROUNDINGS, *keyword.kwlist, *FIXTURES, *EFFECTS}
 )
-UNCHANGING = (*ATOMS, "name", "value")
+UNCHANGING = {*ATOMS, Kind.NAME, Kind.VALUE}
 
 
 class Unwritable(Exception):
@@ -98,7 +98,8 @@ def script_of(case: Case, writer: "Writer | None" = None) -> Script:
         calls = [writer.source(case.written)]
     else:
         calls = [writer.call(step, writer.holders.get("", "")) for step in case.steps]
-    calls[-1:-1] = ["edit_files()"] * case.edited
+    if case.edited:
+        calls.insert(-1, "edit_files()")
     calls += case.then
     results = [writer.fresh("result") for _ in calls]
     later = writer.expression(dict(case.slots()).get(LATER, NO_ARGUMENTS))
@@ -131,10 +132,10 @@ class Writer:
         self._standins = 0
 
     def learn(self, node: Node) -> None:
-        if node[0] == "let":
-            self._labelled[node[1]] = node[2]
-        for child in node[2:]:
-            if len(child) > 2:
+        if node.kind == Kind.LET:
+            self._labelled[node.data] = node.inner
+        for child in node.children:
+            if child.children:
                 self.learn(child)
 
     def fresh(self, wanted: str) -> str:
@@ -147,11 +148,11 @@ class Writer:
 
     def variable(self, name: str, node: Node) -> str:
         """A name for a value that may change, so that it can be looked at afterwards."""
-        if node[0] in UNCHANGING:
+        if node.kind in UNCHANGING:
             return self.expression(node)
         if id(node) not in self._variables:
-            if node[0] in ("let", "ref"):
-                variable = self._shared(node[1], name)
+            if node.kind in (Kind.LET, Kind.REF):
+                variable = self._shared(node.data, name)
             else:
                 variable = self._assign(name, self.expression(node))
             self._variables[id(node)] = variable
@@ -169,12 +170,14 @@ class Writer:
 
     def call(self, step: Step, receiver: str) -> str:
         subject, given, by_position = step.subject, [], True
-        for holder in (node[1][0] for node in step.arguments.values() if node[0] == "reentrant"):
+        for holder in (
+            node.data[0] for node in step.arguments.values() if node.kind == Kind.REENTRANT
+        ):
             if holder in step.arguments:
                 self.holders[holder] = self.variable(holder, step.arguments[holder])
         for name, parameter in subject.parameters.items():
             node = step.arguments.get(name)
-            if node is None or (parameter.stars and len(bare(node)) == 2):
+            if node is None or (parameter.stars and not bare(node).children):
                 by_position = False
                 continue
             # An option reads better by name, but must not be named in front of *args.
@@ -216,54 +219,53 @@ class Writer:
         return self._imported[module, top] + dot + rest
 
     def expression(self, node: Node) -> str:
-        kind, data = node[:2]
+        kind, data = node.kind, node.data
         if kind in ATOMS:
             return literal(node)
         match kind:
-            case "let" | "ref":
+            case Kind.LET | Kind.REF:
                 return self._shared(data, "shared")
-            case "name":
+            case Kind.NAME:
                 return self.name(data)
-            case "object":
+            case Kind.OBJECT:
                 return self._restored(self._blank(node), node)
-            case "place":
+            case Kind.PLACE:
                 path = f"place({data[0]!r}, {{{', '.join(self._pairs(node))}}})"
                 return f"str({path})" if data[1] else path
-            case "field" if data.isidentifier() and not keyword.iskeyword(data):
-                return f"{data}={self.expression(node[2])}"
-            case "field":
-                return f"**{{{data!r}: {self.expression(node[2])}}}"
-        parts = [self.expression(child) for child in node[2:]]
+            case Kind.FIELD if data.isidentifier() and not keyword.iskeyword(data):
+                return f"{data}={self.expression(node.inner)}"
+            case Kind.FIELD:
+                return f"**{{{data!r}: {self.expression(node.inner)}}}"
+        parts = [self.expression(child) for child in node.children]
         return container(kind, parts) or self._made(kind, data, parts)
 
     def _made(self, kind: str, data: Any, parts: list[str]) -> str:
         match kind:
-            case "call" | "value":
+            case Kind.CALL | Kind.VALUE:
                 maker = self.name(data)
-            case "callback":
-                maker, parts = (
-                    "callback",
-                    [self._label(data[0]), *parts, *["awaited=True"] * data[1]],
-                )
-            case "stream":
+            case Kind.CALLBACK:
+                name, is_awaited = data
+                maker, parts = kind, [self._label(name), *parts, *_flag("awaited", is_awaited)]
+            case Kind.STREAM:
                 maker, parts = "async_stream" if data else "stream", [self._label("items"), *parts]
-            case "mock":
+            case Kind.MOCK:
                 maker, parts = "mock", [repr(data), self._label("mock"), *parts]
-            case "stub":
+            case Kind.STUB:
                 maker, parts = "stub", [repr(data), *parts]
-            case "offering" | "subclassed":
+            case Kind.OFFERING | Kind.SUBCLASSED:
                 maker, parts = kind, [*parts, *map(repr, data)]
-            case "database":
-                maker, parts = kind, [repr(data[0]), *["rows_by_name=True"] * data[1]]
-            case "lock":
-                maker, parts = kind, ["reentrant=True"] * data[0]
-            case "standin":
+            case Kind.DATABASE:
+                script, by_name, *_ = data
+                maker, parts = kind, [repr(script), *_flag("rows_by_name", by_name)]
+            case Kind.LOCK:
+                maker, parts = kind, _flag("reentrant", data[0])
+            case Kind.STANDIN:
                 maker, parts = data[0], [*map(repr, data[1:]), *parts]
-            case "reentrant" if data[0] in self.holders:
+            case Kind.REENTRANT if data[0] in self.holders:
                 action = f"lambda itself: {self.holders[data[0]]}.{data[1]}"
                 maker, parts = kind, [self._label("callback"), action]
-            case "raise" | "reduced":
-                maker = "Raises" if kind == "raise" else "rebuilt"
+            case Kind.RAISE | Kind.REDUCED:
+                maker = "Raises" if kind == Kind.RAISE else "rebuilt"
             case _:
                 raise Unwritable
         return f"{maker}({', '.join(parts)})"
@@ -275,12 +277,12 @@ class Writer:
         if label not in self._labelled:
             raise Unwritable
         node = self._labelled.pop(label)
-        if node[0] == "object":
+        if node.kind == Kind.OBJECT:
             name = self._variables[label] = self._assign(_noun(node), self._blank(node))
             self.lines.append(self._restored(name, node))
-        elif node[0] in ("list", "dict") and any(each[0] == "ref" for _, each in walk(node)):
-            name = self._variables[label] = self._assign(wanted, self.expression(node[:2]))
-            fill = "extend" if node[0] == "list" else "update"
+        elif node.kind in (Kind.LIST, Kind.DICT) and holds(node, Kind.REF):
+            name = self._variables[label] = self._assign(wanted, self.expression(node.having()))
+            fill = "extend" if node.kind == Kind.LIST else "update"
             self.lines.append(f"{name}.{fill}({self.expression(node)})")
         else:
             name = self._variables[label] = self._assign(wanted, self.expression(node))
@@ -293,10 +295,10 @@ class Writer:
 
     def _blank(self, node: Node) -> str:
         payload = [self.expression(fields(node)[""])] if "" in fields(node) else []
-        return f"blank({', '.join((self.name(node[1]), *payload))})"
+        return f"blank({', '.join((self.name(node.data), *payload))})"
 
     def _restored(self, instance: str, node: Node) -> str:
-        state = [self.expression(child) for child in node[2:] if child[1]]
+        state = [self.expression(child) for child in node.children if child.data]
         return f"restore({', '.join((instance, *state))})"
 
     def _pairs(self, node: Node) -> list[str]:
@@ -307,15 +309,19 @@ class Writer:
         return repr(f"{name}#{self._standins}")
 
 
+def _flag(name: str, is_set: bool) -> list[str]:
+    return [f"{name}=True"] if is_set else []
+
+
 def _needs_position(step: Step, name: str) -> bool:
     only = (arg.arg for arg in step.subject.definition.node.args.posonlyargs)
     starred = (p.name for p in step.subject.parameters.values() if p.stars == "*")
-    return name in only or any(len(bare(step.arguments.get(s, ["", 0]))) > 2 for s in starred)
+    return name in only or any(bare(step.arguments.get(s, NONE)).children for s in starred)
 
 
 def _noun(node: Node) -> str:
     node = bare(node)
-    if node[0] == "subclassed":
-        return _noun(node[2])
-    name = re.split("[:.]", node[1])[-1] if node[0] in ("object", "call") else RECEIVER[1]
+    if node.kind == Kind.SUBCLASSED:
+        return _noun(node.inner)
+    name = re.split("[:.]", node.data)[-1] if node.kind in (Kind.OBJECT, Kind.CALL) else RECEIVER[1]
     return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower().strip("_") or RECEIVER[1]

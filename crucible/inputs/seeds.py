@@ -13,7 +13,7 @@ from typing import Any
 from crucible.change.code import Code, Definition
 from crucible.inputs.cases import Case, Step
 from crucible.inputs.subjects import Subject
-from crucible.values.nodes import Node, relabelled
+from crucible.values.nodes import Kind, Node, parsed, relabelled
 from ouroboros.errors import CannotRun
 from ouroboros.redact import redact
 from ouroboros.target import Copy, Target, sandbox
@@ -38,14 +38,14 @@ def recorded_cases(code: Code, recordings: Iterable[Recording]) -> list[Case]:
         if definition is None:
             continue
         if call["closure"]:
-            later[definition].append(["tuple", None, *arguments.values()])
+            later[definition].append(Node(Kind.TUPLE, None, *arguments.values()))
             continue
         subject = Subject(definition)
         receiver = arguments.pop(subject.receiver or "", None)
         if arguments.keys() <= subject.parameters.keys():
             cases.append(Case((Step(subject, arguments),), receiver))
     return [
-        replace(case, later=["list", None, ["tuple", None], *calls[:MAX_LATER]])
+        replace(case, later=Node(Kind.LIST, None, Node(Kind.TUPLE), *calls[:MAX_LATER]))
         if (calls := later.get(case.subject.definition))
         and case.subject.definition.may_hand_out_closure
         else case
@@ -120,12 +120,12 @@ def _case(code: Code, stored: Mapping[str, Any]) -> Case | None:
         definition = code.definitions(path).get(qualname)
         if definition is None or arguments.keys() - Subject(definition).parameters.keys():
             return None
-        steps.append(Step(Subject(definition), arguments))
+        steps.append(Step(Subject(definition), {k: parsed(v) for k, v in arguments.items()}))
     return Case(
         tuple(steps),
-        stored["receiver"],
-        stored["later"],
-        tuple(stored["drive"]),
+        stored["receiver"] and parsed(stored["receiver"]),
+        stored["later"] and parsed(stored["later"]),
+        tuple(map(parsed, stored["drive"])),
         stored["seed"],
         tuple(map(tuple, stored["environ"])),
         tuple(stored.get("surroundings", ())),

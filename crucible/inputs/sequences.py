@@ -12,6 +12,7 @@ from crucible.inputs.cases import RECEIVER, Case, Step
 from crucible.inputs.subjects import CallStyle, Parameter, Subject
 from crucible.inputs.variation.cases import CaseVariation
 from crucible.values.nodes import (
+    Kind,
     Node,
     bare,
     field,
@@ -31,7 +32,11 @@ LONG_RUN, LONGEST_RUN = 12, 130
 # For a setting of which nothing is known, and how many of the code's keys may name one.
 GUESSES, KEYS = (3, 2.5, "x", True, False), 4
 # What a callback may do to the collection that it is called from.
-EDITS = {"list": ("pop(0)", "clear()"), "set": ("clear()",), "dict": ("popitem()",)}
+EDITS: dict[str, tuple[str, ...]] = {
+    Kind.LIST: ("pop(0)", "clear()"),
+    Kind.SET: ("clear()",),
+    Kind.DICT: ("popitem()",),
+}
 PROTOCOLS = {"__repr__": "repr", "__str__": "str", "__iter__": "list", "__len__": "len"}
 
 
@@ -55,8 +60,12 @@ def orders(variation: CaseVariation, case: Case) -> Iterator[Case]:
             yield case.with_steps(*case.steps, other, last)
     for name, node in last.arguments.items():  # a cache takes 1.0 for 1
         hint = last.subject.parameters[name].hint
-        if node[0] == "int" and abs(node[1]) < 2**53 and (not hint or "float" in ast.unparse(hint)):
-            equal = Step(last.subject, {**last.arguments, name: node_of(float(node[1]))})
+        if (
+            node.kind == Kind.INT
+            and abs(node.data) < 2**53
+            and (not hint or "float" in ast.unparse(hint))
+        ):
+            equal = Step(last.subject, {**last.arguments, name: node_of(float(node.data))})
             yield replace(case.with_steps(*case.steps, equal), guessed=True)
     if case.receiver:
         yield from (case.with_steps(a, b, last) for a, b in product(others, others))
@@ -88,13 +97,13 @@ def long_runs(variation: CaseVariation, case: Case) -> Iterator[Case]:
 
 def with_options(variation: CaseVariation, case: Case, read: Collection[str]) -> Iterator[Case]:
     """After a caller has set an option of the object that is among these words."""
-    if not case.receiver or (instance := bare(case.receiver))[0] != "object":
+    if not case.receiver or (instance := bare(case.receiver)).kind != Kind.OBJECT:
         return
-    path = (2,) * (instance is not case.receiver)
+    path = () if instance is case.receiver else (0,)  # inside its label
     for name, value in options(variation.code, case.subject.definition, read).items():
         for other in (each for each in GUESSES if type(each) is type(value) and each != value):
             state = {**fields(instance), name: node_of(other)}
-            edited = [*instance[:2], *map(field, state, state.values())]
+            edited = instance.having(*map(field, state, state.values()))
             yield case.with_slot(RECEIVER, replaced(case.receiver, path, edited))
 
 
@@ -114,7 +123,7 @@ def _setting(
     named = [each for each in setter.parameters.values() if not each.stars]
     for each in setter.parameters.values():
         if each.stars == "**":
-            yield each.name, ["dict", None, pair(key, value)]
+            yield each.name, Node(Kind.DICT, None, pair(key, value))
         elif not each.stars:
             guess = value if each is named[-1] else key
             yield each.name, variation.hints.invent(each.hint) or guess
@@ -125,12 +134,14 @@ def reentrant(variation: CaseVariation, case: Case) -> Iterator[Case]:
     last = case.steps[-1]
     for name in _callbacks(last):
         for holder, node in last.arguments.items():
-            for edit in EDITS.get(bare(node)[0], ()):
-                yield case.with_slot((len(case.steps) - 1, name), ["reentrant", [holder, edit]])
+            for edit in EDITS.get(bare(node).kind, ()):
+                yield case.with_slot(
+                    (len(case.steps) - 1, name), Node(Kind.REENTRANT, [holder, edit])
+                )
     actions = [*_actions(variation, last.subject)] if case.receiver else []
     for step in _neighbours(variation, last.subject):
         for name, action in product(_callbacks(step), actions):
-            first = Step(step.subject, {**step.arguments, name: ["reentrant", ["", action]]})
+            first = Step(step.subject, {**step.arguments, name: Node(Kind.REENTRANT, ["", action])})
             yield case.with_steps(first, step, last)
 
 
@@ -163,7 +174,9 @@ def questions(code: Code, class_name: str, expression: str) -> Iterator[str]:
                 if member in PROTOCOLS:
                     yield f"{PROTOCOLS[member]}({expression})"
                 elif member[0] != "_" and subject.calling in (CallStyle.GETTER, CallStyle.METHOD):
-                    yield f"{expression}.{member}" + "()" * (subject.calling is CallStyle.METHOD)
+                    yield f"{expression}.{member}" + (
+                        "()" if subject.calling is CallStyle.METHOD else ""
+                    )
 
 
 def _values(variation: CaseVariation, parameter: Parameter) -> list[Node]:
@@ -193,7 +206,7 @@ def _numbered(step: Step, number: int) -> Step:
     """With its first text or whole number made unlike that of any other number."""
     for name, node in step.arguments.items():
         hint = step.subject.parameters[name].hint
-        if node[0] in ("str", "int") and (not hint or node[0] in ast.unparse(hint)):
+        if node.kind in (Kind.STR, Kind.INT) and (not hint or node.kind in ast.unparse(hint)):
             return Step(step.subject, {**step.arguments, name: numbered(node, number)})
     return step
 
@@ -208,8 +221,10 @@ def _recorded_runs(variation: CaseVariation, case: Case) -> Iterator[list[Step]]
 
 def _callbacks(step: Step) -> list[str]:
     def is_function(node: Node) -> bool:
-        is_named = node[0] == "name" and node[1].replace(":", ".").rpartition(".")[2].islower()
-        return is_named or (node[0] == "callback" and not node[1][1])
+        if node.kind == Kind.CALLBACK:
+            _, is_awaited = node.data
+            return not is_awaited
+        return node.kind == Kind.NAME and node.data.replace(":", ".").rpartition(".")[2].islower()
 
     return [name for name, node in step.arguments.items() if is_function(node)]
 
@@ -221,7 +236,7 @@ def _actions(variation: CaseVariation, subject: Subject) -> Iterator[str]:
         count = _required(each)
         is_public = each.attribute[0] != "_" and each.calling is CallStyle.METHOD
         if is_public and each != subject and (not count or (count == 1 and each in takers)):
-            yield f"{each.attribute}({'itself' * count})"
+            yield f"{each.attribute}({'itself' if count else ''})"
 
 
 def _required(subject: Subject) -> int:

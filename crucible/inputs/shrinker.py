@@ -8,7 +8,7 @@ from crucible.inputs.cases import LATER, Case
 from crucible.inputs.scripts import Unwritable, script_of
 from crucible.inputs.variation.values import Values
 from crucible.values import nodes
-from crucible.values.nodes import Node, node_of, value_of
+from crucible.values.nodes import NUMBERS, Kind, Node, node_of, value_of
 
 # Shrinking only makes an example easier to read, so it gets a few seconds at most.
 MAX_ROUNDS = 40
@@ -48,7 +48,7 @@ def _simpler(case: Case, values: Values) -> Iterator[Case]:
     yield replace(case, surroundings=(), varied=True)
     yield replace(case, edited=False, varied=True)
     for call in case.then:
-        yield replace(case, then=(call,) * (len(case.then) > 1), varied=True)
+        yield replace(case, then=(call,) if len(case.then) > 1 else (), varied=True)
     for slot, node in case.slots():
         parameter = case.steps[slot[0]].subject.parameters[slot[1]] if slot[0] >= 0 else None
         if slot == LATER or (parameter and not parameter.required):
@@ -59,25 +59,33 @@ def _simpler(case: Case, values: Values) -> Iterator[Case]:
 
 
 def _smaller(node: Node, values: Values) -> Iterator[Node]:
-    kind = node[0]
-    if kind in ("int", "float") and abs(number := value_of(node)) < float("inf"):
+    kind = node.kind
+    if kind in NUMBERS and abs(number := value_of(node)) < float("inf"):
         tries = (0, 1, int(number), int(number / 2), int(number / 10), int(number * 0.9))
         yield from (node_of(type(number)(each)) for each in (*tries, round(number, 1), abs(number)))
-    elif kind in ("str", "bytes"):
-        words = node[1].split(" ")
-        yield from ([kind, " ".join(fewer)] for fewer in _without_parts(words))
-        yield from ([kind, "".join(fewer)] for fewer in _without_parts(list(node[1])))
-    elif kind == "object" and (made := values.by_constructor(node)):
+    elif kind in (Kind.STR, Kind.BYTES):
+        words = node.data.split(" ")
+        yield from (Node(kind, " ".join(fewer)) for fewer in _without_parts(words))
+        yield from (Node(kind, "".join(fewer)) for fewer in _without_parts(list(node.data)))
+    elif kind == Kind.OBJECT and (made := values.by_constructor(node)):
         yield made
-    elif kind in ("list", "set", "frozenset", "stream", "callback", "place"):
-        yield from ([*node[:2], *fewer] for fewer in _without_parts(node[2:]))
-    elif kind == "dict":
-        loose = (each for each in node[2:] if each[2][1] not in values.clues.needed_keys)
-        yield from ([part for part in node if part is not each] for each in loose)
-    elif kind == "call":
-        optional = {name for name, required in values.constructors.get(node[1], ()) if not required}
-        named = (each for each in node[2:] if each[0] == "field" and each[1] in optional)
-        yield from ([part for part in node if part is not each] for each in named)
+    elif kind in (Kind.LIST, Kind.SET, Kind.FROZENSET, Kind.STREAM, Kind.CALLBACK, Kind.PLACE):
+        yield from (node.having(*fewer) for fewer in _without_parts(node.children))
+    elif kind == Kind.DICT:
+        loose = (each for each in node.children if each.key.data not in values.clues.needed_keys)
+        yield from (_without(node, each) for each in loose)
+    elif kind == Kind.CALL:
+        optional = {
+            name for name, required in values.constructors.get(node.data, ()) if not required
+        }
+        named = (
+            each for each in node.children if each.kind == Kind.FIELD and each.data in optional
+        )
+        yield from (_without(node, each) for each in named)
+
+
+def _without(node: Node, child: Node) -> Node:
+    return node.having(*(each for each in node.children if each is not child))
 
 
 def _without_parts(items: list[Any]) -> Iterator[list[Any]]:

@@ -13,7 +13,7 @@ from crucible.inputs.cases import Case
 from crucible.inputs.scripts import Script, Test, Unwritable, Writer, script_of
 from crucible.report.assertions import Assertions
 from crucible.values.comparison import ABSENT
-from crucible.values.nodes import Node, bare
+from crucible.values.nodes import Kind, Node, bare, node_of, parsed
 from ouroboros.redact import redact
 from ouroboros.syntax.names import mentions
 from ouroboros.target import Copy, sandbox
@@ -47,7 +47,10 @@ def write_test(name: str, case: Case, ours: Reply, theirs: Reply, aspect: str) -
     writer = Writer()
     try:
         script = script_of(case, writer)
-        seen, other = ours["seen"], theirs.get("seen", {})
+        seen, other = (
+            {name: parsed(node) for name, node in reply.get("seen", {}).items()}
+            for reply in (ours, theirs)
+        )
         body = [*script.setup, *["before = process_state()"] * (aspect == "process")]
         for result, call in script.steps:
             body += _step(script, result, call, seen[result], ours["lazy"], result == aspect)
@@ -122,9 +125,9 @@ def _step(
 ) -> list[str]:
     if result in lazy:
         return [f"{result} = drive({', '.join(filter(None, (call, script.drive)))})"]
-    if node[0] != "raise":
+    if node.kind != Kind.RAISE:
         return [f"{result} = {call}"]
-    kind = bare(node[2])[1]
+    kind = bare(node.inner).data
     builtin = kind.removeprefix("builtins:") if kind.startswith("builtins:") else "Exception"
     return [f"with pytest.raises({builtin}){' as caught' * studied}:", f"    {call}"]
 
@@ -138,24 +141,25 @@ def _checks(writer: Writer, script: Script, seen: Any, other: Any, aspect: str) 
     tell = Assertions(
         writer, *({k: v for k, v in s.items() if k in variables} for s in (seen, other))
     )
-    if aspect in results and ours[0] == "raise":
-        kind = f"assert type(caught.value).__qualname__ == {bare(ours[2])[1].partition(':')[2]!r}"
-        if not theirs or theirs[0] != "raise" or bare(theirs[2])[1] != bare(ours[2])[1]:
+    if aspect in results and ours.kind == Kind.RAISE:
+        kind = (
+            f"assert type(caught.value).__qualname__ == {bare(ours.inner).data.partition(':')[2]!r}"
+        )
+        if (
+            not theirs
+            or theirs.kind != Kind.RAISE
+            or bare(theirs.inner).data != bare(ours.inner).data
+        ):
             return [kind]
-        return [f"assert {tell.telling('caught.value', ours[2], theirs[2])}"]
+        return [f"assert {tell.telling('caught.value', ours.inner, theirs.inner)}"]
     lines, expression = [], aspect
     if aspect in EFFECTS:
-        empty = {
-            "stdout": ["str", ""],
-            "stderr": ["str", ""],
-            "files": ["dict", None],
-            "process": ["dict", None],
-        }
-        ours, theirs = (each or empty.get(aspect, ["list", None]) for each in (ours, theirs))
+        empty = {"stdout": "", "stderr": "", "files": {}, "process": {}}
+        ours, theirs = (each or node_of(empty.get(aspect, [])) for each in (ours, theirs))
         expression = f"seen_{aspect}"
         lines = [f"{expression} = {EFFECTS[aspect]}"]
     elif aspect == "CALLS":
-        ours, theirs = (each or ["list", None] for each in (ours, theirs))
+        ours, theirs = (each or node_of([]) for each in (ours, theirs))
     elif ":" in aspect:
         expression = _variable(aspect)
         if ours is None:  # only the challenger changes it, so it is as it was at import
@@ -175,7 +179,7 @@ def _variable(aspect: str) -> str:
 
 
 def _calling_later(script: Script, seen: Any) -> str:
-    results = (result for result, _ in script.steps if seen[result][0] != "raise")
+    results = (result for result, _ in script.steps if seen[result].kind != Kind.RAISE)
     holders = ", ".join((*results, *script.watch, "CALLS"))
     return f"later = call_closures([{holders}], {script.later})"
 

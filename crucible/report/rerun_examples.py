@@ -8,7 +8,7 @@ from crucible.compare.reruns import Experiment
 from crucible.compare.trials import Outcome
 from crucible.report.rerun_tests import written_test
 from crucible.values.display import shown, shown_apart
-from crucible.values.nodes import Node, bare
+from crucible.values.nodes import Kind, Node, Wire, bare
 from crucible.values.parts import narrowed, unlabelled
 from ouroboros.records import Counterexample
 from ouroboros.redact import redact
@@ -62,11 +62,11 @@ def _short(statement: str) -> str:
 
 
 def _difference(
-    aspect: str, old: dict[str, Node], new: dict[str, Node]
-) -> tuple[str, Node | None, Node | None]:
+    aspect: str, old: dict[str, Wire], new: dict[str, Wire]
+) -> tuple[str, Wire | None, Wire | None]:
     ours, theirs = old.get(aspect), new.get(aspect)
     if ours and theirs and aspect in ("requests", "processes") and len(ours) == len(theirs):
-        pairs = enumerate(zip(bare(ours)[2:], bare(theirs)[2:], strict=False), 1)
+        pairs = enumerate(zip(bare(ours).children, bare(theirs).children, strict=False), 1)
         number, (ours, theirs) = next(
             e for e in pairs if unlabelled(e[1][0]) != unlabelled(e[1][1])
         )
@@ -84,11 +84,13 @@ def _difference(
     return WORDS.get(aspect, aspect or "how the call ends"), ours, theirs
 
 
-def _differing_part(ours: Node, theirs: Node) -> tuple[str, Node | None, Node | None] | None:
+def _differing_part(ours: Wire, theirs: Wire) -> tuple[str, Node | None, Node | None] | None:
     """Of two dictionaries, the first key that only one has, or that has another value."""
-    if not bare(ours)[0] == bare(theirs)[0] == "dict":
+    if not bare(ours).kind == bare(theirs).kind == Kind.DICT:
         return None
-    mine, others = ({str(p[2][1]): p[3] for p in bare(each)[2:]} for each in (ours, theirs))
+    mine, others = (
+        {str(p.key.data): p.inner for p in bare(each).children} for each in (ours, theirs)
+    )
     for key in {**mine, **others}:
         if key not in mine or key not in others or unlabelled(mine[key]) != unlabelled(others[key]):
             return key, mine.get(key), others.get(key)

@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 
-from crucible.values.nodes import Node, bare, text_of
+from crucible.values.nodes import Kind, Node, Wire, bare, text_of
 
-Seen = Mapping[str, Node]
+Seen = Mapping[str, Wire]
 """An observation: a tree for each aspect, such as `result`, an argument, or `stdout`."""
-ABSENT: Node = ["absent", None]
+ABSENT = Node(Kind.ABSENT)
 WORDS = re.compile(r"\w+|\W")
 
 
@@ -41,22 +41,23 @@ def differing_aspect(
     return verdict
 
 
-def compare(old: Node, new: Node, again: Sequence[Node] = ()) -> Likeness:
+def compare(ours: Wire, theirs: Wire, others: Sequence[Wire] = ()) -> Likeness:
+    """`others` are further runs of `ours`. Where they differ from it, it is noise."""
     # Labels are numbered in order, so one differs only where a reference to it does too.
-    old, new, again = bare(old), bare(new), [bare(node) for node in again]
+    old, new, again = bare(ours), bare(theirs), [*map(bare, others)]
     text = text_of(old)
     if text == text_of(new):
         return Likeness.SAME
     noisy = any(text_of(node) != text for node in again)
-    if any(node[0] != old[0] for node in again):
+    if any(node.kind != old.kind for node in again):
         return Likeness.UNKNOWN
-    if old[0] != new[0]:
+    if old.kind != new.kind:
         return Likeness.DIFFERENT
-    if old[0] == "callable" and len(old) != len(new):
+    if old.kind == Kind.CALLABLE and len(old.children) != len(new.children):
         return Likeness.UNKNOWN  # a partial, a method or a closure: only a call would tell
-    if noisy and old[0] == "str":
+    if noisy and old.kind == Kind.STR:
         old, new, *again = (_words(node) for node in (old, new, *again))
-    elif noisy and len(old) == 2:
+    elif noisy and not old.children:
         return Likeness.NOISY
     if noisy and any(_is_shuffled(old, node) for node in again):
         same_members = _members(old) == _members(new)
@@ -69,8 +70,8 @@ def compare(old: Node, new: Node, again: Sequence[Node] = ()) -> Likeness:
     if _shape(old) != _shape(new):
         return Likeness.DIFFERENT
     verdict = Likeness.SAME
-    for ours, theirs, *others in zip(old[2:], new[2:], *(n[2:] for n in again), strict=True):
-        verdict = _worse(verdict, compare(ours, theirs, others))
+    for parts in zip(*(node.children for node in (old, new, *again)), strict=True):
+        verdict = _worse(verdict, compare(parts[0], parts[1], parts[2:]))
     return verdict
 
 
@@ -79,16 +80,17 @@ def _worse(one: Likeness, other: Likeness) -> Likeness:
 
 
 def _words(node: Node) -> Node:
-    return ["words", None, *(["word", word] for word in WORDS.findall(node[1]))]
+    return Node(Kind.LIST, None, *(Node(Kind.WORD, word) for word in WORDS.findall(node.data)))
 
 
 def _shape(node: Node) -> tuple[str, int]:
-    return text_of(node[:2]), len(node)
+    return text_of(node.having()), len(node.children)
 
 
 def _members(node: Node) -> list[str]:
-    return sorted(map(text_of, node[2:]))
+    return sorted(map(text_of, node.children))
 
 
 def _is_shuffled(one: Node, other: Node) -> bool:
-    return text_of(one) != text_of(other) and _members(one) == _members(other) and len(one) > 3
+    has_order = len(one.children) > 1
+    return has_order and text_of(one) != text_of(other) and _members(one) == _members(other)

@@ -4,21 +4,24 @@ import operator
 from itertools import takewhile
 
 from crucible.values.literals import container, literal
-from crucible.values.nodes import ATOMS, Node, fields
+from crucible.values.nodes import ATOMS, Kind, Node, Wire, fields, parsed
 from ouroboros.redact import redact
 
 # So many equal characters are shown before the first that differs.
 CONTEXT = 40
+MAX_PARTS = 28
 
 
-def shown(node: Node | None, limit: int = 400) -> str:
+def shown(node: Wire | None, limit: int = 400) -> str:
     """Cut short, and cleared of secrets."""
-    return "nothing" if node is None else redact(_show(node), limit)
+    return "nothing" if node is None else redact(_show(parsed(node)), limit)
 
 
-def shown_apart(ours: Node | None, theirs: Node | None, limit: int = 400) -> tuple[str, str]:
+def shown_apart(ours: Wire | None, theirs: Wire | None, limit: int = 400) -> tuple[str, str]:
     """Two values that differ. Long ones begin just before the first place at which they do."""
-    before, after = (redact(_show(n, None), None) if n else "nothing" for n in (ours, theirs))
+    before, after = (
+        redact(_show(parsed(n), None), None) if n else "nothing" for n in (ours, theirs)
+    )
     skipped = sum(takewhile(bool, map(operator.eq, before, after))) - CONTEXT
     if max(len(before), len(after)) <= limit or skipped <= 0 or before == after:
         return redact(before, limit), redact(after, limit)
@@ -30,28 +33,30 @@ def short_name(name: str) -> str:
     return name.partition(":")[2] or name.rstrip(":")
 
 
-def _show(node: Node, most: int | None = 30) -> str:
-    kind, data = node[:2]
+def _show(node: Node, most: int | None = MAX_PARTS) -> str:
+    kind, data, children = node.kind, node.data, node.children
     if kind in ATOMS:
         return literal(node)
-    parts = [_show(child, most) for child in node[2:most]] + ["..."] * bool(most and node[most:])
+    parts = [_show(child, most) for child in children[:most]]
+    if len(parts) < len(children):
+        parts.append("...")
     match kind:
-        case "let":
+        case Kind.LET:
             return parts[0] if parts else "..."
-        case "ref":
+        case Kind.REF:
             return "<the same object again>"
-        case "field":
+        case Kind.FIELD:
             return f"{data}={parts[0]}" if data else parts[0]
-        case "name":
+        case Kind.NAME:
             return short_name(data)
-        case "raise":
+        case Kind.RAISE:
             return f"raises {parts[0]}"
-        case "object" if data.endswith(":Raises"):
+        case Kind.OBJECT if data.endswith(":Raises"):
             return _show(fields(node)["error"])
-        case "object" | "call" | "value" | "error":
+        case Kind.OBJECT | Kind.CALL | Kind.VALUE | Kind.ERROR:
             return f"{short_name(data)}({', '.join(parts)})"
-        case "opaque":
+        case Kind.OPAQUE:
             return f"<{data}>"
-        case "machinery":
+        case Kind.MACHINERY:
             return f"{data}({', '.join(parts)})"
     return container(kind, parts) or f"<{' '.join((kind, *parts))}>"

@@ -1,27 +1,27 @@
 """Plain values as Python source."""
 
-from crucible.values.nodes import Node, value_of
+from crucible.values.nodes import Kind, Node, value_of
 
 
 def literal(atom: Node) -> str:
-    if atom[0] in ("float", "complex") and "n" in atom[1]:
-        return f"{atom[0]}({atom[1]!r})"
-    return str(atom[1]) if atom[0] == "long" else repr(value_of(atom))
+    if atom.kind in (Kind.FLOAT, Kind.COMPLEX) and "n" in atom.data:
+        return f"{atom.kind}({atom.data!r})"
+    return str(atom.data) if atom.kind == Kind.LONG else repr(value_of(atom))
 
 
 def container(kind: str, parts: list[str]) -> str | None:
     inside = ", ".join(parts)
     match kind:
-        case "list":
+        case Kind.LIST:
             return f"[{inside}]"
-        case "tuple":
+        case Kind.TUPLE:
             return f"({inside},)" if len(parts) == 1 else f"({inside})"
-        case "dict":
+        case Kind.DICT:
             return f"{{{inside}}}"
-        case "pair":
+        case Kind.PAIR:
             return ": ".join(parts)
-        case "set":
+        case Kind.SET:
             return f"{{{inside}}}" if parts else "set()"
-        case "frozenset":
+        case Kind.FROZENSET:
             return f"frozenset([{inside}])"
     return None

@@ -1,14 +1,123 @@
-"""Values as the probe encodes them: `[kind, data, *children]`. See probe/values/encoding.py."""
+"""Values as trees. Each node has a kind, some data of its own, and children.
+
+On the wire and in stored inputs a node is the JSON list `[kind, data, *children]`, as the probe's
+encoder writes it. A `Node` is that same list with names for its parts, so it is written out as it
+is. Most observations are compared by digest and never looked into, so they stay in their `Wire`
+form until `parsed`, `bare` or `walk` opens them.
+"""
 
 import json
 from collections.abc import Iterator
+from enum import StrEnum
 from typing import Any
 
-Node = list[Any]
+Wire = list[Any]
+"""A node, or the plain list that stands for one."""
 Path = tuple[int, ...]
-ATOMS = ("none", "bool", "int", "long", "float", "complex", "str", "bytes")
-SEQUENCES = ("list", "tuple", "set", "frozenset", "stream")
-NONE: Node = ["none", None]
+"""The way down to a node: which child to take at each level."""
+
+
+class Kind(StrEnum):
+    # Atoms, whose data is the value. `LONG` is a whole number too long for JSON, in hexadecimal.
+    NONE = "none"
+    BOOL = "bool"
+    INT = "int"
+    LONG = "long"
+    FLOAT = "float"
+    COMPLEX = "complex"
+    STR = "str"
+    BYTES = "bytes"
+    # Collections. A dict's children are pairs.
+    LIST = "list"
+    TUPLE = "tuple"
+    SET = "set"
+    FROZENSET = "frozenset"
+    DICT = "dict"
+    PAIR = "pair"
+    # An object that is met twice: once under a label, and then as a reference to that.
+    LET = "let"
+    REF = "ref"
+    # Their data is `module:qualname`. A `VALUE` and a `CALL` are made by calling that with their
+    # children, and only the second can change afterwards. An `OBJECT` is its fields.
+    NAME = "name"
+    VALUE = "value"
+    CALL = "call"
+    OBJECT = "object"
+    ERROR = "error"
+    FIELD = "field"
+    RAISE = "raise"
+    REDUCED = "reduced"
+    # What is observed only in part.
+    CALLABLE = "callable"
+    MACHINERY = "machinery"
+    OPAQUE = "opaque"
+    # Inputs that the probe's stand-ins make. A `PLACE` is a path with its files.
+    CALLBACK = "callback"
+    DATABASE = "database"
+    LOCK = "lock"
+    MOCK = "mock"
+    OFFERING = "offering"
+    PLACE = "place"
+    REENTRANT = "reentrant"
+    STANDIN = "standin"
+    STREAM = "stream"
+    STUB = "stub"
+    SUBCLASSED = "subclassed"
+    # An aspect that one observation lacks.
+    ABSENT = "absent"
+    # A piece of a noisy text, which is compared word by word.
+    WORD = "word"
+
+
+class Node(list[Any]):
+    """Never changed once it is made."""
+
+    __slots__ = ()
+
+    def __init__(self, kind: str, data: Any = None, *children: "Node") -> None:
+        self.extend((kind, data, *children))
+
+    @property
+    def kind(self) -> str:
+        """A `Kind`, or one of the probe's that needs no handling of its own here."""
+        return self[0]  # type: ignore[no-any-return]
+
+    @property
+    def data(self) -> Any:
+        return self[1]
+
+    @property
+    def children(self) -> list["Node"]:
+        return self[2:]
+
+    @property
+    def inner(self) -> "Node":
+        """What a label, a field or a wrapper holds, or the value of a pair."""
+        return self[-1]  # type: ignore[no-any-return]
+
+    @property
+    def key(self) -> "Node":
+        """Of a pair."""
+        return self[2]  # type: ignore[no-any-return]
+
+    def having(self, *children: "Node") -> "Node":
+        return Node(self.kind, self.data, *children)
+
+
+NUMBERS = (Kind.INT, Kind.FLOAT)
+SCALARS = (Kind.STR, *NUMBERS)
+ATOMS = frozenset({*SCALARS, Kind.NONE, Kind.BOOL, Kind.LONG, Kind.COMPLEX, Kind.BYTES})
+SEQUENCES = frozenset({Kind.LIST, Kind.TUPLE, Kind.SET, Kind.FROZENSET, Kind.STREAM})
+NONE = Node(Kind.NONE)
+# Python refuses to write a much longer number in decimal.
+MAX_INT_BITS = 4000
+
+
+def parsed(wire: Wire) -> Node:
+    if isinstance(wire, Node):
+        return wire
+    kind, data, *children = wire
+    return Node(kind, data, *map(parsed, children))
 
 
 def node_of(value: Any) -> Node:
@@ -16,81 +125,88 @@ def node_of(value: Any) -> Node:
     match value:
         case None:
             return NONE
+        case int() if value.bit_length() >= MAX_INT_BITS:
+            return Node(Kind.LONG, hex(value))
         case float() | complex():
-            return [type(value).__name__, repr(value)]
+            return Node(type(value).__name__, repr(value))
         case bytes():
-            return ["bytes", value.decode("latin-1")]
+            return Node(Kind.BYTES, value.decode("latin-1"))
         case dict():
-            return ["dict", None, *(pair(node_of(k), node_of(v)) for k, v in value.items())]
+            return Node(Kind.DICT, None, *(pair(node_of(k), node_of(v)) for k, v in value.items()))
         case list() | tuple() | set():
-            return [type(value).__name__, None, *map(node_of, value)]
-    return [type(value).__name__, value]
+            return Node(type(value).__name__, None, *map(node_of, value))
+    return Node(type(value).__name__, value)
 
 
 def value_of(atom: Node) -> Any:
-    kind, data = atom[:2]
-    match kind:
-        case "float":
-            return float(data)
-        case "complex":
-            return complex(data)
-        case "long":
-            return int(data, 16)
-        case "bytes":
-            return data.encode("latin-1")
-    return data
+    match atom.kind:
+        case Kind.FLOAT:
+            return float(atom.data)
+        case Kind.COMPLEX:
+            return complex(atom.data)
+        case Kind.LONG:
+            return int(atom.data, 16)
+        case Kind.BYTES:
+            return atom.data.encode("latin-1")
+    return atom.data
 
 
 def numbered(atom: Node, number: int) -> Node:
     """A text or a whole number that differs for each `number`. Any other value stays."""
-    if atom[0] == "str":
-        return node_of(f"{atom[1]}{number}")
-    return node_of(atom[1] + number) if atom[0] == "int" else atom
+    if atom.kind == Kind.STR:
+        return node_of(f"{atom.data}{number}")
+    return node_of(atom.data + number) if atom.kind == Kind.INT else atom
 
 
 def pair(key: Node, value: Node) -> Node:
-    return ["pair", None, key, value]
+    return Node(Kind.PAIR, None, key, value)
 
 
 def field(name: str, value: Node) -> Node:
-    return ["field", name, value]
+    return Node(Kind.FIELD, name, value)
 
 
 def fields(node: Node) -> dict[str, Node]:
-    return {child[1]: child[2] for child in node[2:] if child[0] == "field"}
+    return {child.data: child.inner for child in node.children if child.kind == Kind.FIELD}
 
 
-def bare(node: Node) -> Node:
+def bare(wire: Wire) -> Node:
     """Without the label that others refer to it by."""
-    return node[2] if node[0] == "let" and len(node) > 2 else node
+    node = parsed(wire)
+    return node.inner if node.kind == Kind.LET and node.children else node
 
 
-def walk(node: Node, path: Path = ()) -> Iterator[tuple[Path, Node]]:
+def walk(wire: Wire, path: Path = ()) -> Iterator[tuple[Path, Node]]:
+    node = parsed(wire)
     yield path, node
-    for index in range(2, len(node)):
-        yield from walk(node[index], (*path, index))
+    for index, child in enumerate(node.children):
+        yield from walk(child, (*path, index))
 
 
-def replaced(node: Node, path: Path, new: Node | None) -> Node:
-    """A copy with `new` at `path`, or with nothing there."""
+def holds(wire: Wire, kind: Kind) -> bool:
+    return any(node.kind == kind for _, node in walk(wire))
+
+
+def replaced(node: Node, path: Path, new: Node) -> Node:
+    """A copy with `new` at `path`."""
     if not path:
-        assert new is not None
         return new
-    index, rest = path[0], path[1:]
-    inner = [] if new is None and not rest else [replaced(node[index], rest, new)]
-    return [*node[:index], *inner, *node[index + 1 :]]
+    children = node.children
+    children[path[0]] = replaced(children[path[0]], path[1:], new)
+    return node.having(*children)
 
 
-def relabelled(node: Node, prefix: str) -> Node:
+def relabelled(wire: Wire, prefix: str) -> Node:
     """So that parts of different recordings can be put together."""
-    data = f"{prefix}.{node[1]}" if node[0] in ("let", "ref") else node[1]
-    return [node[0], data, *(relabelled(child, prefix) for child in node[2:])]
+    node = parsed(wire)
+    data = f"{prefix}.{node.data}" if node.kind in (Kind.LET, Kind.REF) else node.data
+    return Node(node.kind, data, *(relabelled(child, prefix) for child in node.children))
 
 
 def sort_of(node: Node) -> str:
     """What must match for one value to stand in for another."""
     node = bare(node)
-    return f"{node[1]}" if node[0] in ("object", "call", "value") else str(node[0])
+    return str(node.data if node.kind in (Kind.OBJECT, Kind.CALL, Kind.VALUE) else node.kind)
 
 
 def text_of(node: object) -> str:

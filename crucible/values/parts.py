@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 
-from crucible.values.nodes import Node, bare, fields, text_of, value_of
+from crucible.values.nodes import Kind, Node, Wire, bare, fields, text_of, value_of
 
 # A longer value is easier to read by the part that differs.
 MAX_LITERAL = 200
 
 
-def narrowed(expression: str, ours: Node, theirs: Node) -> tuple[str, Node, Node]:
+def narrowed(expression: str, old: Wire, new: Wire) -> tuple[str, Node, Node]:
     """Inside two large values, the first part that differs."""
-    ours, theirs = bare(ours), bare(theirs)
+    ours, theirs = bare(old), bare(new)
     mine, others = dict(parts_of(expression, ours)), dict(parts_of(expression, theirs))
-    if ours[:2] == theirs[:2] and [*mine] == [*others] and len(text_of(ours)) > MAX_LITERAL:
+    is_alike = ours.having() == theirs.having() and [*mine] == [*others]
+    if is_alike and len(text_of(ours)) > MAX_LITERAL:
         for inner, part in mine.items():
             if unlabelled(part) != unlabelled(others[inner]):
                 return narrowed(inner, part, others[inner])
@@ -20,27 +21,30 @@ def narrowed(expression: str, ours: Node, theirs: Node) -> tuple[str, Node, Node
 
 
 def parts_of(expression: str, node: Node) -> Iterator[tuple[str, Node]]:
-    kind, children = node[0], node[2:]
-    if kind in ("list", "tuple"):
+    kind, children = node.kind, node.children
+    if kind in (Kind.LIST, Kind.TUPLE):
         yield from ((f"{expression}[{index}]", child) for index, child in enumerate(children))
-    elif kind == "dict":
-        for index, (_, _, key, value) in enumerate(children):
+    elif kind == Kind.DICT:
+        for index, entry in enumerate(children):
+            key, value = entry.key, entry.inner
             yield f"list({expression})[{index}]", key
-            by_key = f"{expression}[{value_of(key)!r}]" if key[0] in ("str", "int") else None
+            by_key = (
+                f"{expression}[{value_of(key)!r}]" if key.kind in (Kind.STR, Kind.INT) else None
+            )
             yield by_key or f"list({expression}.values())[{index}]", value
-    elif kind == "raise":
-        yield f"{expression}.error", children[0]
-    elif kind in ("object", "error"):
-        if kind == "error" and children:
+    elif kind == Kind.RAISE:
+        yield f"{expression}.error", node.inner
+    elif kind in (Kind.OBJECT, Kind.ERROR):
+        if kind == Kind.ERROR and children:
             yield f"str({expression})", children[0]
         for name, value in fields(node).items():
             yield f"{expression}.{name}" if name else expression, value
 
 
-def without_labels(node: Node) -> Node:
-    node = bare(node)
-    return [*node[:2], *map(without_labels, node[2:])]
+def without_labels(wire: Wire) -> Node:
+    node = bare(wire)
+    return node.having(*map(without_labels, node.children))
 
 
-def unlabelled(node: Node) -> str:
+def unlabelled(node: Wire) -> str:
     return text_of(without_labels(node))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from crucible.values.comparison import Seen
-from crucible.values.nodes import Node, bare
+from crucible.values.nodes import Kind, Node, Wire, bare
 from crucible.values.parts import parts_of, unlabelled
 from ouroboros.syntax.source import is_private
 
@@ -14,15 +14,17 @@ IsOurs = Callable[[str], bool]
 def public_part(seen: Seen, is_ours: IsOurs) -> Seen:
     references: dict[object, int] = {}
 
-    def strip(node: Node) -> Node:
-        node = bare(node)
-        if node[0] == "ref":  # numbered anew, as those in the private parts are gone
-            return ["ref", references.setdefault(node[1], len(references))]
+    def strip(wire: Wire) -> Node:
+        node = bare(wire)
+        if node.kind == Kind.REF:  # numbered anew, as those in the private parts are gone
+            return Node(Kind.REF, references.setdefault(node.data, len(references)))
         ours = _is_ours(node, is_ours)
         kept = (
-            each for each in node[2:] if not (ours and each[0] == "field" and is_private(each[1]))
+            each
+            for each in node.children
+            if not (ours and each.kind == Kind.FIELD and is_private(each.data))
         )
-        return [*node[:2], *map(strip, kept)]
+        return node.having(*map(strip, kept))
 
     variables = {name: name.replace(":", ".").split(".")[-1] for name in seen if ":" in name}
     return {
@@ -30,13 +32,15 @@ def public_part(seen: Seen, is_ours: IsOurs) -> Seen:
     }
 
 
-def holders(expression: str, old: Node, new: Node, is_ours: IsOurs) -> Iterator[tuple[str, str]]:
+def holders(
+    expression: str, ours: Wire, theirs: Wire, is_ours: IsOurs
+) -> Iterator[tuple[str, str]]:
     """The target's objects that differ and are in a caller's reach: where, and their class."""
-    old, new = bare(old), bare(new)
+    old, new = bare(ours), bare(theirs)
     if unlabelled(old) == unlabelled(new):
         return
     if _is_ours(old, is_ours):
-        yield expression, old[1]
+        yield expression, old.data
     others = dict(parts_of(expression, new))
     for inner, part in parts_of(expression, old):
         if inner in others and inner != expression and "._" not in inner:
@@ -44,4 +48,6 @@ def holders(expression: str, old: Node, new: Node, is_ours: IsOurs) -> Iterator[
 
 
 def _is_ours(node: Node, is_ours: IsOurs) -> bool:
-    return node[0] in ("object", "error") and (node[1][0] == ":" or is_ours(node[1].split(":")[0]))
+    return node.kind in (Kind.OBJECT, Kind.ERROR) and (
+        node.data[0] == ":" or is_ours(node.data.split(":")[0])
+    )

@@ -25,7 +25,7 @@ from crucible.inputs.variation.cases import CaseVariation
 from crucible.inputs.variation.clues import Clues
 from crucible.inputs.variation.patterns import grow
 from crucible.values.comparison import Likeness, compare
-from crucible.values.nodes import node_of, relabelled, value_of, walk
+from crucible.values.nodes import Kind, node_of, relabelled, value_of, walk
 from ouroboros.records import Size
 from ouroboros.target.layout import Layout
 from probe.observe.observations import as_text
@@ -177,14 +177,14 @@ def test_shrinking_keeps_the_failure_and_drops_the_rest(numbers, large, text):
 
     def fails(each):
         found = walk(each.steps[0].arguments["numbers"])
-        return any(node[0] == "int" and value_of(node) >= 100 for _, node in found)
+        return any(node.kind == Kind.INT and value_of(node) >= 100 for _, node in found)
 
     small = shrink(
         case, CaseVariation(code, Clues(), 0).values, lambda cases: [*filter(fails, cases)]
     )
     assert fails(small)
     assert size_of(small) <= size_of(case)
-    assert len(small.steps[0].arguments["numbers"][2:]) == 1
+    assert len(small.steps[0].arguments["numbers"].children) == 1
     assert small.steps[0].arguments["text"] == ["str", ""]
 
 

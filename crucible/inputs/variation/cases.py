@@ -17,7 +17,7 @@ from crucible.inputs.variation.clues import Clues
 from crucible.inputs.variation.hints import Hint, Hints
 from crucible.inputs.variation.values import Spot, Values
 from crucible.values import nodes
-from crucible.values.nodes import ATOMS, Node, bare, node_of, value_of
+from crucible.values.nodes import ATOMS, NUMBERS, SCALARS, Kind, Node, bare, node_of, value_of
 
 Operands = Sequence[Sequence[Any]]
 """Pairs that the code compared while it ran a case."""
@@ -52,7 +52,7 @@ class CaseVariation:
         step = self.invent_step(subject)
         receiver: Node | None = None
         if subject.calling is CallStyle.CLASS_METHOD:
-            receiver = ["name", subject.owner]
+            receiver = Node(Kind.NAME, subject.owner)
         elif subject.receiver:
             built = self.hints.construct(subject.definition.function.classes[-1])
             receiver = self.values.recorded(subject.owner) or built
@@ -85,15 +85,17 @@ class CaseVariation:
         texts = [each.lower() for each in flowing if isinstance(each, str) and len(each) > 1]
 
         def is_wanted(node: Node) -> bool:
-            if node[0] not in ("str", "int", "float"):
+            if node.kind not in SCALARS:
                 return False
-            is_part = node[0] == "str" and any(text in node[1].lower() for text in texts)
+            is_part = node.kind == Kind.STR and any(text in node.data.lower() for text in texts)
             return is_part or value_of(node) in flowing
 
         for slot, spot in self.spots_in(case) if flowing else ():
             if is_wanted(spot.node):
                 yield case, slot, spot
-            elif spot.node[0] == "object" and any(is_wanted(n) for _, n in nodes.walk(spot.node)):
+            elif spot.node.kind == Kind.OBJECT and any(
+                is_wanted(n) for _, n in nodes.walk(spot.node)
+            ):
                 opened = self.put(case, slot, spot, self.values.by_constructor(spot.node))
                 inside = self._spots(opened, slot, dict(opened.slots())[slot])
                 yield from ((opened, slot, each) for each in inside if is_wanted(each.node))
@@ -122,10 +124,12 @@ class CaseVariation:
             return None
         chosen = self.rng.choice([slot for slot, _ in case.slots()])
         slot, spot = self.rng.choice([each for each in spots if each[0] == chosen] or spots)
-        near = [each.node for _, each in spots if each.node[0] in ATOMS and each is not spot]
-        held = (nodes.fields(each.node).values() for _, each in spots if each.node[0] == "object")
-        near += (node for values in held for node in values if node[0] in ATOMS)
-        if spot.node[0] == "object" and self.rng.random() < 0.6:
+        near = [each.node for _, each in spots if each.node.kind in ATOMS and each is not spot]
+        held = (
+            nodes.fields(each.node).values() for _, each in spots if each.node.kind == Kind.OBJECT
+        )
+        near += (node for values in held for node in values if node.kind in ATOMS)
+        if spot.node.kind == Kind.OBJECT and self.rng.random() < 0.6:
             rebuilt = self.values.by_constructor(spot.node)
             return self._one_value(self.put(case, slot, spot, rebuilt)) if rebuilt else None
         new, guessed = self.values.vary(spot, near)
@@ -134,10 +138,10 @@ class CaseVariation:
     def _all_numbers(self, case: Case) -> Case:
         """Rounding differs only on unround numbers, and on several at once."""
         for slot, spot in self.spots_in(case)[:30]:
-            if spot.node[0] == "float":
+            if spot.node.kind == Kind.FLOAT:
                 new = round(self.rng.uniform(0, 20), self.rng.choice((1, 1, 2)))
                 case = self.put(case, slot, spot, node_of(new))
-            elif spot.node[0] == "int" and self.rng.random() < 0.5:
+            elif spot.node.kind == Kind.INT and self.rng.random() < 0.5:
                 case = self.put(case, slot, spot, node_of(self.rng.randint(0, 12)))
         return case
 
@@ -151,7 +155,7 @@ class CaseVariation:
             return case.with_slot(slot, node_of(want))
         if not isinstance(have, str):
             want += self.rng.choice((0, 0, 1, -1))
-            numbers = [(slot, spot) for slot, spot in spots if spot.node[0] in ("int", "float")]
+            numbers = [(slot, spot) for slot, spot in spots if spot.node.kind in NUMBERS]
             exact = [each for each in numbers if value_of(each[1].node) == have]
             if numbers and (exact or self.rng.random() < 0.6):
                 slot, spot = self.rng.choice(exact or numbers)
@@ -163,11 +167,13 @@ class CaseVariation:
                     self.put(case, slot, spot, node_of(type(old)(new))) if abs(new) < 1e60 else None
                 )
         sought = re.compile(re.escape(str(have)), re.IGNORECASE)
-        texts = [(slot, s) for slot, s in spots if s.node[0] == "str" and sought.search(s.node[1])]
+        texts = [
+            (slot, s) for slot, s in spots if s.node.kind == Kind.STR and sought.search(s.node.data)
+        ]
         if not texts:
             return None
         slot, spot = self.rng.choice(texts)
-        found, text = self.rng.choice(list(sought.finditer(spot.node[1]))), spot.node[1]
+        found, text = self.rng.choice(list(sought.finditer(spot.node.data))), spot.node.data
         return self.put(
             case, slot, spot, node_of(f"{text[: found.start()]}{want}{text[found.end() :]}")
         )
@@ -199,7 +205,7 @@ class CaseVariation:
         if isinstance(parameter.default, ast.Constant) and parameter.default.value is not ...:
             default = parameter.default.value
             choices.append(node_of(not default if isinstance(default, bool) else default))
-        return self.rng.choice([choice for choice in choices if choice] or [[]]) or None
+        return self.rng.choice([choice for choice in choices if choice] or [None])
 
     def learn_from_callers(self, subject: Subject) -> None:
         """Take the constants that the target's own code passes to it as recorded arguments."""
@@ -243,7 +249,7 @@ class CaseVariation:
         ]
         kinds = [name for tested in self.clues.tested.values() for name in tested]
         item = self.hints.make(Hint(self.rng.choice(kinds))) if starred and kinds else None
-        more = {starred[0]: ["tuple", None, item]} if item else {}
+        more = {starred[0]: Node(Kind.TUPLE, None, item)} if item else {}
         return Step(step.subject, {**step.arguments, **more}) if more else None
 
     def siblings(self, subject: Subject) -> list[Subject]:
@@ -266,7 +272,7 @@ class CaseVariation:
 
     def _drive(self, case: Case) -> Case:
         after = node_of(self.rng.choice((0, 1, 1, 2, 3)))
-        stop = ["call", "builtins:KeyboardInterrupt"]
+        stop = Node(Kind.CALL, "builtins:KeyboardInterrupt")
         error = self.values.error()
         drive = self.rng.choice(
             ((), (after,), (after, error), (after, error), (after, stop), (node_of(20), after))
@@ -283,15 +289,15 @@ class CaseVariation:
 
     def _duck(self, case: Case) -> Case | None:
         for slot, node in case.slots():
-            if slot[1] in self.clues.ducks and slot != LATER and node[0] != "offering":
-                duck = ["offering", sorted(self.clues.ducks[slot[1]]), node]
+            if slot[1] in self.clues.ducks and slot != LATER and node.kind != Kind.OFFERING:
+                duck = Node(Kind.OFFERING, sorted(self.clues.ducks[slot[1]]), node)
                 return replace(case.with_slot(slot, duck), guessed=True)
         return None
 
     def _subclass(self, case: Case) -> Case | None:
-        if case.receiver is None or bare(case.receiver)[0] not in ("object", "call"):
+        if case.receiver is None or bare(case.receiver).kind not in (Kind.OBJECT, Kind.CALL):
             return None
-        receiver = ["subclassed", self.overridable, case.receiver]
+        receiver = Node(Kind.SUBCLASSED, self.overridable, case.receiver)
         return replace(case.with_slot(RECEIVER, receiver), guessed=True)
 
     def _follow_lead(self, case: Case) -> Case | None:
@@ -300,22 +306,24 @@ class CaseVariation:
         similar = [each for each in case.subject.parameters if name and name in each]
         if similar and self.rng.random() < 0.8:
             slot = (len(case.steps) - 1, self.rng.choice(similar))
-            if value[0] == "bool":  # the caller's flag may be the opposite one
+            if value.kind == Kind.BOOL:  # the caller's flag may be the opposite one
                 value = node_of(self.rng.random() < 0.5)
             return replace(case.with_slot(slot, value), guessed=True)
         atoms = [
-            inner for _, inner in nodes.walk(value) if inner[0] in ("str", "bytes", "int", "float")
+            inner
+            for _, inner in nodes.walk(value)
+            if inner.kind in (Kind.STR, Kind.BYTES, Kind.INT, Kind.FLOAT)
         ]
-        spots = [(slot, spot) for slot, spot in self.spots_in(case) if spot.node[0] in ATOMS]
+        spots = [(slot, spot) for slot, spot in self.spots_in(case) if spot.node.kind in ATOMS]
         if not atoms or not spots:
             return None
         (slot, spot), atom = self.rng.choice(spots), self.rng.choice(atoms)
-        if spot.node[0] == atom[0] == "str" and spot.node[1].count(" ") > 1:
-            words = spot.node[1].split(" ")
-            words.insert(self.rng.randint(0, len(words)), atom[1])
+        if spot.node.kind == atom.kind == Kind.STR and spot.node.data.count(" ") > 1:
+            words = spot.node.data.split(" ")
+            words.insert(self.rng.randint(0, len(words)), atom.data)
             atom = node_of(" ".join(words))
-        if atom[0] != spot.node[0] and not spot.is_member:
+        if atom.kind != spot.node.kind and not spot.is_member:
             return None
         return replace(
-            self.put(case, slot, spot, atom), guessed=case.guessed or atom[0] != spot.node[0]
+            self.put(case, slot, spot, atom), guessed=case.guessed or atom.kind != spot.node.kind
         )

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from crucible.change.code import Definition
-from crucible.values.nodes import Node, value_of, walk
+from crucible.values.nodes import SCALARS, Kind, Wire, value_of, walk
 
 DOCUMENTED = re.compile(r"\b(Decimal|Fraction|float|bytes|datetime|timedelta)\b")
 # A longer text is a message or a template, and no input.
@@ -89,11 +89,13 @@ class Clues:
                 case ast.Call(func=ast.Name("hasattr" | "getattr"), args=[ast.Name(name), *_]):
                     self.ducks[name] = {used for each in nodes for used in _uses(each, name)}
 
-    def read_value(self, node: Node) -> None:
+    def read_value(self, node: Wire) -> None:
         for _, inner in list(walk(node))[:400]:
-            if inner[:2] == ["value", "re:compile"] and inner[2][0] == "str":
-                self.patterns[("(?x)" if inner[3][1] & re.VERBOSE else "") + inner[2][1]] = None
-            elif inner[0] in ("str", "int", "float"):
+            if inner.kind == Kind.VALUE and inner.data == "re:compile":
+                pattern, flags = inner.children[:2]
+                if pattern.kind == Kind.STR:
+                    self.patterns[("(?x)" if flags.data & re.VERBOSE else "") + pattern.data] = None
+            elif inner.kind in SCALARS:
                 self._note(value_of(inner))
 
     def sizes(self, least: int, most: int) -> list[int]:

@@ -9,12 +9,12 @@ from random import Random
 from crucible.change.code import Code
 from crucible.inputs.subjects import Subject
 from crucible.inputs.variation.atoms import Atoms
-from crucible.values.nodes import NONE, Node, field, node_of, pair
+from crucible.values.nodes import NONE, Kind, Node, field, node_of, pair
 from ouroboros.syntax.outline import outline_of
 
 LISTS = {"list", "List", "Sequence", "MutableSequence", "Collection", "Iterable"}
 DICTS = {"dict", "Dict", "Mapping", "MutableMapping"}
-SETS = {"set": "set", "Set": "set", "AbstractSet": "set", "frozenset": "frozenset"}
+SETS = {"set": Kind.SET, "Set": Kind.SET, "AbstractSet": Kind.SET, "frozenset": Kind.FROZENSET}
 STREAMS = {"Iterator", "Generator", "AsyncIterator", "AsyncIterable"}
 ENUMS = ("Enum", "Flag", "Choices")
 # A type may hold itself.
@@ -32,8 +32,8 @@ class Hint:
     def kinds(self) -> set[str]:
         """The kinds of node that it admits, where that is known."""
         if self.name in LISTS | STREAMS:
-            return {"list", "tuple", "stream", "set"}
-        return {"dict"} if self.name in DICTS else {SETS.get(self.name, self.name.lower())}
+            return {Kind.LIST, Kind.TUPLE, Kind.STREAM, Kind.SET}
+        return {Kind.DICT} if self.name in DICTS else {SETS.get(self.name, self.name.lower())}
 
 
 class Hints:
@@ -57,14 +57,14 @@ class Hints:
         return self._options[hint] if hint else []
 
     def inside(self, hint: ast.expr | None, node: Node, index: int) -> ast.expr | None:
-        """The hint for `node[index]`. A dict's is handed on to its pairs."""
-        if node[0] in ("let", "dict"):
+        """The hint for one of its children. A dict's is handed on to its pairs."""
+        if node.kind in (Kind.LET, Kind.DICT):
             return hint
-        kind = "dict" if node[0] == "pair" else node[0]
+        kind = Kind.DICT if node.kind == Kind.PAIR else node.kind
         option = next((each for each in self.options(hint) if kind in each.kinds), None)
         given = option.arguments if option else ()
-        if option and (kind == "dict" or self.is_fixed(option)):
-            return given[index - 2] if index - 2 < len(given) else None
+        if option and (kind == Kind.DICT or self.is_fixed(option)):
+            return given[index] if index < len(given) else None
         return given[0] if given else None
 
     def is_literal(self, hint: ast.expr | None) -> bool:
@@ -92,7 +92,7 @@ class Hints:
             return self._container(option, depth)
         if option.name == "Callable" and option.arguments:
             answer = self.invent(option.arguments[-1], depth)
-            return ["callback", ["callback", False], answer] if answer else None
+            return Node(Kind.CALLBACK, ["callback", False], answer) if answer else None
         if option.name in self.recorded and self.rng.random() < 0.7:
             return self.rng.choice(self.recorded[option.name])
         return self.construct(option.name, depth)
@@ -113,7 +113,7 @@ class Hints:
                 arguments.append(field(key, value))
             elif required:
                 return None
-        return ["call", full, *arguments]
+        return Node(Kind.CALL, full, *arguments)
 
     def other_member(self, dotted: str) -> Node | None:
         """If that names a member of one of the target's enums."""
@@ -125,9 +125,9 @@ class Hints:
         members = [each for each in outline_of(ast.Module(node.body, [])).values if each[0] != "_"]
         if not members:
             return None
-        one, other = (["name", f"{name}.{each}"] for each in self.rng.choices(members, k=2))
+        one, other = (Node(Kind.NAME, f"{name}.{each}") for each in self.rng.choices(members, k=2))
         if _derives_from(node, "Flag") and self.rng.random() < 0.5:
-            return ["value", self.rng.choice(("operator:or_", "operator:xor")), one, other]
+            return Node(Kind.VALUE, self.rng.choice(("operator:or_", "operator:xor")), one, other)
         return one
 
     def constructor(self, name: str) -> dict[str, tuple[ast.expr | None, bool]]:
@@ -143,11 +143,13 @@ class Hints:
 
     def error(self, name: str) -> Node | None:
         if isinstance(getattr(builtins, name, None), type):
-            return ["call", f"builtins:{name}", node_of("failed")]
+            return Node(Kind.CALL, f"builtins:{name}", node_of("failed"))
         found = self.code.class_named(name)
         if found is None:
             return None
-        return ["call", f"{self.code.layout.module_name(found[0])}:{name}", node_of("failed")]
+        return Node(
+            Kind.CALL, f"{self.code.layout.module_name(found[0])}:{name}", node_of("failed")
+        )
 
     def _read(self, hint: ast.expr) -> list[Hint]:
         match hint:
@@ -170,7 +172,7 @@ class Hints:
                 given = tuple(inner.elts) if isinstance(inner, ast.Tuple) else (inner,)
                 if name in ("Union", "Optional"):
                     options = [option for each in given for option in self.options(each)]
-                    return options + [Hint("None")] * (name == "Optional")
+                    return [*options, Hint("None")] if name == "Optional" else options
                 return (
                     self.options(given[0])
                     if name in ("Annotated", "Final")
@@ -190,16 +192,18 @@ class Hints:
         if len(items) < len(parts):
             return None
         if option.name in DICTS:
-            return ["dict", None, *map(pair, items[::2], items[1::2])]
+            return Node(Kind.DICT, None, *map(pair, items[::2], items[1::2]))
         if option.name in STREAMS or (option.name == "Iterable" and self.rng.random() < 0.5):
-            return ["stream", option.name.startswith("Async"), *items]
-        return ["list" if option.name in LISTS else SETS.get(option.name, "tuple"), None, *items]
+            return Node(Kind.STREAM, option.name.startswith("Async"), *items)
+        return Node(
+            Kind.LIST if option.name in LISTS else SETS.get(option.name, Kind.TUPLE), None, *items
+        )
 
     def _simple(self) -> dict[str, Callable[[], Node]]:
         rng, atoms = self.rng, self.atoms
 
         def made(name: str, *arguments: object) -> Node:
-            return ["value", name, *map(node_of, arguments)]
+            return Node(Kind.VALUE, name, *map(node_of, arguments))
 
         def day() -> tuple[int, int, int]:
             return rng.choice((2000, 2023, 2024, 2030)), rng.randint(1, 12), rng.randint(1, 28)
@@ -223,7 +227,7 @@ class Hints:
             "slice": lambda: made(
                 "builtins:slice", *rng.choices((None, None, 0, 1, 2, -1), k=2), None
             ),
-            "Path": lambda: ["place", ["file", False]],
+            "Path": lambda: Node(Kind.PLACE, ["file", False]),
         }
 
 

@@ -10,7 +10,19 @@ from crucible.inputs.variation.atoms import Atoms
 from crucible.inputs.variation.clues import Clues
 from crucible.inputs.variation.hints import Hint, Hints
 from crucible.values import nodes
-from crucible.values.nodes import ATOMS, NONE, Node, bare, fields, node_of, sort_of, value_of, walk
+from crucible.values.nodes import (
+    ATOMS,
+    NONE,
+    NUMBERS,
+    Kind,
+    Node,
+    bare,
+    fields,
+    holds,
+    node_of,
+    sort_of,
+    value_of,
+)
 
 # Recorded values for each role. More of them are mostly more of the same.
 MAX_POOL = 300
@@ -18,7 +30,15 @@ MAX_POOL = 300
 MAX_ITEMS = 12
 USUAL_ERRORS = ("RuntimeError", "KeyError", "ValueError", "OSError", "StopIteration")
 # A recorded object's state is one that its class reached. An edited one might not be.
-SEALED = ("object", "reduced", "name", "ref", "database", "lock", "raise", "offering", "reentrant")
+SEALED = {
+    *(Kind.OBJECT, Kind.REDUCED, Kind.NAME, Kind.REF, Kind.DATABASE, Kind.LOCK, Kind.RAISE),
+    *(Kind.OFFERING, Kind.REENTRANT, Kind.PLACE),
+}
+# These only hold a value together, and are no value themselves.
+JOINTS = {Kind.LET, Kind.PAIR, Kind.FIELD}
+# What these hold has their own role, and what those hold has a role for each position.
+TRANSPARENT = {Kind.LET, Kind.DICT, Kind.SUBCLASSED, Kind.STANDIN}
+POSITIONAL = {Kind.TUPLE, Kind.VALUE, Kind.CALL}
 FIXED_FIELDS = ("spec", "dtype", "index", "tzinfo", "side_effect")
 OPAQUE_CALLS = (
     "re:compile",
@@ -54,11 +74,11 @@ class Values:
     def learn(self, role: str, value: Node) -> None:
         for spot in self.spots(value, None, role)[:60]:
             pool, node = self.by_role[spot.role], spot.node
-            if len(pool) < MAX_POOL and node[0] not in ("pair", "field", "ref"):
+            if len(pool) < MAX_POOL and node.kind not in (Kind.PAIR, Kind.FIELD, Kind.REF):
                 pool.setdefault(nodes.text_of(node), node)
-            if node[0] == "str" and len(self.atoms.recorded_strings) < 10 * MAX_POOL:
-                self.atoms.recorded_strings.append(node[1])
-            elif node[0] == "object":
+            if node.kind == Kind.STR and len(self.atoms.recorded_strings) < 10 * MAX_POOL:
+                self.atoms.recorded_strings.append(node.data)
+            elif node.kind == Kind.OBJECT:
                 self.hints.recorded.setdefault(_class_of(node), []).append(node)
 
     def recorded(self, role: str) -> Node | None:
@@ -68,35 +88,44 @@ class Values:
     def spots(
         self, node: Node, hint: ast.expr | None, role: str, path: nodes.Path = ()
     ) -> list[Spot]:
-        found = [] if node[0] in ("let", "pair", "field") else [Spot(path, node, hint, role)]
-        if node[0] in SEALED or node[1] in OPAQUE_CALLS or node[0] == "place":
+        kind = node.kind
+        found = [] if kind in JOINTS else [Spot(path, node, hint, role)]
+        if kind in ATOMS or kind in SEALED or node.data in OPAQUE_CALLS:
             return found
-        for index, child in enumerate(node[2:], 2):
-            inner, part = self.hints.inside(hint, node, index), role
-            if node[0] == "field":
-                inner = hint
-            elif child[0] == "field":
-                part = child[1]
-                inner = (
-                    self.hints.constructor(_class_of(node)).get(part, (None,))[0]
-                    if node[0] in ("call", "value")
-                    else None
+        if kind == Kind.FIELD:
+            return self.spots(node.inner, hint, role, (*path, 0))
+        for index, child in enumerate(node.children):
+            if child.kind != Kind.FIELD:
+                part, inner = self._role_in(node, index, role), self.hints.inside(hint, node, index)
+            elif child.data not in FIXED_FIELDS:
+                is_made = kind in (Kind.CALL, Kind.VALUE)
+                part, inner = (
+                    child.data,
+                    self._parameter_hint(node, child.data) if is_made else None,
                 )
-            elif node[0] == "pair":
-                is_record = (
-                    node[2][0] == "str"
-                    and node[2][1] in self.clues.needed_keys | self.clues.optional_keys
-                )
-                if is_record and index == 2:
-                    continue
-                part = node[2][1] if is_record else f"{role}.{'key' if index == 2 else 'value'}"
-            elif node[0] in ("tuple", "value", "call"):
-                part = f"{role}.{index}"
-            elif node[0] not in ("let", "dict", "subclassed", "standin"):
-                part = f"{role}[]"
-            if part not in FIXED_FIELDS or child[0] != "field":
+            else:
+                continue
+            if part is not None:
                 found += self.spots(child, inner, part, (*path, index))
         return found
+
+    def _role_in(self, node: Node, index: int, role: str) -> str | None:
+        """Of one of its children. None for a key that the code names, which is not varied."""
+        kind = node.kind
+        if kind == Kind.PAIR:
+            key, clues = node.key, self.clues
+            if key.kind == Kind.STR and (
+                key.data in clues.needed_keys or key.data in clues.optional_keys
+            ):
+                return key.data if index else None
+            return f"{role}.value" if index else f"{role}.key"
+        if kind in POSITIONAL:
+            return f"{role}.{index}"
+        return role if kind in TRANSPARENT else f"{role}[]"
+
+    def _parameter_hint(self, made: Node, name: str) -> ast.expr | None:
+        hint, _ = self.hints.constructor(_class_of(made)).get(name, (None, False))
+        return hint
 
     def vary(self, spot: Spot, near: Sequence[Node]) -> tuple[Node | None, bool]:
         """Another value for the spot, and whether its type is a guess."""
@@ -104,12 +133,12 @@ class Values:
         options = self.hints.options(spot.hint)
         if options and (roll < 0.12 or self.hints.is_literal(spot.hint)):
             return self._converted(node, self.rng.choice(options)), False
-        if roll < 0.25 or node[0] in ("none", "name"):
+        if roll < 0.25 or node.kind in (Kind.NONE, Kind.NAME):
             other = self.recorded(spot.role)
             if other and self.rng.random() < 0.8:
                 return other, sort_of(other) != sort_of(node) and not self._allows(options, other)
-        if roll < 0.33 or node[0] == "none":
-            if options and node[0] == "none":
+        if roll < 0.33 or node.kind == Kind.NONE:
+            if options and node.kind == Kind.NONE:
                 return self.hints.invent(spot.hint), False
             if guess := self._guess(spot, bool(options)):
                 return self._converted(node, Hint(guess)), True
@@ -118,81 +147,80 @@ class Values:
     def by_constructor(self, node: Node) -> Node | None:
         """A recorded object as a call of its class, whose arguments can be varied."""
         state, arguments = fields(node), []
-        for name, required in self.constructors.get(node[1], ()):
+        for name, required in self.constructors.get(node.data, ()):
             value = state.get(name) or state.get(f"_{name}")
-            if value and value[0] in nodes.SEQUENCES:
+            if value and value.kind in nodes.SEQUENCES:
                 value = _without_back_references(value)
-            if value and not any(inner[0] == "ref" for _, inner in walk(value)):
+            if value and not holds(value, Kind.REF):
                 arguments.append(nodes.field(name, value))
             elif required:
-                hint = self.hints.constructor(_class_of(node)).get(name, (None,))[0]
+                hint = self._parameter_hint(node, name)
                 if not (value := self.recorded(name) or self.hints.invent(hint)):
                     return None
                 arguments.append(nodes.field(name, value))
-        return ["call", node[1], *arguments] if node[1] in self.constructors else None
+        return Node(Kind.CALL, node.data, *arguments) if node.data in self.constructors else None
 
     def error(self) -> Node:
         names = (
             [*self.clues.errors] if self.clues.errors and self.rng.random() < 0.7 else USUAL_ERRORS
         )
-        return self.hints.error(self.rng.choice(names)) or ["call", "builtins:RuntimeError"]
+        return self.hints.error(self.rng.choice(names)) or Node(Kind.CALL, "builtins:RuntimeError")
 
     def _allows(self, options: Sequence[Hint], node: Node) -> bool:
-        return any(bare(node)[0] in option.kinds for option in options)
+        return any(bare(node).kind in option.kinds for option in options)
 
     def _guess(self, spot: Spot, hinted: bool) -> str | None:
         """A type that the code tests for, or documents."""
         names = [*self.clues.tested.get(spot.role, ())]
-        if spot.node[0] in ("int", "float"):
+        if spot.node.kind in NUMBERS:
             names += (
                 name for name in self.clues.documented if name in ("Decimal", "Fraction", "float")
             )
-        if spot.path and not hinted and spot.node[0] in ATOMS and spot.is_member:
+        if spot.path and not hinted and spot.node.kind in ATOMS and spot.is_member:
             names += (name for tested in self.clues.tested.values() for name in tested)
         return self.rng.choice(names) if names else None
 
     def _converted(self, node: Node, option: Hint) -> Node | None:
         """The same value in another type, where there is such a thing. Otherwise any of it."""
         if self.rng.random() < 0.6:
-            match node[0], option.name:
-                case "int" | "float", "Decimal":
-                    return [
-                        "value",
-                        "decimal:Decimal",
-                        node_of(f"{node[1]}{'0' * (node[0] == 'float')}"),
-                    ]
-                case "int" | "float", "str":
-                    return node_of(str(node[1]))
-                case "int", "float" if abs(node[1]) < 1e300:
-                    return node_of(node[1] + self.rng.choice((0.0, 0.5, 0.7)))
-                case "str", "bytes":
-                    return node_of(node[1].encode(errors="replace"))
-                case "list", "Iterable":
-                    return ["stream", False, *node[2:]]
-                case "list" | "tuple", "list" | "tuple":
-                    return [option.name, *node[1:]]
+            match node.kind, option.name:
+                case Kind.INT | Kind.FLOAT, "Decimal":
+                    digits = f"{node.data}0" if node.kind == Kind.FLOAT else str(node.data)
+                    return Node(Kind.VALUE, "decimal:Decimal", node_of(digits))
+                case Kind.INT | Kind.FLOAT, "str":
+                    return node_of(str(node.data))
+                case Kind.INT, "float" if abs(node.data) < 1e300:
+                    return node_of(node.data + self.rng.choice((0.0, 0.5, 0.7)))
+                case Kind.STR, "bytes":
+                    return node_of(node.data.encode(errors="replace"))
+                case Kind.LIST, "Iterable":
+                    return Node(Kind.STREAM, False, *node.children)
+                case Kind.LIST | Kind.TUPLE, "list" | "tuple":
+                    return Node(option.name, None, *node.children)
         return self.hints.make(option)
 
     def _alike(self, spot: Spot, near: Sequence[Node]) -> Node | None:
         node = spot.node
-        kind = node[0]
-        if kind in ("int", "float"):
-            numbers = [value_of(each) for each in near if each[0] == kind]
-            vary = self.atoms.integer if kind == "int" else self.atoms.real
+        kind = node.kind
+        if kind in NUMBERS:
+            numbers = [value_of(each) for each in near if each.kind == kind]
+            vary = self.atoms.integer if kind == Kind.INT else self.atoms.real
             return node_of(vary(value_of(node), numbers))
-        if kind == "str":
-            return node_of(self.atoms.text(node[1], [each[1] for each in near if each[0] == kind]))
-        if kind == "bytes":
-            return node_of(self.atoms.text(node[1]).encode("latin-1", errors="replace"))
+        if kind == Kind.STR:
+            return node_of(
+                self.atoms.text(node.data, [each.data for each in near if each.kind == kind])
+            )
+        if kind == Kind.BYTES:
+            return node_of(self.atoms.text(node.data).encode("latin-1", errors="replace"))
         ways: Mapping[str, Callable[[], Node | None]] = {
-            "bool": lambda: node_of(not node[1]),
-            "object": lambda: self.by_constructor(node),
-            "callback": lambda: self._answers(node),
-            "mock": lambda: self._failing_mock(node),
-            "place": lambda: self._place(node),
-            "dict": lambda: self._dict(spot, near),
-            "call": lambda: self._other_option(node),
-            "name": lambda: self.hints.invent(spot.hint) or self.hints.other_member(node[1]),
+            Kind.BOOL: lambda: node_of(not node.data),
+            Kind.OBJECT: lambda: self.by_constructor(node),
+            Kind.CALLBACK: lambda: self._answers(node),
+            Kind.MOCK: lambda: self._failing_mock(node),
+            Kind.PLACE: lambda: self._place(node),
+            Kind.DICT: lambda: self._dict(spot, near),
+            Kind.CALL: lambda: self._other_option(node),
+            Kind.NAME: lambda: self.hints.invent(spot.hint) or self.hints.other_member(node.data),
         }
         if kind in nodes.SEQUENCES:
             return self._sequence(spot, near)
@@ -200,13 +228,13 @@ class Values:
 
     def _sequence(self, spot: Spot, near: Sequence[Node]) -> Node | None:
         node, rng = spot.node, self.rng
-        items, options = node[2:], self.hints.options(spot.hint)
+        items, options = node.children, self.hints.options(spot.hint)
         is_record = len({sort_of(item) for item in items}) > 1 or spot.role.endswith("]")
         is_open = any(
             o.name in ("Sequence", "Iterable", "tuple", "Tuple") and not self.hints.is_fixed(o)
             for o in options
         )
-        if node[0] == "tuple" and not is_open and (options or is_record or len(items) == 2):
+        if node.kind == Kind.TUPLE and not is_open and (options or is_record or len(items) == 2):
             return None
         new = self._new_item(spot, items, f"{spot.role}[]", near)
         at = rng.randint(0, len(items))
@@ -222,18 +250,18 @@ class Values:
                 [*items, *items[at - 1 : at]],
                 items * 2,
             ]
-        if node[0] == "stream":
-            choices.append([*items[:at], ["raise", None, self.error()]])
-        return [*node[:2], *rng.choice(choices)]
+        if node.kind == Kind.STREAM:
+            choices.append([*items[:at], Node(Kind.RAISE, None, self.error())])
+        return node.having(*rng.choice(choices))
 
     def _new_item(
         self, spot: Spot, items: list[Node], role: str, near: Sequence[Node]
     ) -> Node | None:
-        hint = self.hints.inside(spot.hint, spot.node, 2)
+        hint = self.hints.inside(spot.hint, spot.node, 0)
         if items and self.rng.random() < 0.4 and (other := self.recorded(role)):
             return bare(other)  # from another test's collection, as it is
         item = self.rng.choice(items) if items else self.recorded(role) or self.hints.invent(hint)
-        if item is None or item[0] == "raise":
+        if item is None or item.kind == Kind.RAISE:
             return None
         item = bare(item)
         inner = self.rng.choice(self.spots(item, hint, role) or [None])
@@ -241,25 +269,25 @@ class Values:
         return nodes.replaced(item, inner.path, varied) if inner and varied else item
 
     def _dict(self, spot: Spot, near: Sequence[Node]) -> Node | None:
-        pairs, rng = spot.node[2:], self.rng
+        pairs, rng = spot.node.children, self.rng
         needed = self.clues.needed_keys - self.clues.optional_keys
-        kept = [each for each in pairs if each[2][0] == "str" and each[2][1] in needed]
+        kept = [each for each in pairs if each.key.kind == Kind.STR and each.key.data in needed]
         loose = [each for each in pairs if each not in kept]
         choices = [kept, pairs[::-1]]
         if loose:
             dropped, model = rng.choice(loose), rng.choice(loose)
             choices.append([each for each in pairs if each is not dropped])
-            key = self._alike(Spot((), model[2], None, spot.role), near)
-            choices += [[*pairs, nodes.pair(key, bare(model[3]))]] * 3 if key else []
+            key = self._alike(Spot((), model.key, None, spot.role), near)
+            choices += [[*pairs, nodes.pair(key, bare(model.inner))]] * 3 if key else []
         other = bare(self.recorded(spot.role) or NONE)
-        if other[0] == "dict" and len(other) > 2:
-            choices += [[*pairs, rng.choice(other[2:])]] * 2
+        if other.kind == Kind.DICT and other.children:
+            choices += [[*pairs, rng.choice(other.children)]] * 2
         if optional := sorted(self.clues.optional_keys):
             name = rng.choice(optional)
             if value := self.recorded(name):
                 choices.append([*pairs, nodes.pair(node_of(name), value)])
         return (
-            ["dict", None, *rng.choice(choices)]
+            Node(Kind.DICT, None, *rng.choice(choices))
             if pairs
             else self.hints.invent(spot.hint) or self.recorded(spot.role)
         )
@@ -267,44 +295,44 @@ class Values:
     def _other_option(self, node: Node) -> Node | None:
         """Give a constructor an optional argument that it lacks."""
         given = fields(node)
-        missing = [name for name, _ in self.constructors.get(node[1], ()) if name not in given]
+        missing = [name for name, _ in self.constructors.get(node.data, ()) if name not in given]
         if not missing:
             return None
         name = self.rng.choice(missing)
-        hint = self.hints.constructor(_class_of(node)).get(name, (None,))[0]
+        hint = self._parameter_hint(node, name)
         value = self.hints.invent(hint) or self.recorded(name)
-        return [*node, nodes.field(name, value)] if value else None
+        return node.having(*node.children, nodes.field(name, value)) if value else None
 
     def _answers(self, node: Node) -> Node:
-        answers = node[2:] or [NONE]
+        answers = node.children or [NONE]
         at = self.rng.randint(0, min(2, len(answers)))
         if self.rng.random() < 0.8:
-            return [*node[:2], *answers[:at], ["raise", None, self.error()], *answers[at:]]
-        return [*node[:2], *self.rng.sample(answers, len(answers))]
+            return node.having(*answers[:at], Node(Kind.RAISE, None, self.error()), *answers[at:])
+        return node.having(*self.rng.sample(answers, len(answers)))
 
     def _failing_mock(self, node: Node) -> Node:
-        kept = (child for child in node[2:] if child[1] != "side_effect")
-        return [*node[:2], *kept, nodes.field("side_effect", self.error())]
+        kept = (child for child in node.children if child.data != "side_effect")
+        return node.having(*kept, nodes.field("side_effect", self.error()))
 
     def _place(self, node: Node) -> Node:
         """The same path, with the file there or not there, or with other content."""
         files = fields(node)
         name = self.rng.choice([*files] or ["."])
-        if files.get(name, [""])[0] in ("none", "str"):
+        if name in files and files[name].kind in (Kind.NONE, Kind.STR):  # a folder or a link
             return node
-        content = self.atoms.text(files[name][1]) if name in files else "old\n"
+        content = self.atoms.text(files[name].data) if name in files else "old\n"
         files[name] = node_of(content.encode("latin-1", errors="replace"))
-        if len(node) > 2 and self.rng.random() < 0.2:
+        if node.children and self.rng.random() < 0.2:
             del files[name]
-        return [*node[:2], *(nodes.field(key, value) for key, value in files.items())]
+        return node.having(*(nodes.field(key, value) for key, value in files.items()))
 
 
 def _without_back_references(node: Node) -> Node:
     """A part that points back at its whole, as at a `parent`, is given to a constructor without."""
-    if node[0] == "field" and node[2][0] == "ref":
-        return nodes.field(node[1], NONE)
-    return [*node[:2], *map(_without_back_references, node[2:])]
+    if node.kind == Kind.FIELD and node.inner.kind == Kind.REF:
+        return nodes.field(node.data, NONE)
+    return node.having(*map(_without_back_references, node.children))
 
 
 def _class_of(node: Node) -> str:
-    return str(node[1]).replace(":", ".").rpartition(".")[2]
+    return str(node.data).replace(":", ".").rpartition(".")[2]
