@@ -23,6 +23,8 @@ Operands = Sequence[Sequence[Any]]
 """Pairs that the code compared while it ran a case."""
 # Each step costs a call, and makes a counterexample harder to read.
 MAX_STEPS = 5
+# Values whose spots are remembered.
+MAX_WALKED = 2000
 
 
 class CaseVariation:
@@ -41,6 +43,8 @@ class CaseVariation:
         """Those on which a swapped operation is known to depend."""
         self.leads: list[Case] = []
         """Calls on which a private function differs. Their values are tried on its callers."""
+        self._walked: dict[object, tuple[Node, list[Spot]]] = {}
+        """Each holds its node, so that no other can take that one's id."""
 
     def learn(self, case: Case) -> None:
         self.steps[case.subject.owner].append(case.steps[-1])
@@ -106,7 +110,14 @@ class CaseVariation:
     def _spots(self, case: Case, slot: Slot, node: Node) -> list[Spot]:
         parameter = case.steps[slot[0]].subject.parameters[slot[1]] if slot[0] >= 0 else None
         hint = parameter.hint if parameter and not parameter.stars else None
-        return self.values.spots(node, hint, self._role(case, slot))
+        role = self._role(case, slot)
+        # A varied case shares all but one value with its parent, so most were walked before.
+        if (key := (id(node), hint, role)) not in self._walked:
+            if len(self._walked) >= MAX_WALKED:
+                self._walked.clear()
+            self._walked[key] = node, self.values.spots(node, hint, role)
+        _, spots = self._walked[key]
+        return spots
 
     def spots_in(self, case: Case) -> list[tuple[Slot, Spot]]:
         return [
@@ -124,7 +135,8 @@ class CaseVariation:
             return None
         chosen = self.rng.choice([slot for slot, _ in case.slots()])
         slot, spot = self.rng.choice([each for each in spots if each[0] == chosen] or spots)
-        near = [each.node for _, each in spots if each.node.kind in ATOMS and each is not spot]
+        others = (each.node for at, each in spots if at != slot or each is not spot)
+        near = [node for node in others if node.kind in ATOMS]
         held = (
             nodes.fields(each.node).values() for _, each in spots if each.node.kind == Kind.OBJECT
         )
