@@ -12,7 +12,7 @@ from itertools import product
 from crucible.inputs.cases import Case, Slot
 from crucible.inputs.variation.cases import CaseVariation
 from crucible.inputs.variation.values import Spot
-from crucible.values.nodes import text_of
+from crucible.values.nodes import Kind, text_of
 
 # Of the items of a list, so many give and take values. The cost grows with the square.
 PLACES_A_ROLE = 4
@@ -49,6 +49,6 @@ def _constructed(variation: CaseVariation, case: Case) -> Case:
     """With its objects made by their constructors, whose arguments can be exchanged."""
     for places in _places(variation, case).values():
         for slot, spot in places:
-            if spot.node[0] == "object":
+            if spot.node.kind == Kind.OBJECT:
                 case = variation.put(case, slot, spot, variation.values.by_constructor(spot.node))
     return case
