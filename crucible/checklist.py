@@ -101,7 +101,8 @@ class Checklist:
         change = surfaces.informed(lambda c: self._proofs(c).keys() >= {*c.reach.changed})
         if suspects := declarations.suspects(change):
             change = replace(change, suspects=suspects)
-        self.change, self.known = change, known.matched(change, self.options.known)
+        self.change = change
+        self.known = known.matched(change, self.options.known, self._proofs(change))
         self.results += check_imports(change, pair, loaded)
         self.results += check_contract(change, surfaces, pair)
         self.results += declarations.check_declarations(change, surfaces)

@@ -6,17 +6,21 @@ from crucible.change.obligations import Change
 from crucible.change.reach import Changed
 from crucible.checks.results import Check, Result, Status
 from crucible.verdicts import CLAIMS
-from ouroboros.records import Finding, Verdict
+from ouroboros.records import Finding, Proof, Verdict
 
 SEARCHING = (Check.SHADOW, Check.BOUNDARY, Check.SWAPS, Check.MUTATION, Check.SPEED, Check.COVERAGE)
 STATUSES = {Verdict.PRESERVED: Status.PASSED, Verdict.DIVERGED: Status.FAILED}
 DETAILS = ("calls", "mutation", "unexercised", "swaps", "proof")
 
 
-def matched(change: Change, known: Sequence[Finding]) -> dict[Changed, Finding]:
+def matched(
+    change: Change, known: Sequence[Finding], proofs: Mapping[Changed, Proof]
+) -> dict[Changed, Finding]:
+    """A proof reads the whole project, so a finding stands only if its proof is as it was."""
     by_name = {(each.path, each.name): each for each in known if each.code}
     names = ((c, (c.definition.path, c.definition.name)) for c in change.reach.changed)
-    return {changed: by_name[name] for changed, name in names if name in by_name}
+    found = {changed: by_name[name] for changed, name in names if name in by_name}
+    return found if all(each.proof == proofs.get(c) for c, each in found.items()) else {}
 
 
 def results_of(change: Change, known: Mapping[Changed, Finding]) -> Iterator[Result]:

@@ -1,7 +1,8 @@
 """Telling one environment from another, since evidence holds only where it was gathered.
 
 Neither paths nor file times count, so the same packages on another machine are the same
-environment. Code counts by its content, as not every change comes with a new version number.
+environment. Code and its data count by their content, as not every change comes with a new
+version number.
 """
 
 import contextlib
@@ -17,6 +18,7 @@ from ouroboros.errors import CannotRun
 
 QUESTION = "import json, sys; print(json.dumps([sys.version, sys.base_prefix, sys.path]))"
 PATIENCE_S = 60  # only there to end an interpreter that hangs
+MOST_READ_BYTES = 100_000  # libraries and data run to gigabytes, and count by their size
 METADATA = (".dist-info", ".egg-info")
 
 
@@ -52,15 +54,22 @@ def _editable(packages: Path) -> Iterator[Path]:
 
 def _contents(root: Path) -> Iterator[tuple[str, str]]:
     """With plain strings, as pathlib would take longer than reading the files."""
+    packages: set[str] = set()
     for folder, inner, names in os.walk(root):
+        if "__init__.py" in names or os.path.dirname(folder) in packages:
+            packages.add(folder)  # its other files are data, such as time zones or templates
         yield from ((name, "") for name in inner if name.endswith(METADATA))  # with the version
         inner[:] = [name for name in inner if _may_hold_modules(folder, name)]
         within = folder.removeprefix(str(root))
         for name in names:
             with contextlib.suppress(OSError):
-                if name.endswith(".so"):  # these run to gigabytes
-                    yield f"{within}/{name}", str(os.path.getsize(f"{folder}/{name}"))
-                elif name.endswith(".py") and not name.startswith("__editable__"):
+                is_code = name.endswith((".py", ".so")) and not name.startswith("__editable__")
+                if not (is_code or folder in packages):
+                    continue
+                size = os.path.getsize(f"{folder}/{name}")
+                if not name.endswith(".py") and not 0 < size <= MOST_READ_BYTES:
+                    yield f"{within}/{name}", str(size)
+                else:
                     with open(f"{folder}/{name}", "rb", buffering=0) as file:
                         yield f"{within}/{name}", hashlib.sha256(file.read()).hexdigest()
 

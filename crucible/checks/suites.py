@@ -18,7 +18,7 @@ def run_suites(pair: Pair, incumbent: Version, challenger: Version) -> tuple[Bas
     """
     target = pair.target
     cache = VerifyCache(target, incumbent)
-    if cache.is_sealed and cache.baseline:
+    if cache.baseline:
         baseline, new = cache.baseline, _on_challenger(pair)
     else:
         baseline, new = _on_both(pair, incumbent)

@@ -87,7 +87,7 @@ def record_workload(copy: Copy, record: Sequence[Definition], shared: Collection
 
 def kept_cases(target: Target, code: Code, definition: Definition) -> list[Case]:
     try:
-        stored = json.loads(_store(target, definition).read_bytes())
+        stored = json.loads(kept_text(target, definition.key))
         return [case for each in stored if (case := _case(code, each))]
     except (OSError, ValueError, KeyError, TypeError):
         return []  # only a head start is lost
@@ -97,15 +97,21 @@ def keep_cases(target: Target, code: Code, definition: Definition, cases: Sequen
     """Keep inputs that told versions or mutants apart, to try first on later candidates."""
     everything = map(_stored, (*cases, *kept_cases(target, code, definition)))
     unique = [*{json.dumps(each): each for each in everything}.values()]
-    store = _store(target, definition)
+    store = _store(target, definition.key)
     store.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile("w", dir=store.parent, delete=False) as file:
         json.dump(unique[:MAX_KEPT], file)
     Path(file.name).replace(store)
 
 
-def _store(target: Target, definition: Definition) -> Path:
-    name = hashlib.sha256(repr(definition.key).encode()).hexdigest()[:24]
+def kept_text(target: Target, key: tuple[str, str]) -> str:
+    """The inputs of the function with this path and qualname, as they are stored."""
+    store = _store(target, key)
+    return store.read_text(errors="replace") if store.exists() else "[]"
+
+
+def _store(target: Target, key: tuple[str, str]) -> Path:
+    name = hashlib.sha256(repr(key).encode()).hexdigest()[:24]
     return target.home / "inputs" / f"{name}.json"
 
 

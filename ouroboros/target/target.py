@@ -68,7 +68,8 @@ class Target:
         files = (file for file in self.generated.values() if file.is_file())
         facts = (
             (environment.fingerprint, environment.lent),
-            sorted((str(file), file.stat().st_mtime_ns) for file in files),
+            # A copy can keep a file's old modification time, but not its time of change.
+            sorted((str(file), file.stat().st_ctime_ns) for file in files),
             (self.layout, self.converted, self.runner, self.confined),
             (settings.pytest_args, settings.sandbox.model_dump_json()),
             [os.environ.get(name) for name in (*HARMLESS_VARIABLES, *settings.sandbox.env)],

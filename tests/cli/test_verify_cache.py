@@ -4,6 +4,11 @@ import pytest
 
 from crucible.accepted import Differences, only_accepts
 from crucible.cache import VerifyCache
+from crucible.inputs.cases import Case, Step
+from crucible.inputs.seeds import keep_cases
+from crucible.inputs.subjects import Subject
+from crucible.pipeline import read_change
+from crucible.values.nodes import node_of
 from ouroboros.records import Baseline, Finding, Judgement, Verdict
 from ouroboros.records.reasons import Reason
 
@@ -19,10 +24,19 @@ def plain(n): return n + 0
 def hook(): return inner() + 0
 def inner(): return 1 + 0
 def setup(): return 1 + 0
+def look(key): return SEEN[key] + 0
+def forget(): SEEN.clear()
+def fill(): return 1 + 0
+class Till:
+    def ring(self): return self.sum + 0
+    def void(self): self.sum = 0
+def reset(till): till.sum = 0
+SEEN = {}
 from shop import plain as aliased
 HOOKS = [hook]
 """
 NAMES = {"light", "price", "_tax", "total", "apply", "pick", "plain", "hook", "inner", "setup"}
+NAMES |= {"look", "Till.ring"}
 TIDIED = SHOP.replace(" + 0", "")
 
 
@@ -44,7 +58,7 @@ def judgement(*findings):
 def opened(make_project):
     project = make_project({"shop.py": SHOP})
     target, base = project.open()
-    covering = {f"shop.py::{name}": (name,) for name in NAMES} | {"shop.py::inner": ("apply",)}
+    covering = {f"shop.py::{name}": (name,) for name in NAMES} | {"shop.py::fill": ("setup",)}
     VerifyCache(target, base).keep_baseline(Baseline(passing=("a",), covering=covering))
     VerifyCache(target, base).keep(version(base, TIDIED), judgement(*map(finding, NAMES)))
     return project, target, base
@@ -60,7 +74,12 @@ def test_an_edit_unsettles_all_that_may_run_it_and_nothing_else(opened):
         ("_tax(n): return n", "_tax(n): return +n", {"_tax", "price", "pick"}),
         ("return _tax(n)", "return +_tax(n)", {"_tax", "price", "pick"}),
         ("plain(n): return n", "plain(n): return +n", {"plain", "total", "pick"}),
-        ("inner(): return 1", "inner(): return 2", {"inner", "hook", "apply", "pick"}),
+        ("return aliased(n)", "return +aliased(n)", {"plain", "total", "pick"}),
+        ("inner(): return 1", "inner(): return 2", NAMES),  # any call may run a callback
+        ("SEEN.clear()", "pass", {"look", "pick"}),
+        ("self.sum = 0", "pass", {"Till.ring", "pick"}),
+        ("till.sum = 0", "pass", {"Till.ring", "pick"}),
+        ("fill(): return 1", "fill(): return 2", {"setup", "pick"}),  # they meet in a test
         ("LIMIT = 30", "LIMIT = 31", NAMES),
         ("light(n)", "light(n=1)", NAMES),
     ]:
@@ -77,6 +96,31 @@ def test_other_settings_or_packages_unsettle_everything(opened, monkeypatch):
     assert not VerifyCache(project.open(crucible={"mutation_score": 1})[0], base).known(challenger)
     monkeypatch.setitem(vars(target.environment), "fingerprint", "upgraded")
     assert not VerifyCache(target, base).known(challenger)
+
+
+def test_nothing_is_reused_if_the_tests_can_see_outside(opened, tmp_path):
+    project, _, base = opened
+    cache = VerifyCache(project.open(sandbox={"read": [str(tmp_path)]})[0], base)
+    challenger = version(base, TIDIED)
+    cache.keep_baseline(Baseline(passing=("a",)))
+    cache.keep(challenger, judgement(finding("light")))
+    assert (cache.baseline, cache.judgement(challenger), cache.known(challenger)) == (
+        None,
+        None,
+        [],
+    )
+
+
+def test_inputs_that_another_run_kept_unsettle_their_function(opened):
+    _, target, base = opened
+    challenger = version(base, TIDIED)
+    assert VerifyCache(target, base).judgement(challenger)
+    code = read_change(target, base, challenger).old
+    light = code.definitions("shop.py")["light"]
+    keep_cases(target, code, light, [Case((Step(Subject(light), {"n": node_of(7)}),))])
+    assert not VerifyCache(target, base).judgement(challenger)
+    known = {each.name for each in VerifyCache(target, base).known(challenger)}
+    assert "shop.price" in known and "shop.light" not in known
 
 
 def test_neither_a_difference_nor_an_unfinished_search_is_kept(opened):

@@ -27,3 +27,6 @@ def test_only_what_can_be_imported_tells_environments_apart(tmp_path):
     origin = json.dumps({"url": sibling.as_uri(), "dir_info": {"editable": True}})
     assert changes(packages / "sibling-1.0.dist-info/direct_url.json", origin)
     assert changes(sibling / "code.py", "x = 1")
+    assert changes(sibling / "rates/__init__.py", "")
+    assert changes(sibling / "rates/table.json", "[1]")
+    assert changes(sibling / "rates/table.json", "[2]")
