@@ -1,9 +1,9 @@
 - id: ouroboros-verify
   name: ouroboros verify
   description: Finds out whether the staged change keeps the code's behaviour.
-  entry: ouroboros verify --staged
+  entry: ouroboros verify --staged --if-python
   language: python
-  types: [python]
+  always_run: true # pre-commit's own filters leave out deleted files
   pass_filenames: false
   require_serial: true
   stages: [pre-commit, manual]

@@ -20,6 +20,9 @@ inputs:
   config:
     description: A settings file, in place of the project's own.
     default: ""
+  python:
+    description: The Python that runs Ouroboros, which uv finds or downloads. It must know the project's syntax.
+    default: "3.14"
   fail-on-unproven:
     description: With false, an unproven change gives warnings and the job passes.
     default: "true"
@@ -37,6 +40,8 @@ runs:
       run: '"$GITHUB_ACTION_PATH/scripts/action" sandbox'
     - name: Install Ouroboros
       shell: bash
+      env:
+        PYTHON: ${{ inputs.python }}
       run: '"$GITHUB_ACTION_PATH/scripts/action" install'
     - name: Verify
       id: verify

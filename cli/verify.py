@@ -27,9 +27,10 @@ from ouroboros.errors import CannotRun
 from ouroboros.report.blocks import Block, Paragraph
 
 if TYPE_CHECKING:
-    from cli.verification import Verification, VerifyOptions
     from ouroboros.records import Judgement
+    from ouroboros.settings import Settings
     from ouroboros.settings.model import Acceptance
+    from ouroboros.target.change import VersionPair
     from ouroboros.target.clone import Clone
 
 EXIT_CODES = {"preserved": DONE, "diverged": NO, "broken": NO, "unproven": NO_ANSWER}
@@ -71,6 +72,9 @@ Accept = Annotated[
 Inputs = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Further calls to try, written in Python.")
 ]
+IfPython = Annotated[
+    bool, typer.Option("--if-python", help="Judge nothing, and exit 0, if no Python file differs.")
+]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Use nothing that earlier runs found.")]
 
 
@@ -86,11 +90,12 @@ def verify(
     accept: Accept = None,
     fresh: Fresh = False,
     inputs: Inputs = None,
+    if_python: IfPython = False,
 ) -> Answer:
     """By default, the change that is not yet committed."""
     deadline = None if budget is None else time.monotonic() + _seconds(budget)
     from cli import verify_github, verify_report
-    from cli.verification import VerifyOptions
+    from cli.verification import VerifyOptions, verify_change
 
     if staged and candidate:
         raise CannotRun("--staged and --candidate both name the code after.", "Give one of them.")
@@ -98,7 +103,11 @@ def verify(
         raise CannotRun(f"{emit_tests} is not a folder.", "Give `--emit-tests` a folder.")
     accepted, offered = [*map(_acceptance, accept or ())], _read(inputs) if inputs else None
     options = VerifyOptions(deadline, accepted, fresh, emit_tests is not None, offered)
-    clone, done = _verify(repo, config, (base, candidate, staged), options)
+    clone, settings, change = _open(repo, config, base, candidate, staged)
+    if if_python and not any(path.endswith((".py", ".pyi")) for path in change.challenger.edits):
+        reason = "No Python file differs, so nothing was judged."
+        return Answer({"verdict": None, "reason": reason}, [Paragraph(reason)])
+    done = verify_change(clone, settings, change, options)
     written = _write(emit_tests, done.judgement) if emit_tests else []
     blocks: Iterable[Block]
     if style is Format.GITHUB:
@@ -110,13 +119,9 @@ def verify(
     return Answer(verify_report.as_json(done, written), blocks, EXIT_CODES[done.judgement.verdict])
 
 
-def _verify(
-    path: Path,
-    config: Path | None,
-    refs: tuple[str | None, str | None, bool],
-    options: "VerifyOptions",
-) -> tuple["Clone", "Verification"]:
-    from cli.verification import verify_change
+def _open(
+    path: Path, config: Path | None, base: str | None, candidate: str | None, staged: bool
+) -> tuple["Clone", "Settings", "VersionPair"]:
     from ouroboros.settings import load_settings
     from ouroboros.target import open_clone
     from ouroboros.target.change import find_change
@@ -124,10 +129,8 @@ def _verify(
 
     repo = find_repository(path)
     settings, clone = load_settings(repo, config), open_clone(repo)
-    base, candidate, staged = refs
     branch = settings.base or (_campaigns_branch(repo) if candidate and not base else None)
-    change = find_change(clone, base, candidate, staged, branch)
-    return clone, verify_change(clone, settings, change, options)
+    return clone, settings, find_change(clone, base, candidate, staged, branch)
 
 
 def _campaigns_branch(repo: Path) -> str | None:

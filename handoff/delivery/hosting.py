@@ -100,8 +100,8 @@ class Hosting:
         self._not_before = not_before
         headers = {"authorization": f"Bearer {self._token}", "user-agent": "ouroboros"}
         if settings.provider == "github":
+            # We name no version of the API: each is retired in time, and we use only its basics.
             headers |= {"accept": "application/vnd.github+json"}
-            headers |= {"x-github-api-version": "2022-11-28"}
         self._http = httpx.Client(
             base_url=api_of(settings),
             headers=headers,

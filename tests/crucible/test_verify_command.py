@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -7,7 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from cli.verification import _foreign
+from cli import verify_github
+from cli.verification import Verification, _foreign
+from ouroboros.records import Finding, Judgement, Verdict
+from ouroboros.target.change import find_change
 from ouroboros.target.worktree import uncommitted
 from tests.conftest import Project
 
@@ -97,6 +101,36 @@ def test_the_action_annotates_the_line_at_fault_and_writes_a_summary(project, tm
     assert done.stdout.splitlines()[-1].startswith("::error file=subject.py,line=4,endLine=4,")
     assert Path(files["GITHUB_STEP_SUMMARY"]).read_text().startswith("## Ouroboros: diverged")
     assert Path(files["GITHUB_OUTPUT"]).read_text() == "verdict=changed\n"
+
+
+def test_in_a_container_without_sudo_the_action_warns_and_goes_on(tmp_path):
+    command = [shutil.which("bash"), ROOT / "scripts/action", "sandbox"]
+    env = {"RUNNER_ENVIRONMENT": "github-hosted", "RUNNER_TEMP": "", "PATH": str(tmp_path)}
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert done.returncode == 0 and done.stdout.startswith("::warning")
+
+
+def test_annotations_keep_within_what_github_shows(project):
+    target, _ = project.open()
+    finding = Finding(name="f", path="", verdict=Verdict.UNPROVEN, reason="long " * 2000)
+    judgement = Judgement(verdict=Verdict.UNPROVEN, reason="", functions=(finding,) * 12)
+    done = Verification(find_change(target.clone, None, None, False, None), judgement)
+    *first, last = verify_github._annotations(done, target.clone)
+    assert len(first) == 9 and last.endswith("::3 more are in the job's summary.")
+    message = first[0].split("::")[2].replace("%0A", "\n")
+    assert len(message) == 4096 and message.endswith("has the rest.")
+
+
+def test_the_hook_judges_a_deleted_module_and_passes_over_prose(project, verify):
+    hook = (ROOT / ".pre-commit-hooks.yaml").read_text()
+    options = re.search("entry: ouroboros verify (.*)", hook)[1].split()
+    assert "always_run: true" in hook and "types:" not in hook
+    project.write({"NOTES.md": "Words."})
+    project.git("add", "--all")
+    done = verify(*options)
+    assert done.returncode == 0 and "nothing was judged" in done.stdout
+    project.git("rm", "--quiet", "subject.py")
+    assert verify(*options).returncode == 1
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
