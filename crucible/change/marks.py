@@ -88,6 +88,10 @@ def swappable(definition: Definition, function: FunctionNode) -> str:
 class _WithoutFStrings(ast.NodeTransformer):
     """From Python 3.12 on, `ast.unparse` nests quotes in a way that older targets cannot parse."""
 
+    def visit_TemplateStr(self, node: ast.expr) -> ast.expr:
+        """The format of a t-string's field is a `JoinedStr` too, and must stay one."""
+        return node
+
     def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.expr:
         parts = ast.List([self.visit(part) for part in node.values])
         return ast.Call(ast.Attribute(ast.Constant(""), "join"), [parts], [])
@@ -250,6 +254,10 @@ class _Marker(ast.NodeTransformer):
 
     def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.expr:
         node.value = self._operand(self.visit(node.value))
+        return node
+
+    def visit_TemplateStr(self, node: ast.expr) -> ast.expr:
+        """A t-string hands the text of each field to its reader, so a mark there would show."""
         return node
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.stmt:

@@ -105,7 +105,7 @@ class Contract:
         if before != after:
             yield name, Breach(_difference(name, "its declaration", before, after))
         before, after = (f"({ast.unparse(each.node.args)})" for each in versions)
-        if name in self.surfaces.noisy and before != after:
+        if before != after and not self.surfaces.can_compare(name):
             yield name, Breach(_difference(name, "its signature", before, after), certain=False)
 
     def _breach(self, name: str) -> Breach:
@@ -125,7 +125,7 @@ class Contract:
                 old["signature"],
                 new.get("signature", "unknown"),
             )
-            check = f"str(inspect.signature({holder}.{key})) == {before!r}"
+            check = f"str(signature_of({holder}.{key})) == {before!r}"
         else:
             aspect = "its value" if old["kind"] == "value" else "its metaclass and bases"
             before, after = shown_apart(old.get("facts"), new.get("facts"))

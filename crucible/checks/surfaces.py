@@ -43,13 +43,18 @@ class Surfaces:
         module, _, qualname = name.partition(":")
         return self.change.old.paths.get(module) or self.change.new.paths.get(module, ""), qualname
 
+    def can_compare(self, name: str) -> bool:
+        """Whether both versions gave a steady digest. Two that are missing are not equal."""
+        digests = (each[name]["digest"] for each in (self.old, self.new) if name in each)
+        return name not in self.noisy and None not in digests
+
     def why_incomparable(self, path: str, qualname: str) -> str | None:
         """For a name that both versions have: why equal digests would not show equal values."""
         name = self.name_of(path, qualname)
         old, new = self.old[name], self.new[name]
         if name in self.noisy:
             return "differs at every import"
-        if old["digest"] is None or new["digest"] is None:
+        if not self.can_compare(name):
             return "is too large to compare"
         nodes = [node for each in self._expressions(path, qualname) for node in running(each)]
         is_made = old["kind"] != "value" and any(
@@ -115,7 +120,7 @@ class Surfaces:
         is_variable = entry["kind"] == "value" and is_declared and qualname not in outline.origins
         if not (is_variable or qualname in outline.values):
             return False
-        if entry["digest"] is None or name in self.noisy:
+        if not self.can_compare(name):
             return True  # it may not be compared at all, and any call may have filled it
         called = called_at_import(self.change.new, path, qualname)
         return called is None or any(each.key in functions for each in called)

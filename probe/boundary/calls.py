@@ -15,7 +15,7 @@ from typing import Any, Callable
 
 import pytest
 
-from ..values.standins import Raises, attempt
+from ..values.standins import Raises, attempt, signature_of
 from .traffic import TRAFFIC
 
 Change = Callable[["VariedCall"], Any]
@@ -45,7 +45,7 @@ def intercept(patch: Any, function: Any, wrapper: Any) -> None:
         "  return inner",
         scope,
     )
-    patch.setattr(function, "__signature__", inspect.signature(function), raising=False)
+    patch.setattr(function, "__signature__", signature_of(function), raising=False)
     patch.setattr(function, "__code__", scope["outer"](*code.co_freevars).__code__)
     patch.setattr(function, "__kwdefaults__", {"_to": (wrapper, original)})
 
@@ -83,7 +83,7 @@ class VariedCall:
 
     @contextlib.contextmanager
     def _prepared(self, function: Any, args: Any, kwargs: Any) -> Iterator[None]:
-        bound = inspect.signature(function).bind(*args, **kwargs)
+        bound = signature_of(function).bind(*args, **kwargs)
         bound.apply_defaults()
         self.function, self.arguments = function, bound.arguments
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import importlib
 import io
+import sys
+import unittest.mock
 from collections.abc import Collection
 from typing import Any
 
@@ -61,22 +63,29 @@ def retry_policy(retry: Any) -> dict[str, Any]:
     return {k: sorted(v) if isinstance(v, Collection) else v for k, v in policy.items()}
 
 
+class WatchedLookup:
+    """In the place of a session's `get_adapter`, which requests-mock has perhaps replaced too."""
+
+    def __init__(self, find: Any) -> None:
+        self.find = find
+
+    def __call__(self, url: str) -> WatchedAdapter:
+        return WatchedAdapter(self.find(url=url))
+
+
 def watch_requests(patch: Any) -> None:
     def watched(original: Any, args: Any, kwargs: Any) -> Any:
         session = args[0]
-        if TRAFFIC.listeners:
-            find = session.get_adapter
-            vars(session)["get_adapter"] = lambda url: WatchedAdapter(find(url=url))
-        try:
+        is_redirect = isinstance(session.get_adapter, WatchedLookup)
+        if is_redirect or not TRAFFIC.listeners:
             return original(*args, **kwargs)
-        finally:
-            vars(session).pop("get_adapter", None)
+        with unittest.mock.patch.object(session, "get_adapter", WatchedLookup(session.get_adapter)):
+            return original(*args, **kwargs)
 
-    def once(original: Any, args: Any, kwargs: Any) -> Any:
-        is_redirect = "get_adapter" in vars(args[0])
-        return original(*args, **kwargs) if is_redirect else watched(original, args, kwargs)
-
-    intercept(patch, importlib.import_module("requests").Session.send, once)
+    # A fixture of requests-mock may be active already, with its own `send` around the real one.
+    send = importlib.import_module("requests").Session.send
+    mocker = sys.modules.get("requests_mock.mocker")
+    intercept(patch, getattr(mocker, "_original_send", send), watched)
 
 
 def requests_response(response: Any) -> Facts | None:

@@ -17,6 +17,7 @@ from typing import Any
 from .. import messages
 from ..orders import ORDERS, SOURCES, TREE
 from ..values import names
+from ..values.standins import signature_of
 from . import adapters
 from .calls import VariedCall
 
@@ -108,7 +109,7 @@ def recipe_of(item: Any, function: Any) -> messages.Recipe | None:
         "module": _dotted(str(item.module.__file__)),
         "owner": item.cls.__name__ if item.cls else "",
         "name": item.originalname,
-        "parameters": [*inspect.signature(item.obj).parameters],
+        "parameters": [*signature_of(item.obj).parameters],
         "given": direct,
         "fixtures": fixtures,
         "marks": [f"{m.name}(*{m.args!r}, **{m.kwargs!r})" for m in marks],

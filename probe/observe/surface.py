@@ -11,6 +11,7 @@ from ..messages import Entry, Node
 from ..orders import MODULES
 from ..values import names
 from ..values.encoding import Encoder
+from ..values.standins import signature_of
 from . import observations
 
 MAX_NODES = 20_000
@@ -58,7 +59,7 @@ def _described(owner: Any, key: str, value: Any) -> Entry:
     entry["digest"], entry["closures"] = observations.digest(text), losses.get("closures", "none")
     entry["plain"] = "lost" not in losses and bool(entry["closures"])
     if kind not in ("value", "module", "class"):
-        entry["signature"] = str(inspect.signature(inner))
+        entry["signature"] = str(signature_of(inner))
     if len(text) < MAX_SENT_CHARACTERS:
         entry["facts"] = loads(text)
     return entry
@@ -93,7 +94,7 @@ def _facts(kind: str, value: Any, encode: Encoder) -> Node:
         return encode(value)
     if kind == "class":
         return encode([type(value), *value.__mro__[1:]])
-    parameters = inspect.signature(value).parameters.values()
+    parameters = signature_of(value).parameters.values()
     return encode([_parameter(parameter) for parameter in parameters])
 
 

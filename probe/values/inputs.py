@@ -22,7 +22,7 @@ from typing import Any
 from ..boundary.adapters import describer_of, facts_of
 from ..messages import Node
 from ..orders import MODULES, ORDERS, SOURCES, TREE
-from . import names
+from . import names, standins
 from .encoding import Encoder, state_of
 from .wellknown import file_facts
 
@@ -32,7 +32,7 @@ MAX_FILE_BYTES = 20_000
 MAX_ITEMS = 200
 COPYABLE_ITERATORS = ("_iterator", "_keyiterator", "_valueiterator", "_itemiterator")
 PLAIN_CLASS = {"__module__", "__doc__", "__dict__", "__weakref__", "__init__", "__annotations__"}
-PLAIN_CLASS |= {"__firstlineno__", "__static_attributes__"}
+PLAIN_CLASS |= {"__firstlineno__", "__static_attributes__", "__annotate_func__"}
 MOCK_KINDS = ("AsyncMock", "MagicMock", "Mock")
 
 
@@ -165,7 +165,7 @@ class InputEncoder(Encoder):
 def constructor_of(name: str) -> list[tuple[str, bool]]:
     """Each parameter that a class takes, and whether it is required."""
     try:
-        parameters = inspect.signature(names.resolve(name)).parameters.values()
+        parameters = standins.signature_of(names.resolve(name)).parameters.values()
     except (TypeError, ValueError):
         return []
     named = (p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY))

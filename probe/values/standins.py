@@ -13,6 +13,7 @@ import itertools
 import os
 import pathlib
 import sqlite3
+import sys
 import threading
 import unittest.mock
 from collections.abc import AsyncIterator, Iterator
@@ -203,6 +204,13 @@ def attempt(action: Any, *args: Any, **kwargs: Any) -> Any:
         return Raises(error)
 
 
+def signature_of(function: Any, **options: Any) -> inspect.Signature:
+    """From Python 3.14 on, annotations are lazy, and may name what only a type checker imports."""
+    if sys.version_info >= (3, 14):
+        options["annotation_format"] = __import__("annotationlib").Format.STRING
+    return inspect.signature(function, **options)
+
+
 def is_lazy(value: Any) -> bool:
     kinds = (Iterator, AsyncIterator)
     managed = type(value).__module__ == "contextlib" and hasattr(value, "gen")
@@ -287,7 +295,7 @@ def call_closures(holders: Any, arguments: Any, called: Any = None) -> list[Any]
             pending += getattr(value, "__dict__", {}).values()
 
     def fits(function: Any, given: Any) -> bool:
-        signature = attempt(inspect.signature, function, follow_wrapped=False)
+        signature = attempt(signature_of, function, follow_wrapped=False)
         return not isinstance(attempt(lambda: signature.bind(*given)), Raises)
 
     calls = [(each, given) for given in arguments for each in closures[:8] if fits(each, given)]
