@@ -24,7 +24,7 @@ from ouroboros.report.blocks import Paragraph
 from ouroboros.target import Target, open_clone, open_target
 from ouroboros.target.git import find_repository, git, has_uncommitted_changes
 from ouroboros.target.parity import measure_baseline
-from ouroboros.target.sandbox import bubblewrap_trouble
+from ouroboros.target.sandbox import Confinement, bubblewrap_trouble
 from ouroboros.wording import count
 
 CHECKS = (
@@ -101,10 +101,11 @@ def _interpreter(target: Target) -> Result:
 
 def _sandbox(target: Target) -> Result:
 
-    if target.confined:
-        return "ok", "bubblewrap"
-    why = bubblewrap_trouble() or "Settings turn it off."
-    return "note", f"no bubblewrap: tests can reach your files and the network\n{why}"
+    if target.confinement is Confinement.NONE:
+        return "note", "none, as settings say: tests can reach your files and the network"
+    if target.confinement is Confinement.LANDLOCK:
+        return "ok", f"Landlock; bubblewrap would let suites run at once\n{bubblewrap_trouble()}"
+    return "ok", "bubblewrap"
 
 
 def _agents(target: Target, version: Version) -> Result:

@@ -69,7 +69,7 @@ def record_workload(copy: Copy, record: Sequence[Definition], shared: Collection
     folder = Path(tempfile.mkdtemp(dir=copy.scratch))
     (folder / "sitecustomize.py").write_text(f"import {PROBE}.workload as w\nw.start()\n")
     orders = {"record": [each.place for each in record], "shared": sorted(shared)}
-    profile = give_orders(copy, folder, orders, copy.test_profile())
+    profile = give_orders(copy, folder, orders, copy.granted_profile(trusted=False))
     path = f"{folder}:{profile.env['PYTHONPATH']}"
     profile = replace(profile, env={**profile.env, "PYTHONPATH": path})
     done = sandbox.run(

@@ -22,6 +22,7 @@ from ouroboros.records import Version
 from ouroboros.records.release import Release
 from ouroboros.redact import redact
 from ouroboros.settings.handoff import ServiceSettings
+from ouroboros.supervisor.orders import PROCESS_NAME
 from ouroboros.target import Copy, Target, sandbox
 
 # Below the ports that the kernel gives to outgoing connections, which would race for them.
@@ -64,10 +65,10 @@ class Process:
         return next((path for path in ours if not path.is_relative_to(self.copy.tree)), None)
 
     def end_gently(self) -> None:
-        """Signal the service itself: bubblewrap would take a signal as an order to kill it."""
+        """Signal the service itself: its sandbox would take a signal as an order to kill it."""
         with contextlib.suppress(psutil.Error, subprocess.TimeoutExpired):
             top = psutil.Process(self.popen.pid)
-            while top.name() == "bwrap" and (inside := top.children()):
+            while top.name() in ("bwrap", PROCESS_NAME) and (inside := top.children()):
                 top = min(inside, key=psutil.Process.create_time)
             top.terminate()
             self.popen.wait(GRACE_S)

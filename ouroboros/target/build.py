@@ -117,14 +117,14 @@ class _Site:
 def _install(site: _Site, folder: Path, pins: Pins | None) -> None:
     project = Declarations(folder)
     if pins:
-        python = _python_for(f"=={pins.python}.*")
+        python = _python_for([f"=={pins.python}.*"])
         wanted = ("--no-deps", *pins.requirements, *(f"--editable={e}" for e in pins.editable))
         attempts = [[Recipe("uv", ("pip", "install", *wanted), folder)]]
     else:
         declaring = [*project.upwards()]
         preferred = "".join(each.text(".python-version") for each in declaring).split()[:1]
         python = _python_for(
-            next((each.python for each in declaring if each.python), ""), *preferred
+            next((each.python for each in declaring if each.python), [""]), *preferred
         )
         declare_python(project)
         # A linter or a feature that cannot be installed must not keep the tests from running.
@@ -140,20 +140,21 @@ def _install(site: _Site, folder: Path, pins: Pins | None) -> None:
                 raise CannotRun(cause, fix) from None
 
 
-def _python_for(required: str, preferred: str = "") -> str:
+def _python_for(alternatives: Sequence[str], preferred: str = "") -> str:
     """An interpreter of this machine that suits, else a request for uv to download one."""
     try:
-        accepted = SpecifierSet(required)
+        accepted = [SpecifierSet(each) for each in alternatives]
     except InvalidSpecifier:
-        accepted = SpecifierSet()
+        accepted = [SpecifierSet()]
     ours = ".".join(map(str, sys.version_info[:3]))
     minor = re.match(r"3\.\d+", preferred)
-    for wanted in [accepted & f"=={minor[0]}.*", accepted] if minor else [accepted]:
-        if ours in wanted:
+    narrowed = [each & f"=={minor[0]}.*" for each in accepted] if minor else []
+    for wanted in (narrowed, accepted):
+        if any(ours in each for each in wanted):
             return str(OUR_PYTHON)
-        if found := _installed_python(str(wanted)):
+        if found := next(filter(None, (_installed_python(str(each)) for each in wanted)), None):
             return found
-    return str(accepted)
+    return str(accepted[-1])
 
 
 def _installed_python(request: str) -> str | None:

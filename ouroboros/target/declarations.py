@@ -25,6 +25,7 @@ MAIN_REQUIREMENTS = ("", "base", "main", "common", "default", "requirements")
 COMMAND_FILES = (".github/workflows/*", ".gitlab-ci.yml", "Makefile", "[jJ]ustfile")
 NAMES_EXTRAS = re.compile(r"""--extras?[= ]([\w-]+)|install .*\.\[([\w, -]+)\]""")
 IMPORT = re.compile(r"(?m)^\s*(?:from|import)\s+(\w+)")
+CONSTRAINT = re.compile(r"([<>=!~^]*)\s*(\d[\w.*]*)")
 INCLUDED_FILE = re.compile(r"-[rc]\s*(\S+)")
 PYTEST_SETTINGS = {
     **dict.fromkeys(("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"), ""),
@@ -40,7 +41,9 @@ def wanted(declared: Mapping[str, Any], *, full: bool) -> list[str]:
     names = [name for name in declared if FOR_TESTS.fullmatch(name)]
     development = [name for name in declared if FOR_DEVELOPMENT.fullmatch(name)]
     names = names or _naming(PYTEST, declared)[:1] or development
-    return [*dict.fromkeys([*names, *(development + _naming(LINTER, declared)) * full])]
+    if full:
+        names = [*names, *development, *_naming(LINTER, declared)]
+    return [*dict.fromkeys(names)]
 
 
 def _naming(package: re.Pattern[str], declared: Mapping[str, Any]) -> list[str]:
@@ -57,7 +60,10 @@ class Declarations:
 
     @functools.cached_property
     def pyproject(self) -> dict[str, Any]:
-        return read_toml(self.folder / "pyproject.toml") if self.has("pyproject.toml") else {}
+        return self.toml("pyproject.toml")
+
+    def toml(self, name: str) -> dict[str, Any]:
+        return read_toml(self.folder / name) if self.has(name) else {}
 
     def has(self, name: str) -> bool:
         return (self.folder / name).is_file()
@@ -125,8 +131,7 @@ class Declarations:
             **self.get("tool.poetry.extras"),
             **self.get("project.optional-dependencies"),
         }
-        listed = (each for env in self._test_environments() for each in env.get("features", ()))
-        named = [name.strip() for each in listed for name in str(each).split(",")]
+        named = _listed(self._test_environments(), "features")
         if not declared and "extras_require" in self.text("setup.py"):
             # They are unknown until it is built. uv only warns of those that do not exist.
             quoted = re.findall(r"""["'](\w+)["']\s*[:\]]|\b(\w+)=""", self.text("setup.py"))
@@ -158,7 +163,11 @@ class Declarations:
         return [name for name in declared if name in named]
 
     def groups(self, *, full: bool) -> list[str]:
-        return wanted(self.get("dependency-groups"), full=full)
+        declared = self.get("dependency-groups")
+        named = _listed(self._test_environments(), "dependency-groups")
+        return [
+            *dict.fromkeys([*wanted(declared, full=full), *(n for n in named if n in declared)])
+        ]
 
     def requirement_files(self, *, full: bool) -> list[str]:
         purposes: dict[str, list[str]] = {}
@@ -181,21 +190,46 @@ class Declarations:
     def _test_environments(self) -> list[dict[str, Any]]:
         hatch = self.get("tool.hatch.envs")
         names = [name for name in ("hatch-test", *TEST_NAMES) if name in hatch] or ["default"]
-        toml = read_toml(self.folder / "tox.toml") if self.has("tox.toml") else self.get("tool.tox")
+        toml = self.toml("tox.toml") or self.get("tool.tox")
         ini = self.section("tox.ini", "testenv")
         tox = toml.get("env_run_base") or {key: _unconditional(ini[key]) for key in ini}
-        from_tox = {"dependencies": tox.get("deps", ()), "features": tox.get("extras", ())}
+        from_tox = {
+            "dependencies": tox.get("deps", ()),
+            "features": tox.get("extras", ()),
+            "dependency-groups": tox.get("dependency_groups", ()),
+        }
         return [*(hatch.get(name, {}) for name in names), from_tox]
 
     @property
-    def python(self) -> str:
-        """The versions of Python that the project accepts, as a specifier."""
-        declared = self.get("project.requires-python") or self.get(
-            "tool.poetry.dependencies.python"
+    def python(self) -> list[str]:
+        """The versions of Python that the project accepts: any of these specifiers."""
+        pipfile = self.toml("Pipfile").get("requires", {})
+        declared = (
+            self.get("project.requires-python")
+            or self.get("tool.poetry.dependencies.python")
+            or self.section("setup.cfg", "options").get("python_requires")
+            or pipfile.get("python_version")
+            or str(pipfile.get("python_full_version", "")).rpartition(".")[0]
         )
-        declared = declared or self.section("setup.cfg", "options").get("python_requires", "")
-        text = re.sub(r"~(\d+\.\d+)(\.\d+)?", r"==\1.*", str(declared).replace("^", ">="))
-        return f"=={text}" if text[:1].isdigit() else text
+        alternatives = (CONSTRAINT.findall(each) for each in re.split(r"\|+", str(declared)))
+        return [",".join(_specifier(*one) for one in each) for each in alternatives if each]
+
+
+def _specifier(operator: str, version: str) -> str:
+    """From Poetry's spelling too."""
+    if operator == "^":
+        return f">={version}"
+    if operator == "~":
+        return f"=={'.'.join(version.split('.')[:2])}.*"
+    if operator in ("", "="):
+        is_series = version.count(".") < 2 and not version.endswith("*")
+        return f"=={version}.*" if is_series else f"=={version}"
+    return f"{operator}{version}"
+
+
+def _listed(environments: Sequence[Mapping[str, Any]], key: str) -> list[str]:
+    lines = (line for environment in environments for line in environment.get(key, ()))
+    return [name.strip() for line in lines for name in str(line).split(",")]
 
 
 def _module_of(requirement: str) -> str:

@@ -47,7 +47,7 @@ def recipes(project: Declarations, *, full: bool) -> list[Recipe]:
         verb = "sync" if project.has("Pipfile.lock") else "install"
         return [Recipe("pipenv", (verb, "--dev"), project.folder)]
     if project.has("pylock.toml"):
-        itself = [_pip(project, "--no-deps", "--editable=.")] * project.is_installable
+        itself = [_pip(project, "--no-deps", "--editable=.")] if project.is_installable else []
         return [_pip(project, "--requirements=pylock.toml"), *itself]
     return [_pip(project, *pip_arguments(project, full))]
 
@@ -61,7 +61,8 @@ def pip_arguments(project: Declarations, full: bool) -> list[str]:
         arguments += ["--requirements", "pyproject.toml", *(f"--extra={name}" for name in extras)]
     arguments += [f"--group={name}" for name in project.groups(full=full)]
     arguments += [f"--requirements={path}" for path in project.requirement_files(full=full)]
-    arguments += ["--constraints=constraints.txt"] * project.has("constraints.txt")
+    if project.has("constraints.txt"):
+        arguments.append("--constraints=constraints.txt")
     # These may contradict the rest, so a second attempt takes them only if they are all there is.
     declared = extras or any(each.startswith(("--group", "--requirements=")) for each in arguments)
     for line in project.runner_requirements() if full or not declared else ():
@@ -74,12 +75,16 @@ def _pip(project: Declarations, *arguments: str) -> Recipe:
 
 
 def _uv_for(project: Declarations) -> str:
-    required = str(project.get("tool.uv.required-version") or "")
-    return f"uv{'==' * required[:1].isdigit()}{required}"
+    required = project.toml("uv.toml").get("required-version")
+    return _requirement("uv", str(required or project.get("tool.uv.required-version") or ""))
+
+
+def _requirement(tool: str, versions: str) -> str:
+    return f"{tool}=={versions}" if versions[:1].isdigit() else f"{tool}{versions}"
 
 
 def _uv(project: Declarations, root: Declarations, full: bool) -> list[Recipe]:
-    sync = ["sync", "--inexact", *["--frozen"] * root.has("uv.lock")]
+    sync = ["sync", "--inexact", "--frozen"] if root.has("uv.lock") else ["sync", "--inexact"]
 
     def selecting(*members: Declarations) -> list[str]:
         groups = {name for each in members for name in each.groups(full=full)}
@@ -104,9 +109,10 @@ def _poetry(project: Declarations, full: bool) -> Recipe:
     arguments += [f"--with={name}" for name in wanted(groups, full=full)]
     arguments += [f"--extras={n}" for n in project.extras(full=full) if n in declared]
     # An application often has no package to install, and the copies hold the project anyway.
-    arguments += ["--no-root"] * (not full)
+    if not full:
+        arguments.append("--no-root")
     required = str(project.get("tool.poetry.requires-poetry") or "").replace("^", ">=")
-    return Recipe(f"poetry{'==' * required[:1].isdigit()}{required}", (*arguments,), project.folder)
+    return Recipe(_requirement("poetry", required), (*arguments,), project.folder)
 
 
 def declare_python(project: Declarations) -> None:

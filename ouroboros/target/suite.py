@@ -43,13 +43,14 @@ def run_suite(
     trusted: bool = False,
     timeout: float | None = None,
     plugins: Mapping[str, Any] | None = None,
+    profile: sandbox.Profile | None = None,
 ) -> SuiteRun:
     """Run the tests named, or all. `plugins` gives modules of the probe their orders."""
     target = copy.target
     timeout = timeout or target.settings.sandbox.timeout
     folder = Path(tempfile.mkdtemp(dir=copy.scratch))
     orders = {"select": None if select is None else list(select), **(plugins or {})}
-    profile = give_orders(copy, folder, orders, copy.test_profile(trusted=trusted))
+    profile = give_orders(copy, folder, orders, profile or copy.test_profile(trusted=trusted))
     modules = [f"suite.{name}" for name in ("outcomes", *(plugins or ()))]
     command = pytest_command(copy, modules, parallel)
     started = time.monotonic()
@@ -73,7 +74,9 @@ def give_orders(
     """Write the probe's orders into `folder`, and return a profile that points it there."""
     whole = {"scratch": str(copy.scratch), "tree": str(copy.tree), "modules": modules_of(copy)}
     secrets = [name for name in copy.target.settings.sandbox.env if is_secret(name)]
-    (folder / "orders.json").write_text(json.dumps({**whole, "secrets": secrets, **orders}))
+    reach = {"confined": profile.confined, "has_services": bool(profile.services)}
+    text = json.dumps({**whole, **reach, "secrets": secrets, **orders})
+    (folder / "orders.json").write_text(text)
     return replace(profile, env={**profile.env, "OUROBOROS_ORDERS": str(folder)})
 
 

@@ -7,7 +7,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import probe
@@ -18,6 +18,7 @@ from ouroboros.redact import conceal
 from ouroboros.settings import Settings
 from ouroboros.target import bytecode, sandbox
 from ouroboros.target.clone import Clone
+from ouroboros.target.declarations import PYTEST_SETTINGS
 from ouroboros.target.environment import Environment, find_python, inspect
 from ouroboros.target.filters import convert, find_converted
 from ouroboros.target.generated import copy_generated, find_generated, find_named, find_submodules
@@ -41,6 +42,8 @@ class Target:
     repo: Path
     settings: Settings
     clone: Clone
+    base: str
+    """The commit that it was opened for."""
     layout: Layout
     environment: Environment
     generated: Mapping[str, Path]
@@ -54,13 +57,18 @@ class Target:
 
     @property
     def confined(self) -> bool:
-        return self.settings.sandbox.bubblewrap and sandbox.bubblewrap_works()
+        return self.settings.sandbox.bubblewrap
+
+    @property
+    def confinement(self) -> sandbox.Confinement:
+        return sandbox.confinement(self.confined)
 
     @property
     def jobs(self) -> int:
         """How many suites may run at once. On a shared network they would meet on a port."""
-        isolated = self.confined and not self.settings.sandbox.network
-        return (os.cpu_count() or 1) if isolated else 1
+        if self.confinement is not sandbox.Confinement.BUBBLEWRAP or self.settings.sandbox.network:
+            return 1
+        return os.cpu_count() or 1
 
     def fingerprint(self) -> str:
         """Changes with all, besides the version, that can change what the target's code does."""
@@ -70,7 +78,7 @@ class Target:
             (environment.fingerprint, environment.lent),
             # A copy can keep a file's old modification time, but not its time of change.
             sorted((str(file), file.stat().st_ctime_ns) for file in files),
-            (self.layout, self.converted, self.runner, self.confined),
+            (self.layout, self.converted, self.runner, self.confinement),
             (settings.pytest_args, settings.sandbox.model_dump_json()),
             [os.environ.get(name) for name in (*HARMLESS_VARIABLES, *settings.sandbox.env)],
         )
@@ -114,6 +122,10 @@ class Target:
             shutil.copytree(*probes, ignore=ignore)
             for name in ("home", "tmp"):
                 (scratch / name).mkdir()
+            above = (folder / name for folder in scratch.parents for name in PYTEST_SETTINGS)
+            if self.confinement is sandbox.Confinement.LANDLOCK and any(map(os.path.isfile, above)):
+                # pytest's search for settings must stop before a file that it may not read.
+                (scratch / "pytest.ini").touch()
             with bytecode.shared(*probes):
                 yield copy
 
@@ -142,7 +154,16 @@ class Copy:
         return [*dict.fromkeys(Path(os.path.normpath(self.tree / root)) for root in roots)]
 
     def test_profile(self, *, trusted: bool = False) -> sandbox.Profile:
-        """What a suite gets. Only `trusted` code, an incumbent's, may add to the shared cache."""
+        """What a suite gets: of the services that settings grant, those that the base's suite uses.
+
+        Only `trusted` code, an incumbent's, may add to the shared cache.
+        """
+        from ouroboros.target.services import services_of  # which runs a suite in a copy
+
+        return replace(self.granted_profile(trusted), services=services_of(self.target))
+
+    def granted_profile(self, trusted: bool) -> sandbox.Profile:
+        """All that settings grant to tests. It is for the base's own code."""
         granted = self.target.settings.sandbox
         return self.profile(
             network=granted.network, variables=granted.env, read=granted.read, trusted=trusted
@@ -183,7 +204,7 @@ class Copy:
             env=env,
             network=network,
             memory_mb=target.settings.sandbox.memory_mb,
-            bubblewrap=target.settings.sandbox.bubblewrap,
+            confined=target.confined,
         )
 
 
@@ -207,6 +228,11 @@ def open_clone(repo: Path) -> Clone:
 
 def open_target(clone: Clone, base: str, settings: Settings) -> Target:
     """Find the sources and the environment of a commit that `clone` has fetched."""
+    if sandbox.confinement(settings.sandbox.bubblewrap) is sandbox.Confinement.NONE:
+        log.warning(
+            "Running unconfined, as `bubblewrap = false` under [sandbox] asks: the target's code "
+            "can reach your files and the network."
+        )
     version = Version(base=base)
     conceal(settings.sandbox.env)
     layout = find_layout(clone.paths(version), settings.sources)
@@ -224,14 +250,9 @@ def open_target(clone: Clone, base: str, settings: Settings) -> Target:
     converted = tuple(find_converted(clone, version, named))
     runner = find_runner(clone, version, settings, environment)
     environment = with_pytest(environment, runner, Installer(clone.repo, settings))
-    target = Target(clone.repo, settings, clone, layout, environment, generated, converted, runner)
-    if not target.confined:
-        log.warning(
-            "Running without bubblewrap: the target's tests have limits on time and memory and "
-            "no secrets in their environment, but can reach your files and the network. %s",
-            sandbox.bubblewrap_trouble() or "Settings turn it off.",
-        )
-    return target
+    return Target(
+        clone.repo, settings, clone, base, layout, environment, generated, converted, runner
+    )
 
 
 def _sweep(scratch: Path) -> None:

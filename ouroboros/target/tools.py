@@ -130,7 +130,7 @@ class Installer:
             env=passed | own,
             network=True,
             memory_mb=granted.memory_mb,
-            bubblewrap=granted.bubblewrap,
+            confined=granted.bubblewrap,
         )
 
 

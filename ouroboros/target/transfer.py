@@ -83,7 +83,7 @@ def unpack(packed: PackedTarget, label: str) -> Target:
     installer = Installer(repo, packed.settings)
     environment = with_pytest(_environment(packed, clone), packed.runner, installer)
     parts = (packed.layout, environment, generated, packed.converted, packed.runner)
-    return Target(repo, packed.settings, clone, *parts)
+    return Target(repo, packed.settings, clone, packed.base, *parts)
 
 
 def _receive(packed: PackedTarget, clone: Clone) -> None:

@@ -1,7 +1,9 @@
 """psycopg 3, and with it whatever Django and SQLAlchemy send to PostgreSQL.
 
 While a test is rerun, each connection is held in one transaction, which is rolled back at the end.
-What the code takes for BEGIN, COMMIT and ROLLBACK moves a savepoint inside it.
+What the code takes for BEGIN, COMMIT and ROLLBACK moves a savepoint inside it. The server
+itself refuses to commit that transaction: it has a cursor that must be read to its end at a commit,
+and that divides by zero.
 """
 
 from __future__ import annotations
@@ -18,11 +20,22 @@ from .tables import quoted
 from .traffic import TRAFFIC, Describers, Facts, own_traffic
 
 IDLE, IN_ERROR = 0, 3  # libpq's transaction statuses
+PIPELINE_ABORTED = 2
 ENDS_TRANSACTION = re.compile(
     r"(^|;)(\s|--.*\n|/\*[\s\S]*?\*/)*"
-    r"(commit|end|abort|prepare\s+transaction|rollback(?!(\s+\w+)?\s+to\b))\b",
+    r"(commit|end|abort|close\s+all|prepare\s+transaction|rollback(?!(\s+\w+)?\s+to\b))\b",
     re.IGNORECASE,
 )
+SETS_TRANSACTION = re.compile(r"\s*set\s+transaction\b[^;]*", re.IGNORECASE)
+READ_ONLY = re.compile(r"\bread\s+only\b", re.IGNORECASE)
+# A real commit ends these, and a savepoint's release does not.
+ENDS_WITH_TRANSACTION = re.compile(
+    r"\bset\s+(local|constraints)\b|\bset_config\b|_xact_lock|\bon\s+commit\s+(drop|delete)\b",
+    re.IGNORECASE,
+)
+FORBID_COMMIT = "DECLARE ouroboros_hold CURSOR WITH HOLD FOR SELECT 1 / (random() * 0)::int"
+# Another connection of the same test would wait for this one for ever.
+LIMIT_WAITING = "SET LOCAL lock_timeout = '1s'"
 HELD: dict[Any, Postgres] = {}
 POSTGRES_CONNECTIONS: list[Any] = []
 # Unlike `nextval`, a restart is rolled back. It also gives both versions the same keys.
@@ -51,7 +64,8 @@ def watch_psycopg(patch: Any) -> None:
         if not (database := held(args[0])):
             yield from original(*args)
         elif not database.is_open and args[0].autocommit:
-            database.settle()
+            if not is_waiting(args[0]):  # up to its next sync, a pipeline is one transaction
+                database.settle()
         elif not database.is_open:
             yield from args[0]._exec_command(args[0]._get_tx_start_command())
 
@@ -66,9 +80,17 @@ def watch_psycopg(patch: Any) -> None:
             TRAFFIC.note("sql", text)
         if not (database and is_outermost):
             return (yield from original(*args, **kwargs))
+        if is_waiting(args[0]):
+            yield from args[0]._pipeline._sync_gen()
         database.settle(keep=verb != "ROLLBACK" or not database.is_open)
         database.is_open = verb == "BEGIN"
+        if READ_ONLY.search(text):
+            database.run("SET TRANSACTION READ ONLY")  # which ends with the savepoint
         return None
+
+    def enter_pipeline(original: Any, args: Any, kwargs: Any) -> Any:
+        held(args[0]._conn)
+        return (yield from original(*args))
 
     def check_idle(original: Any, args: Any, kwargs: Any) -> Iterator[Any]:
         if args[0] not in HELD or HELD[args[0]].is_open:
@@ -82,13 +104,17 @@ def watch_psycopg(patch: Any) -> None:
 
     def dump(original: Any, args: Any, kwargs: Any) -> None:
         original(*args, **kwargs)
-        text = bytes(args[0].query).decode(errors="replace")
-        if TRAFFIC.held and ENDS_TRANSACTION.search(text):
-            TRAFFIC.refuse("end a transaction with SQL of its own")
-        if args[1] and not isinstance(args[0], queries.PostgresClientQuery):
-            names = args[0]._order
-            text = with_parameters(text, [args[1][name] for name in names] if names else args[1])
-        TRAFFIC.note("sql", text)
+        query, values = args[0], args[1]
+        if isinstance(query, queries.PostgresClientQuery):  # which has put them in its text
+            values = None
+        elif values and query._order:
+            values = [values[name] for name in query._order]
+        note_statement(query, values)
+
+    def convert_template(original: Any, args: Any, kwargs: Any) -> None:
+        original(*args, **kwargs)
+        sent = args[0].params or ()
+        note_statement(args[0], [None if each is None else bytes(each).hex() for each in sent])
 
     def unwatched(original: Any, args: Any, kwargs: Any) -> Any:
         TRAFFIC.note("lost", "the rows of a COPY are not recorded")
@@ -105,6 +131,7 @@ def watch_psycopg(patch: Any) -> None:
     intercept(patch, connection._start_query, start_query)
     intercept(patch, connection._exec_command, exec_command)
     intercept(patch, connection._check_intrans_gen, check_idle)
+    intercept(patch, psycopg.Pipeline._enter_gen, enter_pipeline)
     intercept(patch, psycopg.Transaction._push_savepoint, push_savepoint)
     copy = getattr(psycopg.Cursor, "_start_copy_gen", None) or psycopg.Cursor._start_copy
     intercept(patch, copy, unwatched)
@@ -112,10 +139,37 @@ def watch_psycopg(patch: Any) -> None:
     intercept(patch, psycopg.Connection.close, close)
     intercept(patch, psycopg.AsyncConnection.close, close)
     for kind in vars(queries).values():
-        if isinstance(kind, type) and "dump" in vars(kind):
-            intercept(patch, vars(kind)["dump"], dump)
+        for name, wrapper in (("dump", dump), ("_convert_template", convert_template)):
+            if isinstance(kind, type) and name in vars(kind):
+                intercept(patch, vars(kind)[name], wrapper)
     patch.setattr(TRAFFIC, "databases", [*TRAFFIC.databases, postgres_databases])
     note_connections(patch, connection)
+
+
+def note_statement(query: Any, values: Any) -> None:
+    """See a query just before it is sent."""
+    text = bytes(query.query).decode(errors="replace")
+    if TRAFFIC.held and ENDS_TRANSACTION.search(text):
+        TRAFFIC.refuse("end a transaction with SQL of its own")
+    TRAFFIC.note("sql", with_parameters(text, values) if values else text)
+    if not (database := HELD.get(query._tx.connection)):
+        return
+    if database.has_outlived:
+        TRAFFIC.note("lost", "a setting or a lock outlives a commit that was held back")
+    database.has_local_state |= bool(ENDS_WITH_TRANSACTION.search(text))
+    if modes := SETS_TRANSACTION.match(text):
+        # A savepoint has no isolation level, and with no one else writing it needs none.
+        instead = "SET TRANSACTION READ ONLY" if READ_ONLY.search(modes[0]) else LIMIT_WAITING
+        query.query = f"{instead}{text[modes.end() :]}".encode()
+
+
+def is_waiting(connection: Any) -> bool:
+    """Whether it is in a pipeline that has statements under way."""
+    pipeline = connection._pipeline
+    if pipeline is None:
+        return False
+    is_aborted = connection.pgconn.pipeline_status == PIPELINE_ABORTED
+    return bool(pipeline.command_queue or pipeline.result_queue or is_aborted)
 
 
 def with_parameters(statement: str, values: Any) -> str:
@@ -143,18 +197,41 @@ def note_connections(patch: Any, kind: Any) -> None:
     patch.setattr(kind, "__init__", started)
 
 
-def held(connection: Any) -> Postgres | None:
-    if TRAFFIC.held and connection not in HELD:
+def hold(connection: Any) -> Postgres:
+    """From now on it can commit nothing."""
+    if connection not in HELD:
         HELD[connection] = Postgres(connection)
-    return HELD.get(connection)
+        if connection not in open_connections():  # it is older than the watch
+            POSTGRES_CONNECTIONS.append(weakref.ref(connection))
+    return HELD[connection]
+
+
+def held(connection: Any) -> Postgres | None:
+    """For a connection that is about to be used. None if connections are not being held."""
+    if not TRAFFIC.held:
+        return None
+    database = hold(connection)
+    if connection.pgconn.transaction_status == IDLE and not is_waiting(connection):
+        TRAFFIC.refuse("go on after it has ended the transaction that held it")
+    if not database.is_used:
+        if not any(each.is_used for each in HELD.values()):
+            database.restart_sequences()
+        database.is_used = True
+        HELD[connection] = HELD.pop(connection)  # so that they are in the order of first use
+    return database
+
+
+def open_connections() -> list[Any]:
+    known = (reference() for reference in POSTGRES_CONNECTIONS)
+    return [each for each in known if each is not None and not each.closed]
 
 
 def postgres_databases() -> list[Postgres]:
     """For each database, the first connection that the test used, or else any that is open."""
+    used = (each for each, database in HELD.items() if database.is_used and not each.closed)
     found: dict[bytes, Any] = {}
-    for each in (*HELD, *(reference() for reference in POSTGRES_CONNECTIONS)):
-        if each is not None and not each.closed:
-            found.setdefault(each.pgconn.db, each)
+    for each in (*used, *open_connections()):
+        found.setdefault(each.pgconn.db, each)
     return [database for database in map(held, found.values()) if database]
 
 
@@ -168,7 +245,7 @@ def postgres_restored() -> Iterator[None]:
         TRAFFIC.held = False
         while HELD:
             connection, database = HELD.popitem()
-            if not connection.closed:
+            if not connection.closed and connection.pgconn.transaction_status != IDLE:
                 database.run("ROLLBACK TO ouroboros_start" if database.was_open else "ROLLBACK")
 
 
@@ -179,15 +256,23 @@ class Postgres:
         self.pgconn = connection.pgconn
         self.is_open = self.was_open = self.pgconn.transaction_status != IDLE
         """Whether the code has a transaction open, as far as it knows."""
+        self.is_used = False
+        self.has_local_state = self.has_outlived = False
+        """Whether it has something that a real commit would end, and whether one was held back."""
         self.run("SAVEPOINT ouroboros_start" if self.was_open else "BEGIN")
-        # Another connection of the same test would wait for this one for ever.
-        self.run("SET LOCAL lock_timeout = '1s'")
-        for (restart,) in self.run(RESTARTS) if not HELD else ():
+        self.run(f"{FORBID_COMMIT}; {LIMIT_WAITING}; SAVEPOINT ouroboros_commit")
+
+    def restart_sequences(self) -> None:
+        for (restart,) in self.run(RESTARTS):
             self._attempt(restart)
-        self.run("SAVEPOINT ouroboros_commit")
+        self.settle()
 
     def run(self, statement: str) -> list[tuple[Any, ...]]:
+        if in_pipeline := self.pgconn.pipeline_status:
+            self.pgconn.exit_pipeline_mode()
         result = self.pgconn.exec_(statement.encode())
+        if in_pipeline:
+            self.pgconn.enter_pipeline_mode()
         if result.error_message:
             raise RuntimeError(result.error_message.decode(errors="replace"))
         rows, columns = range(result.ntuples), range(result.nfields)
@@ -196,8 +281,10 @@ class Postgres:
     def settle(self, keep: bool = True) -> None:
         if keep and self.pgconn.transaction_status != IN_ERROR:
             self.run("RELEASE ouroboros_commit; SAVEPOINT ouroboros_commit")
+            self.has_outlived |= self.has_local_state
         else:
             self.run("ROLLBACK TO ouroboros_commit")
+        self.has_local_state = False
 
     def _attempt(self, statement: str) -> bool:
         try:

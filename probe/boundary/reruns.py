@@ -26,6 +26,7 @@ from ..observe import clock
 from ..observe.inplace import CALLS_A_TEST, Observer, Watched, is_stand_in
 from ..observe.marks import MARKS, Overrun
 from ..orders import ORDERS, SOURCES, TREE
+from ..seal import around_mutant, sealed
 from ..values import names
 from ..values.encoding import is_accident
 from ..values.standins import Raises
@@ -34,7 +35,7 @@ from .calls import VariedCall, intercept, varied
 from .postgres import postgres_restored
 from .sites import answers_to, offer_of, recipe_of
 from .sqlalchemy import watch_sessions
-from .sqlite import sqlite_restored
+from .sqlite import sqlite_databases, sqlite_restored
 from .traffic import TRAFFIC
 
 # A varied call may wait for something that never comes.
@@ -95,6 +96,12 @@ class Reruns:
             self._run(self.items[test])
         return sites
 
+    def set_up(self, order: messages.Rerun) -> None:
+        """Make the fixtures that its test shares with others, which may need a service for real."""
+        item = self.items.get(order["site"]["test"])
+        if item and self.last is not item and ("psycopg" in sys.modules or ORDERS["has_services"]):
+            self._run(item)
+
     def rerun(self, order: messages.Rerun, is_mutant: bool = False) -> messages.Reran:
         modules = len(sys.modules)
         reply = self._rerun(order, is_mutant)
@@ -111,8 +118,9 @@ class Reruns:
         is_varied = bool(order["changes"]) or is_mutant
         if is_varied and (unwatched := adapters.unwatched()):
             return {"why": f"a varied call could reach a service through {unwatched[0]}"}
-        if "psycopg" in sys.modules and self.last is not item:
-            self._run(item)  # so that its shared fixtures are set up outside the transaction
+        if is_varied and (file := _exposed_database()):
+            return {"why": f"a varied call could change {file}"}
+        self.set_up(order)
         TRAFFIC.answers = self.answers.setdefault(
             (site["test"], site["subject"], site["number"]), {}
         )
@@ -124,6 +132,8 @@ class Reruns:
 
         def observe(call: VariedCall) -> None:
             reply.update({} if is_varied else {"offer": offer_of(call, self.variables)})
+            if is_varied:
+                call.stack.enter_context(sealed())
             call.stack.enter_context(self._observed(call, site["subject"], is_varied, reply))
 
         def conclude(call: VariedCall) -> None:
@@ -138,6 +148,8 @@ class Reruns:
             if is_varied:
                 stack.enter_context(sqlite_restored())
             stack.enter_context(postgres_restored())
+            if is_mutant:  # which also runs in the test's other calls
+                stack.enter_context(around_mutant(self.observer.guard))
             stack.enter_context(
                 varied(function, site["number"], conclude, *changes, *watches, observe)
             )
@@ -192,6 +204,7 @@ class Reruns:
         TRAFFIC.lock_listeners.append(coverage.note)
         observer.resume(watched)
         TRAFFIC.varied, MARKS.steps = is_varied, STEPS
+        outer_folder = observer.guard.folder
         observer.guard.folder = f"{ORDERS['scratch']}/tmp" if is_varied else None
 
         def trace(frame: FrameType, event: str, value: Any) -> Any:
@@ -213,7 +226,7 @@ class Reruns:
             raise
         finally:
             sys.settrace(previous)
-            TRAFFIC.varied, observer.guard.folder, MARKS.steps = False, None, sys.maxsize
+            TRAFFIC.varied, observer.guard.folder, MARKS.steps = False, outer_folder, sys.maxsize
             observer.pause(watched)
             coverage.note("ends")
             reply["locked"], reply["unlocked"] = sorted(coverage.locked), sorted(coverage.unlocked)
@@ -255,6 +268,14 @@ class _LockCoverage:
         (self.locked if self.held else self.unlocked).update(passed)
         self.held += 1 if action == "takes" else -1
         self.hits = dict(MARKS.hits)
+
+
+def _exposed_database() -> str | None:
+    """A SQLite file outside the scratch folder, where no sandbox makes it read-only."""
+    if ORDERS["confined"]:
+        return None
+    files = (database.file() for database in sqlite_databases())
+    return next((f for f in files if f and not f.startswith(f"{ORDERS['scratch']}/")), None)
 
 
 def _answered(kind: str, part: str) -> list[str]:

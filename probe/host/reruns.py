@@ -61,6 +61,7 @@ class RerunHost(SuiteHost):
                 for mutant in mutants:
                     killer = None
                     for index in mutant["scripts"]:
+                        reruns.set_up(orders[index])
                         with mutated(mutant, self.state):
                             differs = digest(index) not in (None, digests[index])
                         self._mark()

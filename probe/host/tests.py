@@ -19,6 +19,7 @@ from .. import functions, messages, orders
 from ..forks import in_fork
 from ..messages import Mutant, Place
 from ..observe import clock
+from ..seal import around_mutant
 from ..suite import covering
 from ..suite.outcomes import family, name_of, outcomes
 from .replays import PATIENCE_S, ReplayHost, mutated
@@ -102,7 +103,7 @@ class SuiteHost(ReplayHost):
 
         def job() -> Iterator[Any]:
             signal.setitimer(signal.ITIMER_PROF, seconds)  # which ends the process
-            with mutated(mutant, self.state) as valid:
+            with around_mutant(), mutated(mutant, self.state) as valid:
                 failed = valid and self._first_to_fail(tests) is not None
                 yield {"failed": failed, "seconds": sum(os.times()[:2])}
 
@@ -118,6 +119,10 @@ class SuiteHost(ReplayHost):
         """
 
         def job(remaining: list[tuple[Mutant, Sequence[str]]]) -> Iterator[bool]:
+            with around_mutant():
+                yield from each_of(remaining)
+
+        def each_of(remaining: list[tuple[Mutant, Sequence[str]]]) -> Iterator[bool]:
             for mutant, tests in remaining:
                 signal.setitimer(signal.ITIMER_PROF, seconds)  # which ends the process
                 with mutated(mutant, self.state) as valid:

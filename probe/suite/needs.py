@@ -8,6 +8,7 @@ from __future__ import annotations
 import atexit
 import os
 import sys
+from stat import S_IFDIR, S_IFMT, S_IFREG
 from typing import Any
 
 from ..orders import REPORT, TREE, send_report
@@ -19,6 +20,7 @@ needs: dict[str, dict[str, list[str]]] = {}
 REPORT["needs"] = needs
 running = [""]
 """The test that is running. Imports and collection go under the empty name."""
+trying: list[object] = []
 _stat, _variable = os.stat, type(os.environ).__getitem__
 
 
@@ -55,6 +57,22 @@ def _note_if_missing(path: object) -> None:
             return
 
 
+def _note_if_refused(path: object) -> None:
+    """Landlock hides nothing: the file is there, and cannot be opened."""
+    if not isinstance(path, (str, os.PathLike)) or trying:
+        return
+    trying.append(path)  # opening it is audited too
+    try:
+        if S_IFMT(_stat(path).st_mode) in (S_IFREG, S_IFDIR):
+            os.close(os.open(path, os.O_RDONLY))
+    except PermissionError:
+        note("files", os.path.abspath(os.fsdecode(path)))
+    except (OSError, ValueError):
+        return
+    finally:
+        trying.clear()
+
+
 def stat(path: Any, *arguments: Any, **options: Any) -> Any:
     _note_if_missing(path)
     return _stat(path, *arguments, **options)
@@ -71,14 +89,15 @@ def variable(environ: Any, name: Any) -> Any:
 def audit(event: str, arguments: tuple[Any, ...]) -> None:
     if event in ("open", "os.listdir", "os.scandir", "sqlite3.connect"):
         _note_if_missing(arguments[0])
+        _note_if_refused(arguments[0])
     elif event == "subprocess.Popen":
         note("programs", os.fsdecode(arguments[0]))
     elif event == "socket.getaddrinfo":
         note("hosts", f"{arguments[0]}:{arguments[1]}")
     elif event == "socket.connect" and isinstance(arguments[1], tuple):
         note("hosts", f"{arguments[1][0]}:{arguments[1][1]}")
-    elif event == "socket.connect":
-        _note_if_missing(arguments[1])
+    elif event == "socket.connect" and "\0" not in (socket := os.fsdecode(arguments[1])):
+        note("files", os.path.abspath(socket))
 
 
 for _abilities in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):

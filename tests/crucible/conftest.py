@@ -1,3 +1,6 @@
+import shutil
+from pathlib import Path
+
 import pytest
 
 from crucible import judge
@@ -17,3 +20,13 @@ def judged(make_project):
         return judge(target, incumbent, incumbent.plus(edits), **(options or {}))
 
     return run
+
+
+@pytest.fixture
+def python_with_psycopg(python, tmp_path):
+    ours = Path(pytest.importorskip("psycopg").__file__).parent.parent
+    venv = shutil.copytree(python.parent.parent, tmp_path / "environment", symlinks=True)
+    (packages,) = venv.glob("lib/*/site-packages")
+    for found in (*ours.glob("psycopg*"), ours / "typing_extensions.py"):
+        (shutil.copytree if found.is_dir() else shutil.copy)(found, packages / found.name)
+    return str(venv / "bin/python")

@@ -14,6 +14,7 @@ from ouroboros.target.declarations import Declarations
 from ouroboros.target.layout import find_layout
 from ouroboros.target.parity import measure_baseline
 from ouroboros.target.recipes import declare_python, recipes
+from tests import confinement
 
 SOURCE = {"pkg/__init__.py": "def f():\n    return 1\n"}
 TESTS = {"tests/test_f.py": "import pkg\ndef test_f():\n    assert pkg.f() == 1\n"}
@@ -79,7 +80,7 @@ def test_the_projects_own_tool_installs_what_it_declares(make_project, files, co
 def test_poetry_is_kept_from_resolving_for_python_2(tmp_path, table):
     (tmp_path / "pyproject.toml").write_text(f"{table}[tool.poetry.group.dev.dependencies]\n")
     declare_python(Declarations(tmp_path))
-    assert Declarations(tmp_path).python == f">=3.{sys.version_info.minor}"
+    assert Declarations(tmp_path).python == [f">=3.{sys.version_info.minor}"]
 
 
 def test_each_member_of_a_workspace_has_its_own_layout():
@@ -129,8 +130,11 @@ def test_a_suite_may_turn_plugins_off(make_project, option):
     assert measure_baseline(*project.open(python=sys.executable)).passing
 
 
-@pytest.mark.skipif(not sandbox.bubblewrap_works(), reason="needs bubblewrap")
-def test_a_test_that_is_set_aside_is_told_what_was_withheld(make_project, tmp_path, monkeypatch):
+@pytest.mark.parametrize("way", [sandbox.Confinement.BUBBLEWRAP, sandbox.Confinement.LANDLOCK])
+def test_a_test_that_is_set_aside_is_told_what_was_withheld(
+    make_project, tmp_path, monkeypatch, way
+):
+    confinement.use(way, monkeypatch)
     monkeypatch.setenv("REGION", "north")
     (tmp_path / "rates").write_text("1")
     tests = f"""
@@ -155,6 +159,34 @@ def test_a_test_that_is_set_aside_is_told_what_was_withheld(make_project, tmp_pa
         granted = {"env": ["REGION"], "read": [f"{tmp_path}/rates"], "network": True}
         opened = project.open(generated=["build/table.csv"], sandbox=granted)
         assert [*measure_baseline(*opened).set_aside] == ["test_it.py::test_wrong"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "accepted"),
+    [
+        ("pyproject.toml", "tool.poetry.dependencies.python = '>=3.12 <3.14'", [">=3.12,<3.14"]),
+        (
+            "pyproject.toml",
+            "tool.poetry.dependencies.python = '~3.9 || ^3.12'",
+            ["==3.9.*", ">=3.12"],
+        ),
+        ("pyproject.toml", "project.requires-python = '>= 3.9, != 3.10.*'", [">=3.9,!=3.10.*"]),
+        ("Pipfile", "requires.python_version = '3.12'", ["==3.12.*"]),
+    ],
+)
+def test_each_tools_spelling_of_a_python_version_is_read(tmp_path, name, text, accepted):
+    (tmp_path / name).write_text(text)
+    assert Declarations(tmp_path).python == accepted
+
+
+def test_the_settings_of_uv_and_tox_choose_the_installer_and_the_groups(make_project):
+    files = {
+        "pyproject.toml": "dependency-groups.checks = ['hypothesis']",
+        "uv.toml": "required-version = '0.9.1'",
+        "tox.ini": "[testenv]\ndependency_groups = checks",
+    }
+    (recipe,) = recipes(Declarations(make_project(files).path), full=False)
+    assert (recipe.tool, recipe.arguments[-1]) == ("uv==0.9.1", "--group=checks")
 
 
 def test_a_conftest_that_lacks_a_variable_gets_the_fix(make_project, monkeypatch):

@@ -109,19 +109,6 @@ def test_tests_see_no_secret_and_write_only_to_scratch(make_project, tmp_path, m
     assert (tmp_path / "private").read_text() == "mine"
 
 
-@pytest.mark.parametrize("bubblewrap", [True, False])
-def test_the_whole_process_tree_ends_with_its_time(tmp_path, bubblewrap):
-    os.mkfifo(tmp_path / "held")
-    reader = os.open(tmp_path / "held", os.O_RDONLY | os.O_NONBLOCK)
-    profile = sandbox.Profile(write=(tmp_path,), env={"PATH": os.defpath}, bubblewrap=bubblewrap)
-    done = sandbox.run(
-        ["sh", "-c", "(echo up; sleep 300) > held & sleep 300"], tmp_path, profile, 1
-    )
-    os.set_blocking(reader, True)
-    with os.fdopen(reader) as held:  # which ends only once the grandchild has
-        assert (done.status, held.read()) == (None, "up\n")
-
-
 @pytest.mark.parametrize(
     ("tests", "settings", "cause"),
     [

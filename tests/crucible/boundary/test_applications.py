@@ -1,6 +1,3 @@
-import shutil
-from pathlib import Path
-
 import pytest
 
 from crucible.boundary.variations import Variation
@@ -136,16 +133,6 @@ def test_a_cleanup_that_cancellation_skips_is_caught(judged):
         """
     example = example_of(judged(code % "BaseException", code % "Exception", tests))
     assert "cancel('work', 0)" in example.call
-
-
-@pytest.fixture
-def python_with_psycopg(python, tmp_path):
-    ours = Path(pytest.importorskip("psycopg").__file__).parent.parent
-    venv = shutil.copytree(python.parent.parent, tmp_path / "environment", symlinks=True)
-    (packages,) = venv.glob("lib/*/site-packages")
-    for found in (*ours.glob("psycopg*"), ours / "typing_extensions.py"):
-        (shutil.copytree if found.is_dir() else shutil.copy)(found, packages / found.name)
-    return str(venv / "bin/python")
 
 
 def test_rows_are_varied_on_postgresql_and_none_is_left(

@@ -12,7 +12,7 @@ from ouroboros.target import sandbox
 
 @pytest.mark.parametrize("bubblewrap", [True, False])
 def test_an_order_ends_confined_processes_and_tools_that_ignore_it(ledger, tmp_path, bubblewrap):
-    profile = sandbox.Profile(write=(tmp_path,), env={"PATH": os.defpath}, bubblewrap=bubblewrap)
+    profile = sandbox.Profile(write=(tmp_path,), env={"PATH": os.defpath}, confined=bubblewrap)
     stubborn, children = ["sh", "-c", "trap '' TERM; echo; exec sleep 600"], []
 
     def work():

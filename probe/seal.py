@@ -1,0 +1,109 @@
+"""Cutting a mutant or a varied call off from the services that the suite may use.
+
+The refusing is done outside this process, by the supervisor, so it holds for any driver and for
+child processes. It takes a process for sealed while one of its resource limits, which the kernel no
+longer uses and which children inherit, is 0. Connections that are open already are put out of reach
+for that time. The one exception is psycopg's, each inside a transaction that cannot be committed.
+"""
+
+from __future__ import annotations
+
+import os
+import resource
+import sys
+from _socket import AF_UNIX, socket
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from os import dup, dup2, listdir
+from typing import Any
+
+import pytest
+
+from .boundary import postgres
+from .boundary.calls import intercept
+from .boundary.traffic import TRAFFIC
+from .guard import Guard
+from .orders import ORDERS
+
+SEAL = 10  # RLIMIT_LOCKS
+
+
+@contextmanager
+def sealed() -> Iterator[None]:
+    if not ORDERS.get("has_services") or resource.getrlimit(SEAL)[0] == 0:
+        yield
+        return
+    with ExitStack() as stack:
+        spared = set()
+        if TRAFFIC.held and "psycopg" in sys.modules:
+            spared = {postgres.hold(each).pgconn.socket for each in postgres.open_connections()}
+            connect = sys.modules["psycopg"].BaseConnection._connect_gen.__func__
+            intercept(stack.enter_context(pytest.MonkeyPatch.context()), connect, _connect_held)
+        for descriptor in _leading_out() - spared:
+            stack.enter_context(_disconnected(descriptor))
+        stack.enter_context(_limit(0))
+        yield
+
+
+@contextmanager
+def around_mutant(guard: Guard | None = None) -> Iterator[None]:
+    """Where settings turn the sandbox off, an audit hook is all that can keep a mutant in."""
+    with sealed(), pytest.MonkeyPatch.context() as patch, ExitStack() as stack:
+        if not ORDERS["confined"]:
+            for descriptor in _leading_out():
+                stack.enter_context(_disconnected(descriptor))
+            patch.setattr(guard or Guard(None), "folder", os.path.realpath(ORDERS["scratch"]))
+        yield
+
+
+def _connect_held(original: Any, args: Any, kwargs: Any) -> Any:
+    with _limit(1):
+        connection = yield from original(*args, **kwargs)
+    postgres.hold(connection)
+    return connection
+
+
+@contextmanager
+def _limit(soft: int) -> Iterator[None]:
+    before, hard = resource.getrlimit(SEAL)
+    resource.setrlimit(SEAL, (soft, hard))
+    try:
+        yield
+    finally:
+        resource.setrlimit(SEAL, (before, hard))
+
+
+def _leading_out() -> set[int]:
+    """The connected sockets whose other end is not in this process."""
+    names, peers = [], {}
+    for descriptor in map(int, listdir("/proc/self/fd")):
+        with suppress(OSError):  # it is no socket, or has no peer
+            found = socket(fileno=descriptor)
+            try:
+                names.append(_place(found.getsockname()))
+                peers[descriptor] = _place(found.getpeername())
+            finally:
+                found.detach()
+    return {descriptor for descriptor, peer in peers.items() if peer and peer not in names}
+
+
+def _place(address: Any) -> Any:
+    """An IPv4 client of an IPv6 server has two spellings."""
+    if isinstance(address, tuple) and isinstance(address[0], str):
+        return address[0].replace("::ffff:", ""), address[1]
+    return address
+
+
+@contextmanager
+def _disconnected(descriptor: int) -> Iterator[None]:
+    """Its number stands for a socket that leads nowhere. The server notices nothing."""
+    real, dead, is_inherited = dup(descriptor), socket(AF_UNIX), os.get_inheritable(descriptor)
+    dup2(dead.fileno(), descriptor, False)
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            if os.path.sameopenfile(descriptor, dead.fileno()):  # or its driver has closed it
+                dup2(real, descriptor, is_inherited)
+        os.close(real)
+        dead.close()
