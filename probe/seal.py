@@ -11,6 +11,7 @@ from __future__ import annotations
 import os
 import resource
 import sys
+import types
 from _socket import AF_UNIX, socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -37,8 +38,12 @@ def sealed() -> Iterator[None]:
         spared = set()
         if TRAFFIC.held and "psycopg" in sys.modules:
             spared = {postgres.hold(each).pgconn.socket for each in postgres.open_connections()}
-            connect = sys.modules["psycopg"].BaseConnection._connect_gen.__func__
-            intercept(stack.enter_context(pytest.MonkeyPatch.context()), connect, _connect_held)
+            psycopg, patch = (
+                sys.modules["psycopg"],
+                stack.enter_context(pytest.MonkeyPatch.context()),
+            )
+            intercept(patch, psycopg.Connection.connect.__func__, _connect)
+            intercept(patch, psycopg.AsyncConnection.connect.__func__, _connect_async)
         for descriptor in _leading_out() - spared:
             stack.enter_context(_disconnected(descriptor))
         stack.enter_context(_limit(0))
@@ -56,11 +61,28 @@ def around_mutant(guard: Guard | None = None) -> Iterator[None]:
         yield
 
 
-def _connect_held(original: Any, args: Any, kwargs: Any) -> Any:
+def _connect(original: Any, args: Any, kwargs: Any) -> Any:
     with _limit(1):
-        connection = yield from original(*args, **kwargs)
+        connection = original(*args, **kwargs)
     postgres.hold(connection)
     return connection
+
+
+@types.coroutine
+def _connect_async(original: Any, args: Any, kwargs: Any) -> Any:
+    """The seal is back in place whenever it waits, as other tasks run then."""
+    connecting, error = original(*args, **kwargs), None
+    while True:
+        try:
+            with _limit(1):
+                awaited = connecting.throw(error) if error else connecting.send(None)
+        except StopIteration as done:
+            postgres.hold(done.value)
+            return done.value
+        try:
+            error = yield awaited
+        except BaseException as thrown:
+            error = thrown
 
 
 @contextmanager

@@ -1,7 +1,10 @@
 """A connection that is held in one transaction, on a real PostgreSQL."""
 
+import asyncio
+
 import pytest
 
+from probe import seal
 from probe.boundary import postgres as adapter
 from probe.boundary.traffic import TRAFFIC
 from tests import postgresql
@@ -77,6 +80,16 @@ def test_a_local_setting_that_outlives_a_commit_is_a_loss(db):
     assert not losses()
     count(db)
     assert losses()
+
+
+def test_a_connection_that_a_sealed_call_opens_is_held_at_once(db, postgres, monkeypatch):
+    monkeypatch.setitem(seal.ORDERS, "has_services", True)
+    monkeypatch.setattr(seal, "_leading_out", set)  # this process has sockets of its own
+    with seal.sealed():
+        opened = psycopg.connect(postgres), asyncio.run(psycopg.AsyncConnection.connect(postgres))
+    for connection in opened:
+        connection.pgconn.exec_(b"INSERT INTO notes VALUES (1); COMMIT")
+        connection.pgconn.finish()
 
 
 def test_a_template_is_recorded_and_cannot_commit(db):
