@@ -50,6 +50,10 @@ class Differences:
         module = self.target.layout.module_name(finding.path or "_")
         qualname = finding.name.removeprefix(f"{module}.")
         pieces = self._changed_pieces
+        if self._unreadable and self.target.layout.is_source(finding.path):
+            # Such a file may use any of them, and its own edits are in none.
+            edited = sorted(self._unreadable.intersection(self.versions[1].edits))
+            return [*pieces, *(side for path in edited for side in self._file(path))]
         if not any((path, name) == (finding.path, qualname) for path, name, *_ in pieces):
             # A file, a constant, or a function that only uses what changed.
             is_source = self.target.layout.is_source(finding.path)
@@ -68,6 +72,11 @@ class Differences:
     @cached_property
     def _modules(self) -> list[dict[str, ast.Module]]:
         return [dict(_parsed(self.target.read_sources(each).items())) for each in self.versions]
+
+    @cached_property
+    def _unreadable(self) -> set[str]:
+        sides = zip(self.versions, self._modules, strict=True)
+        return {path for each, read in sides for path in {*self.target.sources(each)} - {*read}}
 
     @cached_property
     def _graph(self) -> Dependencies:

@@ -29,6 +29,7 @@ from ouroboros.records.contest import Attempt, Candidate, Contest, Offer, Refusa
 from ouroboros.records.learning import Guidance, Strategy
 from ouroboros.records.spec import Spec
 from ouroboros.syntax import source
+from ouroboros.syntax.versions import newer_syntax
 from ouroboros.target import Target
 from ouroboros.target.warm import WarmSuite
 
@@ -62,7 +63,7 @@ def hold_contest(
     try:
         qualnames = open_functions(unit, document.text)
     except source.Unreadable as error:
-        log.warning("Skipping %s, which %s", unit.path, error)
+        log.warning("Skipping %s, which %s", unit.path, newer_syntax(document.data) or error)
         return contest
     covering = covering_tests(unit.path, qualnames, baseline, target.settings.forge.untested)
     if not covering:  # nothing could pass, so no agent is paid to try

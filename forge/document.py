@@ -1,5 +1,6 @@
 """A source file as plain text, and the way back to its bytes."""
 
+import codecs
 import difflib
 import functools
 import re
@@ -18,22 +19,38 @@ class Document:
     @functools.cached_property
     def text(self) -> str:
         """With no BOM, and with line feeds whatever the file has."""
-        return re.sub(r"\r\n?", "\n", source.decode(self.data))
+        return _with_line_feeds(source.decode(self.data))
 
     def encode(self, text: str) -> bytes:
-        """`text` in this file's encoding, with each untouched line ending as it did."""
-        kept = source.lines_of(source.decode(self.data))
-        endings = Counter(line[len(line.rstrip("\r\n")) :] for line in kept)
-        newline = max(("\n", "\r\n", "\r"), key=endings.__getitem__)
-        new = source.lines_of(text)
-        lines = [line.replace("\n", newline) for line in new]
-        matcher = difflib.SequenceMatcher(None, source.lines_of(self.text), new)
-        for old, start, size in matcher.get_matching_blocks():
-            lines[start : start + size] = kept[old : old + size]
+        """`text` in this file's encoding. Each untouched line keeps its bytes.
+
+        Encoding it again would not do: cp932, for one, has two spellings of some characters.
+        """
+        bom = codecs.BOM_UTF8 if self.data.startswith(codecs.BOM_UTF8) else b""
+        encoding = source.encoding_of(self.data).removesuffix("-sig")
+        kept = self.data.removeprefix(bom).splitlines(keepends=True)
+        endings = Counter(line[len(line.rstrip(b"\r\n")) :] for line in kept)
+        newline = max((b"\n", b"\r\n", b"\r"), key=endings.__getitem__)
+        old, new = source.lines_of(self.text), source.lines_of(text)
+        if len(old) != len(kept):  # as in UTF-7, which can also spell a line break in letters
+            raise source.Unreadable(f"has line breaks that {encoding} spells in another way")
+        spelling = dict(zip(old, kept, strict=True))  # for the lines that moved
         try:
-            return "".join(lines).encode(source.encoding_of(self.data))
+            lines = [
+                spelling.get(line) or line.encode(encoding).replace(b"\n", newline) for line in new
+            ]
         except UnicodeEncodeError as error:
             raise source.Unreadable(f"has text that {error.encoding} cannot hold") from error
+        for before, after, size in difflib.SequenceMatcher(None, old, new).get_matching_blocks():
+            lines[after : after + size] = kept[before : before + size]
+        data = bom + b"".join(lines)
+        if Document(data).text != _with_line_feeds(text):
+            raise source.Unreadable(f"has text that {encoding} cannot hold")
+        return data
+
+
+def _with_line_feeds(text: str) -> str:
+    return re.sub(r"\r\n?", "\n", text)
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ Reading = Facts | str
 def facts_of(file: File, tree: ast.Module) -> Facts:
     """Sizes are left to `mirror.sizes`, which takes many files at once."""
     package = file.name if file.path.endswith("/__init__.py") else file.name.rpartition(".")[0]
-    outlined, bodies = outline(tree, file.name, package)  # first, as it limits the depth
+    outlined, bodies = outline(tree, file.name, package)
     shape = json.dumps(outlined, sort_keys=True)
     written = Counter(PRIVATE_NAME.findall(file.code.decode(errors="replace")))
     return Facts(

@@ -24,7 +24,7 @@ def lowered(code: bytes) -> ast.Module | None:
     in_order = sorted(functions, key=lambda node: node.lineno)
     for node, parameters in zip(in_order, lowering.type_parameters, strict=True):
         if parameters:
-            marker = ast.parse(f"{TYPE_PARAMETERS}({parameters!r})", mode="eval").body
+            marker = source.tree_of(f"{TYPE_PARAMETERS}({parameters!r})", "eval").body
             node.decorator_list.append(ast.copy_location(marker, node))
     return tree
 

@@ -18,13 +18,11 @@ from mirror import sizes
 from mirror.facts import File, Reading, facts_of
 from ouroboros.errors import CannotRun
 from ouroboros.syntax import source
-from ouroboros.syntax.effects.block import TOO_DEEP
 
 WORKER_BYTES = 400_000  # less is read before a worker has started
 MOST_WORKERS = 8  # bounds the memory on a machine with many cores
 FILES_AT_ONCE = 200  # share one ruff process, without holding every tree in memory
 LOWERING_SECONDS = 120  # only there to end a parser that hangs
-UNPARSED = "does not parse"
 
 
 def read_files(files: Sequence[File]) -> dict[str, Reading]:
@@ -38,7 +36,7 @@ def read_files(files: Sequence[File]) -> dict[str, Reading]:
             found = {path: each for share in shares for path, each in share.items()}
     else:
         found = _read(files)
-    newer = [f for f in files if isinstance(why := found[f.path], str) and UNPARSED in why]
+    newer = [f for f in files if isinstance(why := found[f.path], str) and source.UNPARSED in why]
     return found | _lower(newer)
 
 
@@ -107,7 +105,6 @@ def _parse(code: bytes, lower: bool) -> ast.Module:
 
 
 def _reason(error: Exception) -> str:
-    cause = error.__cause__ or error
-    if isinstance(cause, RecursionError | MemoryError) or "too many nested" in str(cause):
-        return TOO_DEEP
+    if isinstance(error, RecursionError):
+        return source.TOO_DEEP
     return str(error) if isinstance(error, source.Unreadable) else f"cannot be measured: {error}"

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator, Mapping
 
 from ouroboros.syntax.names import dotted
-from ouroboros.syntax.source import FunctionNode
+from ouroboros.syntax.source import FunctionNode, tree_of
 
 BUILTINS = {"List", "Dict", "Set", "FrozenSet", "Tuple", "Type"}
 ALIASES = {
@@ -44,7 +44,7 @@ def meaning(hint: ast.expr | None, origins: Mapping[str, str]) -> str:
             return ""
         case ast.Constant(str(text)):
             try:
-                return meaning(ast.parse(text.strip(), mode="eval").body, origins)
+                return meaning(tree_of(text.strip(), "eval").body, origins)
             except (SyntaxError, ValueError):
                 return repr(text)
         case ast.BinOp(left, ast.BitOr(), right):

@@ -83,6 +83,7 @@ class Code:
     ) -> None:
         """`public` is the setting. `others` reads the scripts, templates and settings beside it."""
         self.files, self.layout, self.public, self.others = files, layout, public, cache(others)
+        self._unreadable: dict[str, str] = {}
         self._modules: dict[str, ast.Module] = {}
         self._definitions: dict[str, dict[str, Definition]] = {}
         self._paths_with: dict[str, list[str]] = {}
@@ -148,13 +149,18 @@ class Code:
         return None
 
     def module(self, path: str) -> ast.Module:
-        """Empty if the file is missing or cannot be read."""
+        """Empty if the file is missing, or is `unreadable`."""
         if path not in self._modules:
             try:
                 self._modules[path] = source.parse(self.files.get(path, b""))
-            except source.Unreadable:
-                self._modules[path] = ast.Module([], [])
+            except source.Unreadable as error:
+                self._modules[path], self._unreadable[path] = ast.Module([], []), str(error)
         return self._modules[path]
+
+    def unreadable(self, path: str) -> str | None:
+        """Why a file cannot be read as Python, if so."""
+        self.module(path)
+        return self._unreadable.get(path)
 
     def definitions(self, path: str) -> dict[str, Definition]:
         if path not in self._definitions:

@@ -53,8 +53,6 @@ class ChangedFile:
             self._trees()
         except source.Unreadable as error:
             return str(error)
-        except RecursionError:
-            return "is nested too deeply"
         return None
 
     @cached_property

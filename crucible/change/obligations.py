@@ -13,6 +13,7 @@ from crucible.change.files import ChangedFile
 from crucible.change.reach import Changed, Reach, find_reach
 from crucible.change.renames import find_renaming
 from crucible.change.toplevel import Name, readers_at_import, rebound_in
+from crucible.change.unread import unread_users
 from ouroboros.syntax.outline import FUTURE_ANNOTATIONS
 from ouroboros.syntax.trees import docstrings
 from probe.messages import Renaming
@@ -20,7 +21,7 @@ from probe.messages import Renaming
 
 class ObligationKind(StrEnum):
     FILE = auto()
-    """One that cannot be judged as code."""
+    """One that cannot be judged as code: it changed, or it may use what did."""
     MODE = auto()
     """An execute bit, a link or a submodule."""
     MODULE = auto()
@@ -45,7 +46,7 @@ class Obligation:
     """What it belongs to. Empty for the file itself."""
     function: Changed | None = None
     detail: Any = None
-    """The `ChangedFile`, the `Site`, the `Swap`, or the two sides of what differs."""
+    """The `ChangedFile`, `UnreadUser`, `Site` or `Swap`, or the two sides of what differs."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,7 @@ class Change:
         described = sorted({*self.paths, *(path for path, _ in self.reach.names)})
         return [
             *(each for file in self.files for each in self._of_file(file)),
+            *self._of_unread_users(),
             *self._of_modules(),
             *(each for path in described for each in self._of_descriptions(path)),
             *(each for changed in self.reach.changed for each in _of_function(changed)),
@@ -119,6 +121,12 @@ class Change:
             yield Obligation(ObligationKind.MODE, file.path, detail=file)
         elif file.path not in self.paths or file.has_other_interpreter:
             yield Obligation(ObligationKind.FILE, file.path, detail=file)
+
+    def _of_unread_users(self) -> Iterator[Obligation]:
+        changed = {file.path for file in self.files}
+        for user in unread_users(self.old, self.new, self.reach, self.renaming):
+            if user.path not in changed:
+                yield Obligation(ObligationKind.FILE, user.path, detail=user)
 
     def _of_modules(self) -> Iterator[Obligation]:
         names = {*rebound_in(self.old, self.new, self.paths), *self.reach.names}

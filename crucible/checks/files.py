@@ -1,18 +1,33 @@
 """The files check: what is not code cannot be judged, unless settings say to ignore it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from crucible.change.files import ChangedFile
 from crucible.change.obligations import Change, ObligationKind
+from crucible.change.unread import UnreadUser
 from crucible.checks.results import Check, Result, ResultBuilder
 from ouroboros.records.reasons import Reason
+from ouroboros.syntax.versions import newer_syntax
 from ouroboros.target.git import LINK, SUBMODULE
 from ouroboros.target.layout import is_judge
 
 
 def check_files(change: Change) -> Iterator[Result]:
     for obligation in change.of_kind(ObligationKind.FILE, ObligationKind.MODE):
-        yield _answer(ResultBuilder(Check.FILES, obligation), obligation.detail)
+        answer, file = ResultBuilder(Check.FILES, obligation), obligation.detail
+        if isinstance(file, UnreadUser):
+            lead = f"may use `{file.name}`, which the change affects, and "
+            yield _unreadable(answer, [file.content], file.unreadable, lead)
+        else:
+            yield _answer(answer, file)
+
+
+def _unreadable(
+    answer: ResultBuilder, contents: Iterable[bytes | None], error: str, lead: str = ""
+) -> Result:
+    for cause in filter(None, (newer_syntax(each) for each in contents if each)):
+        return answer.not_run(Reason.NEWER_SYNTAX, error=lead + cause)
+    return answer.not_run(Reason.UNREADABLE, error=lead + error)
 
 
 def _answer(answer: ResultBuilder, file: ChangedFile) -> Result:
@@ -34,5 +49,5 @@ def _answer(answer: ResultBuilder, file: ChangedFile) -> Result:
     if not file.is_source:
         return answer.not_run(Reason.NOT_A_SOURCE, how=file.how)
     if file.unreadable:
-        return answer.not_run(Reason.UNREADABLE, error=file.unreadable)
+        return _unreadable(answer, file.contents, file.unreadable)
     return answer.not_run(Reason.MODE_CHANGED, what="Its `#!` line changed")

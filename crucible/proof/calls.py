@@ -152,6 +152,8 @@ class Calls(Expressions):
         given = _matched(helper, arguments, keywords)
         if self.region.frames >= DEEPEST_HELPERS:
             raise Refused("helpers are nested too deeply")
+        if self.module.type_parameters_around(helper) & self.module.names_in(helper).used:
+            raise Refused(f"{helper.name} uses a type parameter")
         base, caller, end = self.depth, self.scope, Label(self.depth + 1)
         self.values(*given.values())
         waiting = [*given]

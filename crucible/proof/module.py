@@ -15,6 +15,7 @@ from ouroboros.syntax.names import (
     bindings_in,
     bound_by,
     last_name,
+    type_parameters,
 )
 from ouroboros.syntax.source import FunctionNode
 from ouroboros.syntax.trees import DEFINITIONS, all_statements, walk
@@ -67,9 +68,21 @@ class Module:
         for node in self.tree.body:
             if isinstance(node, DEFINITIONS):
                 found[node.name] = node
-            elif isinstance(node, ast.Import | ast.ImportFrom):
+            elif isinstance(node, ast.Import | ast.ImportFrom) and not self._is_lazy(node):
                 found.update((bound_by(alias) or "", node) for alias in node.names)
         return {name: node for name, node in found.items() if self.bindings[name] == 1}
+
+    def _is_lazy(self, node: ast.Import | ast.ImportFrom) -> bool:
+        """Then the first read of its name imports, and may raise."""
+        is_future = getattr(node, "module", None) == "__future__"
+        is_listed = "__lazy_modules__" in self.bindings and not is_future
+        return is_listed or bool(getattr(node, "is_lazy", False))
+
+    def type_parameters_around(self, function: FunctionNode) -> frozenset[str]:
+        """Its own and those of its classes. They are neither local nor global."""
+        generic = (node for node in self.statements if type_parameters(node))
+        around = (node for node in generic if function in all_statements(node))
+        return frozenset(name for node in around for name in type_parameters(node))
 
     @property
     def is_open(self) -> bool:

@@ -5,7 +5,7 @@ import functools
 
 from crucible.proof.limits import Refused
 from crucible.proof.module import Module, words_in
-from ouroboros.syntax.names import annotations, defaults, is_mangled
+from ouroboros.syntax.names import annotations, defaults, is_mangled, type_parameters
 from ouroboros.syntax.source import FunctionNode, is_private
 from ouroboros.syntax.trees import all_statements, same
 
@@ -48,6 +48,8 @@ class ModuleFrame:
     def _is_quiet(self, node: FunctionNode) -> bool:
         """Whether defining it does nothing but bind its name."""
         if not self.module.has_plain_decorators(node) or not all(map(is_literal, defaults(node))):
+            return False
+        if type_parameters(node):
             return False
         hints = [] if self.module.postpones_annotations else annotations(node)
         return all(self._is_plain_hint(each, node) for hint in hints for each in ast.walk(hint))

@@ -48,6 +48,7 @@ class Variables(Assembler):
     def __init__(self, subject: ProofSubject, budget: Budget) -> None:
         super().__init__(budget, len(parameters(subject.node)))
         self.subject, self.outline, self.module = subject, subject.outline, subject.outline.module
+        self.outer = subject.outer | self.module.type_parameters_around(subject.holder.node)
         self.scope = self.root = self.enter(subject.node, "".join(subject.holder.classes[-1:]))
 
     def enter(self, function: Callee, owner: str) -> Frame:
@@ -80,7 +81,7 @@ class Variables(Assembler):
 
     def is_outer(self, name: str) -> bool:
         inside = self.scope.function is self.root.function and name not in self.root.names.globals
-        return inside and name in self.subject.outer and not self.home_of(name)
+        return inside and name in self.outer and not self.home_of(name)
 
     def is_global(self, name: str) -> bool:
         return not (self.home_of(name) or self.is_outer(name))

@@ -17,6 +17,7 @@ from ouroboros.records import Baseline, Size, Unit, Version
 from ouroboros.records.release import Release
 from ouroboros.records.spec import Spec
 from ouroboros.syntax import source
+from ouroboros.syntax.versions import newer_syntax
 from ouroboros.target import Target
 from ouroboros.target.layout import is_under
 
@@ -68,10 +69,12 @@ def require_unit(target: Target, version: Version, only: Unit) -> None:
     """Refuse an `--only` that names nothing."""
     sources = target.sources(version)
     if only.qualname and only.path in sources:
+        content = target.clone.read(version, only.path) or b""
         try:
-            known = [*source.functions(source.parse(target.clone.read(version, only.path) or b""))]
+            known = [*source.functions(source.parse(content))]
         except source.Unreadable as error:
-            raise CannotRun(f"{only.path} {error}.", "Repair it, or name another.") from error
+            fix = "Or name another." if newer_syntax(content) else "Repair it, or name another."
+            raise CannotRun(f"{only.path} {newer_syntax(content) or error}.", fix) from error
         if not any(f"{name}.".startswith(f"{only.qualname}.") for name in known):
             raise _unknown(f"{only.path} has no function `{only.qualname}`.", only.qualname, known)
     elif only.qualname or not any(is_under(path, only.path) for path in sources):

@@ -16,6 +16,7 @@ from forge.syntax.nodes import (
     same,
     small,
     statements,
+    tree,
 )
 from forge.syntax.rule import Rule
 from forge.syntax.site import Site
@@ -52,7 +53,7 @@ def _loop(
         return None
     named = f"{name} := {code_of(value)}"
     tests = {name: named} | {form.format(name): form.format(f"({named})") for form in TESTS}
-    header = f"while {tests.get(ast.unparse(ast.parse(f'({code_of(test)})')), '')}:"
+    header = f"while {tests.get(ast.unparse(tree(test)), '')}:"
     if header == "while :" or not site.fits(header):
         return None
     condition = cst.ensure_type(cst.parse_statement(f"{header} pass"), cst.While).test

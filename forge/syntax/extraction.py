@@ -1,6 +1,7 @@
 """Moving statements into a helper: what goes in, what comes out, and when that is safe."""
 
 import ast
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -50,6 +51,8 @@ def interface_of(block: Block, site: Site, times: int = 1) -> HelperSignature | 
     if any(isinstance(node, ast.Call) and called(node) in SEE_THE_FRAME for node in walk(block)):
         return None
     used = names(block)
+    if scope.module.type_parameters & used.keys():
+        return None
     written = {name for node in own_nodes(tree_block) for name in bound_by(node)}
     inputs = [name for name in used if name in scope.locals and reads_first(tree_block, name)]
     outputs = [n for n in written if n in inputs or scope.uses[n] > times * used[n]]
@@ -106,7 +109,8 @@ def _signature(arguments: list[str], output: str | None, site: Site) -> str | No
             scope.function.args.kwarg,
         )
         if given and not starred:
-            return ast.unparse(given)
+            text = ast.unparse(given)
+            return None if scope.module.type_parameters & {*re.findall(r"\w+", text)} else text
         known = scope.type_of(ast.Name(name))
         return known if known in ("bool", "int", "float", "str", "bytes") else None
 

@@ -26,7 +26,7 @@ def tree(node: cst.CSTNode) -> ast.AST:
     """The `ast` of a statement or an expression. It is shared, so never change it."""
     if not isinstance(node, cst.BaseExpression):
         return source.parse(code_of(node)).body[0]
-    return ast.parse(f"({code_of(node)})", "<target>", "eval").body
+    return source.tree_of(f"({code_of(node)})", "eval").body
 
 
 def walk(*pieces: Piece) -> Iterator[ast.AST]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from forge.syntax.types import hinted, infer
 from ouroboros.syntax import source
+from ouroboros.syntax.names import type_parameters
 
 NESTED = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -32,6 +33,8 @@ class Surroundings:
     """Those of undecorated methods that nothing assigns to."""
     aliases: Mapping[str, ast.expr]
     """Type aliases, and whatever else looks like one."""
+    type_parameters: frozenset[str]
+    """Those of all its functions and classes. A helper does not see them."""
     has_room_above: bool = False
     """Whether a constant may stand just above the function: no comment is there."""
 
@@ -59,6 +62,7 @@ class Surroundings:
             shared=shared,
             rebound=frozenset(name for node in declared for name in node.names),
             methods=frozenset(node.name for node in methods) - decorated - assigned,
+            type_parameters=frozenset(name for node in nodes for name in type_parameters(node)),
             aliases={
                 name: node.value
                 for node in module.body

@@ -1,6 +1,5 @@
 """The taste gate for one file."""
 
-import ast
 import re
 from dataclasses import dataclass, field
 
@@ -93,7 +92,7 @@ def poor_taste(before: str, after: str) -> str | None:
 
 def _parses(text: str, python: tuple[int, int]) -> bool:
     try:
-        ast.parse(text, "<target>", feature_version=max(python, (3, 7)))
+        source.tree_of(text, python=max(python, (3, 7)))
     except SyntaxError:
         return False
     return True

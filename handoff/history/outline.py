@@ -59,10 +59,7 @@ def _definitions(parent: ast.AST, prefix: str) -> Iterator[tuple[str, DefinedNam
 
 
 def _dump(*nodes: ast.AST) -> str:
-    try:
-        return " ".join(map(ast.dump, nodes))
-    except RecursionError as error:
-        raise source.Unreadable("is nested too deeply") from error
+    return " ".join(map(ast.dump, nodes))
 
 
 def _mentions(definition: ast.AST) -> frozenset[str]:

@@ -48,7 +48,8 @@ class Reason(StrEnum):
         "List it in `ignore` under [crucible], or change it in a commit of its own.",
     )
     MODE_CHANGED = "mode-changed", "{what}, which no call shows.", APART
-    UNREADABLE = "unreadable", "It {error}.", "Repair the file."
+    UNREADABLE = "unreadable", "It {error}.", "Repair or split it, or review the change by hand."
+    NEWER_SYNTAX = "newer-syntax", "It {error}.", "Run Ouroboros on the project's Python."
 
     # unproven: what happens at import
     NOT_IMPORTABLE = (

@@ -1,7 +1,6 @@
 """Reading Python source: its encoding, and the functions that can be units."""
 
 import ast
-import contextlib
 import io
 import threading
 import tokenize
@@ -9,10 +8,15 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 JUMPS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 MAX_SOURCE_BYTES = 2_000_000  # a larger file is generated data, and slow to parse
+# Whatever walks a tree, `ast.unparse` and LibCST too, takes several frames for each level of it.
+MAX_DEPTH = 150
+TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep"
+UNPARSED = "does not parse"
 
 
 class Unreadable(Exception):
@@ -56,31 +60,56 @@ def lines_of(text: str) -> list[str]:
 
 
 def parse(source: bytes | str) -> ast.Module:
+    """The target's code, as a tree that is safe to walk by recursion. Raises `Unreadable`."""
     if len(source) > MAX_SOURCE_BYTES:
         raise Unreadable(f"is larger than {MAX_SOURCE_BYTES:,} bytes")
     try:
-        return ast.parse(source, filename="<target>")
+        module: ast.Module = tree_of(source)
     except SyntaxError as error:
-        raise Unreadable(f"does not parse: {error.msg} (line {error.lineno})") from error
-    except (ValueError, RecursionError, MemoryError) as error:
-        raise Unreadable(f"does not parse: {error}") from error
+        if "too many nested" in error.msg:
+            raise Unreadable(TOO_DEEP) from error
+        raise Unreadable(f"{UNPARSED}: {error.msg} (line {error.lineno})") from error
+    except (RecursionError, MemoryError) as error:
+        raise Unreadable(TOO_DEEP) from error
+    except ValueError as error:
+        raise Unreadable(f"{UNPARSED}: {error}") from error
+    if _is_too_deep(module):
+        raise Unreadable(TOO_DEEP)
+    return module
+
+
+def _is_too_deep(module: ast.Module) -> bool:
+    level: list[ast.AST] = [module]
+    for levels_left in range(MAX_DEPTH, -1, -1):
+        # Each level takes a character at least, which rules out nearly every statement at once.
+        long = (node for node in level if _width(node) >= levels_left)
+        level = [child for node in long for child in ast.iter_child_nodes(node) if child._fields]
+        if not level:
+            return False
+    return True
+
+
+def _width(node: Any) -> int:
+    is_on_one_line = hasattr(node, "lineno") and node.lineno == node.end_lineno
+    return int(node.end_col_offset - node.col_offset) if is_on_one_line else MAX_DEPTH
 
 
 # Invalid escapes and the like in a target are its own business.
 warnings.filterwarnings("ignore", module="<target>")
-
 _parsing = threading.RLock()
 
 
-@contextlib.contextmanager
-def _alone() -> Iterator[None]:
+def tree_of(source: bytes | str, mode: str = "exec", python: tuple[int, int] | None = None) -> Any:
+    """`ast.parse`, for a program with threads. Raises `SyntaxError`.
+
+    Before 3.11.8, Python counts a tree's depth in state that threads share, and raises SystemError
+    if another thread parsed meanwhile. The lock keeps ours apart. A library's does not take it.
+    """
     with _parsing:
-        yield
-
-
-# Python 3.11.7 counts a tree's depth in state that threads share, and raises SystemError when two
-# parse at once. Libraries parse too, so the lock goes around `ast.parse` itself.
-ast.parse = _alone()(ast.parse)
+        try:
+            return ast.parse(source, "<target>", mode, feature_version=python)
+        except SystemError:
+            return ast.parse(source, "<target>", mode, feature_version=python)
 
 
 def functions(module: ast.Module) -> dict[str, Function]:

@@ -1,6 +1,7 @@
 """Helpers come only out of long functions, which a rule's own examples are too short to be."""
 
 import itertools
+import sys
 import textwrap
 
 import pytest
@@ -74,3 +75,14 @@ def test_a_helper_takes_the_name_that_the_code_gives_it(code, call):
 )
 def test_no_helper(code):
     assert apply([RULE], code) == code
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="type parameters need Python 3.12")
+def test_no_helper_names_a_type_parameter():
+    generic = "def price[T](self, count, weight):"
+    assert apply([RULE], shop(SURCHARGE, generic)) != shop(SURCHARGE, generic)
+    for code in (
+        shop(SURCHARGE.replace("weight", "cast(T, weight)", 1), generic),
+        shop(SURCHARGE, "def price[T](self, count: T, weight: T) -> int:"),
+    ):
+        assert apply([RULE], code) == code

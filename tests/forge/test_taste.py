@@ -172,3 +172,15 @@ def test_a_bom_and_mixed_line_endings_survive():
 def test_new_code_may_follow_a_files_habit_of_spelling_but_not_its_bugs(code, earlier, refused):
     before = [(code, "as ever")] * earlier
     assert bool(new_finding("ruff", before, [*before, (code, "once more")])) == refused
+
+
+@pytest.mark.parametrize(
+    ("encoding", "spelling"), [("cp932", b"\xfa\x54"), ("big5", b"\xa2\xcc"), ("utf-7", b"+AEE-")]
+)
+def test_a_second_spelling_of_a_character_survives(encoding, spelling):
+    assert spelling.decode(encoding).encode(encoding) != spelling
+    head, note = f"# coding: {encoding}\n".encode(), b"# %b\n" % spelling
+    document = Document(head + note + b"a = 1\nb = 2\nc = 3\n")
+    assert document.encode(document.text.replace("2\nc", "0\nc")).startswith(head + note)
+    first, comment, *rest = document.text.splitlines(keepends=True)
+    assert document.encode("".join((first, *rest, comment))).endswith(note)

@@ -157,7 +157,8 @@ class MarkedLowering(Statements):
             return literal(ast.literal_eval(value))
         if not isinstance(value, ast.Dict) or not all(map(is_literal, value.keys)):
             return None
-        if not all(_is_only_read(name, module) for module in self.origins.modules_with(name)):
+        modules = self.origins.modules_with(name)
+        if modules is None or not all(_is_only_read(name, module) for module in modules):
             return None
         keys = tuple(literal(ast.literal_eval(key)) for key in value.keys if key)
         table = _table_of(value) if is_private(name) else None

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Protocol
 
@@ -26,6 +27,8 @@ class Project(Protocol):
 
     def module(self, path: str) -> ast.Module: ...
 
+    def unreadable(self, path: str) -> str | None: ...
+
     def paths_with(self, word: str) -> Iterable[str]: ...
 
 
@@ -34,7 +37,7 @@ class Origins:
         self, module: Module, function: FunctionNode, project: Project | None, path: str
     ) -> None:
         self.module, self.function, self.project, self.path = module, function, project, path
-        self.bound = bound_anywhere(function)
+        self.bound = bound_anywhere(function) + Counter(module.type_parameters_around(function))
         """In the function or in any scope inside it."""
 
     def of(self, node: ast.expr) -> str:
@@ -81,11 +84,15 @@ class Origins:
     def _is_auto(self, node: ast.expr) -> bool:
         return isinstance(node, ast.Call) and self.of(node.func) == "enum.auto"
 
-    def modules_with(self, name: str) -> list[ast.Module]:
-        """This module, and the others in which the word stands."""
+    def modules_with(self, name: str) -> list[ast.Module] | None:
+        """This module, and the others in which the word stands. None if one is unreadable."""
         project = self.project
-        others = [project.module(path) for path in project.paths_with(name)] if project else []
-        return [self.module.tree, *others]
+        if not project:
+            return [self.module.tree]
+        paths = [*project.paths_with(name)]
+        if any(map(project.unreadable, paths)):
+            return None
+        return [self.module.tree, *map(project.module, paths)]
 
     def _binder(self, name: str) -> ast.AST | None:
         """The one statement that binds a name, in the function or else in the module."""

@@ -1,7 +1,6 @@
 """Side effects, read from source: for Mirror's spec, and to refuse a rewrite that gains one."""
 
 from ouroboros.syntax import source
-from ouroboros.syntax.effects.block import TOO_DEEP
 from ouroboros.syntax.effects.catalogue import Kind
 from ouroboros.syntax.effects.flow import Node, trace
 from ouroboros.syntax.effects.link import link
@@ -34,10 +33,7 @@ def gained_effects(before: bytes | str, after: bytes | str) -> list[str]:
 
 
 def _nodes(code: bytes | str) -> dict[str, Node]:
-    try:
-        outlined, bodies = outline(source.parse(code), _MODULE, _PACKAGE)
-    except RecursionError as error:
-        raise source.Unreadable(TOO_DEEP) from error
+    outlined, bodies = outline(source.parse(code), _MODULE, _PACKAGE)
     return {
         qualname: node
         for (_, qualname), node in trace({_MODULE: link(bodies, Names([outlined]))}).items()

@@ -5,16 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from ouroboros.syntax.source import FunctionNode, Unreadable
+from ouroboros.syntax.source import FunctionNode
 
 # `a.b(c)[0]` is ("a", "b", "()", "[]"). A root such as "/os/path" is a module, not a variable.
 Chain = tuple[str, ...]
 CALL, ITEM, SLICE = "()", "[]", "[:]"
 UNKNOWN: Chain = ("?",)
-
-# Python's own tools recurse several frames for each level of a tree.
-MAX_DEPTH = 150
-TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep"
 
 
 def root_of(module: str) -> str:
@@ -77,16 +73,11 @@ class Block:
         self.uses = set[Chain]()
         self.stores = defaultdict[Chain, set[Chain]](set)
         self.passes = set[tuple[Chain, int | str, Chain]]()
-        self._depth = 0
         for statement in code:
             self._visit(statement)
 
     def _visit(self, node: Any) -> None:
-        self._depth += 1
-        if self._depth > MAX_DEPTH:
-            raise Unreadable(TOO_DEEP)
         _VISITORS.get(type(node), Block._children)(self, node)
-        self._depth -= 1
 
     def _children(self, node: ast.AST) -> None:
         for field in node._fields:
@@ -104,17 +95,14 @@ class Block:
 
     def _links(self, node: ast.expr) -> None:
         """Visit what hangs on a chain: arguments, subscripts, and a root that is not a name."""
-        depth = self._depth
         while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
-            self._depth += 1
             if isinstance(node, ast.Call):
                 self._call(node)
             elif isinstance(node, ast.Subscript):
                 self._visit(node.slice)
             node = node.func if isinstance(node, ast.Call) else node.value
-        if not isinstance(node, ast.Name) or self._depth > MAX_DEPTH:
+        if not isinstance(node, ast.Name):
             self._visit(node)
-        self._depth = depth
 
     def _call(self, node: ast.Call) -> None:
         callee = chain_of(node.func)

@@ -32,7 +32,7 @@ class ModuleOutline(TypedDict):
 def outline(tree: ast.Module, name: str, package: str) -> tuple[ModuleOutline, dict[str, Body]]:
     """What other modules can see, and each unit's body. What runs at import is under "".
 
-    `package` is what relative imports start from. Raises `source.Unreadable`.
+    `package` is what relative imports start from.
     """
     top = Block(tree.body, package, in_function=False)
     functions, classes = source.functions(tree), dict(classes_of(tree))

@@ -3,6 +3,7 @@
 import ast
 import functools
 import random
+import sys
 import warnings
 
 import pytest
@@ -76,6 +77,24 @@ def test_a_proof_names_the_assumptions_of_its_tier():
     plain, extracted = (prove(*SOUND[n], "f") for n in ("a match", "a function is extracted"))
     assert (plain.tier, extracted.tier) == (0, 1)
     assert set(plain.assumptions) < set(extracted.assumptions)
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="type parameters need Python 3.12")
+@pytest.mark.parametrize(
+    ("holder", "name"), [("def f[T](a):", "f"), ("class C[T]:\n def f(a):", "C.f")]
+)
+def test_a_type_parameter_is_no_global(holder, name):
+    old = ast.parse(f"{holder}\n  return cast(T, a)")
+    new = ast.parse(f"def _cast(a):\n return cast(T, a)\n{holder}\n  return _cast(a)")
+    assert prove(old, old, name)
+    assert not prove(old, new, name)
+
+
+def test_reading_a_lazy_import_may_raise():
+    guarded = "def f():\n try:\n  h = g\n except ImportError:\n  h = 0\n return h"
+    for head, is_proved in (("", True), ("__lazy_modules__ = ['g']\n", False)):
+        old, new = (ast.parse(f"{head}import g\n{f}") for f in (guarded, "def f():\n return g"))
+        assert bool(prove(old, new, "f")) is is_proved
 
 
 def test_no_random_pair_that_is_proved_differs():
