@@ -16,7 +16,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from crucible.proof import prove
-from crucible.steps import Climb
+from crucible.steps import Steps
 from forge.agents.climb import Taken, climb
 from forge.agents.rules import steps
 from forge.document import WRAPPER, Document, Excerpt, functions_in
@@ -41,7 +41,7 @@ def candidates(
             yield qualname, excerpt, taken, gain
 
 
-def timed(climbed: Climb) -> float:
+def timed(climbed: Steps) -> float:
     """The prover's CPU time, on files that are parsed already."""
     pairs = [*itertools.pairwise(climbed.trees)]
     gc.freeze()  # or it would pay for collecting the rules' garbage
@@ -62,8 +62,8 @@ def main() -> None:
         for qualname, excerpt, taken, gain in candidates(file, text):
             drafts = [each.code.removeprefix(WRAPPER) for each in taken]
             old, new = text.encode(), excerpt.file_with(taken[-1].code).encode()
-            at_once = Climb(qualname, (old, new))
-            steps_taken = Climb.of(old, new, qualname, drafts)
+            at_once = Steps(qualname, (old, new))
+            steps_taken = Steps.of(old, new, qualname, drafts)
             proof = steps_taken.proof
             seconds.append(timed(at_once) + (0 if at_once.proof else timed(steps_taken)))
             gained += gain

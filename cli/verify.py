@@ -95,7 +95,7 @@ def verify(
     """By default, the change that is not yet committed."""
     deadline = None if budget is None else time.monotonic() + _seconds(budget)
     from cli import verify_github, verify_report
-    from cli.verification import VerifyOptions, verify_change
+    from flows.verify import VerifyOptions, verify_change
 
     if staged and candidate:
         raise CannotRun("--staged and --candidate both name the code after.", "Give one of them.")

@@ -6,8 +6,8 @@ import secrets
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from cli.verification import Verification
 from cli.verify_report import as_markdown, explanation, for_terminal, headline
+from flows.verify import Verification
 from ouroboros.records import Finding, Verdict
 from ouroboros.report import text
 from ouroboros.report.blocks import Block, Paragraph

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from cli.verification import Verification
+from flows.verify import Verification
 from ouroboros.records import Finding, Verdict
 from ouroboros.report import markdown, text
 from ouroboros.report.blocks import Block, Code, Paragraph, Prose, Section, Table

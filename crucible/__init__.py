@@ -1,6 +1,8 @@
-"""Crucible: an incumbent and a challenger in, a verdict out."""
+"""Crucible: an incumbent and a challenger in, a verdict out. This is the only way in."""
 
+from crucible.cache import VerifyCache
 from crucible.identity import fingerprint
 from crucible.pipeline import judge
+from crucible.steps import is_proved, judge_candidate, proofs_again
 
-__all__ = ["fingerprint", "judge"]
+__all__ = ["VerifyCache", "fingerprint", "is_proved", "judge", "judge_candidate", "proofs_again"]

@@ -30,7 +30,7 @@ from ouroboros.target import Target, sandbox
 R = TypeVar("R", bound=Record)
 BASES_KEPT = 20
 RUNS_KEPT = 8  # enough to undo a few edits
-CIRCUMSTANTIAL = {Reason.OUT_OF_TIME, Reason.HOST_LOST, Reason.SLOWER, Reason.NOT_RUN}
+CIRCUMSTANTIAL = {Reason.OUT_OF_TIME, Reason.HOST_LOST, Reason.SLOWER, Reason.NOT_RUN, Reason.FAULT}
 
 
 class VerifyCache:
@@ -85,7 +85,8 @@ class VerifyCache:
         if not (files and self.baseline):
             return []
         now = self._edit(challenger)
-        runs = [run for f in files if (run := _read(Run, f)) and run.edit.frame == now.frame]
+        earlier = filter(None, (_read(Run, file) for file in files))
+        runs = [run for run in earlier if run.edit.frame == now.frame and not run.judgement.faults]
         if not runs:
             return []
         old, new = map(self.target.read_sources, (self.incumbent, challenger))

@@ -1,8 +1,15 @@
-"""The checks that follow the tests, in order. What is cut off stays unanswered."""
+"""The checks that follow the tests, in order. What is cut off stays unanswered.
+
+Both versions are loaded, and the checks that need no call are made. The calls that the tests make
+are then observed, a search varies them, and mutants and timings measure that evidence. The last
+checks only read it. A step that fails by a fault of ours leaves the functions `unproven`, but the
+others still run, as they may find a difference.
+"""
 
 import logging
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -16,18 +23,21 @@ from crucible.checks.files import check_files
 from crucible.checks.imports import check_imports
 from crucible.checks.parity import check_tests
 from crucible.checks.proof import proofs_of
-from crucible.checks.results import Result, Status
+from crucible.checks.results import Check, Result, ResultBuilder, Status
 from crucible.checks.shadow import check_shadow
 from crucible.checks.speed import check_speed
 from crucible.checks.surfaces import Surfaces
 from crucible.checks.swaps import check_swaps
+from crucible.compare.faults import Fault
+from crucible.compare.inplace import covering
 from crucible.compare.mutation import score
 from crucible.compare.pair import Pair
-from crucible.compare.search import covering
+from crucible.compare.reruns import Experiment
 from crucible.compare.trials import spread
 from crucible.evidence import Evidence, keep_inputs, observe
 from crucible.findings import Silence, judgement_of
-from crucible.report import counterexamples, skeptic
+from crucible.report import skeptic
+from crucible.report.emitter import Emitter, characterisation
 from ouroboros.records import Baseline, Finding, Judgement, Parity, Proof
 from ouroboros.records.reasons import Reason
 from ouroboros.redact import redact
@@ -58,32 +68,59 @@ class Checklist:
         self.known: dict[Changed, Finding] = {}
         self.done: list[Changed] = []
         """The functions whose search has ended."""
+        self._details: dict[Changed, dict[str, object]] = {}
         self.emitted: dict[str, str] = {}
         self.silence: Silence = (Reason.NOT_RUN, {})
         self._proved: tuple[Change | None, dict[Changed, Proof]] = None, {}
 
     def run(self) -> None:
+        faults = self.pair.faults
+        with self._until_cut_off():
+            self.evidence = faults.step("comparing the calls", lambda: self._observe(self._load()))
+        if evidence := self.evidence:
+            options, emitter = self.options, Emitter(evidence.shadow)
+            is_scored = options.thorough or options.characterise
+            mutants = mutation.MutationCheck(evidence, is_scored, options.characterise)
+            with self._until_cut_off():
+                self._search(evidence, emitter)
+                self._measure(evidence, mutants)
+                self._conclude(evidence, emitter, has_hosts=True)
+            if self.silence[0] is not Reason.NOT_RUN:
+                self._conclude(evidence, emitter, has_hosts=False)
+            self._details = faults.step("summing up", lambda: _details(evidence, mutants)) or {}
+        if faults.grave:
+            searched = [each for each in self.change.reach.changed if each not in self.known]
+            self.results += self._spoiled(searched, faults.grave[0])
+            if self.silence[0] is Reason.NOT_RUN:
+                self.silence = Reason.FAULT, {"fault": faults.grave[0]}
+
+    @contextmanager
+    def _until_cut_off(self) -> Iterator[None]:
         try:
-            if evidence := self._observe(self._load()):
-                self._search(evidence)
-                self._measure(evidence)
-                self.results += [*self._conclusions(evidence, has_hosts=True)]
-        except (HostLost, OutOfTime) as error:
-            is_late = isinstance(error, OutOfTime)
-            self.silence = Reason.OUT_OF_TIME if is_late else Reason.HOST_LOST, {"error": error}
-            if self.evidence:
-                self.results += self._conclusions(self.evidence, has_hosts=False)
+            yield
+        except OutOfTime:
+            self.silence = Reason.OUT_OF_TIME, {}
+        except HostLost as error:
+            self.silence = Reason.HOST_LOST, {"error": error}
+
+    def _spoiled(self, functions: Collection[Changed], fault: Fault) -> list[Result]:
+        return [
+            ResultBuilder(Check.MUTATION, each).not_run(Reason.FAULT, fault=fault)
+            for each in self.change.of_kind(ObligationKind.FUNCTION)
+            if each.function in functions
+        ]
 
     def judgement(self, tests: Parity) -> Judgement:
         change, evidence = self.change, self.evidence
         results = [*check_files(change), *check_tests(change, tests), *self.results]
-        details = known.details_of(self.known) | (_details(evidence) if evidence else {})
+        details = known.details_of(self.known) | self._details
         return judgement_of(change, results, details, self.silence).but(
             tests=tests,
             finished=self.silence[0] is not Reason.OUT_OF_TIME,
             discarded=dict(evidence.discarded().most_common()) if evidence else {},
             offered=evidence and evidence.offered,
             characterisation=self.emitted,
+            faults=tuple(map(str, self.pair.faults.all.values())),
         )
 
     def _load(self) -> Surfaces:
@@ -123,59 +160,73 @@ class Checklist:
         reach = reach_of(change.old, changed, change.reach.names)
         proofs = self._proofs(change)
         tests = covering(self.baseline, reach, all(each in proofs for each in changed))
-        self.evidence = observe(pair, change, reach, (surfaces.old, surfaces.new), tests, proofs)
-        self.evidence.shadow.ends_at_a_difference = not self.options.thorough
-        return self.evidence
+        entries, wants_one = (surfaces.old, surfaces.new), not self.options.thorough
+        return observe(pair, change, reach, entries, tests, proofs, ends_at_a_difference=wants_one)
 
     def _proofs(self, change: Change) -> dict[Changed, Proof]:
         if self.pair.target.settings.crucible.proofs and self._proved[0] is not change:
             self._proved = change, proofs_of(change, self.options.proofs)
         return self._proved[1]
 
-    def _search(self, evidence: Evidence) -> None:
+    def _search(self, evidence: Evidence, emitter: Emitter) -> None:
+        step = self.pair.faults.step
         if self.options.inputs:
-            evidence.try_offer(self.options.inputs)
+            step("trying the offered calls", partial(evidence.try_offer, self.options.inputs))
+        step("varying calls in their tests", lambda: evidence.explore_boundary(before_replays=True))
         unproved = [each for each in evidence.changed if each not in evidence.proofs]
-        evidence.explore_boundary(before_replays=True)
-        unproved = [each for each in unproved if not evidence.boundary.has_test_against(each)]
+        unproved = [each for each in unproved if not _has_test_against(evidence, emitter, each)]
         if self.pair.replayers_started and unproved:
             executions = self.pair.target.settings.crucible.executions
-            evidence.search.run(unproved, executions, partial(coverage.gaps, evidence))
+            gaps = partial(coverage.gaps, evidence)
+            step("searching", lambda: evidence.search.run(unproved, executions, gaps))
         elif self.pair.replayers_started:
-            evidence.search.glance()
-        evidence.explore_boundary()
+            step("searching", evidence.search.glance)
+        step("varying calls in their tests", evidence.explore_boundary)
         for ask in self.options.skeptics:
             if open_ := [each for each in unproved if each not in evidence.shadow.settled]:
                 self._say("Asking a skeptic for calls")
-                evidence.try_offer(ask(_brief(evidence, open_)))
+                calls = ask(_brief(evidence, open_))
+                step("trying a skeptic's calls", partial(evidence.try_offer, calls))
 
-    def _measure(self, evidence: Evidence) -> None:
+    def _measure(self, evidence: Evidence, check: mutation.MutationCheck) -> None:
         """One function after another, so that those which are finished count if time runs out."""
-        options, families = self.options, mutation.families(evidence)
-        check = mutation.MutationCheck(
-            evidence, options.thorough or options.characterise, options.characterise
-        )
+        faults, families = self.pair.faults, mutation.families(evidence)
+
+        def measured(family: Sequence[Changed]) -> list[Result]:
+            return [*check.check(family), *check_speed(evidence, family)]
+
         for number, family in enumerate(families, 1):
             if evidence.is_open(family[0]):
                 name = family[0].definition.name
                 self._say(f"Measuring the evidence on {name} ({number} of {len(families)})")
-                self.results += [*check.check(family), *check_speed(evidence, family)]
+                found = faults.attempt("measuring the evidence", partial(measured, family))
+                self.results += self._spoiled(family, found) if isinstance(found, Fault) else found
             if family[0] not in evidence.shadow.settled:
                 self.done += family
-        keep_inputs(evidence)
-        for changed, mutants in evidence.mutants.items() if options.characterise else ():
+        faults.attempt("keeping inputs", lambda: keep_inputs(evidence, check.mutants))
+        for changed, mutants in check.mutants.items() if self.options.characterise else ():
             name = changed.definition.name
-            if text := counterexamples.characterisation(evidence.shadow, name, mutants):
+            write = partial(characterisation, evidence.shadow, name, mutants)
+            if isinstance(text := faults.attempt("writing tests", write), str):
                 self.emitted[f"test_{re.sub(r'[^A-Za-z0-9]+', '_', name).strip('_')}.py"] = text
 
-    def _conclusions(self, evidence: Evidence, has_hosts: bool) -> Iterator[Result]:
-        yield from check_shadow(evidence, self.done, has_hosts)
-        yield from check_boundary(evidence, self.done)
-        yield from check_swaps(evidence, self.done)
-        yield from coverage.check_coverage(evidence, self.done)
+    def _conclude(self, evidence: Evidence, emitter: Emitter, has_hosts: bool) -> None:
+        for answers in (
+            check_shadow(evidence, emitter, self.done, has_hosts),
+            check_boundary(evidence, self.done),
+            check_swaps(evidence, self.done),
+            coverage.check_coverage(evidence, self.done),
+        ):
+            self.pair.faults.step("reading the evidence", partial(self.results.extend, answers))
 
     def _say(self, what: str) -> None:
         log.log(logging.INFO if self.options.thorough else logging.DEBUG, what)
+
+
+def _has_test_against(evidence: Evidence, emitter: Emitter, changed: Changed) -> bool:
+    """If a rerun gave a test, no further search could give a better counterexample."""
+    reruns = (each for each in evidence.differences(changed) if isinstance(each, Experiment))
+    return any(example and example.test for example in map(emitter.explained, reruns))
 
 
 def _brief(evidence: Evidence, changed: Sequence[Changed]) -> str:
@@ -186,12 +237,12 @@ def _brief(evidence: Evidence, changed: Sequence[Changed]) -> str:
     return skeptic.brief(unreached, callers, examples[:EXAMPLES_IN_A_BRIEF])
 
 
-def _details(evidence: Evidence) -> dict[Changed, dict[str, object]]:
+def _details(evidence: Evidence, check: mutation.MutationCheck) -> dict[Changed, dict[str, object]]:
     compared = evidence.compared()
     return {
         changed: {
             "calls": sum(not marks.isdisjoint(changed.marks) for marks in compared),
-            "mutation": score(mutation.pooled(evidence, changed)),
+            "mutation": score(check.pooled(changed)),
             "unexercised": coverage.unexercised(evidence, changed),
             "swaps": tuple(dict.fromkeys(redact(str(swap)) for swap in changed.swaps)),
             "proof": evidence.proofs.get(changed),

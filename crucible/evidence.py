@@ -6,17 +6,19 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from crucible.change.code import Definition
+from crucible.change.code import Code, Definition
 from crucible.change.obligations import Change, Obligation, ObligationKind
 from crucible.change.reach import Changed, Reach
+from crucible.change.users import is_only_called, users_of
+from crucible.compare.comparison import Comparison, Outcome
 from crucible.compare.exploration import Boundary
-from crucible.compare.inplace import UNFINISHED, InPlace, Observed, Observer
+from crucible.compare.inplace import UNFINISHED, InPlace, Observer
 from crucible.compare.mutation import Mutant
 from crucible.compare.pair import Pair
 from crucible.compare.reruns import THREADS, Experiments
 from crucible.compare.search import GLANCE, Search, variation_for
 from crucible.compare.shadow import Shadow
-from crucible.compare.trials import Outcome, Trial, Trials
+from crucible.compare.trials import Trial, Trials
 from crucible.inputs import seeds
 from crucible.inputs.offered import read_offer
 from ouroboros.records import OfferResults, Proof
@@ -42,7 +44,6 @@ class Evidence:
     subjects: Sequence[tuple[Definition, Definition]]
     """The functions whose calls are compared in the tests, in each version."""
     proofs: Mapping[Changed, Proof] = field(default_factory=dict)
-    mutants: dict[Changed, list[Mutant]] = field(default_factory=dict)
     offered: OfferResults | None = None
     helpful: list[Trial] = field(default_factory=list)
     """The offered calls that showed a difference, or reached something new."""
@@ -57,14 +58,28 @@ class Evidence:
         owned = ((each, each.function) for each in self.change.of_kind(kind))
         return [(each, changed) for each, changed in owned if changed and changed in among]
 
-    def observed(self) -> list[Observed]:
-        calls = (*self.boundary.calls, *self.in_place.calls)
-        return [call for call in calls if call.subject not in self.shadow.repurposed]
+    def in_tests(self) -> list[Comparison]:
+        """The calls that were compared inside the tests, varied or not."""
+        calls = (*self.boundary.made, *self.in_place.calls)
+        return [call for call in calls if call.subject not in self.shadow.left_to_callers]
 
     def compared(self) -> list[frozenset[int]]:
         """The marks of each call on which both versions agreed."""
-        agreed = (call.marks for call in self.observed() if call.outcome is Outcome.SAME)
-        return [*agreed, *(trial.marks for trial in self.shadow.agreed())]
+        calls = (*self.in_tests(), *self.shadow.agreed())
+        return [call.marks for call in calls if call.outcome is Outcome.SAME]
+
+    def differences(self, changed: Changed) -> list[Comparison]:
+        """Those that a public caller sees. Short replays come first, as the best examples."""
+        calls = (call for call in self._against(changed) if call.outcome is Outcome.DIFFERENT)
+        public = (call for call in calls if not call.subject.private)
+        return [*self.shadow.counterexamples_for(changed), *public]
+
+    def doubt_about(self, changed: Changed) -> Comparison | None:
+        """A difference that could not be shown to matter to a real caller."""
+        return self.shadow.doubt_about(changed) or next(iter(self._against(changed)), None)
+
+    def _against(self, changed: Changed) -> list[Comparison]:
+        return [call for call in self.in_tests() if call.is_against and call.marks & changed.marks]
 
     def exercised(self) -> frozenset[int]:
         return frozenset().union(*set(self.compared()))
@@ -91,13 +106,15 @@ class Evidence:
 
         # A doubt from a replay may well turn out to be a difference here.
         unsettled = (each for each in self.changed if each not in self.shadow.settled)
-        self.boundary.explore([*filter(needs_it, unsettled)], self.proofs)
+        wanted = [*filter(needs_it, unsettled)]
+        helpers = self.boundary.explore(wanted, self.proofs, self.shadow.left_to_callers)
+        self.shadow.leave_to_callers(helpers)
 
     def why_uncompared(self, marks: Collection[int]) -> str | None:
         """If one of these did run: why that counts for nothing."""
         whys = [
             c.why
-            for c in self.observed()
+            for c in self.in_tests()
             if c.outcome is Outcome.PARTLY_SEEN and not c.marks.isdisjoint(marks)
         ]
         whys += (why for mark, why in self.shadow.uncompared.items() if mark in marks)
@@ -110,17 +127,16 @@ class Evidence:
         return whys[0] if whys else None
 
     def discarded(self) -> Counter[str]:
-        calls = (*self.in_place.calls, *self.boundary.calls)
-        partly = Counter(call.why for call in calls if call.outcome is Outcome.PARTLY_SEEN)
-        return self.in_place.discarded + partly + self.shadow.discarded + self.boundary.discarded
+        """How many calls were not compared, by the cause."""
+        calls = (*self.in_place.calls, *self.boundary.made)
+        uncompared = (Outcome.PARTLY_SEEN, Outcome.NOT_COMPARED)
+        in_tests = Counter(call.why for call in calls if call.outcome in uncompared)
+        elsewhere = self.shadow.discarded + self.pair.faults.lost_inputs
+        return self.in_place.discarded + in_tests + elsewhere
 
     def is_open(self, changed: Changed) -> bool:
         """Whether no difference stands against it so far."""
-        against = (Outcome.DIFFERENT, Outcome.DOUBTFUL, Outcome.PRIVATE)
-        differs = any(
-            call.outcome in against and call.marks & changed.marks for call in self.observed()
-        )
-        return not (differs or changed in self.shadow.settled or self.shadow.doubt_about(changed))
+        return changed not in self.shadow.settled and not self.doubt_about(changed)
 
     def try_offer(self, text: str) -> None:
         """Run calls that someone wrote on both versions."""
@@ -150,6 +166,7 @@ def observe(
     surfaces: Sequence[Mapping[str, Entry]],
     tests: Sequence[str],
     proofs: Mapping[Changed, Proof],
+    ends_at_a_difference: bool,
 ) -> Evidence:
     """Compare the calls that the tests make, and replay those that are known."""
     old, new = change.old, change.new
@@ -174,23 +191,42 @@ def observe(
     variation = variation_for(
         old, reach.changed, surfaces, recordings, pair.target.settings.crucible.seed
     )
-    shadow = Shadow(Trials(pair, uses_sets, old.is_ours), variation, reach.changed)
-    shadow.inner = seeds.inner_functions(old, recordings)
+    # A library may call a method that overrides one of its own.
     entries = ((each, surfaces[0].get(f"{each.module}:{each.key[1]}", {})) for each in own)
-    shadow.called_by_libraries = {each for each, entry in entries if entry.get("overrides")}
-    differing = {call.subject for call in in_place.calls if call.difference}
-    shadow.repurposed.update(filter(shadow.may_have_new_duties, differing))
-    boundary = Boundary(Experiments(pair, subjects, uses_sets, old.is_ours), in_place, shadow)
+    ours = (each for each, entry in entries if not entry.get("overrides"))
+    helpers = {each for each in ours if _has_only_edited_callers(each, old, reach.changed)}
+    shadow = Shadow(
+        Trials(pair, uses_sets, old.is_ours),
+        variation,
+        reach.changed,
+        helpers=helpers,
+        inner=seeds.inner_functions(old, recordings),
+        ends_at_a_difference=ends_at_a_difference,
+    )
+    shadow.leave_to_callers(helpers & {call.subject for call in in_place.calls if call.aspect})
+    boundary = Boundary(Experiments(pair, subjects, uses_sets, old.is_ours), in_place, helpers)
     search = Search(shadow, change, own)
     evidence = Evidence(change, reach, pair, shadow, in_place, search, boundary, subjects, proofs)
     executions = GLANCE if is_proved else pair.target.settings.crucible.executions
     try:
-        evidence.search.start(seeds.recorded_cases(old, recordings), executions)
+        pair.faults.step(
+            "replaying the tests' calls",
+            lambda: search.start(seeds.recorded_cases(old, recordings), executions),
+        )
     except HostLost:
         if pair.replayers_started:
             raise
         log.warning("The target cannot be loaded without what its tests are granted: no replays")
     return evidence
+
+
+def _has_only_edited_callers(helper: Definition, code: Code, changed: Sequence[Changed]) -> bool:
+    """Whether all that can call it is known, and was rewritten with it."""
+    if not helper.private:
+        return False
+    users = {user.key for user in users_of(code, *helper.key)} - {helper.key}
+    edited = {each.definition.key for each in changed if each.is_edited}
+    return bool(users) and users <= edited and is_only_called(code, helper)
 
 
 def may_wait(changed: Changed) -> bool:
@@ -201,10 +237,10 @@ def may_wait(changed: Changed) -> bool:
     )
 
 
-def keep_inputs(evidence: Evidence) -> None:
+def keep_inputs(evidence: Evidence, mutants: Mapping[Changed, Sequence[Mutant]]) -> None:
     """Those that told versions or mutants apart are tried first next time."""
     for changed in (each for each in evidence.changed if each.old):
-        killers = (mutant.killer for mutant in evidence.mutants.get(changed, ()))
+        killers = (mutant.killer for mutant in mutants.get(changed, ()))
         offered = (trial for trial in evidence.helpful if trial.marks & changed.marks)
         useful = (*evidence.shadow.counterexamples_for(changed)[:1], *offered, *killers)
         if cases := [trial.case for trial in useful if trial and trial.case.varied]:

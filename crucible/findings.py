@@ -17,7 +17,10 @@ Silence = tuple[Reason, Mapping[str, object]]
 # A pass with nothing to say gives way to one that has, and `unreached` to every other reason.
 LAST = (Reason.NO_EFFECT, Reason.UNREACHED, Reason.NOT_RUN)
 # These are said of every part of a change, and once is enough.
-OF_THE_WHOLE = (Reason.TESTS_FAIL, Reason.NO_TESTS, Reason.HOST_LOST, Reason.OUT_OF_TIME)
+OF_THE_WHOLE = (
+    *(Reason.TESTS_FAIL, Reason.NO_TESTS),
+    *(Reason.HOST_LOST, Reason.OUT_OF_TIME, Reason.FAULT),
+)
 # These follow from there being no call, so any other reason says more.
 WITHOUT_CALLS = (Reason.UNCALLED, Reason.UNCOMPARED, Reason.NO_MUTANTS, Reason.UNTIMED)
 
@@ -46,13 +49,9 @@ def judgement_of(
     )
     code = worst[0].code if worst else Reason.NO_EFFECT if change.obligations else Reason.SAME_CODE
     assert code is not None
-    reason = (
-        code.sentence
-        if not worst
-        else worst[0].reason
-        if len(findings) == 1
-        else f"{worst[0].name}: {worst[0].reason}"
-    )
+    reason = worst[0].reason if worst else code.sentence
+    if worst and len(findings) > 1:
+        reason = f"{worst[0].name}: {reason}"
     proofs = [each.proof for each in findings if each.name in functions]
     is_proved = verdict is Verdict.PRESERVED and proofs and all(proofs)
     return Judgement(

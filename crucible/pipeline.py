@@ -11,8 +11,8 @@ from crucible.change.obligations import Change
 from crucible.checklist import Checklist, Options, Skeptic
 from crucible.checks.files import check_files
 from crucible.checks.suites import run_suites
+from crucible.compare.inplace import covering
 from crucible.compare.pair import Pair
-from crucible.compare.search import covering
 from crucible.findings import judgement_of
 from ouroboros.records import Baseline, Finding, Judgement, Parity, Proof, Version
 from ouroboros.records.reasons import Reason
@@ -42,8 +42,8 @@ def judge(
 
     `tests` spares a run of the suite that was already made. `thorough` also scores the tests
     alone, and `characterise` writes tests for the mutants that they miss. `proofs` come from the
-    steps of a climb. `inputs` are further calls, in Python, and `skeptics` may offer more. `known`
-    holds earlier findings that still stand, whose functions are not searched again.
+    steps of a rewrite. `inputs` are further calls, in Python, and `skeptics` may offer more.
+    `known` holds earlier findings that still stand, whose functions are not searched again.
     """
     change = read_change(target, incumbent, challenger)
     applied = {file.path: file.contents[1] for file in change.files if file.is_applied}

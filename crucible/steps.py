@@ -1,7 +1,7 @@
-"""Judging a climb: prove each step, and search only the stretch that is left.
+"""Judging a rewrite that was made in steps: prove each, and search only the stretch that is left.
 
-The drafts of a climb are hints. The prover checks every link from the incumbent to the challenger,
-so a wrong or missing draft can cost a proof, and never make one.
+The draft after each step is a hint. The prover checks every link from the incumbent to the
+challenger, so a wrong or missing draft can cost a proof, and never make one.
 """
 
 import ast
@@ -11,7 +11,8 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-import crucible
+from crucible.identity import fingerprint
+from crucible.pipeline import judge
 from crucible.proof import prove
 from ouroboros.records import Baseline, Finding, Judgement, Proof, Unit, Verdict, Version
 from ouroboros.records.contest import Candidate
@@ -26,13 +27,13 @@ NOT_PROVED = "No test enters it, and the rewrite could not be proved."
 
 
 @dataclass(frozen=True)
-class Climb:
+class Steps:
     qualname: str
     versions: Sequence[bytes]
     """Of the whole file, from the incumbent's to the challenger's."""
 
     @classmethod
-    def of(cls, old: bytes, new: bytes, qualname: str, drafts: Sequence[str]) -> "Climb":
+    def of(cls, old: bytes, new: bytes, qualname: str, drafts: Sequence[str]) -> "Steps":
         direct = cls(qualname, (old, new))
         if not drafts or direct.proof:
             return direct
@@ -62,7 +63,7 @@ class Climb:
         return tuple(sorted(unproved)) if unproved < {*rules} else ()
 
     def unproved_lines(self) -> Iterator[str]:
-        """What those steps remove and add, so that the next climb can do without them."""
+        """What those steps remove and add, so that the next rewrite can do without them."""
         headers = [_headers(tree, self.qualname) for tree in self.trees]
         for proof, (before, after) in zip(self.links, itertools.pairwise(headers), strict=True):
             for side, known in (("incumbent", headers[0]), ("challenger", headers[-1])):
@@ -94,7 +95,7 @@ def judge_candidate(
 ) -> Judgement:
     unit, challenger = candidate.unit, incumbent.plus(candidate.edits)
     judged = functools.partial(
-        crucible.judge,
+        judge,
         target,
         baseline=baseline,
         tests=candidate.tests,
@@ -102,18 +103,18 @@ def judge_candidate(
         skeptics=skeptics,
         known=known,
     )
-    climb = _climb(target, incumbent, candidate)
-    if climb and not climb.proof and not baseline.covering.get(str(unit)):
-        finding = _refused(_finding(target, unit)).but(unexercised=tuple(climb.unproved_lines()))
+    steps = _steps_of(target, incumbent, candidate)
+    if steps and not steps.proof and not baseline.covering.get(str(unit)):
+        finding = _refused(_finding(target, unit)).but(unexercised=tuple(steps.unproved_lines()))
         return _unproven(Judgement(verdict=Verdict.UNPROVEN, reason=""), [finding])
-    proof = weakest(climb.links) if climb else None
-    to_leave = climb.unproved_rules(candidate.steps) if climb and unit.qualname else ()
-    if not climb or not proof or (not climb.proof and _is_all_left(climb)):
+    proof = weakest(steps.links) if steps else None
+    to_leave = steps.unproved_rules(candidate.steps) if steps and unit.qualname else ()
+    if not steps or not proof or (not steps.proof and _is_all_left(steps)):
         whole = _with_untested_marked(judged(incumbent, challenger), target, incumbent, baseline)
         return whole if whole.verdict is Verdict.PRESERVED else whole.but(unproved_rules=to_leave)
     searched = None
-    if not climb.proof:
-        searched = judged(*(incumbent.plus({unit.path: text}) for text in climb.stretch))
+    if not steps.proof:
+        searched = judged(*(incumbent.plus({unit.path: text}) for text in steps.stretch))
         if searched.verdict is not Verdict.PRESERVED:
             return searched.but(unproved_rules=to_leave)
     # The real files still get every other check, and the quick pass that watches over the prover.
@@ -125,8 +126,8 @@ def judge_candidate(
 
 def is_proved(target: Target, incumbent: Version, candidate: Candidate) -> bool:
     """Whether its verdict will need no search."""
-    climb = _climb(target, incumbent, candidate)
-    return bool(climb and climb.proof)
+    steps = _steps_of(target, incumbent, candidate)
+    return bool(steps and steps.proof)
 
 
 def proofs_again(
@@ -140,26 +141,26 @@ def proofs_again(
     proofs = {}
     for unit in dict.fromkeys(each.unit for each in candidates if each.unit.qualname):
         before, after = (target.clone.read(version, unit.path) for version in (old, new))
-        climbs = [each.drafts.get(unit.qualname, ()) for each in candidates if each.unit == unit]
+        rewrites = [each.drafts.get(unit.qualname, ()) for each in candidates if each.unit == unit]
         if before and after and before != after:
             with contextlib.suppress(*UNUSABLE):
-                if proof := _proof_alone(before, after, unit.qualname, climbs):
+                if proof := _proof_alone(before, after, unit.qualname, rewrites):
                     proofs[unit.path, unit.qualname] = proof
     return proofs
 
 
 def _proof_alone(
-    old: bytes, new: bytes, qualname: str, climbs: Sequence[Sequence[str]]
+    old: bytes, new: bytes, qualname: str, rewrites: Sequence[Sequence[str]]
 ) -> Proof | None:
-    """The change may be all of the function's climbs, in their order, or one of them."""
+    """The change may be all of the function's rewrites, in their order, or one of them."""
     olds, goal = source.functions(source.parse(old)), source.parse(new)
     if same(olds[qualname].node, source.functions(goal)[qualname].node):
         return None
-    for chosen in (climbs, *([each] for each in climbs if len(climbs) > 1)):
+    for chosen in (rewrites, *([each] for each in rewrites if len(rewrites) > 1)):
         proofs, reached = [], old
         for drafts in filter(None, chosen):
             last = _drafted(reached, qualname, drafts[-1:])[0]
-            proofs.append(Climb.of(reached, last, qualname, drafts[:-1]).proof)
+            proofs.append(Steps.of(reached, last, qualname, drafts[:-1]).proof)
             reached = last
         tree = source.parse(reached)
         now = source.functions(tree)
@@ -169,21 +170,21 @@ def _proof_alone(
     return None
 
 
-def _climb(target: Target, incumbent: Version, candidate: Candidate) -> Climb | None:
+def _steps_of(target: Target, incumbent: Version, candidate: Candidate) -> Steps | None:
     path, qualname = candidate.unit.path, candidate.unit.qualname
     old, new = target.clone.read(incumbent, path), candidate.edits.get(path)
     if not (old and new and qualname in candidate.drafts):
         return None
     try:
-        climb = Climb.of(old, new, qualname, candidate.drafts[qualname])
-        return climb if climb.trees else None
+        steps = Steps.of(old, new, qualname, candidate.drafts[qualname])
+        return steps if steps.trees else None
     except UNUSABLE:
         return None
 
 
-def _is_all_left(climb: Climb) -> bool:
+def _is_all_left(steps: Steps) -> bool:
     """Whether no step at either end is proved. The last link only lays the code out."""
-    return not climb.links[0] and not all(climb.links[-2:])
+    return not steps.links[0] and not all(steps.links[-2:])
 
 
 def _with_untested_marked(
@@ -223,7 +224,7 @@ def _unproven(judgement: Judgement, findings: Sequence[Finding]) -> Judgement:
         reason=NOT_PROVED,
         code=Reason.UNCALLED,
         proof=None,
-        judge=crucible.fingerprint(),
+        judge=fingerprint(),
         functions=tuple(findings),
     )
 

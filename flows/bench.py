@@ -7,7 +7,7 @@ from pathlib import Path
 
 import forge
 import mirror
-from crucible.steps import judge_candidate
+from crucible import judge_candidate
 from flows.stages import steps
 from forge.agents.roster import agents_of
 from forge.models.meter import Meter

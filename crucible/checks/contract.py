@@ -12,7 +12,7 @@ from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.checks.surfaces import Surfaces
 from crucible.compare.pair import Pair
 from crucible.inputs.scripts import Test
-from crucible.report.counterexamples import proven
+from crucible.report.emitter import proven
 from crucible.values.display import shown, shown_apart
 from crucible.values.nodes import NONE, Kind, node_of, walk
 from ouroboros.records import Counterexample

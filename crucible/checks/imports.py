@@ -14,7 +14,7 @@ from crucible.change.obligations import Change, Obligation, ObligationKind
 from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.compare.pair import INCUMBENT, Pair
 from crucible.inputs.scripts import Test
-from crucible.report.counterexamples import proven
+from crucible.report.emitter import proven
 from ouroboros.records import Counterexample
 from ouroboros.records.reasons import Reason
 from ouroboros.redact import redact

@@ -37,18 +37,24 @@ class MutationCheck:
         self.wanted = 1 if exhaustive else self.settings.mutation_score
         self.hunt = MutantRunner(evidence.shadow, self.settings.executions)
         self.tester = Tester(evidence.pair.hosts[CHALLENGER], evidence.in_place.hits)
+        self.mutants: dict[Changed, list[Mutant]] = {}
+        """Of each function that was checked, with what became of them."""
+
+    def pooled(self, changed: Changed) -> list[Mutant]:
+        family = [changed, *_helpers(self.evidence, changed)]
+        return [mutant for each in family for mutant in self.mutants.get(each, ())]
 
     def check(self, family: Sequence[Changed]) -> Iterator[Result]:
         """A new helper is part of its caller's rewrite, so their mutants are scored together."""
         evidence, exercised = self.evidence, self.evidence.exercised()
         is_proved = family[0] in evidence.proofs
         is_quick = is_proved and not self.exhaustive
-        fresh = [each for each in family if each not in evidence.mutants]
+        fresh = [each for each in family if each not in self.mutants]
         for each in fresh:
             most = QUICK_MUTANTS if is_quick else MAX_MUTANTS
             ran = exercised - _partly_run(evidence, each)
-            evidence.mutants[each] = mutants_of(each, ran, self.settings.seed, most)
-        mutants = pooled(evidence, family[0])
+            self.mutants[each] = mutants_of(each, ran, self.settings.seed, most)
+        mutants = self.pooled(family[0])
         if is_quick:
             self.hunt.with_corpus(mutants, QUICK_INPUTS)
         else:
@@ -90,7 +96,8 @@ class MutationCheck:
         self.hunt.with_inputs(pending(), found)
         if self.thorough:
             self.tester.sample([each for each in mutants if each.valid and each.tested is None])
-        self.evidence.boundary.hunt(pending())
+        for mutant in self.evidence.boundary.killed(pending()):
+            mutant.shadowed = True
         for mutant in pending():
             if pending():
                 self.tester.exhaust(mutant)
@@ -100,11 +107,6 @@ def families(evidence: Evidence) -> list[list[Changed]]:
     """Each function with the helpers that only one version has. A helper may be in several."""
     found = [[each, *_helpers(evidence, each)] for each in evidence.changed if len(each.sides) == 2]
     return found + [[each] for each in evidence.changed if not any(each in some for some in found)]
-
-
-def pooled(evidence: Evidence, changed: Changed) -> list[Mutant]:
-    family = [changed, *_helpers(evidence, changed)]
-    return [mutant for each in family for mutant in evidence.mutants.get(each, ())]
 
 
 def _partly_run(evidence: Evidence, changed: Changed) -> set[int]:

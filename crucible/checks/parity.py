@@ -17,7 +17,7 @@ def check_tests(change: Change, tests: Parity) -> Iterator[Result]:
             continue
         if tests.regressions:
             (test, what), others = next(iter(tests.regressions.items())), len(tests.regressions) - 1
-            more = f" (and {others} more)" * bool(others)
+            more = f" (and {others} more)" if others else ""
             yield answer.failed(Reason.TESTS_FAIL, test=test, more=more, what=what)
         else:
             yield answer.passed() if tests.holds else answer.not_run(Reason.NO_TESTS)

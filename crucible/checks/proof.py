@@ -12,7 +12,7 @@ Key = tuple[str, str]
 
 
 def proofs_of(change: Change, given: Mapping[Key, Proof]) -> dict[Changed, Proof]:
-    """`given` holds those that were put together from the steps of a climb."""
+    """`given` holds those that were put together from the steps of a rewrite."""
     found = {}
     for changed in (each for each in change.reach.changed if _is_in_one_file(change, each)):
         path, qualname = key = changed.definition.key

@@ -1,19 +1,24 @@
-"""Choosing the calls that are made again in their tests, and keeping account of what came of it."""
+"""Choosing the calls that are made again in their tests, and keeping account of what came of it.
+
+A census lists the *sites* at which tests call a changed function. Some on each path are first run
+as they are, as controls. The fewest controls that reach all the marks are then varied: in what the
+outside answers, in their arguments, and in the rows of their tables.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from itertools import islice
 
 from crucible.boundary.variations import Variation, VariationKind, Variations
 from crucible.change.code import Definition
 from crucible.change.reach import Changed
-from crucible.compare.inplace import InPlace, Observed
+from crucible.compare.comparison import UNCONFIRMED, Answer, Outcome
+from crucible.compare.faults import Fault
+from crucible.compare.inplace import InPlace
 from crucible.compare.mutation import Mutant
 from crucible.compare.pair import CHALLENGER, INCUMBENT
 from crucible.compare.reruns import Experiment, Experiments
-from crucible.compare.shadow import Shadow
-from crucible.compare.trials import Outcome
-from crucible.report.rerun_examples import described
 from ouroboros.target.parity import family
 from probe import messages
 from probe.messages import Site
@@ -26,17 +31,18 @@ TESTS_A_FUNCTION, SITES_VARIED, MAX_SITES = 12, 3, 100
 SUSPECTS_AT_ONCE, RERUNS_A_MUTANT = 3, 8
 # Most faults show in the first few variations of each kind, so those are run on their own.
 OPENING = 3
-UNCONFIRMED = "enough calls like it were already seen to differ"
 
 
 class Boundary:
-    def __init__(self, experiments: Experiments, in_place: InPlace, shadow: Shadow) -> None:
-        self.experiments, self.in_place = experiments, in_place
+    def __init__(
+        self, experiments: Experiments, in_place: InPlace, helpers: Collection[Definition]
+    ) -> None:
+        """The `helpers` may differ, if their callers make up for it."""
+        self.experiments, self.in_place, self.helpers = experiments, in_place, helpers
+        self.faults = experiments.pair.faults
         self.settings = experiments.pair.target.settings.crucible
         self.made: list[Experiment] = []
-        self.calls: list[Observed] = []
-        self.discarded = Counter[str]()
-        self.may_have_new_duties, self.repurposed = shadow.may_have_new_duties, shadow.repurposed
+        self._left_to_callers: set[Definition] = set()
         self._explored: set[Changed] = set()
         self._varied: set[tuple[str, int, int]] = set()
 
@@ -47,15 +53,24 @@ class Boundary:
         return [
             each
             for each in self.made
-            if each.outcome is Outcome.SAME and self.subject(each.site) not in self.repurposed
+            if each.outcome is Outcome.SAME and each.subject not in self._left_to_callers
             if marks is None or not each.marks.isdisjoint(marks)
         ]
 
     def searched(self) -> frozenset[int]:
         return frozenset().union(*(e.marks for e in self.agreed() if e.is_a_search))
 
-    def explore(self, wanted: Sequence[Changed], proved: Collection[Changed]) -> None:
-        """Make the calls again as they are, and then vary those that reach what is not proved."""
+    def explore(
+        self,
+        wanted: Sequence[Changed],
+        proved: Collection[Changed],
+        left_to_callers: Collection[Definition],
+    ) -> set[Definition]:
+        """Make the calls again as they are, and then vary those that reach what is not proved.
+
+        It is given the helpers that are known to differ, and returns those with any that it found.
+        """
+        self._left_to_callers = {*left_to_callers}
         wanted = [each for each in wanted if not (each in self._explored or self.differs(each))]
         self._explored.update(wanted)
         if sites := self._sites(wanted):
@@ -66,17 +81,19 @@ class Boundary:
                 key = control.site["test"], control.site["subject"], control.site["number"]
                 if key not in self._varied and not self.differs(changed):
                     self._varied.add(key)
-                    self._vary(control, wanted, len(chosen))
+                    vary = partial(self._vary, control, wanted, len(chosen))
+                    self.faults.step("varying a call in its test", vary)
+        return self._left_to_callers
 
-    def hunt(self, mutants: Sequence[Mutant]) -> None:
-        """Run mutants on the experiments that reach them, one for each outcome."""
+    def killed(self, mutants: Sequence[Mutant]) -> list[Mutant]:
+        """Those that are told apart by the experiments that reach them, one for each outcome."""
         outcomes = (
             {e.replies[1]["call"]["digest"]: e for e in self.agreed(mutant.marks)[::-1]}
             for mutant in mutants
         )
         chosen = [_spread([*each.values()][::-1])[:RERUNS_A_MUTANT] for each in outcomes]
         if not (used := [*dict.fromkeys(each for some in chosen for each in some)]):
-            return
+            return []
         sites = {str(each.site): each.site for each in used}.values()
         controls: list[messages.Rerun] = [{"site": site, "changes": []} for site in sites]
         replies = self.experiments.pair.hosts[CHALLENGER].probe.rerun_mutants(
@@ -89,8 +106,7 @@ class Boundary:
             subjects=self.experiments.places(CHALLENGER),
             now=self.experiments.now,
         )
-        for mutant, reply in zip(mutants, replies, strict=True):
-            mutant.shadowed |= reply.get("killer") is not None
+        return [m for m, r in zip(mutants, replies, strict=True) if r.get("killer") is not None]
 
     def _sites(self, wanted: Sequence[Changed]) -> list[Site]:
         """Every call that seemed to differ, and two for each path through the code."""
@@ -129,15 +145,15 @@ class Boundary:
 
         def usefulness(each: Experiment) -> tuple[object, ...]:
             rows = sum(len(table["rows"]) for table in each.replies[0]["offer"]["tables"].values())
-            return len(each.marks & left), self.subject(each.site) is changed.definition, rows
+            return len(each.marks & left), each.subject is changed.definition, rows
 
         chosen: list[Experiment] = []
         while left and len(chosen) < SITES_VARIED:
             chosen.append(max(controls, key=usefulness))
             left -= chosen[-1].marks
         yield from chosen
-        if all(self.subject(each.site).private for each in chosen):
-            public = (each for each in controls if not self.subject(each.site).private)
+        if all(each.subject.private for each in chosen):
+            public = (each for each in controls if not each.subject.private)
             yield from sorted(public, key=lambda each: -len(each.marks))[:1]
 
     def _vary(self, control: Experiment, changed: Sequence[Changed], sites: int) -> None:
@@ -172,31 +188,19 @@ class Boundary:
 
     def differs(self, changed: Changed) -> bool:
         """Whether a public caller was seen to get something else, in one of the tests."""
-        calls = (*self.calls, *self.in_place.calls)
+        calls = (*self.made, *self.in_place.calls)
         found = (call for call in calls if call.outcome is Outcome.DIFFERENT)
         return any(call.marks & changed.marks and not call.subject.private for call in found)
-
-    def has_test_against(self, changed: Changed) -> bool:
-        """Then no further search could give a better counterexample."""
-        examples = (call.difference for call in self.calls if call.marks & changed.marks)
-        return any(each and each.test for each in examples)
 
     def _keep(self, made: Sequence[Experiment]) -> list[Experiment]:
         confirmed: list[Experiment] = []
         kept = []
         for each in made:
-            subject = self.subject(each.site)
             if each.outcome is Outcome.SUSPECT:
                 each = self._settled(each, confirmed)
-            is_new_duty = each.outcome in (Outcome.DIFFERENT, Outcome.PRIVATE)
-            if is_new_duty and each.variation == Variation() and self.may_have_new_duties(subject):
-                self.repurposed.add(subject)
-            if each.outcome is Outcome.NOT_COMPARED:
-                self.discarded[each.why] += 1
-            else:
-                is_against = each.outcome not in (Outcome.SAME, Outcome.PARTLY_SEEN)
-                example = described(self.experiments.pair, subject, each) if is_against else None
-                self.calls.append(Observed(subject, each.marks, each.outcome, each.why, example))
+            differs = each.outcome in (Outcome.DIFFERENT, Outcome.PRIVATE)
+            if differs and each.variation == Variation() and each.subject in self.helpers:
+                self._left_to_callers.add(each.subject)
             kept.append(each)
         self.made += kept
         return kept
@@ -207,23 +211,30 @@ class Boundary:
         outcomes = [each.outcome for each in alike]
         if Outcome.DIFFERENT in outcomes or len(alike) >= SUSPECTS_AT_ONCE:
             is_noise = {*outcomes} <= {Outcome.PARTLY_SEEN, Outcome.SAME}
-            if not is_noise or len(alike) >= 2 * SUSPECTS_AT_ONCE:
-                outcome = Outcome.DOUBTFUL if is_noise else Outcome.NOT_COMPARED
-                why = "its outcome changes from run to run" if is_noise else UNCONFIRMED
-                return Experiment(suspect.site, suspect.variation, suspect.replies, outcome, why)
-        confirmed.append(self.experiments.confirm(self.experiments.shrunk(suspect)))
-        return confirmed[-1]
+            if not is_noise:
+                return suspect.answered(Answer(Outcome.NOT_COMPARED, UNCONFIRMED))
+            if len(alike) >= 2 * SUSPECTS_AT_ONCE:
+                why = "its outcome changes from run to run"
+                return suspect.answered(Answer(Outcome.DOUBTFUL, why))
+        found = self.faults.attempt(
+            "confirming a difference",
+            lambda: self.experiments.confirm(self.experiments.shrunk(suspect)),
+        )
+        if isinstance(found, Fault):
+            found = suspect.answered(Answer(Outcome.DOUBTFUL, str(found)))
+        confirmed.append(found)
+        return found
 
     def unsettled(self, changed: Changed) -> str | None:
         """Why a call that seemed to differ in the first run of the tests was not compared."""
         controls = [each for each in self.made if each.variation == Variation()]
         compared = {
-            (family(each.site["test"]), self.subject(each.site))
+            (family(each.site["test"]), each.subject)
             for each in controls
             if each.outcome is not Outcome.NOT_COMPARED
         }
         for call in self.in_place.referred:
-            is_open = call.marks & changed.marks and call.subject not in self.repurposed
+            is_open = call.marks & changed.marks and call.subject not in self._left_to_callers
             if is_open and (family(call.test), call.subject) not in compared:
                 whys = (each.why for each in controls if each.site["test"] == call.test)
                 return next(filter(None, whys), "it could not be made again in its test")

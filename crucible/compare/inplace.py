@@ -1,24 +1,46 @@
-"""Comparing the calls that the tests make, where they make them."""
+"""The runner that compares the calls that the tests make, where they make them.
+
+Both versions run the same tests, and report a digest of each call's arguments and of its outcome.
+Calls are matched by their test, their function and their arguments. The tests of a call whose
+outcomes differ run again, with whole observations. Observing has a budget; if that leaves a path
+through the change uncompared, a few tests that take it are observed once more.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from crucible.change.code import Definition
+from crucible.change.reach import Reach
+from crucible.compare.comparison import (
+    SEEDS_FOR_SETS,
+    UNMATCHED,
+    Answer,
+    Comparison,
+    Outcome,
+    confirm,
+    first_look,
+)
 from crucible.compare.pair import INCUMBENT, Pair
-from crucible.compare.trials import SEEDS_FOR_SETS, Outcome, settle, unseen
-from crucible.values.display import shown, shown_apart
-from crucible.values.parts import narrowed
 from crucible.values.privacy import IsOurs
-from ouroboros.records import Counterexample
+from ouroboros.records import Baseline, Unit
 from ouroboros.target.parity import family, not_passed
 from ouroboros.target.suite import PASSED
 from probe import messages
-from probe.messages import TOO_MANY, UNWATCHED, Call, Probe
+from probe.messages import TOO_MANY, UNWATCHED, Call, Observation, Probe
 
-Key = tuple[str, int, str]
-"""A test, a subject and a digest of the arguments."""
+
+class Key(NamedTuple):
+    """What the same call has in common in both versions."""
+
+    family: str
+    """Its test, without the parameters."""
+    subject: int
+    given: str
+    """A digest of the arguments."""
+
+
 Calls = Mapping[Key, list[Call]]
 # Their whole observations are held at once.
 SUSPECT_TESTS_AT_ONCE = 40
@@ -26,18 +48,22 @@ SUSPECT_TESTS_AT_ONCE = 40
 # second look, which must not run out before it comes to the suspects.
 AGAIN, SECOND_LOOK = 0.5, 2
 UNFINISHED = "the tests did not finish under observation"
-UNMATCHED = "only one version was given these arguments"
+# A caller or a sibling is only a source of inputs, so a sample of its tests will do.
+TESTS_FOR_A_NEIGHBOUR = 12
+# All the tests of a proved function have passed, and a check on the prover watches only a sample.
+TESTS_IF_PROVED, TESTS_FOR_A_NEIGHBOUR_IF_PROVED = 40, 1
 
 
-@dataclass(frozen=True)
-class Observed:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Observed(Comparison):
     """One call, as both versions made it."""
 
-    subject: Definition
-    marks: frozenset[int]
-    outcome: Outcome = Outcome.SAME
-    why: str = ""
-    difference: Counterexample | None = None
+    test: str
+    calls: tuple[Call, Call]
+
+    @property
+    def observations(self) -> tuple[Observation, Observation]:
+        return self.calls
 
 
 @dataclass(frozen=True)
@@ -99,8 +125,7 @@ class Observer:
 
     def _compare(self, replies: Sequence[messages.Observed], found: InPlace) -> None:
         old, new = map(_by_key, replies)
-        found.calls += self._read_in_one(replies[0], old, new)
-        found.calls += self._read_in_one(replies[1], new, old)
+        found.calls += self._read_in_one(replies, old, new)
         everything = (call for each in (old, new) for calls in each.values() for call in calls)
         found.crossed |= {mark for call in everything if call["crossed"] for mark in call["hits"]}
         suspects = defaultdict(list)
@@ -110,10 +135,10 @@ class Observer:
             elif _outcomes(calls) == _outcomes(new[key]):
                 found.calls.append(self._agreed(key, calls, new[key]))
             elif any(call["crossed"] for call in (*calls, *new[key])):
-                subject, marks = self.subjects[key[1]][0], _marks(*calls, *new[key])
+                subject, marks = self.subjects[key.subject][0], _marks(*calls, *new[key])
                 found.referred += (Referred(call["test"], subject, marks) for call in calls)
             else:
-                suspects[key[0]].append(key)
+                suspects[key.family].append(key)
         families = [*suspects]
         for at in range(0, len(families), SUSPECT_TESTS_AT_ONCE):
             keys = [
@@ -123,18 +148,16 @@ class Observer:
             if any(c.outcome is Outcome.DIFFERENT and not c.subject.private for c in found.calls):
                 break  # the verdict is known
 
-    def _read_in_one(self, reply: messages.Observed, own: Calls, other: Calls) -> list[Observed]:
+    def _read_in_one(
+        self, replies: Sequence[messages.Observed], old: Calls, new: Calls
+    ) -> Iterator[Observed]:
         """Outcomes that were the same could be read in both versions, or in neither."""
-        return [
-            Observed(
-                self.subjects[key[1]][0],
-                _marks(*calls, *other[key]),
-                Outcome.DOUBTFUL,
-                f"in one version {calls[0]['lost']}",
-            )
-            for key, calls in _by_key(reply, "unread").items()
-            if key in other and key not in own
-        ]
+        old_unread, new_unread = (_by_key(reply, "unread") for reply in replies)
+        for key, calls in (*old_unread.items(), *new_unread.items()):
+            if (key in old) != (key in new):
+                ours, theirs = (old[key], calls) if key in old else (calls, new[key])
+                answer = Answer(Outcome.DOUBTFUL, f"in one version {calls[0]['lost']}")
+                yield self._observed(key, ours, theirs, answer)
 
     def _run(
         self,
@@ -154,11 +177,20 @@ class Observer:
             timeout=self.pair.timeout,
         )
 
+    def _observed(
+        self, key: Key, olds: Sequence[Call], news: Sequence[Call], answer: Answer
+    ) -> Observed:
+        return Observed(
+            subject=self.subjects[key.subject][0],
+            marks=_marks(*olds, *news),
+            test=olds[0]["test"],
+            calls=(olds[0], news[0]),
+        ).answered(answer)
+
     def _agreed(self, key: Key, olds: Sequence[Call], news: Sequence[Call]) -> Observed:
-        whys = (unseen(old, new) for old in olds for new in news if old["digest"] == new["digest"])
-        why = next(filter(None, whys), "")
-        outcome = Outcome.PARTLY_SEEN if why else Outcome.SAME
-        return Observed(self.subjects[key[1]][0], _marks(*olds, *news), outcome, why)
+        answers = (first_look(old, new) for old in olds for new in news)
+        partly = (each for each in answers if each.outcome is Outcome.PARTLY_SEEN)
+        return self._observed(key, olds, news, next(partly, Answer(Outcome.SAME)))
 
     def _second_looks(self, keys: Sequence[Key], old: Calls, new: Calls) -> Iterator[Observed]:
         tests = [*dict.fromkeys(call["test"] for key in keys for call in old[key])]
@@ -171,34 +203,27 @@ class Observer:
         looks = {key: [*self._second_look(key, runs, [])] for key in keys}
         reseeded: list[Calls] = []
         for seed in range(SEEDS_FOR_SETS if self.uses_sets else 1):
-            if any(each.difference for calls in looks.values() for each in calls):
+            if any(each.aspect for calls in looks.values() for each in calls):
                 with self.pair.incumbent_again(tests, seed + 1) as probe:
                     reseeded.append(_by_key(run(probe, INCUMBENT)))
                 looks = {key: [*self._second_look(key, runs, reseeded)] for key in keys}
+        once = Answer(Outcome.DOUBTFUL, "it was seen to differ once, and was not made again")
         for key, calls in looks.items():
-            why = "it was seen to differ once, and the tests did not make it again"
-            subject, marks = self.subjects[key[1]][0], _marks(*old[key], *new[key])
-            yield from calls or [Observed(subject, marks, Outcome.DOUBTFUL, why)]
+            yield from calls or [self._observed(key, old[key], new[key], once)]
 
     def _second_look(
         self, key: Key, runs: list[Calls], reseeded: list[Calls]
     ) -> Iterator[Observed]:
-        subject = self.subjects[key[1]][0]
-        calls = [run.get(key, ()) for run in runs]
-        for at, (old, new, again, later) in enumerate(zip(*calls, strict=False)):
+        olds, news, *repeats = (run.get(key, []) for run in runs)
+        for at, (old, new, again, later) in enumerate(zip(olds, news, *repeats, strict=False)):
             # Under another order of sets the call may have had other arguments, and so another key.
-            others = [run[key][at]["seen"] for run in reseeded if len(run.get(key, ())) > at]
-            news = [new["seen"], later["seen"]]
-            outcome, why, aspect = settle(old["seen"], news, [again["seen"]], others, self.is_ours)
-            if outcome is Outcome.SAME and (why := unseen(old, new)):
-                outcome = Outcome.PARTLY_SEEN
-            difference = _difference(subject, old, new, aspect) if aspect else None
-            yield Observed(subject, _marks(old, new), outcome, why, difference)
-        if calls[0] and len(calls[0]) != len(calls[1]):
+            others = [run[key][at] for run in reseeded if len(run.get(key, ())) > at]
+            answer = confirm([old, again], [new, later], self.is_ours, others)
+            yield self._observed(key, [old], [new], answer)
+        ours, theirs = ({call["digest"] for call in each} for each in (olds, news))
+        if olds and news and len(olds) != len(news) and len(ours) != len(theirs):
             why = "one version makes it more often, with another outcome"
-            ours, theirs = ({call["digest"] for call in each} for each in calls[:2])
-            if len(ours) != len(theirs):
-                yield Observed(subject, _marks(*calls[0], *calls[1]), Outcome.DOUBTFUL, why)
+            yield self._observed(key, olds, news, Answer(Outcome.DOUBTFUL, why))
 
 
 def _few_reaching(hits: Sequence[Mapping[str, list[int]]], marks: set[int]) -> list[str]:
@@ -215,7 +240,7 @@ def _by_key(reply: messages.Observed, which: Literal["seen", "unread"] = "seen")
     calls: dict[Key, list[Call]] = defaultdict(list)
     for test, seen in reply.get(which, {}).items():
         for call in seen:
-            calls[family(test), call["subject"], call["given"]].append({**call, "test": test})
+            calls[Key(family(test), call["subject"], call["given"])].append({**call, "test": test})
     return dict(calls)
 
 
@@ -227,15 +252,16 @@ def _marks(*calls: Call) -> frozenset[int]:
     return frozenset(mark for call in calls for mark in call["hits"])
 
 
-def _difference(subject: Definition, old: Call, new: Call, aspect: str) -> Counterexample:
-    arguments = ", ".join(f"{name}={shown(node, 120)}" for name, node in old["arguments"].items())
-    ours, theirs = old["seen"].get(aspect), new["seen"].get(aspect)
-    if ours and theirs:
-        aspect, ours, theirs = narrowed(aspect, ours, theirs)
-    before, after = shown_apart(ours, theirs)
-    return Counterexample(
-        call=f"{subject.node.name}({arguments})  # in {old['test']}",
-        aspect=aspect,
-        incumbent=before,
-        challenger=after,
-    )
+def covering(baseline: Baseline, reach: Reach, is_proved: bool = False) -> list[str]:
+    """The tests that reach the change, and some for each function that may lead to it."""
+    most_own = TESTS_IF_PROVED if is_proved else None
+    most_near = TESTS_FOR_A_NEIGHBOUR_IF_PROVED if is_proved else TESTS_FOR_A_NEIGHBOUR
+
+    def tests_of(definition: Definition, most: int | None) -> Sequence[str]:
+        path, qualname = definition.key
+        tests = baseline.covering.get(str(Unit(path=path, qualname=qualname)), ())
+        return tests[:: 1 + len(tests) // most] if most else tests
+
+    own = (tests_of(each.old.definition, most_own) for each in reach.changed if each.old)
+    near = (tests_of(each, most_near) for each in (*reach.callers, *reach.siblings))
+    return [*dict.fromkeys(test for tests in (*own, *near) for test in tests)]

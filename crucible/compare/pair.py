@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any, TypeVar
 
+from crucible.compare.faults import Faults
 from ouroboros.records import Version
 from ouroboros.target import Copy, Target
 from ouroboros.target.hosts import Host, HostLost, hosted, side_by_side
@@ -30,6 +31,7 @@ class Pair:
     ) -> None:
         self.target, self._stack, self._tests = target, stack, tests
         self.deadline = math.inf
+        self.faults = Faults()
         self.copies: list[Copy] = []
         self.hosts: list[Host] = []
         for trusted, version in zip((True, False), versions, strict=True):

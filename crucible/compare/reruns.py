@@ -1,20 +1,25 @@
-"""Making one call again on both versions, and deciding whether they really behaved differently."""
+"""The runner that makes one call again inside its test, with something varied."""
 
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from crucible.boundary import sql
 from crucible.boundary.variations import Variation, VariationKind
 from crucible.change.code import Definition
-from crucible.compare.inplace import UNMATCHED
+from crucible.compare.comparison import (
+    UNMATCHED,
+    Answer,
+    Comparison,
+    Outcome,
+    confirm,
+    doubt,
+    first_look,
+)
 from crucible.compare.pair import Pair
-from crucible.compare.trials import Outcome, settle, unseen
-from crucible.values.comparison import differing_aspect
 from crucible.values.nodes import text_of
 from crucible.values.privacy import IsOurs
-from probe.messages import UNREADABLE, Place, Recipe, Reran, Rerun, Site
+from probe.messages import UNREADABLE, Observation, Place, Recipe, Reran, Rerun, Site
 
 # Looking for the few statements that tell the versions apart is given up beyond so many.
 MAX_SHRINK_ROUNDS, PARTS = 4, 6
@@ -22,21 +27,17 @@ THREADS = {"Thread", ".Thread", "ThreadPoolExecutor", ".submit", "copy_context",
 """Code that mentions one of these may hand work to another thread."""
 
 
-@dataclass(frozen=True, eq=False)
-class Experiment:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Experiment(Comparison):
     site: Site
     variation: Variation
     replies: tuple[Reran, Reran]
-    outcome: Outcome
-    why: str = ""
-    aspect: str = ""
-    recipe: Recipe | None = None
+    recipe: Recipe | None
 
-    @cached_property
-    def marks(self) -> frozenset[int]:
-        return frozenset(
-            m for reply in self.replies if "call" in reply for m in reply["call"]["hits"]
-        )
+    @property
+    def observations(self) -> tuple[Observation, Observation]:
+        old, new = self.replies
+        return old.get("call", {}), new.get("call", {})
 
     @property
     def traffic(self) -> list[sql.Traffic]:
@@ -90,13 +91,13 @@ class Experiments:
         }
         return [
             Experiment(
-                site,
-                variation,
-                (old, new),
-                *_first_look(variation, old, new),
-                "",
-                recipes.get(site["test"]),
-            )
+                subject=self.subjects[site["subject"]][0],
+                marks=frozenset(m for r in (old, new) if "call" in r for m in r["call"]["hits"]),
+                site=site,
+                variation=variation,
+                replies=(old, new),
+                recipe=recipes.get(site["test"]),
+            ).answered(_first_look(variation, old, new))
             for (site, variation), old, new in zip(wanted, olds, news, strict=True)
         ]
 
@@ -111,17 +112,14 @@ class Experiments:
         first, second = self.vary(suspect.site, [suspect.variation] * 2)
         if first.outcome is not Outcome.SUSPECT or second.outcome is not Outcome.SUSPECT:
             why = "it was seen to differ once, and not again"
-            old, new = (reply["call"]["seen"] for reply in suspect.replies)
-            found = differing_aspect(old, new)
-            aspect = found if isinstance(found, str) else ""
-            return replace(suspect, outcome=Outcome.DOUBTFUL, why=why, aspect=aspect)
-        olds, news = ([e.replies[side]["call"]["seen"] for e in (first, second)] for side in (0, 1))
-        outcome, why, aspect = settle(olds[0], news, olds[1:], [], self.is_ours)
-        if outcome is Outcome.SAME and (why := unseen(*(r["call"] for r in first.replies))):
-            outcome = Outcome.PARTLY_SEEN
-        if outcome is Outcome.DIFFERENT and (why := self._why_doubtful(first, aspect)):
-            outcome = Outcome.DOUBTFUL
-        return replace(first, outcome=outcome, why=why, aspect=aspect)
+            return suspect.answered(doubt(why, *suspect.observations))
+        olds, news = zip(first.observations, second.observations, strict=True)
+        answer = confirm(olds, news, self.is_ours)
+        if answer.outcome is Outcome.DIFFERENT and (
+            why := self._why_doubtful(first, answer.aspect)
+        ):
+            answer = Answer(Outcome.DOUBTFUL, why, answer.aspect)
+        return first.answered(answer)
 
     def shrunk(self, suspect: Experiment) -> Experiment:
         """With as few rows as still make a difference."""
@@ -164,30 +162,29 @@ class Experiments:
         return ""
 
 
-def _first_look(variation: Variation, old: Reran, new: Reran) -> tuple[Outcome, str]:
+def _first_look(variation: Variation, old: Reran, new: Reran) -> Answer:
     for one, other in ((old, new), (new, old)):
         if one["why"] in UNREADABLE and "call" in other:
-            return Outcome.DOUBTFUL, f"in one version {one['why']}"
+            return Answer(Outcome.DOUBTFUL, f"in one version {one['why']}")
     if "call" not in old:
-        return Outcome.NOT_COMPARED, old["why"]
+        return Answer(Outcome.NOT_COMPARED, old["why"])
     if (old["misread"] or new.get("misread")) and variation.kind in (
         VariationKind.ARGUMENT,
         VariationKind.ROWS,
     ):
-        return Outcome.NOT_COMPARED, "a varied value is none that its column can hold"
+        return Answer(Outcome.NOT_COMPARED, "a varied value is none that its column can hold")
     if old["accident"] and (
         variation.kind in (VariationKind.ARGUMENT, VariationKind.MOCK, VariationKind.BODY)
         or (variation != Variation() and new.get("accident"))
     ):
-        return Outcome.NOT_COMPARED, "the incumbent does not take an input that was a guess"
+        return Answer(Outcome.NOT_COMPARED, "the incumbent does not take an input that was a guess")
     if "call" not in new:
         is_own_fault = "does not end" in new["why"] or "reaches" in new["why"]
-        return Outcome.DOUBTFUL if is_own_fault else Outcome.NOT_COMPARED, new["why"]
+        return Answer(Outcome.DOUBTFUL if is_own_fault else Outcome.NOT_COMPARED, new["why"])
     if old["call"]["given"] != new["call"]["given"]:
-        return Outcome.NOT_COMPARED, UNMATCHED
+        return Answer(Outcome.NOT_COMPARED, UNMATCHED)
     if variation.kind is VariationKind.STEP and old["faults"] != new["faults"]:
-        return Outcome.NOT_COMPARED, "only one version waits for the step that was interrupted"
-    if old["call"]["digest"] != new["call"]["digest"]:
-        return Outcome.SUSPECT, ""
-    why = unseen(old["call"], new["call"])
-    return (Outcome.PARTLY_SEEN if why else Outcome.SAME), why
+        return Answer(
+            Outcome.NOT_COMPARED, "only one version waits for the step that was interrupted"
+        )
+    return first_look(old["call"], new["call"])

@@ -9,7 +9,7 @@ from itertools import chain, islice, product, zip_longest
 from crucible.change.code import Code, Definition
 from crucible.change.marks import Mark
 from crucible.change.obligations import Change
-from crucible.change.reach import Changed, Reach
+from crucible.change.reach import Changed
 from crucible.change.synonyms import Synonyms
 from crucible.compare.shadow import Shadow
 from crucible.compare.trials import Trial, spread
@@ -22,13 +22,8 @@ from crucible.inputs.subjects import Subject
 from crucible.inputs.variation.cases import CaseVariation
 from crucible.inputs.variation.clues import Clues
 from crucible.values.nodes import Kind, Node, walk
-from ouroboros.records import Baseline, Unit
 from probe.messages import Entry, Recording
 
-# A caller or a sibling is only a source of inputs, so a sample of its tests will do.
-TESTS_FOR_A_NEIGHBOUR = 12
-# All the tests of a proved function have passed, and a check on the prover watches only a sample.
-TESTS_IF_PROVED, TESTS_FOR_A_NEIGHBOUR_IF_PROVED = 40, 1
 # Calls made from hints, for each function. Varying them makes more.
 INVENTED = 20
 # In executions. The search goes on to repeat calls too, so a sample will do.
@@ -284,18 +279,3 @@ def _overridable(changed: Changed) -> set[str] | None:
                 case ast.Name(name) if name in classes:
                     found.add("")
     return (named[0] ^ named[1]) - {""} if named[0] or named[1] else None
-
-
-def covering(baseline: Baseline, reach: Reach, is_proved: bool = False) -> list[str]:
-    """The tests that reach the change, and some for each function that may lead to it."""
-    most_own = TESTS_IF_PROVED if is_proved else None
-    most_near = TESTS_FOR_A_NEIGHBOUR_IF_PROVED if is_proved else TESTS_FOR_A_NEIGHBOUR
-
-    def tests_of(definition: Definition, most: int | None) -> Sequence[str]:
-        path, qualname = definition.key
-        tests = baseline.covering.get(str(Unit(path=path, qualname=qualname)), ())
-        return tests[:: 1 + len(tests) // most] if most else tests
-
-    own = (tests_of(each.old.definition, most_own) for each in reach.changed if each.old)
-    near = (tests_of(each, most_near) for each in (*reach.callers, *reach.siblings))
-    return [*dict.fromkeys(test for tests in (*own, *near) for test in tests)]

@@ -1,17 +1,25 @@
-"""Shadow diffing: trying cases on both versions, and keeping account of what came of them."""
+"""Shadow diffing: trying cases on both versions, and keeping account of what came of them.
+
+It works like a coverage-guided fuzzer. Each subject has a corpus of the trials that did something
+new, and `search` varies those, favouring short and rare ones. A suspect is confirmed before it
+counts. A difference that a public caller sees settles the function. One in a private function, or
+in private state, is only a lead, which the search then follows towards a public call.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from math import sqrt
 
 from crucible.change.code import Definition
 from crucible.change.reach import Changed
 from crucible.change.swaps import Swap
-from crucible.change.users import is_only_called, users_of
+from crucible.compare.comparison import UNCONFIRMED, Answer, Outcome
 from crucible.compare.corpus import Corpus
-from crucible.compare.trials import Outcome, Trial, Trials
+from crucible.compare.faults import Fault
+from crucible.compare.trials import Trial, Trials
 from crucible.inputs.cases import Case
 from crucible.inputs.sequences import follow_ups
 from crucible.inputs.subjects import Subject
@@ -32,7 +40,6 @@ FULL_CORPUS, LEAST_SHARE = 10, 0.2
 SHARE_OF_A_LEAD = 0.1
 # Until it has been tried, a function is taken to give so many finds in so many trials.
 PRIOR_FINDS, PRIOR_TRIALS = 3, 50
-UNCONFIRMED = "enough calls like it were already seen to differ"
 
 
 @dataclass
@@ -47,9 +54,21 @@ class Study:
 
 class Shadow:
     def __init__(
-        self, trials: Trials, variation: CaseVariation, changed: Sequence[Changed]
+        self,
+        trials: Trials,
+        variation: CaseVariation,
+        changed: Sequence[Changed],
+        *,
+        helpers: Collection[Definition],
+        inner: Collection[Definition],
+        ends_at_a_difference: bool,
     ) -> None:
+        """The `helpers` may differ, if their callers make up for it. Only the target's own code
+        was seen to call the `inner` functions.
+        """
         self.trials, self.variation, self.changed = trials, variation, changed
+        self.helpers, self.inner, self.ends_at_a_difference = helpers, inner, ends_at_a_difference
+        self.faults = trials.pair.faults
         self.spent = 0.0
         """In executions. A call that passes through the change many times counts as several."""
         self.studies: dict[Subject, Study] = defaultdict(Study)
@@ -61,13 +80,8 @@ class Shadow:
         """The swaps whose two sides gave different values."""
         self.settled: set[Changed] = set()
         """Functions that need no more inputs, as they are known to differ."""
-        self.repurposed: set[Definition] = set()
-        """Private helpers whose duties changed. Only their callers can judge them."""
-        self.inner: set[Definition] = set()
-        """Functions that only the target's own code was seen to call."""
-        self.ends_at_a_difference = False
-        """Whether one counterexample is all that is wanted of the whole change."""
-        self.called_by_libraries: set[Definition] = set()
+        self.left_to_callers: set[Definition] = set()
+        """The helpers that do differ. Only their callers can judge them."""
         self._batch = BATCH // 2
         self._paths: dict[frozenset[int], frozenset[int]] = {}
 
@@ -81,14 +95,15 @@ class Shadow:
         self.spent += work
         if len(cases) >= LEAST_BATCH:
             self._batch = max(LEAST_BATCH, round(BATCH * len(cases) / work))
-        return [self._judged(trial) for trial in trials]
+        return [*map(self._judged, trials)]
 
     def try_some(self, cases: Iterable[Case], executions: int) -> list[Trial]:
         """As many as that pays for, made as they are needed. Returns those that agreed."""
         agreed, budget = [], self.spent + executions
         cases = islice(cases, executions)
         while self.spent < budget and not self.settled.issuperset(self.changed):
-            if not (batch := list(islice(cases, self._batch))):
+            batch = self.faults.step("making inputs", lambda: [*islice(cases, self._batch)])
+            if not batch:
                 break
             agreed += self.try_cases(batch)
         return agreed
@@ -100,7 +115,9 @@ class Shadow:
             parents = self._parents() if among is None else self._any_of(among)
             if not parents:
                 break
-            cases = [self.variation.vary(p.case, p.replies[0].get("operands", ())) for p in parents]
+            varied = (self.faults.input(partial(self._varied, each)) for each in parents)
+            cases = [case for case in varied if case]
+            self.spent += len(parents) - len(cases)
             agreed += self.try_cases(cases)
         return agreed
 
@@ -131,20 +148,15 @@ class Shadow:
     def is_open(self, trial: Trial) -> bool:
         return not self.settled or not self.settled.issuperset(self.reached_by(trial))
 
-    def may_have_new_duties(self, helper: Definition) -> bool:
-        """Only if all that can call it is known, and was rewritten with it."""
-        code = self.variation.code
-        users = {user.key for user in users_of(code, *helper.key)} - {helper.key}
-        edited = {each.definition.key for each in self.changed if each.is_edited}
-        if not helper.private or not users or not users <= edited:
-            return False
-        return helper not in self.called_by_libraries and is_only_called(code, helper)
+    def leave_to_callers(self, helpers: Iterable[Definition]) -> None:
+        """Another runner has found that these differ."""
+        self.left_to_callers.update(helpers)
 
     def _valid(self) -> list[Study]:
         return [
             each
             for subject, each in self.studies.items()
-            if subject.definition not in self.repurposed
+            if subject.definition not in self.left_to_callers
         ]
 
     def _leads(self) -> list[Trial]:
@@ -167,11 +179,14 @@ class Shadow:
         reaching = (trial for trial in trials if changed in self.reached_by(trial))
         return sorted(reaching, key=lambda trial: trial.script.size)
 
+    def _varied(self, parent: Trial) -> Case:
+        return self.variation.vary(parent.case, parent.replies[0].get("operands", ()))
+
     def _judged(self, trial: Trial) -> Trial:
         study = self.studies[trial.case.subject]
         if trial.outcome is Outcome.SUSPECT and self._is_worth_confirming(trial, study):
             self.spent += CONFIRMATION_COST
-            trial = self._fewest_steps(self.trials.confirm(trial))
+            trial = self._confirmed(trial)
             study = self.studies[trial.case.subject]
         if trial.outcome is Outcome.DIFFERENT:
             self._note_difference(trial, study)
@@ -184,7 +199,15 @@ class Shadow:
                 self.uncompared.update(dict.fromkeys(trial.marks, why))
             self.uncompared.update((reply["at"], why) for reply in trial.replies if "at" in reply)
         if trial.outcome in (Outcome.SAME, Outcome.PARTLY_SEEN):
-            self._keep(trial, study)
+            return self._keep(trial, study)
+        return trial
+
+    def _confirmed(self, suspect: Trial) -> Trial:
+        trial = self.faults.attempt(
+            "confirming a difference", lambda: self._fewest_steps(self.trials.confirm(suspect))
+        )
+        if isinstance(trial, Fault):
+            return suspect.answered(Answer(Outcome.DOUBTFUL, str(trial)))
         return trial
 
     def _fewest_steps(self, trial: Trial) -> Trial:
@@ -224,7 +247,7 @@ class Shadow:
             self.settled.update(
                 self.changed if self.ends_at_a_difference else self.reached_by(trial)
             )
-        elif not self._takes_new_duties(trial):
+        elif not self._is_left_to_callers(trial):
             self.variation.leads.append(trial.case)
 
     def _note_doubt(self, trial: Trial, study: Study) -> None:
@@ -232,18 +255,18 @@ class Shadow:
         followed = sum(each.outcome is Outcome.PRIVATE for each in study.doubtful)
         if (
             trial.outcome is Outcome.PRIVATE
-            and not self._takes_new_duties(trial)
+            and not self._is_left_to_callers(trial)
             and followed <= MAX_LEADS
         ):
             self.try_some(
                 follow_ups(self.variation, trial.case, self._holders(trial)), MAX_FOLLOW_UPS
             )
 
-    def _takes_new_duties(self, trial: Trial) -> bool:
+    def _is_left_to_callers(self, trial: Trial) -> bool:
         helper = trial.case.subject.definition
-        if not trial.case.varied and self.may_have_new_duties(helper):
-            self.repurposed.add(helper)
-        return helper in self.repurposed
+        if not trial.case.varied and helper in self.helpers:
+            self.left_to_callers.add(helper)
+        return helper in self.left_to_callers
 
     def _holders(self, trial: Trial) -> Iterator[tuple[str, str]]:
         old, new = (reply["seen"] for reply in trial.replies)
@@ -251,14 +274,15 @@ class Shadow:
             if name in old and name in new and name not in trial.replies[0]["lazy"]:
                 yield from holders(name, old[name], new[name], self.trials.is_ours)
 
-    def _keep(self, trial: Trial, study: Study) -> None:
+    def _keep(self, trial: Trial, study: Study) -> Trial:
         self.variation.is_lazy |= bool(trial.replies[0]["lazy"])
         for pattern in (p for reply in trial.replies for p in reply.get("patterns", ())):
             self.variation.clues.patterns.setdefault(pattern)
+        if not (trial.marks and study.corpus.offer(trial, self._partings(trial))):
+            trial = trial.slimmed(self._paths)
         if trial.marks and trial.outcome is Outcome.SAME:
             study.agreed.append(trial)
-        if not (trial.marks and study.corpus.offer(trial, self._partings(trial))):
-            trial.slim(self._paths)
+        return trial
 
     def _partings(self, trial: Trial) -> list[object]:
         """Where the versions went different ways, or had different values, without it showing."""
@@ -279,7 +303,7 @@ class Shadow:
         weights: list[float] = []
         for subject, study in self.studies.items():
             open_ = [t for t in study.corpus.trials if self.is_open(t) and not t.case.written]
-            if subject.definition in self.repurposed or not open_:
+            if subject.definition in self.left_to_callers or not open_:
                 continue
             own = [study.corpus.promise(trial, leads) for trial in open_]
             share = self._share(subject, study) * min(1, LEAST_SHARE + len(open_) / FULL_CORPUS)
@@ -294,7 +318,7 @@ class Shadow:
             return SHARE_OF_A_LEAD
         own = any(each.definition is subject.definition for each in self.changed)
         rate = (PRIOR_FINDS + study.corpus.finds) / (PRIOR_TRIALS + len(study.agreed))
-        return (1 + own) * sqrt(rate)
+        return (2 if own else 1) * sqrt(rate)
 
     def _any_of(self, trials: Collection[Trial]) -> list[Trial]:
         return self.variation.rng.choices(list(trials), k=self._batch) if trials else []

@@ -1,26 +1,24 @@
-"""Writing pytest files for people to keep: counterexamples, and tests that kill mutants."""
+"""The text of a test that repeats a replay, and expects what one version gave."""
 
 import ast
-import inspect
-import re
 import textwrap
 from collections.abc import Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 from crucible.compare.trials import TERMINATION, Reply
 from crucible.inputs.cases import Case
 from crucible.inputs.scripts import Script, Test, Unwritable, Writer, script_of
 from crucible.report.assertions import Assertions
+from crucible.report.pytest_files import with_helpers
 from crucible.values.comparison import ABSENT
 from crucible.values.nodes import Kind, Node, bare, node_of, parsed
-from ouroboros.redact import redact
 from ouroboros.syntax.names import mentions
-from ouroboros.target import Copy, sandbox
 from probe.observe import surroundings
 from probe.values import standins
 
 FIXTURES = ("tmp_path", "monkeypatch", "capsys", "caplog", "recwarn")
+HELPERS = (Path(standins.__file__), Path(surroundings.__file__))
 STANDARD = (
     *("asyncio", "atexit", "builtins", "contextlib", "copy", "decimal", "faulthandler"),
     *("functools", "gc", "inspect", "itertools", "locale", "logging", "os", "pathlib", "pickle"),
@@ -39,7 +37,6 @@ EFFECTS = {
     "    str(path.relative_to(tmp_path)): path.read_bytes() if path.is_file() else None\n"
     '    for path in sorted(tmp_path.rglob("*"))\n}',
 }
-TEST_TIMEOUT_S = 60
 
 
 def write_test(name: str, case: Case, ours: Reply, theirs: Reply, aspect: str) -> Test | None:
@@ -51,7 +48,9 @@ def write_test(name: str, case: Case, ours: Reply, theirs: Reply, aspect: str) -
             {name: parsed(node) for name, node in reply.get("seen", {}).items()}
             for reply in (ours, theirs)
         )
-        body = [*script.setup, *["before = process_state()"] * (aspect == "process")]
+        body = [*script.setup]
+        if aspect == "process":
+            body.append("before = process_state()")
         for result, call in script.steps:
             body += _step(script, result, call, seen[result], ours["lazy"], result == aspect)
             if result == aspect:
@@ -75,37 +74,12 @@ def file_of(tests: Sequence[Test], about: str) -> str:
         used = mentions(ast.parse(body))
         fixtures = ", ".join(name for name in FIXTURES if name in used)
         functions.append(f"def test_{test.name}({fixtures}):\n{textwrap.indent(body, '    ')}\n")
-    definitions = [*_standins_for("\n".join(functions)), *functions]
-    used = mentions(ast.parse("\n".join(definitions)))
-    own = {
-        line.rpartition(" ")[2]
-        for test in tests
-        for line in test.imports
-        if line.startswith("from")
-    }
-    standard = [f"import {name}" for name in STANDARD if name.split(".")[0] in used - own]
-    if {"Iterator", "AsyncIterator"} & used:
-        standard.append("from collections.abc import AsyncIterator, Iterator")
-    imports = sorted({line for test in tests for line in test.imports} - {*standard})
-    head = "\n\n".join(filter(None, (f'"""{about}"""', "\n".join(standard), "\n".join(imports))))
-    return redact("\n\n".join((f"{head}\n", *definitions)), None)
-
-
-def passing(text: str, copies: Sequence[Copy]) -> list[set[str]]:
-    """Run a test file in each copy, as a user would, and return the tests that passed there."""
-
-    def run(copy: Copy) -> set[str]:
-        file = copy.tree / "test_ouroboros_emitted.py"
-        file.write_text(text, encoding="utf-8")
-        python = str(copy.target.environment.python)
-        command = [python, "-m", "pytest", *copy.target.runner.arguments]
-        command += ["-o", "addopts=", "-q", "-rp", "--tb=no", file.name]
-        done = sandbox.run([*command, "--color=no"], copy.tree, copy.profile(), TEST_TIMEOUT_S)
-        file.unlink(missing_ok=True)
-        return set(re.findall(r"^PASSED \S+::test_(\w+)", done.output, re.MULTILINE))
-
-    with ThreadPoolExecutor() as pool:
-        return list(pool.map(run, copies))
+    code = "\n\n".join(functions)
+    imports = sorted({line for test in tests for line in test.imports})
+    taken = {line.rpartition(" ")[2] for line in imports if line.startswith("from")}
+    wanted = mentions(ast.parse(code)) - taken
+    standard = [f"import {name}" for name in STANDARD if name.split(".")[0] in wanted]
+    return with_helpers(about, code, standard, imports, HELPERS)
 
 
 def _arrangements(script: Script, ours: Reply, theirs: Reply, aspect: str) -> list[str]:
@@ -129,7 +103,8 @@ def _step(
         return [f"{result} = {call}"]
     kind = bare(node.inner).data
     builtin = kind.removeprefix("builtins:") if kind.startswith("builtins:") else "Exception"
-    return [f"with pytest.raises({builtin}){' as caught' * studied}:", f"    {call}"]
+    named = " as caught" if studied else ""
+    return [f"with pytest.raises({builtin}){named}:", f"    {call}"]
 
 
 def _checks(writer: Writer, script: Script, seen: Any, other: Any, aspect: str) -> list[str]:
@@ -168,8 +143,8 @@ def _checks(writer: Writer, script: Script, seen: Any, other: Any, aspect: str) 
         lines = [_calling_later(script, seen)]
     elif aspect not in variables:
         raise Unwritable
-    if aspect == "CALLS" or aspect in script.watch:
-        lines += [_calling_later(script, seen)] * ("later" in seen)
+    if "later" in seen and (aspect == "CALLS" or aspect in script.watch):
+        lines.append(_calling_later(script, seen))
     return [*lines, f"assert {tell.telling(expression, ours or ABSENT, theirs or ABSENT)}"]
 
 
@@ -188,28 +163,3 @@ def _within_seconds(body: list[str]) -> str:
     inner = textwrap.indent("\n".join(body), "    ")
     start = "faulthandler.dump_traceback_later(5, exit=True, file=2)  # ends pytest if it hangs"
     return f"{start}\ntry:\n{inner}\nfinally:\n    faulthandler.cancel_dump_traceback_later()"
-
-
-def _standins_for(code: str) -> list[str]:
-    """The definitions that this code needs, without their annotations."""
-    available = {}
-    sources = (inspect.getsource(module) for module in (standins, surroundings))
-    for node in (node for source in sources for node in ast.parse(source).body):
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            available[node.name] = ast.unparse(_Untyped().visit(node)) + "\n"
-    available = {"CALLS": "CALLS = []\n", **available}
-    needed = [name for name in available if name in mentions(ast.parse(code))]
-    for name in needed:
-        inner = mentions(ast.parse(available[name]))
-        needed += [each for each in available if each in inner and each not in needed]
-    return [text for name, text in available.items() if name in needed]
-
-
-class _Untyped(ast.NodeTransformer):
-    def generic_visit(self, node: ast.AST) -> ast.AST:
-        if isinstance(node, ast.AnnAssign) and node.value:
-            node = ast.Assign([node.target], node.value, lineno=node.lineno)
-        for name in ("annotation", "returns"):
-            if hasattr(node, name):
-                setattr(node, name, None)
-        return super().generic_visit(node)

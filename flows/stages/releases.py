@@ -7,7 +7,7 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 
 import crucible
-from crucible.steps import proofs_again
+from crucible import proofs_again
 from flows.engine.endings import Halted
 from flows.stages import steps, sweep_results
 from flows.stages.state import Cycle, Incumbent

@@ -9,7 +9,7 @@ from typing import Any
 
 from prefect import State
 
-from crucible.steps import is_proved
+from crucible import is_proved
 from flows.stages import modules, sweep_results
 from flows.stages.progress import UnitProgress, standing_of
 from flows.stages.state import Cycle, Incumbent

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 import forge
-from crucible.cache import VerifyCache
+from crucible import VerifyCache
 from flows.stages import contests
 from flows.stages.modules import BLAMELESS, reader
 from flows.stages.progress import UnitProgress

@@ -19,7 +19,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import forge
-from crucible.steps import is_proved, judge_candidate
+from crucible import is_proved, judge_candidate
 from flows.stages.state import Incumbent
 from ouroboros.campaign.cleanup import prune_environments
 from ouroboros.errors import CannotRun

@@ -10,7 +10,7 @@ from ouroboros.records import Finding, Judgement, Verdict, Version
 from ouroboros.records.reasons import Reason
 from ouroboros.target import Target, sandbox
 
-OF_THE_WHOLE = (Reason.TESTS_FAIL, Reason.NO_TESTS, Reason.NOT_RUN, Reason.HOST_LOST)
+OF_THE_WHOLE = (Reason.TESTS_FAIL, Reason.NO_TESTS, Reason.NOT_RUN, Reason.HOST_LOST, Reason.FAULT)
 """Every function gets such a finding, whichever is the cause."""
 WITNESS_SECONDS = 120
 """A counterexample's test makes a few calls. One that takes this long tells nothing."""

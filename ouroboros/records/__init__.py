@@ -222,6 +222,8 @@ class Judgement(Record):
     """How many parts of the diff had to be answered for."""
     discarded: Mapping[str, int] = {}
     """How many calls were not compared, by the cause."""
+    faults: tuple[str, ...] = ()
+    """Our own, each of which cost some evidence."""
     offered: OfferResults | None = None
     tests: Parity | None = None
     finished: bool = True

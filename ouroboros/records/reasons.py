@@ -145,5 +145,6 @@ class Reason(StrEnum):
     # unproven: a check did not run
     UNCLAIMED = "unclaimed", "No check answers for this change.", APART
     NOT_RUN = "not-run", "The {check} check did not run."
+    FAULT = "fault", "{fault}.", "Report this as a fault of Ouroboros."
     HOST_LOST = "host-lost", "{error}", "Run it again. If it repeats, try `ouroboros doctor`."
     OUT_OF_TIME = "out-of-time", "Time ran out before it was judged.", "Allow a longer budget."

@@ -92,9 +92,14 @@ class Host:
 
 def side_by_side(hosts: Sequence[Host], request: Callable[[Probe, int], T]) -> list[T]:
     """Make a request of each host at once. `request` is told which of them it is asking."""
-    for index, host in enumerate(hosts):
-        request(cast(Probe, _Requests(host.send)), index)
-    return [host.receive() for host in hosts]
+    try:
+        for index, host in enumerate(hosts):
+            request(cast(Probe, _Requests(host.send)), index)
+        return [host.receive() for host in hosts]
+    except (HostLost, OutOfTime):
+        raise
+    except Exception as error:  # a reply that is left unread would answer the next request
+        raise HostLost(f"A message to or from the target was lost: {error!r}") from error
 
 
 def suite_run_from(copy: Copy, reply: Mapping[str, Any]) -> SuiteRun:

@@ -2,13 +2,13 @@
 
 import pytest
 
-from crucible.accepted import Differences, only_accepts
 from crucible.cache import VerifyCache
 from crucible.inputs.cases import Case, Step
 from crucible.inputs.seeds import keep_cases
 from crucible.inputs.subjects import Subject
 from crucible.pipeline import read_change
 from crucible.values.nodes import node_of
+from flows.acceptances import Differences, only_accepts
 from ouroboros.records import Baseline, Finding, Judgement, Verdict
 from ouroboros.records.reasons import Reason
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from cli import verify_github
-from cli.verification import Verification, _foreign
+from flows.verify import Verification, _foreign
 from ouroboros.records import Finding, Judgement, Verdict
 from ouroboros.target.change import find_change
 from ouroboros.target.worktree import uncommitted

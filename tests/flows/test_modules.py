@@ -80,7 +80,7 @@ def test_a_module_lands_in_parts_and_a_person_approves_the_rest(shop, direct, mo
         spared.append({finding.name for finding in known})
         return judge(*arguments, known=known, **options)
 
-    monkeypatch.setattr(crucible, "judge", watched)
+    monkeypatch.setattr("crucible.steps.judge", watched)
     first = do("run", "--only", "lib.py")
     assert not spared[0] and "lib.can_ship" in spared[-1]
     assert len(first["rewrites"]) == 1 and '"plain" * len(code)' in live()

@@ -1,8 +1,8 @@
 import pytest
 
 from crucible.boundary.variations import Variation
+from crucible.compare.comparison import Outcome
 from crucible.compare.reruns import _first_look
-from crucible.compare.trials import Outcome
 from ouroboros.records import Verdict
 from tests import postgresql
 
@@ -184,4 +184,4 @@ def test_rows_are_varied_on_postgresql_and_none_is_left(
 @pytest.mark.parametrize("step", [1, -1], ids=["incumbent", "challenger"])
 def test_an_outcome_that_only_one_version_makes_too_large_is_a_doubt(step):
     replies = [{"why": "a value is too large"}, {"why": "", "call": {}}][::step]
-    assert _first_look(Variation(), *replies)[0] is Outcome.DOUBTFUL
+    assert _first_look(Variation(), *replies).outcome is Outcome.DOUBTFUL

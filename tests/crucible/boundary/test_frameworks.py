@@ -141,7 +141,7 @@ def test_starlette(check):
         app = Starlette(routes=[Route("/a/{name}", greet), Route("/b/{name}", slip)])
         """
     before = '{"name": name}', ', headers={"cache-control": "no-store"}'
-    after = 'content=dict(name=name)', ""
+    after = "content=dict(name=name)", ""
     tests = """
         from starlette.testclient import TestClient
         from subject import app

@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 
-from crucible.steps import Climb, judge_candidate, proofs_again
+from crucible.steps import Steps, judge_candidate, proofs_again
 from ouroboros import wording
 from ouroboros.records import Size, Unit, Verdict
 from ouroboros.records.contest import Candidate
@@ -38,7 +38,7 @@ NO_TESTS = "def test_import():\n    import subject\n"
 
 
 def climb(*texts):
-    return Climb.of(texts[0].encode(), texts[-1].encode(), "price", texts[1:])
+    return Steps.of(texts[0].encode(), texts[-1].encode(), "price", texts[1:])
 
 
 def test_the_stretch_leaves_out_the_proved_steps():
@@ -47,7 +47,7 @@ def test_the_stretch_leaves_out_the_proved_steps():
 
 
 def test_drafts_cannot_make_a_proof():
-    assert not Climb.of(OLD.encode(), WRONG.encode(), "price", [OLD, MERGED]).proof
+    assert not Steps.of(OLD.encode(), WRONG.encode(), "price", [OLD, MERGED]).proof
 
 
 def candidate_of(*drafts):

@@ -22,7 +22,7 @@ from ouroboros.target import Target
 SETTINGS_FILES = {"ouroboros.toml": (), "pyproject.toml": ("tool", "ouroboros")}
 """The keys that lead to our settings in each."""
 # Nothing was judged, so there is no difference to accept.
-UNJUDGED = {Reason.OUT_OF_TIME, Reason.HOST_LOST, Reason.NO_TESTS, Reason.NOT_RUN}
+UNJUDGED = {Reason.OUT_OF_TIME, Reason.HOST_LOST, Reason.NO_TESTS, Reason.NOT_RUN, Reason.FAULT}
 
 
 class Accepted(Record):

@@ -8,8 +8,8 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from crucible import judge
-from crucible.accepted import (
+from crucible import VerifyCache, judge
+from flows.acceptances import (
     SETTINGS_FILES,
     Accepted,
     Differences,
@@ -17,7 +17,6 @@ from crucible.accepted import (
     states_of,
     without,
 )
-from crucible.cache import VerifyCache
 from flows.skeptics import Skeptics
 from ouroboros.errors import CannotRun
 from ouroboros.records import Finding, Judgement, Verdict, Version
@@ -108,6 +107,7 @@ def _verify(
     given = {each.difference for each in acceptances}
     accepted = [f for f, name in zip(judgement.functions, names, strict=True) if name in given]
     states = states_of(acceptances, names)
+    notes += tuple(f"{fault}. That evidence is missing." for fault in judgement.faults)
     return Verification(change, without(judgement, accepted), names, states, reused, notes)
 
 
@@ -122,9 +122,11 @@ def _own_part(target: Target, change: VersionPair) -> tuple[Version, tuple[str, 
         if not (path in SETTINGS_FILES and only_accepts(path, read(path), new))
     }
     modes = {path: mode for path, mode in whole.modes.items() if path in edits}
-    named = ", ".join(foreign[:MOST_NAMED_FILES]) + ", ..." * (len(foreign) > MOST_NAMED_FILES)
+    named = ", ".join(foreign[:MOST_NAMED_FILES])
+    if len(foreign) > MOST_NAMED_FILES:
+        named += ", ..."
     note = f"Not judged, as they lie outside the project: {count(len(foreign), 'file')} ({named})."
-    return whole.but(edits=edits, modes=modes), (*change.notes, *[note] * bool(foreign))
+    return whole.but(edits=edits, modes=modes), (*change.notes, note) if foreign else change.notes
 
 
 def _foreign(target: Target, version: Version) -> list[str]:
