@@ -10,6 +10,7 @@ from typing import Any
 
 from crucible.boundary import sql
 from crucible.boundary.values import NUMERIC, from_sql, near, to_sql
+from crucible.inputs.hard_values import HARD
 from probe.boundary.tables import quoted
 from probe.messages import Column, Table
 
@@ -20,13 +21,13 @@ FIRST_KEY = 9001
 TEMPLATES, VALUES_A_COLUMN, ROWS_AT_RANDOM = 4, 10, 4
 MAX_ANCESTORS = 3  # foreign keys may form a ring
 BLANKS: dict[str, Any] = {
-    "bool": False,
+    "bool": HARD[bool].plain,
     "json": "{}",
     "uuid": str(uuid.UUID(int=1)),
     NUMERIC: 1,
-    "datetime|timestamp": datetime.datetime(2024, 2, 29, 12),
-    "date": datetime.date(2024, 2, 29),
-    "": "a",
+    "datetime|timestamp": HARD[datetime.datetime].plain,
+    "date": HARD[datetime.date].plain,
+    "": HARD[str].plain,
 }
 """A value to start from in an empty table, by a pattern for the column's type."""
 
@@ -133,7 +134,7 @@ class Rows:
         return [*dict.fromkeys(row[at] for at in islice(places, 1) for row in known["rows"])]
 
     def _values(self, table: str, column: Column, nulls: bool = True) -> list[str]:
-        null = ["NULL"] * (column["nullable"] and nulls)
+        null = ["NULL"] if column["nullable"] and nulls else []
         if column["parent"]:
             return [*self._present(*column["parent"])[:VALUES_A_COLUMN], *null]
         present, kind = self._present(table, column["name"]), column["type"]

@@ -2,24 +2,32 @@
 
 import ast
 import datetime
+import math
+import operator
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from itertools import zip_longest
 from typing import Any
 
+from crucible.inputs.hard_values import HARD_TEXT
+from crucible.values.nodes import MAX_INT_BITS
+
 NUMERIC = "int|num|dec|real|doub|floa"  # a part of the name of each such type of column
-# It trips up trimming, a change of case, LIKE and quoting.
-HARD_TEXT = " Stra\u00dfe %_'x "
 DAY = datetime.timedelta(days=1)
 # Such text is parsed by whoever reads it, so a made-up one would be no real input.
 CODED = re.compile(r"[0-9a-fA-F-]{32,36}$|[\[{]")
+MALFORMED = (ArithmeticError, MemoryError, RecursionError, SyntaxError, TypeError, ValueError)
+"""What reading a value from a text can raise."""
 
 
 def near(value: Any, clues: Iterable[Any]) -> list[Any]:
     """The likeliest to matter come first. `clues` are the constants and the values around it."""
+    if not _can_be_written(value):
+        return []
     alike = [each for each in clues if type(each) is type(value)]
-    found = (each for each in _near(value, alike) if each != value)
+    found = (each for each in _near(value, alike) if _can_be_written(each) and each != value)
     return [*{repr(each): each for each in found}.values()]
 
 
@@ -29,18 +37,21 @@ def _near(value: Any, alike: list[Any]) -> Iterator[Any]:
         case bool():
             yield not value
         case int() | float() | Decimal():
-            yield value + 1
+            yield from _shifted(value, 1)
             for each in alike:
-                yield from (each, each + 1, each - 1)
-            yield from (value - 1, value * 0, -value, value * 1000 + 1)
+                yield from (each, *_shifted(each, 1, -1))
+            yield from (*_shifted(value, -1), kind(0))
+            yield from _in_range(operator.neg, value)
+            yield from _in_range(lambda number: number * 1000 + 1, value)
             if not isinstance(value, int):
-                yield from (value + kind("0.005"), value // 1 + kind("0.5"))
+                yield from _shifted(value, kind("0.005"))
+                yield from _in_range(lambda number: number // 1 + kind("0.5"), value)
         case str() if CODED.match(value):
             yield from (each for each in alike if CODED.match(each))
         case str():
             yield from (*alike[:2], value.swapcase(), "", *alike[2:], f"{value}x", HARD_TEXT)
         case datetime.date() | datetime.timedelta():
-            yield from (*alike, value + DAY, value - DAY, value + 400 * DAY)
+            yield from (*alike, *_shifted(value, DAY, -DAY, 400 * DAY))
         case list() | tuple():
             yield from (value[:0], kind([*value, *value[:1]]), value[::-1], value[:1])
             for other in near(value[0], alike)[:3] if value else ():
@@ -49,6 +60,34 @@ def _near(value: Any, alike: list[Any]) -> Iterator[Any]:
             for key, part in value.items():
                 yield from ({**value, key: other} for other in near(part, ())[:2])
                 yield {name: each for name, each in value.items() if name != key}
+
+
+def _shifted(value: Any, *steps: Any) -> list[Any]:
+    return [each for step in steps for each in _in_range(operator.add, value, step)]
+
+
+def _in_range(operation: Callable[..., Any], *operands: Any) -> list[Any]:
+    """Its result, unless that is beyond the type, as the day before year 1 is."""
+    try:
+        return [operation(*operands)]
+    except ArithmeticError:
+        return []
+
+
+def _can_be_written(value: Any) -> bool:
+    """As Python and as SQL, neither of which has a literal for infinity."""
+    match value:
+        case float():
+            return math.isfinite(value)
+        case Decimal():
+            return value.is_finite()
+        case int():
+            return value.bit_length() < MAX_INT_BITS
+        case list() | tuple():
+            return all(map(_can_be_written, value))
+        case dict():
+            return all(map(_can_be_written, value.items()))
+    return True
 
 
 def damaged(document: Any, clues: Sequence[Any]) -> Iterator[Any]:
@@ -72,15 +111,17 @@ def _within(document: dict[str, Any], key: str, clues: Sequence[Any]) -> Iterato
 
 def from_source(text: str) -> Any:
     """A value as the probe wrote it. The target's process is not trusted, so nothing is run."""
-    if found := re.fullmatch(r"datetime\.(date|datetime)\(([\d, ]+)(, tzinfo=.*)?\)", text):
-        zone = {"tzinfo": datetime.UTC} if found[3] else {}
-        return getattr(datetime, found[1])(*map(int, found[2].split(",")), **zone)
-    if found := re.fullmatch(r"Decimal\('(-?[\d.]+)'\)", text):
-        return Decimal(found[1])
-    try:
+    with suppress(*MALFORMED):
+        if found := re.fullmatch(r"datetime\.(date|datetime)\(([\d, ]+?)(, tzinfo=.*)?\)", text):
+            zone = {"tzinfo": datetime.UTC} if found[3] else {}
+            return getattr(datetime, found[1])(*map(int, found[2].split(",")), **zone)
+        if found := re.fullmatch(r"datetime\.timedelta\((.*)\)", text):
+            parts = re.findall(r"(\w+)=(-?\d+)", found[1])
+            return datetime.timedelta(**{unit: int(number) for unit, number in parts})
+        if found := re.fullmatch(r"Decimal\('([-+\d.E]+)'\)", text):
+            return Decimal(found[1])
         return ast.literal_eval(text)
-    except (ValueError, SyntaxError):
-        return None
+    return None
 
 
 def from_sql(literal: str, kind: str = "") -> Any:
@@ -93,8 +134,11 @@ def from_sql(literal: str, kind: str = "") -> Any:
         if re.match(r"\d{4}-\d\d-\d\d", text):
             dated = datetime.date if len(text) == len("yyyy-mm-dd") else datetime.datetime
             return dated.fromisoformat(text)
-        return text if is_text else int(text) if text.lstrip("-").isdigit() else float(text)
-    except ValueError:
+        if is_text:
+            return text
+        number = int(text) if text.lstrip("-").isdigit() else float(text)
+        return number if _can_be_written(number) else None
+    except MALFORMED:
         return None
 
 

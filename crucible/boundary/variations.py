@@ -14,6 +14,7 @@ from crucible.boundary import sql
 from crucible.boundary.rows import Rows
 from crucible.boundary.values import damaged, from_source, from_sql, near
 from crucible.change.code import Definition
+from crucible.inputs.hard_values import HARD
 from crucible.values.nodes import NONE, bare
 from ouroboros.syntax.names import mentions
 from probe.messages import Reran
@@ -27,7 +28,6 @@ BODIES = 12
 HEADER = re.compile(r"(?i)[a-z]+(-[a-z]+)+")
 VARIABLE = re.compile(r"[A-Z][A-Z0-9_]+")
 MAX_CONSTANTS, MAX_CONSTANT_LENGTH = 30, 40  # a longer text is a message or a query
-OUTPUTS = (b"", b" a \r\n\r\nb\rc", b"\xff\n")
 
 
 class VariationKind(Enum):
@@ -55,7 +55,7 @@ class Variation:
     @property
     def expressions(self) -> list[str]:
         rows = f"execute({', '.join(map(repr, self.statements))})"
-        return [*[rows] * bool(self.statements), *self.changes]
+        return [rows, *self.changes] if self.statements else [*self.changes]
 
 
 class Variations:
@@ -222,7 +222,10 @@ class Variations:
         faults = [f"status={n}, stderr=b'failed\\n'" for n in dict.fromkeys((1, 2, -9, *named))]
         faults += ("error='missing'", "error='timeout'", "stderr=b'a warning\\n'")
         printed = [each.encode("latin-1")[:200] for each in self.offer["outputs"][:1]]
-        outputs = [*OUTPUTS, *(b"\n " + each + b"\n" + each.rstrip() for each in printed)]
+        outputs = [
+            *HARD[bytes].common,
+            *(b"\n " + each + b"\n" + each.rstrip() for each in printed),
+        ]
         faults += (f"stdout={each!r}" for each in outputs)
         return self._answers("process", faults)
 

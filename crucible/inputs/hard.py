@@ -8,6 +8,7 @@ from itertools import combinations, cycle, islice, permutations
 
 from crucible.change.synonyms import ZONES, Synonyms
 from crucible.inputs.cases import RECEIVER, Case, Slot
+from crucible.inputs.hard_values import HARD, extreme_arguments
 from crucible.inputs.variation.cases import CaseVariation
 from crucible.inputs.variation.values import Spot
 from crucible.values.nodes import (
@@ -27,31 +28,6 @@ from crucible.values.nodes import (
 
 # A case may hold hundreds of values. Those that reach the change come first.
 MAX_SPOTS = 4
-AWKWARD = (
-    "\u0131",
-    "\u00df",
-    "e\u0301",
-    "\U0001f600",
-    "\0",
-    "\t",
-    "\r\n",
-    "\u00a0",
-    "%s",
-    "{0}",
-    "\\",
-)
-INTEGERS = (2**31, 2**53 + 1, -(2**53) - 1, 10**20)
-FLOATS = (1e-300, 1e300, 0.1 + 0.2, 2.5, -0.0)
-DAYS = ((2024, 2, 29), (2023, 12, 31), (2021, 1, 1), (2024, 1, 31), (999, 3, 1), (9999, 12, 31))
-DECIMALS = ("0.005", "2.5", "-0.00", "1E+3", "0.1234567890123456789012345678901")
-SPANS = ((0, 0, 0), (-1, 86_399, 0), (1, 0, 0), (0, 0, 1), (400, 1, 500_000))
-# The first arguments of the calls that make them.
-HARD_ARGUMENTS = {
-    "datetime:date": DAYS,
-    "datetime:datetime": DAYS,
-    "datetime:timedelta": SPANS,
-    "decimal:Decimal": tuple((each,) for each in DECIMALS),
-}
 MUTABLE = (Kind.LIST, Kind.DICT, Kind.SET, Kind.OBJECT, Kind.CALL)
 # Shorter values turn up anyway, and longer ones make a replay slow.
 LENGTHS, LONGEST_LIST_OF_RECORDS = (6, 2000), 130
@@ -97,7 +73,7 @@ class HardCases:
     def awkward(self, case: Case, flowing: Collection[object]) -> Iterator[Case]:
         """With the values that are hard for any operation."""
         for located in self._sources(case, flowing):
-            for value in (*AWKWARD, *INTEGERS, *FLOATS):
+            for value in (*HARD[str].extreme, *HARD[int].extreme, *HARD[float].extreme):
                 yield from islice(self._with(located, value, flowing), 2)
         for slot, spot in self.variation.spots_in(case)[: 3 * MAX_SPOTS]:
             yield from (self.variation.put(case, slot, spot, each) for each in self._shapes(spot))
@@ -192,7 +168,7 @@ class HardCases:
     def _shapes(self, spot: Spot) -> Iterator[Node]:
         """Hard dates and decimals, and other collections that its hint allows."""
         hints, node = self.variation.hints, spot.node
-        for first in HARD_ARGUMENTS.get(node.data, ()) if node.kind == Kind.VALUE else ():
+        for first in extreme_arguments(node.data) if node.kind == Kind.VALUE else ():
             yield node.having(*map(node_of, first), *node.children[len(first) :])
         for option in hints.options(spot.hint):
             if option.name == "Mapping" and node.kind == Kind.DICT:

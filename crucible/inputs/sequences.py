@@ -9,6 +9,7 @@ from itertools import combinations, islice, product
 from crucible.change.code import Code
 from crucible.change.configuration import attributes_set, options, setters
 from crucible.inputs.cases import RECEIVER, Case, Step
+from crucible.inputs.hard_values import HARD
 from crucible.inputs.subjects import CallStyle, Parameter, Subject
 from crucible.inputs.variation.cases import CaseVariation
 from crucible.values.nodes import (
@@ -29,8 +30,10 @@ VALUES_AN_OPTION = 2
 STEPS_A_METHOD = 2
 # Calls in a row: enough to outlast a back-off, and the most that a counterexample may need.
 LONG_RUN, LONGEST_RUN = 12, 130
-# For a setting of which nothing is known, and how many of the code's keys may name one.
-GUESSES, KEYS = (3, 2.5, "x", True, False), 4
+# For a setting of which nothing is known.
+GUESSES = (HARD[int].plain, HARD[float].plain, HARD[str].plain, *HARD[bool].common)
+# So many of the code's keys may name a setting.
+KEYS = 4
 # What a callback may do to the collection that it is called from.
 EDITS: dict[str, tuple[str, ...]] = {
     Kind.LIST: ("pop(0)", "clear()"),

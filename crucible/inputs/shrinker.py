@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any
 
 from crucible.inputs.cases import LATER, Case
@@ -61,7 +62,9 @@ def _simpler(case: Case, values: Values) -> Iterator[Case]:
 def _smaller(node: Node, values: Values) -> Iterator[Node]:
     kind = node.kind
     if kind in NUMBERS and abs(number := value_of(node)) < float("inf"):
-        tries = (0, 1, int(number), int(number / 2), int(number / 10), int(number * 0.9))
+        # Exact, since a whole number may be too large for a float.
+        parts = (Fraction(number) * tenths / 10 for tenths in (10, 5, 1, 9))
+        tries = (0, 1, *map(int, parts))
         yield from (node_of(type(number)(each)) for each in (*tries, round(number, 1), abs(number)))
     elif kind in (Kind.STR, Kind.BYTES):
         words = node.data.split(" ")

@@ -1,17 +1,13 @@
 """Varying numbers and strings."""
 
-import math
 import re
 from collections.abc import Callable, Sequence
 from random import Random
 
+from crucible.inputs.hard_values import HARD, HARD_CHARACTERS
 from crucible.inputs.variation.clues import Clues
 from crucible.inputs.variation.patterns import grow
 
-ODD_STRINGS = ("", " ", "a", "A", "0", "1", "-1", "1.5", "\n", "a b", "a,b", "None", "\u00e9", "..")
-ODD_CHARACTERS = " \t\n\r.,-_/:'\"%{}\\0aZ\u00df\u00e9\u0130\u00a0\u00b2\u4e2d\U0001f600"
-ODD_FLOATS = (0.0, -0.0, 0.1, 0.5, 1.0, -1.0, 2.5, 1e-9, 1e16, math.inf, -math.inf, math.nan)
-ROUND_NUMBERS = (0, 0, 1, 1, -1, 2, 3, 7, 10, 12, 24, 31, 59, 60, 99, 100, 255, 366, 999, 1000)
 WIDE_DIGITS = str.maketrans("0123456789", "".join(chr(0xFF10 + n) for n in range(10)))
 PIECES = re.compile(r"[^\W\d]+|\d+|\s+|.", re.DOTALL)
 URL = re.compile(r"(\w+)://([^/?#\s]*)(\S*)")
@@ -22,6 +18,8 @@ URL_SHAPES = (
 )
 # Doubling a text again and again would make each replay slower than the last.
 MAX_LENGTH = 600
+# Varied numbers stay below this, so that arithmetic on two of them cannot overflow a float.
+LARGEST = 1e60
 
 
 class Atoms:
@@ -39,8 +37,8 @@ class Atoms:
             lambda: value + rng.choice((-1, 1, 1, -1, 2, -2)),
             lambda: value + rng.randint(-10, 10),
             lambda: -value,
-            lambda: rng.choice(ROUND_NUMBERS),
-            lambda: rng.choice(ROUND_NUMBERS),
+            lambda: rng.choice(HARD[int].common),
+            lambda: rng.choice(HARD[int].common),
             lambda: self._constant() + rng.choice((-1, 0, 0, 1)),
             lambda: (
                 self._constant() * rng.choice((1, 2, -1, self._constant())) + rng.randint(-1, 1)
@@ -51,7 +49,7 @@ class Atoms:
             lambda: self._power() if rng.random() < 0.25 else rng.randint(0, 9),
         ]
         result = rng.choice(ways)()
-        return int(result) if abs(result) < 1e60 else value
+        return int(result) if abs(result) < LARGEST else value
 
     def real(self, value: float, near: Sequence[float] = ()) -> float:
         rng = self.rng
@@ -63,7 +61,7 @@ class Atoms:
             lambda: round(rng.uniform(-1, 1) * 10 ** rng.randint(0, 4), rng.randint(1, 3)),
             lambda: round(start + rng.choice((-1, 1)) * 10 ** -rng.randint(1, 4), 9),
             lambda: start * rng.choice((-1, 10, 0.1, 1000, 0.001)),
-            lambda: rng.choice(ODD_FLOATS),
+            lambda: rng.choice(HARD[float].common),
             lambda: rng.choice(near or [0]),
             lambda: self._constant(),
             lambda: (
@@ -76,14 +74,14 @@ class Atoms:
     def text(self, value: str, near: Sequence[str] = ()) -> str:
         rng = self.rng
         ways: list[Callable[[], str]] = [
-            lambda: rng.choice(ODD_STRINGS),
-            lambda: rng.choice(near or ODD_STRINGS),
+            lambda: rng.choice(HARD[str].common),
+            lambda: rng.choice(near or HARD[str].common),
             lambda: rng.choice(near or [value]).swapcase(),
             lambda: self._word(),
             lambda: self._word(),
             lambda: rng.choice((f"{value}\n", f" {value}", f"{value} ", f"-{value}", value * 2)),
             lambda: rng.choice((str.upper, str.lower, str.title, _widened))(value),
-            lambda: self._edit(list(value), rng.choice(ODD_CHARACTERS + value)),
+            lambda: self._edit(list(value), rng.choice(HARD_CHARACTERS + value)),
             lambda: self._edit(list(value), rng.choice(value or "a")),
             lambda: self._edit(PIECES.findall(value), self._word()),
             lambda: self._edit(PIECES.findall(value), self._word()),
@@ -122,7 +120,7 @@ class Atoms:
         return [at for at, word in enumerate(words) if word.upper() in self.clues.words]
 
     def _constant(self) -> float:
-        return self.rng.choice([*self.clues.numbers] or ROUND_NUMBERS)
+        return self.rng.choice([*self.clues.numbers] or HARD[int].common)
 
     def _power(self) -> int:
         """A round number whose exponent the code may care about."""
@@ -138,7 +136,7 @@ class Atoms:
         if self.clues.strings and rng.random() < 0.75:
             word = self._known_word()
             return word + self._suffix() if rng.random() < 0.2 else word
-        other = rng.choice(self.recorded_strings or ODD_STRINGS)
+        other = rng.choice(self.recorded_strings or HARD[str].common)
         return other if len(other) < 20 else rng.choice(other.split() or [other])
 
     def _known_word(self) -> str:

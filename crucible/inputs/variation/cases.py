@@ -12,7 +12,7 @@ from typing import Any
 from crucible.change.code import Code
 from crucible.inputs.cases import LATER, RECEIVER, Case, Slot, Step
 from crucible.inputs.subjects import CallStyle, Parameter, Subject
-from crucible.inputs.variation.atoms import Atoms
+from crucible.inputs.variation.atoms import LARGEST, Atoms
 from crucible.inputs.variation.clues import Clues
 from crucible.inputs.variation.hints import Hint, Hints
 from crucible.inputs.variation.values import Spot, Values
@@ -165,9 +165,13 @@ class CaseVariation:
             return None
         if (slot := self._left_at_default(case, have)) and self.rng.random() < 0.5:
             return case.with_slot(slot, node_of(want))
-        if not isinstance(have, str):
+        if not isinstance(have, str) and abs(want) < LARGEST:
             want += self.rng.choice((0, 0, 1, -1))
-            numbers = [(slot, spot) for slot, spot in spots if spot.node.kind in NUMBERS]
+            numbers = [
+                (slot, spot)
+                for slot, spot in spots
+                if spot.node.kind in NUMBERS and abs(value_of(spot.node)) < LARGEST
+            ]
             exact = [each for each in numbers if value_of(each[1].node) == have]
             if numbers and (exact or self.rng.random() < 0.6):
                 slot, spot = self.rng.choice(exact or numbers)
@@ -175,9 +179,9 @@ class CaseVariation:
                 new = old + want - have
                 if have and not exact and self.rng.random() < 0.5:
                     new = old * want / have
-                return (
-                    self.put(case, slot, spot, node_of(type(old)(new))) if abs(new) < 1e60 else None
-                )
+                if abs(new) < LARGEST:
+                    return self.put(case, slot, spot, node_of(type(old)(new)))
+                return None
         sought = re.compile(re.escape(str(have)), re.IGNORECASE)
         texts = [
             (slot, s) for slot, s in spots if s.node.kind == Kind.STR and sought.search(s.node.data)
