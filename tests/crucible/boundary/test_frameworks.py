@@ -20,7 +20,7 @@ def check(judged, tmp_path):
         )
         found = {each.name: each for each in judgement.functions}
         sound, slip = found["subject.sound"], found["subject.slip"]
-        assert sound.verdict is Verdict.PRESERVED, sound.reason
+        assert sound.verdict is Verdict.PRESERVED, (sound.reason, judgement.discarded)
         assert slip.verdict is Verdict.DIVERGED, slip.reason
         assert slip.counterexample.test
         return slip.counterexample
@@ -143,8 +143,13 @@ def test_starlette(check):
     before = '{"name": name}', ', headers={"cache-control": "no-store"}'
     after = "content=dict(name=name)", ""
     tests = """
+        import asyncio
+
         from starlette.testclient import TestClient
-        from subject import app
+        from subject import app, sound
+
+        def test_status():
+            assert asyncio.run(sound("ada")).status_code == 200
 
         def test_names():
             client = TestClient(app)
