@@ -17,8 +17,8 @@ from pathlib import Path
 
 from crucible.proof import prove
 from crucible.steps import Steps
-from forge.agents.climb import Taken, climb
 from forge.agents.rules import steps
+from forge.agents.steps import Taken, take_steps
 from forge.document import WRAPPER, Document, Excerpt, functions_in
 from forge.rules import catalogue
 from forge.taste.style import read_style
@@ -35,7 +35,7 @@ def candidates(
     offered = functools.partial(steps, catalogue(), style)
     for qualname in only or functions_in(text):
         excerpt = Excerpt.of(text, qualname)
-        code, taken = climb(excerpt, offered, lambda before, after: True)
+        code, taken = take_steps(excerpt, offered, lambda before, after: True)
         gain = metrics.measure(excerpt.code) - metrics.measure(code) if taken else Size()
         if metrics.cost(gain) >= ForgeSettings().min_gain:
             yield qualname, excerpt, taken, gain

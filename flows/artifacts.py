@@ -11,7 +11,7 @@ from prefect.artifacts import create_markdown_artifact
 from flows import review
 from flows.engine import runs
 from flows.pages import campaign, chart, contests
-from flows.stages.sweep import Sweep
+from flows.stages.state import Cycle
 from ouroboros.ledger import queries
 from ouroboros.ledger.entries import CycleEnded
 from ouroboros.ledger.handoffs import Noted
@@ -25,16 +25,16 @@ log = logging.getLogger(__name__)
 MOST_ROWS = 50
 
 
-def publish_report(sweep: Sweep, report: Report) -> None:
+def publish_report(cycle: Cycle, report: Report) -> None:
     """The summary, and all that it links to."""
-    cycle, number = sweep.cycle, report.cycle
+    number = report.cycle
     ledger, settings = cycle.ledger, cycle.target.settings
     earlier = ledger.last(CycleEnded, before=report.record)
     notes = ledger.all(Noted, after=earlier.serial if earlier else 0)  # a rollback's too
     boards, winners = contests.leaderboards(ledger, number), (*report.rewrites, *report.waiting)
     results = cycle.handoff.gates()
     offered = review.on_live(cycle.target.repo, ledger, review.offered(ledger))
-    spec = sweep.incumbent.spec if hasattr(sweep, "incumbent") else None  # waking rolled back
+    spec = cycle.incumbent.spec if cycle.is_surveyed else None  # waking rolled back
     strategy = campaign.strategy(ledger) if shown(boards) else []
     pages: dict[str, tuple[Iterable[Block], str]] = {
         "report": (_whole(report), "The whole report, with its score"),

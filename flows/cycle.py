@@ -15,9 +15,11 @@ from prefect.states import Completed, Failed
 from flows import artifacts
 from flows.engine import endings, runs
 from flows.engine.endings import Halted
-from flows.stages import approvals, cluster, learning, releases, steps, sweep_results, units
-from flows.stages.sweep import Sweep
+from flows.stages import approvals, cluster, releases, steps, sweep, units
+from flows.stages.state import Cycle
+from forge.strategy.review import review
 from handoff import Overtaken
+from ouroboros.errors import CannotRun
 from ouroboros.ledger.entries import CycleStatus
 from ouroboros.report.answers import headline
 from ouroboros.wording import count
@@ -29,111 +31,123 @@ class AllRejected(Exception):
     """No rewrite of a round was preserved. The cycle goes on."""
 
 
-def stage(body: Callable[[Sweep], State[Any]]) -> Callable[[Sweep], State[Any]]:
+def stage(body: Callable[[Cycle], State[Any]]) -> Callable[[Cycle], State[Any]]:
     """A stop comes first, an error becomes a state, and the run is named for what came of it."""
 
     @functools.wraps(body)
-    def run(sweep: Sweep) -> State[Any]:
+    def run(cycle: Cycle) -> State[Any]:
         try:
-            sweep.cycle.reach(body.__name__)
-            state = body(sweep)
+            cycle.reach(body.__name__)
+            state = body(cycle)
         except Exception as error:
-            state = endings.state_after(sweep.cycle.stop.explain(error), Failed)
+            state = endings.state_after(cycle.stop.explain(error), Failed)
         if not state.is_cancelled():  # a stop has no time for it
-            runs.rename(f"{sweep.title}: {state.message}")
+            runs.rename(f"{cycle.title}: {state.message}")
         return state
 
     return run
 
 
-@flow(name="cycle", flow_run_name="{sweep.title}", persist_result=False)
+@flow(name="cycle", flow_run_name="{cycle.title}", persist_result=False)
 @runs.outermost
-def cycle(sweep: Sweep) -> State[Any]:
+def cycle_flow(cycle: Cycle) -> State[Any]:
     """Make the code simpler, gather evidence that it behaves the same, and put it live."""
     try:
-        wake(sweep)
-        mirror(sweep)
-        with cluster.employed(sweep.cycle, sweep.incumbent):
-            for candidate in approvals.waiting(sweep.cycle, sweep.incumbent):
-                units.approval(sweep, candidate)
-            while sweep.has_moved():
-                if sweep.to_contest():
-                    forge(sweep)
-                if sweep.to_judge():
+        wake(cycle)
+        mirror(cycle)
+        with cluster.employed(cycle):
+            for candidate in approvals.waiting(cycle):
+                units.approval(cycle, candidate)
+            before = None
+            # This ends, as a unit has only so many contests and verdicts.
+            while cycle.progress != before:
+                before = cycle.progress
+                if sweep.to_contest(cycle):
+                    forge(cycle)
+                if sweep.to_judge(cycle):
                     with contextlib.suppress(AllRejected):
-                        crucible(sweep)
-        handoff(sweep)
+                        crucible(cycle)
+        handoff(cycle)
     except Halted as halted:
-        sweep.outcome = halted.status, halted.reason
+        cycle.outcome = halted.status, halted.reason
     except Overtaken:
-        sweep.outcome = CycleStatus.UNCHANGED, "live was moved by hand during the cycle"
-    learn(sweep)
-    return report(sweep)
+        cycle.outcome = CycleStatus.UNCHANGED, "live was moved by hand during the cycle"
+    learn(cycle)
+    return report(cycle)
 
 
-@flow(flow_run_name="{sweep.title}: wake")
+@flow(flow_run_name="{cycle.title}: wake")
 @stage
-def wake(sweep: Sweep) -> State[Any]:
+def wake(cycle: Cycle) -> State[Any]:
     """Bring live up to people's branch, and check it."""
-    if trouble := releases.bring_up_to_date(sweep.cycle):
+    if trouble := releases.bring_up_to_date(cycle):
         raise Halted(CycleStatus.ROLLED_BACK, trouble)
-    return Completed(message=f"live is on {sweep.cycle.base[:10]}")
+    return Completed(message=f"live is on {cycle.base[:10]}")
 
 
-@flow(flow_run_name="{sweep.title}: mirror")
+@flow(flow_run_name="{cycle.title}: mirror")
 @stage
-def mirror(sweep: Sweep) -> State[Any]:
+def mirror(cycle: Cycle) -> State[Any]:
     """Survey live, write the spec, and rank the hotspots."""
     began = time.monotonic()
-    incumbent = steps.survey(sweep.cycle)
-    sweep.cycle.set_aside(2 * (time.monotonic() - began))  # Handoff may survey twice more
-    sweep.begin(incumbent)
-    return Completed(message=count(len(incumbent.spec.hotspots), "hotspot"))
+    cycle.incumbent = steps.survey(cycle)
+    cycle.set_aside(2 * (time.monotonic() - began))  # Handoff may survey twice more
+    sweep.begin(cycle)
+    return Completed(message=count(len(cycle.incumbent.spec.hotspots), "hotspot"))
 
 
-@flow(flow_run_name="{sweep.title}: forge")
+@flow(flow_run_name="{cycle.title}: forge")
 @stage
-def forge(sweep: Sweep) -> State[Any]:
+def forge(cycle: Cycle) -> State[Any]:
     """Hold a contest for each unit that is due one."""
-    log.info("Forge: holding %s", count(len(sweep.to_contest()), "contest"))
-    ends = sweep.take(units.contest, sweep.to_contest(), units.FORGE_SHARE)
+    log.info("Forge: holding %s", count(len(sweep.to_contest(cycle)), "contest"))
+    ends = sweep.take_turns(cycle, units.contest, sweep.to_contest(cycle), units.FORGE_SHARE)
     proposed = sum(state.is_completed() for state in ends)
     return Completed(message=f"rewrites for {proposed} of {count(len(ends), 'unit')}")
 
 
-@flow(flow_run_name="{sweep.title}: crucible")
+@flow(flow_run_name="{cycle.title}: crucible")
 @stage
-def crucible(sweep: Sweep) -> State[Any]:
+def crucible(cycle: Cycle) -> State[Any]:
     """Judge each unit's candidates, until one is preserved."""
-    log.info("Crucible: judging rewrites of %s", count(len(sweep.to_judge()), "unit"))
-    ends = sweep.take(units.verdict, sweep.to_judge())
+    log.info("Crucible: judging rewrites of %s", count(len(sweep.to_judge(cycle)), "unit"))
+    ends = sweep.take_turns(cycle, units.verdict, sweep.to_judge(cycle))
     told = ", ".join(f"{n} {name}".lower() for name, n in Counter(s.name for s in ends).items())
     if ends and not any(state.is_completed() for state in ends):
         return Failed(name="Rejected", message=told, data=AllRejected())
     return Completed(message=told or "no verdict")
 
 
-@flow(flow_run_name="{sweep.title}: handoff")
+@flow(flow_run_name="{cycle.title}: handoff")
 @stage
-def handoff(sweep: Sweep) -> State[Any]:
+def handoff(cycle: Cycle) -> State[Any]:
     """Check the gates, combine the winners, and switch live."""
-    note = sweep_results.sum_up(sweep.cycle, sweep.progress, sweep.approved)
-    if why := releases.check_gates(sweep.cycle):
+    note = sweep.sum_up(cycle)
+    if why := releases.check_gates(cycle):
         raise Halted(CycleStatus.BLOCKED, why)
-    status, reason = releases.promote_ready(sweep.cycle, sweep.incumbent)
-    sweep.outcome = status, reason or note
+    status, reason = releases.promote_ready(cycle)
+    cycle.outcome = status, reason or note
     return endings.state_of(status, reason or status)
 
 
 @task(task_run_name="learn", cache_policy=NO_CACHE)
-def learn(sweep: Sweep) -> None:
-    learning.learn(sweep.cycle)
+def learn(cycle: Cycle) -> None:
+    """A fault here costs the cycle nothing: the next review reads the same ledger."""
+    if not cycle.settings.learning.enabled:
+        return
+    try:
+        review(cycle.ledger, cycle.settings)
+    except (CannotRun, OSError):
+        raise
+    except Exception as error:
+        cycle.stop.check()
+        log.warning("Nothing was learnt from this cycle: %r", error)
 
 
-def report(sweep: Sweep) -> State[Any]:
-    if faults := sweep.cycle.faults:
+def report(cycle: Cycle) -> State[Any]:
+    if faults := cycle.faults:
         raise next(iter(faults.values()))
-    told = sweep.end(*sweep.outcome)
-    runs.rename(f"{sweep.title}: {headline(told)}")
-    artifacts.publish_report(sweep, told)
+    told = cycle.end(*cycle.outcome)
+    runs.rename(f"{cycle.title}: {headline(told)}")
+    artifacts.publish_report(cycle, told)
     return endings.state_of(told.status, told.reason)

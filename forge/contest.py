@@ -10,16 +10,14 @@ from contextlib import closing
 from forge.agents.agent import Turn
 from forge.agents.roster import agents_of, briefs_of
 from forge.brief import Brief, covering_tests, open_functions
+from forge.checks import Checks
 from forge.document import Document
 from forge.gate import Gate
 from forge.models.budget import budget_of
-from forge.parts.checks import Checks
 from forge.parts.gate import PartsGate, sifted
 from forge.parts.split import Part
 from forge.skills.loader import skills_of
-from forge.strategy.seats import Seat, seats_of
-from forge.taste.critic import Critic
-from forge.taste.style import read_style
+from forge.strategy.participants import Participant, participants_of
 from forge.turns import Turns, failure
 from ouroboros import metrics
 from ouroboros.campaign.lanes import in_lane
@@ -53,7 +51,7 @@ def hold_contest(
     scope: str | None = None,
     passed: Sequence[Candidate] = (),
 ) -> Contest:
-    """`attempts` fell earlier, and are not offered again. `deadline` is on `time.monotonic`.
+    """Earlier `attempts` are not offered again. `deadline` is on `time.monotonic`.
 
     `alone` names the one agent to ask, and `scope` the one scope. `passed` are unions of parts
     that went through the gates on this incumbent, and need not again.
@@ -74,27 +72,21 @@ def hold_contest(
     end = math.inf if deadline is None else deadline
     warm = WarmSuite(target, incumbent, baseline, brief.tests)
     with target.copy(incumbent) as copy, closing(warm):
-        critic = Critic(copy, unit.path, document, read_style(copy.tree, unit.path, document.text))
+        checks = Checks(copy, incumbent, baseline, unit)
+        critic = checks.critic(unit.path)
 
-        def begin(seat: Seat) -> Turn:
-            until = min(end, time.monotonic() + seat.agent.timeout)
+        def begin(participant: Participant) -> Turn:
+            agent, withheld = participant.agent, participant.withheld
+            until = min(end, time.monotonic() + agent.timeout)
             return Turn(
-                seat.agent,
-                target,
-                incumbent,
-                critic,
-                skills,
-                seat.withheld,
-                budget=budget,
-                deadline=until,
+                agent, target, incumbent, critic, skills, withheld, budget=budget, deadline=until
             )
 
-        gate: Gate | PartsGate = Gate(target, incumbent, baseline, brief, critic, warm)
-        if not unit.qualname:
-            checks = Checks(copy, incumbent, baseline, unit.path)
-            gate = PartsGate(target, brief, checks, passed={each.id: each for each in passed})
-        turns = Turns(gate, begin)
-        contest = _played(contest, turns, guidance, alone, scope)
+        if unit.qualname:
+            turns = Turns(Gate(brief, checks, warm), begin)
+        else:
+            turns = Turns(PartsGate(brief, checks, passed={c.id: c for c in passed}), begin)
+        contest = _with_offers(contest, turns, guidance, alone, scope)
     candidates = sorted(turns.gate.judged.values(), key=_rank)
     unchecked = any(candidate.refusal == Refusal.UNCHECKED for candidate in candidates)
     return contest.but(
@@ -110,14 +102,14 @@ def gate_parts(
 ) -> list[Candidate]:
     """Put parts through the gates again, as one. Those at fault are refused."""
     with target.copy(incumbent) as copy:
-        return list(sifted(unit, parts, Checks(copy, incumbent, baseline, unit.path), {}))
+        return list(sifted(parts, Checks(copy, incumbent, baseline, unit), {}))
 
 
-def _played(
+def _with_offers(
     contest: Contest, turns: Turns, guidance: Guidance, alone: str | None, scope: str | None
 ) -> Contest:
     """Under the active strategy, and under the one on trial if that is about such a unit."""
-    settings, kind, trial = turns.gate.target.settings, guidance.kind, guidance.trial
+    settings, kind, trial = turns.gate.checks.target.settings, guidance.kind, guidance.trial
     agents = [
         agent
         for agent in agents_of(settings)
@@ -128,7 +120,7 @@ def _played(
 
     def under(strategy: Strategy) -> tuple[Offer, ...]:
         changes = strategy.changes_for(kind).values()
-        return turns.offers_from(seats_of(agents, changes, briefs_of(settings)))
+        return turns.offers_from(participants_of(agents, changes, briefs_of(settings)))
 
     return contest.but(
         offers=under(guidance.strategy),

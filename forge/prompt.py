@@ -35,7 +35,7 @@ The other parts of the last rewrite are kept. Rewrite those below so that they b
 and leave as they are the lines that nothing reaches.
 """
 MOST_ATTEMPTS = 3  # the latest ones: older failures would crowd out the tests
-MOST_FALLEN_PARTS = 20  # a module's parts fall together, and each needs its repair
+MOST_REJECTED_PARTS = 20  # a module's parts are judged together, and each needs its repair
 MOST_OF_A_KIND = 5  # of tests, callers, faults or lines: more would repeat the point
 LONGEST_PART = 2500  # characters, so that no one test or diff fills the brief
 
@@ -109,7 +109,7 @@ def _context(brief: Brief, turn: Turn) -> Iterator[str]:
 
 
 def _told(brief: Brief) -> Sequence[Attempt]:
-    return brief.attempts[-(MOST_ATTEMPTS if brief.unit.qualname else MOST_FALLEN_PARTS) :]
+    return brief.attempts[-(MOST_ATTEMPTS if brief.unit.qualname else MOST_REJECTED_PARTS) :]
 
 
 def _importers(brief: Brief, turn: Turn) -> Iterator[str]:
@@ -145,7 +145,7 @@ def _recalled(brief: Brief) -> str:
     if faults := Counter(brief.recall.faults).most_common(MOST_OF_A_KIND):
         lines.append(f"The commonest faults: {', '.join(f'{name} ({n})' for name, n in faults)}")
     text = "".join(f"- {redact(line.strip())}\n" for line in lines)
-    return f"\n## Why earlier rewrites fell\n{text}" if lines else ""
+    return f"\n## Why earlier rewrites were rejected\n{text}" if lines else ""
 
 
 def _shown_by(example: Counterexample | None) -> str:

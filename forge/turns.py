@@ -12,7 +12,7 @@ from forge.brief import Brief
 from forge.gate import Gate, unusable
 from forge.models.budget import OverCeiling
 from forge.parts.gate import PartsGate
-from forge.strategy.seats import Seat
+from forge.strategy.participants import Participant
 from ouroboros import metrics
 from ouroboros.errors import CannotRun
 from ouroboros.records import Unit
@@ -23,84 +23,94 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Played:
+class TakenTurn:
     turn: Turn
     offers: list[Offer] = field(default_factory=list)
     failure: Candidate | None = None
 
-    def stands_for(self, seat: Seat) -> bool:
+    def stands_for(self, participant: Participant) -> bool:
         """Withholding a rule that it did not use would change nothing."""
-        same = self.turn.settings == seat.agent and self.turn.withheld <= seat.withheld
-        return same and all(seat.withheld.isdisjoint(offer.rules) for offer in self.offers)
+        same = (
+            self.turn.settings == participant.agent and self.turn.withheld <= participant.withheld
+        )
+        return same and all(participant.withheld.isdisjoint(offer.rules) for offer in self.offers)
 
 
 @dataclass
 class Turns:
     gate: Gate | PartsGate
-    begin: Callable[[Seat], Turn]
-    played: list[Played] = field(default_factory=list)
+    begin: Callable[[Participant], Turn]
+    taken: list[TakenTurn] = field(default_factory=list)
 
-    def offers_from(self, seats: Sequence[Seat]) -> tuple[Offer, ...]:
+    def offers_from(self, participants: Sequence[Participant]) -> tuple[Offer, ...]:
         """No turn is taken twice, so a trial costs only what it does differently."""
-        offers = self._side_by_side([seat for seat in seats if not seat.deferred])
+        offers = self._side_by_side([each for each in participants if not each.deferred])
         if not any(offer.passed for offer in offers):
-            offers += self._side_by_side([seat for seat in seats if seat.deferred])
+            offers += self._side_by_side([each for each in participants if each.deferred])
         return offers
 
     @property
     def failures(self) -> list[Candidate]:
-        return [*{each.failure.id: each.failure for each in self.played if each.failure}.values()]
+        return [*{each.failure.id: each.failure for each in self.taken if each.failure}.values()]
 
     @property
     def usage(self) -> dict[str, Usage]:
         usage: dict[str, Usage] = {}
-        for turn in (each.turn for each in self.played):
+        for turn in (each.turn for each in self.taken):
             usage[turn.settings.name] = sum(turn.spent, usage.get(turn.settings.name, Usage()))
         return usage
 
-    def _side_by_side(self, seats: Sequence[Seat]) -> tuple[Offer, ...]:
-        new = [Played(self.begin(seat)) for seat in seats if not self._earlier(seat)]
+    def _side_by_side(self, participants: Sequence[Participant]) -> tuple[Offer, ...]:
+        new = [
+            TakenTurn(self.begin(participant))
+            for participant in participants
+            if not self._earlier(participant)
+        ]
         with ThreadPoolExecutor(max(len(new), 1)) as pool:
-            self.played += pool.map(self._play, new)
-        return tuple(offer for seat in seats for offer in self._earlier(seat)[0].offers)
+            self.taken += pool.map(self._take, new)
+        return tuple(
+            offer for participant in participants for offer in self._earlier(participant)[0].offers
+        )
 
-    def _earlier(self, seat: Seat) -> list[Played]:
-        return [each for each in self.played if each.stands_for(seat)]
+    def _earlier(self, participant: Participant) -> list[TakenTurn]:
+        return [each for each in self.taken if each.stands_for(participant)]
 
-    def _play(self, played: Played) -> Played:
-        unit, name = self.gate.brief.unit, played.turn.settings.name
+    def _take(self, taken: TakenTurn) -> TakenTurn:
+        unit, name = self.gate.brief.unit, taken.turn.settings.name
         try:
-            self._with_repairs(played)
+            self._with_repairs(taken)
         except OverCeiling as error:
-            played.failure = failure(unit, name, Refusal.OVER_CEILING, str(error))
+            taken.failure = failure(unit, name, Refusal.OVER_CEILING, str(error))
         except AgentFailed as error:
-            played.failure = failure(unit, name, Refusal.AGENT_FAILED, str(error))
+            taken.failure = failure(unit, name, Refusal.AGENT_FAILED, str(error))
         except (CannotRun, OSError, SandboxClosed):
             raise  # a full disk or a stop is no fault of this agent's
         except Exception as error:
             log.debug("The agent %s crashed", name, exc_info=True)
-            played.failure = failure(unit, name, Refusal.AGENT_FAILED, f"it crashed: {error!r}")
-        return played
+            taken.failure = failure(unit, name, Refusal.AGENT_FAILED, f"it crashed: {error!r}")
+        return taken
 
-    def _with_repairs(self, played: Played) -> None:
+    def _with_repairs(self, taken: TakenTurn) -> None:
         brief = self.gate.brief
-        for _ in range(1 + repairs_of(played.turn.settings)):
-            candidates = self._ask(brief, played)
+        for _ in range(1 + repairs_of(taken.turn.settings)):
+            candidates = self._ask(brief, taken)
             told = {attempt.candidate.id for attempt in brief.attempts}
             # Parts that add nothing to a rewrite which passed are not worth another question.
             passed = any(not candidate.refusal for candidate in candidates)
-            final = (None, Refusal.UNCHECKED, *[Refusal.NOT_SIMPLER] * passed)
-            fell = [
+            final = {None, Refusal.UNCHECKED}
+            if passed:
+                final.add(Refusal.NOT_SIMPLER)
+            rejected = [
                 Attempt(candidate=candidate, reason=f"{candidate.refusal}: {candidate.detail}")
                 for candidate in candidates
                 if candidate.refusal not in final and candidate.id not in told
             ]
-            if not fell:
+            if not rejected:
                 break
-            brief = replace(brief, attempts=(*brief.attempts, *fell))
+            brief = replace(brief, attempts=(*brief.attempts, *rejected))
 
-    def _ask(self, brief: Brief, played: Played) -> list[Candidate]:
-        turn, agent = played.turn, played.turn.settings
+    def _ask(self, brief: Brief, taken: TakenTurn) -> list[Candidate]:
+        turn, agent = taken.turn, taken.turn.settings
         turn.seconds_left()
         started, asked = time.monotonic(), 1
         try:
@@ -123,7 +133,7 @@ class Turns:
                 rules=tuple(dict.fromkeys(proposal.steps)) if agent.uses_rules else (),
                 brief=agent.brief if agent.reads_a_brief else "",
             )
-            played.offers.append(offer)
+            taken.offers.append(offer)
         return candidates
 
 

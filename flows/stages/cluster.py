@@ -13,7 +13,7 @@ from concurrent.futures import CancelledError
 from typing import Any
 
 from flows.stages import worker
-from flows.stages.state import Cycle, Incumbent
+from flows.stages.state import Cycle
 from ouroboros import wording
 from ouroboros.errors import CannotRun
 from ouroboros.redact import redact
@@ -23,9 +23,9 @@ log = logging.getLogger(__name__)
 
 
 @contextlib.contextmanager
-def employed(cycle: Cycle, incumbent: Incumbent) -> Iterator[None]:
+def employed(cycle: Cycle) -> Iterator[None]:
     """Give the cycle a cluster for this long, if settings name one."""
-    with contextlib.closing(Cluster(cycle, incumbent)) as cluster:
+    with contextlib.closing(Cluster(cycle)) as cluster:
         cycle.cluster = cluster if cluster.settings.address else None
         yield
 
@@ -33,9 +33,9 @@ def employed(cycle: Cycle, incumbent: Incumbent) -> Iterator[None]:
 class Cluster:
     """It connects when there is work, so a cycle with nothing to do needs no scheduler."""
 
-    def __init__(self, cycle: Cycle, incumbent: Incumbent) -> None:
-        self.cycle, self.incumbent = cycle, incumbent
-        self.settings = cycle.target.settings.dask
+    def __init__(self, cycle: Cycle) -> None:
+        self.cycle, self.incumbent = cycle, cycle.incumbent
+        self.settings = cycle.settings.dask
         self._client: Any = None
         self._shipment: Any = None
         self._lock = threading.Lock()

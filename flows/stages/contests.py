@@ -7,8 +7,7 @@ from functools import partial
 import forge
 from flows.skeptics import Skeptics
 from flows.stages import worker
-from flows.stages.progress import UnitProgress
-from flows.stages.state import Cycle, Incumbent
+from flows.stages.state import Cycle, UnitProgress
 from ouroboros import wording
 from ouroboros.errors import CannotRun
 from ouroboros.learning.comparison import spent_today
@@ -26,20 +25,20 @@ from ouroboros.records.contest import Candidate, Contest
 log = logging.getLogger(__name__)
 
 
-def hold_contest(cycle: Cycle, incumbent: Incumbent, progress: UnitProgress) -> None:
+def hold_contest(cycle: Cycle, progress: UnitProgress) -> None:
     target, ledger = cycle.target, cycle.ledger
-    learning, seen = target.settings.learning, observe(progress.unit, incumbent.spec)
+    learning, seen = target.settings.learning, observe(progress.unit, cycle.incumbent.spec)
     guidance = guidance_for(ledger, learning, seen)
     work = partial(
         worker.contest,
         unit=progress.unit,
-        attempts=progress.fallen,
+        attempts=progress.rejected,
         spent_today=spent_today(ledger),
         guidance=guidance,
         scope=_scope(cycle, progress.unit),
-        passed=_passed_the_gates(cycle, incumbent, progress),
+        passed=_passed_the_gates(cycle, progress),
     )
-    contest = _held(cycle, incumbent, progress.unit, work)
+    contest = _held(cycle, progress.unit, work)
 
     held = ContestHeld(
         contest=contest.but(ranked=(), refused=()),
@@ -47,26 +46,26 @@ def hold_contest(cycle: Cycle, incumbent: Incumbent, progress: UnitProgress) -> 
         refused=tuple(candidate.id for candidate in contest.refused),
     )
     traced = [trace_of(seen, guidance, contest)] if learning.enabled else []
-    proposals = [proposed(cycle, incumbent, each) for each in (*contest.refused, *contest.ranked)]
+    proposals = [proposed(cycle, each) for each in (*contest.refused, *contest.ranked)]
     ledger.append(*proposals, held, *traced)
     if contest.ranked:
         passed = wording.count(len(contest.ranked), "candidate")
         log.info("Forge: %s: %s passed the tests", progress.unit, passed)
 
 
-def judge(cycle: Cycle, incumbent: Incumbent, progress: UnitProgress) -> None:
+def judge(cycle: Cycle, progress: UnitProgress) -> None:
     """Judge the contenders in turn, until one is preserved."""
-    version = incumbent.version
+    version = cycle.incumbent.version
     for candidate in progress.contenders:
         if cycle.seconds_left <= 0:
             return
-        judgement = verdict(cycle, incumbent, candidate)
+        judgement = verdict(cycle, candidate)
         cycle.ledger.append(
             Judged(
                 candidate=candidate.id,
                 judgement=judgement,
                 incumbent=version.key,
-                grounds=progress.grounds,
+                grounds=progress.cache_key,
             ),
             *offer(candidate, judgement),
         )
@@ -75,30 +74,28 @@ def judge(cycle: Cycle, incumbent: Incumbent, progress: UnitProgress) -> None:
             return
 
 
-def verdict(
-    cycle: Cycle, incumbent: Incumbent, candidate: Candidate, known: Sequence[Finding] = ()
-) -> Judgement:
+def verdict(cycle: Cycle, candidate: Candidate, known: Sequence[Finding] = ()) -> Judgement:
     """The functions that have a `known` finding are not searched again."""
     cycle.stop.check()
     target, ledger = cycle.target, cycle.ledger
-    skeptics = Skeptics(target, incumbent.version, cycle.deadline)
+    skeptics = Skeptics(target, cycle.incumbent.version, cycle.deadline)
     work = partial(worker.verdict, candidate=candidate, known=known)
     if cycle.cluster and not skeptics.askers:  # they are asked from here, where the keys are
         return cycle.cluster.do(work, Judgement, cycle.seconds_left)
     if skeptics.askers:
         skeptics.spent_today = spent_today(ledger)
-    judgement = work(target, incumbent, cycle.deadline, skeptics=skeptics.askers)
+    judgement = work(target, cycle.incumbent, cycle.deadline, skeptics=skeptics.askers)
     for name, spent in skeptics.spent.items():
         ledger.append(Benched(agent=name, unit=candidate.unit, spent=spent))
     return judgement
 
 
-def proposed(cycle: Cycle, incumbent: Incumbent, candidate: Candidate) -> Proposed:
-    edits, version = {} if candidate.refusal else candidate.edits, incumbent.version
+def proposed(cycle: Cycle, candidate: Candidate) -> Proposed:
+    edits, version = {} if candidate.refusal else candidate.edits, cycle.incumbent.version
     return Proposed(
         candidate=candidate.but(edits={}),
         incumbent=version.key,
-        before=cycle.ledger.keep({path: cycle.target.clone.read(version, path) for path in edits}),
+        before=cycle.ledger.keep({path: cycle.read(path) for path in edits}),
         after=cycle.ledger.keep(edits),
     )
 
@@ -108,20 +105,18 @@ def offer(candidate: Candidate, judgement: Judgement) -> list[Offered]:
     return [Offered(candidate=candidate.id)] if lacks_only_reach(judgement) else []
 
 
-def gated(cycle: Cycle, incumbent: Incumbent, rewrite: str) -> Candidate | None:
+def gated(cycle: Cycle, rewrite: str) -> Candidate | None:
     """With its edits, if it has passed the Forge's gates on this incumbent."""
     known = cycle.ledger.last(Proposed, subject=rewrite, outcome="RANKED")
-    if known and known.incumbent == incumbent.version.key and known.candidate.tests:
+    if known and known.incumbent == cycle.incumbent.version.key and known.candidate.tests:
         return known.candidate.but(edits=cycle.ledger.recall(known.after))
     return None
 
 
-def _passed_the_gates(
-    cycle: Cycle, incumbent: Incumbent, progress: UnitProgress
-) -> list[Candidate]:
+def _passed_the_gates(cycle: Cycle, progress: UnitProgress) -> list[Candidate]:
     """An agent that is asked for a repair often gives the module's other parts as they were."""
-    unions = cycle.ledger.all(Combined, subject=progress.contest) if progress.contest else []
-    return [*filter(None, (gated(cycle, incumbent, each.candidate) for each in unions))]
+    unions = cycle.ledger.all(Combined, subject=progress.contest)
+    return [*filter(None, (gated(cycle, each.candidate) for each in unions))]
 
 
 def _scope(cycle: Cycle, unit: Unit) -> str | None:
@@ -131,12 +126,12 @@ def _scope(cycle: Cycle, unit: Unit) -> str | None:
     return "function" if unit.qualname else "module"
 
 
-def _held(cycle: Cycle, incumbent: Incumbent, unit: Unit, work: worker.Work[Contest]) -> Contest:
+def _held(cycle: Cycle, unit: Unit, work: worker.Work[Contest]) -> Contest:
     # Models and CLIs are called from here alone, where the keys are and the ceilings can be kept.
-    if not cycle.cluster or any(agent.is_paid for agent in cycle.target.settings.agents):
-        return work(cycle.target, incumbent, cycle.deadline)
+    if not cycle.cluster or any(agent.is_paid for agent in cycle.settings.agents):
+        return work(cycle.target, cycle.incumbent, cycle.deadline)
     contest = cycle.cluster.do(work, Contest, cycle.seconds_left)
-    if contest.fingerprint != forge.fingerprint(cycle.target, incumbent.version, unit):
+    if contest.fingerprint != forge.fingerprint(cycle.target, cycle.incumbent.version, unit):
         fix = "Give every worker the same skills as this machine."
         raise CannotRun("A Dask worker held a contest with other skills.", fix)
     return contest

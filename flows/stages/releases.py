@@ -1,6 +1,8 @@
 """The tasks that move live, and that bring its rewrites to people."""
 
 import functools
+import logging
+from dataclasses import replace
 from typing import Any
 
 from prefect import task
@@ -9,13 +11,22 @@ from prefect.cache_policies import NO_CACHE
 import crucible
 from crucible import proofs_again
 from flows.engine.endings import Halted
-from flows.stages import steps, sweep_results
-from flows.stages.state import Cycle, Incumbent
+from flows.stages import steps
+from flows.stages.state import Cycle
 from handoff import Unproven, verified
+from ouroboros.campaign.lanes import bounds_now
+from ouroboros.ledger import queries
 from ouroboros.ledger.baselines import baseline_of
-from ouroboros.ledger.entries import CycleStatus
+from ouroboros.ledger.entries import CycleStatus, Proposed, Switching
+from ouroboros.metrics import cost
 from ouroboros.records import Judgement, Parity, Version
 from ouroboros.records.release import Release
+
+log = logging.getLogger(__name__)
+
+
+class OutOfBounds(Exception):
+    """A path became hands-off while a release that changes it was being checked."""
 
 
 def bring_up_to_date(cycle: Cycle) -> str | None:
@@ -39,15 +50,15 @@ def bring_up_to_date(cycle: Cycle) -> str | None:
         return "; ".join(filter(None, troubles)) or None
 
 
-def promote_ready(cycle: Cycle, incumbent: Incumbent) -> tuple[CycleStatus, str]:
+def promote_ready(cycle: Cycle) -> tuple[CycleStatus, str]:
     """Put the verified rewrites live, and deliver. The gates have been passed."""
     cycle.reach("promote")
-    allowed = sweep_results.allowed(cycle)
+    allowed = _allowed(cycle)
     try:
         with allowed.handoff.noting() as handoff:
-            status = _promote(allowed, incumbent) if allowed.ready else CycleStatus.UNCHANGED
+            status = _promote(allowed) if allowed.ready else CycleStatus.UNCHANGED
             waits = deliver(allowed) if handoff.settings.delivery.mode != "branch" else None
-    except sweep_results.OutOfBounds as why:
+    except OutOfBounds as why:
         return CycleStatus.UNCHANGED, str(why)
     if status == CycleStatus.PROMOTED:  # or until the next cycle the gates would seem to fail
         cycle.handoff.measure()
@@ -93,16 +104,48 @@ def _is_behind(cycle: Cycle) -> bool:
     return release is None or release.base != cycle.base
 
 
-def _promote(cycle: Cycle, incumbent: Incumbent) -> CycleStatus:
+def _allowed(cycle: Cycle) -> Cycle:
+    """The cycle, with only those rewrites ready whose diffs are in bounds, and not too many.
+
+    Its ledger refuses the switch if one of their paths becomes hands-off in the meantime.
+    """
+    ledger, settings = cycle.ledger, cycle.settings
+    chosen: list[Proposed] = []
+    since = queries.evidence_since(ledger)
+    for proposed, judged in (verified(ledger, rewrite) for rewrite in cycle.ready):
+        if judged.serial < since:
+            log.warning("%s waits for a verdict in today's conditions", proposed.subject)
+        elif why := bounds_now(settings, ledger, proposed.candidate.agent).objection(
+            *proposed.after
+        ):
+            log.warning("%s waits, as %s", proposed.subject, why)
+        else:
+            chosen.append(proposed)
+    if most := settings.cycle.rewrites:
+        chosen = sorted(chosen, key=lambda each: -cost(each.candidate.gain))[:most]
+    paths, earlier = {path for each in chosen for path in each.after}, ledger.last(Switching)
+
+    def guard() -> None:
+        if ledger.guard:
+            ledger.guard()
+        why = bounds_now(settings, ledger).objection(*paths)
+        if why and ledger.last(Switching) == earlier:  # after the intent, a switch must finish
+            raise OutOfBounds(why)
+
+    ready = [proposed.subject for proposed in chosen]
+    return cycle.but(ready=ready, ledger=replace(ledger, guard=guard))
+
+
+def _promote(cycle: Cycle) -> CycleStatus:
     try:
-        new = promote(cycle, incumbent.release)
+        new = promote(cycle, cycle.incumbent.release)
     except Unproven as why:
         raise Halted(CycleStatus.BLOCKED, str(why)) from None
-    if new == incumbent.release:
+    if new == cycle.incumbent.release:
         return CycleStatus.UNCHANGED
     if trouble := check_live(cycle):
         raise Halted(CycleStatus.ROLLED_BACK, trouble)
-    steps.write_spec(cycle, new, incumbent.baseline)
+    steps.write_spec(cycle, new, cycle.incumbent.baseline)
     return CycleStatus.PROMOTED
 
 
@@ -115,7 +158,7 @@ def _judge_carried(
 
 
 def _judge_live(cycle: Cycle, old: Version, new: Version, *more: Any, **options: Any) -> Judgement:
-    """Some live rewrites can be proved only through the steps of their climbs."""
+    """Some live rewrites can be proved only through the steps that made them."""
     ids = cycle.handoff.release.ids if cycle.handoff.release else ()
     candidates = [verified(cycle.ledger, rewrite)[0].candidate for rewrite in ids]
     proofs = proofs_again(cycle.target, old, new, candidates)

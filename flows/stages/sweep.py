@@ -1,150 +1,159 @@
-"""The sweep over a cycle's units: where each stands, and whose turn it is."""
+"""The sweep over a cycle's units: whose turn it is, and what came of them all."""
 
 import contextvars
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from prefect import State
 
+import mirror
 from crucible import is_proved
-from flows.stages import modules, sweep_results
-from flows.stages.progress import UnitProgress, standing_of
-from flows.stages.state import Cycle, Incumbent
-from ouroboros.ledger.entries import CycleStatus
+from flows.stages.progress import competing, progress_of
+from flows.stages.state import Cycle, UnitProgress
+from handoff import version_of
+from ouroboros.campaign.lanes import Bounds
+from ouroboros.ledger.baselines import baseline_of
+from ouroboros.ledger.entries import Swept
 from ouroboros.metrics import cost
 from ouroboros.records import Unit
-from ouroboros.report.cycle import Report
+from ouroboros.wording import count
 
 UNIT_SHARE = 1 / 3
 """Of the budget: the most that one unit's turn may take while others wait."""
 
 
-class Sweep:
-    """The one argument of the cycle's flows.
+def begin(cycle: Cycle) -> None:
+    functions = (unit for unit in cycle.incumbent.units if unit.qualname)
+    cycle.readings = {unit: progress_of(cycle, unit) for unit in functions}
+    _settle(cycle)
 
-    It has slots, so that Prefect neither walks the target's code nor sends it to the server.
-    """
 
-    __slots__ = (
-        "_before",
-        "_own",
-        "_proved",
-        "approved",
-        "cycle",
-        "end",
-        "incumbent",
-        "outcome",
-        "units",
-    )
+def to_contest(cycle: Cycle) -> list[UnitProgress]:
+    return _due(cycle, lambda progress: progress.wants_contest)
 
-    def __init__(self, cycle: Cycle, end: Callable[[CycleStatus, str], Report]) -> None:
-        """`end` writes the outcome in the ledger."""
-        self.cycle, self.end = cycle, end
-        self.outcome = CycleStatus.UNCHANGED, ""
-        self.approved: list[str] = []
-        self.units: dict[Unit, UnitProgress] = {}
-        self._before: list[UnitProgress] | None = None
-        self._proved: dict[str, bool] = {}
 
-    @property
-    def title(self) -> str:
-        return f"{self.cycle.target.repo.name}, cycle {self.cycle.ledger.cycle}"
+def to_judge(cycle: Cycle) -> list[UnitProgress]:
+    """The largest gain first. Under a budget, what is cheap comes before that."""
+    ready = _due(cycle, lambda progress: bool(progress.contenders))
+    if math.isinf(cycle.seconds_left):
+        return sorted(ready, key=lambda progress: -cost(progress.contenders[0].gain))
+    proved = [progress for progress in ready if _is_proved(cycle, progress)]
+    # While contests still yield proofs, a search would use the time of dozens of them.
+    return sorted(proved if proved and to_contest(cycle) else ready, key=partial(_expense, cycle))
 
-    @property
-    def progress(self) -> list[UnitProgress]:
-        return [*self.units.values()]
 
-    def begin(self, incumbent: Incumbent) -> None:
-        self.incumbent = incumbent
-        self._own = {u: self._read(u) for u in incumbent.units if u.qualname}
-        self._settle()
+def take_turns(
+    cycle: Cycle, step: Callable[..., State[Any]], queue: Sequence[UnitProgress], share: float = 1
+) -> list[State[Any]]:
+    """Run the task for each unit in turn, one for each core, within that share of the time."""
+    reserve = 0 if math.isinf(cycle.seconds_left) else cycle.seconds_left * (1 - share)
 
-    def has_moved(self) -> bool:
-        """Since the last call. That ends, as a unit has only so many contests and verdicts."""
-        before, self._before = self._before, self.progress
-        return before != self._before
-
-    def to_contest(self) -> list[UnitProgress]:
-        return self._due(lambda progress: progress.wants_contest)
-
-    def to_judge(self) -> list[UnitProgress]:
-        """The largest gain first. Under a budget, what is cheap comes before that."""
-        ready = self._due(lambda progress: bool(progress.contenders))
-        if math.isinf(self.cycle.seconds_left):
-            return sorted(ready, key=lambda progress: -cost(progress.contenders[0].gain))
-        proved = [*filter(self._is_proved, ready)]
-        # While contests still yield proofs, a search would use the time of dozens of them.
-        return sorted(proved if proved and self.to_contest() else ready, key=self._expense)
-
-    def take(
-        self, step: Callable[..., State[Any]], queue: Sequence[UnitProgress], share: float = 1
-    ) -> list[State[Any]]:
-        """Run the task for each unit in turn, one for each core, within that share of the time."""
-        cycle = self.cycle
-        reserve = 0 if math.isinf(cycle.seconds_left) else cycle.seconds_left * (1 - share)
-
-        def turn(progress: UnitProgress) -> State[Any] | None:
-            cycle.stop.check()
-            if cycle.seconds_left <= reserve and progress is not queue[0]:
-                return None
-            if sweep_results.has_enough(cycle) or cycle.is_hands_off(progress.unit):
-                return None
-            cycle.reach(f"{step.__name__}: {progress.unit}")
-            return step(self, progress.unit, progress is queue[-1])
-
-        pool = ThreadPoolExecutor(cycle.jobs)  # not `submit`: a turn that is never begun is no task
-        try:
-            turns = [pool.submit(contextvars.copy_context().run, turn, each) for each in queue]
-            states = [state for each in turns if (state := each.result())]
-        finally:
-            pool.shutdown(cancel_futures=True)
+    def turn(progress: UnitProgress) -> State[Any] | None:
         cycle.stop.check()
-        self._settle()
-        return states
+        if cycle.seconds_left <= reserve and progress is not queue[0]:
+            return None
+        if _has_enough(cycle) or cycle.is_hands_off(progress.unit):
+            return None
+        cycle.reach(f"{step.__name__}: {progress.unit}")
+        return step(cycle if progress is queue[-1] else _for_one_turn(cycle), progress.unit)
 
-    def turn_of(self, is_last: bool) -> Cycle:
-        """The cycle, with the deadline of one unit's turn."""
-        budget = self.cycle.target.settings.cycle.budget
-        if is_last or not budget or not self.cycle.deadline:
-            return self.cycle
-        spare = max(0, self.cycle.seconds_left - budget * UNIT_SHARE)
-        return replace(self.cycle, deadline=self.cycle.deadline - spare)
+    pool = ThreadPoolExecutor(cycle.jobs)  # not `submit`: a turn that is never begun is no task
+    try:
+        turns = [pool.submit(contextvars.copy_context().run, turn, each) for each in queue]
+        states = [state for each in turns if (state := each.result())]
+    finally:
+        pool.shutdown(cancel_futures=True)
+    cycle.stop.check()
+    _settle(cycle)
+    return states
 
-    def reread(self, unit: Unit) -> UnitProgress:
-        """After its turn."""
-        progress = self._own[unit] = self._read(unit)
-        if progress.winner:
-            self.cycle.winners.add(unit)
-        return progress
 
-    def _read(self, unit: Unit) -> UnitProgress:
-        read = standing_of if unit.qualname else modules.standing_of
-        return read(self.cycle, self.incumbent, unit)
+def reread(cycle: Cycle, unit: Unit) -> UnitProgress:
+    """After its turn."""
+    progress = cycle.readings[unit] = progress_of(cycle, unit)
+    if progress.winner:
+        cycle.winners.add(unit)
+    return progress
 
-    def _settle(self) -> None:
-        self.units = modules.beside(self.cycle, self.incumbent, self._own)
-        self.cycle.winners = {progress.unit for progress in self.progress if progress.winner}
 
-    def _due(self, wants: Callable[[UnitProgress], bool]) -> list[UnitProgress]:
-        cycle = self.cycle
-        if cycle.seconds_left <= 0 or sweep_results.has_enough(cycle):
-            return []
-        wanting = (each for each in self.progress if wants(each) and each.unit not in cycle.faults)
-        return [each for each in wanting if not cycle.is_hands_off(each.unit)]
+def sum_up(cycle: Cycle) -> str:
+    """Hand the winners to the cycle, and say what is left."""
+    units, approved = cycle.progress.values(), cycle.approved
+    cycle.ready = [progress.winner for progress in units if progress.winner]
+    unsettled = [progress for progress in units if not progress.settled]
+    unproven = sum(progress.unproven for progress in units)
+    if not unsettled and not cycle.only:
+        if untested := _untested(cycle):
+            cycle.ideas.append(
+                f"Add tests for {count(len(untested), 'function')} that none enters."
+            )
+        cycle.ledger.append(Swept(unproven=unproven, winners=tuple(cycle.ready), untested=untested))
+    work = [s for s in units if s.winner or not s.settled]
+    held = {s.unit for s in work if cycle.is_hands_off(s.unit)}
+    left = sum(progress.unit not in held for progress in unsettled)
+    cycle.idle = len(held) == len(work) and not cycle.only and not approved
+    cycle.ready[:0] = approved
+    if unproven:
+        cycle.ideas.append(f"Add tests for {count(unproven, 'unit')} with an unproven rewrite.")
+    if held:
+        cycle.ideas.append(f"Release the paths of {count(len(held), 'unit')} left hands-off.")
+    cycle.ideas.append("Add an agent, such as a model, under [[agents]] in settings.")
+    notes = {"left for the next cycle": left, "hands-off": len(held)}
+    return ", ".join(f"{count(number, 'unit')} {what}" for what, number in notes.items() if number)
 
-    def _is_proved(self, progress: UnitProgress) -> bool:
-        best = progress.contenders[0]
-        if best.id not in self._proved:
-            self._proved[best.id] = is_proved(self.cycle.target, self.incumbent.version, best)
-        return self._proved[best.id] and not progress.overran
 
-    def _expense(self, progress: UnitProgress) -> tuple[bool, bool, float]:
-        """A search's time grows with the code."""
-        unit = progress.unit
-        functions = (f for f in self.incumbent.spec.functions() if f.unit.path == unit.path)
-        size = sum(cost(f.size) for f in functions if unit.qualname in ("", f.unit.qualname))
-        worth = cost(progress.contenders[0].gain) / max(1, size)
-        return progress.overran, not self._is_proved(progress), -worth
+def _untested(cycle: Cycle) -> tuple[str, ...]:
+    """What Mirror would rank if it did not know the tests, and no test enters."""
+    target, release = cycle.target, cycle.handoff.release
+    assert release is not None, "waking makes one"
+    version, bounds = version_of(target.clone, release), Bounds.of(target.settings)
+    covering = baseline_of(target, cycle.ledger, version).covering
+    units = (hotspot.unit for hotspot in mirror.survey(target, version, None).hotspots)
+    return tuple(str(u) for u in units if not covering.get(str(u)) and not bounds.outside(u.path))
+
+
+def _for_one_turn(cycle: Cycle) -> Cycle:
+    budget = cycle.settings.cycle.budget
+    if not budget or not cycle.deadline:
+        return cycle
+    spare = max(0, cycle.seconds_left - budget * UNIT_SHARE)
+    return cycle.but(deadline=cycle.deadline - spare)
+
+
+def _settle(cycle: Cycle) -> None:
+    cycle.progress = competing(cycle)
+    cycle.winners = {unit for unit, progress in cycle.progress.items() if progress.winner}
+
+
+def _due(cycle: Cycle, wants: Callable[[UnitProgress], bool]) -> list[UnitProgress]:
+    if cycle.seconds_left <= 0 or _has_enough(cycle):
+        return []
+    wanting = (each for each in cycle.progress.values() if wants(each))
+    return [p for p in wanting if p.unit not in cycle.faults and not cycle.is_hands_off(p.unit)]
+
+
+def _has_enough(cycle: Cycle) -> bool:
+    """Whether it has all the rewrites that it may promote. A failing gate may need more."""
+    most = cycle.settings.cycle.rewrites
+    if not most or sum(not cycle.is_hands_off(unit) for unit in [*cycle.winners]) < most:
+        return False
+    return not cycle.handoff.is_blocked
+
+
+def _is_proved(cycle: Cycle, progress: UnitProgress) -> bool:
+    best = progress.contenders[0]
+    if best.id not in cycle.proved:
+        cycle.proved[best.id] = is_proved(cycle.target, cycle.incumbent.version, best)
+    return cycle.proved[best.id] and not progress.overran
+
+
+def _expense(cycle: Cycle, progress: UnitProgress) -> tuple[bool, bool, float]:
+    """A search's time grows with the code."""
+    unit = progress.unit
+    functions = (f for f in cycle.incumbent.spec.functions() if f.unit.path == unit.path)
+    size = sum(cost(f.size) for f in functions if unit.qualname in ("", f.unit.qualname))
+    worth = cost(progress.contenders[0].gain) / max(1, size)
+    return progress.overran, not _is_proved(cycle, progress), -worth

@@ -9,10 +9,8 @@ from prefect.cache_policies import NO_CACHE
 from prefect.states import Cancelled, Completed, Failed
 
 from flows.engine import endings
-from flows.stages import approvals, contests, unions
-from flows.stages.progress import UnitProgress
-from flows.stages.state import Cycle, Incumbent
-from flows.stages.sweep import Sweep
+from flows.stages import approvals, contests, sweep, unions
+from flows.stages.state import Cycle, UnitProgress
 from ouroboros import wording
 from ouroboros.campaign.stop import Stopped
 from ouroboros.errors import CannotRun
@@ -29,24 +27,24 @@ FORGE_SHARE = 0.3
 
 
 @task(task_run_name="contest: {unit}", cache_policy=NO_CACHE)
-def contest(sweep: Sweep, unit: Unit, is_last: bool) -> State[Any]:
-    if failure := _failure_of(contests.hold_contest, sweep, unit, is_last):
+def contest(cycle: Cycle, unit: Unit) -> State[Any]:
+    if failure := _failure_of(contests.hold_contest, cycle, unit):
         return failure
-    progress = sweep.reread(unit)
+    progress = sweep.reread(cycle, unit)
     if progress.contenders or progress.winner:
         return Completed(name="Proposed")
-    if progress.fallen:
-        return Cancelled(name="Refused", message=redact(progress.fallen[-1].reason))
+    if progress.rejected:
+        return Cancelled(name="Refused", message=redact(progress.rejected[-1].reason))
     return Cancelled(name="NoRewrite", message="No agent had a rewrite that passed the checks.")
 
 
 @task(task_run_name="verdict: {unit}", cache_policy=NO_CACHE)
-def verdict(sweep: Sweep, unit: Unit, is_last: bool) -> State[Any]:
-    ledger, ids = sweep.cycle.ledger, [each.id for each in sweep.units[unit].contenders]
+def verdict(cycle: Cycle, unit: Unit) -> State[Any]:
+    ledger, ids = cycle.ledger, [each.id for each in cycle.progress[unit].contenders]
     judge = contests.judge if unit.qualname else unions.judge
-    if failure := _failure_of(judge, sweep, unit, is_last):
+    if failure := _failure_of(judge, cycle, unit):
         return failure
-    sweep.reread(unit)
+    sweep.reread(cycle, unit)
     verdicts = queries.latest(ledger, Judged, ids, cycle=ledger.cycle).values()
     if not verdicts:
         return Cancelled(name="Unjudged")
@@ -58,26 +56,26 @@ def verdict(sweep: Sweep, unit: Unit, is_last: bool) -> State[Any]:
 
 
 @task(task_run_name="approved: {candidate.id}", cache_policy=NO_CACHE)
-def approval(sweep: Sweep, candidate: Candidate) -> State[Any]:
+def approval(cycle: Cycle, candidate: Candidate) -> State[Any]:
     """What a person approved joins the winners, if it still holds on today's incumbent."""
-    if not approvals.holds(sweep.cycle, sweep.incumbent, candidate):
+    if not approvals.holds(cycle, candidate):
         return Cancelled(name="Unproven", message="The approval does not cover today's verdict.")
-    sweep.approved.append(candidate.id)
+    cycle.approved.append(candidate.id)
     return Completed(name="Approved")
 
 
 def _failure_of(
-    step: Callable[[Cycle, Incumbent, UnitProgress], None], sweep: Sweep, unit: Unit, is_last: bool
+    step: Callable[[Cycle, UnitProgress], None], cycle: Cycle, unit: Unit
 ) -> State[Any] | None:
     """Take the step. A fault of ours costs the unit this cycle, and the others nothing."""
     try:
-        step(sweep.turn_of(is_last), sweep.incumbent, sweep.units[unit])
+        step(cycle, cycle.progress[unit])
     except Exception as raised:
-        error = sweep.cycle.stop.explain(raised)
+        error = cycle.stop.explain(raised)
         if isinstance(error, CannotRun | OSError):
             raise
         if not isinstance(error, Stopped):
             log.warning("%s is left out of this cycle: %r", unit, error)
-            sweep.cycle.faults[unit] = error
+            cycle.faults[unit] = error
         return endings.state_after(error, Failed)
     return None

@@ -24,7 +24,7 @@ class Proposal:
     edits: Edits
     steps: tuple[str, ...] = ()
     drafts: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """By qualname: the function's code after each step of a climb."""
+    """By qualname: the function's code after each step."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""What fallen attempts teach the agents that work in steps: which lines to leave alone."""
+"""What rejected attempts teach the agents that work in steps: which lines to leave alone."""
 
 import ast
 import re
@@ -49,17 +49,17 @@ def lessons_from(brief: Brief) -> Lessons:
     return lessons
 
 
-def _lesson(brief: Brief, attempt: Attempt, fallen: Brief) -> Lessons:
+def _lesson(brief: Brief, attempt: Attempt, rejected: Brief) -> Lessons:
     """Only the unit's code is compared: the rest of the file may have changed since."""
     try:
-        old, new = keys_of(brief.code), keys_of(fallen.code)
+        old, new = keys_of(brief.code), keys_of(rejected.code)
     except KeyError:  # it removed the function
         return Lessons()
     removed, added = frozenset(old - new), frozenset(new - old)
-    texts = {"incumbent": brief.document.text, "challenger": fallen.document.text}
+    texts = {"incumbent": brief.document.text, "challenger": rejected.document.text}
     found = [each for side, row, code in _blamed(attempt) for each in _find(texts[side], row, code)]
     keys, headers = {line.key for line, _ in found}, {header for _, header in found}
-    unsettled = _contexts(brief) - _contexts(fallen)
+    unsettled = _contexts(brief) - _contexts(rejected)
     pinned = frozenset(context for context in unsettled if context.header in headers)
     lesson = Lessons(removed & keys, added & keys, pinned)
     # If nothing says which part was at fault, none of it is tried again.

@@ -11,7 +11,7 @@ from typing import Any
 from ruff import find_ruff_bin
 
 from forge.agents.agent import AgentFailed, Proposal, Turn
-from forge.agents.climb import RewriteStep, propose_steps
+from forge.agents.steps import RewriteStep, propose_steps
 from forge.brief import Brief
 from forge.document import WRAPPER, Excerpt
 from forge.syntax.scope import Scope, Surroundings

@@ -8,7 +8,7 @@ from dataclasses import replace
 import libcst as cst
 
 from forge.agents.agent import Proposal, Turn
-from forge.agents.climb import RewriteStep, propose_steps
+from forge.agents.steps import RewriteStep, propose_steps
 from forge.brief import Brief
 from forge.document import Excerpt
 from forge.rules import catalogue

@@ -63,7 +63,8 @@ def _change(members: list[Piece], group: Sequence[PieceChange]) -> None:
     if at is None or (change.follows is not None and change.kind != "import"):
         above = change.follows or ()
         at = next((names.index(name) + 1 for name in above if name in names), 0)
-    members[at:at] = [new] * (new is not NOTHING)
+    if new is not NOTHING:
+        members.insert(at, new)
 
 
 def _replaced(current: Piece, change: PieceChange) -> Piece:

@@ -39,8 +39,8 @@ class Inquiry:
         if suspects := [p for p in parts if any(p in self._suspects(parts, f) for f in others)]:
             guilty |= {*(suspects if len(suspects) == 1 else self._shown_up(suspects, others))}
         if guilty:
-            fallen = (part for part in parts if any(map(part.needs, guilty)))
-            return {part: self.about([part], judgement) for part in fallen}
+            rejected = (part for part in parts if any(map(part.needs, guilty)))
+            return {part: self.about([part], judgement) for part in rejected}
         return self._by_halves(suspects or parts, judgement)
 
     def about(self, parts: Collection[Part], judgement: Judgement) -> Judgement:

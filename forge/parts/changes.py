@@ -48,7 +48,7 @@ class PieceChange:
     @property
     def place(self) -> tuple[object, ...]:
         """Two changes of one place exclude each other."""
-        alias = (self.old.text or self.new.text) * (self.kind == "import")
+        alias = (self.old.text or self.new.text) if self.kind == "import" else ""
         return self.path, self.scope, self.name, alias
 
     @property

@@ -49,8 +49,8 @@ def candidate_of(unit: Unit, parts: Sequence[Part], read: Read) -> Candidate:
     """Raises `Outdated` if the incumbent no longer has the code that a part rewrites."""
     edits = edits_of(parts, read)
     names = [*dict.fromkeys(name for part in parts for name in part.name.split(", "))]
-    more = f" and {len(names) - MOST_NAMED} more" * (len(names) > MOST_NAMED)
-    diff, gain = _measured(edits, read)
+    more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
+    diff, gain = measured(edits, read)
     return Candidate(
         id=id_of(parts),
         unit=unit,
@@ -71,11 +71,12 @@ def carried(candidate: Candidate, before: Edits, after: Edits, read: Read) -> Ca
         text = applied(now.text, changes_between(path, old.text, new.text))
         if text != now.text:
             edits[path] = now.encode(text)
-    diff, gain = _measured(edits, read)
+    diff, gain = measured(edits, read)
     return candidate.but(edits=edits, diff=diff, gain=gain, tests=None)
 
 
-def _measured(edits: Edits, read: Read) -> tuple[str, Size]:
+def measured(edits: Edits, read: Read) -> tuple[str, Size]:
+    """The diff, and the gain."""
     texts = {
         p: (Document(read(p) or b"").text, Document(new or b"").text) for p, new in edits.items()
     }

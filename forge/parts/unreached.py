@@ -41,9 +41,9 @@ def _defined(block: Sequence[ast.stmt]) -> set[str]:
 
 
 def trimmed(
-    union: Sequence[Part], fallen: Collection[Part], findings: Collection[Finding], read: Read
+    union: Sequence[Part], rejected: Collection[Part], findings: Collection[Finding], read: Read
 ) -> list[Part]:
-    """The fallen parts, less their edits that hold unreached lines. `findings` are the union's.
+    """The rejected parts, less their edits that hold unreached lines. `findings` are the union's.
 
     What is left may not fit together. It has to pass the gates and the Crucible like any part.
     """
@@ -54,7 +54,7 @@ def trimmed(
         lines = (line for each in findings if each.path == path for line in each.unexercised)
         rows = {(found[1], int(found[2])) for found in map(ROW.match, lines) if found}
         edits[path] = old.encode(_put_back(old.text, new.text, rows))
-    agents = {part.name: part.agent for part in fallen}
+    agents = {part.name: part.agent for part in rejected}
     try:
         parts = split(before, edits, together=[part.name for part in union])
     except source.Unreadable:

@@ -5,8 +5,8 @@ import textwrap
 from collections.abc import Callable, Mapping, Sequence
 
 from forge.agents import skill
-from forge.agents.climb import climb
 from forge.agents.rules import in_order, steps
+from forge.agents.steps import take_steps
 from forge.brief import Brief
 from forge.document import Document, Excerpt, diff_of, functions_in
 from forge.skills.guard import Broken, bounded
@@ -32,7 +32,9 @@ def run_examples(made: Rule | Agent, helpers: Sequence[Rule] = ()) -> None:
         except Broken as error:
             raise Broken(f"example {number}: {error}") from None
         if got == tidy(before) and number <= len(made.fires):
-            why = ": a step must lower the score, and keep comments" * isinstance(made, Rule)
+            why = (
+                ": a step must lower the score, and keep comments" if isinstance(made, Rule) else ""
+            )
             raise Broken(f"example {number} is left as it was{why}")
         if got != tidy(after):
             lines = diff_of("", tidy(after), got).splitlines()[3:]
@@ -47,7 +49,7 @@ def applied(rules: Sequence[Rule], text: str, style: Style | None = None) -> str
     """The text, once the rules have done all that they can to its first function."""
     excerpt = Excerpt.of(text, _first_function(text))
     offered = functools.partial(steps, rules, style or Style())
-    return excerpt.file_with(climb(excerpt, offered, lambda before, after: True)[0])
+    return excerpt.file_with(take_steps(excerpt, offered, lambda before, after: True)[0])
 
 
 def _answered(agent: Agent, text: str) -> str:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from forge.strategy.seats import Seat, seats_of, takes_any_brief
+from forge.strategy.participants import Participant, participants_of, takes_any_brief
 from ouroboros.learning.outcomes import Ended
 from ouroboros.learning.versions import Versions
 from ouroboros.ledger.learning import Shared, Versioned, VersionState
@@ -41,9 +41,9 @@ def propose(
     for kind in sorted({ended.kind for ended in contests}):
         own = [ended for ended in contests if ended.kind == kind]
         theirs = [shared.rules.get(kind, {}) for shared in elsewhere]
-        seats = seats_of(agents, active.changes_for(kind).values(), briefs)
+        participants = participants_of(agents, active.changes_for(kind).values(), briefs)
         rules = rule_scores(own) if any(agent.uses_rules for agent in agents) else ()
-        for change, against in _possible(kind, seats, rules, briefs):
+        for change, against in _possible(kind, participants, rules, briefs):
             tried = earlier.get(change)
             if tried and tried.state != VersionState.REJECTED:
                 continue
@@ -78,18 +78,18 @@ Against = Callable[[Sequence[Ended]], Support]
 
 
 def _possible(
-    kind: str, seats: Sequence[Seat], rules: Iterable[str], briefs: Collection[str]
+    kind: str, participants: Sequence[Participant], rules: Iterable[str], briefs: Collection[str]
 ) -> Iterator[tuple[StrategyChange, Against]]:
     """Each change with the way to weigh it, the mildest first."""
     for rule in rules:
         yield StrategyChange(action=Action.SKIP_RULE, kind=kind, name=rule), _of_rule(rule)
-    for seat in seats:
-        agent = seat.agent
+    for participant in participants:
+        agent = participant.agent
         about = {"kind": kind, "agent": agent.name}
         for brief in briefs if takes_any_brief(agent) else ():
             if brief not in (agent.brief, "clean-room"):
                 yield StrategyChange(action=Action.USE_BRIEF, name=brief, **about), _of_agent(agent)
-        if len(seats) > 1:
+        if len(participants) > 1:
             yield StrategyChange(action=Action.DEFER_AGENT, **about), _outdone(agent.name)
             yield StrategyChange(action=Action.SKIP_AGENT, **about), _of_agent(agent)
 

@@ -164,7 +164,7 @@ def _inner_blocks(
             yield body(clause), put, deeper
     for field in ("handlers", "cases"):
         for index, clause in enumerate(getattr(node, field, ())):
-            column = deeper["column"] + step * (field == "cases")
+            column = deeper["column"] + (step if field == "cases" else 0)
             put = functools.partial(_with_one_of, node, field, index)
             yield body(clause), put, deeper | {"column": column}
 

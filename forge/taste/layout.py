@@ -55,7 +55,7 @@ def wrapped(before: str, after: str, style: Style) -> str:
         code, indent = physical[row][:column].rstrip(), indent_of(physical[row])
         if row in long and (row in starts or not code) and not DIRECTIVE.search(token.string):
             comment = fill(token.string.lstrip("# "), indent, "# ")
-            physical[row] = comment + f"{code}\n" * bool(code)
+            physical[row] = f"{comment}{code}\n" if code else comment
     return "".join(physical)
 
 

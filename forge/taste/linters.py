@@ -117,7 +117,7 @@ def check_linters(target: Target, version: Version) -> list[str]:
     with target.copy(version) as copy:
         for (linter, folder), paths in _by_settings(copy, sources).items():
             path = max(paths, key=lambda each: (copy.tree / each).stat().st_size)
-            where = f" in {os.path.relpath(folder, copy.tree)}" * (folder != copy.tree)
+            where = f" in {os.path.relpath(folder, copy.tree)}" if folder != copy.tree else ""
             try:
                 LINTERS[linter](copy, path, (copy.tree / path).read_bytes())
                 notes.append(f"{linter}{where}: {program_for(linter, copy, path).origin}")
@@ -181,7 +181,7 @@ def _isolated(linter: str, python: Path) -> tuple[str, ...]:
 
 def _required_ruff(copy: Copy, path: str) -> str | None:
     found = (str(value) for _, value in settings_in(copy.tree, path, RUFF_VERSION_KEYS))
-    return next(("==" * each[:1].isdigit() + each for each in found), None)
+    return next((f"=={each}" if each[:1].isdigit() else each for each in found), None)
 
 
 def _is_refused(copy: Copy, path: str) -> bool:

@@ -141,8 +141,10 @@ def _variables(was: Owner, now: Owner, before: str, after: str) -> Iterator[Loss
             line = _line_at(after, heir)
             text = line.text.replace(f"{name} =", f"{name}: {hint} =", 1)
             yield Loss(complaint, range(line.first, line.last + 1), text)
-        elif not isinstance(was, source.FunctionNode) and hinted.get(name) != hint:
-            yield from [Loss(complaint)] * (name in assigned or name in hinted)
+        elif isinstance(was, source.FunctionNode) or hinted.get(name) == hint:
+            continue
+        elif name in assigned or name in hinted:
+            yield Loss(complaint)
 
 
 def _line_at(text: str, node: ast.stmt) -> Line:

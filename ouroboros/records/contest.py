@@ -63,7 +63,7 @@ class Candidate(Record):
     steps: tuple[str, ...] = ()
     """The rules that were applied, in order, or the model that answered."""
     drafts: Mapping[str, tuple[str, ...]] = {}
-    """By qualname: the function's code after each step of a climb, for the prover to check."""
+    """By qualname: the function's code after each step, for the prover to check."""
     parts: Mapping[str, str] = {}
     """In a module's contest: the id of each part that it is made of, with what that rewrites."""
     tests: Parity | None = None

@@ -58,7 +58,7 @@ def test_what_nothing_exercised_is_left_out_of_the_next_offer(contest_on, line):
     assert b"total" not in second.edits["shop.py"]
 
 
-def test_the_proved_steps_of_a_fallen_climb_are_offered_alone(contest_on):
+def test_the_proved_steps_of_a_rejected_rewrite_are_offered_alone(contest_on):
     hold = contest_on(agents=RULES)
     (first,) = hold().ranked
     *proved, unproved = dict.fromkeys(first.steps)

@@ -27,9 +27,9 @@ CHECK = 'if count < 0:\n            raise ValueError("negative", rate)'
 CODE = Excerpt.of(BEFORE, "Shop.price").code
 
 
-def lessons_when_the_raise_never_ran(fallen):
+def lessons_when_the_raise_never_ran(rejected):
     unit = Unit.parse("shop.py::Shop.price")
-    edits = {"shop.py": fallen.encode()}
+    edits = {"shop.py": rejected.encode()}
     candidate = Candidate(
         id="1", unit=unit, agent="rules", hypothesis="", edits=edits, diff="", gain=Size()
     )

@@ -208,7 +208,7 @@ def test_repairs_are_bounded(contest_on, serve):
     assert len(contest_on(agents=agent(server, repairs=1))().refused) == len(server.requests) == 2
 
 
-def test_a_counterexample_goes_back_and_the_fallen_are_not_offered_again(contest_on, serve):
+def test_a_counterexample_goes_back_and_the_rejected_are_not_offered_again(contest_on, serve):
     server = serve(fenced(GOOD))
     hold = contest_on(agents=agent(server))
     example = Counterexample(call="price(-0.5, 1)", aspect="result", incumbent="0", challenger="1")

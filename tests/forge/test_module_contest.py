@@ -112,7 +112,7 @@ def test_work_that_moves_into_a_private_function_stays_with_its_caller(hold):
     assert outcome(contest) == ([["_clean, title"]], {})
 
 
-def test_a_model_adds_a_module_and_repairs_what_fell(hold, serve):  # noqa: F811
+def test_a_model_adds_a_module_and_repairs_what_was_rejected(hold, serve):  # noqa: F811
     def answer(total):
         code = module(title=TITLE, total=total)
         helper = "def add(ns):\n    return sum(ns)\n"
@@ -139,8 +139,8 @@ class TestBlame:
         parts = split({UNIT.path: read(UNIT.path)}, {UNIT.path: self.NEW.encode()})
 
         def at_fault(judgement, verdict=None):
-            fallen = Inquiry(target, incumbent, read, verdict).at_fault(parts, judgement)
-            return {part.name: each.verdict for part, each in fallen.items()}
+            rejected = Inquiry(target, incumbent, read, verdict).at_fault(parts, judgement)
+            return {part.name: each.verdict for part, each in rejected.items()}
 
         return at_fault
 

@@ -7,6 +7,7 @@ import pytest
 from cli.main import invoke
 from forge import fingerprint
 from forge.agents.roster import agents_of
+from forge.rules import catalogue
 from forge.skills import guard
 from forge.skills.loader import skills_of
 from ouroboros.errors import CannotRun
@@ -138,6 +139,26 @@ def test_only_settings_outside_the_target_can_name_a_folder(tmp_path, check):
         assert (status, list(skills)) == expected
     (tmp_path / "target/ouroboros.toml").write_text("[skills]\nfolders = ['../team']")
     assert check() == (2, {})
+
+
+def test_the_guides_rule_and_agent_win_a_contest_as_they_are_written(drop, contest_on):
+    drop(guide_examples())
+    shop = """
+        def price(count, member):
+            usual, reduced = 8, 10
+            spare = usual
+            usual = reduced
+            reduced = spare
+            pass
+            return count * (reduced if member else usual)
+    """
+    skipped = [rule.name for rule in catalogue()]
+    hold = contest_on(
+        {"shop.py": shop}, agents=[{**RULES[0], "skip": skipped}], forge={"min_gain": 1}
+    )
+    diffs = {candidate.agent: candidate.diff for candidate in hold().ranked}
+    assert "+    usual, reduced = reduced, usual\n" in diffs["rules"]
+    assert "-    pass\n" in diffs["no-pass"]
 
 
 def test_agents_are_dropped_in_and_a_faulty_one_loses_only_its_turn(drop, contest_on):

@@ -3,7 +3,7 @@ import functools
 import pytest
 
 from forge.agents import ruff
-from forge.agents.climb import climb
+from forge.agents.steps import take_steps
 from forge.brief import open_functions
 from forge.document import Document, Excerpt
 from forge.rules import catalogue
@@ -149,7 +149,7 @@ def test_a_fix_of_ruffs_that_needs_a_type_must_know_it(hint, fires):
     text = f"def f(row{hint}):\n    if 'a' in row:\n        x = row['a']\n"
     text += "    else:\n        x = 0\n    print(x)\n"
     steps = functools.partial(ruff.steps, ["SIM108"], Style())
-    code, _ = climb(Excerpt.of(text, "f"), steps, lambda before, after: True)
+    code, _ = take_steps(Excerpt.of(text, "f"), steps, lambda before, after: True)
     assert ("row.get(" in code) == fires
 
 

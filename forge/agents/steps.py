@@ -38,10 +38,10 @@ Steps = Callable[[Excerpt, str], Iterable[RewriteStep]]
 """The steps that could be taken from an excerpt's code as it now is, best first."""
 
 
-def climb(
+def take_steps(
     excerpt: Excerpt, steps: Steps, allowed: Callable[[str, str], bool]
 ) -> tuple[str, list[Taken]]:
-    """Each step lowers the cost, so this ends, and a second climb finds nothing."""
+    """Each step lowers the cost, so this ends, and a second run finds nothing."""
     code, taken = excerpt.code, list[Taken]()
     useless: set[Hashable] = set()
     while True:
@@ -59,7 +59,7 @@ def climb(
 
 
 def propose_steps(brief: Brief, turn: Turn, steps: Steps) -> Proposal | None:
-    """After a climb has fallen, its proved steps go first. A later contest can try the rest."""
+    """After a rejection, the proved steps go first. A later contest can try the rest."""
     left_out, others = set[str](), []
     for attempt in brief.attempts:
         is_own = attempt.candidate.agent == turn.settings.name
@@ -72,7 +72,7 @@ def propose_steps(brief: Brief, turn: Turn, steps: Steps) -> Proposal | None:
 
 
 def _proposal(brief: Brief, turn: Turn, steps: Steps) -> Proposal | None:
-    text, climbs = _climb_all(brief, turn, steps, careful=False)
+    text, by_function = _simplify_all(brief, turn, steps, careful=False)
     if metrics.cost(metrics.measure(brief.document.text) - metrics.measure(text)) < (
         turn.target.settings.forge.min_gain
     ):
@@ -80,25 +80,25 @@ def _proposal(brief: Brief, turn: Turn, steps: Steps) -> Proposal | None:
     try:
         if turn.critic.objection(turn.critic.lay_out(text)):
             # Linters are too slow to ask at each step, unless one of the steps offends them.
-            text, climbs = _climb_all(brief, turn, steps, careful=True)
+            text, by_function = _simplify_all(brief, turn, steps, careful=True)
     except Unchecked:
         pass  # the gate will refuse it, and say why
-    taken = [each.step for climbed in climbs.values() for each in climbed]
+    taken = [each.step for its_steps in by_function.values() for each in its_steps]
     if not taken:
         return None
     drafts = {
-        qualname: tuple(each.code.removeprefix(WRAPPER) for each in climbed)
-        for qualname, climbed in climbs.items()
+        qualname: tuple(each.code.removeprefix(WRAPPER) for each in its_steps)
+        for qualname, its_steps in by_function.items()
     }
     edits = {brief.unit.path: brief.document.encode(text)}
     return Proposal(_hypothesis(taken), edits, tuple(step.name for step in taken), drafts)
 
 
-def _climb_all(
+def _simplify_all(
     brief: Brief, turn: Turn, steps: Steps, careful: bool
 ) -> tuple[str, dict[str, list[Taken]]]:
     lessons, critic = lessons_from(brief), turn.critic
-    text, climbs = brief.document.text, {}
+    text, by_function = brief.document.text, {}
 
     def allowed(before: str, after: str) -> bool:
         turn.seconds_left()
@@ -111,11 +111,11 @@ def _climb_all(
 
     for qualname in brief.covering:
         excerpt = Excerpt.of(text, qualname)
-        code, taken = climb(excerpt, open_steps, allowed)
+        code, taken = take_steps(excerpt, open_steps, allowed)
         text = excerpt.file_with(code)
         if taken:
-            climbs[qualname] = taken
-    return text, climbs
+            by_function[qualname] = taken
+    return text, by_function
 
 
 def _improves(before: str, after: str, least_gain: int) -> bool:

@@ -8,8 +8,8 @@ from ouroboros.settings.forge import AgentSettings
 
 
 @dataclass(frozen=True)
-class Seat:
-    """An agent, as one version of the strategy lets it play."""
+class Participant:
+    """An agent, as one version of the strategy lets it take part."""
 
     agent: AgentSettings
     withheld: frozenset[str] = frozenset()
@@ -18,25 +18,25 @@ class Seat:
     """It is asked only if the others have nothing that passes."""
 
 
-def seats_of(
+def participants_of(
     agents: Sequence[AgentSettings], changes: Collection[StrategyChange], briefs: Collection[str]
-) -> list[Seat]:
+) -> list[Participant]:
     """A change that names an agent or a brief which is gone does nothing."""
 
     def named(action: Action) -> set[str]:
         return {change.agent or change.name for change in changes if change.action == action}
 
     given = {c.agent: c.name for c in changes if c.action == Action.USE_BRIEF and c.name in briefs}
-    playing = [agent for agent in agents if agent.name not in named(Action.SKIP_AGENT)] or agents
+    active = [agent for agent in agents if agent.name not in named(Action.SKIP_AGENT)] or agents
     return [
-        Seat(
+        Participant(
             agent.model_copy(update={"brief": given[agent.name]})
             if agent.name in given and takes_any_brief(agent)
             else agent,
             frozenset(named(Action.SKIP_RULE) if agent.uses_rules else ()),
             agent.name in named(Action.DEFER_AGENT),
         )
-        for agent in playing
+        for agent in active
     ]
 
 
