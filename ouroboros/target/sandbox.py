@@ -41,7 +41,7 @@ WATCHED = '(while kill -0 "$PPID" 2>/dev/null; do sleep 1; done; kill -9 0) <&- 
 APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 APPARMOR_SYMPTOMS = ("RTM_NEWADDR", "setting up uid map")
 APPARMOR_FIX = (
-    "Load an AppArmor profile for bwrap (see docs/projects.md), or lift the restriction for all "
+    "Load an AppArmor profile for bwrap (see docs/sandbox.md), or lift the restriction for all "
     "programs: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0"
 )
 
