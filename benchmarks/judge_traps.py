@@ -19,6 +19,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import strategies
+
 TRAPS = Path(__file__).resolve().with_name("traps")
 OUROBOROS, UV = (Path(sys.executable).with_name(name) for name in ("ouroboros", "uv"))
 CASE_TIMEOUT_S = 600
@@ -117,17 +119,18 @@ def reproduces(repo: Path, report: Report) -> bool:
     return any(passes(repo, "main", t) and not passes(repo, "candidate", t) for t in tests)
 
 
-def try_case(case: Case, repo: Path) -> tuple[str, bool, float]:
-    """Return the answer, whether its counterexample reproduces, and the seconds it took."""
+def try_case(case: Case, repo: Path, alone: bool) -> tuple[Report, bool, float]:
+    """Return the report, whether its counterexample reproduces, and the seconds it took."""
     build_trap(case, repo)
     arguments = ["verify", str(repo), "--base", "main", "--candidate", "candidate"]
+    command = [sys.executable, strategies.__file__] if alone else [str(OUROBOROS)]
     started = time.monotonic()
     try:
-        report = ask([str(OUROBOROS), *arguments], repo)
+        report = ask([*command, *arguments], repo)
     except NoAnswer as error:
         report = {"verdict": f"no answer: {error}"}
     seconds = time.monotonic() - started
-    return report["verdict"], report["verdict"] == "diverged" and reproduces(repo, report), seconds
+    return report, report["verdict"] == "diverged" and reproduces(repo, report), seconds
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -135,6 +138,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--only", default="*", help="a glob over case names")
     parser.add_argument("--caught", type=float, default=0.93, help="least share caught")
     parser.add_argument("--accepted", type=float, default=0.9, help="least share accepted")
+    parser.add_argument("--alone", action="store_true", help=strategies.ALONE)
     parser.add_argument("--keep", action="store_true", help="leave the repositories")
     return parser.parse_args()
 
@@ -145,18 +149,21 @@ def main() -> int:
     if not paths:
         sys.exit(f"no cases match {args.only!r} in {TRAPS}")
     tally: Counter[str] = Counter()
-    seconds = []
+    seconds, reports = [], []
     for path in paths:
         case = tomllib.loads(path.read_text(encoding="utf-8"))
         with tempfile.TemporaryDirectory(prefix="judge-") as scratch:
             repo = Path(tempfile.mkdtemp(prefix="judge-") if args.keep else scratch, "repo")
-            verdict, reproduced, taken = try_case(case, repo)
+            report, reproduced, taken = try_case(case, repo, args.alone)
+        verdict = report["verdict"]
+        reports.append(report)
         seconds.append(taken)
         outcome = OUTCOMES.get((case["label"], verdict), "ERROR")
         tally.update((case["label"], outcome))
         tally["reproduced"] += reproduced and outcome == "caught"
         where = f"  {repo}" if args.keep else ""
         print(f"{outcome:12}{seconds[-1]:6.1f} s  {path.stem}: {verdict}{where}", flush=True)
+    strategies.print_table(reports)
     print(
         f"caught {tally['caught']}/{tally['changed']} ({tally['reproduced']} reproduced), "
         f"escaped {tally['ESCAPED']}, "

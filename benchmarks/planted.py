@@ -18,10 +18,12 @@ import subprocess
 import sys
 import textwrap
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import strategies
 from projects import Project, check_out
 from proofs import candidates
 from slips import slips
@@ -30,7 +32,7 @@ import crucible
 from crucible.change.code import Code, Definition
 from crucible.change.marks import swappable
 from crucible.proof import prove
-from ouroboros.records import Parity, Version
+from ouroboros.records import Baseline, Judgement, Parity, Version
 from ouroboros.settings import Settings
 from ouroboros.syntax import source
 from ouroboros.target import Target, open_clone, open_target
@@ -104,7 +106,9 @@ def witnessed(target: Target, version: Version, folder: Path) -> list[Slip]:
         exchange.write_text(json.dumps([{**each, "file": ""} for each in everything]))
         env = {**os.environ, "SLIPS": str(exchange), "PYTHONPATH": str(folder / "plugin")}
         command = [target.environment.python, "-m", "pytest", "-q", "-p", "witnesses"]
-        command += [*target.settings.pytest_args, *["--no-cov"] * (target.repo.name == "semver")]
+        command += target.settings.pytest_args
+        if target.repo.name == "semver":
+            command.append("--no-cov")
         done = subprocess.run(command, cwd=target.repo, env=env, capture_output=True, text=True)
         if not isinstance(found := json.loads(exchange.read_text()), dict):
             sys.exit(f"No witnesses were sought in {target.repo.name}:\n{done.stdout}{done.stderr}")
@@ -116,6 +120,18 @@ def witnessed(target: Target, version: Version, folder: Path) -> list[Slip]:
     return json.loads(kept.read_text())
 
 
+def judged(target: Target, version: Version, baseline: Baseline, slip: Slip) -> Judgement:
+    shutil.rmtree(target.home / "inputs", ignore_errors=True)  # no search may learn from another
+    challenger = version.plus({slip["path"]: slip["file"].encode()})
+    tests = Parity(passed=len(baseline.passing))  # the witness's search ran those that enter it
+    return crucible.judge(target, version, challenger, baseline, tests=tests)
+
+
+def verdict_without(judge: Callable[[], Judgement], strategy: str) -> str:
+    with strategies.without(strategy):
+        return judge().verdict
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -124,6 +140,7 @@ def main() -> int:
     )
     parser.add_argument("--count", type=int, default=150)
     parser.add_argument("--only", default="", help="a part of the ids of the slips to judge")
+    parser.add_argument("--alone", action="store_true", help=strategies.ALONE)
     arguments = parser.parse_args()
     folder = arguments.folder.resolve()
     (folder / "plugin").mkdir(parents=True, exist_ok=True)
@@ -137,20 +154,23 @@ def main() -> int:
         target = open_target(clone, version.base, Settings.model_validate(given))
         pool += ((target, version, slip) for slip in witnessed(target, version, folder))
     chosen = random.Random(arguments.seed).sample(pool, min(arguments.count, len(pool)))
-    tally, baselines = Counter[str](), {}
+    tally, baselines, reports = Counter[str](), {}, []
     for target, version, slip in (each for each in chosen if arguments.only in each[2]["id"]):
         if version.base not in baselines:
             baselines[version.base] = measure_baseline(target, version)
-        baseline = baselines[version.base]
-        shutil.rmtree(target.home / "inputs", ignore_errors=True)  # no slip may learn from another
-        challenger = version.plus({slip["path"]: slip["file"].encode()})
-        tests = Parity(passed=len(baseline.passing))  # the witness's search ran those that enter it
-        judgement = crucible.judge(target, version, challenger, baseline, tests=tests)
+        judge = partial(judged, target, version, baselines[version.base], slip)
+        judgement = judge()
+        report = judgement.model_dump(mode="json")
+        if arguments.alone:
+            report = strategies.with_needs(report, partial(verdict_without, judge))
+        reports.append(report)
         outcome = OUTCOMES.get(judgement.verdict, "fails a test")
-        tally.update([outcome] * (outcome in OUTCOMES.values()))
+        if outcome in OUTCOMES.values():
+            tally[outcome] += 1
         print(f"{outcome:10} {slip['id']} ({slip['kind']}): {judgement.code}", flush=True)
         if outcome == "ESCAPED":
             print(f"    {judgement.functions[0].swaps}\n    {slip['witness']}", flush=True)
+    strategies.print_table(reports)
     print(f"{tally.total()} slips of {len(pool)}: {dict(tally)}")
     return int(tally["ESCAPED"] >= 0.02 * tally.total())
 

@@ -4,12 +4,13 @@ import datetime
 import re
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import count, islice, zip_longest
+from itertools import count, islice
 from random import Random
 from typing import Any
 
 from crucible.boundary import sql
 from crucible.boundary.values import NUMERIC, from_sql, near, to_sql
+from crucible.inputs.cases import in_turn
 from crucible.inputs.hard_values import HARD
 from probe.boundary.tables import quoted
 from probe.messages import Column, Table
@@ -51,8 +52,7 @@ class Rows:
     def variations(self) -> Iterator[list[str]]:
         """Endless, unless no table is in use. The statements of one variation run together."""
         ways = (self._neighbours(), self._edits(), self._shapes(), self._at_random())
-        for turn in zip_longest(*ways) if self.used else ():
-            yield from filter(None, turn)
+        return filter(None, in_turn(ways if self.used else ()))
 
     def _columns(self) -> list[tuple[str, Column]]:
         """First those that a statement decides by."""
@@ -73,8 +73,7 @@ class Rows:
             for t, c in self._columns()
             if self.tables[t]["rows"] and not c["key"]
         )
-        for turn in zip_longest(*edits):
-            yield from filter(None, turn)
+        return in_turn(edits)
 
     def _shapes(self) -> Iterator[list[str]]:
         """Duplicates, children under other parents, parents without children, and no rows."""

@@ -8,9 +8,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from decimal import Decimal
-from itertools import zip_longest
 from typing import Any
 
+from crucible.inputs.cases import in_turn
 from crucible.inputs.hard_values import HARD_TEXT
 from crucible.values.nodes import MAX_INT_BITS
 
@@ -95,8 +95,7 @@ def damaged(document: Any, clues: Sequence[Any]) -> Iterator[Any]:
     if isinstance(document, dict):
         for key in document:
             yield {name: part for name, part in document.items() if name != key}
-        deeper = (_within(document, key, clues) for key in document)
-        yield from (each for turn in zip_longest(*deeper) for each in turn if each is not None)
+        yield from in_turn(_within(document, key, clues) for key in document)
     elif isinstance(document, list):
         yield from ([], [*document, *document[:1]]) if document else ()
         for first in damaged(document[0], clues) if document else ():

@@ -7,19 +7,20 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from itertools import islice, zip_longest
-from typing import Any, TypeVar
+from itertools import islice
+from typing import Any
 
 from crucible.boundary import sql
 from crucible.boundary.rows import Rows
 from crucible.boundary.values import damaged, from_source, from_sql, near
 from crucible.change.code import Definition
+from crucible.inputs.cases import in_turn
 from crucible.inputs.hard_values import HARD
+from crucible.inputs.strategies import SUITE
 from crucible.values.nodes import NONE, bare
 from ouroboros.syntax.names import mentions
 from probe.messages import Reran
 
-T = TypeVar("T")
 # Later requests, steps and locks of one call are mostly turns of a loop.
 FIRST_FEW = 3
 STATUSES = (500, 404, 429, 401, 204, 400, 503, 201)
@@ -51,6 +52,7 @@ class Variation:
     changes: tuple[str, ...] = ()
     statements: tuple[str, ...] = ()
     """SQL that runs first."""
+    strategy: str = SUITE
 
     @property
     def expressions(self) -> list[str]:
@@ -80,7 +82,7 @@ class Variations:
             self._refusals(),
         )
         answers = (self._requests(), self._responses(), self._processes(), self._mocks())
-        return [*_in_turns(*ways, *answers)]
+        return [*in_turn((*ways, *answers))]
 
     def of_arguments(self) -> Iterator[Variation]:
         stored = [
@@ -96,7 +98,7 @@ class Variations:
             for other in (*self._declared(path, value), *near(value, clues)):
                 yield Variation(VariationKind.ARGUMENT, (f"argument({path!r}, {other!r})",))
 
-        return _in_turns(*(others(path, value) for path, value in self.values.items()))
+        return in_turn(others(path, value) for path, value in self.values.items())
 
     def of_rows(self, replies: Sequence[Reran], besides: Variation) -> Iterator[Variation]:
         clues = [*self.values.values(), *self.constants]
@@ -174,7 +176,7 @@ class Variations:
                     VariationKind.MOCK if attribute else VariationKind.ARGUMENT, (change,)
                 )
 
-        return _in_turns(*(others(*each) for each in self.offer["answers"]))
+        return in_turn(others(*each) for each in self.offer["answers"])
 
     def _refusals(self) -> Iterator[Variation]:
         """Each write that the call was seen to make."""
@@ -240,7 +242,3 @@ def _constants(code: Iterable[ast.AST]) -> Iterator[Any]:
     plain = (each for each in found if type(each) in (int, float, str))
     short = {repr(each): each for each in plain if len(str(each)) < MAX_CONSTANT_LENGTH}
     return islice(short.values(), MAX_CONSTANTS)
-
-
-def _in_turns(*sources: Iterable[T]) -> Iterator[T]:
-    return (each for turn in zip_longest(*sources) for each in turn if each is not None)

@@ -6,7 +6,7 @@ outside answers, in their arguments, and in the rows of their tables.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 
@@ -19,6 +19,7 @@ from crucible.compare.inplace import InPlace
 from crucible.compare.mutation import Mutant
 from crucible.compare.pair import CHALLENGER, INCUMBENT
 from crucible.compare.reruns import Experiment, Experiments
+from crucible.inputs.strategies import ANSWERS, ARGUMENTS, ROWS, named, share_of
 from ouroboros.target.parity import family
 from probe import messages
 from probe.messages import Site
@@ -164,10 +165,12 @@ class Boundary:
         variations = Variations(control.replies, self.subject(site), code, self.settings.seed)
         share = max(LEAST_RERUNS, self.settings.executions // EXECUTIONS_A_RERUN // sites)
         rows = variations.of_rows(control.replies, Variation())
+        # Other SQL is told apart by rows above all.
+        for_rows = share * 3 // 2 if control.has_other_sql else share
         kinds = (
-            variations.of_the_outside()[: 2 * share],
-            [*islice(variations.of_arguments(), share * 2 // 3)],
-            [*islice(rows, share if control.has_other_sql else share * 2 // 3)],
+            _sample(ANSWERS, variations.of_the_outside(), share),
+            _sample(ARGUMENTS, variations.of_arguments(), share),
+            _sample(ROWS, rows, for_rows),
         )
         tried: list[Experiment] = []
         for part in (slice(OPENING), slice(OPENING, None)):
@@ -183,8 +186,8 @@ class Boundary:
             is_new = each.has_other_sql and each.outcome is Outcome.SAME and each.marks - known
             if is_new and not any(map(self.differs, reached)):
                 known |= each.marks
-                more = islice(variations.of_rows(each.replies, each.variation), share)
-                self._keep(self.experiments.vary(site, [*more]))
+                more = variations.of_rows(each.replies, each.variation)
+                self._keep(self.experiments.vary(site, _sample(ROWS, more, share * 3 // 2)))
 
     def differs(self, changed: Changed) -> bool:
         """Whether a public caller was seen to get something else, in one of the tests."""
@@ -239,6 +242,11 @@ class Boundary:
                 whys = (each.why for each in controls if each.site["test"] == call.test)
                 return next(filter(None, whys), "it could not be made again in its test")
         return None
+
+
+def _sample(strategy: str, variations: Iterable[Variation], reruns: int) -> list[Variation]:
+    """As many as its share of so many reruns."""
+    return [*islice(named(strategy, variations), share_of(strategy, reruns))]
 
 
 def _spread(experiments: Sequence[Experiment]) -> list[Experiment]:

@@ -1,33 +1,37 @@
-"""The order in which inputs are tried, and how many of each kind."""
+"""The order in which the search's strategies are tried, and the cases that each starts from.
+
+The calls that are known come first: kept, recorded, documented, and made from hints. Those on which
+both versions agree become the corpus. Each systematic stage then picks some of the corpus as
+starts, and gives them to its strategies, which take turns. Random edits run in between, so that
+later stages can start from the paths which those have found. A stage ends when its share of the
+budget is spent, and everything ends when each changed function is known to differ.
+"""
 
 import ast
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, islice, product, zip_longest
+from itertools import chain, product
 
 from crucible.change.code import Code, Definition
 from crucible.change.marks import Mark
 from crucible.change.obligations import Change
 from crucible.change.reach import Changed
-from crucible.change.synonyms import Synonyms
+from crucible.change.swaps import Swap
 from crucible.compare.shadow import Shadow
 from crucible.compare.trials import Trial, spread
-from crucible.inputs import seeds, sequences
-from crucible.inputs.cases import Case
-from crucible.inputs.crossover import crossed
-from crucible.inputs.hard import HardCases
+from crucible.inputs import seeds
+from crucible.inputs.cases import Case, in_turn
 from crucible.inputs.offered import examples_in, read_offer
+from crucible.inputs.strategies import DOCUMENTED, HINTED, KEPT, RECORDED, Stage, budget, named
 from crucible.inputs.subjects import Subject
-from crucible.inputs.variation.cases import CaseVariation
+from crucible.inputs.variation.cases import CaseVariation, Start
 from crucible.inputs.variation.clues import Clues
 from crucible.values.nodes import Kind, Node, walk
 from probe.messages import Entry, Recording
 
 # Calls made from hints, for each function. Varying them makes more.
 INVENTED = 20
-# In executions. The search goes on to repeat calls too, so a sample will do.
-MAX_REPEATED = 150
 # How often a search goes on for half its budget again. A line may be out of any reach.
 EXTENSIONS = 2
 # A proved change gets so many executions of recorded calls, and as many of varied ones.
@@ -37,14 +41,15 @@ USUAL_SITES = 40
 # The systematic passes start from so many of the shortest paths.
 PATHS_A_SWAP, PATHS_A_SUBJECT = 2, 3
 # Pairs of inputs grow with the square of a function's branches, so a large one gets a sample.
-MAX_PAIRS, CASES_A_PAIR = 100, 30
+MAX_PAIRS = 100
 CLOCKS = {".time", ".now", ".today", ".utcnow", "random", "time"}
 
 
 class Search:
     def __init__(self, shadow: Shadow, change: Change, subjects: Sequence[Definition]) -> None:
         self.shadow, self.change, self.subjects = shadow, change, subjects
-        self.variation, self.hard = shadow.variation, HardCases(shadow.variation)
+        self.variation = shadow.variation
+        self.variation.is_reshaped = bool(change.reshaped_classes)
         self._edged: set[Trial] = set()
 
     def start(self, recorded: Sequence[Case], executions: int) -> None:
@@ -52,30 +57,30 @@ class Search:
         shadow, code = self.shadow, self.change.old
         uncallable = {each.definition for each in shadow.changed if not each.comparable}
         for case in recorded:
-            if usable := self._without_hidden_state(case):
-                self.variation.learn(usable)
+            if remade := self._without_hidden_state(case):
+                self.variation.learn(remade)
         target = shadow.trials.pair.target
         kept = (
             case for c in shadow.changed for case in seeds.kept_cases(target, code, c.definition)
         )
-        shadow.try_cases([c for c in kept if c.written or c.subject.definition not in uncallable])
+        usable = (c for c in kept if c.written or c.subject.definition not in uncallable)
+        shadow.try_cases([*named(KEPT, usable)])
         wanted = [
             remade
             for case in recorded
             if (own := case.subject.definition) in self.subjects or not own.private
             if own not in uncallable and (remade := self._without_hidden_state(case))
         ]
-        agreed = shadow.try_some(wanted, executions)
-        repeated = min(MAX_REPEATED, executions // 2)
-        # The same call twice shows state that is kept, and results that are shared.
-        shadow.try_some((t.case.with_steps(*t.case.steps * 2) for t in agreed), repeated)
+        agreed = shadow.try_some(named(RECORDED, wanted), executions)
+        shadow.try_stage(Stage.REPEATS, map(_start, agreed), executions)
         for subject in self.subjects:
             self.variation.learn_from_callers(Subject(subject))
-            shadow.try_cases(read_offer(examples_in(subject), code, subject).cases)
+            examples = read_offer(examples_in(subject), code, subject).cases
+            shadow.try_cases([*named(DOCUMENTED, examples)])
         invented = (
             self.variation.invent(Subject(s)) for s in self.subjects for _ in range(INVENTED)
         )
-        shadow.try_cases([case for case in invented if case])
+        shadow.try_cases([*named(HINTED, filter(None, invented))])
 
     def glance(self) -> None:
         """All that a proved change gets."""
@@ -87,13 +92,15 @@ class Search:
         """`gaps` gives what has yet to run in a call that is compared."""
         shadow, sites = self.shadow, sum(len(each.required) for each in changed)
         executions = int(executions * max(1, sites / USUAL_SITES) ** 0.5)
-        shadow.try_some(self._edges(), executions // 4)
-        shadow.search(executions // 2)
-        shadow.try_some(self._at_swaps(changed), executions // 3)
-        shadow.try_some(self._combinations(changed), executions // 4)
-        shadow.try_some(self._edges(), executions // 4)
-        shadow.try_some(_in_turn(map(self._branch_pairs, changed)), executions // 4)
-        shadow.search(executions // 2)
+        half = executions // 2
+        at_random = budget(Stage.RANDOM, half)
+        shadow.try_stage(Stage.PATHS, self._new_paths(), half)
+        shadow.search(at_random)
+        shadow.try_stage(Stage.SWAPS, self._at_swaps(changed), executions)
+        shadow.try_stage(Stage.SUBJECTS, self._of_subjects(changed), executions)
+        shadow.try_stage(Stage.PATHS, self._new_paths(), half)
+        shadow.try_stage(Stage.PAIRS, self._branch_pairs(changed), executions)
+        shadow.search(at_random)
         # A lead to follow, or a branch that is yet to be reached, is worth a longer search.
         for _ in range(EXTENSIONS):
             reached = frozenset[int]().union(*(trial.marks for trial in shadow.corpus()))
@@ -101,7 +108,7 @@ class Search:
             swaps = (swap for each in open_ for swap in each.swaps if swap in shadow.told_apart)
             has_lead = self.variation.leads or any(swap.is_between_rivals for swap in swaps)
             if has_lead or any(site.mark not in reached for each in open_ for site in gaps(each)):
-                shadow.search(executions // 2)
+                shadow.search(at_random)
 
     def _without_hidden_state(self, case: Case) -> Case | None:
         """An object whose private attributes changed can only be made by its constructor."""
@@ -118,82 +125,42 @@ class Search:
             t for t in spread(self.shadow.corpus()) if self.shadow.is_open(t) and not t.case.written
         ]
 
-    def _edges(self) -> Iterator[Case]:
-        """One path after another, with the edits that every input gets."""
+    def _new_paths(self) -> Iterator[Start]:
+        """Those that no earlier round got as far as."""
         for trial in (each for each in self._starts() if each not in self._edged):
             self._edged.add(trial)
-            yield from self.hard.edges(trial.case, _flowing(trial))
+            yield _start(trial)
 
-    def _at_swaps(self, changed: Sequence[Changed]) -> Iterator[Case]:
-        """Each swap in turn, so that none goes short."""
-        starts, known = self._starts(), dict[Trial, dict[Synonyms, None]]()
+    def _at_swaps(self, changed: Sequence[Changed]) -> list[Start]:
+        """A few for each swap, so that none goes short."""
+        starts, swaps = self._starts(), defaultdict[Trial, list[Swap]](list)
         for each in changed:
             for swap in each.swaps:
                 marks = each.marks_of(swap)
                 reaching = [trial for trial in starts if marks <= trial.marks]
                 reaching = reaching or [trial for trial in starts if marks & trial.marks]
                 for trial in _few_of_each_kind(reaching, PATHS_A_SWAP):
-                    known.setdefault(trial, {}).update(dict.fromkeys(swap.synonyms))
-        telling = [
-            self.hard.telling(t.case, _flowing(t), [each]) for t in known for each in known[t]
-        ]
-        return _in_turn([*telling, *(self.hard.awkward(t.case, _flowing(t)) for t in known)])
+                    swaps[trial].append(swap)
+        return [replace(_start(trial), swaps=own) for trial, own in swaps.items()]
 
-    def _combinations(self, changed: Sequence[Changed]) -> Iterator[Case]:
-        starts = self._starts()
-        own = ([t for t in starts if t.case.subject == subject] for subject in self.shadow.studies)
+    def _of_subjects(self, changed: Sequence[Changed]) -> list[Start]:
+        by_subject = defaultdict[Subject, list[Start]](list)
         # The shortest call is often an empty one, so the tests' own calls go first.
-        cases = [
-            t.case
-            for each in own
-            for t in sorted(each, key=lambda t: t.case.varied)[:PATHS_A_SUBJECT]
-        ]
-        ways: list[Callable[[CaseVariation, Case], Iterator[Case]]] = [
-            lambda _, case: self.hard.surrounded(case),
-            lambda _, case: self.hard.aliased(case),
-            lambda _, case: self.hard.sized(case),
-            sequences.option_pairs,
-            sequences.orders,
-            sequences.long_runs,
-            sequences.reentrant,
-        ]
-        asked = (self._asked(trial) for trial in starts if self.change.reshaped_classes)
-        configured = (self._configured(case, each) for case in cases for each in changed)
-        varied = (way(self.variation, case) for case in cases for way in ways)
-        return _in_turn([*varied, chain(*asked), chain(*configured)])
+        for trial in sorted(self._starts(), key=lambda each: each.case.varied):
+            by_subject[trial.case.subject].append(replace(_start(trial), changed=changed))
+        return [start for own in by_subject.values() for start in own[:PATHS_A_SUBJECT]]
 
-    def _branch_pairs(self, changed: Changed) -> Iterator[Case]:
-        """Inputs that may take two of its branches which no input has yet taken together."""
-        pairs = _never_together(self._starts(), changed)
-        pairs = self.variation.rng.sample(pairs, min(len(pairs), MAX_PAIRS))
-        cases = [trial.case for trial in dict.fromkeys(chain(*pairs))]
-        subjects = dict.fromkeys(case.subject for case in cases)
-        writers = {s: sequences.writers(self.variation, s, changed.mentions) for s in subjects}
+    def _branch_pairs(self, changed: Sequence[Changed]) -> Iterator[Start]:
+        """Inputs, alone and in pairs, whose branches no input has yet taken together."""
+        trials = self._starts()
 
-        def after_writers(case: Case) -> Iterator[Case]:
-            *earlier, last = case.steps
-            return (case.with_steps(*earlier, step, last) for step in writers[case.subject])
+        def of(function: Changed) -> Iterator[Start]:
+            pairs = _never_together(trials, function)
+            pairs = self.variation.rng.sample(pairs, min(len(pairs), MAX_PAIRS))
+            yield from (Start(t.case, changed=[function]) for t in dict.fromkeys(chain(*pairs)))
+            yield from (Start(one.case, partner=other.case) for one, other in pairs)
 
-        mixed = (islice(crossed(self.variation, a.case, b.case), CASES_A_PAIR) for a, b in pairs)
-        return _in_turn([_in_turn(map(after_writers, cases)), chain.from_iterable(mixed)])
-
-    def _configured(self, case: Case, changed: Changed) -> Iterator[Case]:
-        """With other values in what only one version reads."""
-        if changed.old and changed.new and changed.definition is case.subject.definition:
-            read = changed.old.definition.mentions ^ changed.new.definition.mentions
-            yield from sequences.with_options(self.variation, case, read)
-            yield from sequences.after_setters(self.variation, case, read)
-
-    def _asked(self, trial: Trial) -> Iterator[Case]:
-        """With every question afterwards, since its private state was not compared."""
-        case, script = trial.case, trial.script
-        if classes := case.subject.definition.function.classes:
-            holder = script.watch[0] if case.receiver and script.watch else script.steps[-1][0]
-            yield replace(
-                case,
-                then=(*sequences.questions(self.change.old, classes[-1], holder),),
-                varied=True,
-            )
+        return in_turn(map(of, changed))
 
 
 def variation_for(
@@ -231,8 +198,9 @@ def _holds(node: Node, classes: frozenset[str]) -> bool:
     return any(each.data.partition(":")[2] in classes for each in objects)
 
 
-def _flowing(trial: Trial) -> list[object]:
-    return [*dict.fromkeys(each for reply in trial.replies for each in reply.get("flowing", ()))]
+def _start(trial: Trial) -> Start:
+    flowing = (each for reply in trial.replies for each in reply.get("flowing", ()))
+    return Start(trial.case, [*dict.fromkeys(flowing)])
 
 
 def _never_together(trials: Sequence[Trial], changed: Changed) -> list[tuple[Trial, Trial]]:
@@ -260,10 +228,6 @@ def _few_of_each_kind(trials: Sequence[Trial], most: int) -> list[Trial]:
     """The first, and the first that a test made through a public function."""
     real = (t for t in trials if not t.case.varied and not t.case.subject.definition.private)
     return [*dict.fromkeys((*[*real][:most], *trials[:most]))]
-
-
-def _in_turn(sources: Iterable[Iterator[Case]]) -> Iterator[Case]:
-    return filter(None, chain.from_iterable(zip_longest(*sources)))
 
 
 def _overridable(changed: Changed) -> set[str] | None:

@@ -20,10 +20,11 @@ from crucible.compare.comparison import UNCONFIRMED, Answer, Outcome
 from crucible.compare.corpus import Corpus
 from crucible.compare.faults import Fault
 from crucible.compare.trials import Trial, Trials
+from crucible.inputs import strategies
 from crucible.inputs.cases import Case
-from crucible.inputs.sequences import follow_ups
+from crucible.inputs.strategies import Stage
 from crucible.inputs.subjects import Subject
-from crucible.inputs.variation.cases import CaseVariation
+from crucible.inputs.variation.cases import CaseVariation, Start
 from crucible.values.privacy import holders
 
 # Cases go to the hosts about so many executions at a time, but never fewer than the least.
@@ -32,8 +33,6 @@ BATCH, LEAST_BATCH = 100, 10
 CONFIRMATION_COST = 30
 # Once so many suspects stand against a function, only those on a new path are looked at.
 MAX_LEADS, MAX_LEAD_PATHS = 8, 30
-# In executions, for calls that may bring a difference in private state to light.
-MAX_FOLLOW_UPS = 80
 # A function with fewer trials than this to vary would soon repeat itself, and gets a smaller share.
 FULL_CORPUS, LEAST_SHARE = 10, 0.2
 # Once a private function is known to differ, what matters is whether a caller can see it.
@@ -108,6 +107,11 @@ class Shadow:
             agreed += self.try_cases(batch)
         return agreed
 
+    def try_stage(self, stage: Stage, starts: Iterable[Start], executions: int) -> None:
+        """Its strategies get their shares of so many executions."""
+        cases = strategies.cases_of(stage, self.variation, starts, self.faults.input)
+        self.try_some(cases, strategies.budget(stage, executions))
+
     def search(self, executions: int, among: Collection[Trial] | None = None) -> list[Trial]:
         """Vary the corpus, or just the trials `among`."""
         agreed, budget = [], self.spent + executions
@@ -180,7 +184,8 @@ class Shadow:
         return sorted(reaching, key=lambda trial: trial.script.size)
 
     def _varied(self, parent: Trial) -> Case:
-        return self.variation.vary(parent.case, parent.replies[0].get("operands", ()))
+        start = Start(parent.case, operands=parent.replies[0].get("operands", ()))
+        return strategies.at_random(self.variation, start)
 
     def _judged(self, trial: Trial) -> Trial:
         study = self.studies[trial.case.subject]
@@ -258,9 +263,9 @@ class Shadow:
             and not self._is_left_to_callers(trial)
             and followed <= MAX_LEADS
         ):
-            self.try_some(
-                follow_ups(self.variation, trial.case, self._holders(trial)), MAX_FOLLOW_UPS
-            )
+            start = Start(trial.case, holders=[*self._holders(trial)])
+            executions = self.trials.pair.target.settings.crucible.executions
+            self.try_stage(Stage.PRIVATE_STATE, [start], executions)
 
     def _is_left_to_callers(self, trial: Trial) -> bool:
         helper = trial.case.subject.definition

@@ -1,11 +1,14 @@
 """A case: the calls that both versions are given."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import zip_longest
+from typing import TypeVar
 
 from crucible.inputs.subjects import Subject
 from crucible.values.nodes import Kind, Node
 
+T = TypeVar("T")
 Slot = tuple[int, str]
 """Where a value sits in a case: a step and a parameter."""
 RECEIVER: Slot = (-1, "receiver")
@@ -42,6 +45,8 @@ class Case:
     varied: bool = False
     guessed: bool = False
     """Whether a type or shape is a guess. If the incumbent fails on it, no caller passes it."""
+    strategy: str = ""
+    """The name of the one that made it."""
 
     @property
     def subject(self) -> Subject:
@@ -68,3 +73,8 @@ class Case:
 
     def with_steps(self, *steps: Step) -> "Case":
         return replace(self, steps=steps, varied=True)
+
+
+def in_turn(sources: Iterable[Iterable[T]]) -> Iterator[T]:
+    """The first of each, then the second of each, and so on."""
+    return (each for turn in zip_longest(*sources) for each in turn if each is not None)

@@ -7,20 +7,26 @@ covered, and every mutant killed, without the one call that shows it.
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
+from itertools import islice, product
 
 from crucible.inputs.cases import Case, Slot
-from crucible.inputs.variation.cases import CaseVariation
+from crucible.inputs.variation.cases import CaseVariation, Start
 from crucible.inputs.variation.values import Spot
 from crucible.values.nodes import Kind, text_of
 
 # Of the items of a list, so many give and take values. The cost grows with the square.
 PLACES_A_ROLE = 4
+CASES_A_PAIR = 30
 Places = dict[str, list[tuple[Slot, Spot]]]
 
 
-def crossed(variation: CaseVariation, case: Case, other: Case) -> Iterator[Case]:
-    """The case after the other's earlier calls, and with one of the other's values at a time."""
+def crossed(variation: CaseVariation, start: Start) -> Iterator[Case]:
+    """The case after its partner's earlier calls, and with one of that one's values at a time."""
+    if start.partner:
+        yield from islice(_crossed(variation, start.case, start.partner), CASES_A_PAIR)
+
+
+def _crossed(variation: CaseVariation, case: Case, other: Case) -> Iterator[Case]:
     case = replace(case, guessed=case.guessed or other.guessed)
     *earlier, last = case.steps
     if other.steps[:-1]:

@@ -1,4 +1,7 @@
-"""The hard values and surroundings that every swap is given, one after another."""
+"""Putting hard values and surroundings into a case, one after another.
+
+A case may hold hundreds of values, so those that were seen to reach the change go first.
+"""
 
 import ast
 import string
@@ -7,9 +10,9 @@ from dataclasses import replace
 from itertools import combinations, cycle, islice, permutations
 
 from crucible.change.synonyms import ZONES, Synonyms
-from crucible.inputs.cases import RECEIVER, Case, Slot
+from crucible.inputs.cases import RECEIVER, Case, in_turn
 from crucible.inputs.hard_values import HARD, extreme_arguments
-from crucible.inputs.variation.cases import CaseVariation
+from crucible.inputs.variation.cases import CaseVariation, Located, Start
 from crucible.inputs.variation.values import Spot
 from crucible.values.nodes import (
     ATOMS,
@@ -26,164 +29,189 @@ from crucible.values.nodes import (
     value_of,
 )
 
-# A case may hold hundreds of values. Those that reach the change come first.
 MAX_SPOTS = 4
 MUTABLE = (Kind.LIST, Kind.DICT, Kind.SET, Kind.OBJECT, Kind.CALL)
 # Shorter values turn up anyway, and longer ones make a replay slow.
 LENGTHS, LONGEST_LIST_OF_RECORDS = (6, 2000), 130
 FREE_FORM = {"Any", "object", "dict"}
-Located = tuple[Case, Slot, Spot]
 
 
-class HardCases:
-    """`flowing` is always what the changed operations were given when the case ran."""
+def edges(variation: CaseVariation, start: Start) -> Iterator[Case]:
+    """The few edits that are worth making to every string and number."""
+    case, flowing = start.case, start.flowing
+    first = [Located(case, slot, spot) for slot, spot in variation.spots_in(case)[:MAX_SPOTS]]
+    deeper = (each for each in variation.holding(case, flowing) if each not in first)
+    for base, slot, spot in (*first, *islice(deeper, MAX_SPOTS)):
+        if _is_free(variation, spot):
+            for value in variation.values.atoms.edges(value_of(spot.node)):
+                yield variation.put(base, slot, spot, node_of(value))
 
-    def __init__(self, variation: CaseVariation) -> None:
-        self.variation = variation
 
-    def edges(self, case: Case, flowing: Collection[object]) -> Iterator[Case]:
-        """The few edits that are worth making to every string and number."""
-        first = [(case, slot, spot) for slot, spot in self.variation.spots_in(case)[:MAX_SPOTS]]
-        deeper = (each for each in self.variation.holding(case, flowing) if each not in first)
-        for base, slot, spot in (*first, *islice(deeper, MAX_SPOTS)):
-            if self._is_free(spot):
-                for value in self.variation.values.atoms.edges(value_of(spot.node)):
-                    yield self.variation.put(base, slot, spot, node_of(value))
+def telling(variation: CaseVariation, start: Start) -> Iterator[Case]:
+    """With the values that are known to tell a swapped operation from its near-synonyms."""
+    known = dict.fromkeys(each for swap in start.swaps for each in swap.synonyms)
+    return in_turn(_telling(variation, start, each) for each in known)
 
-    def telling(
-        self, case: Case, flowing: Collection[object], known: Sequence[Synonyms]
-    ) -> Iterator[Case]:
-        """With the values that are known to tell a swapped operation from its near-synonyms."""
-        spots = self._sources(case, flowing)
-        for each in known:
-            yield from (
-                replace(case, surroundings=(one,), varied=True) for one in each.surroundings
-            )
-            for located in spots:
-                for value in each.values:
-                    for varied in self._with(located, value, flowing):
-                        yield replace(varied, surroundings=each.surroundings[:1])
-                if each.subclasses:
-                    yield self._put(located, Node(Kind.STANDIN, ["of_a_subclass"], located[2].node))
-            yield from self._pairs(spots, each.pairs)
-            yield from self._subclasses(case) if each.subclasses else ()
-            yield from self._unlike_json(case) if each.serialises else ()
-            yield from self._links(case) if each.paths else ()
 
-    def awkward(self, case: Case, flowing: Collection[object]) -> Iterator[Case]:
-        """With the values that are hard for any operation."""
-        for located in self._sources(case, flowing):
-            for value in (*HARD[str].extreme, *HARD[int].extreme, *HARD[float].extreme):
-                yield from islice(self._with(located, value, flowing), 2)
-        for slot, spot in self.variation.spots_in(case)[: 3 * MAX_SPOTS]:
-            yield from (self.variation.put(case, slot, spot, each) for each in self._shapes(spot))
+def _telling(variation: CaseVariation, start: Start, known: Synonyms) -> Iterator[Case]:
+    case, flowing = start.case, start.flowing
+    spots = _sources(variation, case, flowing)
+    yield from (replace(case, surroundings=(one,), varied=True) for one in known.surroundings)
+    for located in spots:
+        for value in known.values:
+            for varied in _with(variation, located, value, flowing):
+                yield replace(varied, surroundings=known.surroundings[:1])
+        if known.subclasses:
+            yield _put(variation, located, _of_a_subclass(located.spot.node))
+    yield from _pairs(variation, spots, known.pairs)
+    if known.subclasses:
+        yield from _subclasses(variation, case)
+    if known.serialises:
+        yield from _unlike_json(variation, case)
+    if known.paths:
+        yield from _links(variation, case)
 
-    def surrounded(self, case: Case) -> Iterator[Case]:
-        """On another machine, among other files, and with the files edited between two calls."""
-        for each in (*ZONES, "ascii_locale()"):
-            yield replace(case, surroundings=(each,), varied=True)
-        for slot, spot in self.variation.spots_in(case):
-            if spot.node.kind == Kind.PLACE:
-                yield replace(case.with_steps(*case.steps, case.steps[-1]), edited=True)
-                for other in _other_files(spot.node):
-                    varied = self.variation.put(case, slot, spot, other)
-                    yield from (varied, replace(varied, surroundings=("ascii_locale()",)))
 
-    def aliased(self, case: Case) -> Iterator[Case]:
-        """With one object in two places, as in a transfer from an account to itself."""
-        last = len(case.steps) - 1
-        given = [(slot, node) for slot, node in case.slots() if slot[0] == last or slot == RECEIVER]
-        for (_, node), (slot, other) in combinations(given, 2):
-            if node.kind in MUTABLE and sort_of(node) == sort_of(other):
-                yield case.with_slot(slot, node)
+def awkward(variation: CaseVariation, start: Start) -> Iterator[Case]:
+    """With the values that are hard for any operation."""
+    case, flowing = start.case, start.flowing
+    for located in _sources(variation, case, flowing):
+        for value in (*HARD[str].extreme, *HARD[int].extreme, *HARD[float].extreme):
+            yield from islice(_with(variation, located, value, flowing), 2)
+    for slot, spot in variation.spots_in(case)[: 3 * MAX_SPOTS]:
+        yield from (variation.put(case, slot, spot, each) for each in _shapes(variation, spot))
 
-    def sized(self, case: Case) -> Iterator[Case]:
-        """With a text or a list as long as one of the code's numbers, and just beyond that."""
-        limits = self.variation.clues.sizes(*LENGTHS)[-MAX_SPOTS:]
-        for slot, spot in self.variation.spots_in(case)[:MAX_SPOTS]:
-            for length in (limit + more for limit in limits for more in (0, 1)):
-                for node in _of_length(spot.node, length):
-                    yield self.variation.put(case, slot, spot, node)
 
-    def _sources(self, case: Case, flowing: Collection[object]) -> list[Located]:
-        anywhere = ((case, slot, spot) for slot, spot in self.variation.spots_in(case))
-        found: list[Located] = []
-        for each in (*self.variation.holding(case, flowing), *anywhere):
-            # One of each role, or a long list would use them all up.
-            if self._is_free(each[2]) and all(each[2].role != other[2].role for other in found):
-                found.append(each)
-        return found[:MAX_SPOTS]
+def surrounded(variation: CaseVariation, start: Start) -> Iterator[Case]:
+    """On another machine, among other files, and with the files edited between two calls."""
+    case = start.case
+    for each in (*ZONES, "ascii_locale()"):
+        yield replace(case, surroundings=(each,), varied=True)
+    for slot, spot in variation.spots_in(case):
+        if spot.node.kind == Kind.PLACE:
+            yield replace(case.with_steps(*case.steps, case.steps[-1]), edited=True)
+            for other in _other_files(spot.node):
+                varied = variation.put(case, slot, spot, other)
+                yield from (varied, replace(varied, surroundings=("ascii_locale()",)))
 
-    def _is_free(self, spot: Spot) -> bool:
-        is_atom = spot.node.kind in SCALARS
-        return is_atom and not self.variation.hints.is_literal(spot.hint)
 
-    def _put(self, located: Located, node: Node) -> Case:
-        return replace(self.variation.put(*located, node), guessed=True)
+def aliased(variation: CaseVariation, start: Start) -> Iterator[Case]:
+    """With one object in two places, as in a transfer from an account to itself."""
+    case = start.case
+    last = len(case.steps) - 1
+    given = [(slot, node) for slot, node in case.slots() if slot[0] == last or slot == RECEIVER]
+    for (_, node), (slot, other) in combinations(given, 2):
+        if node.kind in MUTABLE and sort_of(node) == sort_of(other):
+            yield case.with_slot(slot, node)
 
-    def _with(self, located: Located, value: object, flowing: Collection[object]) -> Iterator[Case]:
-        spot, new = located[2], node_of(value)
-        if spot.node.kind == new.kind == Kind.STR:
-            texts = _around(spot.node.data, new.data, flowing)
-            yield from (self._put(located, node_of(text)) for text in texts)
-        elif new.kind == spot.node.kind or any(
-            new.kind in o.kinds for o in self.variation.hints.options(spot.hint)
+
+def sized(variation: CaseVariation, start: Start) -> Iterator[Case]:
+    """With a text or a list as long as one of the code's numbers, and just beyond that."""
+    case = start.case
+    limits = variation.clues.sizes(*LENGTHS)[-MAX_SPOTS:]
+    for slot, spot in variation.spots_in(case)[:MAX_SPOTS]:
+        for length in (limit + more for limit in limits for more in (0, 1)):
+            for node in _of_length(spot.node, length):
+                yield variation.put(case, slot, spot, node)
+
+
+def _sources(variation: CaseVariation, case: Case, flowing: Collection[object]) -> list[Located]:
+    anywhere = (Located(case, slot, spot) for slot, spot in variation.spots_in(case))
+    found: list[Located] = []
+    for each in (*variation.holding(case, flowing), *anywhere):
+        # One of each role, or a long list would use them all up.
+        if _is_free(variation, each.spot) and all(
+            each.spot.role != other.spot.role for other in found
         ):
-            yield self._put(located, new)
+            found.append(each)
+    return found[:MAX_SPOTS]
 
-    def _pairs(self, spots: list[Located], pairs: Sequence[tuple[str, str]]) -> Iterator[Case]:
-        texts = [each for each in spots if each[2].node.kind == Kind.STR]
-        for (case, slot, spot), other in permutations(texts, 2):
-            for one, another in pairs if other[0] is case else ():
-                first = self.variation.put(case, slot, spot, node_of(one))
-                yield self.variation.put(first, other[1], other[2], node_of(another))
 
-    def _subclasses(self, case: Case) -> Iterator[Case]:
-        for slot, spot in self.variation.spots_in(case)[:MAX_SPOTS]:
-            if spot.node.kind in (Kind.LIST, Kind.TUPLE, Kind.DICT, Kind.SET, Kind.BYTES):
-                yield self._put(
-                    (case, slot, spot), Node(Kind.STANDIN, ["of_a_subclass"], spot.node)
-                )
+def _is_free(variation: CaseVariation, spot: Spot) -> bool:
+    is_atom = spot.node.kind in SCALARS
+    return is_atom and not variation.hints.is_literal(spot.hint)
 
-    def _unlike_json(self, case: Case) -> Iterator[Case]:
-        """Where no hint forbids them: a tuple for a list, and a number for a key."""
-        for slot, spot in self.variation.spots_in(case)[: 3 * MAX_SPOTS]:
-            node, located = spot.node, (case, slot, spot)
-            if {option.name for option in self.variation.hints.options(spot.hint)} - FREE_FORM:
-                continue
-            if node.kind == Kind.LIST and spot.path:
-                yield self._put(located, Node(Kind.TUPLE, None, *node.children))
-            elif node.kind == Kind.DICT and "[" not in ast.unparse(spot.hint or ast.Pass()):
-                yield self._put(located, node.having(*node.children, pair(node_of(1), node_of(1))))
 
-    def _links(self, case: Case) -> Iterator[Case]:
-        for slot, spot in self.variation.spots_in(case)[:MAX_SPOTS]:
-            if spot.node.kind == Kind.STR or spot.node.data == "pathlib:Path":
-                for target in ("../real", "../missing"):
-                    files = {"../real": None, "../real/.hidden": b"", ".": target}
-                    parts = (field(name, node_of(content)) for name, content in files.items())
-                    link = Node(Kind.PLACE, ["folder/link", spot.node.kind == Kind.STR], *parts)
-                    yield self._put((case, slot, spot), link)
+def _put(variation: CaseVariation, located: Located, node: Node) -> Case:
+    return replace(variation.put(*located, node), guessed=True)
 
-    def _shapes(self, spot: Spot) -> Iterator[Node]:
-        """Hard dates and decimals, and other collections that its hint allows."""
-        hints, node = self.variation.hints, spot.node
-        for first in extreme_arguments(node.data) if node.kind == Kind.VALUE else ():
-            yield node.having(*map(node_of, first), *node.children[len(first) :])
-        for option in hints.options(spot.hint):
-            if option.name == "Mapping" and node.kind == Kind.DICT:
-                yield from (
-                    Node(Kind.CALL, name, node)
-                    for name in ("types:MappingProxyType", "collections:UserDict")
-                )
-            elif option.name in ("Sequence", "Iterable", "Collection") and node.kind == Kind.LIST:
-                yield from (
-                    Node(Kind.TUPLE, None, *node.children),
-                    Node(Kind.TUPLE, None, *node.children[:1]),
-                )
-            elif option.name.lower() == "tuple" and not hints.is_fixed(option):
-                item = hints.invent(option.arguments[0]) if option.arguments else node
-                yield Node(Kind.TUPLE, None, *filter(None, [item]))
+
+def _with(
+    variation: CaseVariation, located: Located, value: object, flowing: Collection[object]
+) -> Iterator[Case]:
+    spot, new = located.spot, node_of(value)
+    if spot.node.kind == new.kind == Kind.STR:
+        texts = _around(spot.node.data, new.data, flowing)
+        yield from (_put(variation, located, node_of(text)) for text in texts)
+    elif new.kind == spot.node.kind or any(
+        new.kind in o.kinds for o in variation.hints.options(spot.hint)
+    ):
+        yield _put(variation, located, new)
+
+
+def _pairs(
+    variation: CaseVariation, spots: list[Located], pairs: Sequence[tuple[str, str]]
+) -> Iterator[Case]:
+    texts = [each for each in spots if each.spot.node.kind == Kind.STR]
+    for (case, slot, spot), other in permutations(texts, 2):
+        for one, another in pairs if other.case is case else ():
+            first = variation.put(case, slot, spot, node_of(one))
+            yield variation.put(first, other.slot, other.spot, node_of(another))
+
+
+def _subclasses(variation: CaseVariation, case: Case) -> Iterator[Case]:
+    for slot, spot in variation.spots_in(case)[:MAX_SPOTS]:
+        if spot.node.kind in (Kind.LIST, Kind.TUPLE, Kind.DICT, Kind.SET, Kind.BYTES):
+            yield _put(variation, Located(case, slot, spot), _of_a_subclass(spot.node))
+
+
+def _unlike_json(variation: CaseVariation, case: Case) -> Iterator[Case]:
+    """Where no hint forbids them: a tuple for a list, and a number for a key."""
+    for slot, spot in variation.spots_in(case)[: 3 * MAX_SPOTS]:
+        node, located = spot.node, Located(case, slot, spot)
+        if {option.name for option in variation.hints.options(spot.hint)} - FREE_FORM:
+            continue
+        if node.kind == Kind.LIST and spot.path:
+            yield _put(variation, located, Node(Kind.TUPLE, None, *node.children))
+        elif node.kind == Kind.DICT and "[" not in ast.unparse(spot.hint or ast.Pass()):
+            yield _put(
+                variation, located, node.having(*node.children, pair(node_of(1), node_of(1)))
+            )
+
+
+def _links(variation: CaseVariation, case: Case) -> Iterator[Case]:
+    for slot, spot in variation.spots_in(case)[:MAX_SPOTS]:
+        if spot.node.kind == Kind.STR or spot.node.data == "pathlib:Path":
+            for target in ("../real", "../missing"):
+                files = {"../real": None, "../real/.hidden": b"", ".": target}
+                parts = (field(name, node_of(content)) for name, content in files.items())
+                link = Node(Kind.PLACE, ["folder/link", spot.node.kind == Kind.STR], *parts)
+                yield _put(variation, Located(case, slot, spot), link)
+
+
+def _shapes(variation: CaseVariation, spot: Spot) -> Iterator[Node]:
+    """Hard dates and decimals, and other collections that its hint allows."""
+    hints, node = variation.hints, spot.node
+    for first in extreme_arguments(node.data) if node.kind == Kind.VALUE else ():
+        yield node.having(*map(node_of, first), *node.children[len(first) :])
+    for option in hints.options(spot.hint):
+        if option.name == "Mapping" and node.kind == Kind.DICT:
+            yield from (
+                Node(Kind.CALL, name, node)
+                for name in ("types:MappingProxyType", "collections:UserDict")
+            )
+        elif option.name in ("Sequence", "Iterable", "Collection") and node.kind == Kind.LIST:
+            yield from (
+                Node(Kind.TUPLE, None, *node.children),
+                Node(Kind.TUPLE, None, *node.children[:1]),
+            )
+        elif option.name.lower() == "tuple" and not hints.is_fixed(option):
+            item = hints.invent(option.arguments[0]) if option.arguments else node
+            yield Node(Kind.TUPLE, None, *filter(None, [item]))
+
+
+def _of_a_subclass(node: Node) -> Node:
+    return Node(Kind.STANDIN, ["of_a_subclass"], node)
 
 
 def _of_length(node: Node, length: int) -> Iterator[Node]:

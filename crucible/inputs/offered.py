@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 
 from crucible.change.code import Code, Definition
 from crucible.inputs.cases import Case, Step
+from crucible.inputs.strategies import OFFERED
 from crucible.inputs.subjects import Subject
 from ouroboros.syntax import source
 from ouroboros.syntax.names import IMPORTS, imported, mentions
@@ -70,7 +71,9 @@ def read_offer(text: str, code: Code, subject: Definition) -> OfferedCalls:
                     offer.refused[why] += 1
                 else:
                     written, step = ast.unparse(script), Step(Subject(subject), {})
-                    offer.cases.append(Case((step,), written=written, varied=True, guessed=True))
+                    offer.cases.append(
+                        Case((step,), written=written, varied=True, guessed=True, strategy=OFFERED)
+                    )
     return offer
 
 

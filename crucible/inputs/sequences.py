@@ -2,16 +2,17 @@
 
 import ast
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations, islice, product
+from itertools import combinations, product
 
 from crucible.change.code import Code
 from crucible.change.configuration import attributes_set, options, setters
 from crucible.inputs.cases import RECEIVER, Case, Step
 from crucible.inputs.hard_values import HARD
+from crucible.inputs.scripts import script_of
 from crucible.inputs.subjects import CallStyle, Parameter, Subject
-from crucible.inputs.variation.cases import CaseVariation
+from crucible.inputs.variation.cases import CaseVariation, Start
 from crucible.values.nodes import (
     Kind,
     Node,
@@ -43,7 +44,8 @@ EDITS: dict[str, tuple[str, ...]] = {
 PROTOCOLS = {"__repr__": "repr", "__str__": "str", "__iter__": "list", "__len__": "len"}
 
 
-def option_pairs(variation: CaseVariation, case: Case) -> Iterator[Case]:
+def option_pairs(variation: CaseVariation, start: Start) -> Iterator[Case]:
+    case = start.case
     step = len(case.steps) - 1
     optional = (each for each in case.subject.parameters.values() if each.default)
     given = [[((step, p.name), value) for value in _values(variation, p)] for p in optional]
@@ -52,8 +54,9 @@ def option_pairs(variation: CaseVariation, case: Case) -> Iterator[Case]:
         yield from (case.with_slot(*a).with_slot(*b) for a, b in product(first, second))
 
 
-def orders(variation: CaseVariation, case: Case) -> Iterator[Case]:
+def orders(variation: CaseVariation, start: Start) -> Iterator[Case]:
     """With each other call before it and after it, and with two of them before it."""
+    case = start.case
     last = case.steps[-1]
     others = _neighbours(variation, last.subject)
     for other in others:
@@ -74,7 +77,39 @@ def orders(variation: CaseVariation, case: Case) -> Iterator[Case]:
         yield from (case.with_steps(a, b, last) for a, b in product(others, others))
 
 
-def writers(variation: CaseVariation, subject: Subject, read: set[str]) -> list[Step]:
+def twice(variation: CaseVariation, start: Start) -> Iterator[Case]:
+    """The same call again shows state that is kept, and results that are shared."""
+    yield start.case.with_steps(*start.case.steps, *start.case.steps)
+
+
+def after_writers(variation: CaseVariation, start: Start) -> Iterator[Case]:
+    """After each method that sets what the changed code reads."""
+    *earlier, last = start.case.steps
+    read = {word for each in start.changed for word in each.mentions}
+    for step in _writers(variation, last.subject, read) if read else ():
+        yield start.case.with_steps(*earlier, step, last)
+
+
+def questioned(variation: CaseVariation, start: Start) -> Iterator[Case]:
+    """With every question afterwards, for an object whose private state is not compared."""
+    case, script = start.case, script_of(start.case)
+    if classes := case.subject.definition.function.classes:
+        result, _ = script.steps[-1]
+        holder = script.watch[0] if case.receiver and script.watch else result
+        yield replace(case, then=(*_questions(variation.code, classes[-1], holder),), varied=True)
+
+
+def _read_by_one(start: Start) -> set[str]:
+    """The words that only one version of the function under study mentions."""
+    return {
+        word
+        for each in start.changed
+        if each.old and each.new and each.definition is start.case.subject.definition
+        for word in each.old.definition.mentions ^ each.new.definition.mentions
+    }
+
+
+def _writers(variation: CaseVariation, subject: Subject, read: set[str]) -> list[Step]:
     """Calls that set an attribute among these words. Those that few others can replace go first."""
     steps = _neighbours(variation, subject) if subject.receiver else []
     setting = [(step, attributes_set(step.subject.definition) & read) for step in steps]
@@ -83,8 +118,9 @@ def writers(variation: CaseVariation, subject: Subject, read: set[str]) -> list[
     return [step for _, step in sorted(ranked, key=lambda each: each[0])]
 
 
-def long_runs(variation: CaseVariation, case: Case) -> Iterator[Case]:
+def long_runs(variation: CaseVariation, start: Start) -> Iterator[Case]:
     """One call so often that a count passes the code's numbers, and many calls in turn."""
+    case = start.case
     last = case.steps[-1]
     limits = variation.clues.sizes(LONG_RUN // 2, LONGEST_RUN)
     for times in (LONG_RUN, *(min(2 * limit + 2, LONGEST_RUN) for limit in limits[-1:])):
@@ -98,8 +134,9 @@ def long_runs(variation: CaseVariation, case: Case) -> Iterator[Case]:
         yield case.with_steps(*run, last)
 
 
-def with_options(variation: CaseVariation, case: Case, read: Collection[str]) -> Iterator[Case]:
-    """After a caller has set an option of the object that is among these words."""
+def with_options(variation: CaseVariation, start: Start) -> Iterator[Case]:
+    """After a caller has set an option of the object that only one version reads."""
+    case, read = start.case, _read_by_one(start)
     if not case.receiver or (instance := bare(case.receiver)).kind != Kind.OBJECT:
         return
     path = () if instance is case.receiver else (0,)  # inside its label
@@ -110,8 +147,9 @@ def with_options(variation: CaseVariation, case: Case, read: Collection[str]) ->
             yield case.with_slot(RECEIVER, replaced(case.receiver, path, edited))
 
 
-def after_setters(variation: CaseVariation, case: Case, read: Collection[str]) -> Iterator[Case]:
-    """After a call that changes a variable of the module that is among these words."""
+def after_setters(variation: CaseVariation, start: Start) -> Iterator[Case]:
+    """After a call that changes a variable of the module that only one version reads."""
+    case, read = start.case, _read_by_one(start)
     found = [] if case.receiver else setters(variation.code, case.subject.definition.path, read)
     keys = sorted(variation.clues.needed_keys | variation.clues.optional_keys)[:KEYS] or ["a"]
     for setter, key, guess in product(map(Subject, found), keys, GUESSES):
@@ -132,8 +170,9 @@ def _setting(
             yield each.name, variation.hints.invent(each.hint) or guess
 
 
-def reentrant(variation: CaseVariation, case: Case) -> Iterator[Case]:
+def reentrant(variation: CaseVariation, start: Start) -> Iterator[Case]:
     """With a callback that uses the object, or changes the collection, that it is called from."""
+    case = start.case
     last = case.steps[-1]
     for name in _callbacks(last):
         for holder, node in last.arguments.items():
@@ -148,14 +187,13 @@ def reentrant(variation: CaseVariation, case: Case) -> Iterator[Case]:
             yield case.with_steps(first, step, last)
 
 
-def follow_ups(
-    variation: CaseVariation, case: Case, holders: Iterable[tuple[str, str]]
-) -> Iterator[Case]:
+def follow_ups(variation: CaseVariation, start: Start) -> Iterator[Case]:
     """With public calls afterwards, which may show what private state holds."""
+    case = start.case
     if case.then:
         return
-    for expression, kind in islice(holders, 3):
-        for call in questions(variation.code, kind.partition(":")[2], expression):
+    for expression, kind in start.holders[:3]:
+        for call in _questions(variation.code, kind.partition(":")[2], expression):
             yield replace(case, then=(call,), varied=True)
     if not case.written and not case.subject.definition.private:
         steps = (case.steps[-1], *_neighbours(variation, case.subject))
@@ -163,7 +201,7 @@ def follow_ups(
         yield from (case.with_steps(*case.steps, *run) for run in _recorded_runs(variation, case))
 
 
-def questions(code: Code, class_name: str, expression: str) -> Iterator[str]:
+def _questions(code: Code, class_name: str, expression: str) -> Iterator[str]:
     """The public calls without arguments that an object of one of the target's classes takes."""
     names = [class_name.rpartition(".")[2]]
     for name in names:
@@ -177,9 +215,8 @@ def questions(code: Code, class_name: str, expression: str) -> Iterator[str]:
                 if member in PROTOCOLS:
                     yield f"{PROTOCOLS[member]}({expression})"
                 elif member[0] != "_" and subject.calling in (CallStyle.GETTER, CallStyle.METHOD):
-                    yield f"{expression}.{member}" + (
-                        "()" if subject.calling is CallStyle.METHOD else ""
-                    )
+                    call = "()" if subject.calling is CallStyle.METHOD else ""
+                    yield f"{expression}.{member}{call}"
 
 
 def _values(variation: CaseVariation, parameter: Parameter) -> list[Node]:

@@ -7,6 +7,7 @@ from crucible.compare.comparison import Comparison
 from crucible.compare.inplace import Observed
 from crucible.compare.reruns import Experiment
 from crucible.compare.trials import ENDLESS_SECONDS, Trial
+from crucible.inputs.strategies import SUITE
 from crucible.values.display import shown, shown_apart
 from crucible.values.nodes import Kind, Node, Wire, bare
 from crucible.values.parts import narrowed, unlabelled
@@ -62,7 +63,22 @@ def described(found: Comparison) -> Counterexample:
         else:
             aspect, ours, theirs = _in_a_test(found.aspect, ours, theirs)
         before, after = shown_apart(ours, theirs)
-    return Counterexample(call=call_of(found), aspect=aspect, incumbent=before, challenger=after)
+    return Counterexample(
+        call=call_of(found),
+        aspect=aspect,
+        incumbent=before,
+        challenger=after,
+        strategy=_strategy(found),
+    )
+
+
+def _strategy(found: Comparison) -> str:
+    match found:
+        case Trial(case=case):
+            return case.strategy
+        case Experiment(variation=variation):
+            return variation.strategy
+    return SUITE
 
 
 def call_of(found: Comparison) -> str:

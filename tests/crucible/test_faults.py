@@ -6,7 +6,7 @@ import pytest
 
 from crucible.compare import mutation
 from crucible.compare.trials import Trials
-from crucible.inputs.variation.cases import CaseVariation
+from crucible.inputs import strategies
 from crucible.report import replay_tests
 from ouroboros.records import Verdict
 from ouroboros.records.reasons import Reason
@@ -31,8 +31,8 @@ def fail(monkeypatch, owner, name, times):
 @pytest.mark.parametrize(
     ("owner", "name", "times", "after", "code"),
     [
-        (CaseVariation, "vary", 2, SOUND, Reason.AGREED),
-        (CaseVariation, "vary", 10**6, SOUND, Reason.FAULT),
+        (strategies, "at_random", 2, SOUND, Reason.AGREED),
+        (strategies, "at_random", 10**6, SOUND, Reason.FAULT),
         (mutation.MutantRunner, "with_corpus", 1, SOUND, Reason.FAULT),
         (Trials, "confirm", 10**6, SLIP, Reason.DOUBTFUL),
         (replay_tests, "write_test", 10**6, SLIP, Reason.DIFFERS),

@@ -71,6 +71,7 @@ def test_a_model_turns_preserved_into_diverged_and_its_call_is_kept(make_project
     judgement = run({"kind": "model", "models": [{"model": "any", "url": url}]})
     assert judgement.verdict is Verdict.DIVERGED
     assert "fee('open sesame')" in judgement.functions[0].counterexample.test
+    assert judgement.functions[0].counterexample.strategy == "offered"
     assert "Operations that only one version has" in model.asked[0]
     assert run().verdict is Verdict.DIVERGED
 

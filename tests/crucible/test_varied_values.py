@@ -1,7 +1,11 @@
 """Making a varied value never fails, whatever value it starts from."""
 
 import datetime
+import operator
+from collections import Counter
 from decimal import Decimal
+from itertools import islice
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import example, given, settings
@@ -9,10 +13,12 @@ from hypothesis import strategies as st
 
 from crucible.boundary.values import from_source, from_sql, near, to_sql
 from crucible.change.code import Code
+from crucible.change.synonyms import synonyms_of
 from crucible.inputs.cases import Case, Step
 from crucible.inputs.shrinker import shrink
+from crucible.inputs.strategies import Stage, at_random, cases_of
 from crucible.inputs.subjects import Subject
-from crucible.inputs.variation.cases import CaseVariation
+from crucible.inputs.variation.cases import CaseVariation, Start
 from crucible.inputs.variation.clues import Clues
 from crucible.values.nodes import node_of
 from ouroboros.target.layout import Layout
@@ -68,5 +74,14 @@ def test_an_extreme_argument_is_varied_and_shrunk(number):
     variation = CaseVariation(code, clues, seed=0)
     case = Case((Step(Subject(definition), {"a": node_of(number), "b": node_of([number, 1])}),))
     compared = [(1e299, 2.5), (1e-300, 10**299)]
-    assert len({str(variation.vary(case, compared)) for _ in range(300)}) > 50
+    assert len({str(at_random(variation, Start(case, operands=compared))) for _ in range(300)}) > 50
     assert shrink(case, variation.values, list).steps[0].arguments["b"] == node_of([])
+
+
+def test_strategies_take_turns_by_their_shares_and_name_their_cases():
+    code = Code({"lib.py": b"def f(a): return a.lower()"}, Layout(("lib.py",), (".",)))
+    variation = CaseVariation(code, Clues(), seed=0)
+    case = Case((Step(Subject(code.definitions("lib.py")["f"]), {"a": node_of("a b")}),))
+    start = Start(case, swaps=[SimpleNamespace(synonyms=synonyms_of(".lower"))])
+    made = cases_of(Stage.SWAPS, variation, [start], operator.call)
+    assert Counter(each.strategy for each in islice(made, 30)) == {"synonyms": 20, "extremes": 10}
