@@ -14,7 +14,8 @@ from mirror.promises import invariants, raised
 from ouroboros import metrics
 from ouroboros.syntax import source
 from ouroboros.syntax.effects.block import absolute, chain_of
-from ouroboros.syntax.effects.outline import ModuleOutline, classes_of, outline, statements
+from ouroboros.syntax.effects.outline import ModuleOutline, outline
+from ouroboros.syntax.trees import BLOCKS, classes_of, own_statements
 
 When = Literal["import", "call", "typing"]
 TYPE_PARAMETERS = "__type_parameters__"
@@ -115,7 +116,7 @@ def _type_parameters(node: source.FunctionNode) -> str:
 
 def _class(qualname: str, node: ast.ClassDef) -> dict[str, Any]:
     attributes = []
-    for statement in statements(node):
+    for statement in own_statements(node):
         match statement:
             case ast.AnnAssign(ast.Name(name), annotation) if name[0] != "_":
                 attributes.append(f"{name}: {ast.unparse(annotation)}")
@@ -139,6 +140,6 @@ def _imports(node: ast.AST, package: str, when: When) -> Iterator[tuple[str, str
     elif isinstance(node, source.FunctionNode) and when == "import":
         when = "call"
     typing = isinstance(node, ast.If) and chain_of(node.test)[-1] == "TYPE_CHECKING"
-    for field in ("body", "handlers", "cases", "orelse", "finalbody"):
+    for field in BLOCKS:
         for child in getattr(node, field, ()):
             yield from _imports(child, package, "typing" if typing and field == "body" else when)

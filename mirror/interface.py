@@ -21,17 +21,18 @@ class Interface:
     def constants(self, module: str) -> list[str]:
         """Leaving out the likes of a loop's variable, which nobody meant to offer."""
         outline = self._names.modules[module]
+        listed = outline["namespace"]["exported"]
         return sorted(
             name
             for name in self._public[module] - {"TYPE_CHECKING"}
             if outline["names"][name][0] == "variable" and not name.startswith("__")
-            if name[0].isupper() or outline["exported"] or outline["names"][name][1].endswith(CALL)
+            if name[0].isupper() or listed or outline["names"][name][1].endswith(CALL)
         )
 
     def _open(self, module: str, is_package: bool) -> None:
         outline = self._names.modules[module]
-        listed = outline["exported"]
-        for name in sorted(self._offered(module, set())):
+        listed = outline["namespace"]["exported"]
+        for name in sorted(self._offered(module)):
             role = outline["names"].get(name, ("import",))[0]
             if role != "import":
                 self._public[module].add(name)
@@ -43,12 +44,9 @@ class Interface:
                 elif thing.state:
                     self.exports[module][name] = thing.state
 
-    def _offered(self, module: str, seen: set[str]) -> set[str]:
-        outline = self._names.modules.get(module)
-        if not outline or module in seen:
-            return set()
-        if outline["exported"] is not None:
-            return set(outline["exported"])
-        seen.add(module)
-        own = {name for name in outline["names"] if "." not in name and not is_private(name)}
-        return own.union(*(self._offered(star, seen) for star in outline["stars"]))
+    def _offered(self, module: str) -> set[str]:
+        """With the likes of `__version__`, which a star import leaves out."""
+        outline, offered = self._names.modules[module], self._names.resolver.offered(module)
+        if outline["namespace"]["exported"] is not None:
+            return offered
+        return offered | {n for n in outline["names"] if "." not in n and not is_private(n)}

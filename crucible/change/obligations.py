@@ -1,6 +1,7 @@
 """A diff, split into the obligations that a verdict has to answer for."""
 
 import ast
+import itertools
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum, auto
@@ -15,6 +16,7 @@ from crucible.change.renames import find_renaming
 from crucible.change.toplevel import Name, readers_at_import, rebound_in
 from crucible.change.unread import unread_users
 from ouroboros.syntax.outline import FUTURE_ANNOTATIONS
+from ouroboros.syntax.program import Symbol
 from ouroboros.syntax.trees import docstrings
 from probe.messages import Renaming
 
@@ -79,22 +81,12 @@ class Change:
             f".{name[name.find('__') :] if '__' in name else name}"
             for name in self.renaming["hidden"]
         }
-        methods = (
-            d for c in (self.old, self.new) for p in self.paths for d in c.definitions(p).values()
-        )
-        found = [
-            *{d.function.classes[-1] for d in methods if d.function.classes and d.mentions & hidden}
-        ]
-        for name in found:
-            classes = (
-                c
-                for path in self.old.paths_with(name)
-                for c in self.old.outline(path).classes.values()
-            )
-            heirs = (
-                c.name for c in classes if name in (ast.unparse(b).split(".")[-1] for b in c.bases)
-            )
-            found += (heir for heir in heirs if heir not in found)
+        found: set[str] = set()
+        for code, path in itertools.product((self.old, self.new), self.paths):
+            for method in code.definitions(path).values():
+                if method.function.classes and method.mentions & hidden:
+                    kind = Symbol(path, ".".join(method.function.classes))
+                    found.update(each.name for each in (kind, *self.old.heirs(kind)))
         return frozenset(found)
 
     @cached_property

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from crucible.change.code import Code, Definition
 from ouroboros.syntax.names import dotted, mentions
+from ouroboros.syntax.program import Symbol
 from ouroboros.syntax.trees import running
 
 Name = tuple[str, str]
@@ -24,8 +25,6 @@ LOOKING_AT_FILES = {
     *("absolute", "cwd", "exists", "expanduser", "glob", "home", "is_dir", "is_file", "iterdir"),
     *("mkdir", "open", "read_bytes", "read_text", "resolve", "rglob", "stat", "write_text"),
 }
-# Modules may take a name from one another in a circle.
-MAX_REEXPORTS = 10
 ACTING_BUILTINS = {"print", "open", "exec", "eval", "setattr", "delattr", "input", "__import__"}
 # A value that calls more functions than this at import is taken to depend on all.
 MAX_FOLLOWED = 300
@@ -61,31 +60,14 @@ def readers_at_import(code: Code, path: str, qualname: str) -> Iterator[Name]:
             words.add(name)
         for alias in (alias for alias, there in outline.origins.items() if there == origin):
             words.add(alias)
-            yield from [(other, alias)] * (alias in outline.bindings)
+            if alias in outline.bindings:
+                yield other, alias
         yield from ((other, reader) for reader, read in outline.reads.items() if read & words)
-
-
-def resolve(code: Code, path: str, node: ast.expr) -> Name | None:
-    """Where in the target a name such as `config.LIMIT` is defined, through any imports."""
-    if not isinstance(node, ast.Name | ast.Attribute):
-        return None
-    name = ast.unparse(node)
-    for _ in range(MAX_REEXPORTS):
-        first, dot, rest = name.partition(".")
-        outline = code.outline(path)
-        if first not in outline.origins or first in outline.classes:
-            return path, name
-        parts = f"{outline.origins[first]}{dot}{rest}".split(".")
-        ends = [at for at in range(len(parts)) if ".".join(parts[:at]) in code.paths]
-        if not ends:
-            return None
-        path, name = code.paths[".".join(parts[: ends[-1]])], ".".join(parts[ends[-1] :])
-    return None
 
 
 def impurity(code: Code, path: str, qualname: str, value: ast.expr | None = None) -> str | None:
     """What in a binding, or in a `value`, may act, or give another value on another machine."""
-    pending = [(path, qualname)]
+    pending = [Symbol(path, qualname)]
     for there, name in pending:
         outline, function = code.outline(there), code.definitions(there).get(name)
         if name in outline.assigned and name not in outline.nodes:
@@ -97,9 +79,9 @@ def impurity(code: Code, path: str, qualname: str, value: ast.expr | None = None
         for node in (each for each in nodes if isinstance(each, ast.expr)):
             if _is_impure(code, node, outline.origins):
                 return ast.unparse(node)
-            if found := resolve(code, there, node):
-                runs = [found, (found[0], f"{found[1]}.__init__")] if node in called else []
-                read = [found] if found[1] not in code.definitions(found[0]) else []
+            if (found := code.resolve(there, node)) and found.qualname:
+                runs = [found, found.member("__init__")] if node in called else []
+                read = [found] if found.qualname not in code.definitions(found.path) else []
                 pending += (each for each in dict.fromkeys(runs + read) if each not in pending)
     return None
 

@@ -42,24 +42,11 @@ def unread_users(old: Code, new: Code, reach: Reach, renaming: Renaming) -> list
         holder = classes[-1] if classes else old.layout.module_name(path).rpartition(".")[2]
         # Other files have their own `os` or `Path`.
         is_import = any(code.outline(path).is_import(qualname) for code in (old, new))
-        for other in {*old.paths_with(name), *old.paths_with(holder)} - found.keys():
-            content = old.files[other]
-            if not old.unreadable(other):
-                continue
-            if _spells(content, holder):
-                may_use = _spells(content, name) or bool(COMPUTES_NAMES.search(content))
-            else:
-                may_use = _spells(content, name) and not is_import
-            if may_use:
-                found[other] = UnreadUser(other, content, old.unreadable(other) or "", name)
+        naming, near = ({*old.unreadable_with(word)} for word in (name, holder))
+        computing = {each for each in near if COMPUTES_NAMES.search(old.files[each])}
+        for other in ((naming & near if is_import else naming) | computing) - found.keys():
+            found[other] = UnreadUser(other, old.files[other], old.unreadable(other) or "", name)
     return sorted(found.values(), key=lambda user: user.path)
-
-
-def _spells(content: bytes, word: str) -> bool:
-    if not word.isascii():  # the file may have any encoding
-        return not content.isascii()
-    start = rb"" if word.startswith("__") else rb"\b"  # a mangled name ends in it
-    return bool(re.search(rb"%b%b\b" % (start, re.escape(word.encode())), content))
 
 
 def _private_functions(code: Code, reach: Reach) -> Iterator[Name]:

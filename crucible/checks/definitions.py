@@ -9,12 +9,13 @@ from crucible.change.code import Code, Definition
 from crucible.change.configuration import changed_by
 from crucible.change.obligations import Change, ObligationKind
 from crucible.change.reach import Changed
-from crucible.change.toplevel import impurity, is_pure, readers_at_import, resolve
+from crucible.change.toplevel import impurity, is_pure, readers_at_import
 from crucible.change.users import hidden_user, users_of
 from crucible.checks.results import Result, ResultBuilder
 from crucible.checks.surfaces import Surfaces
 from ouroboros.records.reasons import Reason
 from ouroboros.syntax.names import is_special
+from ouroboros.syntax.program import Symbol
 from ouroboros.syntax.source import is_private
 from ouroboros.syntax.trees import first_line, running
 
@@ -77,10 +78,10 @@ class Definitions:
             if answer.obligation.kind is ObligationKind.IMPORT
             else hidden_user(code, path, qualname)
         )
-        if owner and (heir := classes.overrider(code, (path, owner), key)):
+        if owner and (heir := classes.overrider(code, Symbol(path, owner), key)):
             reader = f"`{heir}`, which has a member of that name,"
         if owner and not any(readers_at_import(code, path, qualname)):
-            has_foreign_base = any(classes.wrappers(code, classes.lineage(code, (path, owner))))
+            has_foreign_base = any(classes.wrappers(code, code.lineage(Symbol(path, owner))))
             if not any(users_of(code, path, qualname)) or (
                 has_foreign_base and not is_private(key)
             ):
@@ -106,7 +107,7 @@ class Definitions:
             for node in running(definition.node):
                 match node:
                     case ast.Attribute(ast.Name("self" | "cls"), name) if f".{name}" not in theirs:
-                        if owner and classes.overrider(code, (path, owner), name):
+                        if owner and classes.overrider(code, Symbol(path, owner), name):
                             yield ast.unparse(node)
                     case ast.Name(name, ast.Load()) if name not in theirs:
                         if self._varies(code, path, node):
@@ -116,7 +117,7 @@ class Definitions:
                             yield ast.unparse(node)
 
     def _varies(self, code: Code, path: str, node: ast.expr) -> bool:
-        there, name = resolve(code, path, node) or ("", "")
+        there, name = code.resolve(path, node) or ("", "")
         if not there or not all(name in each.outline(there).assigned for each in self.codes):
             return False
         is_set = any(name in changed_by(each) for each in code.definitions(there).values())
@@ -146,7 +147,7 @@ def _may_act(code: Code, path: str, wrapper: ast.expr) -> bool:
 
 def _notes_its_heirs(code: Code, path: str, name: str) -> str | None:
     """What may register a class as it is made."""
-    lineage = classes.lineage(code, (path, name))
+    lineage = code.lineage(Symbol(path, name))
     acting = (
         each for there, each in classes.wrappers(code, lineage) if _may_act(code, there, each)
     )

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from crucible.change import classes
 from crucible.change.code import Code, Definition
 from crucible.change.obligations import Change, Obligation, ObligationKind
-from crucible.change.toplevel import resolve
 from crucible.change.users import is_passed_on
+from ouroboros.syntax.program import Symbol
 from ouroboros.syntax.source import FunctionNode
 from ouroboros.syntax.trees import as_black_reads
 
@@ -94,7 +94,7 @@ def _wrappers(code: Code, path: str, name: str) -> Iterator[tuple[str, ast.expr]
             given = (*getattr(node, "decorator_list", ()), *getattr(node, "bases", ()))
             yield from ((path, each) for each in given)
     elif name:
-        yield from classes.wrappers(code, classes.family(code, (path, name)))
+        yield from classes.wrappers(code, code.family(Symbol(path, name)))
 
 
 def _is_indifferent(code: Code, path: str, wrapper: ast.expr, kind: ObligationKind) -> bool:
@@ -107,7 +107,7 @@ def _is_indifferent(code: Code, path: str, wrapper: ast.expr, kind: ObligationKi
         return True
     if name.startswith(("dataclasses.", "typing.", "enum.", "functools.")):
         return kind is ObligationKind.DOCSTRING
-    there, qualname = resolve(code, path, classes.head(wrapper)) or ("", "")
+    there, qualname = code.resolve(path, classes.head(wrapper)) or ("", "")
     own = code.definitions(there).get(qualname)
     return own is not None and not _hands_on(own.node)
 

@@ -224,6 +224,13 @@ def dotted(node: ast.expr, origins: Mapping[str, str]) -> str | None:
     return None
 
 
+def spelling(node: ast.AST) -> str:
+    """`os.path.join`, as it is written. Empty for what is no dotted name."""
+    if isinstance(node, ast.Attribute):
+        return (owner := spelling(node.value)) and f"{owner}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else ""
+
+
 def last_name(node: ast.AST) -> str:
     """`join` for both `join` and `os.path.join`. Empty for what is no name."""
     return node.id if isinstance(node, ast.Name) else getattr(node, "attr", "")
@@ -315,7 +322,7 @@ def lookups(root: ast.AST) -> Iterator[Lookup]:
         match node:
             case ast.Call(ast.Name(tool), [holder, name, *_]) if tool in BY_NAME:
                 if not isinstance(name, ast.Constant):
-                    yield Lookup(tool, holder, _pattern(name, root))
+                    yield Lookup(tool, holder, pattern_of(name, root))
             case ast.Call(function, [holder, *_]) if _takes_a_holder(function):
                 called.add(function)
                 yield Lookup(last_name(function), holder)
@@ -334,14 +341,15 @@ def _takes_a_holder(function: ast.expr) -> bool:
     return last_name(function) == "getmembers" or getattr(function, "id", "") in ("vars", "dir")
 
 
-def _pattern(text: ast.expr, scope: ast.AST | None = None) -> str:
+def pattern_of(text: ast.expr, scope: ast.AST | None = None) -> str:
+    """A regular expression for a string. Its variables are looked up in `scope`."""
     match text:
         case ast.Constant(str(part)):
             return re.escape(part)
         case ast.JoinedStr(parts):
-            return "".join(map(_pattern, parts))
+            return "".join(map(pattern_of, parts))
         case ast.BinOp(left, ast.Add(), right):
-            return _pattern(left) + _pattern(right)
+            return pattern_of(left) + pattern_of(right)
         case ast.BinOp(ast.Constant(str(form)), ast.Mod()) | ast.Call(
             ast.Attribute(ast.Constant(str(form)), "format")
         ):
@@ -349,5 +357,5 @@ def _pattern(text: ast.expr, scope: ast.AST | None = None) -> str:
         case ast.Name(name) if scope:
             assignments = (each for each in ast.walk(scope) if isinstance(each, ast.Assign))
             given = [each.value for each in assignments if ast.unparse(each.targets[0]) == name]
-            return _pattern(given[0]) if len(given) == 1 else ANYTHING
+            return pattern_of(given[0]) if len(given) == 1 else ANYTHING
     return ANYTHING

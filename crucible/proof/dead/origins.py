@@ -3,12 +3,11 @@
 import ast
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from typing import Protocol
 
 from crucible.proof.module import Module
 from crucible.proof.outline import is_literal
 from ouroboros.syntax.names import bindings_in, bound_anywhere, bound_by
+from ouroboros.syntax.program import Program
 from ouroboros.syntax.source import FunctionNode
 from ouroboros.syntax.trees import DEFINITIONS, all_statements, walk
 
@@ -20,21 +19,9 @@ DEEPEST_CALLS = 3
 """Also what ends the look into a function that calls itself."""
 
 
-class Project(Protocol):
-    @property
-    def paths(self) -> Mapping[str, str]:
-        """By module name."""
-
-    def module(self, path: str) -> ast.Module: ...
-
-    def unreadable(self, path: str) -> str | None: ...
-
-    def paths_with(self, word: str) -> Iterable[str]: ...
-
-
 class Origins:
     def __init__(
-        self, module: Module, function: FunctionNode, project: Project | None, path: str
+        self, module: Module, function: FunctionNode, project: Program | None, path: str
     ) -> None:
         self.module, self.function, self.project, self.path = module, function, project, path
         self.bound = bound_anywhere(function) + Counter(module.type_parameters_around(function))
@@ -89,10 +76,9 @@ class Origins:
         project = self.project
         if not project:
             return [self.module.tree]
-        paths = [*project.paths_with(name)]
-        if any(map(project.unreadable, paths)):
+        if project.unreadable_with(name):
             return None
-        return [self.module.tree, *map(project.module, paths)]
+        return [self.module.tree, *map(project.module, project.paths_with(name))]
 
     def _binder(self, name: str) -> ast.AST | None:
         """The one statement that binds a name, in the function or else in the module."""

@@ -9,7 +9,7 @@ from crucible.proof.calls import ClosureCode
 from crucible.proof.dead.knowledge import Knowledge
 from crucible.proof.dead.lowering import Mark, MarkedLowering
 from crucible.proof.dead.order import is_possible
-from crucible.proof.dead.origins import Origins, Project
+from crucible.proof.dead.origins import Origins
 from crucible.proof.dead.patterns import Pattern
 from crucible.proof.joins import JoinPoints
 from crucible.proof.limits import Budget, Refused
@@ -22,6 +22,7 @@ from crucible.proof.state import State
 from crucible.proof.values import ANY, INT, OBJECT, STR, Value
 from crucible.proof.variables import ProofSubject
 from ouroboros.syntax.names import parameters
+from ouroboros.syntax.program import Program
 from ouroboros.syntax.trees import all_statements
 
 log = logging.getLogger(__name__)
@@ -39,7 +40,7 @@ class Dead:
 
 
 def unreachable(
-    module: ast.Module, qualname: str, project: Project | None = None, path: str = ""
+    module: ast.Module, qualname: str, project: Program | None = None, path: str = ""
 ) -> Dead:
     """Whatever the arguments, under the prover's assumptions. Where in doubt, nothing is dead.
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+from ouroboros.syntax.names import source_module
 from ouroboros.syntax.source import FunctionNode
 
 # `a.b(c)[0]` is ("a", "b", "()", "[]"). A root such as "/os/path" is a module, not a variable.
@@ -22,8 +23,7 @@ def absolute(node: ast.ImportFrom, package: str) -> str:
     parts = package.split(".") if package else []
     if node.level > len(parts):
         return ""
-    kept = parts[: len(parts) - node.level + 1] if node.level else []
-    return ".".join([*kept, node.module] if node.module else kept)
+    return source_module(node, parts)
 
 
 def chain_of(node: ast.AST) -> Chain:

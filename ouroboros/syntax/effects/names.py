@@ -1,13 +1,17 @@
-"""Following references across modules. What cannot be followed is unknown, never guessed."""
+"""Following references across modules. What cannot be followed is unknown, never guessed.
+
+The `Resolver` says where a name is defined. This adds the types of values and of results.
+"""
 
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from ouroboros.syntax.effects.block import CALL
 from ouroboros.syntax.effects.outline import ModuleOutline, Role
+from ouroboros.syntax.resolution import UNKNOWN_BASE, Resolver, Symbol
 
 # Bases that bring no methods which could hide those of a later base.
-PLAIN_BASES = {"builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol"}
+PLAIN_BASES = {"abc.ABC", "typing.Generic", "typing.Protocol"}
 LONGEST_ALIAS = 40  # also what ends a cycle of imports
 
 
@@ -28,17 +32,17 @@ UNKNOWN = Referent("?")
 class Names:
     def __init__(self, outlines: Iterable[ModuleOutline]) -> None:
         self.modules = {outline["name"]: outline for outline in outlines}
-        # A namespace package has no file, and is known by the modules inside it.
-        self._packages = {
-            name.rsplit(".", up)[0] for name in self.modules for up in range(name.count(".") + 1)
-        }
+        # Here a module goes by its name, in place of a path.
+        self.resolver = Resolver(
+            {name: name for name in self.modules}, lambda name: self.outline(name)["namespace"]
+        )
         self._depth = 0
         self.forget()
 
     def forget(self) -> None:
         """Start afresh, so that `consulted` names all that the next answers depend on."""
         self._things: dict[str, Referent] = {"": UNKNOWN}
-        self._lineages: dict[tuple[str, str], list[Referent]] = {}
+        self.resolver.forget()
         self.consulted = set[str]()
 
     def outline(self, module: str) -> ModuleOutline:
@@ -60,21 +64,20 @@ class Names:
 
     def lineage(self, module: str, name: str) -> list[Referent]:
         """A class and its ancestors, in the order in which attributes are looked up."""
-        if (module, name) not in self._lineages:
-            line = self._lineages[module, name] = [Referent("class", module, name)]
-            ancestors: list[Referent] = []
-            for base in map(self.find, self.outline(module)["bases"][name]):
-                if base.sort == "class":
-                    ancestors += self.lineage(base.module, base.name)
-                elif base.name not in PLAIN_BASES:
-                    ancestors.append(base)
-            # A shared ancestor comes after all of its heirs.
-            line += reversed(dict.fromkeys(reversed(ancestors)))
-        return self._lineages[module, name]
+        order = self.resolver.mro(Symbol(module, name))
+        return [self._referent(each) for each in order if each.qualname not in PLAIN_BASES]
 
     def _module(self, root: str) -> Referent:
-        name = root[1:].replace("/", ".")
-        return Referent("module", name) if name in self._packages else Referent("outside", "", name)
+        return self._referent(self.resolver.module_named(root[1:].replace("/", ".")))
+
+    def _referent(self, symbol: Symbol) -> Referent:
+        module, name = symbol
+        if not name or (not module and name in self.resolver.importable):
+            return Referent("module", module or name)
+        if not module:
+            return UNKNOWN if symbol == UNKNOWN_BASE else Referent("outside", "", name)
+        entry = self.outline(module)["names"].get(name)
+        return self._defined(module, name, *entry) if entry else UNKNOWN
 
     def _step(self, owner: Referent, part: str) -> Referent:
         if owner.sort == "outside":
@@ -102,25 +105,15 @@ class Names:
         return callee if callee.sort == "super" else UNKNOWN
 
     def _in_module(self, module: str, name: str) -> Referent:
-        outline = self.outline(module) if module in self.modules else None
-        entry = outline["names"].get(name) if outline else None
-        thing = self._defined(module, name, *entry) if entry else UNKNOWN
-        if thing == UNKNOWN and f"{module}.{name}" in self._packages:
-            return Referent("module", f"{module}.{name}")
-        if entry or not outline:
-            return thing
-        for star in reversed(outline["stars"]):
-            if self._offers(star, name):
-                thing = self.find(f"/{star.replace('.', '/')}.{name}")
-                if thing != UNKNOWN:
-                    break
-        return thing
+        meanings = self.resolver.imported(module, name)
+        if not meanings or (module not in self.modules and not self._is_ours(meanings[0])):
+            return UNKNOWN
+        if (own := Symbol(module, name)) in meanings:  # its outline knows whether its values agree
+            return self._referent(own)
+        return self._referent(meanings[0]) if len(meanings) == 1 else UNKNOWN
 
-    def _offers(self, module: str, name: str) -> bool:
-        if module not in self.modules:
-            return False
-        exported = self.outline(module)["exported"]
-        return not name.startswith("_") if exported is None else name in exported
+    def _is_ours(self, symbol: Symbol) -> bool:
+        return bool(symbol.path) or symbol.qualname in self.resolver.importable
 
     def _in_class(self, owner: Referent, name: str) -> Referent:
         for ancestor in self.lineage(owner.module, owner.name)[owner.sort == "super" :]:

@@ -1,7 +1,7 @@
 """What one module defines and refers to, as plain data, before any other module is known."""
 
 import ast
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import Literal, TypedDict
 
 from ouroboros.syntax import source
@@ -9,11 +9,12 @@ from ouroboros.syntax.effects.block import (
     CALL,
     Block,
     Chain,
-    absolute,
     chain_of,
     instance_of,
 )
 from ouroboros.syntax.effects.scope import BlockScope, Body, decorator_names
+from ouroboros.syntax.resolution import Namespace, namespace_of
+from ouroboros.syntax.trees import classes_of
 
 Role = Literal["import", "variable", "field", "class", "function", "property"]
 
@@ -22,9 +23,7 @@ class ModuleOutline(TypedDict):
     name: str
     names: dict[str, tuple[Role, str]]
     """By qualname: the role, and a reference to the value (of a function, to its result)."""
-    bases: dict[str, list[str]]
-    stars: list[str]
-    exported: list[str] | None
+    namespace: Namespace
     heads: dict[str, tuple[list[str], bool]]
     """By the unit's qualname: its parameters, and whether the first is `self` or `cls`."""
 
@@ -55,28 +54,9 @@ def outline(tree: ast.Module, name: str, package: str) -> tuple[ModuleOutline, d
     return ModuleOutline(
         name=name,
         names=names,
-        bases={q: [module.refer(_base(base)) for base in c.bases] for q, c in classes.items()},
-        stars=[absolute(node, package) for node in _star_imports(tree)],
-        exported=_exported(tree),
+        namespace=namespace_of(tree, package.split(".") if package else []),
         heads=heads,
     ), bodies
-
-
-def statements(parent: ast.AST) -> Iterator[ast.stmt]:
-    """The statements of one scope in order, those under `if`, `try` and the like included."""
-    for field in ("body", "handlers", "cases", "orelse", "finalbody"):
-        for node in getattr(parent, field, ()):
-            if isinstance(node, ast.stmt):
-                yield node
-            if not isinstance(node, source.FunctionNode | ast.ClassDef):
-                yield from statements(node)
-
-
-def classes_of(parent: ast.AST, prefix: str = "") -> Iterator[tuple[str, ast.ClassDef]]:
-    for node in statements(parent):
-        if isinstance(node, ast.ClassDef):
-            yield prefix + node.name, node
-            yield from classes_of(node, f"{prefix}{node.name}.")
 
 
 def _variables(
@@ -123,32 +103,3 @@ def _fields(node: ast.ClassDef) -> set[str]:
         for each in node.body
         if isinstance(each, ast.AnnAssign) and "ClassVar" not in chain_of(each.annotation)
     }
-
-
-def _base(node: ast.expr) -> Chain:
-    return chain_of(node.value if isinstance(node, ast.Subscript) else node)
-
-
-def _star_imports(tree: ast.Module) -> list[ast.ImportFrom]:
-    imports = (node for node in statements(tree) if isinstance(node, ast.ImportFrom))
-    return [node for node in imports if node.names[0].name == "*"]
-
-
-def _exported(tree: ast.Module) -> list[str] | None:
-    """`__all__`, if it is written out in full."""
-    found: list[str] | None = None
-    for node in statements(tree):
-        match node:
-            case (
-                ast.Assign([ast.Name("__all__")], value)
-                | ast.AugAssign(ast.Name("__all__"), value=value)
-                | ast.AnnAssign(ast.Name("__all__"), value=value)
-                | ast.Expr(ast.Call(ast.Attribute(ast.Name("__all__"), "extend"), [value]))
-            ):
-                if not isinstance(value, ast.List | ast.Tuple):
-                    return None
-                listed = [str(each.value) for each in value.elts if isinstance(each, ast.Constant)]
-                if len(listed) < len(value.elts):
-                    return None
-                found = [*(found or ()), *listed]
-    return found
