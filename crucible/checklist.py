@@ -29,7 +29,6 @@ from crucible.checks.speed import check_speed
 from crucible.checks.surfaces import Surfaces
 from crucible.checks.swaps import check_swaps
 from crucible.compare.faults import Fault
-from crucible.compare.inplace import covering
 from crucible.compare.mutation import score
 from crucible.compare.pair import Pair
 from crucible.compare.reruns import Experiment
@@ -159,9 +158,8 @@ class Checklist:
         pair.prepare(surfaces.shared, marked)
         reach = reach_of(change.old, changed, change.reach.names)
         proofs = self._proofs(change)
-        tests = covering(self.baseline, reach, all(each in proofs for each in changed))
         entries, wants_one = (surfaces.old, surfaces.new), not self.options.thorough
-        return observe(pair, change, reach, entries, tests, proofs, ends_at_a_difference=wants_one)
+        return observe(pair, change, reach, entries, self.baseline, proofs, wants_one)
 
     def _proofs(self, change: Change) -> dict[Changed, Proof]:
         if self.pair.target.settings.crucible.proofs and self._proved[0] is not change:

@@ -6,29 +6,28 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from crucible.boundary.variations import Variation
 from crucible.change.code import Code, Definition
 from crucible.change.obligations import Change, Obligation, ObligationKind
 from crucible.change.reach import Changed, Reach
 from crucible.change.users import is_only_called, users_of
 from crucible.compare.comparison import Comparison, Outcome
 from crucible.compare.exploration import Boundary
-from crucible.compare.inplace import UNFINISHED, InPlace, Observer
+from crucible.compare.inplace import UNFINISHED, InPlace, Observed, Observer, covering
 from crucible.compare.mutation import Mutant
 from crucible.compare.pair import Pair
 from crucible.compare.reruns import THREADS, Experiments
 from crucible.compare.search import GLANCE, Search, variation_for
 from crucible.compare.shadow import Shadow
 from crucible.compare.trials import Trial, Trials
+from crucible.compare.uncompared import UNCOMPARED, first_open
 from crucible.inputs import seeds
 from crucible.inputs.offered import read_offer
-from ouroboros.records import OfferResults, Proof
+from ouroboros.records import Baseline, OfferResults, Proof
 from ouroboros.target.hosts import HostLost
 from probe.messages import Entry
 
 log = logging.getLogger(__name__)
-
-# The part of the usual budgets for observing that a check on the prover gets.
-EFFORT_IF_PROVED = 0.1
 
 
 @dataclass
@@ -110,29 +109,33 @@ class Evidence:
         helpers = self.boundary.explore(wanted, self.proofs, self.shadow.left_to_callers)
         self.shadow.leave_to_callers(helpers)
 
+    def open_call(self, changed: Changed) -> Observed | None:
+        """A call that the suite made through it, and that no runner has compared."""
+        judged = self.shadow.left_to_callers
+        in_place = [call for call in self.in_place.calls if call.subject not in judged]
+        reruns = (each for each in self.boundary.agreed() if each.variation == Variation())
+        return first_open(changed.marks, in_place, [*self.shadow.recorded(), *reruns])
+
     def why_uncompared(self, marks: Collection[int]) -> str | None:
         """If one of these did run: why that counts for nothing."""
-        whys = [
-            c.why
-            for c in self.in_tests()
-            if c.outcome is Outcome.PARTLY_SEEN and not c.marks.isdisjoint(marks)
-        ]
+        reaching = (call for call in self.in_tests() if not call.marks.isdisjoint(marks))
+        calls = [call for call in reaching if call.outcome in UNCOMPARED]
+        whys = [call.why for call in calls if call.outcome is Outcome.PARTLY_SEEN]
         whys += (why for mark, why in self.shadow.uncompared.items() if mark in marks)
-        whys += [UNFINISHED] * (UNFINISHED in self.in_place.discarded)
-        if not whys and not self.in_place.ran.isdisjoint(marks):
-            whys = [why for why, _ in self.in_place.discarded.most_common(1)]
-            whys = whys or [
-                "they were made at import, in another thread or by a helper that changed"
-            ]
+        if not self.in_place.finished:
+            whys.append(UNFINISHED)
+        if not self.in_place.ran.isdisjoint(marks):
+            whys += (call.why for call in calls if isinstance(call, Observed))
+            whys += self.in_place.skipped
+            whys.append("they were made at import, in another thread or by a helper that changed")
         return whys[0] if whys else None
 
     def discarded(self) -> Counter[str]:
         """How many calls were not compared, by the cause."""
         calls = (*self.in_place.calls, *self.boundary.made)
-        uncompared = (Outcome.PARTLY_SEEN, Outcome.NOT_COMPARED)
-        in_tests = Counter(call.why for call in calls if call.outcome in uncompared)
+        in_tests = Counter(call.why for call in calls if call.outcome in UNCOMPARED)
         elsewhere = self.shadow.discarded + self.pair.faults.lost_inputs
-        return self.in_place.discarded + in_tests + elsewhere
+        return self.in_place.skipped + in_tests + elsewhere
 
     def is_open(self, changed: Changed) -> bool:
         """Whether no difference stands against it so far."""
@@ -164,7 +167,7 @@ def observe(
     change: Change,
     reach: Reach,
     surfaces: Sequence[Mapping[str, Entry]],
-    tests: Sequence[str],
+    baseline: Baseline,
     proofs: Mapping[Changed, Proof],
     ends_at_a_difference: bool,
 ) -> Evidence:
@@ -181,11 +184,18 @@ def observe(
         *(c.definition for c in reach.changed if c.comparable and not c.new),
     ]
     record = [*own, *reach.siblings]
+    tests = covering(baseline, reach)
     log.debug("Recording and comparing the calls that %d tests make", len(tests))
     uses_sets = any(side.definition.uses_sets for each in reach.changed for side in each.sides)
     is_proved = all(each in proofs for each in reach.changed)
-    effort = EFFORT_IF_PROVED if is_proved else 1
-    in_place = Observer(pair, subjects, uses_sets, old.is_ours).observe(tests, record, effort)
+    observer = Observer(pair, subjects, uses_sets, old.is_ours)
+    if is_proved:
+        sample = covering(baseline, reach, is_proved)
+        others = sorted({*tests} - {*sample})
+        required = {mark for each in reach.changed for mark in each.required}
+        in_place = observer.glance(sample, others, record, required)
+    else:
+        in_place = observer.observe(tests, record)
     shared = surfaces[0].keys() & surfaces[1].keys()
     recordings = [in_place.recording, *seeds.record_workload(pair.copies[0], record, shared)]
     variation = variation_for(

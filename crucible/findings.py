@@ -23,6 +23,14 @@ OF_THE_WHOLE = (
 )
 # These follow from there being no call, so any other reason says more.
 WITHOUT_CALLS = (Reason.UNCALLED, Reason.UNCOMPARED, Reason.NO_MUTANTS, Reason.UNTIMED)
+SUBJECTS = {
+    Check.SHADOW: "what its calls give",
+    Check.BOUNDARY: "its queries, requests and processes",
+    Check.SWAPS: "the operations that only one version has",
+    Check.MUTATION: "its mutants",
+    Check.COVERAGE: "which of its lines ran",
+}
+"""What a check is about, where its name would not tell a user."""
 
 
 def judgement_of(
@@ -73,7 +81,9 @@ def _unanswered(
     return [
         *(ResultBuilder(Check.FILES, each).not_run(Reason.UNCLAIMED) for each in unclaimed),
         *(
-            ResultBuilder(check, each).not_run(silence[0], None, check=check, **silence[1])
+            ResultBuilder(check, each).not_run(
+                silence[0], None, check=SUBJECTS.get(check, f"its {check}"), **silence[1]
+            )
             for each in obligations
             for check in CLAIMS.get(each.kind, ())
             if (each, check) not in answered

@@ -16,6 +16,7 @@ Status = Literal[
 ]
 UNREADABLE = TOO_LARGE, UNINSPECTABLE = "a value is too large", "a value cannot be inspected"
 TOO_MANY, UNWATCHED = "its test makes too many calls", "its test came after the limit on observing"
+CUT_SHORT = "it runs too long to be observed"
 
 
 class Renaming(TypedDict):
@@ -245,7 +246,10 @@ class Observed(Recording, total=False):
     hits: dict[str, list[int]]
     """The marks that each passing test reached."""
     unread: dict[str, list[Call]]
-    """By test, the calls whose outcome could not be read. `lost` says why."""
+    """By test, the calls that could not be read, and `lost` says why. Without `given`, it is their
+    arguments that could not, and `hits` are those of the whole test."""
+    sampled: list[str]
+    """The tests of which the budget left some calls out."""
     discarded: dict[str, int]
 
 
@@ -270,6 +274,8 @@ class Killed(TypedDict, total=False):
 
 class Tested(TypedDict):
     failed: bool
+    test: str | None
+    """The one that failed. None also if they did not end."""
     seconds: float
 
 
@@ -294,6 +300,8 @@ class Probe(Protocol):
         record: list[Place],
         whole: bool,
         effort: float,
+        shared_calls: int,
+        mutant: Mutant | None,
         timeout: float,
     ) -> Observed: ...
 

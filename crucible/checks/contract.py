@@ -112,7 +112,7 @@ class Contract:
         old, new = self.old[name], self.new.get(name)
         module, _, qualname = name.partition(":")
         owner, _, key = qualname.rpartition(".")
-        holder = f"sys.modules[{module!r}]" + f".{owner}" * bool(owner)
+        holder = f"sys.modules[{module!r}].{owner}".removesuffix(".")
         if new is None:
             aspect, before, after = "a public name", f"a {old['kind']}", "missing"
             check = f"hasattr({holder}, {key!r})"

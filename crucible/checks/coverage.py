@@ -24,7 +24,7 @@ def check_coverage(evidence: Evidence, done: Collection[Changed]) -> Iterator[Re
         elif why := evidence.why_uncompared({site.mark}):
             yield answer.not_run(Reason.UNCOMPARED, why=why)
         else:
-            yield answer.not_run(Reason.UNREACHED)
+            yield answer.not_run(Reason.UNREACHED, text=site.text)
 
 
 def gaps(evidence: Evidence, changed: Changed) -> list[Mark]:

@@ -56,7 +56,7 @@ class Definitions:
         if has_moved and declared[0] == declared[-1]:
             return None
         if all(qualname in code.outline(path).bindings for code in self.codes) or has_moved:
-            return answer.not_run(Reason.CLASS_CHANGED)
+            return answer.not_run(Reason.CLASS_CHANGED, name=qualname)
         added = qualname in self.change.new.outline(path).classes
         if actor := _notes_its_heirs(self.codes[added], path, qualname):
             what = f"A class with `{actor}` came or went"

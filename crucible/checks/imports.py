@@ -58,6 +58,10 @@ class _Fresh:
             )
         if failure := failures[0] or failures[1]:
             return answer.not_run(Reason.NOT_IMPORTABLE, error=redact(failure))
+        if any(
+            there and name not in each for there, each in zip(exists, self.reports, strict=True)
+        ):
+            return answer.not_run(Reason.NOT_IMPORTABLE, error="importing it alone does not end.")
         if "failure" in old or "failure" in new:
             return self._without_fresh(answer, all(exists))
         before, after = (_chains(code, path).keys() for code in self.codes)
@@ -168,9 +172,8 @@ def _may_act(name: str) -> bool:
 def _loads(code: Code, path: str) -> Iterator[str]:
     for node in (each for each in ast.walk(code.module(path)) if isinstance(each, IMPORTS)):
         if isinstance(node, ast.ImportFrom):
-            yield from [node.module or ""] * (
-                not node.level and not code.is_ours(node.module or "")
-            )
+            if not node.level and not code.is_ours(node.module or ""):
+                yield node.module or ""
         else:
             yield from (origin for _, origin in imported(node))
 

@@ -1,4 +1,9 @@
-"""The mutation check: the evidence is sharp enough to have caught small faults in the new code."""
+"""The mutation check: the evidence is sharp enough to have caught small faults in the new code.
+
+Each mutant meets the cheapest evidence first: the corpus, all inputs, a search near it, reruns, and
+last the project's tests. A kill by the tests counts, but it also tests the observer: see
+`compare/blindness.py`.
+"""
 
 import ast
 from collections.abc import Iterator, Sequence
@@ -7,6 +12,7 @@ from crucible.change.obligations import ObligationKind
 from crucible.change.reach import Changed
 from crucible.checks.coverage import gaps
 from crucible.checks.results import Check, Result, ResultBuilder
+from crucible.compare.blindness import BlindSpot, BlindSpots
 from crucible.compare.mutation import (
     MAX_MUTANTS,
     Mutant,
@@ -59,10 +65,13 @@ class MutationCheck:
             self.hunt.with_corpus(mutants, QUICK_INPUTS)
         else:
             self._run(family[0], mutants)
+        blind = None if is_proved else self._blind_spot(mutants)
         mutation = score(mutants)
         for obligation, changed in evidence.obligations(ObligationKind.FUNCTION, family):
             answer = ResultBuilder(Check.MUTATION, obligation)
-            if is_proved or not changed.new or (changed is not family[0] and mutation.total):
+            if blind and changed in (family[0], blind.mutant.changed):
+                yield answer.not_run(Reason.BLIND_SPOT, test=blind.test, edit=blind.mutant)
+            elif is_proved or not changed.new or (changed is not family[0] and mutation.total):
                 yield answer.passed()
             elif not mutation.total and not gaps(evidence, changed):
                 yield answer.not_run(Reason.NO_MUTANTS)
@@ -75,6 +84,7 @@ class MutationCheck:
                     killed=mutation.killed,
                     total=mutation.total,
                     wanted=wanted,
+                    edit=alive(mutants)[0],
                 )
 
     def _run(self, changed: Changed, mutants: Sequence[Mutant]) -> None:
@@ -101,6 +111,19 @@ class MutationCheck:
         for mutant in pending():
             if pending():
                 self.tester.exhaust(mutant)
+
+    def _blind_spot(self, mutants: Sequence[Mutant]) -> BlindSpot | None:
+        """Among the mutants of statements that only the tests kill."""
+        evidence = self.evidence
+        unseen = [each for each in mutants if each.valid and each.edit and not each.shadowed]
+        if not unseen or not evidence.is_open(unseen[0].changed):
+            return None
+        self.tester.sample([each for each in unseen if each.tested is None])
+        subjects = [new.place for _, new in evidence.subjects]
+        spots = BlindSpots(self.tester, subjects, evidence.pair.timeout)
+        found = filter(None, (spots.shown_by(each) for each in unseen if each.tested))
+        # A rerun sees more of a call than its first run does, such as the rows that it leaves.
+        return next((each for each in found if not evidence.boundary.killed([each.mutant])), None)
 
 
 def families(evidence: Evidence) -> list[list[Changed]]:

@@ -1,4 +1,4 @@
-"""The shadow check: both versions agreed on every call, and there were calls."""
+"""The shadow check: there were calls, both versions agreed on them, and none is left open."""
 
 from collections.abc import Collection, Iterator
 
@@ -6,6 +6,7 @@ from crucible.change.obligations import ObligationKind
 from crucible.change.reach import Changed
 from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.compare.comparison import Outcome
+from crucible.compare.inplace import UNFINISHED
 from crucible.compare.trials import Trial
 from crucible.evidence import Evidence
 from crucible.report.emitter import Emitter
@@ -38,6 +39,11 @@ def check_shadow(
             continue
         elif changed in evidence.proofs:
             yield answer.passed(Reason.PROVED)
+        elif not evidence.in_place.finished:
+            yield answer.not_run(Reason.UNCOMPARED, why=UNFINISHED)
+        elif call := evidence.open_call(changed):
+            facts = {"name": call.subject.node.name, "test": call.test, "why": call.why}
+            yield answer.not_run(Reason.CALL_UNCOMPARED, None, **facts)
         elif calls := sum(not marks.isdisjoint(changed.marks) for marks in compared):
             yield answer.passed(Reason.AGREED, calls=calls, mutants="")
         elif why := evidence.why_uncompared(changed.marks):

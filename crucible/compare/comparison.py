@@ -18,7 +18,7 @@ from probe.messages import Observation
 
 # The chance that five runs order two members of a set alike is small enough.
 SEEDS_FOR_SETS = 5
-NOISE = "the outcome differs from run to run on the incumbent too"
+NOISE = "the outcome differs from run to run on the old code too"
 UNCALLED_FUNCTION = "the outcome holds a function that was not called"
 UNCONFIRMED = "enough calls like it were already seen to differ"
 UNMATCHED = "only one version was given these arguments"
@@ -104,7 +104,7 @@ def confirm(
         if aspects := [answer for answer in answers if isinstance(answer, str)]:
             if len(aspects) == len(answers):
                 return Answer(outcome, aspect=aspects[0])
-            return Answer(Outcome.DOUBTFUL, "the challenger differs from run to run", aspects[0])
+            return Answer(Outcome.DOUBTFUL, "the new code differs from run to run", aspects[0])
     if Likeness.UNKNOWN in answers:
         return doubt("noise, or a function that was not called, hides the answer", olds[0], news[0])
     if Likeness.NOISY in answers:

@@ -234,7 +234,7 @@ class Boundary:
         compared = {
             (family(each.site["test"]), each.subject)
             for each in controls
-            if each.outcome is not Outcome.NOT_COMPARED
+            if each.outcome not in (Outcome.NOT_COMPARED, Outcome.PARTLY_SEEN)
         }
         for call in self.in_place.referred:
             is_open = call.marks & changed.marks and call.subject not in self._left_to_callers

@@ -2,12 +2,15 @@
 
 Both versions run the same tests, and report a digest of each call's arguments and of its outcome.
 Calls are matched by their test, their function and their arguments. The tests of a call whose
-outcomes differ run again, with whole observations. Observing has a budget; if that leaves a path
-through the change uncompared, a few tests that take it are observed once more.
+outcomes differ run again, with whole observations.
+
+Observing has a budget. The tests of which it left calls out get a second, larger one. If a line of
+the change is still uncompared, a few tests that reach it are observed once more. A proved change
+gets only a sample of its tests, and then that last step.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -15,6 +18,7 @@ from crucible.change.code import Definition
 from crucible.change.reach import Reach
 from crucible.compare.comparison import (
     SEEDS_FOR_SETS,
+    UNCONFIRMED,
     UNMATCHED,
     Answer,
     Comparison,
@@ -28,7 +32,7 @@ from ouroboros.records import Baseline, Unit
 from ouroboros.target.parity import family, not_passed
 from ouroboros.target.suite import PASSED
 from probe import messages
-from probe.messages import TOO_MANY, UNWATCHED, Call, Observation, Probe
+from probe.messages import TOO_MANY, UNREADABLE, UNWATCHED, Call, Observation, Probe
 
 
 class Key(NamedTuple):
@@ -42,12 +46,19 @@ class Key(NamedTuple):
 
 
 Calls = Mapping[Key, list[Call]]
+Hits = Mapping[str, list[int]]
+"""The marks that each passing test reached."""
 # Their whole observations are held at once.
 SUSPECT_TESTS_AT_ONCE = 40
 # In budgets of the first run: for the tests that reach what it had to leave out, and for a
 # second look, which must not run out before it comes to the suspects.
 AGAIN, SECOND_LOOK = 0.5, 2
+# The part of the usual budget that a check on the prover gets.
+EFFORT_IF_PROVED = 0.1
+# How many calls the tests may share among them: at first, and when they catch up on the rest.
+SHARED_CALLS, CALLS_TO_CATCH_UP = 300, 5000
 UNFINISHED = "the tests did not finish under observation"
+NOT_REPEATED = "it differed when all the tests ran, and not when its own ran alone"
 # A caller or a sibling is only a source of inputs, so a sample of its tests will do.
 TESTS_FOR_A_NEIGHBOUR = 12
 # All the tests of a proved function have passed, and a check on the prover watches only a sample.
@@ -82,14 +93,15 @@ class InPlace:
     crossed: set[int] = field(default_factory=set)
     """The marks of the calls that had traffic, or a handle or a lock at hand."""
     recording: messages.Observed = field(default_factory=messages.Observed)
-    hits: Mapping[str, list[int]] = field(default_factory=dict)
+    hits: Hits = field(default_factory=dict)
     """The challenger's marks, by the passing test that reached them."""
     ran: set[int] = field(default_factory=set)
     """The marks of both versions that passing tests reached, in calls that were compared or not."""
     lost: Sequence[str] = ()
     """Tests that passed under observation on the incumbent alone."""
-    discarded: Counter[str] = field(default_factory=Counter)
-    """Calls that did not get as far as a comparison, by the cause."""
+    skipped: Counter[str] = field(default_factory=Counter)
+    """Calls that the budget left out, by the cause."""
+    finished: bool = True
 
 
 class Observer:
@@ -101,63 +113,121 @@ class Observer:
         is_ours: IsOurs,
     ) -> None:
         self.pair, self.subjects, self.uses_sets, self.is_ours = pair, subjects, uses_sets, is_ours
+        self._shared_calls = SHARED_CALLS
+        self._counted: set[tuple[Key, frozenset[int], Outcome]] = set()
+        """A test may be observed more than once, and its calls count once."""
 
-    def observe(self, tests: Sequence[str], record: Sequence[Definition], effort: float) -> InPlace:
+    def observe(self, tests: Sequence[str], record: Sequence[Definition]) -> InPlace:
         """Run the tests on both versions. Calls are recorded on the incumbent on the way."""
-        first = self.pair.in_tests(lambda p, side: self._run(p, side, tests, record, effort))
-        hits = [reply.get("hits", {}) for reply in first]
-        found = InPlace(recording=first[0], hits=hits[1])
-        found.ran = {mark for each in hits for marks in each.values() for mark in marks}
-        found.lost = not_passed(hits[0], dict.fromkeys(hits[1], PASSED))
-        found.discarded.update(first[0].get("discarded", {}))
-        found.discarded.update(UNFINISHED for reply in first if "seen" not in reply)
-        self._compare(first, found)
-        was_limited = any({TOO_MANY, UNWATCHED} & {*each.get("discarded", ())} for each in first)
-        compared = set[int]().union(
-            *(c.marks for c in found.calls), *(r.marks for r in found.referred)
-        )
-        if was_limited and effort == 1 and (few := _few_reaching(hits, found.ran - compared)):
-            more = self.pair.in_tests(lambda p, side: self._run(p, side, few, record, AGAIN))
-            found.recording["calls"][:0] = more[0].get("calls", ())
-            found.recording["constructors"].update(more[0].get("constructors", {}))
+        first = self._on_both(tests, record, 1)
+        found = self._begin(first)
+        if sampled := [*dict.fromkeys(t for each in first for t in each.get("sampled", ()))]:
+            self._shared_calls = CALLS_TO_CATCH_UP
+            more = self._on_both(sampled, [], 1)
             self._compare(more, found)
+            found.skipped = _skipped(more[INCUMBENT])
+            self._shared_calls = SHARED_CALLS
+            self._fill_gaps(_hits(first), found.ran, record, AGAIN, found)
         return found
 
+    def glance(
+        self,
+        sample: Sequence[str],
+        others: Sequence[str],
+        record: Sequence[Definition],
+        required: Collection[int],
+    ) -> InPlace:
+        """Observe a `sample` of the tests, and enough `others` to reach the `required` marks."""
+        first = self._on_both(sample, record, EFFORT_IF_PROVED)
+        found, hits = self._begin(first), _hits(first)
+        if others and not found.ran.issuperset(required):
+            unwatched = _hits(self._on_both(others, [], 0))
+            hits = [{**ours, **theirs} for ours, theirs in zip(hits, unwatched, strict=True)]
+        self._fill_gaps(hits, required, record, EFFORT_IF_PROVED, found)
+        return found
+
+    def _begin(self, first: Sequence[messages.Observed]) -> InPlace:
+        old, new = _hits(first)
+        found = InPlace(recording=first[INCUMBENT], hits=new, skipped=_skipped(first[INCUMBENT]))
+        found.ran = {mark for each in (old, new) for marks in each.values() for mark in marks}
+        found.lost = not_passed(old, dict.fromkeys(new, PASSED))
+        self._compare(first, found)
+        return found
+
+    def _fill_gaps(
+        self,
+        hits: Sequence[Hits],
+        wanted: Collection[int],
+        record: Sequence[Definition],
+        effort: float,
+        found: InPlace,
+    ) -> None:
+        """Observe a few tests that reach those of the wanted marks which no observed call has."""
+        compared = (call.marks for call in found.calls if call.outcome is not Outcome.NOT_COMPARED)
+        gaps = set(wanted).difference(*compared, *(call.marks for call in found.referred))
+        if few := _few_reaching(hits, gaps):
+            more = self._on_both(few, record, effort)
+            found.recording["calls"][:0] = more[INCUMBENT].get("calls", ())
+            found.recording["constructors"].update(more[INCUMBENT].get("constructors", {}))
+            self._compare(more, found)
+
     def _compare(self, replies: Sequence[messages.Observed], found: InPlace) -> None:
+        found.finished &= all("seen" in reply for reply in replies)
         old, new = map(_by_key, replies)
-        found.calls += self._read_in_one(replies, old, new)
+        found.calls += self._uncompared(replies, old, new)
         everything = (call for each in (old, new) for calls in each.values() for call in calls)
         found.crossed |= {mark for call in everything if call["crossed"] for mark in call["hits"]}
         suspects = defaultdict(list)
-        for key, calls in old.items():
-            if key not in new:
-                found.discarded[UNMATCHED] += len(calls)
-            elif _outcomes(calls) == _outcomes(new[key]):
-                found.calls.append(self._agreed(key, calls, new[key]))
-            elif any(call["crossed"] for call in (*calls, *new[key])):
-                subject, marks = self.subjects[key.subject][0], _marks(*calls, *new[key])
-                found.referred += (Referred(call["test"], subject, marks) for call in calls)
+        for key in (key for key in old if key in new):
+            calls = (*old[key], *new[key])
+            if _are_alike(old[key], new[key]):
+                call = self._agreed(key, old[key], new[key])
+                if (key, call.marks, call.outcome) not in self._counted:
+                    self._counted.add((key, call.marks, call.outcome))
+                    found.calls.append(call)
+            elif any(call["crossed"] for call in calls):
+                subject, marks = self.subjects[key.subject][0], _marks(*calls)
+                found.referred += (Referred(call["test"], subject, marks) for call in old[key])
             else:
                 suspects[key.family].append(key)
         families = [*suspects]
         for at in range(0, len(families), SUSPECT_TESTS_AT_ONCE):
+            if any(c.outcome is Outcome.DIFFERENT and not c.subject.private for c in found.calls):
+                why = Answer(Outcome.NOT_COMPARED, UNCONFIRMED)
+                left = (key for name in families[at:] for key in suspects[name])
+                found.calls += (self._observed(key, old[key], new[key], why) for key in left)
+                break
             keys = [
                 key for name in families[at : at + SUSPECT_TESTS_AT_ONCE] for key in suspects[name]
             ]
             found.calls += self._second_looks(keys, old, new)
-            if any(c.outcome is Outcome.DIFFERENT and not c.subject.private for c in found.calls):
-                break  # the verdict is known
 
-    def _read_in_one(
+    def _uncompared(
         self, replies: Sequence[messages.Observed], old: Calls, new: Calls
     ) -> Iterator[Observed]:
-        """Outcomes that were the same could be read in both versions, or in neither."""
+        """The calls that could not be read, and those that have no match in the other version."""
         old_unread, new_unread = (_by_key(reply, "unread") for reply in replies)
-        for key, calls in (*old_unread.items(), *new_unread.items()):
-            if (key in old) != (key in new):
-                ours, theirs = (old[key], calls) if key in old else (calls, new[key])
-                answer = Answer(Outcome.DOUBTFUL, f"in one version {calls[0]['lost']}")
-                yield self._observed(key, ours, theirs, answer)
+        for key, calls in {**new_unread, **old_unread}.items():
+            ours = old_unread.get(key) or old.get(key) or calls
+            theirs = new_unread.get(key) or new.get(key) or calls
+            why = calls[0]["lost"]
+            # Outcomes that were the same could be read in both versions, or in neither.
+            if why in UNREADABLE and (key in old) != (key in new):
+                answer = Answer(Outcome.DOUBTFUL, f"in one version {why}")
+            else:
+                answer = Answer(Outcome.NOT_COMPARED, why)
+            yield self._observed(key, ours, theirs, answer)
+        # The budget may end at another call in each version.
+        sampled = {family(test) for reply in replies for test in reply.get("sampled", ())}
+        for key in (key for key in old if key not in new and key not in new_unread):
+            if key.family not in sampled:
+                answer = Answer(Outcome.NOT_COMPARED, UNMATCHED)
+                yield self._observed(key, old[key], old[key], answer)
+
+    def _on_both(
+        self, tests: Sequence[str], record: Sequence[Definition] | None, effort: float
+    ) -> list[messages.Observed]:
+        return self.pair.in_tests(lambda probe, side: self._run(probe, side, tests, record, effort))
 
     def _run(
         self,
@@ -167,13 +237,15 @@ class Observer:
         record: Sequence[Definition] | None,
         effort: float,
     ) -> messages.Observed:
-        """Without anything to `record`, it is a second run, whose observations are sent whole."""
+        """If `record` is None, it is a second look, whose observations are sent whole."""
         return probe.observe(
             tests=tests,
             subjects=[each[side].place for each in self.subjects],
             record=[each.place for each in record or () if side == INCUMBENT],
             whole=record is None,
             effort=effort,
+            shared_calls=self._shared_calls,
+            mutant=None,
             timeout=self.pair.timeout,
         )
 
@@ -195,21 +267,24 @@ class Observer:
     def _second_looks(self, keys: Sequence[Key], old: Calls, new: Calls) -> Iterator[Observed]:
         tests = [*dict.fromkeys(call["test"] for key in keys for call in old[key])]
 
-        def run(probe: Probe, side: int) -> messages.Observed:
-            return self._run(probe, side, tests, None, SECOND_LOOK)
-
         # The incumbent runs before and after the challenger, so a ticking clock shows as noise.
-        runs = [_by_key(reply) for _ in range(2) for reply in self.pair.in_tests(run)]
+        runs = [
+            _by_key(reply) for _ in range(2) for reply in self._on_both(tests, None, SECOND_LOOK)
+        ]
         looks = {key: [*self._second_look(key, runs, [])] for key in keys}
         reseeded: list[Calls] = []
         for seed in range(SEEDS_FOR_SETS if self.uses_sets else 1):
             if any(each.aspect for calls in looks.values() for each in calls):
                 with self.pair.incumbent_again(tests, seed + 1) as probe:
-                    reseeded.append(_by_key(run(probe, INCUMBENT)))
+                    reseeded.append(_by_key(self._run(probe, INCUMBENT, tests, None, SECOND_LOOK)))
                 looks = {key: [*self._second_look(key, runs, reseeded)] for key in keys}
         once = Answer(Outcome.DOUBTFUL, "it was seen to differ once, and was not made again")
         for key, calls in looks.items():
             yield from calls or [self._observed(key, old[key], new[key], once)]
+            if calls and all(each.outcome is Outcome.SAME for each in calls):
+                repeats = [call for run in runs for call in run.get(key, ())]
+                if answer := _unexplained(old[key], new[key], repeats):
+                    yield self._observed(key, old[key], new[key], answer)
 
     def _second_look(
         self, key: Key, runs: list[Calls], reseeded: list[Calls]
@@ -226,7 +301,7 @@ class Observer:
             yield self._observed(key, olds, news, Answer(Outcome.DOUBTFUL, why))
 
 
-def _few_reaching(hits: Sequence[Mapping[str, list[int]]], marks: set[int]) -> list[str]:
+def _few_reaching(hits: Sequence[Hits], marks: set[int]) -> list[str]:
     """Few tests that reach all these marks between them."""
     reached = {test: {*hits[0][test], *hits[1][test]} for test in hits[0] if test in hits[1]}
     chosen = []
@@ -244,8 +319,34 @@ def _by_key(reply: messages.Observed, which: Literal["seen", "unread"] = "seen")
     return dict(calls)
 
 
-def _outcomes(calls: Sequence[Call]) -> set[str]:
-    return {f"{call['digest']} {call['traffic'] if call['crossed'] else ''}" for call in calls}
+def _hits(replies: Sequence[messages.Observed]) -> list[Hits]:
+    return [reply.get("hits", {}) for reply in replies]
+
+
+def _skipped(reply: messages.Observed) -> Counter[str]:
+    discarded = reply.get("discarded", {})
+    return Counter({why: discarded[why] for why in (TOO_MANY, UNWATCHED) if why in discarded})
+
+
+def _are_alike(olds: Sequence[Call], news: Sequence[Call]) -> bool:
+    """A caller may make one call less often. As often as before, the order counts too."""
+    ours, theirs = (
+        [(call["digest"], str(call["traffic"]) if call["crossed"] else "") for call in calls]
+        for calls in (olds, news)
+    )
+    if [call["test"] for call in olds] == [call["test"] for call in news]:
+        return ours == theirs
+    return set(ours) == set(theirs)
+
+
+def _unexplained(
+    olds: Sequence[Call], news: Sequence[Call], repeats: Sequence[Call]
+) -> Answer | None:
+    """If a second look agreed: whether it has seen the outcomes that differed at first."""
+    ours, theirs, known = ({call["digest"] for call in each} for each in (olds, news, repeats))
+    if ours <= known:
+        return None if theirs <= known else Answer(Outcome.DOUBTFUL, NOT_REPEATED)
+    return Answer(Outcome.PARTLY_SEEN, NOT_REPEATED)
 
 
 def _marks(*calls: Call) -> frozenset[int]:

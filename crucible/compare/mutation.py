@@ -50,6 +50,10 @@ class Mutant:
     def killed(self) -> bool:
         return self.shadowed or bool(self.tested)
 
+    def __str__(self) -> str:
+        _, before, after = self.diff.split("\n", 2)
+        return f"`{before[1:].strip()}` becomes `{after[1:].strip()}`"
+
 
 def mutants_of(
     changed: Changed, exercised: Collection[int], seed: int, most: int = MAX_MUTANTS

@@ -177,9 +177,9 @@ def _first_look(variation: Variation, old: Reran, new: Reran) -> Answer:
         variation.kind in (VariationKind.ARGUMENT, VariationKind.MOCK, VariationKind.BODY)
         or (variation != Variation() and new.get("accident"))
     ):
-        return Answer(Outcome.NOT_COMPARED, "the incumbent does not take an input that was a guess")
+        return Answer(Outcome.NOT_COMPARED, "the old code does not take an input that was a guess")
     if "call" not in new:
-        is_own_fault = "does not end" in new["why"] or "reaches" in new["why"]
+        is_own_fault = "not end" in new["why"] or "reaches" in new["why"]
         return Answer(Outcome.DOUBTFUL if is_own_fault else Outcome.NOT_COMPARED, new["why"])
     if old["call"]["given"] != new["call"]["given"]:
         return Answer(Outcome.NOT_COMPARED, UNMATCHED)

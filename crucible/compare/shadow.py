@@ -49,6 +49,8 @@ class Study:
     corpus: Corpus = field(default_factory=Corpus)
     different: list[Trial] = field(default_factory=list)
     doubtful: list[Trial] = field(default_factory=list)
+    unread: list[Trial] = field(default_factory=list)
+    """The tests' own calls that ran, and whose outcome was not seen whole."""
 
 
 class Shadow:
@@ -128,6 +130,11 @@ class Shadow:
     def agreed(self) -> list[Trial]:
         return [trial for study in self._valid() for trial in study.agreed]
 
+    def recorded(self) -> list[Trial]:
+        """The tests' own calls that ran, and showed no difference."""
+        trials = (trial for study in self._valid() for trial in (*study.agreed, *study.unread))
+        return [trial for trial in trials if not (trial.case.varied or trial.case.written)]
+
     def corpus(self) -> list[Trial]:
         return [trial for study in self._valid() for trial in study.corpus.trials]
 
@@ -200,6 +207,9 @@ class Shadow:
         elif trial.outcome is not Outcome.SAME:
             why = trial.why or UNCONFIRMED
             self.discarded[why] += 1
+            could_run = all(each["status"] not in ("invalid", "refused") for each in trial.replies)
+            if could_run and not trial.case.varied:
+                study.unread.append(trial)
             if trial.outcome is Outcome.PARTLY_SEEN or not trial.case.varied:
                 self.uncompared.update(dict.fromkeys(trial.marks, why))
             self.uncompared.update((reply["at"], why) for reply in trial.replies if "at" in reply)

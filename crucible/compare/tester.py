@@ -32,13 +32,20 @@ class Tester:
                 seconds=_limit(control),
             )
         for (mutant, tests), failed in zip(asked.items(), answers, strict=True):
-            mutant.tested = self._kill(mutant, tests) if failed is None else failed
+            mutant.tested = self._run(mutant, tests)["failed"] if failed is None else failed
 
     def exhaust(self, mutant: Mutant) -> None:
         """Ask every test that reaches it."""
         if mutant.tested is None:
             self.sample([mutant])
-        mutant.tested = mutant.tested or self._kill(mutant, self._reaching(mutant)[LIKELIEST:])
+        if not mutant.tested:
+            mutant.tested = self._run(mutant, self._reaching(mutant)[LIKELIEST:])["failed"]
+
+    def killer(self, mutant: Mutant) -> str | None:
+        """A test that fails on it. One that never ends does not count."""
+        reaching = self._reaching(mutant)
+        runs = (self._run(mutant, each) for each in (reaching[:LIKELIEST], reaching[LIKELIEST:]))
+        return next((run["test"] for run in runs if run["failed"]), None)
 
     def _reaching(self, mutant: Mutant) -> list[str]:
         """First one test for each path through the code."""
@@ -46,14 +53,13 @@ class Tester:
         paths = {self.hits[test]: test for test in reaching}
         return [*dict.fromkeys((*paths.values(), *reaching))]
 
-    def _kill(self, mutant: Mutant, tests: Sequence[str]) -> bool:
+    def _run(self, mutant: Mutant, tests: Sequence[str]) -> messages.Tested:
         # Tests that fail without a mutant, for lack of their neighbours, kill nothing.
         if not tests or (control := self._control(tests))["failed"]:
-            return False
-        tested = self.host.probe.test_mutant(
+            return {"failed": False, "test": None, "seconds": 0}
+        return self.host.probe.test_mutant(
             mutant=mutant.orders, tests=tests, seconds=_limit(control)
         )
-        return tested["failed"]
 
     def _control(self, tests: Sequence[str]) -> messages.Tested:
         """Without a mutant."""

@@ -214,7 +214,7 @@ def _first_look(case: Case, old: Reply, new: Reply) -> Answer:
     if old["status"] != "done":
         return Answer(Outcome.NOT_COMPARED, UNFINISHED[old["status"]])
     if case.guessed and old["accident"]:
-        return Answer(Outcome.NOT_COMPARED, "the incumbent does not take an input that was a guess")
+        return Answer(Outcome.NOT_COMPARED, "the old code does not take an input that was a guess")
     return Answer(Outcome.SUSPECT) if _no_longer_portable(old, new) else first_look(old, new)
 
 

@@ -59,7 +59,7 @@ class Reason(StrEnum):
     )
     ACTS_AT_IMPORT = "acts-at-import", "{what}, and no call shows what that does at import.", APART
     OTHER_IMPORTS = "other-imports", "Only one version imports {names}, which may act.", APART
-    CLASS_CHANGED = "class-changed", "The bases, decorators or fields of the class changed.", APART
+    CLASS_CHANGED = "class-changed", "The bases, decorators or fields of `{name}` changed.", APART
     OVERRIDES = "overrides", "It is {how}, and Python or a base class may use that name.", APART
     INHERITED = (
         "inherited",
@@ -77,9 +77,14 @@ class Reason(StrEnum):
         "Some changed code ran only in calls that could not be compared: {why}.",
         "Add a test that gives it small, plain arguments.",
     )
+    CALL_UNCOMPARED = (
+        "call-uncompared",
+        "The call of `{name}` in {test} could not be compared: {why}.",
+        "Give that test smaller or plainer values, or check that call yourself and accept this.",
+    )
     UNREACHED = (
         "unreached",
-        "Some changed lines or branches never ran: they need a test.",
+        "Some changed lines or branches never ran, such as `{text}`: they need a test.",
         "Add a test that reaches them, or offer such calls with `--inputs`.",
     )
     PRIVATE_DIFFERS = (
@@ -92,7 +97,11 @@ class Reason(StrEnum):
         "The versions differ in private state, though no later call was shown to reveal it.",
         "Restore that state, or give it a new name.",
     )
-    DOUBTFUL = "doubtful", "The versions may differ on this call: {why}.", "Look at the call."
+    DOUBTFUL = (
+        "doubtful",
+        "The versions may differ on this call: {why}.",
+        "Run it on both versions. Restore the old code if they differ, or accept this if not.",
+    )
     SWAP_UNSEARCHED = (
         "swap-unsearched",
         "No varied call could be compared at `{swap}`.",
@@ -111,8 +120,8 @@ class Reason(StrEnum):
     EFFECT_UNSEEN = "effect-unseen", "Only one version has `{swap}`, whose effect is unseen.", APART
     UNVARIED = (
         "unvaried",
-        "It has traffic, and no call to it could be varied: {why}.",
-        "See the manual's page on applications.",
+        "It uses a database, a service or a process, and no call to it could be varied: {why}.",
+        "Test it on SQLite, through psycopg 3, or with the service mocked.",
     )
     SQL_UNTRIED = (
         "sql-untried",
@@ -121,19 +130,26 @@ class Reason(StrEnum):
     )
     TRAFFIC_DIFFERS = (
         "traffic-differs",
-        "At the boundary the incumbent has `{old}` where the challenger has `{new}`.",
+        "In its queries, requests and locks, the old code has `{old}` where the new has `{new}`.",
         "Keep transactions, writes, locks and requests in their order, or review it by hand.",
     )
     LOCK_SCOPE = (
         "lock-scope",
-        "It uses {names} without the lock under which the incumbent does.",
+        "It uses {names} without the lock under which the old code does.",
         "Move that back under the lock.",
     )
     NO_MUTANTS = "no-mutants", "No mutant of it could be run.", TEST_IT
     MUTANTS_SURVIVE = (
         "mutants-survive",
-        "Only {killed} of {total} mutants were killed; {wanted} must be.",
+        "Only {killed} of {total} mutants were killed; {wanted} must be."
+        " Nothing notices if {edit}.",
         "Add tests that fail on the surviving mutants.",
+    )
+    BLIND_SPOT = (
+        "blind-spot",
+        "A changed statement has an effect which cannot be compared: {test} fails if {edit},"
+        " though the calls' results, state and output stay the same.",
+        "Restore that statement, or check its effect yourself and accept this.",
     )
     SLOWER = (
         "slower",
@@ -144,7 +160,11 @@ class Reason(StrEnum):
 
     # unproven: a check did not run
     UNCLAIMED = "unclaimed", "No check answers for this change.", APART
-    NOT_RUN = "not-run", "The {check} check did not run."
+    NOT_RUN = (
+        "not-run",
+        "The check of {check} did not run.",
+        "Settle the other findings, and run it again.",
+    )
     FAULT = "fault", "{fault}.", "Report this as a fault of Ouroboros."
     HOST_LOST = "host-lost", "{error}", "Run it again. If it repeats, try `ouroboros doctor`."
     OUT_OF_TIME = "out-of-time", "Time ran out before it was judged.", "Allow a longer budget."

@@ -7,10 +7,10 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .. import messages, orders
+from .. import functions, messages, orders
 from ..boundary import adapters
 from ..forks import in_fork
-from ..messages import UNWATCHED, Place
+from ..messages import TOO_MANY, UNWATCHED, Place
 from ..observe import marks
 from ..observe.inplace import Observer
 from ..observe.marks import MARKS
@@ -32,6 +32,8 @@ class ObservingHost(SuiteHost):
         record: list[Place],
         whole: bool,
         effort: float,
+        shared_calls: int,
+        mutant: messages.Mutant | None,
         timeout: float,
     ) -> messages.Observed:
         """Run tests on marked code, observing calls in place and perhaps recording them.
@@ -41,9 +43,12 @@ class ObservingHost(SuiteHost):
 
         def job() -> Iterator[Any]:
             self._mark()
-            observer = Observer(subjects, whole, len(tests), effort)
+            if mutant:
+                functions.swap(mutant["place"], mutant["source"])
+            observer = Observer(subjects, whole, len(tests), effort, shared_calls)
             recorder = Recorder(record, subjects=subjects, effort=effort)
             seen, unread, hits, allowed = {}, {}, {}, effort * CALLS_TRACED
+            sampled, skipped = [], 0
             count = CallCount()
             self.session.config.pluginmanager.register(count)
 
@@ -76,11 +81,17 @@ class ObservingHost(SuiteHost):
                 seen[name] = observer.finish_test(count.is_over())
                 unread[name], observer.unread = observer.unread, []
                 hits[name] = sorted(MARKS.hits)
+                for call in (each for each in unread[name] if not each["given"]):
+                    call["hits"] = hits[name]
+                so_far = observer.discarded[TOO_MANY] + observer.discarded[UNWATCHED]
+                if so_far > skipped or count.is_over():
+                    sampled.append(name)
+                skipped = so_far
                 MARKS.reset(UNLIMITED)
                 allowed -= count.restart()
             passed = [name for name in hits if outcomes.get(name) == "passed"]
             reached = {name: hits[name] for name in passed}
-            left_out = {"unread": unread, "discarded": observer.discarded}
+            left_out = {"unread": unread, "sampled": sampled, "discarded": observer.discarded}
             yield {"seen": seen, "hits": reached, **left_out, **recorder.report()}
 
         return next(in_fork(job, timeout), messages.Observed())

@@ -104,11 +104,12 @@ class SuiteHost(ReplayHost):
         def job() -> Iterator[Any]:
             signal.setitimer(signal.ITIMER_PROF, seconds)  # which ends the process
             with around_mutant(), mutated(mutant, self.state) as valid:
-                failed = valid and self._first_to_fail(tests) is not None
-                yield {"failed": failed, "seconds": sum(os.times()[:2])}
+                test = self._first_to_fail(tests) if valid else None
+                yield {"failed": bool(test), "test": test, "seconds": sum(os.times()[:2])}
 
         # The limit is in CPU time. The clock only ends a test that waits for good.
-        return next(in_fork(job, 20 + 8 * seconds), messages.Tested(failed=True, seconds=seconds))
+        endless = messages.Tested(failed=True, test=None, seconds=seconds)
+        return next(in_fork(job, 20 + 8 * seconds), endless)
 
     def test_mutants(
         self, mutants: list[tuple[Mutant, Sequence[str]]], seconds: float

@@ -7,6 +7,7 @@ import logging
 import sys
 import warnings
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from inspect import CO_COROUTINE
 from itertools import islice
@@ -20,7 +21,7 @@ from ..boundary import record
 from ..boundary.traffic import TRAFFIC
 from ..functions import functions_at
 from ..guard import Guard
-from ..messages import TOO_LARGE, TOO_MANY, UNINSPECTABLE, UNREADABLE, Node
+from ..messages import CUT_SHORT, TOO_LARGE, TOO_MANY, UNINSPECTABLE, Node
 from ..orders import SOURCES, TREE
 from ..values import names
 from ..values.encoding import Encoder, TooLarge, opcode_at
@@ -32,8 +33,6 @@ from .recorder import arguments_of, has_returned, is_resumed, is_yielding
 # These keep observing to a few seconds. What they leave out is counted, and is no agreement.
 MAX_NODES = 3000
 CALLS_A_TEST = 12
-# A few tests may share more calls among them.
-CALLS_SHARED = 300
 NODES_IN_ALL = 400_000
 # A generator that is under way is given up only at so many times that.
 OVERDRAFT = 10
@@ -47,7 +46,6 @@ LOGGING = {
     getattr(logging.Logger, name).__code__: getattr(logging, name.upper(), None)
     for name in ("debug", "info", "warning", "error", "critical", "log")
 }
-CUT_SHORT = "its test was cut short"
 
 
 class Watched:
@@ -85,9 +83,17 @@ class Turn:
 
 class Observer:
     def __init__(
-        self, places: list[messages.Place], whole: bool, tests: int = 1, effort: float = 1
+        self,
+        places: list[messages.Place],
+        whole: bool,
+        tests: int = 1,
+        effort: float = 1,
+        shared_calls: int = 0,
     ) -> None:
-        """With `whole`, observations are reported in full and not just as digests."""
+        """With `whole`, observations are reported in full and not just as digests.
+
+        A few tests may share more calls among them than each has.
+        """
         self.indexes: dict[CodeType, int] = {
             function.__code__: index
             for index, place in enumerate(places)
@@ -106,7 +112,7 @@ class Observer:
         self.nodes = self.nodes_before_test = 0
         self.budget = effort * NODES_IN_ALL
         self.test_budget = self.budget / max(1, min(tests, LEAST_TESTS))
-        self.calls_a_test = max(CALLS_A_TEST, CALLS_SHARED // max(1, tests))
+        self.calls_a_test = max(CALLS_A_TEST, shared_calls // max(1, tests))
         self._warn = warnings.warn
 
     @property
@@ -144,7 +150,9 @@ class Observer:
 
     def finish_test(self, cut_short: bool) -> list[messages.Call]:
         if cut_short or self.running:  # tracing ended before the calls did, at no set point
-            self.discarded[CUT_SHORT] += len(self.calls)
+            for call in self.calls.values():
+                self.discarded[CUT_SHORT] += 1
+                self._note_unread(call.index, call.given, {*call.hits, *MARKS.hits}, CUT_SHORT)
             self.calls.clear()
         if self.running:
             self.running.clear()
@@ -177,6 +185,7 @@ class Observer:
             given, encode = self._encode(arguments)
         except Exception as error:
             self.discarded[_why(error)] += 1
+            self._note_unread(index, "", (), _why(error))
             return None
         call = Watched(index, arguments, record.steady_text(given))
         call.handles = {**encode.opaque, **encode.closures}
@@ -242,11 +251,12 @@ class Observer:
         call = self.calls.pop(frame)
         if entry := self.end(call, how, value):
             self.seen.append(entry)
-        elif call.spoiled in UNREADABLE:
-            given, hits = observations.digest(call.given), sorted(call.hits)
-            self.unread.append(
-                {"subject": call.index, "given": given, "hits": hits, "lost": call.spoiled}
-            )
+        elif call.spoiled != TOO_MANY:
+            self._note_unread(call.index, call.given, call.hits, call.spoiled)
+
+    def _note_unread(self, index: int, given: str, hits: Iterable[int], why: str) -> None:
+        digest = observations.digest(given) if given else ""
+        self.unread.append({"subject": index, "given": digest, "hits": sorted(hits), "lost": why})
 
     def end(self, call: Watched, how: str, value: Any) -> messages.Call | None:
         try:

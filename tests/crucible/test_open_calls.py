@@ -1,0 +1,113 @@
+"""A comparison that was not made is no agreement."""
+
+import pytest
+
+from crucible import checklist
+from crucible.compare.comparison import NOISE, Outcome
+from crucible.compare.inplace import Observed
+from crucible.compare.uncompared import first_open
+from ouroboros.records import Proof, Verdict
+from ouroboros.records.reasons import Reason
+from probe.messages import TOO_LARGE
+
+
+def codes(judgement):
+    return {each.name.removeprefix("subject."): each.code for each in judgement.functions}
+
+
+def test_every_open_verdict_says_what_would_settle_it():
+    passing = {Reason.SAME_CODE, Reason.NO_EFFECT, Reason.IGNORED, Reason.AGREED, Reason.PROVED}
+    assert {reason for reason in Reason if not reason.advice} <= passing
+
+
+def call(subject, outcome, why="", test="test_a", marks=(1, 2)):
+    facts = {"subject": subject, "marks": frozenset(marks), "outcome": outcome, "why": why}
+    return Observed(**facts, test=test, calls=({}, {}))
+
+
+AGREED = call("f", Outcome.SAME)
+NOISY = call("f", Outcome.PARTLY_SEEN, NOISE)
+LARGE = call("f", Outcome.NOT_COMPARED, TOO_LARGE)
+
+
+@pytest.mark.parametrize(
+    ("in_place", "repeated", "is_open"),
+    [
+        ([AGREED, NOISY], [], True),
+        ([NOISY], [AGREED], False),
+        ([NOISY], [AGREED, NOISY], True),
+        ([NOISY], [call("f", Outcome.SAME, marks=[1])], True),
+        ([AGREED, LARGE], [AGREED], True),
+        ([LARGE, call("caller", Outcome.SAME)], [], False),
+        ([LARGE, call("caller", Outcome.SAME, test="test_b")], [], True),
+        ([call("f", Outcome.NOT_COMPARED, TOO_LARGE, marks=[9])], [], False),
+    ],
+)
+def test_only_a_comparison_that_covers_a_call_settles_it(in_place, repeated, is_open):
+    assert bool(first_open({1, 2}, in_place, repeated)) == is_open
+
+
+def test_a_late_call_is_compared_and_a_long_one_stays_open(judged):
+    code = """
+        def fee(amount: int):
+            return %s
+        def spin(n: int):
+            return sum(map(_one, range(n))) %s
+        def _one(n):
+            return 1
+    """
+    tests = """
+        from subject import *
+        def test_many():
+            assert all(fee(n * 7919) >= 0 for n in range(400))
+        def test_short():
+            assert spin(2) == 4
+        def test_long():
+            assert spin(110_000)
+    """
+    before = code % ("amount % 10", "* 2")
+    after = code % (f"amount % 10 + (amount * 31 % 100_003 == {350 * 7919 * 31 % 100_003})", "<< 1")
+    judgement = judged(before, after, tests, {"thorough": True}, crucible={"executions": 100})
+    assert codes(judgement) == {"fee": Reason.DIFFERS, "spin": Reason.CALL_UNCOMPARED}
+
+
+def test_a_mutant_that_only_a_test_can_see_shows_a_blind_spot(judged):
+    code = """
+        import ctypes
+        def fail_with(number: int) -> int:
+            ctypes.set_errno(%s)
+            return %s
+    """
+    tests = """
+        import ctypes
+        from subject import fail_with
+        def test_errno():
+            assert fail_with(2) == 6
+            assert ctypes.get_errno() == 4
+    """
+    judgement = judged(
+        code % ("number * 2", "number * 3"), code % ("2 * number", "3 * number"), tests
+    )
+    assert judgement.code is Reason.BLIND_SPOT
+    assert "test_errno" in judgement.reason and "set_errno" in judgement.reason
+
+
+def test_the_check_on_a_proof_picks_its_tests_by_the_lines_that_they_reach(judged, monkeypatch):
+    wrong = Proof(tier=1, assumptions=())
+    monkeypatch.setattr(checklist, "proofs_of", lambda c, _: dict.fromkeys(c.reach.changed, wrong))
+    code = """
+        import zlib
+        def label(name: str):
+            if zlib.crc32(name.encode()) == zlib.crc32(b"ra" + b"re"):
+                return %r
+            return name
+    """
+    tests = """
+        import pytest
+        from subject import label
+        @pytest.mark.parametrize("name", ["a", "rare", *map(str, range(60))])
+        def test_label(name):
+            assert label(name)
+    """
+    judgement = judged(code % "old", code % "new", tests)
+    assert (judgement.verdict, judgement.code) == (Verdict.DIVERGED, Reason.PROVER_FAULT)
