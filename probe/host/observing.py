@@ -5,9 +5,10 @@ from __future__ import annotations
 import random
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from typing import Any
 
-from .. import functions, messages, orders
+from .. import messages, orders
 from ..boundary import adapters
 from ..forks import in_fork
 from ..messages import TOO_MANY, UNWATCHED, Place
@@ -15,9 +16,10 @@ from ..observe import marks
 from ..observe.inplace import Observer
 from ..observe.marks import MARKS
 from ..observe.recorder import Recorder
+from ..seal import around_mutant
 from ..suite.call_count import CallCount
 from ..suite.outcomes import outcomes
-from .replays import UNLIMITED
+from .replays import UNLIMITED, mutated
 from .tests import SuiteHost
 
 # Some seconds of tracing.
@@ -43,8 +45,10 @@ class ObservingHost(SuiteHost):
 
         def job() -> Iterator[Any]:
             self._mark()
-            if mutant:
-                functions.swap(mutant["place"], mutant["source"])
+            with around_mutant() if mutant else nullcontext(), mutated(mutant, self.state):
+                yield from observed()
+
+        def observed() -> Iterator[Any]:
             observer = Observer(subjects, whole, len(tests), effort, shared_calls)
             recorder = Recorder(record, subjects=subjects, effort=effort)
             seen, unread, hits, allowed = {}, {}, {}, effort * CALLS_TRACED
