@@ -7,9 +7,7 @@ checks run on every new challenger.
 """
 
 import contextlib
-import os
 import shutil
-import tempfile
 from collections.abc import Iterable
 from datetime import date
 from functools import cached_property
@@ -22,6 +20,7 @@ from crucible import reuse
 from crucible.identity import fingerprint
 from crucible.inputs.seeds import kept_text
 from crucible.reuse import Edit, Footprints, Run, digest
+from ouroboros.files import write_atomically
 from ouroboros.records import Baseline, Finding, Judgement, Record, Unit, Verdict, Version
 from ouroboros.records.reasons import Reason
 from ouroboros.syntax import source
@@ -141,10 +140,7 @@ class VerifyCache:
 
     def _write(self, name: str, record: Record) -> None:
         sandbox.require_open()  # what was cut off by a stop is no result
-        self._folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as draft:
-            draft.write(record.model_dump_json().encode())
-        os.replace(draft.name, self._folder / name)
+        write_atomically(self._folder / name, record.model_dump_json().encode())
 
 
 def _read(kind: type[R], file: Path) -> R | None:

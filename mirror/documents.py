@@ -1,6 +1,6 @@
 """Writing a spec's files and checking them, without harm to what people wrote."""
 
-import os
+import contextlib
 import re
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from pydantic_core import to_json
 from mirror.notes import put_notes, take_notes
 from mirror.pages import MEASURED, OVERVIEW, PAGES, SIGNATURE, render
 from ouroboros.errors import CannotRun
+from ouroboros.files import AS_USUAL, replacing
 from ouroboros.records.spec import Spec
 
 DATA = "spec.json"
@@ -78,13 +79,7 @@ def _is_our_data(file: Path) -> bool:
 
 def _replace(folder: Path, texts: dict[str, bytes]) -> None:
     """Write all before renaming any, so that a full disk cannot lose a note between two pages."""
-    drafts = {folder / f"{path}.{os.getpid()}.tmp": folder / path for path in texts}
-    try:
-        for draft, text in zip(drafts, texts.values(), strict=True):
-            draft.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(text)
-        for draft, file in drafts.items():
-            draft.replace(file)
-    finally:
-        for draft in filter(Path.exists, drafts):
-            draft.unlink()
+    with contextlib.ExitStack() as stack:
+        for path, text in texts.items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(replacing(folder / path, AS_USUAL)).write_bytes(text)

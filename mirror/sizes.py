@@ -1,18 +1,17 @@
 """`ouroboros.metrics.measure` for many modules with one ruff process, and for each function."""
 
 import ast
-import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from complexipy import code_complexity
-from ruff import find_ruff_bin
 
 from mirror.facts import Facts
 from ouroboros import metrics
 from ouroboros.errors import CannotRun
 from ouroboros.syntax import source
+from ouroboros.syntax.ruff import run_ruff
 
 
 def bare(tree: ast.Module) -> str:
@@ -28,8 +27,7 @@ def formatted(texts: Sequence[str]) -> list[str]:
         files = [Path(folder, f"{number}.py") for number in range(len(texts))]
         for file, text in zip(files, texts, strict=True):
             file.write_bytes(text.encode())
-        command = [find_ruff_bin(), "format", "--isolated", "--no-cache", *map(str, files)]
-        done = subprocess.run(command, capture_output=True, check=False) if files else None
+        done = run_ruff("format", *map(str, files)) if files else None
         # ruff leaves a file that it cannot parse as it is, which is near enough for a size.
         if done and done.returncode and b"Failed to parse" not in done.stderr:
             cause = f"ruff could not format the sources: {done.stderr.decode().strip()}"

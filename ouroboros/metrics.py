@@ -2,11 +2,9 @@
 
 import ast
 import functools
-import subprocess
 
 from complexipy import code_complexity
 from radon.visitors import ComplexityVisitor
-from ruff import find_ruff_bin
 
 from ouroboros.records import Size
 from ouroboros.syntax import source
@@ -32,7 +30,7 @@ def measure(code: bytes | str) -> Size:
     """
     module = source.parse(code)
     try:
-        text = _formatted(ast.unparse(_without_docstrings(module)))
+        text = source.formatted(ast.unparse(_without_docstrings(module)))
         excess = sum(
             max(0, cyclomatic(node) - COMPLEXITY_ALLOWED)
             for node in ast.walk(module)
@@ -58,11 +56,3 @@ def _without_docstrings(module: ast.Module) -> ast.Module:
         if isinstance(node, documentable) and ast.get_docstring(node) is not None:
             node.body = node.body[1:] or [ast.Pass()]
     return module
-
-
-def _formatted(text: str) -> str:
-    command = [find_ruff_bin(), "format", "--isolated", "--no-cache", "-"]
-    done = subprocess.run(command, input=text.encode(), capture_output=True, check=False)
-    if done.returncode:
-        raise source.Unreadable(f"cannot be formatted: {done.stderr.decode().strip()}")
-    return done.stdout.decode()

@@ -8,30 +8,38 @@ import subprocess
 import sys
 from os import fsdecode, readlink
 from os.path import isabs, join, realpath
-from typing import Any
+from typing import Any, NamedTuple
 
 from .boundary.django import keep_django_offline
 from .boundary.traffic import OWN
 from .observe.marks import MARKS
 
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
-# For each event, where its paths are, each with the place of the descriptor it is relative to.
+
+
+class Operand(NamedTuple):
+    """Where among an event's arguments a path is, and the descriptor that it is relative to."""
+
+    path: int
+    folder: int | None = None
+
+
 CHANGES_PATHS = {
-    "os.remove": ((0, 1),),
-    "os.rmdir": ((0, 1),),
-    "os.mkdir": ((0, 2),),
-    "os.rename": ((0, 2), (1, 3)),
-    "os.link": ((0, 2), (1, 3)),
-    "os.symlink": ((1, 2),),
-    "os.chmod": ((0, 2),),
-    "os.chown": ((0, 3),),
-    "os.utime": ((0, 3),),
-    "os.truncate": ((0, None),),
-    "os.setxattr": ((0, None),),
-    "os.removexattr": ((0, None),),
-    "shutil.rmtree": ((0, 1),),
-    "sqlite3.connect": ((0, None),),
-    "open": ((0, None),),
+    "os.remove": (Operand(0, folder=1),),
+    "os.rmdir": (Operand(0, folder=1),),
+    "os.mkdir": (Operand(0, folder=2),),
+    "os.rename": (Operand(0, folder=2), Operand(1, folder=3)),
+    "os.link": (Operand(0, folder=2), Operand(1, folder=3)),
+    "os.symlink": (Operand(1, folder=2),),
+    "os.chmod": (Operand(0, folder=2),),
+    "os.chown": (Operand(0, folder=3),),
+    "os.utime": (Operand(0, folder=3),),
+    "os.truncate": (Operand(0),),
+    "os.setxattr": (Operand(0),),
+    "os.removexattr": (Operand(0),),
+    "shutil.rmtree": (Operand(0, folder=1),),
+    "sqlite3.connect": (Operand(0),),
+    "open": (Operand(0),),
 }
 # For each event that reaches outside, where its telling argument is.
 REACHES_OUT = {

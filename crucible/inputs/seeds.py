@@ -15,6 +15,7 @@ from crucible.inputs.cases import Case, Step
 from crucible.inputs.subjects import Subject
 from crucible.values.nodes import Kind, Node, parsed, relabelled
 from ouroboros.errors import CannotRun
+from ouroboros.files import write_atomically
 from ouroboros.redact import redact
 from ouroboros.target import Copy, Target, sandbox
 from ouroboros.target.suite import foreign_import, give_orders, read_reports
@@ -97,11 +98,7 @@ def keep_cases(target: Target, code: Code, definition: Definition, cases: Sequen
     """Keep inputs that told versions or mutants apart, to try first on later candidates."""
     everything = map(_stored, (*cases, *kept_cases(target, code, definition)))
     unique = [*{json.dumps(each): each for each in everything}.values()]
-    store = _store(target, definition.key)
-    store.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile("w", dir=store.parent, delete=False) as file:
-        json.dump(unique[:MAX_KEPT], file)
-    Path(file.name).replace(store)
+    write_atomically(_store(target, definition.key), json.dumps(unique[:MAX_KEPT]).encode())
 
 
 def kept_text(target: Target, key: tuple[str, str]) -> str:

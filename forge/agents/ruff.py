@@ -3,12 +3,9 @@
 import ast
 import functools
 import json
-import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import Any
-
-from ruff import find_ruff_bin
 
 from forge.agents.agent import AgentFailed, Proposal, Turn
 from forge.agents.steps import RewriteStep, propose_steps
@@ -17,6 +14,7 @@ from forge.document import WRAPPER, Excerpt
 from forge.syntax.scope import Scope, Surroundings
 from forge.taste.style import Style
 from ouroboros.syntax import source
+from ouroboros.syntax.ruff import run_ruff
 
 SELECTED = ("SIM", "C4", "RET", "PIE", "PERF", "FURB", "PLR1714", "PLR1730", "PLR5501")
 IGNORED = ("RET501", "RET502", "RET503", "SIM105", "SIM115", "FURB101", "FURB103", "FURB118")
@@ -69,12 +67,14 @@ def steps(skip: Sequence[str], style: Style, excerpt: Excerpt, code: str) -> Ite
 
 
 def _findings(text: str, skip: Sequence[str], style: Style) -> list[dict[str, Any]]:
-    command = [find_ruff_bin(), "check", "--isolated", "--no-cache", "--preview", "--exit-zero"]
-    ignored = (*IGNORED, *UNSOUND, *skip)
-    command += [f"--select={','.join(SELECTED)}", f"--ignore={','.join(ignored)}"]
-    command += [f"--target-version=py3{min(max(style.python[1], 7), 14)}", "--unsafe-fixes"]
-    command += [f"--line-length={min(style.width, 320)}", "--output-format=json", "-"]
-    done = subprocess.run(command, input=text.encode(), capture_output=True, check=False)
+    done = run_ruff(
+        *("check", "--preview", "--exit-zero", "--unsafe-fixes", "--output-format=json", "-"),
+        f"--select={','.join(SELECTED)}",
+        f"--ignore={','.join((*IGNORED, *UNSOUND, *skip))}",
+        f"--target-version=py3{min(max(style.python[1], 7), 14)}",
+        f"--line-length={min(style.width, 320)}",
+        code=text.encode(),
+    )
     if done.returncode:
         raise AgentFailed(f"ruff failed: {done.stderr.decode(errors='replace').strip()}")
     return list(json.loads(done.stdout))

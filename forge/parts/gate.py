@@ -13,6 +13,7 @@ from forge.parts.names import imported_words
 from forge.parts.split import Part, changes_of, id_of, split
 from forge.parts.unions import best_union, candidate_of, edits_of, units_of
 from ouroboros import metrics
+from ouroboros.bisection import shortest_failing
 from ouroboros.records import Edits
 from ouroboros.records.contest import Candidate, Refusal
 from ouroboros.settings.forge import AgentSettings
@@ -139,19 +140,16 @@ def _culprits(
 
     A part comes after those that it needs, and is rejected with them.
     """
-    kept, rejected = list[Part](), dict[Part, Objection]()
-    pending = [sorted(parts, key=lambda part: len(part.changes))]
-    while pending:
-        group = pending.pop()
-        rejected |= {p: why for p in group for each, why in rejected.items() if p.needs(each)}
-        group = [part for part in group if part not in rejected]
-        objection = check([*kept, *group]) if group else None
-        if objection is None:
-            kept += group
-        elif len(group) == 1 or objection.refusal == Refusal.UNCHECKED:
-            rejected |= dict.fromkeys(group, objection)
-        else:
-            pending += [group[len(group) // 2 :], group[: len(group) // 2]]
+    objection_to = functools.cache(lambda *some: check(some))
+    left, rejected = sorted(parts, key=lambda part: len(part.changes)), dict[Part, Objection]()
+    taken = 0
+    while left[taken:] and (objection := objection_to(*left)):
+        if objection.refusal == Refusal.UNCHECKED:
+            return rejected | dict.fromkeys(left[taken:], objection)
+        taken = shortest_failing(left, lambda first: bool(objection_to(*first)), taken + 1) - 1
+        culprit, why = left[taken], objection_to(*left[: taken + 1]) or objection
+        rejected |= {part: why for part in left[taken:] if part is culprit or part.needs(culprit)}
+        left = [part for part in left if part not in rejected]
     return rejected
 
 

@@ -3,10 +3,7 @@
 import ast
 import functools
 import re
-import subprocess
 import textwrap
-
-from ruff import find_ruff_bin
 
 from forge.document import indent_of
 from forge.lines import Line, comments_of, logical_lines
@@ -126,9 +123,6 @@ def _formatted(text: str, style: Style) -> str:
         if "\t" in style.indent
         else f"indent-width = {len(style.indent)}",
     ]
-    command = [find_ruff_bin(), "format", "--isolated", "--no-cache", "--target-version=py37", "-"]
-    command += [f"--config={option}" for option in options]
-    done = subprocess.run(command, input=text.encode(), capture_output=True, check=False)
-    if done.returncode:
-        raise source.Unreadable(f"cannot be formatted: {done.stderr.decode().strip()}")
-    return done.stdout.decode()
+    return source.formatted(
+        text, "--target-version=py37", *(f"--config={each}" for each in options)
+    )

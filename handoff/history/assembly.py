@@ -1,6 +1,5 @@
 """Stacking verified rewrites into a release, and finding those that the suite refuses."""
 
-import bisect
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from handoff.history.commits import commit, message, version_of
 from handoff.history.merge import Conflict
 from handoff.history.patch import Patch
 from ouroboros import wording
+from ouroboros.bisection import shortest_failing
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import Drop, Dropped, Judged, Proposed
@@ -99,14 +99,12 @@ def verified(ledger: Ledger, rewrite: str) -> tuple[Proposed, Judged]:
 def _culprit(release: Release, given: int, parity: Callable[[Release], Parity]) -> Dropped:
     """The first rewrite, after those `given`, with which the suite fails."""
 
-    def first(number: int) -> Parity:
-        return parity(release.but(rewrites=release.rewrites[:number]))
-
-    total = len(release.rewrites)
-    number = bisect.bisect_left(range(total), True, lo=given, key=lambda n: not first(n).holds)
-    detail = wording.regressions(first(number))
+    rewrites = release.rewrites
+    number = shortest_failing(
+        rewrites, lambda first: not parity(release.but(rewrites=first)).holds, least=given
+    )
+    detail = wording.regressions(parity(release.but(rewrites=rewrites[:number])))
     if number == given:
         cause = f"The suite now fails without any new rewrite: {detail}"
         raise CannotRun(cause, "Repair the suite or its environment, and run again.")
-    rewrite = release.rewrites[number - 1]
-    return Dropped(candidate=rewrite.id, reason=Drop.FAILS_SUITE, detail=detail)
+    return Dropped(candidate=rewrites[number - 1].id, reason=Drop.FAILS_SUITE, detail=detail)

@@ -1,11 +1,10 @@
 """The trial of a challenger as a service: whether it starts, and what shadow traffic shows."""
 
-import bisect
 import contextlib
 import logging
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from handoff.releases.front import Unhealthy
@@ -16,6 +15,7 @@ from handoff.service.process import running
 from handoff.service.shadow import TrafficShadow
 from handoff.service.tap import Copied, tapped
 from handoff.service.traffic import read_traffic
+from ouroboros.bisection import shortest_failing
 from ouroboros.ledger.handoffs import Shadowed
 from ouroboros.records import Verdict
 from ouroboros.records.release import Release
@@ -45,13 +45,13 @@ class ServiceTrial:
     def culprit(self, challenger: Release) -> str:
         """The first new rewrite with which the failure shows."""
 
-        def fails(number: int) -> bool:
-            part = challenger.but(rewrites=challenger.rewrites[:number])
+        def fails(rewrites: Sequence[object]) -> bool:
+            part = challenger.but(rewrites=rewrites)
             verdict = self._held(part, self._witnesses[-1:], live=False).verdict
             return verdict in (Verdict.DIVERGED, Verdict.BROKEN)
 
-        numbers = range(len(self.incumbent.rewrites) + 1, len(challenger.rewrites))
-        return challenger.ids[numbers.start + bisect.bisect_left(numbers, True, key=fails) - 1]
+        least = len(self.incumbent.rewrites) + 1
+        return challenger.ids[shortest_failing(challenger.rewrites, fails, least) - 1]
 
     def _held(self, challenger: Release, requests: Iterable[Request], *, live: bool) -> Shadowed:
         def ended(verdict: Verdict, reason: str) -> Shadowed:

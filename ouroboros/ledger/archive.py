@@ -22,6 +22,7 @@ from sqlalchemy import Connection, Engine, MetaData, Table, func, insert, select
 
 from ouroboros import clock
 from ouroboros.errors import CannotRun
+from ouroboros.files import replacing
 from ouroboros.ledger import database
 from ouroboros.ledger.tables import REVISION
 from ouroboros.records import Record
@@ -46,9 +47,7 @@ class Manifest(Record):
 
 def write(engine: Engine, file: Path, clones: Path | None = None) -> Manifest:
     """The file appears whole or not at all. `clones` is the folder of the targets' homes."""
-    with tempfile.TemporaryDirectory(prefix=".ouroboros-", dir=file.parent) as folder:
-        draft = Path(folder, "draft")
-        draft.touch(mode=0o600)  # it holds the target's code
+    with replacing(file) as draft:
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
             manifest = _write_tables(engine, archive)
             for key in manifest.targets if clones else ():
@@ -59,7 +58,6 @@ def write(engine: Engine, file: Path, clones: Path | None = None) -> Manifest:
             archive.writestr(MANIFEST, manifest.model_dump_json(indent=2))
         with draft.open("rb") as written:
             os.fsync(written.fileno())
-        draft.replace(file)
     return manifest
 
 
@@ -173,10 +171,8 @@ def _read_clone(archive: zipfile.ZipFile, key: str, clones: Path, new_key: str) 
         if not file.exists():
             for folder in (file.parent, clone / "refs"):
                 folder.mkdir(parents=True, exist_ok=True)
-            draft = clone / "importing"
-            with archive.open(name) as source, draft.open("wb") as copy:
+            with replacing(file) as draft, archive.open(name) as source, draft.open("wb") as copy:
                 shutil.copyfileobj(source, copy)
-            draft.replace(file)
 
 
 @contextlib.contextmanager

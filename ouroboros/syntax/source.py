@@ -10,6 +10,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ouroboros.syntax.ruff import run_ruff
+
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 JUMPS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 MAX_SOURCE_BYTES = 2_000_000  # a larger file is generated data, and slow to parse
@@ -151,3 +153,10 @@ def stored_names(*trees: ast.AST) -> list[str]:
 
 def is_private(name: str) -> bool:
     return name.startswith("_") and not (name.startswith("__") and name.endswith("__"))
+
+
+def formatted(text: str, *options: str) -> str:
+    done = run_ruff("format", *options, "-", code=text.encode())
+    if done.returncode:
+        raise Unreadable(f"cannot be formatted: {done.stderr.decode().strip()}")
+    return done.stdout.decode()

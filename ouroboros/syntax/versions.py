@@ -2,10 +2,9 @@
 
 import functools
 import re
-import subprocess
 import sys
 
-from ruff import find_ruff_bin
+from ouroboros.syntax.ruff import run_ruff
 
 ADDED_IN = re.compile(rb"syntax was added in Python 3\.(\d+)")
 
@@ -14,10 +13,9 @@ ADDED_IN = re.compile(rb"syntax was added in Python 3\.(\d+)")
 def newer_syntax(code: bytes) -> str | None:
     """If that is why the code does not parse: the cause and its fix, to follow a file's name."""
     ours = sys.version_info.minor
-    command = [find_ruff_bin(), "check", "--isolated", "--no-cache", "--preview", "--select=E9"]
     # Ruff knows no target that is newer than itself, so it is asked about our oldest.
-    command += ["--target-version=py311", "--output-format=concise", "-"]
-    said = subprocess.run(command, input=code, capture_output=True, check=False).stdout
+    asked = ("--preview", "--select=E9", "--target-version=py311", "--output-format=concise", "-")
+    said = run_ruff("check", *asked, code=code).stdout
     needed = max(map(int, ADDED_IN.findall(said)), default=0)
     if needed <= ours:
         return None

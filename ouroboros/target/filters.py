@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from ouroboros.files import AS_USUAL, replacing
 from ouroboros.records import Version
 from ouroboros.redact import redact
 from ouroboros.target.clone import Clone
@@ -83,6 +84,6 @@ def _keep_converted(clone: Clone, path: str, stored: bytes, kept: Path) -> bool:
             return False
         if LFS_POINTER.match(content):  # git-lfs may be installed by the next time
             return False
-        Path(folder, "file").write_bytes(content)
-        Path(folder, "file").replace(kept)
+    with replacing(kept, AS_USUAL) as draft:
+        draft.write_bytes(content)
     return True

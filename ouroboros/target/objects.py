@@ -8,6 +8,7 @@ under its settings, and writes the pack into ours.
 from pathlib import Path
 
 from ouroboros.errors import CannotRun
+from ouroboros.files import write_atomically
 from ouroboros.redact import redact
 from ouroboros.target.git import GitFailed, git, git_path, lines, writing_to
 
@@ -57,9 +58,8 @@ def _shallow_variables(repo: Path, clone: Path) -> dict[str, str]:
     files = [file for file in (git_path(repo, "shallow"), ours) if file.exists()]
     if not files:
         return {}
-    draft = ours.with_suffix(".new")
-    draft.write_bytes(lines(sorted({end for file in files for end in file.read_text().split()})))
-    draft.replace(ours)
+    ends = {end for file in files for end in file.read_text().split()}
+    write_atomically(ours, lines(sorted(ends)))
     return {"GIT_SHALLOW_FILE": str(ours)}
 
 

@@ -96,7 +96,7 @@ def require_usable(run: SuiteRun) -> SuiteRun:
         what = run.outcomes[files[0]]
         remedy = next((fix for cause, fix in REMEDIES.items() if cause in what), "Repair it")
         ignores = ", ".join(f"`--ignore={file}`" for file in files[:MOST_FILES])
-        more = f" and {len(files) - MOST_FILES} more" * (len(files) > MOST_FILES)
+        more = f" and {len(files) - MOST_FILES} more" if len(files) > MOST_FILES else ""
         fix = f"{remedy}, or add {ignores}{more} to `pytest_args`. {arguments}"
         raise CannotRun(f"{files[0]} {redact(what.removeprefix('failed: '))}", fix)
     if not run.outcomes:

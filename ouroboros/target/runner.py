@@ -82,12 +82,13 @@ def _discovery(tests: Mapping[str, str], paths: list[str]) -> tuple[str, ...]:
         and re.search(r"(?m)^\s*(async )?def test", text)
     }
     further = sorted(name for name in names if not any(fnmatchcase(name, p) for p in PYTEST_FILES))
-    arguments = ["-o", f"python_files={' '.join((*PYTEST_FILES, *further))}"] * bool(further)
+    arguments = ["-o", f"python_files={' '.join((*PYTEST_FILES, *further))}"] if further else []
     # The members of a workspace each have a `tests`, and pytest's default refuses a name twice.
     known = {*paths}
     tops = {_top(PurePosixPath(p), known) for p in tests if os.path.basename(p) in names}
-    twice = len({top.name for top in tops}) < len(tops)
-    return (*arguments, *["--import-mode=importlib"] * twice)
+    if len({top.name for top in tops}) < len(tops):
+        arguments.append("--import-mode=importlib")
+    return tuple(arguments)
 
 
 def _top(file: PurePosixPath, paths: set[str]) -> PurePosixPath:

@@ -120,7 +120,8 @@ def pytest_command(copy: Copy, plugins: Sequence[str], parallel: bool) -> list[s
     command += [f"-p{PROBE}.{plugin}" for plugin in plugins]
     command += ["-q", "--color=no", "--tb=line", "--maxfail=0", f"--rootdir={copy.tree}"]
     command.append("--continue-on-collection-errors")
-    command += ["--ouroboros-parallel"] * parallel
+    if parallel:
+        command.append("--ouroboros-parallel")
     return command
 
 
