@@ -12,7 +12,7 @@ import os
 import resource
 import sys
 import types
-from _socket import AF_UNIX, socket
+from _socket import MSG_DONTWAIT, SHUT_WR, socket, socketpair
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from os import dup, dup2, listdir
@@ -47,6 +47,7 @@ def sealed() -> Iterator[None]:
         for descriptor in _leading_out() - spared:
             stack.enter_context(_disconnected(descriptor))
         stack.enter_context(_limit(0))
+        stack.callback(_note_refusals, _refusals())
         yield
 
 
@@ -59,6 +60,18 @@ def around_mutant(guard: Guard | None = None) -> Iterator[None]:
                 stack.enter_context(_disconnected(descriptor))
             patch.setattr(guard or Guard(None), "folder", os.path.realpath(ORDERS["scratch"]))
         yield
+
+
+def _refusals() -> int:
+    try:
+        return os.stat(f"{ORDERS['scratch']}/refusals").st_size
+    except FileNotFoundError:
+        return 0
+
+
+def _note_refusals(before: int) -> None:
+    """What a call does when it is refused a service is no evidence of what it does with one."""
+    TRAFFIC.refused |= _refusals() > before
 
 
 def _connect(original: Any, args: Any, kwargs: Any) -> Any:
@@ -119,7 +132,10 @@ def _place(address: Any) -> Any:
 @contextmanager
 def _disconnected(descriptor: int) -> Iterator[None]:
     """Its number stands for a socket that leads nowhere. The server notices nothing."""
-    real, dead, is_inherited = dup(descriptor), socket(AF_UNIX), os.get_inheritable(descriptor)
+    real, is_inherited = dup(descriptor), os.get_inheritable(descriptor)
+    dead, far_end = socketpair()
+    dead.setblocking(False)
+    far_end.shutdown(SHUT_WR)
     dup2(dead.fileno(), descriptor, False)
     try:
         yield
@@ -127,5 +143,8 @@ def _disconnected(descriptor: int) -> Iterator[None]:
         with suppress(OSError):
             if os.path.sameopenfile(descriptor, dead.fileno()):  # or its driver has closed it
                 dup2(real, descriptor, is_inherited)
+        with suppress(OSError):
+            TRAFFIC.refused |= bool(far_end.recv(1, MSG_DONTWAIT))
         os.close(real)
         dead.close()
+        far_end.close()

@@ -19,6 +19,7 @@ class Tester:
         """`hits` are the challenger's marks, by the test that reaches them."""
         self.host = host
         self.hits = {test: frozenset(marks) for test, marks in hits.items()}
+        self._withholds_services = bool(host.copy.test_profile().services)
         self._controls: dict[frozenset[str], messages.Tested] = {}
 
     def sample(self, mutants: Sequence[Mutant]) -> None:
@@ -50,6 +51,8 @@ class Tester:
     def _reaching(self, mutant: Mutant) -> list[str]:
         """First one test for each path through the code."""
         reaching = [test for test, marks in self.hits.items() if marks & mutant.marks]
+        if self._withholds_services:  # a test that needs one must not spoil the others' control
+            reaching = [test for test in reaching if not self._control([test])["failed"]]
         paths = {self.hits[test]: test for test in reaching}
         return [*dict.fromkeys((*paths.values(), *reaching))]
 

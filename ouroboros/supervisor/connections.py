@@ -70,12 +70,14 @@ class Connections:
     def _admits(self, caller: int, service: str) -> bool:
         if self.orders.record and service not in self.recorded:
             self.recorded.add(service)
-            with open(self.orders.record, "ab") as file:
-                file.write(os.fsencode(service) + b"\0")
+            _append(self.orders.record, service)
         if self.orders.services is None:
             return True
-        is_open = service.endswith(NAME_SERVER) or not _is_sealed(caller)
-        return is_open and service in self.orders.services
+        if service.endswith(NAME_SERVER) or not _is_sealed(caller):
+            return service in self.orders.services
+        if self.orders.refusals:
+            _append(self.orders.refusals, service)
+        return False
 
     def _are_own(self, caller: int, sockets: set[str]) -> bool:
         """A server that is not sealed could pass on to a service what a sealed caller sends it."""
@@ -88,6 +90,13 @@ class Connections:
             if not sockets:
                 return True
         return False
+
+
+def _append(file: str, service: str) -> None:
+    # The command may have put a link or a pipe in the file's place.
+    flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
+    with open(os.open(file, flags, 0o600), "wb") as opened:
+        opened.write(os.fsencode(service) + b"\0")
 
 
 def _addresses(call: HeldCall) -> Iterator[bytes]:

@@ -19,5 +19,7 @@ class Orders(NamedTuple):
     """The only ones that it may reach, each as `host:port`, a socket's path or `@name`."""
     record: str | None = None
     """A file to which each service that it reaches is added."""
+    refusals: str | None = None
+    """A file that grows whenever a sealed process is refused a service."""
     nested: bool = False
     """Whether an outer supervisor already keeps it inside a sandbox of ours."""

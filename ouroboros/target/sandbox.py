@@ -81,6 +81,8 @@ class Profile:
     """The only services that it may reach. None for all that `network` and `read` lead to."""
     record: Path | None = None
     """A file in which to list the services that it reaches."""
+    refusals: Path | None = None
+    """A file in which to list those that a mutant or a varied call is refused."""
 
     @property
     def readable(self) -> list[str]:
@@ -241,6 +243,7 @@ def _supervisor(profile: Profile, landlock: bool) -> list[str]:
         network=profile.network,
         services=None if profile.services is None else sorted(profile.services),
         record=None if profile.record is None else str(profile.record),
+        refusals=None if profile.refusals is None else str(profile.refusals),
         nested=SUPERVISED in os.environ,
     )
     return [*SUPERVISOR, json.dumps(orders._asdict())]

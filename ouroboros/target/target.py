@@ -160,7 +160,8 @@ class Copy:
         """
         from ouroboros.target.services import services_of  # which runs a suite in a copy
 
-        return replace(self.granted_profile(trusted), services=services_of(self.target))
+        services, refusals = services_of(self.target), self.scratch / "refusals"
+        return replace(self.granted_profile(trusted), services=services, refusals=refusals)
 
     def granted_profile(self, trusted: bool) -> sandbox.Profile:
         """All that settings grant to tests. It is for the base's own code."""

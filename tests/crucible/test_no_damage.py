@@ -93,7 +93,11 @@ def test_a_mutant_commits_nothing_to_the_database_that_the_suite_uses(
             PGconn.connect(b"{postgres}").exec_(b"INSERT INTO audit VALUES ('a new one')")
         """
     settings = {"python": python_with_psycopg, "sandbox": {"network": True}}
-    tests = f"{TESTS}\n    def test_connected():\n        assert outside.OPEN.status == 0\n"
+    tests = f"""{TESTS}
+    def test_that_needs_the_database():
+        assert outside.OPEN.exec_(b"SELECT 1").ntuples == 1
+        assert handle(3, True) == "left"
+    """
     judgement = judged(*with_outside(outside), tests, THOROUGH, **settings)
     assert not judgement.tests.set_aside
     assert judgement.functions[0].mutation.killed_by_tests

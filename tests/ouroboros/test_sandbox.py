@@ -119,10 +119,12 @@ def test_only_the_services_that_were_recorded_are_reached(profile, tmp_path):
         granted = replace(profile, network=True, read=(*profile.read, Path(folder)))
         assert not refused(replace(granted, record=tmp_path / "record"), *used)
         recorded = frozenset((tmp_path / "record").read_text().split("\0")[:-1])
-        narrowed = replace(granted, services=recorded)
+        narrowed = replace(granted, services=recorded, refusals=tmp_path / "refusals")
         assert refused(narrowed, *used, *others) == [*others]
         seal = "import resource; resource.setrlimit(10, (0, -1))"
+        assert not narrowed.refusals.exists()
         assert refused(narrowed, seal, *used) == [*used]
+        assert narrowed.refusals.read_text() == (tmp_path / "record").read_text()
     for server in servers:
         server.close()
 
