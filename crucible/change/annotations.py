@@ -64,5 +64,5 @@ def _generic(name: str, given: list[ast.expr], origins: Mapping[str, str]) -> st
     types = {"typing.Literal": 0, "typing.Annotated": 1}.get(name, len(given))
     parts = [*(meaning(each, origins) for each in given[:types]), *map(ast.unparse, given[types:])]
     if name in ("typing.Union", "typing.Optional"):
-        return " | ".join(parts + ["None"] * name.endswith("Optional"))
+        return " | ".join([*parts, "None"] if name.endswith("Optional") else parts)
     return f"{name}[{', '.join(parts)}]"

@@ -61,6 +61,7 @@ def changed_by(definition: Definition) -> Iterator[str]:
             case ast.Global(names):
                 yield from names
             case ast.Attribute(ast.Name(name), member, context):
-                yield from [name] * (member in MUTATORS or not isinstance(context, ast.Load))
+                if member in MUTATORS or not isinstance(context, ast.Load):
+                    yield name
             case ast.Subscript(ast.Name(name), _, ast.Store() | ast.Del()):
                 yield name

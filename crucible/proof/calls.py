@@ -1,4 +1,9 @@
-"""Lowering, third part: calls, closures, and the helpers that only one version has."""
+"""Lowering, third part: calls, closures, and the helpers that only one version has.
+
+Such a helper is inlined: its arguments become slots of the caller's stack, and its `return` a jump.
+So an extracted function gives the same events as the code that it came from. Making a closure is
+an event, and the bodies of the two closures are then proved alike in their turn.
+"""
 
 import ast
 from collections.abc import Sequence
@@ -6,6 +11,7 @@ from dataclasses import dataclass, field, replace
 
 from crucible.proof.expressions import Expressions
 from crucible.proof.limits import Refused
+from crucible.proof.opcodes import Op, Opcode
 from crucible.proof.program import Label, Region
 from crucible.proof.values import DICT, LIST, OBJECT, SET
 from crucible.proof.variables import ProofSubject
@@ -55,7 +61,7 @@ class Calls(Expressions):
             self.one_by_one(arguments, (len(arguments), keywords))
         else:
             self.values(*arguments)
-        self.perform("call with stars" if starred else "call", 1 + len(arguments), keywords)
+        self.perform(Op.CALL_WITH_STARS if starred else Op.CALL, 1 + len(arguments), keywords)
 
     def _special(self, function: ast.expr, arguments: list[ast.expr], variable: str) -> bool:
         name = getattr(function, "id", "")
@@ -64,16 +70,16 @@ class Calls(Expressions):
             if self.scope is not self.root or not given:
                 raise Refused("it uses super in another scope")
             self.copy(0)
-            self.perform("super", 1, (self.scope.owner, given[0].arg in self.scope.cells))
+            self.perform(Op.SUPER, 1, (self.scope.owner, given[0].arg in self.scope.cells))
         elif name in ("super", "vars", "dir") and arguments and self.is_global(name):
-            self.perform("read a global", 0, name)
+            self.perform(Op.READ_GLOBAL, 0, name)
             self.values(*arguments)
-            self.perform("call", 1 + len(arguments), ())
+            self.perform(Op.CALL, 1 + len(arguments), ())
         elif len(arguments) == 1 and self.is_builtin(function, "bool"):
             self.value(arguments[0])
-            self.emit("truth")
+            self.emit(Opcode.TRUTH)
         elif name in EMPTY and not arguments and self.is_builtin(function, name):
-            self.emit("new", (EMPTY[name], variable), 1)
+            self.emit(Opcode.NEW, (EMPTY[name], variable), 1)
         else:
             return False
         return True
@@ -100,7 +106,7 @@ class Calls(Expressions):
         if not isinstance(node, ast.GeneratorExp):
             subject = replace(self.subject, node=node, outer=frozenset((*dict(shared), *outer)))
         code = ClosureCode((type(node), header, shared, outer, self.region.frames), subject)
-        self.perform("make a closure", self.depth - depth, code, (OBJECT,), raises=False)
+        self.perform(Op.MAKE_CLOSURE, self.depth - depth, code, (OBJECT,), raises=False)
 
     def _inlined(self, node: ast.Call) -> bool:
         match node.func:

@@ -1,18 +1,25 @@
-"""Lowering, second part: expressions, each of which leaves one value on the stack."""
+"""Lowering, second part: expressions, each of which leaves one value on the stack.
+
+Operands are pushed in the order in which Python evaluates them, and then the operation is
+performed. Where two spellings do the same, they are lowered alike: a list display and a
+comprehension both become an empty list and calls of `append`, just as a written loop does.
+"""
 
 import ast
 from collections.abc import Hashable, Sequence
 
 from crucible.proof.limits import Refused
 from crucible.proof.module import SCOPE_READERS
+from crucible.proof.opcodes import Op, Opcode
 from crucible.proof.outline import is_literal
 from crucible.proof.program import Label
-from crucible.proof.values import ANY, BOOL, DICT, LIST, MISSING, NOTHING, SET, STR, constant
+from crucible.proof.values import ANY, BOOL, DICT, LIST, MISSING, NOTHING, SET, STR, Form, constant
 from crucible.proof.variables import Frame, Variables, literal
 from ouroboros.syntax.names import Closure, Comprehension, targets
 from ouroboros.syntax.trees import walk
 
 CONTAINERS = {ast.ListComp: (LIST, "append"), ast.SetComp: (SET, "add"), ast.DictComp: (DICT, "")}
+SUSPENSIONS = {ast.Await: Op.AWAIT, ast.Yield: Op.YIELD, ast.YieldFrom: Op.YIELD_FROM}
 # `eval`, `exec` and the like as attributes: of `builtins`, or of a data frame, which does the same.
 SCOPE_METHODS = SCOPE_READERS - {"dir", "vars", "super"}
 
@@ -37,13 +44,13 @@ class Expressions(Variables):
                 self.call(node, variable)
             case ast.Attribute(owner, name):
                 self.value(owner)
-                self.perform("get an attribute", 1, self.attribute(name))
+                self.perform(Op.GET_ATTRIBUTE, 1, self.attribute(name))
             case ast.Subscript(owner, index):
                 self.values(owner, index)
-                self.perform("get an item", 2)
+                self.perform(Op.GET_ITEM, 2)
             case ast.Slice(lower, upper, step):
                 self.values(lower, upper, step)
-                self.emit("build", ("slice", 3), -2)
+                self.emit(Opcode.BUILD, (Form.SLICE, 3), -2)
             case ast.BoolOp() | ast.IfExp() | ast.Compare():
                 self._choice(node, variable)
             case ast.UnaryOp() | ast.BinOp():
@@ -62,7 +69,7 @@ class Expressions(Variables):
                 self._text(node)
             case ast.Await(value) | ast.Yield(value) | ast.YieldFrom(value):
                 self.value(value)
-                self.perform(type(node).__name__, 1)
+                self.perform(SUSPENSIONS[type(node)], 1)
             case _:
                 raise Refused(f"{type(node).__name__} is not modelled")
 
@@ -88,7 +95,7 @@ class Expressions(Variables):
                 self.place(other)
             case _:
                 self.value(node)
-                self.emit("truth")
+                self.emit(Opcode.TRUTH)
                 self.jump_if(answer, label)
 
     def assign(self, target: ast.expr) -> None:
@@ -98,13 +105,13 @@ class Expressions(Variables):
                 self.store(name)
             case ast.Attribute(owner, name):
                 self.value(owner)
-                self.perform("set an attribute", 2, self.attribute(name), ())
+                self.perform(Op.SET_ATTRIBUTE, 2, self.attribute(name), ())
             case ast.Subscript(owner, index):
                 self.values(owner, index)
-                self.perform("set an item", 3, results=())
+                self.perform(Op.SET_ITEM, 3, results=())
             case ast.Tuple(items) | ast.List(items):
                 stars = tuple(isinstance(item, ast.Starred) for item in items)
-                self.perform("unpack", 1, stars, (ANY,) * len(items))
+                self.perform(Op.UNPACK, 1, stars, (ANY,) * len(items))
                 for item in items:
                     self.assign(item.value if isinstance(item, ast.Starred) else item)
             case _:
@@ -117,18 +124,18 @@ class Expressions(Variables):
         """
         for index, node in enumerate(nodes):
             self.value(node.value if isinstance(node, ast.Starred) else node)
-            self.perform("take a part", 1, (shape, index, isinstance(node, ast.Starred)))
+            self.perform(Op.TAKE_PART, 1, (shape, index, isinstance(node, ast.Starred)))
 
     def iterate(self, node: ast.expr, is_async: bool) -> None:
         self.value(node)
         # The compiler freezes a set of constants that stands right here, which may reorder it.
-        self.perform("iter", 1, (is_async, isinstance(node, ast.Set)))
+        self.perform(Op.ITER, 1, (is_async, isinstance(node, ast.Set)))
 
     def next_item(self, iterator: int, is_async: bool, exhausted: Label) -> None:
         """Once it is exhausted, the stack has one more value, which is of no use."""
         self.copy(iterator)
-        self.perform("next", 1, is_async, (ANY | MISSING,))
-        self.emit("is missing", growth=1)
+        self.perform(Op.NEXT, 1, is_async, (ANY | MISSING,))
+        self.emit(Opcode.IS_MISSING, growth=1)
         self.jump_if(True, exhausted)
 
     def _choice(self, node: ast.BoolOp | ast.IfExp | ast.Compare, variable: str) -> None:
@@ -167,37 +174,37 @@ class Expressions(Variables):
     def leave_if(self, node: ast.expr | None, answer: bool, label: Label) -> None:
         """Jump with the value of `node`, which is on the stack, if its truth is `answer`."""
         self.copy(-1)
-        self.emit("truth")
+        self.emit(Opcode.TRUTH)
         self.jump_if(answer, label)
         self.pop()
 
     def _compare(self, operator: ast.cmpop) -> None:
         if isinstance(operator, ast.Is | ast.IsNot):
-            self.perform("is", 2, results=(BOOL,), raises=False)
+            self.perform(Op.IS, 2, results=(BOOL,), raises=False)
         elif isinstance(operator, ast.In | ast.NotIn):
-            self.perform("contains", 2, results=(BOOL,))
+            self.perform(Op.CONTAINS, 2, results=(BOOL,))
         else:
-            self.perform("compare", 2, type(operator).__name__)
+            self.perform(Op.COMPARE, 2, type(operator).__name__)
         if isinstance(operator, ast.IsNot | ast.NotIn):
-            self.emit("truth")
-            self.emit("not")
+            self.emit(Opcode.TRUTH)
+            self.emit(Opcode.NOT)
 
     def _arithmetic(self, node: ast.UnaryOp | ast.BinOp) -> None:
         match node:
             case ast.UnaryOp(ast.Not(), operand):
                 self.value(operand)
-                self.emit("truth")
-                self.emit("not")
+                self.emit(Opcode.TRUTH)
+                self.emit(Opcode.NOT)
             case ast.UnaryOp(operator, operand):
                 self.value(operand)
-                self.perform("operator", 1, type(operator).__name__)
+                self.perform(Op.OPERATOR, 1, type(operator).__name__)
             case ast.BinOp(ast.Constant(str(template)), ast.Mod(), ast.Tuple(items)):
                 # The compiler may turn this into an f-string.
                 self.one_by_one(items, template)
-                self.perform("interpolate", len(items), template)
+                self.perform(Op.INTERPOLATE, len(items), template)
             case ast.BinOp(left, binary, right):
                 self.values(left, right)
-                self.perform("operator", 2, type(binary).__name__)
+                self.perform(Op.OPERATOR, 2, type(binary).__name__)
 
     def _display(self, node: ast.Tuple | ast.List | ast.Set | ast.Dict, variable: str) -> None:
         if isinstance(node, ast.Dict):
@@ -205,44 +212,44 @@ class Expressions(Variables):
         elif isinstance(node, ast.Set) or any(isinstance(i, ast.Starred) for i in node.elts):
             shape = type(node).__name__, len(node.elts), all(map(is_literal, node.elts))
             self.one_by_one(node.elts, shape)
-            self.perform("display", len(node.elts), shape)
+            self.perform(Op.DISPLAY, len(node.elts), shape)
         elif isinstance(node, ast.Tuple):
             self.values(*node.elts)
-            self.emit("build", ("tuple", len(node.elts)), 1 - len(node.elts))
+            self.emit(Opcode.BUILD, (Form.TUPLE, len(node.elts)), 1 - len(node.elts))
         else:
-            self.emit("new", (LIST, variable), 1)
+            self.emit(Opcode.NEW, (LIST, variable), 1)
             for item in node.elts:
                 self._add(self.depth - 1, "append", item)
 
     def _dictionary(self, node: ast.Dict, variable: str) -> None:
         keys = [key.value for key in node.keys if isinstance(key, ast.Constant)]
         if len({*keys}) == len(node.keys):
-            self.emit("new", (DICT, variable), 1)
+            self.emit(Opcode.NEW, (DICT, variable), 1)
             for key, value in zip(node.keys, node.values, strict=True):
                 self.value(value)
                 self.copy(-2)
                 self.value(key)
-                self.perform("set an item", 3, results=())
+                self.perform(Op.SET_ITEM, 3, results=())
             return
         shape = tuple(key is None for key in node.keys)
         parts = [part for pair in zip(node.keys, node.values, strict=True) for part in pair if part]
         self.one_by_one(parts, shape)
-        self.perform("display", len(parts), shape, (DICT,))
+        self.perform(Op.DISPLAY, len(parts), shape, (DICT,))
 
     def _add(self, container: int, method: str, item: ast.expr) -> None:
         self.copy(container)
-        self.perform("get an attribute", 1, method)
+        self.perform(Op.GET_ATTRIBUTE, 1, method)
         self.value(item)
-        self.perform("call", 2, ())
+        self.perform(Op.CALL, 2, ())
         self.pop()
 
     def _comprehension(self, node: Comprehension, variable: str) -> None:
         base, first, outer = self.depth, node.generators[0], self.scope
-        self.emit("new", (CONTAINERS[type(node)][0], variable), 1)
+        self.emit(Opcode.NEW, (CONTAINERS[type(node)][0], variable), 1)
         self.iterate(first.iter, bool(first.is_async))
         if any(type(each) is ast.Await or getattr(each, "is_async", 0) for each in walk(node)):
             # Before Python 3.12 it is a coroutine, which turns StopIteration into RuntimeError.
-            self.perform("start an asynchronous comprehension", 0, results=())
+            self.perform(Op.START_ASYNC_COMPREHENSION, 0, results=())
         own = targets(node)
         cells = self.module.names_in(node).captured.intersection(own)
         self.scope = Frame(outer.function, outer.names, outer.owner, cells=cells, parent=outer)
@@ -268,7 +275,7 @@ class Expressions(Variables):
             self.values(node.key, node.value)
             self.copy(result)
             self.lift(-3)
-            self.perform("set an item", 3, results=())
+            self.perform(Op.SET_ITEM, 3, results=())
         else:
             self._add(result, CONTAINERS[type(node)][1], node.elt)
         self.jump(again)
@@ -278,13 +285,13 @@ class Expressions(Variables):
         if isinstance(node, ast.FormattedValue):
             self.value(node.value)
             if node.conversion != -1:
-                self.perform("convert", 1, node.conversion)
+                self.perform(Op.CONVERT, 1, node.conversion)
             self.value(node.format_spec)
-            self.perform("format", 2)
+            self.perform(Op.FORMAT, 2)
         elif len(node.values) == 1:  # `__format__` may return a subclass, and nothing joins it
             self.value(node.values[0])
         elif node.values:
             self.values(*node.values)
-            self.perform("join", len(node.values), results=(STR,), raises=False)
+            self.perform(Op.JOIN, len(node.values), results=(STR,), raises=False)
         else:
             self.push(constant(""))

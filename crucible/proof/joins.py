@@ -1,4 +1,9 @@
-"""Where paths meet. Stopping at a state that was seen before is what makes a search end."""
+"""Where paths meet. Stopping at a state that was seen before is what makes a search end.
+
+Each pair of addresses keeps a few states. One that arrives is dropped if a stored state covers it.
+If there is no room for it, it is merged with the nearest into one that covers both, and the search
+goes on from that. A merge only ever loses knowledge, so a loop settles after a few rounds.
+"""
 
 import heapq
 from collections import defaultdict
@@ -6,7 +11,7 @@ from collections.abc import Callable, Iterable
 
 from crucible.proof.limits import Budget
 from crucible.proof.state import State, Symbols, generalised
-from crucible.proof.values import leaves
+from crucible.proof.values import Form, leaves
 
 
 class JoinPoints:
@@ -49,6 +54,6 @@ class JoinPoints:
 
 def _loss(before: State, after: State) -> tuple[int, int]:
     """Unknowns that only one version has may stand in the way of a proof, so they count first."""
-    symbols = [{v for v in leaves(stack) if v.form == "symbol"} for stack in after.stacks]
+    symbols = [{v for v in leaves(stack) if v.form == Form.SYMBOL} for stack in after.stacks]
     slots = zip(before.stacks[0], after.stacks[0], strict=True)
     return len(symbols[0] ^ symbols[-1]), sum(a != b for a, b in slots)

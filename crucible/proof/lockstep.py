@@ -1,4 +1,10 @@
-"""Running both versions side by side, and requiring the same events of them."""
+"""Running both versions side by side, and requiring the same events of them.
+
+From a shared state, each version runs to its next event. The two events must be the same operation
+on the same operands, with the same objects alive and the same exception being handled. Both then
+get the same unknown result, and every outcome is followed: a value, true, false and raised. By
+induction on the events, the versions cannot be told apart. `joins` makes that end for loops.
+"""
 
 import ast
 from collections.abc import Iterator
@@ -6,20 +12,21 @@ from collections.abc import Iterator
 from crucible.proof.calls import ClosureCode
 from crucible.proof.joins import JoinPoints
 from crucible.proof.limits import Budget, Refused
-from crucible.proof.machine import PROPAGATE, RETURN, TRUTH, UNBOUND_READ, Event, advance, catch
+from crucible.proof.machine import PROPAGATE, RETURN, TRUTH, Event, advance, catch
+from crucible.proof.opcodes import Op, Opcode
 from crucible.proof.operations import Split, keeps_operands
 from crucible.proof.outline import same_header
 from crucible.proof.program import Instruction, Region
 from crucible.proof.state import State
 from crucible.proof.statements import lower
-from crucible.proof.values import ANY, OBJECT, Value, boolean, held, leaves
+from crucible.proof.values import ANY, OBJECT, Form, Value, boolean, held, leaves
 from crucible.proof.variables import ProofSubject
 from ouroboros.syntax.names import parameters
 from ouroboros.syntax.trees import same
 
 STATES_APART = (1, 6)
 """How many states a meeting point may keep. The second try is for what a flag decides."""
-OUTSIDE = Instruction("throw", None, Region())
+OUTSIDE = Instruction(Opcode.THROW, None, Region())
 """The last instruction of each program: the handler of what nothing else handles."""
 
 
@@ -85,26 +92,26 @@ class Lockstep:
     def _match(self, state: State, old: Event, new: Event) -> None:
         operation = old.operation
         if operation != new.operation:
-            raise Mismatch(f"one version does {operation[:2]}, and the other {new.operation[:2]}")
+            raise Mismatch(f"one version does {operation}, and the other {new.operation}")
         count = operation.operands
         olds, news = (stack[len(stack) - count :] for stack in state.stacks)
         if olds != news:
             self._share_operands(state, count)
             olds, news = (stack[len(stack) - count :] for stack in state.stacks)
         if olds != news:
-            raise Mismatch(f"the operands of {operation[:2]} differ")
+            raise Mismatch(f"the operands of {operation} differ")
         if len(state.released) > 2 and _order_of_release(state, 0) != _order_of_release(state, 1):
             raise Mismatch("variables let go of their objects in another order")
         if operation in (RETURN, PROPAGATE):
             return
         if _handled(state, 0, old) != _handled(state, 1, new):
-            raise Mismatch(f"another exception is being handled at {operation[:2]}")
+            raise Mismatch(f"another exception is being handled at {operation}")
         if self.count_frames and old.region.frames != new.region.frames:
             raise Refused("a warning may name another frame")
         lent = 0 if keeps_operands(operation, olds) else count
         first, second = (held(stack[: len(stack) - lent]) for stack in state.stacks)
         if first != second:
-            raise Mismatch(f"only one version keeps an object alive at {operation[:2]}")
+            raise Mismatch(f"only one version keeps an object alive at {operation}")
         ours, theirs = operation.detail, new.operation.detail
         if (
             isinstance(ours, ClosureCode)
@@ -118,7 +125,11 @@ class Lockstep:
         olds, news = ([*leaves(stack[len(stack) - count :])] for stack in state.stacks)
         done: set[Value] = set()
         for old, new in zip(olds, news, strict=False):
-            if old.form == new.form == "new" and old.types == new.types and not {old, new} & done:
+            if (
+                old.form == new.form == Form.NEW
+                and old.types == new.types
+                and not {old, new} & done
+            ):
                 state.share(old, new, self.symbols)
                 done |= {old, new}
 
@@ -126,7 +137,7 @@ class Lockstep:
         operation = old.operation
         if operation.raises and (old.region.handler or new.region.handler):
             yield self._raised(state.copy(), old, new)
-        if operation.name == UNBOUND_READ:
+        if operation.kind == Op.READ_UNBOUND:
             return
         tested = state.stacks[0][-1] if operation is TRUTH else None
         results = [self.symbols.new(types) for types in operation.results]

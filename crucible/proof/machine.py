@@ -1,19 +1,24 @@
-"""Running one version symbolically, as far as its next event."""
+"""Running one version symbolically, as far as its next event.
+
+An *event* is an operation that may run the project's code or raise. All that comes between two of
+them only moves symbolic values about on the stack, so it is done here without asking the other
+version. That is why the versions may differ freely in their variables and their jumps.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 from crucible.proof.limits import Budget
+from crucible.proof.opcodes import Op, Opcode
 from crucible.proof.operations import is_one_of, refined, silently, truth
 from crucible.proof.program import Instruction, Label, Operation, Region
 from crucible.proof.state import State, unshared
-from crucible.proof.values import BOOL, FALSE, OBJECT, TRUE, UNBOUND, Value, boolean, held
+from crucible.proof.values import BOOL, FALSE, OBJECT, TRUE, UNBOUND, Form, Value, boolean, held
 
-TRUTH = Operation("truth", None, 1, (BOOL,))
-RETURN = Operation("return", None, 1, (), raises=False)
-PROPAGATE = Operation("let an exception out", None, 1, (), raises=False)
+TRUTH = Operation(Op.TRUTH, None, 1, (BOOL,))
+RETURN = Operation(Op.RETURN, None, 1, (), raises=False)
+PROPAGATE = Operation(Op.PROPAGATE, None, 1, (), raises=False)
 ANSWERS = {TRUE: True, FALSE: False}
-UNBOUND_READ = "read an unbound variable"
 Lemma = Callable[[State, Operation, list[Value]], list[Value] | None]
 """Gives the results of more operations than `silently` does."""
 
@@ -34,12 +39,12 @@ def advance(
         budget.spend()
         code, argument, region = program[addresses[side]]
         match code:
-            case "load":
+            case Opcode.LOAD:
                 slot, detail = argument
                 if is_one_of(state, stack[slot], UNBOUND):
-                    return Event(Operation(UNBOUND_READ, detail, 0, ()), region)
+                    return Event(Operation(Op.READ_UNBOUND, detail, 0, ()), region)
                 stack.append(stack[slot])
-            case "perform":
+            case Opcode.PERFORM:
                 start = len(stack) - argument.operands
                 results = more(state, argument, stack[start:]) if more else None
                 if results is None:
@@ -47,50 +52,50 @@ def advance(
                 if results is None:
                     return Event(refined(argument, stack[start:]), region)
                 stack[start:] = results
-            case "push":
+            case Opcode.PUSH:
                 stack.append(argument)
-            case "store":
+            case Opcode.STORE:
                 state.released += ((side, each.key) for each in held([stack[argument]]))
                 stack[argument] = stack[-1]
                 stack.pop()
-            case "label":
+            case Opcode.LABEL:
                 state.may_meet = True
-            case "truth":
+            case Opcode.TRUTH:
                 if (answer := truth(state, stack[-1])) is None:
                     return Event(TRUTH, region)
                 stack[-1] = boolean(answer)
-            case "jump if":
+            case Opcode.JUMP_IF:
                 if ANSWERS[stack.pop()] is argument[0]:
                     addresses[side] = argument[1].address
                     continue
-            case "jump":
+            case Opcode.JUMP:
                 addresses[side] = argument.address
                 continue
-            case "trim":
+            case Opcode.TRIM:
                 del stack[argument]
-            case "copy":
+            case Opcode.COPY:
                 stack.append(stack[argument])
-            case "lift":
+            case Opcode.LIFT:
                 stack.append(stack.pop(argument))
-            case "not":
+            case Opcode.NOT:
                 stack[-1] = boolean(not ANSWERS[stack[-1]])
-            case "is missing":
+            case Opcode.IS_MISSING:
                 stack.append(boolean(is_one_of(state, stack[-1], UNBOUND)))
-            case "build":
+            case Opcode.BUILD:
                 form, count = argument
                 start = len(stack) - count
                 stack[start:] = [Value(form, None, OBJECT, tuple(stack[start:]))]
-            case "new":
+            case Opcode.NEW:
                 types, variable = argument
                 taken = {each.key for each in unshared(stack)}
                 keys = ((side, number, variable) for number in range(len(taken) + 1))
-                stack.append(Value("new", next(key for key in keys if key not in taken), types))
-            case "throw" if region.handler:
+                stack.append(Value(Form.NEW, next(key for key in keys if key not in taken), types))
+            case Opcode.THROW if region.handler:
                 catch(state, side, region.handler, stack[-1])
                 continue
-            case "throw":
+            case Opcode.THROW:
                 return Event(PROPAGATE, region)
-            case "return":
+            case Opcode.RETURN:
                 return Event(RETURN, region)
             case _:
                 raise AssertionError(code)

@@ -1,9 +1,15 @@
-"""What is known about operations on Python's own types. All else is an event."""
+"""What is known about operations on Python's own types. All else is an event.
+
+An operation is *silent* if it can neither run the project's code nor raise, as `is` or comparing
+two exact ints. The versions need not agree on silent operations. If the answer to one is unknown,
+`Split` continues with a state for each answer, which remembers it as a fact.
+"""
 
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from crucible.proof.opcodes import Op
 from crucible.proof.program import Operation
 from crucible.proof.state import State
 from crucible.proof.values import (
@@ -19,6 +25,7 @@ from crucible.proof.values import (
     STR,
     TRUE,
     TYPES,
+    Form,
     Value,
     boolean,
     constant,
@@ -44,7 +51,7 @@ COMPARISONS: dict[object, tuple[str, bool, bool]] = {
 ANSWERS: dict[str, Callable[[Any, Any], bool]] = {"==": operator.eq, "<": operator.lt}
 CLOSED = {INT: ("Add", "Sub", "Mult", "FloorDiv", "Mod", "USub"), STR: ("Add",)}
 """The operators that give the type that they take."""
-LENDERS = ("get an item", "call", "call with stars", "Await", "Yield", "YieldFrom")
+LENDERS = (Op.GET_ITEM, Op.CALL, Op.CALL_WITH_STARS, Op.AWAIT, Op.YIELD, Op.YIELD_FROM)
 """These can hand an operand over for good, so that it is freed while the event lasts."""
 
 
@@ -73,9 +80,9 @@ def asked(state: State, test: str, a: Value, b: Value) -> bool:
 
 def truth(state: State, value: Value) -> bool | None:
     """None if the test is an event."""
-    if value.form == "constant" and not value.types & (FLOAT | SCALAR):
+    if value.form == Form.CONSTANT and not value.types & (FLOAT | SCALAR):
         return bool(value.key)
-    if value.form == "tuple":
+    if value.form == Form.TUPLE:
         return bool(value.parts)
     if value.types == BOOL:
         raise Split(state.copy().replace(value, TRUE), state.replace(value, FALSE))
@@ -86,23 +93,23 @@ def truth(state: State, value: Value) -> bool | None:
 
 def silently(state: State, operation: Operation, operands: Sequence[Value]) -> list[Value] | None:
     """The results, if the operation can neither run the user's code nor raise."""
-    name, detail = operation.name, operation.detail
+    kind, detail = operation.kind, operation.detail
     first, last = (operands[0], operands[-1]) if operands else (TRUE, TRUE)
-    if name == "is":
+    if kind == Op.IS:
         answer = _identical(state, first, last)
         return None if answer is None else [boolean(answer)]
-    if name == "compare" and first.types == last.types and first.types in (INT, STR):
+    if kind == Op.COMPARE and first.types == last.types and first.types in (INT, STR):
         test, swap, negate = COMPARISONS[detail]
         return [boolean(compared(state, test, *operands[:: -1 if swap else 1]) != negate)]
-    if name == "get an attribute" and first.types in TYPES:
+    if kind == Op.GET_ATTRIBUTE and first.types in TYPES:
         method = str(detail)
         if not method.startswith("_") and hasattr(TYPES[first.types], method):
-            return [Value("method", method, OBJECT, (first,))]
-    if name == "unpack" and first.form == "tuple" and detail == (False,) * len(first.parts):
+            return [Value(Form.METHOD, method, OBJECT, (first,))]
+    if kind == Op.UNPACK and first.form == Form.TUPLE and detail == (False,) * len(first.parts):
         return [*reversed(first.parts)]
-    if name == "catches":
-        classes = last.parts if last.form == "tuple" else (last,)
-        if all(each.form == "exception class" for each in classes):
+    if kind == Op.CATCHES:
+        classes = last.parts if last.form == Form.TUPLE else (last,)
+        if all(each.form == Form.EXCEPTION_CLASS for each in classes):
             return [boolean(any(asked(state, "catches", first, each) for each in classes))]
     return None
 
@@ -110,39 +117,40 @@ def silently(state: State, operation: Operation, operands: Sequence[Value]) -> l
 def refined(operation: Operation, operands: Sequence[Value]) -> Operation:
     """The same operation, with what the types of its operands say about it."""
     first = operands[0] if operands else TRUE
-    if operation.name == "call" and first.form == "builtin" and first.key in RESULTS:
+    if operation.kind == Op.CALL and first.form == Form.BUILTIN and first.key in RESULTS:
         return operation._replace(results=(RESULTS[str(first.key)],))
-    if operation.name == "call" and first.form == "method" and first.key == "append":
+    if operation.kind == Op.CALL and first.form == Form.METHOD and first.key == "append":
         plain = len(operands) == 2 and not operation.detail
         return operation._replace(results=(NONE,), raises=not plain)
-    if operation.name.startswith("operator") and operation.detail in CLOSED.get(first.types, ()):
+    is_operator = operation.kind in (Op.OPERATOR, Op.OPERATOR_IN_PLACE)
+    if is_operator and operation.detail in CLOSED.get(first.types, ()):
         alike = all(each.types == first.types for each in operands)
-        return operation._replace(name="operator", results=(first.types,)) if alike else operation
+        return operation._replace(kind=Op.OPERATOR, results=(first.types,)) if alike else operation
     return operation
 
 
 def keeps_operands(operation: Operation, operands: Sequence[Value]) -> bool:
     """Whether they are sure to live until the event is over."""
-    ours = operands and operands[0].form in ("builtin", "exception class", "method")
-    return operation.name not in LENDERS or (operation.name == "call" and bool(ours))
+    ours = operands and operands[0].form in (Form.BUILTIN, Form.EXCEPTION_CLASS, Form.METHOD)
+    return operation.kind not in LENDERS or (operation.kind == Op.CALL and bool(ours))
 
 
 def _identical(state: State, a: Value, b: Value) -> bool | None:
-    if a.form == "constant":
+    if a.form == Form.CONSTANT:
         a, b = b, a
-    if b.form == "constant" and b.types == NONE:
-        return is_one_of(state, a, b) if a.form != "global" else asked(state, "is", a, b)
-    if b.form == "constant" and b.types == BOOL:
+    if b.form == Form.CONSTANT and b.types == NONE:
+        return is_one_of(state, a, b) if a.form != Form.GLOBAL else asked(state, "is", a, b)
+    if b.form == Form.CONSTANT and b.types == BOOL:
         if a.types == BOOL:
             return truth(state, a) is b.key
         return bool(a.types & BOOL) and asked(state, "is", a, b)
-    if any(leaf.form in ("constant", "new") for leaf in leaves((a, b))) or a.parts or b.parts:
+    if any(leaf.form in (Form.CONSTANT, Form.NEW) for leaf in leaves((a, b))) or a.parts or b.parts:
         return None
     return a == b or asked(state, "is", *sorted((a, b), key=repr))
 
 
 def compared(state: State, test: str, a: Value, b: Value) -> bool:
-    if a.form == b.form == "constant":
+    if a.form == b.form == Form.CONSTANT:
         return ANSWERS[test](a.key, b.key)
     if a == b:
         return test == "=="

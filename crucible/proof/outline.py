@@ -1,4 +1,8 @@
-"""Equal functions prove nothing if the code around them changed. This compares that code."""
+"""Equal functions prove nothing if the code around them changed. This compares that code.
+
+The two modules must be the same but for the bodies of functions, and for *extras*: private
+functions and constants that only one version has, and whose definition does nothing else.
+"""
 
 import ast
 import functools

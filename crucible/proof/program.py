@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from crucible.proof.limits import Budget
+from crucible.proof.opcodes import Op, Opcode
 from crucible.proof.values import ANY, Value
 
 
@@ -22,12 +23,15 @@ class Label:
 class Operation(NamedTuple):
     """Something that can run the user's code or raise. Performing it is an event."""
 
-    name: str
+    kind: Op
     detail: Hashable
     operands: int
     results: tuple[int, ...]
     """The types of each."""
     raises: bool = True
+
+    def __str__(self) -> str:
+        return self.kind if self.detail is None else f"{self.kind} {self.detail}"
 
 
 class LoopLabels(NamedTuple):
@@ -59,9 +63,7 @@ class Region:
 
 
 class Instruction(NamedTuple):
-    """`machine.py` says what each does."""
-
-    code: str
+    code: Opcode
     argument: Any
     region: Region
 
@@ -72,53 +74,53 @@ class Assembler:
         self.instructions: list[Instruction] = []
         self.region = Region()
 
-    def emit(self, code: str, argument: object = None, growth: int = 0) -> None:
+    def emit(self, code: Opcode, argument: object = None, growth: int = 0) -> None:
         self.budget.spend()
         self.instructions.append(Instruction(code, argument, self.region))
         self.depth += growth
 
     def push(self, value: Value) -> None:
-        self.emit("push", value, 1)
+        self.emit(Opcode.PUSH, value, 1)
 
     def copy(self, slot: int) -> None:
         """A negative slot counts from the top, here and in `lift`."""
-        self.emit("copy", slot, 1)
+        self.emit(Opcode.COPY, slot, 1)
 
     def lift(self, slot: int) -> None:
-        self.emit("lift", slot)
+        self.emit(Opcode.LIFT, slot)
 
     def trim(self, depth: int, keep: int = 0) -> None:
         """Drop all that lies above a depth, but for the top `keep` values."""
-        self.emit("trim", slice(depth, self.depth - keep), depth + keep - self.depth)
+        self.emit(Opcode.TRIM, slice(depth, self.depth - keep), depth + keep - self.depth)
 
     def pop(self) -> None:
         self.trim(self.depth - 1)
 
     def perform(
         self,
-        name: str,
+        kind: Op,
         operands: int,
         detail: Hashable = None,
         results: tuple[int, ...] = (ANY,),
         raises: bool = True,
     ) -> None:
-        operation = Operation(name, detail, operands, results, raises)
-        self.emit("perform", operation, len(results) - operands)
+        operation = Operation(kind, detail, operands, results, raises)
+        self.emit(Opcode.PERFORM, operation, len(results) - operands)
 
     def jump(self, label: Label) -> None:
-        self.emit("jump", label)
+        self.emit(Opcode.JUMP, label)
         self._reaches(label)
 
     def jump_if(self, answer: bool, label: Label) -> None:
         """Takes True or False from the stack."""
-        self.emit("jump if", (answer, label), -1)
+        self.emit(Opcode.JUMP_IF, (answer, label), -1)
         self._reaches(label)
 
     def place(self, label: Label) -> None:
         if label.depth is not None:
             self.depth = label.depth
         label.depth, label.address = self.depth, len(self.instructions)
-        self.emit("label")
+        self.emit(Opcode.LABEL)
 
     def _reaches(self, label: Label) -> None:
         assert label.depth in (None, self.depth)

@@ -1,4 +1,9 @@
-"""The code of its module that a function may lead to."""
+"""The code of its module that a function may lead to.
+
+A proof takes equal calls to have equal results, so whatever the function may call must be unchanged
+or proved too. That is found by words: a function or a statement is reached once its name is among
+the words of what was reached before. A computed name reaches everything.
+"""
 
 import ast
 import re

@@ -1,10 +1,15 @@
-"""Where both versions are, what they hold, and what is known about it."""
+"""Where both versions are, what they hold, and what is known about it.
+
+A state has an address and a stack for each version. Its facts are the answers that this path has
+taken to silent tests. Both stacks draw on the same symbols, so a slot of one version is known to
+equal a slot of the other just when they hold the same value.
+"""
 
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from crucible.proof.values import Value, leaves, replaced
+from crucible.proof.values import Form, Value, leaves, replaced
 
 Question = tuple[str, Value, Value]
 """A silent test, such as `is`, and its operands."""
@@ -17,7 +22,7 @@ class Symbols:
         self._numbers = itertools.count()
 
     def new(self, types: int) -> Value:
-        return Value("symbol", next(self._numbers), types)
+        return Value(Form.SYMBOL, next(self._numbers), types)
 
 
 @dataclass
@@ -68,7 +73,7 @@ class State:
 
 
 def unshared(values: list[Value]) -> Iterator[Value]:
-    return (leaf for leaf in leaves(values) if leaf.form == "new")
+    return (leaf for leaf in leaves(values) if leaf.form == Form.NEW)
 
 
 def _variable(container: Value) -> object:
@@ -86,10 +91,10 @@ def generalised(stored: State, other: State, symbols: Symbols) -> State:
     meaning: dict[Value, Value] = {}
 
     def merged(a: Value, b: Value) -> Value:
-        if a.form != "symbol" and a[:3] == b[:3] and len(a.parts) == len(b.parts):
+        if a.form != Form.SYMBOL and a[:3] == b[:3] and len(a.parts) == len(b.parts):
             return a._replace(parts=tuple(map(merged, a.parts, b.parts))) if a.parts else a
         if (found := pairs.get((a, b))) is None:
-            if a.form == "symbol" and a not in meaning and not b.types & ~a.types:
+            if a.form == Form.SYMBOL and a not in meaning and not b.types & ~a.types:
                 found, meaning[a] = a, b
             else:
                 found = symbols.new(a.types | b.types)
@@ -97,7 +102,7 @@ def generalised(stored: State, other: State, symbols: Symbols) -> State:
         return found
 
     def translated(value: Value) -> Value | None:
-        return meaning.get(value) if value.form == "symbol" else None if value.parts else value
+        return meaning.get(value) if value.form == Form.SYMBOL else None if value.parts else value
 
     both = zip(stored.stacks, other.stacks, strict=True)
     stacks = [[merged(a, b) for a, b in zip(*pair, strict=True)] for pair in both]

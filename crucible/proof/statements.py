@@ -1,4 +1,8 @@
-"""Lowering, last part: statements, each of which leaves the stack as deep as it found it."""
+"""Lowering, last part: statements, each of which leaves the stack as deep as it found it.
+
+Control flow becomes jumps. Each instruction knows its handler, so `try` needs no instruction of its
+own. What `finally`, `with` or `except ... as` does on the way out is written again at every exit.
+"""
 
 import ast
 import functools
@@ -6,6 +10,7 @@ from collections.abc import Callable, Sequence
 
 from crucible.proof.calls import Calls
 from crucible.proof.limits import Budget, Refused
+from crucible.proof.opcodes import Op, Opcode
 from crucible.proof.outline import is_literal
 from crucible.proof.program import Cleanup, Instruction, Label, LoopLabels
 from crucible.proof.values import ANY, BOOL
@@ -72,7 +77,7 @@ class Statements(Calls):
                 self.values(*node.decorator_list)
                 self.closure(node)
                 for _ in node.decorator_list:
-                    self.perform("call", 2, ())
+                    self.perform(Op.CALL, 2, ())
                 self.store(node.name)
             case _:
                 raise Refused(f"{type(node).__name__} is not modelled")
@@ -91,23 +96,23 @@ class Statements(Calls):
         elif isinstance(target, ast.Attribute):
             self.value(target.value)
             self.copy(-1)
-            self.perform("get an attribute", 1, self.attribute(target.attr))
+            self.perform(Op.GET_ATTRIBUTE, 1, self.attribute(target.attr))
         else:
             self.values(target.value, target.slice)
             self.copy(-2)
             self.copy(-2)
-            self.perform("get an item", 2)
+            self.perform(Op.GET_ITEM, 2)
         self.value(node.value)
-        self.perform("operator in place", 2, type(node.op).__name__)
+        self.perform(Op.OPERATOR_IN_PLACE, 2, type(node.op).__name__)
         if isinstance(target, ast.Name):
             self.store(target.id)
         elif isinstance(target, ast.Attribute):
             self.lift(-2)
-            self.perform("set an attribute", 2, self.attribute(target.attr), ())
+            self.perform(Op.SET_ATTRIBUTE, 2, self.attribute(target.attr), ())
         else:
             self.lift(-3)
             self.lift(-3)
-            self.perform("set an item", 3, results=())
+            self.perform(Op.SET_ITEM, 3, results=())
 
     def _delete(self, target: ast.expr) -> None:
         match target:
@@ -117,10 +122,10 @@ class Statements(Calls):
                 self.unbind(name)
             case ast.Attribute(owner, name):
                 self.value(owner)
-                self.perform("delete an attribute", 1, self.attribute(name), ())
+                self.perform(Op.DELETE_ATTRIBUTE, 1, self.attribute(name), ())
             case ast.Subscript(owner, index):
                 self.values(owner, index)
-                self.perform("delete an item", 2, results=())
+                self.perform(Op.DELETE_ITEM, 2, results=())
             case _:
                 raise Refused("this `del` is not modelled")
 
@@ -170,15 +175,15 @@ class Statements(Calls):
                     self.trim((end.depth or 0) - 1, keep=1)
                     self.jump(end)
                 else:
-                    self.emit("return")
+                    self.emit(Opcode.RETURN)
             case ast.Raise(None) if handling is not None:
                 self.copy(handling)
-                self.emit("throw")
+                self.emit(Opcode.THROW)
             case ast.Raise(exception, cause):
                 parts = [part for part in (exception, cause) if part]
                 self.values(*parts)
-                self.perform("raise", len(parts))
-                self.emit("throw")
+                self.perform(Op.RAISE, len(parts))
+                self.emit(Opcode.THROW)
             case _ if loop:
                 label = loop.after if isinstance(node, ast.Break) else loop.again
                 self.unwind(loop.cleanups)
@@ -189,13 +194,13 @@ class Statements(Calls):
 
     def _assert(self, test: ast.expr, message: ast.expr | None) -> None:
         end = Label()
-        self.perform("see if assertions are on", 0, results=(BOOL,), raises=False)
-        self.emit("truth")
+        self.perform(Op.ASSERTIONS_ARE_ON, 0, results=(BOOL,), raises=False)
+        self.emit(Opcode.TRUTH)
         self.jump_if(False, end)
         self.branch(test, True, end)
         self.value(message)
-        self.perform("fail an assertion", 1, message is None)
-        self.emit("throw")
+        self.perform(Op.FAIL_ASSERTION, 1, message is None)
+        self.emit(Opcode.THROW)
         self.place(end)
 
     def _guarded(self, body: Writer, cleanup: Writer, failure: Label) -> None:
@@ -212,7 +217,7 @@ class Statements(Calls):
         self.place(failure)
         with self.within(handling=depth):
             final()
-        self.emit("throw")
+        self.emit(Opcode.THROW)
         self.place(end)
 
     def _handlers(self, node: ast.Try) -> None:
@@ -229,8 +234,8 @@ class Statements(Calls):
                 if handler.type:
                     self.copy(depth)
                     self.value(handler.type)
-                    self.perform("catches", 2, results=(BOOL,))
-                    self.emit("truth")
+                    self.perform(Op.CATCHES, 2, results=(BOOL,))
+                    self.emit(Opcode.TRUTH)
                     self.jump_if(False, other)
                 body = functools.partial(self.block, handler.body)
                 if handler.name:
@@ -242,7 +247,7 @@ class Statements(Calls):
             self.pop()
             self.jump(end)
             self.place(other)
-        self.emit("throw")
+        self.emit(Opcode.THROW)
         self.place(end)
 
     def _with(self, items: Sequence[ast.withitem], body: list[ast.stmt], is_async: bool) -> None:
@@ -257,10 +262,10 @@ class Statements(Calls):
 
         def leave() -> None:
             self.lift(depth)
-            self.perform("exit", 1, is_async, ())
+            self.perform(Op.EXIT, 1, is_async, ())
 
         self.value(items[0].context_expr)
-        self.perform("enter", 1, is_async, (ANY, ANY))
+        self.perform(Op.ENTER, 1, is_async, (ANY, ANY))
         with self.within(handler=failure):
             self.assign(target) if target else self.pop()
         self._guarded(inside, leave, failure)
@@ -268,10 +273,10 @@ class Statements(Calls):
         self.place(failure)
         with self.within(handling=depth + 1):
             self.copy(depth)
-            self.perform("exit with an exception", 1, is_async, (BOOL,))
-            self.emit("truth")
+            self.perform(Op.EXIT_WITH_EXCEPTION, 1, is_async, (BOOL,))
+            self.emit(Opcode.TRUTH)
         self.jump_if(True, suppressed)
-        self.emit("throw")
+        self.emit(Opcode.THROW)
         self.place(suppressed)
         self.trim(depth)
         self.place(end)
@@ -291,8 +296,8 @@ class Statements(Calls):
             self.lift(depth) if case is node.cases[-1] else self.copy(depth)
             kept = self.depth - 1
             detail = ast.dump(case.pattern), self.scope.owner
-            self.perform("match", 1, detail, (*(ANY for _ in bound), BOOL))
-            self.emit("truth")
+            self.perform(Op.MATCH, 1, detail, (*(ANY for _ in bound), BOOL))
+            self.emit(Opcode.TRUTH)
             self.jump_if(False, failed)
             other = Label(kept)
             for name in bound:
@@ -309,7 +314,7 @@ class Statements(Calls):
 
     def _import(self, node: ast.Import | ast.ImportFrom) -> None:
         for index, alias in enumerate(node.names):
-            self.perform("import", 0, (ast.dump(node), index, self.scope.owner))
+            self.perform(Op.IMPORT, 0, (ast.dump(node), index, self.scope.owner))
             self.store(bound_by(alias) or "")
 
 

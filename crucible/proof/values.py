@@ -1,6 +1,7 @@
 """Symbolic values: what both versions are known to hold, without running them."""
 
 from collections.abc import Hashable, Iterable, Iterator
+from enum import StrEnum, auto
 from typing import NamedTuple
 
 # The exact types that a value may have, as bits. A subclass of any of them is an OBJECT.
@@ -12,19 +13,42 @@ TYPES: dict[int, type] = {STR: str, LIST: list, DICT: dict, SET: set}
 _CONSTANTS: dict[type, int] = {type(None): NONE, bool: BOOL, int: INT, float: FLOAT, str: STR}
 
 
+class Form(StrEnum):
+    """What a value stands for, and so what its key holds."""
+
+    CONSTANT = auto()
+    """The key is the constant."""
+    SYMBOL = auto()
+    """An argument, the result of an event, or what a join left unknown. The key is a number."""
+    GLOBAL = auto()
+    """What the name in the key is bound to, as for the next two."""
+    BUILTIN = auto()
+    EXCEPTION_CLASS = auto()
+    NEW = auto()
+    """An empty container that no event has received. The key is its side, number and variable."""
+    TUPLE = auto()
+    SLICE = auto()
+    METHOD = auto()
+    """The key names it. It is bound to the one part, whose type is a builtin."""
+    # Only in the search for dead branches.
+    MEMBER = auto()
+    """Of an enum."""
+    TABLE = auto()
+    """A dict whose parts are each key, followed by its value."""
+    SOME_KEYS = auto()
+    """A dict that has at least these parts as keys."""
+    MATCH = auto()
+    """The key is the pattern, and the parts are the groups."""
+    TIME = auto()
+    """The key has its class of `datetime`, and the names of the fields that are its parts."""
+    TYPE = auto()
+    """Of the one part."""
+
+
 class Value(NamedTuple):
-    """Two values that are equal here are the same object, or equal immutable ones.
+    """Two values that are equal here are the same object, or equal immutable ones."""
 
-    | form | key | stands for |
-    | constant | the constant | itself |
-    | symbol | a number | an argument, the result of an event, or what a join left unknown |
-    | global, builtin, exception class | its name | what the name is bound to |
-    | new | side, number, variable | an empty container that no event has received |
-    | tuple, slice | | one that is made of `parts` |
-    | method | its name | a method of `parts[0]`, whose type is a builtin |
-    """
-
-    form: str
+    form: Form
     key: Hashable
     types: int
     parts: tuple["Value", ...] = ()
@@ -33,10 +57,10 @@ class Value(NamedTuple):
 def constant(value: object) -> Value:
     # `1 == True` and `0.0 == -0.0`, so the key alone would confuse them.
     types = _CONSTANTS.get(type(value), SCALAR)
-    return Value("constant", repr(value) if types & (FLOAT | SCALAR) else value, types)
+    return Value(Form.CONSTANT, repr(value) if types & (FLOAT | SCALAR) else value, types)
 
 
-UNBOUND = Value("constant", None, MISSING)
+UNBOUND = Value(Form.CONSTANT, None, MISSING)
 """What a variable holds before it is assigned, and what an exhausted iterator gives."""
 TRUE, FALSE, NOTHING = constant(True), constant(False), constant(None)
 
@@ -61,4 +85,4 @@ def leaves(values: Iterable[Value]) -> Iterator[Value]:
 
 def held(values: Iterable[Value]) -> set[Value]:
     """The objects that these keep alive, and whose end someone could notice."""
-    return {leaf for leaf in leaves(values) if leaf.form == "symbol" and leaf.types & ~INERT}
+    return {leaf for leaf in leaves(values) if leaf.form == Form.SYMBOL and leaf.types & ~INERT}

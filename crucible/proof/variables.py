@@ -1,13 +1,20 @@
-"""Lowering, first part: where each name lives."""
+"""Lowering, first part: where each name lives.
+
+Lowering turns a function into a `program`, in four classes that each extend the one before:
+`Variables`, `Expressions`, `Calls` and `Statements`. A local variable is a slot of the stack, so
+using it is no event. One that a closure shares, or a global, can change under the function, so each
+read is an event. Tier 1 treats the module's functions, classes and imports as values.
+"""
 
 import ast
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from crucible.proof.limits import Budget, Refused
+from crucible.proof.opcodes import Op, Opcode
 from crucible.proof.outline import ModuleFrame, is_literal
 from crucible.proof.program import Assembler, Label
-from crucible.proof.values import ANY, OBJECT, UNBOUND, Value, constant
+from crucible.proof.values import ANY, OBJECT, UNBOUND, Form, Value, constant
 from ouroboros.syntax.names import Callee, Scope, is_mangled, parameters
 from ouroboros.syntax.source import Function
 from ouroboros.syntax.trees import all_statements
@@ -70,8 +77,8 @@ class Variables(Assembler):
             self.push(UNBOUND)
         for name in sorted(scope.cells):
             self.copy(scope.slots[name])
-            self.perform("make a cell", 1, name, (OBJECT,), raises=False)
-            self.emit("store", scope.slots[name], -1)
+            self.perform(Op.MAKE_CELL, 1, name, (OBJECT,), raises=False)
+            self.emit(Opcode.STORE, scope.slots[name], -1)
 
     def home_of(self, name: str) -> Frame | None:
         scope: Frame | None = self.scope
@@ -96,11 +103,11 @@ class Variables(Assembler):
         detail = name, home is self.scope
         if home and name in home.cells:
             self.copy(home.slots[name])
-            self.perform("read a cell", 1, detail)
+            self.perform(Op.READ_CELL, 1, detail)
         elif home:
-            self.emit("load", (home.slots[name], detail), 1)
+            self.emit(Opcode.LOAD, (home.slots[name], detail), 1)
         elif self.is_outer(name):
-            self.perform("read an outer variable", 0, name)
+            self.perform(Op.READ_OUTER, 0, name)
         else:
             self._load_global(name)
 
@@ -108,11 +115,11 @@ class Variables(Assembler):
         home = self.home_of(name)
         if home and name in home.cells:
             self.copy(home.slots[name])
-            self.perform("write a cell", 2, results=(), raises=False)
+            self.perform(Op.WRITE_CELL, 2, results=(), raises=False)
         elif home:
-            self.emit("store", home.slots[name], -1)
+            self.emit(Opcode.STORE, home.slots[name], -1)
         else:
-            self.perform("write a variable", 1, (name, self.is_outer(name)), (), raises=False)
+            self.perform(Op.WRITE_VARIABLE, 1, (name, self.is_outer(name)), (), raises=False)
 
     def unbind(self, name: str) -> None:
         self.push(UNBOUND)
@@ -145,18 +152,18 @@ class Variables(Assembler):
                 raise Refused(f"only one version has {name}")
             self.push(literal(ast.literal_eval(node.value)))
         elif steady and module.is_exception(name):
-            self.push(Value("exception class", name, OBJECT))
+            self.push(Value(Form.EXCEPTION_CLASS, name, OBJECT))
         elif steady and module.is_builtin(name):
-            self.push(Value("builtin", name, OBJECT))
+            self.push(Value(Form.BUILTIN, name, OBJECT))
         elif steady and name in module.fixed:
-            self.push(Value("global", name, ANY))
+            self.push(Value(Form.GLOBAL, name, ANY))
         else:
-            self.perform("read a global", 0, (name, name == "__class__" and self.scope.owner))
+            self.perform(Op.READ_GLOBAL, 0, (name, name == "__class__" and self.scope.owner))
 
 
 def literal(value: object) -> Value:
     if isinstance(value, tuple):
-        return Value("tuple", None, OBJECT, tuple(map(literal, value)))
+        return Value(Form.TUPLE, None, OBJECT, tuple(map(literal, value)))
     return constant(value)
 
 

@@ -1,6 +1,7 @@
 """What rejected attempts teach the agents that work in steps: which lines to leave alone."""
 
 import ast
+import functools
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,10 +10,10 @@ from dataclasses import dataclass
 from forge.brief import Brief
 from forge.document import Document, Excerpt, functions_in
 from forge.lines import Key, Line, keys_of, logical_lines
-from forge.statement_context import Header, StatementContext, contexts_of, header_of
 from ouroboros.records import Verdict
 from ouroboros.records.contest import Attempt
 from ouroboros.syntax import source
+from ouroboros.syntax.statements import Footing, footings, text_of
 
 UNEXERCISED = re.compile(
     r"(incumbent|challenger) line (\d+): (.*?)(?: \.\.\.)?(?: \(never (?:true|false)\))?"
@@ -26,7 +27,7 @@ class Lessons:
     """Lines that must stay, though they may move."""
     banned: frozenset[Key] = frozenset()
     """Lines that must not be written."""
-    pinned: frozenset[StatementContext] = frozenset()
+    pinned: frozenset[Footing] = frozenset()
     """Statements that must stay as they stand."""
 
     def __or__(self, other: "Lessons") -> "Lessons":
@@ -38,7 +39,9 @@ class Lessons:
         old, new = keys_of(before), keys_of(after)
         if self.frozen & (old - new).keys() or self.banned & (new - old).keys():
             return False
-        return not (self.pinned and self.pinned & (contexts_of(before) - contexts_of(after)).keys())
+        return not (
+            self.pinned and self.pinned & (_footings_in(before) - _footings_in(after)).keys()
+        )
 
 
 def lessons_from(brief: Brief) -> Lessons:
@@ -59,18 +62,23 @@ def _lesson(brief: Brief, attempt: Attempt, rejected: Brief) -> Lessons:
     texts = {"incumbent": brief.document.text, "challenger": rejected.document.text}
     found = [each for side, row, code in _blamed(attempt) for each in _find(texts[side], row, code)]
     keys, headers = {line.key for line, _ in found}, {header for _, header in found}
-    unsettled = _contexts(brief) - _contexts(rejected)
-    pinned = frozenset(context for context in unsettled if context.header in headers)
+    unsettled = _footings(brief) - _footings(rejected)
+    pinned = frozenset(each for each in unsettled if each.text in headers)
     lesson = Lessons(removed & keys, added & keys, pinned)
     # If nothing says which part was at fault, none of it is tried again.
     return Lessons(removed, added) if lesson == Lessons() else lesson
 
 
-def _contexts(brief: Brief) -> Counter[StatementContext]:
+def _footings(brief: Brief) -> Counter[Footing]:
     """A function at a time, since that is what a step sees."""
     text, only = brief.document.text, brief.unit.qualname
     codes = (Excerpt.of(text, name).code for name in ([only] if only else functions_in(text)))
-    return sum(map(contexts_of, codes), Counter())
+    return sum(map(_footings_in, codes), Counter())
+
+
+@functools.lru_cache(maxsize=32)
+def _footings_in(code: str) -> Counter[Footing]:
+    return sum((footings(each.node) for each in functions_in(code).values()), Counter())
 
 
 def _blamed(attempt: Attempt) -> Iterator[tuple[str, int, str]]:
@@ -100,8 +108,12 @@ def _weakest(survivors: Sequence[str]) -> Iterator[tuple[str, int, str]]:
 def _find(text: str, row: int, code: str) -> list[tuple[Line, str]]:
     """Lines and their headers: by code, and by number unless other rewrites have moved them."""
     wanted = _squeezed(code.partition("[redacted]")[0])
-    nodes = (node for node in ast.walk(source.parse(text)) if isinstance(node, Header))
-    headers = {node.lineno: header_of(node) for node in nodes}
+    nodes = (
+        node
+        for node in ast.walk(source.parse(text))
+        if isinstance(node, ast.stmt | ast.ExceptHandler)
+    )
+    headers = {node.lineno: text_of(node) for node in nodes}
     lines = [(line, headers.get(line.first, "")) for line in logical_lines(text)]
     found = [(line, header) for line, header in lines if wanted and wanted in _squeezed(header)]
     return [(line, header) for line, header in found if line.first <= row <= line.last] or found

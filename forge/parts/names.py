@@ -2,10 +2,11 @@
 
 import ast
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from ouroboros.syntax import source
+from ouroboros.syntax.names import IMPORTS, Mentions
+from ouroboros.syntax.outline import definitions_in, interface_of
 
 NAMES_IN_A_STRING = re.compile(r"[\w.\[\]|]+(?:(?:, | \| )[\w.\[\]]+)*")
 """A name for `getattr`, `__all__` or `__slots__`, or a quoted type hint."""
@@ -24,57 +25,27 @@ class NameUses:
     @classmethod
     def of(cls, nodes: Iterable[ast.AST]) -> "NameUses":
         nodes = list(nodes)
-        inner = [each for node in nodes for each in ast.walk(node)]
-        attributes = [node for node in inner if isinstance(node, ast.Attribute)]
-        updated = {node.target for node in inner if isinstance(node, ast.AugAssign)}
-        stores = {node for node in attributes if not isinstance(node.ctx, ast.Load)}
+        found = Mentions.of(*nodes)
+        quoted = (text for text in found.strings if NAMES_IN_A_STRING.fullmatch(text))
+        in_strings = {word for text in quoted for word in re.findall(r"\w+", text)}
+        taken = {alias.name for node in found.every(ast.ImportFrom) for alias in node.names}
         return cls(
-            defined={name: shape for node in nodes for name, shape in _defined(node)},
-            words=frozenset(word for node in inner for word in _words(node)),
-            written=frozenset(f".{node.attr}" for node in stores),
-            read=frozenset(f".{n.attr}" for n in attributes if n not in stores or n in updated),
+            defined={
+                name: interface_of(node)
+                for name, node in definitions_in(nodes)
+                if name and "." not in name
+            },
+            words=_dotted(found.attributes | taken | in_strings) | found.names | in_strings,
+            written=_dotted(found.attributes_written),
+            read=_dotted(found.attributes_read),
         )
+
+
+def _dotted(attributes: Iterable[str]) -> frozenset[str]:
+    return frozenset(f".{name}" for name in attributes)
 
 
 def imported_words(module: ast.Module) -> set[str]:
     """The names of the modules that it may import, without their packages."""
-    imports = (node for node in ast.walk(module) if isinstance(node, ast.Import | ast.ImportFrom))
+    imports = (node for node in ast.walk(module) if isinstance(node, IMPORTS))
     return {word for node in imports for word in re.findall(r"\w+", ast.unparse(node))}
-
-
-def _defined(node: ast.AST) -> Iterator[tuple[str, str]]:
-    match node:
-        case ast.FunctionDef() | ast.AsyncFunctionDef():
-            yield node.name, _interface(node)
-        case ast.ClassDef():
-            declared = (*node.bases, *node.keywords, *node.decorator_list)
-            yield node.name, " ".join(["class", *map(ast.unparse, declared)])
-        case ast.Import() | ast.ImportFrom():
-            origin = getattr(node, "level", 0), getattr(node, "module", None)
-            for alias in node.names:
-                name = alias.asname or alias.name.partition(".")[0]
-                yield name, repr((origin, alias.name))
-        case ast.Assign() | ast.AnnAssign() | ast.AugAssign():
-            stored = (n for n in ast.walk(node) if isinstance(getattr(n, "ctx", 0), ast.Store))
-            yield from ((n.id, ast.dump(node)) for n in stored if isinstance(n, ast.Name))
-        case ast.stmt() | ast.ExceptHandler():
-            for child in ast.iter_child_nodes(node):
-                yield from _defined(child)
-
-
-def _interface(node: source.FunctionNode) -> str:
-    names = [arg.arg for arg in ast.walk(node.args) if isinstance(arg, ast.arg)]
-    given = (*node.args.defaults, *node.args.kw_defaults, *node.decorator_list)
-    return repr((type(node).__name__, names, [ast.unparse(each) for each in given if each]))
-
-
-def _words(node: ast.AST) -> Iterator[str]:
-    match node:
-        case ast.Name(name):
-            yield name
-        case ast.Attribute(_, name):
-            yield f".{name}"
-        case ast.ImportFrom(_, aliases):
-            yield from (f".{alias.name}" for alias in aliases)
-        case ast.Constant(str(text)) if NAMES_IN_A_STRING.fullmatch(text):
-            yield from (f"{dot}{word}" for word in re.findall(r"\w+", text) for dot in ("", "."))

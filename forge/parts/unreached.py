@@ -10,10 +10,10 @@ from forge.document import Document, functions_in
 from forge.parts.names import NameUses
 from forge.parts.split import Part, split
 from forge.parts.unions import Read, edits_of
-from forge.statement_context import header_of
 from forge.syntax.purity import reads_first
 from ouroboros.records import Finding
 from ouroboros.syntax import source
+from ouroboros.syntax.trees import first_line
 
 ROW = re.compile(r"(incumbent|challenger) line (\d+):")
 BLOCKS = ("body", "orelse", "finalbody")
@@ -119,10 +119,10 @@ def _hunks(
 def _shape(node: ast.stmt) -> object:
     """Statements of one shape differ only inside their blocks, which stand at the same depths."""
     depths = tuple(block[0].col_offset for block in _blocks(node))
-    handlers = tuple(map(header_of, getattr(node, "handlers", ())))
+    handlers = tuple(map(first_line, getattr(node, "handlers", ())))
     is_elif = isinstance(node, ast.If) and node.col_offset in depths
     whole = is_elif or isinstance(node, ast.Match)  # their clauses cannot be exchanged one by one
-    return ast.dump(node) if whole else (header_of(node), depths, handlers)
+    return ast.dump(node) if whole else (first_line(node), depths, handlers)
 
 
 def _blocks(node: ast.stmt) -> list[list[ast.stmt]]:

@@ -10,8 +10,9 @@ import libcst as cst
 from forge.syntax.blocks import body, jumps_out, with_body
 from forge.syntax.nodes import Block, has, line, names, same, statements, tree, walk
 from forge.syntax.purity import always_sets, overwrites, reads_first
-from forge.syntax.scope import bound_by, called, own_nodes
+from forge.syntax.scope import own_nodes
 from forge.syntax.site import Site
+from ouroboros.syntax.names import bound_by, last_name
 
 MOST_PARAMETERS = 3  # a block that needs more is no job of its own
 BOUND_TO_FUNCTION = (
@@ -48,12 +49,14 @@ def interface_of(block: Block, site: Site, times: int = 1) -> HelperSignature | 
         return None
     if has(block, *BOUND_TO_FUNCTION) or jumps_out(tree_block, ast.Break, ast.Continue):
         return None
-    if any(isinstance(node, ast.Call) and called(node) in SEE_THE_FRAME for node in walk(block)):
+    if any(
+        isinstance(node, ast.Call) and last_name(node.func) in SEE_THE_FRAME for node in walk(block)
+    ):
         return None
     used = names(block)
     if scope.module.type_parameters & used.keys():
         return None
-    written = {name for node in own_nodes(tree_block) for name in bound_by(node)}
+    written = {name for node in own_nodes(tree_block) if (name := bound_by(node))}
     inputs = [name for name in used if name in scope.locals and reads_first(tree_block, name)]
     outputs = [n for n in written if n in inputs or scope.uses[n] > times * used[n]]
     if times == 1:
@@ -123,7 +126,7 @@ def _is_set(name: str, site: Site) -> bool:
     """An argument is read at the call, so it must have a value even on paths that never used it."""
     for node in ast.walk(site.scope.function):
         unsets = isinstance(node, ast.ExceptHandler) or isinstance(getattr(node, "ctx", 0), ast.Del)
-        if unsets and name in bound_by(node):
+        if unsets and name == bound_by(node):
             return False
     earlier = [*site.passed, *site.before]
     targets = [node for node in earlier if isinstance(node, cst.Name | cst.Tuple)]

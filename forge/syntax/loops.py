@@ -8,9 +8,9 @@ import libcst as cst
 from forge.syntax.blocks import body
 from forge.syntax.expressions import Precedence, negated, operand, parsed
 from forge.syntax.nodes import Block, code_of, has, names, small, walk
-from forge.syntax.scope import called
 from forge.syntax.site import Site
 from forge.syntax.types import STRING_METHODS
+from ouroboros.syntax.names import last_name
 
 # These mean something else, or nothing, in a scope of their own.
 BOUND_TO_SCOPE = (ast.Yield, ast.YieldFrom, ast.Await, ast.NamedExpr, ast.Lambda)
@@ -65,5 +65,7 @@ def _may_stop(node: ast.AST, site: Site) -> bool:
     if isinstance(node, ast.Attribute):
         return node.attr not in STRING_METHODS or site.scope.type_of(node.value) != "str"
     if isinstance(node, ast.Call) and not isinstance(node.func, ast.Attribute):
-        return called(node) not in NEVER_STOP or not site.scope.is_builtin(called(node))
+        return last_name(node.func) not in NEVER_STOP or not site.scope.is_builtin(
+            last_name(node.func)
+        )
     return False

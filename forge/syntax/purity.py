@@ -5,13 +5,14 @@ from collections.abc import Sequence
 
 from forge.syntax.blocks import jumps_out
 from forge.syntax.nodes import Piece, walk
-from forge.syntax.scope import COMPREHENSIONS, Scope, bound_by
+from forge.syntax.scope import COMPREHENSIONS, Scope
+from ouroboros.syntax.names import bound_by
 
 IMMUTABLE = ("bool", "int", "float", "str", "bytes")
 
 
 def stored(piece: Piece) -> set[str]:
-    return {name for node in walk(piece) for name in bound_by(node)}
+    return {name for node in walk(piece) if (name := bound_by(node))}
 
 
 def is_inert_test(test: ast.AST, scope: Scope) -> bool:
@@ -98,6 +99,4 @@ def _set_by(target: ast.AST) -> set[str]:
 
 
 def mentions(node: ast.AST, name: str) -> bool:
-    return any(
-        getattr(part, "id", None) == name or name in bound_by(part) for part in ast.walk(node)
-    )
+    return any(name in (getattr(part, "id", None), bound_by(part)) for part in ast.walk(node))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from forge.syntax.types import hinted, infer
 from ouroboros.syntax import source
-from ouroboros.syntax.names import type_parameters
+from ouroboros.syntax.names import Mentions, bound_anywhere, bound_by, last_name, type_parameters
 
 NESTED = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -41,23 +41,17 @@ class Surroundings:
     @staticmethod
     @functools.lru_cache(maxsize=8)
     def of(text: str) -> "Surroundings":
-        def bound(tree: ast.AST) -> frozenset[str]:
-            return frozenset(name for node in ast.walk(tree) for name in bound_by(node))
-
         module = source.parse(text)
-        binders = Counter(n for f in source.functions(module).values() for n in bound(f.node))
+        functions = source.functions(module).values()
+        binders = Counter(name for each in functions for name in bound_anywhere(each.node))
         shared = frozenset(name for name, count in binders.items() if count > 1)
         nodes = list(ast.walk(module))
         declared = (node for node in nodes if isinstance(node, ast.Global | ast.Nonlocal))
-        assigned = {
-            n.attr
-            for n in nodes
-            if isinstance(n, ast.Attribute) and not isinstance(n.ctx, ast.Load)
-        }
-        methods = [f.node for f in source.functions(module).values() if f.classes]
+        assigned = Mentions(nodes).attributes_written
+        methods = [f.node for f in functions if f.classes]
         decorated = {node.name for node in methods if node.decorator_list}
         return Surroundings(
-            bound=bound(module),
+            bound=frozenset(bound_anywhere(module)),
             words=frozenset(re.findall(r"\w+", text)),
             shared=shared,
             rebound=frozenset(name for node in declared for name in node.names),
@@ -67,7 +61,7 @@ class Surroundings:
                 name: node.value
                 for node in module.body
                 if isinstance(node, ast.Assign) and isinstance(node.value, ast.Subscript)
-                for name in bound_by(node.targets[0])
+                if (name := bound_by(node.targets[0]))
             },
         )
 
@@ -91,7 +85,7 @@ class Scope:
 
     @functools.cached_property
     def locals(self) -> set[str]:
-        own = {name for node in own_nodes(self.function.body) for name in bound_by(node)}
+        own = {name for node in own_nodes(self.function.body) if (name := bound_by(node))}
         return (own | self.parameters.keys()) - self.declared
 
     @functools.cached_property
@@ -103,7 +97,8 @@ class Scope:
     def introspects(self) -> bool:
         calls = (node for node in self._nodes if isinstance(node, ast.Call))
         return any(
-            called(call) in INTROSPECTION and not (called(call) in ("vars", "dir") and call.args)
+            last_name(call.func) in INTROSPECTION
+            and not (last_name(call.func) in ("vars", "dir") and call.args)
             for call in calls
         )
 
@@ -111,7 +106,9 @@ class Scope:
     def captured(self) -> set[str]:
         """Names that code which runs later can read."""
         calls = (node for node in self._nodes if isinstance(node, ast.Call))
-        consumed = {argument for c in calls if called(c) in CONSUMERS for argument in c.args}
+        consumed = {
+            argument for c in calls if last_name(c.func) in CONSUMERS for argument in c.args
+        }
         lazy = (n for n in self._nodes if isinstance(n, (*NESTED, ast.GeneratorExp)))
         closures = (n for n in lazy if not (n in consumed and isinstance(n, ast.GeneratorExp)))
         return {n.id for closure in closures for n in ast.walk(closure) if isinstance(n, ast.Name)}
@@ -222,24 +219,9 @@ class Scope:
                 owners[node.target] = node
         found = defaultdict(list)
         for node in (*self.parameters.values(), *self._nodes):
-            for name in bound_by(node):
+            if name := bound_by(node):
                 found[name].append(owners.get(node, node))
         return found
-
-
-def bound_by(node: ast.AST) -> list[str]:
-    match node:
-        case ast.Name(name, ast.Store() | ast.Del()) | ast.arg(name):
-            return [name]
-        case ast.alias(name, alias):
-            return [alias or name.partition(".")[0]]
-        case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
-            return [name]
-        case ast.ExceptHandler(name=str(name)) | ast.MatchAs(name=str(name)):
-            return [name]
-        case ast.MatchStar(str(name)) | ast.MatchMapping(rest=str(name)):
-            return [name]
-    return []
 
 
 def own_nodes(nodes: list[ast.stmt] | list[ast.AST]) -> Iterator[ast.AST]:
@@ -250,13 +232,9 @@ def own_nodes(nodes: list[ast.stmt] | list[ast.AST]) -> Iterator[ast.AST]:
             yield from own_nodes(list(ast.iter_child_nodes(node)))
 
 
-def called(call: ast.Call) -> str:
-    return str(getattr(call.func, "id", None) or getattr(call.func, "attr", ""))
-
-
 def _leaks(node: ast.AST, name: str, inside: bool) -> bool:
     def binds(target: ast.AST) -> bool:
-        return any(name in bound_by(part) for part in ast.walk(target))
+        return name in bound_anywhere(target)
 
     match node:
         case ast.For(target, iterable, body, orelse) if binds(target):

@@ -1,18 +1,21 @@
 """What a module defines, name by name: enough to tell whether two changes depend on each other."""
 
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ouroboros.syntax import source
+from ouroboros.syntax.names import Mentions
+from ouroboros.syntax.outline import definitions_in, interface_of
+from ouroboros.syntax.trees import header_only
 
 
 @dataclass(frozen=True)
 class DefinedName:
     code: str
     shape: str
-    """What its users rely on: all of it, or for a function what precedes the body."""
-    mentions: frozenset[str] = frozenset()
+    """What its users rely on: all of it, or for a function how it is called."""
+    mentions: frozenset[str]
 
 
 Outline = Mapping[str, frozenset[DefinedName]]
@@ -22,8 +25,8 @@ Outline = Mapping[str, frozenset[DefinedName]]
 def outline(content: bytes | None) -> Outline:
     """Raises `source.Unreadable`."""
     found: dict[str, frozenset[DefinedName]] = {}
-    for name, definition in _definitions(source.parse(content or b""), ""):
-        found[name] = found.get(name, frozenset()) | {definition}
+    for name, node in definitions_in(source.parse(content or b"").body):
+        found[name] = found.get(name, frozenset()) | {_defined_by(node)}
     return found
 
 
@@ -33,36 +36,8 @@ def differences(before: Outline, after: Outline) -> Outline:
     return {name: after.get(name, frozenset()) for name in names}
 
 
-def _definitions(parent: ast.AST, prefix: str) -> Iterator[tuple[str, DefinedName]]:
-    for node in ast.iter_child_nodes(parent):
-        match node:
-            case ast.FunctionDef() | ast.AsyncFunctionDef():
-                shape = type(node).__name__ + _dump(node.args, *node.decorator_list)
-                yield prefix + node.name, DefinedName(_dump(node), shape, _mentions(node))
-            case ast.ClassDef():
-                shape = _dump(*node.bases, *node.keywords, *node.decorator_list)
-                yield prefix + node.name, DefinedName(shape, shape)
-                yield from _definitions(node, f"{prefix}{node.name}.")
-            case ast.Import() | ast.ImportFrom():
-                origin = (getattr(node, "level", 0), getattr(node, "module", None))
-                for alias in node.names:
-                    code = repr((origin, alias.name))
-                    name = alias.asname or alias.name.partition(".")[0]
-                    yield prefix + name, DefinedName(code, code, frozenset({alias.name}))
-            case ast.If() | ast.Try() | ast.With() | ast.ExceptHandler():
-                yield from _definitions(node, prefix)
-            case ast.stmt():
-                definition = DefinedName(_dump(node), _dump(node), _mentions(node))
-                yield from (
-                    (prefix + name, definition) for name in source.stored_names(node) or [""]
-                )
-
-
-def _dump(*nodes: ast.AST) -> str:
-    return " ".join(map(ast.dump, nodes))
-
-
-def _mentions(definition: ast.AST) -> frozenset[str]:
-    field = {ast.Name: "id", ast.Attribute: "attr", ast.alias: "name"}
-    nodes = (node for node in ast.walk(definition) if type(node) in field)
-    return frozenset(getattr(node, field[type(node)]) for node in nodes)
+def _defined_by(node: ast.stmt) -> DefinedName:
+    own = header_only(node) if isinstance(node, ast.ClassDef) else node  # members have their own
+    words = Mentions.of(own)
+    mentions = frozenset(words.names | words.attributes | words.imported)
+    return DefinedName(ast.dump(own), interface_of(node), mentions)

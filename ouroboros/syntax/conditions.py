@@ -60,6 +60,6 @@ def _not_all(conditions: Conditions) -> Conditions:
         return parts
     if len(conditions) < 2:
         return frozenset(Condition(each.text, not each.truth, each.names) for each in conditions)
-    text = " and ".join(sorted(f"{'not ' * (not c.truth)}({c.text})" for c in conditions))
+    text = " and ".join(sorted(f"({c.text})" if c.truth else f"not ({c.text})" for c in conditions))
     names = frozenset(name for each in conditions for name in each.names)
     return frozenset([Condition(text, False, names, conditions)])

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
 from ouroboros.syntax import source
+from ouroboros.syntax.names import last_name
 
 ANYTHING = "*"
 """Stands among the names of code that looks a name up as it runs."""
@@ -27,10 +28,10 @@ def names_in(tree: ast.AST) -> set[str]:
             names.update(node.value.replace(":", ".").split(".") if " " not in node.value else ())
         elif isinstance(node, ast.alias):
             names.add(node.name)
-        elif isinstance(node, ast.Call) and _name(node.func) in LOOKUPS:
-            wanted = node.args[1:2] if _name(node.func) == "getattr" else node.args[:1]
+        elif isinstance(node, ast.Call) and last_name(node.func) in LOOKUPS:
+            wanted = node.args[1:2] if last_name(node.func) == "getattr" else node.args[:1]
             names.update(ANYTHING for each in wanted if not isinstance(each, ast.Constant))
-        elif name := _name(node):
+        elif name := last_name(node):
             names.add(ANYTHING if name in OPEN_LOOKUPS else name)
     return names
 
@@ -60,7 +61,7 @@ class Dependencies:
         classes = [n for tree in trees for n in ast.walk(tree) if isinstance(n, ast.ClassDef)]
         ours = {node.name for node in classes} | PLAIN_BASES
         for node in classes:
-            bases = {_name(b.value if isinstance(b, ast.Subscript) else b) for b in node.bases}
+            bases = {last_name(b.value if isinstance(b, ast.Subscript) else b) for b in node.bases}
             self._uses[node.name] |= bases | {
                 name for s in statements(node) for name in names_in(s)
             }
@@ -75,14 +76,14 @@ class Dependencies:
             name = node_of(qualname)
             self._functions.add(name)
             self._uses[name] |= names_in(function.node) | {*function.classes}
-            decorators = {_name(each) for each in function.node.decorator_list}
+            decorators = {last_name(each) for each in function.node.decorator_list}
             if decorators - PLAIN_DECORATORS or (name[:2], name[-2:]) == ("__", "__"):
                 self._unnamed.add(name)
         for statement in statements(module):
             self._bind(statement)
         called = {node.func for node in ast.walk(module) if isinstance(node, ast.Call)}
         loaded = (n for n in ast.walk(module) if isinstance(getattr(n, "ctx", None), ast.Load))
-        self._unnamed.update(_name(node) for node in loaded if node not in called)
+        self._unnamed.update(last_name(node) for node in loaded if node not in called)
 
     def _bind(self, statement: ast.stmt) -> None:
         used = names_in(statement)
@@ -90,9 +91,9 @@ class Dependencies:
             if isinstance(node, ast.alias) and node.asname:
                 self._uses[node.asname].add(node.name)
             elif isinstance(getattr(node, "ctx", None), ast.Store):
-                self._uses[_name(node)] |= used
+                self._uses[last_name(node)] |= used
             elif isinstance(node, ast.Call):  # at import, where it may set anything up
-                self._uses[IMPORT].add(_name(node.func))
+                self._uses[IMPORT].add(last_name(node.func))
 
     def used_by(self, names: Iterable[str]) -> set[str]:
         """These names, and all that they lead to."""
@@ -112,7 +113,3 @@ class Dependencies:
     def run_unnamed(self) -> set[str]:
         """What can run where nothing names it: special methods, callbacks and what they use."""
         return self.used_by(self._unnamed & self._functions)
-
-
-def _name(node: ast.AST) -> str:
-    return node.id if isinstance(node, ast.Name) else getattr(node, "attr", "")

@@ -5,11 +5,11 @@ import builtins
 import copy
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from ouroboros.syntax.names import IMPORTS, dotted, imported, mentions
+from ouroboros.syntax.names import IMPORTS, bound_by, call_shape, dotted, imported, mentions
 from ouroboros.syntax.source import FunctionNode, stored_names
 from ouroboros.syntax.trees import as_black_reads, docstrings, first_line, header_only, is_docstring
 
@@ -103,6 +103,36 @@ def loop_variables(module: ast.Module) -> set[str]:
     return {*stored_names(*map(header_only, loops))}
 
 
+def definitions_in(nodes: Iterable[ast.AST], prefix: str = "") -> Iterator[tuple[str, ast.stmt]]:
+    """Each qualname that these statements bind, with the one that does. Those of none go by "".
+
+    It looks into classes, `if`, `try` and `with`. An import of several names is taken apart.
+    """
+    for node in nodes:
+        match node:
+            case ast.FunctionDef(name) | ast.AsyncFunctionDef(name):
+                yield prefix + name, node
+            case ast.ClassDef(name):
+                yield prefix + name, node
+                yield from definitions_in(node.body, f"{prefix}{name}.")
+            case ast.Import(aliases) | ast.ImportFrom(_, aliases):
+                for alias in aliases:
+                    single = copy.copy(node)
+                    single.names = [alias]
+                    yield f"{prefix}{bound_by(alias)}", single
+            case ast.If() | ast.Try() | ast.With() | ast.ExceptHandler():
+                yield from definitions_in(ast.iter_child_nodes(node), prefix)
+            case ast.stmt():
+                yield from ((prefix + name, node) for name in stored_names(node) or [""])
+
+
+def interface_of(node: ast.stmt) -> str:
+    """What the users of a definition rely on: how a function is called, or a class's header."""
+    if isinstance(node, FunctionNode):
+        return call_shape(node)
+    return first_line(node) if isinstance(node, ast.ClassDef) else ast.dump(node)
+
+
 class _Reader:
     def __init__(self, outline: Outline, package: Sequence[str]) -> None:
         self.outline, self.package = outline, package
@@ -164,11 +194,13 @@ class _Reader:
             case ast.Import() | ast.ImportFrom() if [*_bound(node, ())]:
                 return [f"import {origin}" for _, origin in imported(node, self.package)]
             case ast.FunctionDef() | ast.AsyncFunctionDef():
-                return names * bool({*map(ast.unparse, node.decorator_list)} - PLAIN_DECORATORS)
+                return names if {*map(ast.unparse, node.decorator_list)} - PLAIN_DECORATORS else []
             case ast.ClassDef():
-                return names * bool(node.decorator_list or node.bases or node.keywords)
+                return names if node.decorator_list or node.bases or node.keywords else []
         acts = declares or any(isinstance(inner, ast.Call) for inner in ast.walk(node))
-        return names * acts if names else [first_line(node)]
+        if not names:
+            return [first_line(node)]
+        return names if acts else []
 
 
 def _bound(node: ast.stmt, package: Sequence[str]) -> Iterator[tuple[str, str]]:

@@ -1,7 +1,12 @@
-"""Which statements of a function changed, and so what has to run before it can be `preserved`."""
+"""Which statements of a function changed, and so what has to run before it can be `preserved`.
+
+Each statement is described by its words and its context: the statement before it, the loops and
+handlers around it, and the conditions that hold there. If the other version has the same words in
+the same context, the statement only moved, as it does when an `else` is dropped after a `return`.
+"""
 
 import ast
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
@@ -53,6 +58,38 @@ class Statement:
 def statements(function: FunctionNode | None, context: Context | None = None) -> list[Statement]:
     """Those that can run and do something, in the order of the source."""
     return list(_block(function.body, context or Context(), ())) if function else []
+
+
+@dataclass(frozen=True)
+class Footing:
+    """What a statement stands on. If that changes, it needs evidence as a new one does."""
+
+    text: str
+    context: Context
+    setters: frozenset[str]
+    """The statements that set the variables which it mentions."""
+
+
+def footings(function: FunctionNode) -> Counter[Footing]:
+    listed, setters = statements(function), defaultdict(set)
+    for each in listed:
+        for name in each.binds:
+            setters[name].add(each.text)
+    return Counter(
+        Footing(each.text, each.context, frozenset(t for n in each.names for t in setters[n]))
+        for each in listed
+    )
+
+
+def text_of(node: Header) -> str:
+    """A statement without its blocks, and without a local's annotation, which does nothing."""
+    return first_line(_bare(node))
+
+
+def _bare(node: Header) -> Header:
+    if isinstance(node, ast.AnnAssign) and node.value:
+        return ast.Assign([node.target], node.value, lineno=node.lineno)
+    return header_only(node)
 
 
 def of_helper(helper: FunctionNode, callers: Sequence[Statement]) -> list[Statement]:
@@ -174,9 +211,7 @@ def _may_catch(node: Header) -> bool:
 
 
 def _statement(node: Header, context: Context, tries: tuple[Header, ...]) -> Statement:
-    header = header_only(node)
-    if isinstance(header, ast.AnnAssign) and header.value:  # a local's annotation does nothing
-        header = ast.Assign([header.target], header.value, lineno=header.lineno)
+    header = _bare(node)
     declared = header.names if isinstance(header, ast.Global | ast.Nonlocal) else ()
     binds = {*bound_anywhere(header), *declared}
     names = mentions(ast.Module([header], []))  # type: ignore[list-item]  # with its annotations

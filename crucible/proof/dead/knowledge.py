@@ -5,6 +5,7 @@ import math
 from collections.abc import Collection, Sequence
 
 from crucible.proof.dead.patterns import MOST_ANSWERS, Group, Pattern, groups_of
+from crucible.proof.opcodes import Op
 from crucible.proof.operations import Split, asked, compared, is_one_of, truth
 from crucible.proof.program import Operation
 from crucible.proof.state import State, Symbols
@@ -21,6 +22,7 @@ from crucible.proof.values import (
     SET,
     STR,
     TRUE,
+    Form,
     Value,
     boolean,
     constant,
@@ -68,77 +70,84 @@ class Knowledge:
 
     def answer(self, state: State, operation: Operation, given: Sequence[Value]) -> Value | None:
         """The result, if the operation cannot raise and more is known than the prover knows."""
-        name, detail = operation.name, operation.detail
-        if name in ("truth", "compare", "contains", "get an attribute", "get an item"):
+        kind, detail = operation.kind, operation.detail
+        if kind in (Op.TRUTH, Op.COMPARE, Op.CONTAINS, Op.GET_ATTRIBUTE, Op.GET_ITEM):
             for value in given:
                 _take_each_answer(state, value)
-        match name, given:
-            case "truth", [value]:
-                known = True if value.form == "match" else truth(state, value)
+        match kind, given:
+            case Op.TRUTH, [value]:
+                known = True if value.form == Form.MATCH else truth(state, value)
                 return None if known is None else boolean(known)
-            case "compare", [a, b]:
+            case Op.COMPARE, [a, b]:
                 return _comparison(state, str(detail), a, b)
-            case "contains", [item, Value("tuple" | "table") as whole]:
-                keys = whole.parts[:: 1 if whole.form == "tuple" else 2]
+            case Op.CONTAINS, [item, Value(Form.TUPLE | Form.TABLE) as whole]:
+                keys = whole.parts[:: 1 if whole.form == Form.TUPLE else 2]
                 if _are_plain(state, item, keys):
                     return boolean(any(_is_equal(state, item, key) for key in keys))
-            case "contains", [item, Value("some keys") as whole]:
+            case Op.CONTAINS, [item, Value(Form.SOME_KEYS) as whole]:
                 keys = whole.parts if _are_plain(state, item, whole.parts) else ()
                 return TRUE if any(_is_equal(state, item, key) for key in keys) else None
-            case "know it for a member", [_]:
+            case Op.KNOW_MEMBER, [_]:
                 return self.symbols.new(MEMBER)
-            case "know the class", [_]:
+            case Op.KNOW_CLASS, [_]:
                 assert isinstance(detail, tuple)
                 return self._time(state, detail[0], detail[1], exact=True)
-            case "is a timedelta", [value]:
+            case Op.IS_TIMEDELTA, [value]:
                 assert isinstance(detail, frozenset)
                 return self._is_timedelta(state, value, detail)
-            case "get an attribute", [Value("time", (_, tuple(fields)), _, values)]:
+            case Op.GET_ATTRIBUTE, [Value(Form.TIME, (_, tuple(fields)), _, values)]:
                 return values[fields.index(detail)] if detail in fields else None
-            case "is", [Value("type", _, _, [value]), Value("builtin", kind)] if kind in EXACT:
-                return boolean(_has_type(state, value, EXACT[str(kind)]))
-            case "know the pattern", [found]:
+            case Op.IS, [Value(Form.TYPE, _, _, [value]), Value(Form.BUILTIN, name)] if (
+                name in EXACT
+            ):
+                return boolean(_has_type(state, value, EXACT[str(name)]))
+            case Op.KNOW_PATTERN, [found]:
                 assert isinstance(detail, tuple)
                 return found if is_one_of(state, found, NOTHING) else self.match(state, detail)
-            case "name the groups", [Value("match") as match]:
+            case Op.NAME_GROUPS, [Value(Form.MATCH) as match]:
                 named = zip(_groups(match), match.parts, strict=True)
                 rows = (part for g, value in named if g.name for part in (constant(g.name), value))
-                return Value("table", None, OBJECT, tuple(rows))
-            case "get an attribute", [Value("match" | "table") as owner]:
-                if detail in (("group", "groups") if owner.form == "match" else ("get",)):
-                    return Value("method", detail, OBJECT, (owner,))
-            case "get an item", [owner, key]:
+                return Value(Form.TABLE, None, OBJECT, tuple(rows))
+            case Op.GET_ATTRIBUTE, [Value(Form.MATCH | Form.TABLE) as owner]:
+                if detail in (("group", "groups") if owner.form == Form.MATCH else ("get",)):
+                    return Value(Form.METHOD, detail, OBJECT, (owner,))
+            case Op.GET_ITEM, [owner, key]:
                 return _item(state, owner, key, None)
-            case "call", [function, *arguments] if not detail:
+            case Op.CALL, [function, *arguments] if not detail:
                 return _call(state, function, arguments)
         return None
 
     def result(self, state: State, operation: Operation, given: Sequence[Value]) -> Value | None:
         """What an event gives if it does not raise, where more is known than its type."""
-        match operation.name, given:
-            case "call", [Value("builtin", "len"), _]:
+        match operation.kind, given:
+            case Op.CALL, [Value(Form.BUILTIN, "len"), _]:
                 return self._from_zero(state, INT)
-            case "call", [Value("builtin", "abs"), Value(types=types)] if types == INT:
+            case Op.CALL, [Value(Form.BUILTIN, "abs"), Value(types=types)] if types == INT:
                 return self._from_zero(state, INT)
-            case "call", [Value("builtin", "abs"), Value(types=types)] if types == FLOAT:
+            case Op.CALL, [Value(Form.BUILTIN, "abs"), Value(types=types)] if types == FLOAT:
                 size = self.symbols.new(FLOAT)
                 state.facts["<", size, ZERO] = False
                 return size
-            case "call", [Value("builtin", "abs"), Value("time", ("timedelta", tuple(fields)))]:
+            case Op.CALL, [
+                Value(Form.BUILTIN, "abs"),
+                Value(Form.TIME, ("timedelta", tuple(fields))),
+            ]:
                 return self._time(state, "timedelta", fields, exact=False)
-            case "call", [Value("builtin", "float"), *_]:
+            case Op.CALL, [Value(Form.BUILTIN, "float"), *_]:
                 return self.symbols.new(FLOAT)
-            case "call", [Value("method", name, _, [text]), *_] if text.types == STR:
+            case Op.CALL, [Value(Form.METHOD, name, _, [text]), *_] if text.types == STR:
                 types = STRING_METHODS.get(str(name), 0)
                 return self.symbols.new(types) if types else None
-            case "operator", [a, Value("constant", int(size)) as b] if operation.detail == "Mod":
+            case Op.OPERATOR, [a, Value(Form.CONSTANT, int(size)) as b] if (
+                operation.detail == "Mod"
+            ):
                 if a.types == b.types == INT and size > 0:
                     remainder = self._from_zero(state, INT)
                     state.facts["<", remainder, b] = True
                     return remainder
-            case "get an item", [Value("table") as table, _]:
+            case Op.GET_ITEM, [Value(Form.TABLE) as table, _]:
                 return self._one_of(state, table.parts[1::2])
-            case "call", [Value("method", "get", _, [Value("table") as table]), _, *default]:
+            case Op.CALL, [Value(Form.METHOD, "get", _, [Value(Form.TABLE) as table]), _, *default]:
                 return self._one_of(state, (*table.parts[1::2], *(default or [NOTHING])))
         return None
 
@@ -154,8 +163,8 @@ class Knowledge:
         if not types:
             return None
         symbol = self.symbols.new(types)
-        if len(distinct) <= MOST_ANSWERS + 1 and all(a.form == "constant" for a in distinct):
-            state.facts["among", symbol, Value("constant", distinct, OBJECT)] = True
+        if len(distinct) <= MOST_ANSWERS + 1 and all(a.form == Form.CONSTANT for a in distinct):
+            state.facts["among", symbol, Value(Form.CONSTANT, distinct, OBJECT)] = True
         return symbol
 
     def _time(self, state: State, kind: str, wanted: Collection[str], exact: bool) -> Value:
@@ -165,12 +174,12 @@ class Knowledge:
             _, least, most = FIELDS[name]
             state.facts["<", value, constant(least if exact else -most)] = False
             state.facts["<", constant(most), value] = False
-        return Value("time", (kind, tuple(fields)), OBJECT, tuple(fields.values()))
+        return Value(Form.TIME, (kind, tuple(fields)), OBJECT, tuple(fields.values()))
 
     def _is_timedelta(self, state: State, value: Value, fields: Collection[str]) -> Value | None:
-        if value.form == "time":
+        if value.form == Form.TIME:
             return boolean(isinstance(value.key, tuple) and value.key[0] == "timedelta")
-        if value.form != "symbol" or not value.types & OBJECT:
+        if value.form != Form.SYMBOL or not value.types & OBJECT:
             return None
         if not asked(state, "is a timedelta", value, value):
             return FALSE
@@ -178,11 +187,13 @@ class Knowledge:
 
     def match(self, state: State, pattern: Pattern) -> Value:
         def content(group: Group) -> Value:
-            answers = [*map(constant, sorted(group.answers or ())), *[NOTHING] * group.optional]
+            answers = [*map(constant, sorted(group.answers or ()))]
+            if group.optional:
+                answers.append(NOTHING)
             known = self._one_of(state, answers) if group.answers else None
-            return known or self.symbols.new(STR | NONE * group.optional)
+            return known or self.symbols.new(STR | NONE if group.optional else STR)
 
-        return Value("match", pattern, OBJECT, tuple(map(content, groups_of(*pattern) or ())))
+        return Value(Form.MATCH, pattern, OBJECT, tuple(map(content, groups_of(*pattern) or ())))
 
 
 def _groups(match: Value) -> tuple[Group, ...]:
@@ -192,7 +203,7 @@ def _groups(match: Value) -> tuple[Group, ...]:
 
 def _take_each_answer(state: State, value: Value) -> None:
     """If a value is one of a few constants, go on with each of them."""
-    for test, subject, answers in state.facts if value.form == "symbol" else ():
+    for test, subject, answers in state.facts if value.form == Form.SYMBOL else ():
         if test == "among" and subject == value:
             assert isinstance(answers.key, tuple)
             left = (each for each in answers.key if each.types & value.types)
@@ -200,7 +211,7 @@ def _take_each_answer(state: State, value: Value) -> None:
 
 
 def _has_type(state: State, value: Value, types: int) -> bool:
-    if value.form != "symbol" and value.types & types and value.types != types:
+    if value.form != Form.SYMBOL and value.types & types and value.types != types:
         return asked(state, "has type", value, constant(types))
     if value.types & types and value.types != types:
         other = state.copy().replace(value, value._replace(types=value.types & ~types))
@@ -231,15 +242,17 @@ def _comparison(state: State, operator: str, a: Value, b: Value) -> Value | None
 
 
 def _is_finite(value: Value) -> bool:
-    return value[::2] != ("constant", FLOAT) or math.isfinite(float(str(value.key)))
+    return (value.form, value.types) != (Form.CONSTANT, FLOAT) or math.isfinite(
+        float(str(value.key))
+    )
 
 
 def _item(state: State, owner: Value, key: Value, default: Value | None) -> Value | None:
-    if owner.form == "table" and _are_plain(state, key, keys := owner.parts[::2]):
+    if owner.form == Form.TABLE and _are_plain(state, key, keys := owner.parts[::2]):
         rows = zip(keys, owner.parts[1::2], strict=True)
         return next((value for each, value in rows if _is_equal(state, key, each)), default)
-    if owner.form in ("match", "tuple") and key.form == "constant":
-        names = [group.name for group in _groups(owner)] if owner.form == "match" else []
+    if owner.form in (Form.MATCH, Form.TUPLE) and key.form == Form.CONSTANT:
+        names = [group.name for group in _groups(owner)] if owner.form == Form.MATCH else []
         if key.types == STR and key.key in names:
             return owner.parts[names.index(str(key.key))]
         if key.types == INT and isinstance(key.key, int) and 0 <= key.key < len(owner.parts):
@@ -249,24 +262,26 @@ def _item(state: State, owner: Value, key: Value, default: Value | None) -> Valu
 
 def _call(state: State, function: Value, arguments: Sequence[Value]) -> Value | None:
     match function, arguments:
-        case Value("builtin", "type"), [value]:
-            return Value("type", None, OBJECT, (value,))
-        case Value("builtin", "len"), [Value("tuple") as items]:
+        case Value(Form.BUILTIN, "type"), [value]:
+            return Value(Form.TYPE, None, OBJECT, (value,))
+        case Value(Form.BUILTIN, "len"), [Value(Form.TUPLE) as items]:
             return constant(len(items.parts))
-        case Value("builtin", "len"), [Value("constant", str(text), types)] if types == STR:
+        case Value(Form.BUILTIN, "len"), [Value(Form.CONSTANT, str(text), types)] if types == STR:
             return constant(len(text))
-        case Value("builtin", "isinstance"), [value, kinds] if value.types in CLASSES:
-            every = kinds.parts if kinds.form == "tuple" else (kinds,)
-            if all(each.form == "builtin" and each.key in EXACT for each in every):
+        case Value(Form.BUILTIN, "isinstance"), [value, kinds] if value.types in CLASSES:
+            every = kinds.parts if kinds.form == Form.TUPLE else (kinds,)
+            if all(each.form == Form.BUILTIN and each.key in EXACT for each in every):
                 classes = tuple(getattr(builtins, str(each.key)) for each in every)
                 return boolean(issubclass(CLASSES[value.types], classes))
-        case Value("method", "groups", _, [match]), []:
-            return Value("tuple", None, OBJECT, match.parts[1:])
-        case Value("method", "group", _, [match]), [] | [_]:
+        case Value(Form.METHOD, "groups", _, [match]), []:
+            return Value(Form.TUPLE, None, OBJECT, match.parts[1:])
+        case Value(Form.METHOD, "group", _, [match]), [] | [_]:
             return _item(state, match, arguments[0] if arguments else ZERO, None)
-        case Value("method", "get", _, [Value("table") as table]), [key] | [key, _]:
+        case Value(Form.METHOD, "get", _, [Value(Form.TABLE) as table]), [key] | [key, _]:
             _take_each_answer(state, key)
             return _item(state, table, key, arguments[1] if arguments[1:] else NOTHING)
-        case Value("method", "lower" | "upper" as name, _, [Value("constant", str(text))]), []:
+        case Value(
+            Form.METHOD, "lower" | "upper" as name, _, [Value(Form.CONSTANT, str(text))]
+        ), []:
             return constant(getattr(text, name)()) if text.isascii() else None
     return None

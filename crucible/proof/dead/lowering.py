@@ -9,10 +9,11 @@ from crucible.proof.dead.origins import Origins
 from crucible.proof.dead.patterns import Pattern, groups_of
 from crucible.proof.limits import Budget
 from crucible.proof.module import words_in
+from crucible.proof.opcodes import Op, Opcode
 from crucible.proof.outline import is_literal
 from crucible.proof.program import Label
 from crucible.proof.statements import Statements
-from crucible.proof.values import BOOL, OBJECT, Value
+from crucible.proof.values import BOOL, OBJECT, Form, Value
 from crucible.proof.variables import ProofSubject, literal
 from ouroboros.syntax.names import Callee
 from ouroboros.syntax.source import is_private
@@ -33,9 +34,9 @@ class MarkedLowering(Statements):
         self.origins, self.fields = origins, frozenset(words_in(subject.node) & FIELDS.keys())
         super().__init__(subject, budget)
 
-    def emit(self, code: str, argument: object = None, growth: int = 0) -> None:
-        if code == "truth":  # as an operation first, so that `Knowledge` is asked
-            self.perform("truth", 1, results=(BOOL,))
+    def emit(self, code: Opcode, argument: object = None, growth: int = 0) -> None:
+        if code == Opcode.TRUTH:  # as an operation first, so that `Knowledge` is asked
+            self.perform(Op.TRUTH, 1, results=(BOOL,))
         super().emit(code, argument, growth)
 
     def block(self, statements: Sequence[ast.stmt]) -> None:
@@ -76,23 +77,23 @@ class MarkedLowering(Statements):
             case ast.Name(name) if table := self._table(name):
                 self.push(table)
             case ast.Attribute(owner, name) if name in self.origins.members_of(owner):
-                self.push(Value("member", ast.unparse(node), MEMBER))
+                self.push(Value(Form.MEMBER, ast.unparse(node), MEMBER))
             case ast.Subscript(owner) | ast.Call(owner) if self.origins.members_of(owner):
                 super().value(node, variable)
-                self.perform("know it for a member", 1)
+                self.perform(Op.KNOW_MEMBER, 1)
             case ast.Subscript(ast.Dict() as owner, key) if table := _table_of(owner):
                 self.push(table)
                 self.value(key)
-                self.perform("get an item", 2)
+                self.perform(Op.GET_ITEM, 2)
             case ast.Compare(left, [ast.In()], [ast.List(items)]) if all(map(is_literal, items)):
                 super().value(ast.Compare(left, [ast.In()], [ast.Tuple(items)]))
             case ast.Call(ast.Attribute(owner, "groupdict"), [], []) if self._is_read(variable):
                 self.value(owner)
-                self.perform("name the groups", 1)
+                self.perform(Op.NAME_GROUPS, 1)
             case ast.Call(ast.Attribute(owner, method)) if method in SEARCHES:
                 super().value(node, variable)
                 if pattern := self._pattern_of(owner, node, flags_at=2):
-                    self.perform("know the pattern", 1, pattern)
+                    self.perform(Op.KNOW_PATTERN, 1, pattern)
             case ast.Call(ast.Attribute(owner, method), given) if method in SUBSTITUTIONS:
                 super().value(node, variable)
                 pattern, rest = (
@@ -103,21 +104,21 @@ class MarkedLowering(Statements):
                     self.callbacks[callback] = pattern
             case ast.Call(name, [value, kind], []) if self._asks_for_a_timedelta(name, kind):
                 self.value(value)
-                self.perform("is a timedelta", 1, self.fields, (BOOL,))
+                self.perform(Op.IS_TIMEDELTA, 1, self.fields, (BOOL,))
             case ast.Call() if self.fields and (made := self.origins.time_class(node)):
                 super().value(node, variable)
-                self.perform("know the class", 1, (made, self.fields))
+                self.perform(Op.KNOW_CLASS, 1, (made, self.fields))
             case _:
                 super().value(node, variable)
 
     def _mark(self, mark: Mark) -> None:
         self.marks.add(mark)
-        self.perform("mark", 0, mark, ())
+        self.perform(Op.MARK, 0, mark, ())
 
     def _interruption(self) -> None:
         """KeyboardInterrupt can come at any moment, so no handler is dead for lack of a cause."""
         if self.region.handler:
-            self.perform("be interrupted", 0, results=())
+            self.perform(Op.INTERRUPT, 0, results=())
 
     def _asks_for_a_timedelta(self, function: ast.expr, kind: ast.expr) -> bool:
         """Not for a date: pandas' NaT is one, and its fields are NaN."""
@@ -162,7 +163,7 @@ class MarkedLowering(Statements):
             return None
         keys = tuple(literal(ast.literal_eval(key)) for key in value.keys if key)
         table = _table_of(value) if is_private(name) else None
-        return table or Value("some keys", None, OBJECT, keys)
+        return table or Value(Form.SOME_KEYS, None, OBJECT, keys)
 
     def _is_re(self, node: ast.expr) -> bool:
         return self.origins.of(node) == "re"
@@ -201,7 +202,7 @@ def _table_of(node: ast.expr | None) -> Value | None:
     if not isinstance(node, ast.Dict) or not all(map(is_literal, (*node.keys, *node.values))):
         return None
     parts = (literal(part) for item in ast.literal_eval(node).items() for part in item)
-    return Value("table", None, OBJECT, tuple(parts)) if node.keys else None
+    return Value(Form.TABLE, None, OBJECT, tuple(parts)) if node.keys else None
 
 
 def _is_only_read(name: str, scope: ast.AST) -> bool:

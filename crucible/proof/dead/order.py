@@ -4,7 +4,7 @@ import itertools
 from fractions import Fraction
 
 from crucible.proof.state import State
-from crucible.proof.values import FLOAT, INT, Value, constant
+from crucible.proof.values import FLOAT, INT, Form, Value, constant
 
 ZERO = constant(0)
 Bound = tuple[Fraction, int]
@@ -24,7 +24,7 @@ def is_possible(state: State) -> bool:
     bounds: dict[tuple[Value, Value], Bound] = {}
     unequal = []
     for test, a, b, answer in facts:
-        if not all(t in ordered or t.types == INT or t.form == "constant" for t in (a, b)):
+        if not all(t in ordered or t.types == INT or t.form == Form.CONSTANT for t in (a, b)):
             continue
         if test == "==" and not answer:
             unequal.append((a, b))
@@ -54,7 +54,7 @@ def _can_hold(bounds: dict[tuple[Value, Value], Bound], unequal: list[tuple[Valu
 
 def _parts(value: Value) -> tuple[Value, Fraction]:
     """A constant is an offset from zero."""
-    if value.form != "constant":
+    if value.form != Form.CONSTANT:
         return value, Fraction(0)
     return ZERO, Fraction(float(str(value.key)) if value.types == FLOAT else int(str(value.key)))
 

@@ -7,7 +7,7 @@ from collections import Counter
 from crucible.proof.module import Module
 from crucible.proof.outline import is_literal
 from ouroboros.syntax.names import bindings_in, bound_anywhere, bound_by
-from ouroboros.syntax.program import Program
+from ouroboros.syntax.program import Program, is_package
 from ouroboros.syntax.source import FunctionNode
 from ouroboros.syntax.trees import DEFINITIONS, all_statements, walk
 
@@ -95,9 +95,8 @@ class Origins:
         """Where a relative import begins. One that cannot be followed leads to no module."""
         if not level:
             return []
-        paths = self.project.paths if self.project else {}
-        name = next((name for name, path in paths.items() if path == self.path), "")
-        parts = name.split(".") + ["__init__"] * self.path.endswith("__init__.py")
+        name = self.project.module_name(self.path) if self.project else ""
+        parts = [*name.split("."), "__init__"] if is_package(self.path) else name.split(".")
         return parts[:-level] or ["."]
 
     def _callee(self, node: ast.expr) -> "Origins | None":

@@ -1,4 +1,9 @@
-"""Following every path through a function, to see which statements and outcomes none reaches."""
+"""Following every path through a function, to see which statements and outcomes none reaches.
+
+One version is lowered with a mark on each statement and on each outcome of a condition, and is run
+on the prover's machine with unknown arguments. A path ends where its facts contradict each other.
+The marks that are left when no path goes on are dead.
+"""
 
 import ast
 import logging
@@ -13,13 +18,14 @@ from crucible.proof.dead.origins import Origins
 from crucible.proof.dead.patterns import Pattern
 from crucible.proof.joins import JoinPoints
 from crucible.proof.limits import Budget, Refused
-from crucible.proof.machine import PROPAGATE, RETURN, UNBOUND_READ, Event, advance, catch
+from crucible.proof.machine import PROPAGATE, RETURN, Event, advance, catch
 from crucible.proof.module import Module
+from crucible.proof.opcodes import Op
 from crucible.proof.operations import ANSWERS, Split
 from crucible.proof.outline import ModuleFrame
 from crucible.proof.program import Operation
 from crucible.proof.state import State
-from crucible.proof.values import ANY, INT, OBJECT, STR, Value
+from crucible.proof.values import ANY, INT, OBJECT, STR, Form, Value
 from crucible.proof.variables import ProofSubject
 from ouroboros.syntax.names import parameters
 from ouroboros.syntax.program import Program
@@ -96,7 +102,7 @@ class PathSearch:
     def _silently(
         self, state: State, operation: Operation, operands: Sequence[Value]
     ) -> list[Value] | None:
-        if operation.name == "mark":
+        if operation.kind == Op.MARK:
             self.unreached.discard(operation.detail)
             return []
         result = self.knowledge.answer(state, operation, operands)
@@ -125,7 +131,7 @@ class PathSearch:
             raised = state.copy()
             catch(raised, 0, event.region.handler, self.symbols.new(OBJECT))
             yield raised
-        if operation.name != UNBOUND_READ:
+        if operation.kind != Op.READ_UNBOUND:
             start = len(stack) - operation.operands
             known = self.knowledge.result(state, operation, stack[start:])
             stack[start:] = [known] if known else map(self.symbols.new, operation.results)
@@ -140,8 +146,8 @@ def _is_consistent(state: State) -> bool:
     for (test, a, b), answer in [*state.facts.items()]:
         if test not in ANSWERS or a.types != b.types or a.types not in (INT, STR):
             continue
-        if a.form == b.form == "constant" and ANSWERS[test](a.key, b.key) != answer:
+        if a.form == b.form == Form.CONSTANT and ANSWERS[test](a.key, b.key) != answer:
             return False
-        if test == "==" and answer and {a.form, b.form} == {"constant", "symbol"}:
-            state.replace(*((a, b) if a.form == "symbol" else (b, a)))
+        if test == "==" and answer and {a.form, b.form} == {Form.CONSTANT, Form.SYMBOL}:
+            state.replace(*((a, b) if a.form == Form.SYMBOL else (b, a)))
     return True
