@@ -100,7 +100,7 @@ class Evidence:
                 return bool(changed.marks & referred)
             swapped = {mark for swap in changed.swaps for mark in changed.marks_of(swap)}
             unreplayed = not before_replays and (swapped | changed.required) - replayed
-            crosses = changed.marks & self.in_place.crossed
+            crosses = changed.marks & (self.in_place.crossed | referred)
             return bool(crosses or unreplayed) or may_wait(changed)
 
         # A doubt from a replay may well turn out to be a difference here.
@@ -195,7 +195,7 @@ def observe(
         required = {mark for each in reach.changed for mark in each.required}
         in_place = observer.glance(sample, others, record, required)
     else:
-        in_place = observer.observe(tests, record)
+        in_place = observer.observe(tests, record, _entries(reach.changed))
     shared = surfaces[0].keys() & surfaces[1].keys()
     recordings = [in_place.recording, *seeds.record_workload(pair.copies[0], record, shared)]
     variation = variation_for(
@@ -228,6 +228,16 @@ def observe(
             raise
         log.warning("The target cannot be loaded without what its tests are granted: no replays")
     return evidence
+
+
+def _entries(changed: Sequence[Changed]) -> dict[Definition, int]:
+    """For each function whose calls are compared, the mark of its first statement."""
+    found = {}
+    for side in (each.old for each in changed if each.old and each.new and each.comparable):
+        marks = side.marked.statements
+        if first := next((node for node in side.definition.node.body if node in marks), None):
+            found[side.definition] = marks[first]
+    return found
 
 
 def _has_only_edited_callers(helper: Definition, code: Code, changed: Sequence[Changed]) -> bool:

@@ -79,7 +79,7 @@ class Observed(Comparison):
 
 @dataclass(frozen=True)
 class Referred:
-    """A call at the boundary that seems to differ. Only making it again in its test can tell."""
+    """A call that only a rerun can judge: it seems to differ at the boundary, or was not seen."""
 
     test: str
     subject: Definition
@@ -117,10 +117,16 @@ class Observer:
         self._counted: set[tuple[Key, frozenset[int], Outcome]] = set()
         """A test may be observed more than once, and its calls count once."""
 
-    def observe(self, tests: Sequence[str], record: Sequence[Definition]) -> InPlace:
-        """Run the tests on both versions. Calls are recorded on the incumbent on the way."""
+    def observe(
+        self, tests: Sequence[str], record: Sequence[Definition], entries: Mapping[Definition, int]
+    ) -> InPlace:
+        """Run the tests on both versions. Calls are recorded on the incumbent on the way.
+
+        `entries` has the mark that every call of a changed function passes.
+        """
         first = self._on_both(tests, record, 1)
         found = self._begin(first)
+        found.referred += self._unnoticed(first[INCUMBENT], entries)
         if sampled := [*dict.fromkeys(t for each in first for t in each.get("sampled", ()))]:
             self._shared_calls = CALLS_TO_CATCH_UP
             more = self._on_both(sampled, [], 1)
@@ -153,6 +159,17 @@ class Observer:
         found.lost = not_passed(old, dict.fromkeys(new, PASSED))
         self._compare(first, found)
         return found
+
+    def _unnoticed(
+        self, reply: messages.Observed, entries: Mapping[Definition, int]
+    ) -> Iterator[Referred]:
+        """Where a test entered a function in no observed call, as it does from another thread."""
+        for test, marks in reply.get("hits", {}).items():
+            calls = (*reply["seen"][test], *reply["unread"][test])
+            observed = {self.subjects[call["subject"]][0] for call in calls}
+            for subject, entry in entries.items():
+                if entry in marks and subject not in observed and test not in reply["sampled"]:
+                    yield Referred(test, subject, frozenset([entry]))
 
     def _fill_gaps(
         self,

@@ -47,7 +47,7 @@ def test_only_a_comparison_that_covers_a_call_settles_it(in_place, repeated, is_
     assert bool(first_open({1, 2}, in_place, repeated)) == is_open
 
 
-def test_a_late_call_is_compared_and_a_long_one_stays_open(judged):
+def test_late_and_threaded_calls_are_compared_and_a_long_one_stays_open(judged):
     code = """
         def fee(amount: int):
             return %s
@@ -55,8 +55,11 @@ def test_a_late_call_is_compared_and_a_long_one_stays_open(judged):
             return sum(map(_one, range(n))) %s
         def _one(n):
             return 1
+        def tax(amount: int):
+            return %s
     """
     tests = """
+        from concurrent.futures import ThreadPoolExecutor
         from subject import *
         def test_many():
             assert all(fee(n * 7919) >= 0 for n in range(400))
@@ -64,11 +67,18 @@ def test_a_late_call_is_compared_and_a_long_one_stays_open(judged):
             assert spin(2) == 4
         def test_long():
             assert spin(110_000)
+        def test_in_a_thread():
+            with ThreadPoolExecutor() as pool:
+                assert pool.submit(tax, 350 * 7919).result() >= 0
     """
-    before = code % ("amount % 10", "* 2")
-    after = code % (f"amount % 10 + (amount * 31 % 100_003 == {350 * 7919 * 31 % 100_003})", "<< 1")
+    slip = f"amount % 10 + (amount * 31 % 100_003 == {350 * 7919 * 31 % 100_003})"
+    before, after = code % ("amount % 10", "* 2", "amount % 10"), code % (slip, "<< 1", slip)
     judgement = judged(before, after, tests, {"thorough": True}, crucible={"executions": 100})
-    assert codes(judgement) == {"fee": Reason.DIFFERS, "spin": Reason.CALL_UNCOMPARED}
+    assert codes(judgement) == {
+        "fee": Reason.DIFFERS,
+        "spin": Reason.CALL_UNCOMPARED,
+        "tax": Reason.DIFFERS,
+    }
 
 
 def test_a_mutant_that_only_a_test_can_see_shows_a_blind_spot(judged):
