@@ -20,6 +20,7 @@ from ouroboros.ledger.parts import (
     lacks_only_reach,
     unreached_lines,
 )
+from ouroboros.ledger.recovery import record_order
 from ouroboros.metrics import cost
 from ouroboros.records import Judgement, Verdict
 from ouroboros.records.contest import Candidate
@@ -136,7 +137,7 @@ def _recorded(
 ) -> Reviewed:
     by, reason = (redact(" ".join(text.split())) for text in (by, reason))
     review = Reviewed(candidate=rewrite, approved=approved, by=by, reason=reason, unknown=unknown)
-    ledger.append(review)
+    record_order(ledger, review)
     return review
 
 

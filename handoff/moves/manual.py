@@ -19,6 +19,7 @@ from ouroboros.campaign.cleanup import heal_clone
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger, backups, checkouts, queries
 from ouroboros.ledger.handoffs import Declined, Delivered
+from ouroboros.ledger.recovery import record_order
 from ouroboros.locks import Busy
 from ouroboros.records import Parity
 from ouroboros.records.release import Release
@@ -42,7 +43,7 @@ def undo(
             new = roll_back(live, old, reason)
         elif rewrite not in old.ids and rewrite in ours and settings.delivery.mode == "merge":
             new = old  # it is part of the base by now, so live follows the revert commit
-            ledger.append(Declined(candidate=rewrite, reason=reason))
+            record_order(ledger, Declined(candidate=rewrite, reason=reason))
         else:
             new = revert(live, old, rewrite, delivery.suite, reason).release
     except Overtaken:

@@ -21,8 +21,8 @@ from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.commits import keep_commits, restore_commits
 from ouroboros.ledger.entries import Dropped, Switched, Switching
-from ouroboros.ledger.handoffs import Declined, Leaving
-from ouroboros.ledger.recovery import journal_order
+from ouroboros.ledger.handoffs import Leaving
+from ouroboros.ledger.recovery import copy_orders
 from ouroboros.records import Version
 from ouroboros.records.release import Move, Release
 from ouroboros.target.clone import Clone
@@ -147,9 +147,7 @@ class Live:
 
     def _record(self, intent: Switching, dropped: Iterable[Dropped]) -> None:
         self.ledger.append(Switched(**dict(intent)), *dropped)
-        serial = self.ledger.all(Switched, last=1)[0].serial
-        for rewrite in intent.taken_back:  # so that it stays back if an older ledger is restored
-            journal_order(self.ledger, Declined(candidate=rewrite, reason=intent.reason), serial)
+        copy_orders(self.ledger)  # what was taken back stays so if an older ledger is restored
 
     def _ensure(self, slot: str, release: Release) -> None:
         if self.slots.commit_in(slot) != release.commit:

@@ -13,6 +13,7 @@ from ouroboros.campaign.cleanup import heal_clone
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import open_ledger, queries
 from ouroboros.ledger.entries import CycleStarted
+from ouroboros.ledger.parts import Reviewed
 from tests.handoff.conftest import LIB, TESTS, QuickDesk
 
 
@@ -144,3 +145,22 @@ def test_rewrites_outlive_a_force_push_and_the_loss_of_every_commit(desk):
     release = advance(desk.target, desk.live, base, lambda *_: desk.judgement("a"))
     assert (release.base, release.ids) == (git("rev-parse", "main"), ("a",))
     desk.assert_live(release)
+
+
+@pytest.mark.parametrize("kept", [0, 1], ids=["no copy", "a copy of the last order alone"])
+def test_orders_from_before_an_upgrade_outlive_the_ledger(desk, kept, home, command):
+    repo = desk.project.path
+    desk.simplify("b")
+    old = (home / "ledger.db").read_bytes()
+    command("rollback", repo)
+    desk.ledger.append(Reviewed(candidate="c", approved=False, by="me"))
+    for order in ("stop", "resume", "stop"):
+        command(order, repo)
+    (journal,) = home.glob("targets/*/orders.jsonl")
+    journal.write_text("\n".join(journal.read_text().splitlines()[::-1][:kept]))
+    open_ledger(repo.parent)  # for another target
+    (home / "ledger.db").write_bytes(old)
+    assert command("status", repo)["stopped"]
+    ledger = open_ledger(repo)
+    assert queries.taken_back(ledger) == {"b"}
+    assert ledger.subjects(Reviewed, outcome="rejected") == {"c"}
