@@ -16,14 +16,14 @@ import typer
 
 from cli.common import DONE, HERE, NO, NO_ANSWER, Answer, Config, Repo, Tell
 from cli.terminal import warn
-from cli.ui import Host, Port
-from flows.engine.server import GIVEN_RUN, server_for_cycle, server_for_serving
+from cli.ui import Host, Port, way_in
+from flows.engine.server import GIVEN_RUN, Server, server_for_cycle, server_for_serving
 from flows.serving.generations import is_ouroboros
 from flows.serving.jobs import JOBS, ServedTarget, timetable
 from ouroboros.errors import CannotRun
 from ouroboros.home import target_home
 from ouroboros.locks import Busy, locked
-from ouroboros.report.blocks import Block, Paragraph, Table
+from ouroboros.report.blocks import Paragraph, Table
 from ouroboros.target import open_clone
 from ouroboros.target.git import find_repository
 
@@ -63,7 +63,7 @@ def serve(
         server = stack.enter_context(server_for_serving(port, host))
         from flows.serving import dispatcher
 
-        dispatcher.serve(server, targets, lambda: tell(_schedules(server.ui, targets)))
+        dispatcher.serve(server, targets, lambda: tell(_schedules(server, targets)))
 
 
 def deploy(
@@ -81,7 +81,7 @@ def deploy(
         from flows.serving import deployments
 
         deployments.deploy_to_pool(targets, pool)
-        return _schedules(server.ui, targets)
+        return _schedules(server, targets)
 
 
 def job(
@@ -140,13 +140,14 @@ def _targets(repos: Sequence[Path] | None, config: Path | None, itself: bool) ->
     return targets
 
 
-def _schedules(ui: str, targets: Sequence[ServedTarget]) -> Answer:
+def _schedules(server: Server, targets: Sequence[ServedTarget]) -> Answer:
     times = {str(served.repo): timetable(served.settings()) for served in targets}
-    blocks: list[Block] = [Paragraph(f"The Prefect UI is at {ui}", bold=True)]
+    ui = way_in(server)
+    blocks = list(ui.blocks)
     for repo, jobs in times.items():
         rows = [(name, when["cron"], f"next at {when['next']}") for name, when in jobs.items()]
         blocks.append(Table(repo, rows=rows))
-    return Answer({"ui": ui, "targets": times}, blocks)
+    return Answer({**ui.data, "targets": times}, blocks)
 
 
 def _stop_when_input_ends() -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from cli.common import Answer, Tell
-from flows.engine.server import server_with_ui
+from flows.engine.server import Server, server_with_ui
 from ouroboros.campaign.stop import Stop, Stopped
 from ouroboros.report.blocks import Paragraph
 
@@ -26,10 +26,23 @@ def ui(tell: Tell, port: Port = None, host: Host = None) -> None:
     """It starts no run, and Ctrl-C ends it."""
 
     with server_with_ui(port, host) as server:
-        where = Paragraph(f"The Prefect UI is at {server.ui} (Ctrl-C ends it)")
-        tell(Answer({"ui": server.ui}, [where]))
+        tell(way_in(server))
         try:
             Stop().wait_while(lambda: server.process is not None and server.process.poll() is None)
         except Stopped:
             return
         server.require_alive()
+
+
+def way_in(server: Server) -> Answer:
+    """Where the UI is and, if the server is ours, how its owner signs in."""
+    where = f"The Prefect UI is at {server.ui}"
+    if server.process is None:
+        return Answer({"ui": server.ui}, [Paragraph(where, bold=True)])
+    link, file = server.sign_in_page.as_uri(), str(server.password_file)
+    lines = [
+        Paragraph(f"{where} (Ctrl-C ends it)"),
+        Paragraph(f"To sign in, open {link}", bold=True),
+        Paragraph(f"If your browser cannot open that, give the UI the password in {file}"),
+    ]
+    return Answer({"ui": server.ui, "sign_in": link, "password_file": file}, lines)

@@ -1,10 +1,18 @@
-"""Finding a Prefect server, or starting one on loopback. Nothing here imports Prefect."""
+"""Finding a Prefect server, or starting one on loopback. Nothing here imports Prefect.
+
+Each server that we start asks for a password. Unless the owner has chosen one, it is new at every
+start: whoever takes the port after us hears it from a tab that was left open. It reaches our own
+processes in their environment, and the owner through files in the home. It is never printed, as
+output ends up in logs, and a link that is clicked ends up in the list of processes.
+"""
 
 import base64
 import contextlib
+import html
 import ipaddress
 import json
 import os
+import secrets
 import socket
 import ssl
 import subprocess
@@ -28,6 +36,9 @@ GIVEN_RUN = "PREFECT__FLOW_RUN_ID"
 START_TIMEOUT_S = 180
 STOP_TIMEOUT_S = 10
 SERVER_AUTH, CLIENT_AUTH = "PREFECT_SERVER_API_AUTH_STRING", "PREFECT_API_AUTH_STRING"
+OWN_HOST = "OUROBOROS_SERVER_HOST"
+"""Tells our server that no proxy stands in front of it, and so under which name it is reached."""
+SIGN_IN = "/sign-in"
 CERTIFICATES, SKIP_VERIFY = "PREFECT_API_SSL_CERT_FILE", "PREFECT_API_TLS_INSECURE_SKIP_VERIFY"
 CUSTOM_HEADERS = "PREFECT_CLIENT_CUSTOM_HEADERS"
 LOGGERS = ("crucible", "flows", "forge", "handoff", "mirror", "ouroboros")
@@ -86,6 +97,15 @@ class Server:
     @property
     def ui(self) -> str:
         return redact(f"{self.api.removesuffix('/api')}/v2/runs")
+
+    @property
+    def sign_in_page(self) -> Path:
+        """Opens the UI of `serve` or `ui`, signed in."""
+        return folder() / "open-ui.html"
+
+    @property
+    def password_file(self) -> Path:
+        return folder() / "password"
 
     def require_alive(self) -> None:
         if self.process and self.process.poll() is not None:
@@ -169,18 +189,28 @@ def server_for_cycle() -> Iterator[Server]:
     Inside, Prefect can be imported: it would read settings from the working folder.
     """
     with _environment(), contextlib.chdir(folder()), contextlib.ExitStack() as stack:
-        if named := os.environ.get("PREFECT_API_URL"):
-            server = Server(named.rstrip("/"))
-        elif (folder() / "ui.url").exists() and is_locked(folder() / "ui.lock"):
-            api, _, auth = (folder() / "ui.url").read_text().partition("\n")
-            server = Server(api)
-            _sign_in(auth)
+        named = os.environ.get("PREFECT_API_URL", "").rstrip("/")
+        ours, password = _running_ui()
+        if ours and named.replace("//localhost:", f"//{HOST}:") in ("", ours):
+            server = Server(ours)
+            os.environ[CLIENT_AUTH] = password
+        elif named:
+            server = Server(named)
         else:
             server = stack.enter_context(_started(HOST, 0, BRIEF))
             _brief.set()
             stack.callback(_brief.clear)
         os.environ["PREFECT_API_URL"] = server.api
         yield server
+
+
+def _running_ui() -> tuple[str, str]:
+    """The API and the password of this home's `serve` or `ui`. Both are empty if neither is up."""
+    address = folder() / "ui.url"
+    if not (address.exists() and is_locked(folder() / "ui.lock")):
+        return "", ""
+    api, _, password = address.read_text().partition("\n")
+    return api, password
 
 
 @contextlib.contextmanager
@@ -202,7 +232,7 @@ def server_for_serving(port: int | None, host: str | None) -> Iterator[Server]:
 def server_with_ui(port: int | None, host: str | None = None) -> Iterator[Server]:
     """Cycles that start while this one is up report to it."""
     host, port = _allowed(host or HOST), PORT if port is None else port
-    address, draft = folder() / "ui.url", folder() / "ui.url.new"
+    address = folder() / "ui.url"
     ui = {"PREFECT_SERVER_UI_STATIC_DIRECTORY": str(folder() / "ui")}
     with _environment(), contextlib.ExitStack() as stack:
         try:
@@ -213,11 +243,34 @@ def server_with_ui(port: int | None, host: str | None = None) -> Iterator[Server
         server = stack.enter_context(_started(host, port, ui))
         os.environ["PREFECT_API_URL"] = server.api
         server.wait_until_ready()
-        draft.touch(mode=0o600)
-        draft.write_text(f"{server.api}\n{os.environ.get(SERVER_AUTH, '')}".strip("\n"))
-        draft.replace(address)
-        stack.callback(address.unlink, missing_ok=True)
+        password = os.environ[CLIENT_AUTH]
+        stack.enter_context(_published(server.password_file, password))
+        stack.enter_context(_published(server.sign_in_page, _leading_in(server, password)))
+        stack.enter_context(_published(address, f"{server.api}\n{password}"))
         yield server
+
+
+@contextlib.contextmanager
+def _published(file: Path, text: str) -> Iterator[None]:
+    """A file for the owner alone, which appears whole and is gone afterwards."""
+    draft = file.with_suffix(".new")
+    draft.touch(mode=0o600)
+    draft.write_text(text)
+    draft.replace(file)
+    try:
+        yield
+    finally:
+        file.unlink(missing_ok=True)
+
+
+def _leading_in(server: Server, password: str) -> str:
+    """A page that hands the password to the UI. A browser does not send what follows a `#`."""
+    encoded = base64.b64encode(password.encode()).decode()
+    link = html.escape(f"{server.api.removesuffix('/api')}{SIGN_IN}#{encoded}")
+    return (
+        f'<!doctype html><meta http-equiv="refresh" content="0;url={link}">'
+        f'<title>Ouroboros</title><a href="{link}">Open the Prefect UI</a>\n'
+    )
 
 
 def _allowed(host: str) -> str:
@@ -229,13 +282,10 @@ def _allowed(host: str) -> str:
     user, _, password = os.environ.get(SERVER_AUTH, "").partition(":")
     if not address.is_loopback and not (user and password):
         fix = f"Set {SERVER_AUTH} to USER:PASSWORD, or leave out --host."
-        raise CannotRun(f"On {host} other machines could use the UI without a password.", fix)
+        raise CannotRun(
+            f"On {host} other machines could reach the UI, so choose its password.", fix
+        )
     return str(address)
-
-
-def _sign_in(auth: str) -> None:
-    if auth:
-        os.environ[CLIENT_AUTH] = auth
 
 
 @contextlib.contextmanager
@@ -266,15 +316,20 @@ def _started(host: str, port: int, settings: dict[str, str]) -> Iterator[Server]
     near = {"0.0.0.0": HOST, "::": "::1"}.get(host, host)
     api = f"http://[{near}]:{port}/api" if ":" in near else f"http://{near}:{port}/api"
     os.environ["no_proxy"] = os.environ["NO_PROXY"] = f"{os.environ['no_proxy']},{near}"
-    if not os.environ.get(SERVER_AUTH):
-        os.environ.pop(SERVER_AUTH, None)  # Prefect would take "" for a password
-    _sign_in(os.environ.get(SERVER_AUTH, ""))
-    address = {"PREFECT_API_URL": api, "PREFECT_SERVER_UI_API_URL": "/api"}
+    chosen = os.environ.get(SERVER_AUTH)
+    os.environ[CLIENT_AUTH] = chosen or f"ui:{secrets.token_urlsafe(32)}"
+    variables = {
+        "PREFECT_API_URL": api,
+        "PREFECT_SERVER_API_PORT": str(port),
+        "PREFECT_SERVER_UI_API_URL": "/api",
+        SERVER_AUTH: os.environ[CLIENT_AUTH],
+        OWN_HOST: "" if chosen else near,
+    }
     with listener, (folder() / "server.log").open("ab") as log:
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", "flows.engine.server_process", str(listener.fileno())],
             cwd=folder(),
-            env=os.environ | settings | address | {"PREFECT_SERVER_API_PORT": str(port)},
+            env=os.environ | settings | variables,
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,

@@ -13,12 +13,11 @@ import time
 import traceback
 import warnings
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import uvicorn
 
-from flows.engine.server import BRIEF
-from flows.engine.server_retries import Retrying
+from flows.engine.middleware import BrowserGuard, Retrying
+from flows.engine.server import BRIEF, OWN_HOST
 from ouroboros.locks import locked
 
 LOG_BYTES = 2**20
@@ -40,18 +39,13 @@ def main() -> None:
     threading.Thread(target=watch, daemon=True).start()
     threading.Thread(target=_keep_log_short, daemon=True).start()
     from prefect.server.api.server import create_app
-    from starlette.middleware.trustedhost import TrustedHostMiddleware
 
     with locked(Path("migration.lock")):  # cycles on other targets share the database
         asyncio.run(_migrate())
     app = create_app(final=True)
-    if not os.environ.get("PREFECT_SERVER_API_AUTH_STRING"):
-        # A web page can point a name of its own at loopback, and so pass for our origin.
-        own = urlsplit(os.environ["PREFECT_API_URL"]).netloc.rpartition(":")[0]
-        app.add_middleware(TrustedHostMiddleware, allowed_hosts=["localhost", "127.0.0.1", own])
     brief = BRIEF.items() <= os.environ.items()
     config = uvicorn.Config(
-        Retrying(app),
+        BrowserGuard(Retrying(app), os.environ[OWN_HOST]),
         lifespan="off" if brief else "on",
         log_level="warning",
         timeout_graceful_shutdown=2,

@@ -1,5 +1,6 @@
 import http.server
 import json
+import os
 import threading
 import time
 from dataclasses import dataclass
@@ -66,7 +67,8 @@ class Api:
 def connect():
     clients = []
 
-    def to(url, project, auth=None):
+    def to(url, project, password=None):
+        auth = tuple((password or os.environ["PREFECT_API_AUTH_STRING"]).split(":"))
         clients.append(httpx.Client(base_url=url, auth=auth, trust_env=False, timeout=60))
         return Api(clients[-1], target_key(project.path))
 

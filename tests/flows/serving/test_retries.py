@@ -6,12 +6,12 @@ from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
 
-from flows.engine import server_retries
+from flows.engine import middleware
 
 
 @pytest.mark.parametrize(("collisions", "status"), [(0, 200), (2, 200), (3, 503)])
 def test_a_write_that_collides_is_made_again_with_its_whole_body(collisions, status, monkeypatch):
-    monkeypatch.setattr(server_retries, "PAUSES_S", (0, 0))
+    monkeypatch.setattr(middleware, "PAUSES_S", (0, 0))
     bodies = []
 
     async def write(request):
@@ -27,7 +27,7 @@ def test_a_write_that_collides_is_made_again_with_its_whole_body(collisions, sta
     async def ask():
         busy = {Exception: lambda *_: Response(status_code=503)}
         app = Starlette(routes=[Route("/", write, methods=["POST"])], exception_handlers=busy)
-        transport = httpx.ASGITransport(server_retries.Retrying(app), raise_app_exceptions=False)
+        transport = httpx.ASGITransport(middleware.Retrying(app), raise_app_exceptions=False)
         async with httpx.AsyncClient(transport=transport) as client:
             return await client.post("http://127.0.0.1/", content=chunks())
 

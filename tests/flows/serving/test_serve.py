@@ -7,7 +7,6 @@ import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-import httpx
 import psutil
 import pytest
 
@@ -18,6 +17,7 @@ from ouroboros.ledger.orders import Waived
 from ouroboros.locks import locked
 from tests.browser import browser
 from tests.flows.serving.conftest import eventually
+from tests.flows.serving.test_access import assert_closed_to_strangers
 
 MARKUP = "<img src=x id=planted> **__init__** | [a](b)"
 LIB = f'''
@@ -33,7 +33,6 @@ def can_ship(weight, paid):
     return False
 '''
 LATE = f"[campaign]\nstart = {datetime.now(UTC).date() - timedelta(days=31)}\n"
-AUTH = ("me", "a long password")
 
 
 @contextlib.contextmanager
@@ -59,8 +58,8 @@ def jobs_of(serve):
 def test_a_schedule_fires_and_the_ui_shows_the_blocked_run_and_takes_orders(
     shop, configure, connect, monkeypatch
 ):
-    monkeypatch.delenv("PREFECT_API_URL", raising=False)
-    monkeypatch.setenv("PREFECT_SERVER_API_AUTH_STRING", ":".join(AUTH))
+    for name in ("PREFECT_API_URL", "PREFECT_API_AUTH_STRING", "PREFECT_SERVER_API_AUTH_STRING"):
+        monkeypatch.delenv(name, raising=False)
     project = shop({"lib.py": LIB}, name="shop")
     others = "gates = false\ndrill = false\nself_check = false\nassessment = false\n"
     config = configure(
@@ -73,11 +72,14 @@ def test_a_schedule_fires_and_the_ui_shows_the_blocked_run_and_takes_orders(
         assert [*told["targets"][str(project.path)]] == ["cycle"]
         site = told["ui"].removesuffix("/runs")
         url = site.replace("/v2", "/api")
-        assert httpx.post(f"{url}/flow_runs/filter", trust_env=False).status_code == 401
-        api, own = connect(url, project, AUTH), psutil.Process(serve.pid)
+        password = Path(told["password_file"]).read_text()
+        assert_closed_to_strangers(url, password)
+        api, own = connect(url, project, password), psutil.Process(serve.pid)
 
         eventually(lambda: ledger.last(CycleStarted))
         api.call("POST", f"deployments/{api.deployment('cycle')['id']}/pause_deployment")
+        listed = [each.cmdline() for each in (own, *own.children())]
+        assert password.partition(":")[2] not in f"{told} {listed}"
         run = eventually(
             lambda: [r for r in api.runs() if r["auto_scheduled"] and r["start_time"]]
         )[0]
@@ -94,9 +96,7 @@ def test_a_schedule_fires_and_the_ui_shows_the_blocked_run_and_takes_orders(
             "chart",
         }
 
-        page.open(told["ui"])
-        page.type("input[type=password]", ":".join(AUTH))
-        page.click("Login")
+        page.open(told["sign_in"])
         page.click("shop, cycle 1: blocked, with 1 rewrite waiting")
         page.wait_for("What changed: No rewrite", "gate of day 30 blocks", "ouroboros waive 30")
         page.click("Artifacts", "[role=tab]")
@@ -139,7 +139,7 @@ def test_a_schedule_fires_and_the_ui_shows_the_blocked_run_and_takes_orders(
 @pytest.mark.parametrize(
     ("arguments", "settings", "error"),
     [
-        (["serve", "--host", "0.0.0.0"], "", "without a password"),
+        (["serve", "--host", "0.0.0.0"], "", "choose its password"),
         (["serve", "--host", "my machine"], "", "not an IP address"),
         (["serve", "--self"], "", "needs a checkout of Ouroboros"),
         (["serve"], '[schedule]\ncycle = "hourly"', "five fields"),
