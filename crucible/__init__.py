@@ -3,6 +3,16 @@
 from crucible.cache import VerifyCache
 from crucible.identity import fingerprint
 from crucible.pipeline import judge
+from crucible.skeptics import NotAsked, Skeptic
 from crucible.steps import is_proved, judge_candidate, proofs_again
 
-__all__ = ["VerifyCache", "fingerprint", "is_proved", "judge", "judge_candidate", "proofs_again"]
+__all__ = [
+    "NotAsked",
+    "Skeptic",
+    "VerifyCache",
+    "fingerprint",
+    "is_proved",
+    "judge",
+    "judge_candidate",
+    "proofs_again",
+]

@@ -8,7 +8,7 @@ others still run, as they may find a difference.
 
 import logging
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -32,21 +32,16 @@ from crucible.compare.faults import Fault
 from crucible.compare.mutation import score
 from crucible.compare.pair import Pair
 from crucible.compare.reruns import Experiment
-from crucible.compare.trials import spread
 from crucible.evidence import Evidence, keep_inputs, observe
 from crucible.findings import Silence, judgement_of
-from crucible.report import skeptic
 from crucible.report.emitter import Emitter, characterisation
+from crucible.skeptics import NotAsked, Skeptic, consult
 from ouroboros.records import Baseline, Finding, Judgement, Parity, Proof
 from ouroboros.records.reasons import Reason
 from ouroboros.redact import redact
 from ouroboros.target.hosts import HostLost, OutOfTime
 
 log = logging.getLogger(__name__)
-
-EXAMPLES_IN_A_BRIEF = 3
-Skeptic = Callable[[str], str]
-"""Given a brief, it answers with calls."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +63,7 @@ class Checklist:
         self.done: list[Changed] = []
         """The functions whose search has ended."""
         self._details: dict[Changed, dict[str, object]] = {}
+        self._skeptics: dict[Changed, tuple[str, ...]] = {}
         self.emitted: dict[str, str] = {}
         self.silence: Silence = (Reason.NOT_RUN, {})
         self._proved: tuple[Change | None, dict[Changed, Proof]] = None, {}
@@ -99,6 +95,8 @@ class Checklist:
             yield
         except OutOfTime:
             self.silence = Reason.OUT_OF_TIME, {}
+        except NotAsked as error:
+            self.silence = Reason.NO_SKEPTIC, {"error": error}
         except HostLost as error:
             self.silence = Reason.HOST_LOST, {"error": error}
 
@@ -113,9 +111,11 @@ class Checklist:
         change, evidence = self.change, self.evidence
         results = [*check_files(change), *check_tests(change, tests), *self.results]
         details = known.details_of(self.known) | self._details
+        for changed, names in self._skeptics.items():
+            details[changed] = {**details.get(changed, {}), "skeptics": names}
         return judgement_of(change, results, details, self.silence).but(
             tests=tests,
-            finished=self.silence[0] is not Reason.OUT_OF_TIME,
+            finished=self.silence[0] not in (Reason.OUT_OF_TIME, Reason.NO_SKEPTIC),
             discarded=dict(evidence.discarded().most_common()) if evidence else {},
             offered=evidence and evidence.offered,
             characterisation=self.emitted,
@@ -180,11 +180,16 @@ class Checklist:
         elif self.pair.replayers_started:
             step("searching", evidence.search.glance)
         step("varying calls in their tests", evidence.explore_boundary)
-        for ask in self.options.skeptics:
-            if open_ := [each for each in unproved if each not in evidence.shadow.settled]:
+        self._ask_skeptics(evidence, unproved)
+
+    def _ask_skeptics(self, evidence: Evidence, unproved: Sequence[Changed]) -> None:
+        for skeptic in self.options.skeptics:
+            if open_ := [*filter(evidence.is_open, unproved)]:
                 self._say("Asking a skeptic for calls")
-                calls = ask(_brief(evidence, open_))
-                step("trying a skeptic's calls", partial(evidence.try_offer, calls))
+                tests = covering(self.baseline, evidence.reach)
+                if consult(skeptic, evidence, open_, tests):
+                    for changed in open_:
+                        self._skeptics[changed] = (*self._skeptics.get(changed, ()), skeptic.name)
 
     def _measure(self, evidence: Evidence, check: mutation.MutationCheck) -> None:
         """One function after another, so that those which are finished count if time runs out."""
@@ -225,14 +230,6 @@ def _has_test_against(evidence: Evidence, emitter: Emitter, changed: Changed) ->
     """If a rerun gave a test, no further search could give a better counterexample."""
     reruns = (each for each in evidence.differences(changed) if isinstance(each, Experiment))
     return any(example and example.test for example in map(emitter.explained, reruns))
-
-
-def _brief(evidence: Evidence, changed: Sequence[Changed]) -> str:
-    tried = (trial for trial in spread(evidence.shadow.corpus()) if not trial.case.varied)
-    examples = [trial.script for trial in tried if not trial.case.subject.definition.private]
-    unreached = {each: coverage.unexercised(evidence, each) for each in changed}
-    callers = [each.name for each in evidence.reach.callers]
-    return skeptic.brief(unreached, callers, examples[:EXAMPLES_IN_A_BRIEF])
 
 
 def _details(evidence: Evidence, check: mutation.MutationCheck) -> dict[Changed, dict[str, object]]:

@@ -19,7 +19,7 @@ LAST = (Reason.NO_EFFECT, Reason.UNREACHED, Reason.NOT_RUN)
 # These are said of every part of a change, and once is enough.
 OF_THE_WHOLE = (
     *(Reason.TESTS_FAIL, Reason.NO_TESTS),
-    *(Reason.HOST_LOST, Reason.OUT_OF_TIME, Reason.FAULT),
+    *(Reason.HOST_LOST, Reason.OUT_OF_TIME, Reason.NO_SKEPTIC, Reason.FAULT),
 )
 # These follow from there being no call, so any other reason says more.
 WITHOUT_CALLS = (Reason.UNCALLED, Reason.UNCOMPARED, Reason.NO_MUTANTS, Reason.UNTIMED)

@@ -10,7 +10,7 @@ from ouroboros.records import Finding, Proof, Verdict
 
 SEARCHING = (Check.SHADOW, Check.BOUNDARY, Check.SWAPS, Check.MUTATION, Check.SPEED, Check.COVERAGE)
 STATUSES = {Verdict.PRESERVED: Status.PASSED, Verdict.DIVERGED: Status.FAILED}
-DETAILS = ("calls", "mutation", "unexercised", "swaps", "proof")
+DETAILS = ("calls", "mutation", "unexercised", "swaps", "proof", "skeptics")
 
 
 def matched(

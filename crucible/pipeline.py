@@ -8,12 +8,13 @@ from contextlib import ExitStack
 from crucible.change.code import Code
 from crucible.change.files import changed_files, other_files
 from crucible.change.obligations import Change
-from crucible.checklist import Checklist, Options, Skeptic
+from crucible.checklist import Checklist, Options
 from crucible.checks.files import check_files
 from crucible.checks.suites import run_suites
 from crucible.compare.inplace import covering
 from crucible.compare.pair import Pair
 from crucible.findings import judgement_of
+from crucible.skeptics import Skeptic
 from ouroboros.records import Baseline, Finding, Judgement, Parity, Proof, Version
 from ouroboros.records.reasons import Reason
 from ouroboros.target import Target

@@ -8,12 +8,13 @@ import ast
 import contextlib
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from crucible.identity import fingerprint
 from crucible.pipeline import judge
 from crucible.proof import prove
+from crucible.skeptics import Skeptic
 from ouroboros.records import Baseline, Finding, Judgement, Proof, Unit, Verdict, Version
 from ouroboros.records.contest import Candidate
 from ouroboros.records.reasons import Reason
@@ -90,7 +91,7 @@ def judge_candidate(
     candidate: Candidate,
     baseline: Baseline,
     deadline: float | None = None,
-    skeptics: Sequence[Callable[[str], str]] = (),
+    skeptics: Sequence[Skeptic] = (),
     known: Sequence[Finding] = (),
 ) -> Judgement:
     unit, challenger = candidate.unit, incumbent.plus(candidate.edits)

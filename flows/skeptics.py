@@ -1,16 +1,16 @@
 """The agents that read a change and offer calls: the Forge asks them, the Crucible runs those."""
 
-import logging
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
+from crucible import NotAsked, Skeptic
 from ouroboros.records import Version
 from ouroboros.records.contest import Usage
 from ouroboros.settings.forge import AgentSettings
 from ouroboros.target import Target
 
-log = logging.getLogger(__name__)
+LEAST_ROOM = 40_000
+"""In characters, for an agent that is only a skeptic: about 10,000 tokens."""
 
 
 @dataclass
@@ -22,13 +22,21 @@ class Skeptics:
     spent: dict[str, Usage] = field(default_factory=dict)
     """By the name of the agent."""
 
-    @property
-    def askers(self) -> list[Callable[[str], str]]:
-        agents = self.target.settings.agents
-        return [partial(self._ask, agent) for agent in agents if agent.role == "skeptic"]
+    def of(self, authors: str = "") -> list[Skeptic]:
+        """Those in settings, and each model or preset among a candidate's agents.
+
+        Such an author is asked afresh, with nothing of its own turn, and the verdict waits for it.
+        """
+        found = []
+        for agent in self.target.settings.agents:
+            ask = partial(self._ask, agent)
+            if agent.role == "skeptic":
+                found.append(Skeptic(agent.name, ask, max(LEAST_ROOM, agent.brief_characters)))
+            elif agent.is_paid and f", {agent.name}, " in f", {authors}, ":
+                found.append(Skeptic(agent.name, ask, agent.brief_characters, is_required=True))
+        return found
 
     def _ask(self, agent: AgentSettings, brief: str) -> str:
-        """A skeptic that fails offers nothing, and the verdict is reached without it."""
         import forge  # slow to import, and most verdicts have no skeptic
 
         today = sum(self.spent.values(), self.spent_today)
@@ -37,5 +45,5 @@ class Skeptics:
         )
         self.spent[agent.name] = self.spent.get(agent.name, Usage()) + answer.spent
         if answer.failure:
-            log.warning("The skeptic %s gave no calls: %s", agent.name, answer.failure)
+            raise NotAsked(f"`{agent.name}` could not be asked: {answer.failure}")
         return answer.text

@@ -162,7 +162,7 @@ def _judge(
         thorough=True,
         characterise=options.characterise,
         inputs=options.inputs,
-        skeptics=Skeptics(target, incumbent, options.deadline).askers,
+        skeptics=Skeptics(target, incumbent, options.deadline).of(),
         known=known,
     )
     cache.keep(challenger, judgement)

@@ -34,6 +34,8 @@ def evidence(judgement: Judgement) -> str:
         parts.append(f"{count(calls, 'call')} compared")
     if total and not proof:  # a proof needs no score, and a quick pass gives no fair one
         parts.append(f"{killed} of {count(total, 'mutant')} killed")
+    if skeptics := sorted({name for finding in findings for name in finding.skeptics}):
+        parts.append(f"a skeptic looked ({', '.join(skeptics)})")
     if not parts:
         return reason
     if judgement.verdict != Verdict.PRESERVED:

@@ -79,12 +79,13 @@ def verdict(cycle: Cycle, candidate: Candidate, known: Sequence[Finding] = ()) -
     cycle.stop.check()
     target, ledger = cycle.target, cycle.ledger
     skeptics = Skeptics(target, cycle.incumbent.version, cycle.deadline)
+    asked = skeptics.of(candidate.agent)
     work = partial(worker.verdict, candidate=candidate, known=known)
-    if cycle.cluster and not skeptics.askers:  # they are asked from here, where the keys are
+    if cycle.cluster and not asked:  # they are asked from here, where the keys are
         return cycle.cluster.do(work, Judgement, cycle.seconds_left)
-    if skeptics.askers:
+    if asked:
         skeptics.spent_today = spent_today(ledger)
-    judgement = work(target, cycle.incumbent, cycle.deadline, skeptics=skeptics.askers)
+    judgement = work(target, cycle.incumbent, cycle.deadline, skeptics=asked)
     for name, spent in skeptics.spent.items():
         ledger.append(Benched(agent=name, unit=candidate.unit, spent=spent))
     return judgement

@@ -28,6 +28,7 @@ from ouroboros.ledger.parts import Blamed, Combined, Reviewed, Trimmed
 from ouroboros.metrics import cost
 from ouroboros.records import Unit, Verdict
 from ouroboros.records.contest import Attempt, Refusal
+from ouroboros.records.reasons import Reason
 from ouroboros.syntax import source
 
 BLAMELESS = (Refusal.UNCHECKED, Refusal.OVER_CEILING)
@@ -150,7 +151,10 @@ def _unions(ledger: Ledger, progress: UnitProgress) -> list[str]:
 
 def _enter_unfinished(cycle: Cycle, progress: UnitProgress, judged: Judged) -> None:
     progress.cut_short |= judged.cycle == cycle.ledger.cycle
-    progress.overran = True
+    if judged.judgement.code == Reason.NO_SKEPTIC:
+        progress.awaits_skeptic = True
+    else:
+        progress.overran = True
 
 
 def _enter_rewrites(
@@ -292,7 +296,7 @@ def _enter_contending_union(
 ) -> None:
     while (judged := verdicts.get(id_of(union))) and not judged.judgement.finished:
         _enter_unfinished(cycle, progress, judged)
-        if progress.cut_short or len(union) == 1:
+        if progress.cut_short or progress.awaits_skeptic or len(union) == 1:
             break
         union = choice.smaller(union)
     if union and not progress.cut_short:

@@ -77,6 +77,8 @@ class UnitProgress:
     """It deserves another turn, but not in this cycle."""
     overran: bool = False
     """Time ran out the last time that one of its contenders was judged."""
+    awaits_skeptic: bool = False
+    """One of its contenders lacked only a skeptic the last time."""
     held_back: bool = False
     """The strategy kept something from its last contest."""
     parts: "list[Part]" = field(default_factory=list)

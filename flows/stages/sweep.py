@@ -32,6 +32,9 @@ def begin(cycle: Cycle) -> None:
 
 
 def to_contest(cycle: Cycle) -> list[UnitProgress]:
+    """None while a skeptic is still to be asked: new contests would spend its tokens again."""
+    if _due(cycle, lambda progress: progress.awaits_skeptic and bool(progress.contenders)):
+        return []
     return _due(cycle, lambda progress: progress.wants_contest)
 
 

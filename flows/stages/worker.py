@@ -19,7 +19,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import forge
-from crucible import is_proved, judge_candidate
+from crucible import Skeptic, is_proved, judge_candidate
 from flows.stages.state import Incumbent
 from ouroboros.campaign.cleanup import prune_environments
 from ouroboros.errors import CannotRun
@@ -49,7 +49,7 @@ def verdict(
     incumbent: Incumbent,
     deadline: float | None,
     candidate: Candidate,
-    skeptics: Sequence[Callable[[str], str]] = (),
+    skeptics: Sequence[Skeptic] = (),
     known: Sequence[Finding] = (),
 ) -> Judgement:
     version, baseline = incumbent.version, incumbent.baseline

@@ -170,6 +170,8 @@ class Finding(Record):
     """Changed lines and branches that no compared call reached."""
     swaps: tuple[str, ...] = ()
     """The operations that only one version has, as `old -> new`."""
+    skeptics: tuple[str, ...] = ()
+    """The agents that were asked to break it, and answered."""
 
 
 class OfferOutcome(StrEnum):
@@ -227,7 +229,7 @@ class Judgement(Record):
     offered: OfferResults | None = None
     tests: Parity | None = None
     finished: bool = True
-    """False if time ran out, so that the change deserves another try."""
+    """False if time ran out or a skeptic is awaited, so that the change deserves another try."""
     unproved_rules: tuple[str, ...] = ()
     """If a climb fell although other rules' steps were proved: the rules that it can do without."""
     characterisation: Mapping[str, str] = {}

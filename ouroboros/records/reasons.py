@@ -168,3 +168,8 @@ class Reason(StrEnum):
     FAULT = "fault", "{fault}.", "Report this as a fault of Ouroboros."
     HOST_LOST = "host-lost", "{error}", "Run it again. If it repeats, try `ouroboros doctor`."
     OUT_OF_TIME = "out-of-time", "Time ran out before it was judged.", "Allow a longer budget."
+    NO_SKEPTIC = (
+        "no-skeptic",
+        "It waits for a skeptic, as {error}",
+        "Make that agent reachable, or raise the spending limits under [forge].",
+    )

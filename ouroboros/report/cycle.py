@@ -24,6 +24,7 @@ from ouroboros.ledger.handoffs import Declined
 from ouroboros.ledger.orders import Escalated, StopOrdered
 from ouroboros.ledger.parts import Reviewed, admits
 from ouroboros.records import Counterexample, Record, Size, Verdict
+from ouroboros.records.reasons import Reason
 from ouroboros.records.release import Move
 
 OPENING = "State check complete. Last cycle status: {}."
@@ -169,6 +170,8 @@ class Summaries:
         if judged is None:
             why = "it passed the tests, and has not been before the Crucible"
             return Fate.UNJUDGED, why, proposed
+        if judged.judgement.code == Reason.NO_SKEPTIC:
+            return Fate.UNJUDGED, judged.judgement.reason, judged
         if not judged.judgement.finished:
             return Fate.UNJUDGED, "time ran out in the Crucible, and it gets another turn", judged
         if judged.judgement.verdict == Verdict.PRESERVED:

@@ -56,7 +56,7 @@ def judges(make_project, before, after):
             agents=agents, crucible={"executions": 100, "mutation_score": 0.5}
         )
         challenger = base.plus({"subject.py": after.encode()})
-        return judge(target, base, challenger, skeptics=Skeptics(target, base).askers)
+        return judge(target, base, challenger, skeptics=Skeptics(target, base).of())
 
     return run
 
