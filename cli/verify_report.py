@@ -187,8 +187,7 @@ def _about_the_whole(done: Verification, written: Sequence[str]) -> Iterator[Cod
         yield _listed("Calls that were not compared", lines)
     if offered := done.judgement.offered:
         useful = f"{offered.compared:,} were compared, and {offered.helped:,} of those helped."
-        unusable = (f"{number:,} unusable: {cause}" for cause, number in offered.unusable.items())
-        yield _listed("Calls that were offered", (useful, *unusable))
+        yield _listed("Calls that were offered", (useful, *map(str, offered.calls)))
     lines = (f"{a.difference} ({STATES[a.state]}): {a.reason}" for a in done.accepted)
     yield _listed("Accepted differences", lines)
     yield _listed("Tests written", written)

@@ -28,6 +28,7 @@ from crucible.checks.shadow import check_shadow
 from crucible.checks.speed import check_speed
 from crucible.checks.surfaces import Surfaces
 from crucible.checks.swaps import check_swaps
+from crucible.compare import offers
 from crucible.compare.faults import Fault
 from crucible.compare.mutation import score
 from crucible.compare.pair import Pair
@@ -113,11 +114,14 @@ class Checklist:
         details = known.details_of(self.known) | self._details
         for changed, names in self._skeptics.items():
             details[changed] = {**details.get(changed, {}), "skeptics": names}
+        offered = evidence.offered if evidence else None
+        if self.options.inputs and not offered:
+            offered = offers.not_run(self.options.inputs, change)
         return judgement_of(change, results, details, self.silence).but(
             tests=tests,
             finished=self.silence[0] not in (Reason.OUT_OF_TIME, Reason.NO_SKEPTIC),
             discarded=dict(evidence.discarded().most_common()) if evidence else {},
-            offered=evidence and evidence.offered,
+            offered=offered,
             characterisation=self.emitted,
             faults=tuple(map(str, self.pair.faults.all.values())),
         )
@@ -138,7 +142,8 @@ class Checklist:
         if suspects := declarations.suspects(change):
             change = replace(change, suspects=suspects)
         self.change = change
-        self.known = known.matched(change, self.options.known, self._proofs(change))
+        if not self.options.inputs:  # each of those is run, and accounted for, every time
+            self.known = known.matched(change, self.options.known, self._proofs(change))
         self.results += check_imports(change, pair, loaded)
         self.results += check_contract(change, surfaces, pair)
         self.results += declarations.check_declarations(change, surfaces)
@@ -146,11 +151,11 @@ class Checklist:
         return surfaces
 
     def _observe(self, surfaces: Surfaces) -> Evidence | None:
-        """None if no function is left to search."""
+        """None if no function is left to search, and no call was offered."""
         pair, change = self.pair, self.change
         failed = {each.obligation.function for each in self.results if each.status is Status.FAILED}
         changed = [each for each in change.reach.changed if each not in {*failed, *self.known}]
-        if not changed:
+        if not changed and not self.options.inputs:
             return None
         self._say("Comparing the versions call by call")
         sides = [each.old for each in changed], [each.new for each in changed]

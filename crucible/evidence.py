@@ -15,14 +15,14 @@ from crucible.compare.comparison import Comparison, Outcome
 from crucible.compare.exploration import Boundary
 from crucible.compare.inplace import UNFINISHED, InPlace, Observed, Observer, covering
 from crucible.compare.mutation import Mutant
+from crucible.compare.offers import Offers
 from crucible.compare.pair import Pair
 from crucible.compare.reruns import THREADS, Experiments
 from crucible.compare.search import GLANCE, Search, variation_for
 from crucible.compare.shadow import Shadow
-from crucible.compare.trials import Trial, Trials
+from crucible.compare.trials import Trials
 from crucible.compare.uncompared import UNCOMPARED, first_open
 from crucible.inputs import seeds
-from crucible.inputs.offered import read_offer
 from ouroboros.records import Baseline, OfferResults, Proof
 from ouroboros.target.hosts import HostLost
 from probe.messages import Entry
@@ -43,9 +43,11 @@ class Evidence:
     subjects: Sequence[tuple[Definition, Definition]]
     """The functions whose calls are compared in the tests, in each version."""
     proofs: Mapping[Changed, Proof] = field(default_factory=dict)
-    offered: OfferResults | None = None
-    helpful: list[Trial] = field(default_factory=list)
-    """The offered calls that showed a difference, or reached something new."""
+    offers: Offers | None = None
+
+    @property
+    def offered(self) -> OfferResults | None:
+        return self.offers.results if self.offers else None
 
     @property
     def changed(self) -> list[Changed]:
@@ -143,23 +145,8 @@ class Evidence:
 
     def try_offer(self, text: str) -> None:
         """Run calls that someone wrote on both versions."""
-        existing = [each for each in self.changed if each.old]
-        if not existing or not self.pair.replayers_started:
-            return
-        offer = read_offer(text, self.change.old, existing[0].definition)
-        before, trials = self.exercised(), self.shadow.judge(offer.cases)
-        compared = [t for t in trials if t.marks and not t.why]
-        offer.refused.update(
-            t.why or "it does not reach the change" for t in trials if t not in compared
-        )
-        helpful = [t for t in compared if t.outcome is not Outcome.SAME or t.marks - before]
-        self.helpful += helpful
-        so_far = self.offered or OfferResults()
-        self.offered = OfferResults(
-            compared=so_far.compared + len(compared),
-            helped=so_far.helped + len(helpful),
-            unusable=offer.refused + Counter(so_far.unusable),
-        )
+        self.offers = self.offers or Offers(self.shadow, self.change)
+        self.offers.run(text, self.exercised())
 
 
 def observe(
@@ -261,7 +248,9 @@ def keep_inputs(evidence: Evidence, mutants: Mapping[Changed, Sequence[Mutant]])
     """Those that told versions or mutants apart are tried first next time."""
     for changed in (each for each in evidence.changed if each.old):
         killers = (mutant.killer for mutant in mutants.get(changed, ()))
-        offered = (trial for trial in evidence.helpful if trial.marks & changed.marks)
+        helpful = evidence.offers.helpful if evidence.offers else ()
+        agreed = (trial for trial in helpful if trial.outcome is Outcome.SAME)
+        offered = (trial for trial in agreed if trial.marks & changed.marks)
         useful = (*evidence.shadow.counterexamples_for(changed)[:1], *offered, *killers)
         if cases := [trial.case for trial in useful if trial and trial.case.varied]:
             seeds.keep_cases(evidence.pair.target, evidence.change.old, changed.definition, cases)

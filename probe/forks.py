@@ -10,7 +10,7 @@ from contextlib import suppress
 from json import JSONEncoder, loads
 from os import _exit, close, fork, kill, pipe, read, waitpid, write
 from select import select
-from typing import Any, Callable
+from typing import Any, Callable, NoReturn
 
 dumps = JSONEncoder(check_circular=False).encode
 CHUNK_BYTES = 1 << 16
@@ -53,6 +53,15 @@ def in_fork(job: Callable[[], Iterable[Any]], patience: float) -> Iterator[Any]:
         yield from child.ask(None, patience)
     finally:
         child.end()
+
+
+def serve(host: object, requests: int, replies: int) -> NoReturn:
+    """Call the method that each line of JSON names, until the pipe closes."""
+    with os.fdopen(requests, "rb") as lines:
+        for line in lines:
+            request = loads(line)
+            send(replies, dumps(getattr(host, request.pop("do"))(**request)))
+    _exit(0)
 
 
 def send(descriptor: int, text: str) -> None:

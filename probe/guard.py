@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import _posixsubprocess
 import os
+import re
 import subprocess
 import sys
+import traceback
 from os import fsdecode, readlink
 from os.path import isabs, join, realpath
 from typing import Any, NamedTuple
@@ -14,6 +16,8 @@ from .boundary.django import keep_django_offline
 from .boundary.traffic import OWN
 from .observe.marks import MARKS
 
+# As Django names a test database.
+IN_MEMORY = re.compile(r"file:\w+\?mode=memory(&cache=shared)?")
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 
 
@@ -55,6 +59,8 @@ class Guard:
     def __init__(self, folder: str | None) -> None:
         """With a `folder`, nothing but writes inside it is allowed."""
         self.folder = folder
+        self.excuses_imports = False
+        """Whether a module may carry on after a refusal as it loads, as urllib3 does."""
         self.reset()
         sys.addaudithook(self._audit)
         if folder:
@@ -82,6 +88,8 @@ class Guard:
         for at, relative_to in CHANGES_PATHS[event]:
             if isinstance(args[at], int) or args[at] in (":memory:", os.devnull):
                 continue
+            if event == "sqlite3.connect" and IN_MEMORY.fullmatch(fsdecode(args[at])):
+                continue
             descriptor = args[relative_to] if relative_to and relative_to < len(args) else None
             path = self._absolute(fsdecode(args[at]), descriptor)
             uri = event == "sqlite3.connect" and fsdecode(args[at]).startswith("file:")
@@ -100,5 +108,11 @@ class Guard:
         return realpath(path)
 
     def _refuse(self, *args: Any) -> None:
-        self.refused_at = MARKS.last if self.refused_at is None else self.refused_at
+        if self.refused_at is None and not (self.excuses_imports and _is_importing()):
+            self.refused_at = MARKS.last
         raise PermissionError("a replay may not reach outside its folder")
+
+
+def _is_importing() -> bool:
+    frames = traceback.walk_stack(sys._getframe())
+    return any(frame.f_code.co_name == "_find_and_load" for frame, _ in frames)

@@ -50,6 +50,22 @@ def check_shadow(
             yield answer.not_run(Reason.UNCOMPARED, why=why)
         else:
             yield answer.not_run(Reason.UNCALLED)
+    if not evidence.changed:
+        yield from _without_functions(evidence, emitter, has_hosts)
+
+
+def _without_functions(evidence: Evidence, emitter: Emitter, has_hosts: bool) -> Iterator[Result]:
+    """An offered call may show a difference although only a module's own statements changed."""
+    found = evidence.shadow.written
+    for obligation in evidence.change.of_kind(ObligationKind.MODULE)[:1]:
+        answer = ResultBuilder(Check.SHADOW, obligation)
+        for trial in (*found.different, *found.doubtful)[:1]:
+            is_certain = has_hosts and trial.outcome is Outcome.DIFFERENT
+            if is_certain and (example := emitter.explained(trial)):
+                yield answer.failed(Reason.DIFFERS, example, aspect=example.aspect)
+            else:
+                why = trial.why or NOT_REPRODUCED
+                yield answer.not_run(Reason.DOUBTFUL, emitter.described(trial), why=why)
 
 
 def _difference(

@@ -42,7 +42,8 @@ class Pair:
         granted = target.settings.sandbox
         self._has_grants = bool(granted.network or granted.env or granted.read)
         self.replayers_started = False
-        self._reseeded: list[Host] = []
+        self.django_settings: str | None = None
+        self._reseeded: dict[bool, list[Host]] = {False: [], True: []}
         self._modules: list[str] = []
         self._path = ["."]
         self._renaming: Renaming = {"moved": [], "renamed": {}, "hidden": []}
@@ -73,7 +74,7 @@ class Pair:
             if foreign := foreign_import(copy, reply["imported"]):
                 raise HostLost(f"{foreign}.")
         self._modules = sorted({name for reply in loaded for name in reply["imported"]})
-        self._path = loaded[INCUMBENT]["path"]
+        self._path, self.django_settings = loaded[INCUMBENT]["path"], loaded[INCUMBENT]["django"]
         # Cases that come from a set would fill the target's caches at other moments.
         orders = zip(*(reply["tests"] for reply in loaded), strict=False)
         self._unordered = sorted({family(old) for old, new in orders if old != new})
@@ -92,6 +93,11 @@ class Pair:
         self.replayers_started = True
         return hosts
 
+    @cached_property
+    def fresh(self) -> list[Host]:
+        """Replayers in which each script imports the target itself."""
+        return self._bare([(INCUMBENT, 0), (CHALLENGER, 0)], fresh=True)
+
     def load_again(self) -> Loaded:
         """The incumbent in another process, noting which functions run as it is imported."""
         with self._another(self._tests, trace_imports=True) as probe:
@@ -106,11 +112,11 @@ class Pair:
             self._prepare(probe, INCUMBENT)
             yield probe
 
-    def reseeded(self, count: int) -> list[Host]:
+    def reseeded(self, count: int, fresh: bool) -> list[Host]:
         """The incumbent again, with other addresses and another order of sets."""
-        seeds = range(len(self._reseeded) + 1, count + 1)
-        self._reseeded += self._bare([(INCUMBENT, seed) for seed in seeds])
-        return self._reseeded[:count]
+        hosts = self._reseeded[fresh]
+        hosts += self._bare([(INCUMBENT, seed) for seed in range(len(hosts) + 1, count + 1)], fresh)
+        return hosts[:count]
 
     def _load(self, probe: Probe, side: int) -> Loaded:
         renaming = self._renaming.copy()
@@ -137,13 +143,13 @@ class Pair:
             host.deadline = self.deadline
             yield host
 
-    def _bare(self, wanted: Sequence[tuple[int, int]]) -> list[Host]:
+    def _bare(self, wanted: Sequence[tuple[int, int]], fresh: bool = False) -> list[Host]:
         # Collecting tests changes what is loaded, and all replayers must start alike.
         hosts, tests = [], () if self._has_grants else self._tests
         for side, hash_seed in wanted:
             # A copy of its own, as each host replays in a folder beside its tree.
             copy = self._stack.enter_context(self.target.copy(self.copies[side].tree))
-            starting = self._hosted(copy, copy.profile(), tests, hash_seed=hash_seed)
+            starting = self._hosted(copy, copy.profile(), tests, hash_seed=hash_seed, fresh=fresh)
             hosts.append(self._stack.enter_context(starting))
         side_by_side(hosts, lambda probe, at: self._load(probe, wanted[at][0]))
         side_by_side(hosts, lambda probe, at: self._prepare(probe, wanted[at][0]))

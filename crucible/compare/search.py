@@ -20,7 +20,7 @@ from crucible.change.reach import Changed
 from crucible.change.swaps import Swap
 from crucible.compare.shadow import Shadow
 from crucible.compare.trials import Trial, spread
-from crucible.inputs import seeds
+from crucible.inputs import seeds, written
 from crucible.inputs.cases import Case, in_turn
 from crucible.inputs.offered import examples_in, read_offer
 from crucible.inputs.strategies import DOCUMENTED, HINTED, KEPT, RECORDED, Stage, budget, named
@@ -75,8 +75,7 @@ class Search:
         shadow.try_stage(Stage.REPEATS, map(_start, agreed), executions)
         for subject in self.subjects:
             self.variation.learn_from_callers(Subject(subject))
-            examples = read_offer(examples_in(subject), code, subject).cases
-            shadow.try_cases([*named(DOCUMENTED, examples)])
+            shadow.try_cases([*named(DOCUMENTED, _documented(code, subject))])
         invented = (
             self.variation.invent(Subject(s)) for s in self.subjects for _ in range(INVENTED)
         )
@@ -191,6 +190,15 @@ def variation_for(
     for recording in recordings:
         variation.values.constructors.update(recording.get("constructors", {}))
     return variation
+
+
+def _documented(code: Code, subject: Definition) -> Iterator[Case]:
+    for block in read_offer(examples_in(subject), code, subject.path):
+        usable = [each for each in block if not each.refusal]
+        for at, statement in enumerate(usable):
+            if statement.is_a_call:
+                case, *_ = written.cases_for(subject, usable[:at], statement)
+                yield replace(case, guessed=True)
 
 
 def _holds(node: Node, classes: frozenset[str]) -> bool:

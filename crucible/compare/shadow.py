@@ -73,6 +73,8 @@ class Shadow:
         self.spent = 0.0
         """In executions. A call that passes through the change many times counts as several."""
         self.studies: dict[Subject, Study] = defaultdict(Study)
+        self.written = Study()
+        """Calls that someone wrote, which may go to any function and are never varied."""
         self.discarded = Counter[str]()
         """How many trials were not compared, by the cause."""
         self.uncompared: dict[int, str] = {}
@@ -96,7 +98,7 @@ class Shadow:
         self.spent += work
         if len(cases) >= LEAST_BATCH:
             self._batch = max(LEAST_BATCH, round(BATCH * len(cases) / work))
-        return [*map(self._judged, trials)]
+        return [*map(self.note, trials)]
 
     def try_some(self, cases: Iterable[Case], executions: int) -> list[Trial]:
         """As many as that pays for, made as they are needed. Returns those that agreed."""
@@ -140,11 +142,9 @@ class Shadow:
 
     def reached_by(self, trial: Trial) -> list[Changed]:
         own = None if trial.case.written else trial.case.subject.definition.key
-        return [
-            c
-            for c in self.changed
-            if not trial.marks.isdisjoint(c.marks) or c.definition.key == own
-        ]
+        reached = [c for c in self.changed if trial.marks & c.marks or c.definition.key == own]
+        # A difference in written calls counts even if it arose in their set-up, or at import.
+        return [*self.changed[:1]] if trial.case.written and not reached else reached
 
     def counterexamples_for(self, changed: Changed) -> list[Trial]:
         """The shortest first."""
@@ -164,11 +164,9 @@ class Shadow:
         self.left_to_callers.update(helpers)
 
     def _valid(self) -> list[Study]:
-        return [
-            each
-            for subject, each in self.studies.items()
-            if subject.definition not in self.left_to_callers
-        ]
+        studies = self.studies.items()
+        own = (each for subject, each in studies if subject.definition not in self.left_to_callers)
+        return [self.written, *own]
 
     def _leads(self) -> list[Trial]:
         return [
@@ -194,12 +192,16 @@ class Shadow:
         start = Start(parent.case, operands=parent.replies[0].get("operands", ()))
         return strategies.at_random(self.variation, start)
 
-    def _judged(self, trial: Trial) -> Trial:
-        study = self.studies[trial.case.subject]
+    def _study(self, trial: Trial) -> Study:
+        return self.written if trial.case.written else self.studies[trial.case.subject]
+
+    def note(self, trial: Trial) -> Trial:
+        """Take in what came of a trial, after confirming it if it is a suspect."""
+        study = self._study(trial)
         if trial.outcome is Outcome.SUSPECT and self._is_worth_confirming(trial, study):
             self.spent += CONFIRMATION_COST
-            trial = self._confirmed(trial)
-            study = self.studies[trial.case.subject]
+            trial = self.confirmed(trial)
+            study = self._study(trial)
         if trial.outcome is Outcome.DIFFERENT:
             self._note_difference(trial, study)
         elif trial.outcome in (Outcome.DOUBTFUL, Outcome.PRIVATE):
@@ -217,7 +219,7 @@ class Shadow:
             return self._keep(trial, study)
         return trial
 
-    def _confirmed(self, suspect: Trial) -> Trial:
+    def confirmed(self, suspect: Trial) -> Trial:
         trial = self.faults.attempt(
             "confirming a difference", lambda: self._fewest_steps(self.trials.confirm(suspect))
         )
@@ -281,7 +283,7 @@ class Shadow:
         helper = trial.case.subject.definition
         if not trial.case.varied and helper in self.helpers:
             self.left_to_callers.add(helper)
-        return helper in self.left_to_callers
+        return helper in self.left_to_callers and not trial.case.written
 
     def _holders(self, trial: Trial) -> Iterator[tuple[str, str]]:
         old, new = (reply["seen"] for reply in trial.replies)
@@ -317,7 +319,7 @@ class Shadow:
         candidates: list[Trial] = []
         weights: list[float] = []
         for subject, study in self.studies.items():
-            open_ = [t for t in study.corpus.trials if self.is_open(t) and not t.case.written]
+            open_ = [t for t in study.corpus.trials if self.is_open(t)]
             if subject.definition in self.left_to_callers or not open_:
                 continue
             own = [study.corpus.promise(trial, leads) for trial in open_]

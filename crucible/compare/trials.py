@@ -1,6 +1,6 @@
 """The runner that replays scripts on both versions, outside any test."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -96,20 +96,34 @@ class Trials:
             if script and (again or hash(script) not in self._tried):
                 self._tried.add(hash(script))
                 work.append((case, script))
-        if not work:
-            return []
-        varied = all(case.varied for case, _ in work)
-        steps, seconds = (STEPS, self._seconds) if varied else (RECORDED_STEPS, RECORDED_SECONDS)
-        scripts = [script for _, script in work]
-        olds, news = replay(self.pair.replayers, scripts, marked=True, steps=steps, seconds=seconds)
+        by_kind = defaultdict(list)
+        for case, script in work:
+            by_kind[bool(case.written), case.fresh].append((case, script))
+        return [trial for alike in by_kind.values() for trial in self._replayed(alike)]
+
+    def _replayed(self, work: Sequence[tuple[Case, Script]]) -> list[Trial]:
+        """They are all written or none is, and likewise fresh."""
+        cases, scripts = zip(*work, strict=True)
+        is_written, is_varied = bool(cases[0].written), all(case.varied for case in cases)
+        steps, seconds = RECORDED_STEPS, float(RECORDED_SECONDS)
+        if is_varied and not is_written:
+            steps, seconds = STEPS, self._seconds
+        olds, news = replay(
+            self._hosts(scripts[0]),
+            scripts,
+            marked=True,
+            whole=is_written,
+            steps=steps,
+            seconds=seconds,
+        )
         self._estimate_calls(work, olds)
-        if not varied:
+        if not is_varied:
             slowest = max(reply.get("seconds", 0) for reply in olds)
             self._seconds = max(self._seconds, min(5 * slowest, ENDLESS_SECONDS))
-        return [
-            _trial(case, script, old, new)
-            for (case, script), old, new in zip(work, olds, news, strict=True)
-        ]
+        return [*map(_trial, cases, scripts, olds, news)]
+
+    def _hosts(self, script: Script) -> list[Host]:
+        return self.pair.fresh if script.fresh else self.pair.replayers
 
     def _estimate_calls(
         self, work: Sequence[tuple[Case, Script]], replies: Sequence[Reply]
@@ -123,7 +137,7 @@ class Trials:
 
     def confirm(self, trial: Trial) -> Trial:
         """Run a suspect alone on unmarked code, twice on each version and with other seeds."""
-        (old,), (new,) = self._whole(self.pair.replayers, trial.script)
+        (old,), (new,) = self._whole(self._hosts(trial.script), trial.script)
         answer = _first_look(trial.case, old, new)
         if answer.outcome is Outcome.SUSPECT:
             answer = self._second_look(trial.script, old, new)
@@ -148,12 +162,13 @@ class Trials:
         if (ways := _no_longer_portable(old, new)) and (holds_function or not has_plainer):
             old["seen"][ways[0]], new["seen"][ways[0]] = node_of(True), node_of(False)
             return Answer(Outcome.DIFFERENT, aspect=ways[0])
-        (later,), (again,) = self._whole(self.pair.replayers[::-1], script)
+        (later,), (again,) = self._whole(self._hosts(script)[::-1], script)
         aspect = differing_aspect(old["seen"], new["seen"], [again.get("seen", {})])
         reseeded: list[Reply] = []
         if isinstance(aspect, str):
             seeds = SEEDS_FOR_SETS if self._may_be_set_order(old, new, aspect) else 1
-            reseeded = [reply for (reply,) in self._whole(self.pair.reseeded(seeds), script)]
+            hosts = self.pair.reseeded(seeds, script.fresh)
+            reseeded = [reply for (reply,) in self._whole(hosts, script)]
         return confirm([old, again], [new, later], self.is_ours, reseeded)
 
     def _whole(self, hosts: Sequence[Host], script: Script) -> list[list[Reply]]:

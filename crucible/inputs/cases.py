@@ -42,6 +42,10 @@ class Case:
     """Further calls, written out, on what the steps made."""
     written: str = ""
     """Source that someone offered, whose last line is the call. It takes the place of the steps."""
+    watched: tuple[str, ...] = ()
+    """The variables of that source whose state is compared afterwards."""
+    fresh: bool = False
+    """Whether that source runs in an interpreter that has imported nothing of the target."""
     varied: bool = False
     guessed: bool = False
     """Whether a type or shape is a guess. If the incumbent fails on it, no caller passes it."""

@@ -5,6 +5,7 @@ import builtins
 import inspect
 import keyword
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,7 @@ from crucible.inputs.cases import LATER, NO_ARGUMENTS, RECEIVER, Case, Step
 from crucible.inputs.subjects import CallStyle
 from crucible.values.literals import container, literal
 from crucible.values.nodes import ATOMS, NONE, Kind, Node, bare, fields, holds
+from ouroboros.syntax.names import bindings_in
 from probe import messages
 from probe.observe import surroundings
 from probe.values import standins
@@ -44,6 +46,7 @@ class Script:
     environ: tuple[tuple[str, str], ...]
     varied: bool
     surroundings: tuple[str, ...] = ()
+    fresh: bool = False
 
     def orders(self, counted: bool = False) -> messages.Script:
         return {
@@ -72,7 +75,9 @@ class Script:
 
     def __str__(self) -> str:
         variables = (f"os.environ[{name!r}] = {value!r}" for name, value in self.environ)
-        around = (f"# with {each}:" for each in self.surroundings)
+        around = [f"# with {each}:" for each in self.surroundings]
+        if self.fresh:
+            around.append("# in a fresh interpreter:")
         later = " ".join(call for _, call in self.steps[1:])
         calls = (
             f"{name} = {call}" if re.search(rf"\b{name}\b", later) else call
@@ -86,6 +91,8 @@ class Test:
     name: str
     imports: tuple[str, ...]
     body: tuple[str, ...]
+    fresh: bool = False
+    """Whether it needs an interpreter that has imported nothing of the target."""
 
 
 def script_of(case: Case, writer: "Writer | None" = None) -> Script:
@@ -95,7 +102,7 @@ def script_of(case: Case, writer: "Writer | None" = None) -> Script:
     if case.receiver:
         writer.holders[""] = writer.variable(_noun(case.receiver), case.receiver)
     if case.written:
-        calls = [writer.source(case.written)]
+        calls = [writer.source(case.written, case.watched)]
     else:
         calls = [writer.call(step, writer.holders.get("", "")) for step in case.steps]
     if case.edited:
@@ -115,6 +122,7 @@ def script_of(case: Case, writer: "Writer | None" = None) -> Script:
         environ=case.environ,
         varied=case.varied,
         surroundings=case.surroundings,
+        fresh=case.fresh,
     )
 
 
@@ -159,13 +167,13 @@ class Writer:
             self.watch.append(variable)
         return self._variables[id(node)]
 
-    def source(self, text: str) -> str:
+    def source(self, text: str, watched: Sequence[str]) -> str:
         """Take all but its last statement as set-up, and return that."""
         *setup, call = ast.parse(text).body
         self.lines += map(ast.unparse, setup)
-        targets = (each for node in setup if isinstance(node, ast.Assign) for each in node.targets)
-        self.watch += dict.fromkeys(each.id for each in targets if isinstance(each, ast.Name))
-        self._taken.update(self.watch)
+        bound = bindings_in(ast.Module(setup, []))
+        self.watch += (name for name in watched if name in bound)
+        self._taken.update(bound)
         return ast.unparse(call)
 
     def call(self, step: Step, receiver: str) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from crucible.change.code import Code, Definition
+from crucible.inputs import written
 from crucible.inputs.cases import Case, Step
 from crucible.inputs.subjects import Subject
 from crucible.values.nodes import Kind, Node, parsed, relabelled
@@ -135,6 +136,8 @@ def _case(code: Code, stored: Mapping[str, Any]) -> Case | None:
         stored.get("edited", False),
         tuple(stored.get("then", ())),
         stored.get("written", ""),
+        tuple(stored.get("watched", written.variables_in(stored.get("written", "")))),
+        stored.get("fresh", False),
         varied=True,
         guessed=stored.get("guessed", stored.get("bold", False)),  # as the first release named it
     )

@@ -5,6 +5,7 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
+from crucible.inputs import written
 from crucible.inputs.cases import LATER, Case
 from crucible.inputs.scripts import Unwritable, script_of
 from crucible.inputs.variation.values import Values
@@ -41,6 +42,8 @@ def size_of(case: Case) -> tuple[float, str]:
 
 
 def _simpler(case: Case, values: Values) -> Iterator[Case]:
+    if case.written:
+        yield from written.simpler(case)
     *before, last = case.steps
     yield from (case.with_steps(*fewer, last) for fewer in (*_without_parts(before), before[1:]))
     yield replace(case, drive=(), varied=True)

@@ -7,6 +7,7 @@ from crucible.compare.comparison import Comparison
 from crucible.compare.inplace import Observed
 from crucible.compare.reruns import Experiment
 from crucible.compare.trials import ENDLESS_SECONDS, Trial
+from crucible.inputs import written
 from crucible.inputs.strategies import SUITE
 from crucible.values.display import shown, shown_apart
 from crucible.values.nodes import Kind, Node, Wire, bare
@@ -46,6 +47,7 @@ ENDINGS = {
 }
 WORDS_IN_A_REPLAY = {
     "CALLS": "the calls to callbacks, and the items taken from iterators",
+    written.OUTCOMES: "what its statements give, and its variables afterwards",
     "process": "the state that it leaves the process in",
     "later": "what the functions that it handed out give when called",
 }

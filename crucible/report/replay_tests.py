@@ -37,6 +37,15 @@ EFFECTS = {
     "    str(path.relative_to(tmp_path)): path.read_bytes() if path.is_file() else None\n"
     '    for path in sorted(tmp_path.rglob("*"))\n}',
 }
+AFRESH = """\
+def test_{name}():
+    # In an interpreter that no conftest file, plugin or other test has imported anything into.
+    command = [sys.executable, "-m", "pytest", "--noconftest", "-c", os.devnull, __file__]
+    command += ["-p", "no:cacheprovider", "-o", "python_functions=afresh_{name}"]
+    env = dict(os.environ, PYTHONPATH=os.pathsep.join(sys.path), PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+"""
 
 
 def write_test(name: str, case: Case, ours: Reply, theirs: Reply, aspect: str) -> Test | None:
@@ -64,7 +73,7 @@ def write_test(name: str, case: Case, ours: Reply, theirs: Reply, aspect: str) -
         body[:0] = _arrangements(script, ours, theirs, aspect)
     except Unwritable:
         return None
-    return Test(name, tuple(writer.imports), tuple(body))
+    return Test(name, tuple(writer.imports), tuple(body), case.fresh)
 
 
 def file_of(tests: Sequence[Test], about: str) -> str:
@@ -73,7 +82,10 @@ def file_of(tests: Sequence[Test], about: str) -> str:
         body = "\n".join(test.body)
         used = mentions(ast.parse(body))
         fixtures = ", ".join(name for name in FIXTURES if name in used)
-        functions.append(f"def test_{test.name}({fixtures}):\n{textwrap.indent(body, '    ')}\n")
+        name = f"afresh_{test.name}" if test.fresh else f"test_{test.name}"
+        functions.append(f"def {name}({fixtures}):\n{textwrap.indent(body, '    ')}\n")
+        if test.fresh:
+            functions.append(AFRESH.format(name=test.name))
     code = "\n\n".join(functions)
     imports = sorted({line for test in tests for line in test.imports})
     taken = {line.rpartition(" ")[2] for line in imports if line.startswith("from")}

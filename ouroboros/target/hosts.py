@@ -23,7 +23,7 @@ from ouroboros.target.suite import (
     give_orders,
     pytest_command,
 )
-from ouroboros.target.target import Copy
+from ouroboros.target.target import PROBE, Copy
 from probe.messages import Probe
 
 T = TypeVar("T")
@@ -116,8 +116,12 @@ def hosted(
     tests: Collection[str] | None,
     hash_seed: int = 0,
     trace_imports: bool = False,
+    fresh: bool = False,
 ) -> Iterator[Host]:
-    """Start a host that collects these tests, or all. It does not wait for the host."""
+    """Start a host that collects these tests, or all. It does not wait for the host.
+
+    A `fresh` one runs no pytest and imports nothing of the target. It can only replay.
+    """
     with ExitStack() as stack:
         (requests_in, requests_out), (replies_in, replies_out) = os.pipe(), os.pipe()
         stack.callback(os.close, replies_in)
@@ -134,6 +138,8 @@ def hosted(
         streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
         try:
             command = pytest_command(copy, ["suite.outcomes", "host.plugin"], parallel=False)
+            if fresh:
+                command = [str(copy.target.environment.python), "-m", f"{PROBE}.host.fresh"]
             stack.enter_context(
                 sandbox.started(command, copy.tree, profile, pass_fds=pipes, **streams)
             )

@@ -10,13 +10,12 @@ import importlib
 import os
 import sys
 import threading
-from json import loads
 from typing import Any
 
 import pytest
 
 from .. import functions, messages, orders
-from ..forks import dumps, in_fork, send
+from ..forks import in_fork, serve
 from ..observe import surface
 from ..observe.recorder import place_of
 from ..values import names
@@ -39,12 +38,7 @@ if orders.ORDERS.get("trace_imports"):
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtestloop(session: pytest.Session) -> bool:
     host: messages.Probe = Host(session)
-    requests, replies = orders.ORDERS["pipes"]
-    with os.fdopen(requests, "rb") as lines:
-        for line in lines:
-            request = loads(line)
-            send(replies, dumps(getattr(host, request.pop("do"))(**request)))
-    os._exit(0)
+    serve(host, *orders.ORDERS["pipes"])
 
 
 class Host(ObservingHost, RerunHost):

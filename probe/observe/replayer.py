@@ -38,11 +38,14 @@ MEMORY_HEADROOM_BYTES = 1 << 30
 FILES = (io.TextIOWrapper, io.BufferedReader, io.BufferedWriter, io.BufferedRandom)
 # Some levels down, so that `..` is as empty in one version as in the other.
 FOLDER = f"{ORDERS['scratch']}/replay/outer/inner/work"
-compiled = lru_cache(maxsize=4096)(lambda source, mode: compile(source, "<script>", mode))
+compiled = lru_cache(maxsize=4096)(lambda source, mode: compile(source, "<script>", mode, 0, True))
 
 
 class Replayer:
-    def __init__(self, state: State, singletons: dict[int, str], marked: bool = False) -> None:
+    def __init__(
+        self, state: State, singletons: dict[int, str], marked: bool = False, is_fresh: bool = False
+    ) -> None:
+        """If it `is_fresh`, its one script imports the target, and so is never run twice."""
         self.state, self.singletons, self.marked = state, singletons, marked
         self._runs, self._threads = 0, _thread._count()
         self._portable: dict[Any, list[str]] = {}
@@ -54,7 +57,7 @@ class Replayer:
         self._resting: dict[str, str] = {}
         self._processes: dict[str, dict[str, Any]] = {}
         self._before: dict[str, Any] = {}
-        self._has_handles = False
+        self._has_handles = is_fresh
         """Whether inputs may hold opaque objects, which must be told from those that calls make."""
         self._scope = {**vars(standins), **vars(surroundings), "__name__": "script"}
         self._scope["restore"] = _restore
@@ -72,6 +75,7 @@ class Replayer:
         weakref.finalize(self, int)  # the first one adds an exit handler
         signal.signal(signal.SIGPROF, _overrun)
         self.guard = Guard(FOLDER)
+        self.guard.excuses_imports = is_fresh
 
     def run(self, script: Script, steps: int, seconds: float, whole: bool = False) -> Replayed:
         had_handles = self._has_handles

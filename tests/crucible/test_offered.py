@@ -94,20 +94,12 @@ def test_a_command_reaches_a_line_and_its_nonsense_changes_nothing(make_project,
 
 
 def read(text):
-    source = b"class Cart:\n    pass\ndef fee(code): pass\ndef _rate(): pass"
+    source = (
+        b"LIMIT = 1\nclass Cart:\n    def add(self): pass\ndef fee(code): pass\ndef _rate(): pass"
+    )
     code = Code({"shop.py": source}, Layout(("shop.py",), (".",)))
-    return offered.read_offer(text, code, code.definitions("shop.py")["fee"])
-
-
-def test_a_call_brings_along_the_set_up_that_bears_on_it():
-    offer = read("import math\ncart = Cart()\nother = 1\ncart.add(math.pi)\nfee(cart)")
-    assert offer.cases[-1].written.splitlines() == [
-        "from shop import Cart, fee",
-        "import math",
-        "cart = Cart()",
-        "cart.add(math.pi)",
-        "fee(cart)",
-    ]
+    (block,) = offered.read_offer(text, code, "shop.py", only_new={"discount"})
+    return block
 
 
 @pytest.mark.parametrize(
@@ -116,12 +108,97 @@ def test_a_call_brings_along_the_set_up_that_bears_on_it():
         ("_rate()", offered.PRIVATE),
         ("fee(__marks__.hit(3))", offered.PRIVATE),
         ("import inspect\nfee(inspect.getsource(fee))", offered.INTROSPECTIVE),
-        ("fee(getattr(fee, 'x'))", offered.INTROSPECTIVE),
+        ("fee(getattr(fee, '_' + 'x'))", offered.INTROSPECTIVE),
+        ("import sys\nfee(sys.modules)", offered.INTROSPECTIVE),
         ("import shop\ndef patch():\n    shop.fee = len\nshop.fee(patch())", offered.INTROSPECTIVE),
-        ("len('a')", offered.NO_CALL),
+        ("Cart.add = len", offered.INTROSPECTIVE),
+        ("import time\ntime.sleep = len", offered.INTROSPECTIVE),
+        ("from unittest import mock\nmock.patch('shop.fee').start()", offered.INTROSPECTIVE),
+        ("Cart().discount()", offered.ONLY_NEW),
         ("fee(", offered.NOT_PYTHON),
+        ("return fee(1)", offered.NOT_PYTHON),
+        ("import inspect\nfee(1)", ""),
+        ("import shop\nshop.LIMIT = 3", ""),
+        ("import sys\nfor _ in 'ab':\n    print(hasattr(Cart(), 'add'), file=sys.stderr)", ""),
+        ("from unittest.mock import Mock\ntype(fee(Mock())).__name__", ""),
     ],
 )
-def test_what_could_fake_evidence_is_refused(text, why):
-    offer = read(text)
-    assert (offer.cases, dict(offer.refused)) == ([], {why: 1})
+def test_only_what_could_fake_evidence_is_refused(text, why):
+    assert read(text)[-1].refusal == why
+
+
+SHOP = """
+import asyncio, os, sqlite3, zlib
+class Options:
+    unit = "kg"
+options = Options()
+def is_rare(text):
+    return zlib.crc32(text.encode()) == RARE
+def label(name):
+    return name + (options.unit if is_rare(name) else "")
+def weight(name):
+    return {"tea": 1}[name] if is_rare(name) else 0
+async def stock(db, name):
+    await asyncio.sleep(0)
+    return db.execute("select sum(n) from items").fetchone() if is_rare(name) else None
+def total(name):
+    return 0.5 if is_rare(name) else 0
+""".replace("RARE", str(zlib.crc32(b"saffron")))
+SHOP_TEST = """
+import asyncio
+from subject import *
+def test_it():
+    assert (label("a"), weight("a"), asyncio.run(stock(None, "a")), total("a")) == ("a", 0, None, 0)
+"""
+CALLS = """\
+```python
+label("saffron")
+options.unit = "g"
+label("saffron")
+options.unit = "kg"
+```
+```python
+weight(None)
+weight.__code__
+weight("saffron")
+```
+```python
+import sqlite3
+db = sqlite3.connect("shop.db")
+db.executescript("create table items (n); insert into items values (2), (3)")
+await stock(db, "saffron")
+```
+```python
+for name in ("tea", "saffron"):
+    total(name)
+```
+"""
+
+
+def test_offered_calls_run_as_they_are_written_and_each_is_accounted_for(judged):
+    after = SHOP.replace("(options.unit if", '("kg" if').replace("1}[name]", "1}.get(name)")
+    after = after.replace("sum(n)", "max(n)").replace("0.5", "0.25")
+    options = {"inputs": CALLS, "thorough": True}
+    judgement = judged(SHOP, after, SHOP_TEST, options, crucible={"executions": 50})
+    examples = [each.counterexample for each in judgement.functions]
+    assert [each.verdict for each in judgement.functions] == [Verdict.DIVERGED] * 4, judgement
+    assert all(each.test and each.strategy == "offered" for each in examples), examples
+    assert examples[0].call.endswith("options.unit = 'g'\nlabel('saffron')")
+    assert {each.line: each.outcome for each in judgement.offered.calls} == {
+        2: "same", 4: "different", 8: "unusable", 9: "unusable", 10: "different",
+        15: "same", 16: "different", 19: "different",
+    }
+
+
+def test_a_difference_that_only_a_fresh_interpreter_shows_is_caught(judged):
+    before = (
+        "import os\nMODE = os.environ.get('SHOP_MODE', '')\ndef mode():\n    return MODE or 'a'"
+    )
+    after = before.replace("MODE or 'a'", "'a'")
+    test = "from subject import mode\ndef test_it():\n    assert mode() == 'a'"
+    files = {"conftest.py": "import subject"}
+    inputs = "import os\nos.environ['SHOP_MODE'] = 'b'\nimport subject\nsubject.mode()"
+    judgement = judged({**files, "subject.py": before}, after, test, {"inputs": inputs})
+    example = judgement.functions[0].counterexample
+    assert judgement.verdict is Verdict.DIVERGED, judgement
+    assert (example.incumbent, example.challenger, bool(example.test)) == ("'b'", "'a'", True)
