@@ -205,7 +205,7 @@ def plain(value: Any, depth: int = 6) -> Any:
         return re.sub(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d\.\d+", "<a time>", value)
     if value is None or type(value) in (bool, int, float, bytes):
         return value
-    if not depth or callable(value):
+    if not depth or inspect.isroutine(value) or inspect.isclass(value):
         return type(value).__name__
     if isinstance(value, dict):
         return {str(key): plain(part, depth - 1) for key, part in value.items()}
@@ -214,4 +214,4 @@ def plain(value: Any, depth: int = 6) -> Any:
     if isinstance(value, (list, tuple)) or type(value).__name__ in ("QuerySet", "Row", "deque"):
         return [plain(each, depth - 1) for each in value]
     public = {k: v for k, v in sorted(getattr(value, "__dict__", {}).items()) if k[0] != "_"}
-    return {type(value).__name__: plain(public, min(depth - 1, 2))}
+    return {type(value).__name__: plain(public, min(depth - 1, 3))}
