@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from flows.engine.server import server_for_cycle
-from ouroboros import clock
+from ouroboros import clock, redact
 from ouroboros.records import Version
 from ouroboros.settings import Settings
 from ouroboros.target import open_clone, open_target
@@ -84,6 +84,7 @@ def home(tmp_path_factory, monkeypatch):
     (folder / "cache").symlink_to(cache)
     monkeypatch.setenv("OUROBOROS_HOME", str(folder))
     monkeypatch.delenv("OUROBOROS_LEDGER", raising=False)
+    monkeypatch.setattr(redact, "_concealed_values", set())
     return folder
 
 

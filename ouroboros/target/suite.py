@@ -73,9 +73,10 @@ def give_orders(
 ) -> sandbox.Profile:
     """Write the probe's orders into `folder`, and return a profile that points it there."""
     whole = {"scratch": str(copy.scratch), "tree": str(copy.tree), "modules": modules_of(copy)}
-    secrets = [name for name in copy.target.settings.sandbox.env if is_secret(name)]
+    variables = [name for name in copy.target.settings.sandbox.env if is_secret(name)]
+    secrets = {"secrets": variables, "secrets_in_files": dict(copy.target.secrets)}
     reach = {"confined": profile.confined, "has_services": bool(profile.services)}
-    text = json.dumps({**whole, **reach, "secrets": secrets, **orders})
+    text = json.dumps({**whole, **reach, **secrets, **orders})
     (folder / "orders.json").write_text(text)
     return replace(profile, env={**profile.env, "OUROBOROS_ORDERS": str(folder)})
 

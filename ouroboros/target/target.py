@@ -14,7 +14,7 @@ import probe
 from ouroboros.errors import CannotRun
 from ouroboros.home import home, target_home
 from ouroboros.records import Version
-from ouroboros.redact import conceal
+from ouroboros.redact import conceal, conceal_values
 from ouroboros.settings import Settings
 from ouroboros.target import bytecode, sandbox
 from ouroboros.target.clone import Clone
@@ -25,6 +25,7 @@ from ouroboros.target.generated import copy_generated, find_generated, find_name
 from ouroboros.target.git import root_of
 from ouroboros.target.layout import Layout, find_layout
 from ouroboros.target.runner import Runner, find_runner, with_pytest
+from ouroboros.target.secret_files import find_secrets
 from ouroboros.target.tools import Installer
 
 log = logging.getLogger(__name__)
@@ -50,6 +51,11 @@ class Target:
     converted: tuple[str, ...] = ()
     """The files that the user's git converts as it checks them out."""
     runner: Runner = field(default_factory=Runner)
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Those in the settings files that its code can read, by name."""
+
+    def __post_init__(self) -> None:
+        conceal_values(self.secrets.values())
 
     @property
     def home(self) -> Path:
@@ -247,13 +253,14 @@ def open_target(clone: Clone, base: str, settings: Settings) -> Target:
         bytecode.adopt(entry)
     generated = find_generated(environment.installed_from, layout)
     named = find_named(clone.repo, settings.generated)
+    ignored = generated | named
     generated |= find_submodules(clone.repo) | named
     converted = tuple(find_converted(clone, version, named))
     runner = find_runner(clone, version, settings, environment)
     environment = with_pytest(environment, runner, Installer(clone.repo, settings))
-    return Target(
-        clone.repo, settings, clone, base, layout, environment, generated, converted, runner
-    )
+    secrets = find_secrets(clone, version, ignored, converted, settings.sandbox.read)
+    parts = (layout, environment, generated, converted, runner, secrets)
+    return Target(clone.repo, settings, clone, base, *parts)
 
 
 def _sweep(scratch: Path) -> None:

@@ -39,6 +39,7 @@ class PackedTarget:
     converted: tuple[str, ...] = ()
     conversions: Mapping[str, tuple[bytes, int]] = field(default_factory=dict)
     """What the user's git made of those files, as the other machine lacks its filters."""
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
 
 
 def pack(target: Target, base: str) -> PackedTarget:
@@ -59,6 +60,7 @@ def pack(target: Target, base: str) -> PackedTarget:
         runner=target.runner,
         converted=target.converted,
         conversions=_read({file.name: file for file in conversions(target.clone).glob("*")}),
+        secrets=target.secrets,
     )
 
 
@@ -83,7 +85,7 @@ def unpack(packed: PackedTarget, label: str) -> Target:
     installer = Installer(repo, packed.settings)
     environment = with_pytest(_environment(packed, clone), packed.runner, installer)
     parts = (packed.layout, environment, generated, packed.converted, packed.runner)
-    return Target(repo, packed.settings, clone, packed.base, *parts)
+    return Target(repo, packed.settings, clone, packed.base, *parts, secrets=packed.secrets)
 
 
 def _receive(packed: PackedTarget, clone: Clone) -> None:

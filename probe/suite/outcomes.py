@@ -21,6 +21,7 @@ outcomes: dict[str, str] = {}
 def _secrets() -> list[tuple[str, str]]:
     """Each way in which pytest may spell a secret in an id, longest first, and its variable."""
     values = {name: os.environ.get(name) for name in ORDERS.get("secrets", ())}
+    values = {**ORDERS.get("secrets_in_files", {}), **values}
     forms = (
         (form, f"${name}")
         for name, value in values.items()
