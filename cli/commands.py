@@ -11,6 +11,7 @@ import inspect
 import os
 import pkgutil
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import typer
@@ -110,6 +111,10 @@ GROUPS = {
     },
 }
 COMMANDS = {name: command for group in GROUPS.values() for name, command in group.items()}
+CHANGE_THE_CAMPAIGN = {
+    *("run", "job", "drill", "deliver", "rollback", "revert", "approve", "reject"),
+    *("stop", "resume", "waive", "hands-off", "answer", "start-over"),
+}
 
 
 def load(name: str) -> Any:
@@ -121,7 +126,8 @@ def load(name: str) -> Any:
         for word, each in found.items():
             app.command(word)(_printing(each))
     else:
-        app.command(name, help=f"{summary}. {inspect.getdoc(found) or ''}")(_printing(found))
+        command = _printing(found, then_refresh=name in CHANGE_THE_CAMPAIGN)
+        app.command(name, help=f"{summary}. {inspect.getdoc(found) or ''}")(command)
     return typer.main.get_command(app)
 
 
@@ -155,16 +161,22 @@ class Listing(TyperGroup):
         return super().parse_args(ctx, args if named else ["list", *args])
 
 
-def _printing(function: Callable[..., Answer | None]) -> Callable[..., None]:
+def _printing(
+    function: Callable[..., Answer | None], then_refresh: bool = False
+) -> Callable[..., None]:
     """The function with `--json` among its options, and its answer printed."""
     parameters = dict(inspect.signature(function).parameters)
     speaks = parameters.pop("tell", None) is not None
 
     def command(json: bool, **options: Any) -> None:
         tell = functools.partial(show, as_json=json)
-        answer = function(tell=tell, **options) if speaks else function(**options)
-        if answer:
-            tell(answer)
+        try:
+            answer = function(tell=tell, **options) if speaks else function(**options)
+            if answer:
+                tell(answer)
+        finally:
+            if then_refresh:
+                _refresh_ui(options["repo"], options["config"])
         raise typer.Exit(answer.status if answer else 0)
 
     json = inspect.Parameter("json", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=Json)
@@ -173,3 +185,12 @@ def _printing(function: Callable[..., Answer | None]) -> Callable[..., None]:
     command.__annotations__ = {each.name: each.annotation for each in options}
     command.__doc__ = function.__doc__
     return command
+
+
+def _refresh_ui(repo: Path, config: Path | None) -> None:
+    from flows.engine.server import is_any_server_known
+
+    if is_any_server_known():
+        from flows.keeper import refresh_after_command
+
+        refresh_after_command(repo, config)

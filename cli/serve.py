@@ -18,6 +18,7 @@ from cli.common import DONE, HERE, NO, NO_ANSWER, Answer, Config, Repo, Tell
 from cli.terminal import warn
 from cli.ui import Host, Port, way_in
 from flows.engine.server import GIVEN_RUN, Server, server_for_cycle, server_for_serving
+from flows.keeper import Overviews
 from flows.serving.generations import is_ouroboros
 from flows.serving.jobs import JOBS, ServedTarget, timetable
 from ouroboros.errors import CannotRun
@@ -63,7 +64,7 @@ def serve(
         server = stack.enter_context(server_for_serving(port, host))
         from flows.serving import dispatcher
 
-        dispatcher.serve(server, targets, lambda: tell(_schedules(server, targets)))
+        dispatcher.serve(server, targets, lambda pages: tell(_schedules(server, targets, pages)))
 
 
 def deploy(
@@ -81,7 +82,7 @@ def deploy(
         from flows.serving import deployments
 
         deployments.deploy_to_pool(targets, pool)
-        return _schedules(server, targets)
+        return _schedules(server, targets, {})
 
 
 def job(
@@ -140,9 +141,9 @@ def _targets(repos: Sequence[Path] | None, config: Path | None, itself: bool) ->
     return targets
 
 
-def _schedules(server: Server, targets: Sequence[ServedTarget]) -> Answer:
+def _schedules(server: Server, targets: Sequence[ServedTarget], overviews: Overviews) -> Answer:
     times = {str(served.repo): timetable(served.settings()) for served in targets}
-    ui = way_in(server)
+    ui = way_in(server, overviews)
     blocks = list(ui.blocks)
     for repo, jobs in times.items():
         rows = [(name, when["cron"], f"next at {when['next']}") for name, when in jobs.items()]

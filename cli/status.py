@@ -1,21 +1,22 @@
 """`ouroboros status` and `ouroboros gates`."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from cli.common import DONE, HERE, NO, Answer, Config, Repo
-from cli.repository import as_argument, open_handoff, open_repo
-from flows.overview import LastCycle, Overview, overview_of
-from ouroboros import wording
-from ouroboros.campaign.score import POINTS
+from cli.repository import as_argument, open_handoff
+from flows.overview import Overview, overview_of
+from flows.pages.overview import details, standing
 from ouroboros.report import sections
-from ouroboros.report.blocks import Block, Paragraph, Section, Table
+from ouroboros.report.blocks import Block, Paragraph, Table
 
 
 def status(repo: Repo = HERE, config: Config = None) -> Answer:
     """Any stop or hands-off is shown too."""
-    overview = overview_of(*open_repo(repo, config))
-    return Answer(overview.model_dump(mode="json"), _blocks(overview))
+    handoff = open_handoff(repo, config)
+    overview = overview_of(handoff)
+    if handoff.settings.service:
+        overview = overview.but(service=handoff.health().detail)
+    return Answer(overview.model_dump(mode="json"), _blocks(overview, as_argument(handoff.repo)))
 
 
 def gates(repo: Repo = HERE, config: Config = None) -> Answer:
@@ -32,52 +33,19 @@ def gates(repo: Repo = HERE, config: Config = None) -> Answer:
     return Answer(data, [headline, *map(sections.gate, results)], NO if blocked else DONE)
 
 
-def _blocks(overview: Overview) -> Iterator[Block]:
-    if overview.last_cycle is None:
-        where = as_argument(Path(overview.repo))
-        yield Paragraph(f"No cycle has run on {overview.repo}. Start one: ouroboros run{where}")
-        yield Table(rows=[*_orders(overview)])
-        return
+def _blocks(overview: Overview, where: str) -> Iterator[Block]:
     yield Paragraph(f"{overview.repo}, day {overview.day}", bold=True)
-    yield Table(rows=[*_orders(overview), *_state(overview, overview.last_cycle)])
-    yield Section("Live rewrites", sections.candidates(overview.rewrites))
-    if overview.question:
-        yield sections.question(overview.question)
+    yield from standing(overview, where)
+    yield Table("On this machine", rows=[*_places(overview)])
+    yield from details(overview, where)
 
 
-def _orders(overview: Overview) -> Iterator[tuple[str, str]]:
-    if stop := overview.stopped:
-        resume = f"ouroboros resume{as_argument(Path(overview.repo))}"
-        yield "Stopped", f"since {wording.moment(stop.since)}{_why(stop.reason)}. Go on: {resume}"
-    for order in overview.hands_off:
-        until = wording.moment(order.until) if order.until else "it is released"
-        yield "Hands off", f"{order.path} until {until}{_why(order.reason)}"
-
-
-def _state(overview: Overview, last: LastCycle) -> Iterator[tuple[str, str]]:
-    state = f"{last.status} in `{last.step}`" if last.step else last.status
-    if last.score is not None:
-        state += f", scored {last.score} of {len(POINTS)}"
-    yield "Last cycle", f"{last.cycle}, {state}, {wording.moment(last.started)}"
-    judged = "".join(f", {number} {verdict}" for verdict, number in overview.verdicts.items())
-    yield "Candidates", f"{overview.candidates} proposed{judged}"
-    if overview.live and overview.base:
-        rewrites = wording.count(len(overview.rewrites), "rewrite")
-        following = f", following {overview.branch}" if overview.branch else ""
-        yield "Live", f"{overview.live[:10]} in the {overview.slot} slot: {overview.current}"
-        yield "Base", overview.base[:10] + following
-        yield "Gain", f"{wording.gain(overview.gain)}, from {rewrites}"
+def _places(overview: Overview) -> Iterator[tuple[str, str]]:
+    if overview.live:
+        yield "Release", f"{overview.live[:10]} in the {overview.slot} slot: {overview.current}"
         yield "Spec", str(overview.spec)
-    if overview.waiting:
-        yield "Waiting", wording.count(len(overview.waiting), "verified rewrite")
-    if overview.unconfirmed:
-        some = wording.count(len(overview.unconfirmed), "live rewrite")
-        yield "To judge again", f"{some}, as the judge or the environment has changed"
+    if overview.candidates:
+        judged = "".join(f", {number} {verdict}" for verdict, number in overview.verdicts.items())
+        yield "Candidates", f"{overview.candidates} proposed{judged}"
     if overview.service:
         yield "Service", overview.service
-    if overview.pull_request:
-        yield "Pull request", overview.pull_request
-
-
-def _why(reason: str) -> str:
-    return f" ({reason})" if reason else ""

@@ -1,28 +1,31 @@
 """`ouroboros rollback` and `ouroboros revert`."""
 
-from cli.common import HERE, Answer, Config, Id, Repo
+from cli.common import HERE, Answer, Config, Id, Repo, Why
 from cli.repository import open_handoff
 from handoff import Handoff
 from ouroboros.ledger import queries
+from ouroboros.records.release import BY_HAND
+from ouroboros.redact import redact
 from ouroboros.report import sections
 from ouroboros.report.blocks import Block, Paragraph, Section
 from ouroboros.report.cycle import Summaries
 from ouroboros.wording import count
 
 
-def rollback(repo: Repo = HERE, config: Config = None) -> Answer:
+def rollback(repo: Repo = HERE, reason: Why = "", config: Config = None) -> Answer:
     """What that takes back is not offered again."""
-    return _take_back(open_handoff(repo, config), None)
+    return _take_back(open_handoff(repo, config), None, reason)
 
 
-def revert(id: Id, repo: Repo = HERE, config: Config = None) -> Answer:
+def revert(id: Id, repo: Repo = HERE, reason: Why = "", config: Config = None) -> Answer:
     """It is not offered again."""
     handoff = open_handoff(repo, config)
-    return _take_back(handoff, queries.find_candidate(handoff.ledger, id).candidate.id)
+    return _take_back(handoff, queries.find_candidate(handoff.ledger, id).candidate.id, reason)
 
 
-def _take_back(handoff: Handoff, rewrite: str | None) -> Answer:
-    old, new = handoff.take_back(rewrite)
+def _take_back(handoff: Handoff, rewrite: str | None, reason: str) -> Answer:
+    why = redact(f"{BY_HAND}: {reason.strip()}") if reason.strip() else BY_HAND
+    old, new = handoff.take_back(rewrite, why)
     gone = [*map(Summaries(handoff.ledger).of, (each for each in old.ids if each not in new.ids))]
     removed = [summary.model_dump(mode="json") for summary in gone]
     data = {"live": new.commit, "base": new.base, "was": old.commit, "removed": removed}

@@ -15,13 +15,13 @@ from prefect.states import Completed, Failed
 from flows import artifacts
 from flows.engine import endings, runs
 from flows.engine.endings import Halted
+from flows.engine.server import current_server
 from flows.stages import approvals, cluster, releases, steps, sweep, units
 from flows.stages.state import Cycle
 from forge.strategy.review import review
 from handoff import Overtaken
 from ouroboros.errors import CannotRun
 from ouroboros.ledger.entries import CycleStatus
-from ouroboros.report.answers import headline
 from ouroboros.wording import count
 
 log = logging.getLogger(__name__)
@@ -82,7 +82,7 @@ def wake(cycle: Cycle) -> State[Any]:
     """Bring live up to people's branch, and check it."""
     if trouble := releases.bring_up_to_date(cycle):
         raise Halted(CycleStatus.ROLLED_BACK, trouble)
-    return Completed(message=f"live is on {cycle.base[:10]}")
+    return Completed(message=f"caught up with {cycle.handoff.base_branch}")
 
 
 @flow(flow_run_name="{cycle.title}: mirror")
@@ -148,6 +148,6 @@ def report(cycle: Cycle) -> State[Any]:
     if faults := cycle.faults:
         raise next(iter(faults.values()))
     told = cycle.end(*cycle.outcome)
-    runs.rename(f"{cycle.title}: {headline(told)}")
-    artifacts.publish_report(cycle, told)
+    spec = cycle.incumbent.spec if cycle.is_surveyed else None  # waking may have rolled back
+    artifacts.publish_cycle(current_server(), cycle.handoff, told, spec)
     return endings.state_of(told.status, told.reason)

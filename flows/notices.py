@@ -37,11 +37,9 @@ def notices(ledger: Ledger) -> list[Notice]:
 
 
 def blocking(checked: GatesChecked | None) -> dict[str, str]:
-    """Why each gate blocks, by its name."""
+    """Why each gate blocks, by its day."""
     return {
-        gate.name: "; ".join(
-            f"`{r.criterion}`: {r.value} (wanted: {r.wanted})" for r in gate.failing
-        )
+        f"day {gate.day}": " ".join(reading.complaint for reading in gate.failing)
         for gate in (checked.gates if checked else ())
         if gate.blocks
     }
@@ -53,7 +51,9 @@ def _blocks(ledger: Ledger, since: datetime) -> Iterator[Notice]:
     for checked in checks:
         now = blocking(checked)
         if now.keys() - before.keys():
-            body = "\n".join(f"The gate of {name} fails on {why}." for name, why in now.items())
+            body = "\n".join(
+                f"The gate of {name} blocks promotion. {why}" for name, why in now.items()
+            )
             fixes = (r.fix for gate in checked.gates if gate.blocks for r in gate.failing if r.fix)
             body = "\n".join((body, *dict.fromkeys(fixes)))
             yield Notice("blocked", f"record {checked.serial}", "promotion is blocked", body)

@@ -1,21 +1,28 @@
 """How a campaign stands: what is live, the last cycle, and the orders that hold."""
 
 from collections.abc import Mapping
-from datetime import datetime
-from pathlib import Path
+from datetime import date, datetime
 
+from flows import review
 from handoff import Handoff
 from ouroboros.campaign import control, idle
 from ouroboros.errors import CannotRun
 from ouroboros.home import target_home
-from ouroboros.ledger import Ledger
+from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.conduct import Checkpoint, Scored
-from ouroboros.ledger.entries import CycleEnded, CycleStarted, Judged, Proposed
-from ouroboros.ledger.handoffs import PullRequestChanged, PullState
+from ouroboros.ledger.entries import (
+    CycleEnded,
+    CycleStarted,
+    Drop,
+    Dropped,
+    GateResult,
+    Judged,
+    Proposed,
+    Switched,
+)
 from ouroboros.ledger.orders import Escalated, HandsOff
 from ouroboros.records import Record, Size
 from ouroboros.report.cycle import Summaries, Summary
-from ouroboros.settings import Settings
 
 
 class LastCycle(Record):
@@ -45,21 +52,32 @@ class Overview(Record):
     stopped: Stoppage | None
     hands_off: tuple[HandsOff, ...]
     question: Escalated | None
-    service: str | None
+    service: str | None = None
     pull_request: str | None
     gain: Size
+    """Of the live rewrites."""
     rewrites: tuple[Summary, ...]
     branch: str | None = None
     """People's, which the base follows."""
     waiting: tuple[str, ...] = ()
     unconfirmed: tuple[str, ...] = ()
+    day_zero: date
+    merged: int
+    total_gain: Size
+    """With that of the merged rewrites."""
+    review: tuple[Summary, ...]
+    gates: tuple[GateResult, ...]
 
 
-def overview_of(repo: Path, settings: Settings, ledger: Ledger) -> Overview:
-    folder, handoff = target_home(repo), Handoff(repo, settings, ledger)
-    release, stop = handoff.release, control.standing_stop(ledger)
-    rewrites = Summaries(ledger).all(release.ids if release else ())
-    pull = ledger.last(PullRequestChanged)
+def overview_of(handoff: Handoff) -> Overview:
+    """From the ledger and our clone. It does not ask the service how it is."""
+    repo, ledger, release = handoff.repo, handoff.ledger, handoff.release
+    folder, summaries = target_home(repo), Summaries(ledger)
+    stop, pull = control.standing_stop(ledger), queries.open_pull_request(ledger)
+    rewrites = summaries.all(release.ids if release else ())
+    gain = sum((summary.gain for summary in rewrites), Size())
+    merged = queries.merged(ledger) - queries.taken_back(ledger) - {each.id for each in rewrites}
+    offered = review.on_live(repo, ledger, review.offered(ledger))
     return Overview(
         repo=str(repo),
         day=handoff.day,
@@ -74,14 +92,42 @@ def overview_of(repo: Path, settings: Settings, ledger: Ledger) -> Overview:
         stopped=Stoppage(since=stop.at, reason=stop.reason) if stop else None,
         hands_off=tuple(control.held_paths(ledger)),
         question=idle.unanswered(ledger),
-        service=handoff.health().detail if settings.service else None,
-        pull_request=pull.url if pull and pull.state == PullState.OPEN else None,
-        gain=sum((summary.gain for summary in rewrites), Size()),
+        pull_request=pull.url if pull else None,
+        gain=gain,
         rewrites=tuple(rewrites),
         branch=_branch(handoff),
         waiting=tuple(handoff.waiting),
         unconfirmed=tuple(handoff.unconfirmed),
+        day_zero=queries.day_zero(ledger, handoff.settings),
+        merged=len(merged),
+        total_gain=sum(_gains(ledger, merged).values(), gain),
+        review=tuple(summaries.all([item.candidate.id for item in offered])),
+        gates=tuple(handoff.gates()),
     )
+
+
+def gain_history(ledger: Ledger) -> list[tuple[datetime, Size]]:
+    """What the live and the merged rewrites have saved, from each moment at which that changed."""
+    merges = ledger.all(Dropped, outcome=Drop.MERGED.name)
+    switches, undone = ledger.all(Switched), queries.taking_back(ledger)
+    gains = _gains(ledger, {rewrite for each in switches for rewrite in each.release.ids})
+    live, merged, gone = set[str](), set[str](), set[str]()
+    history: list[tuple[datetime, Size]] = []
+    for entry in sorted([*switches, *merges, *undone.values()], key=lambda each: each.serial):
+        if isinstance(entry, Switched):
+            live = {*entry.release.ids}
+            gone.update(entry.taken_back)
+        else:
+            (merged if isinstance(entry, Dropped) else gone).add(entry.subject)
+        total = sum((gains.get(each, Size()) for each in live | (merged - gone)), Size())
+        if not history or total != history[-1][1]:
+            history.append((entry.at, total))
+    return history
+
+
+def _gains(ledger: Ledger, rewrites: set[str]) -> dict[str, Size]:
+    proposed = queries.latest(ledger, Proposed, rewrites)
+    return {rewrite: each.candidate.gain for rewrite, each in proposed.items()}
 
 
 def _last_cycle(ledger: Ledger) -> LastCycle | None:

@@ -1,13 +1,11 @@
 """What waits for a person's review, and their decision. The terminal and the UI share this."""
 
 import contextlib
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from forge.parts.assembly import Outdated
-from forge.parts.unions import Read, carried
 from handoff import version_of
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger, queries
@@ -29,6 +27,7 @@ from ouroboros.syntax import source
 from ouroboros.target import open_clone
 
 LISTS_THEM = "`ouroboros review` lists what can be approved."
+Read = Callable[[str], bytes | None]
 
 
 @dataclass(frozen=True)
@@ -85,6 +84,10 @@ def items(ledger: Ledger, ids: Collection[str], read: Read) -> list[Item]:
 
 def _carried(ledger: Ledger, proposed: Proposed, read: Read) -> Candidate | None:
     """Where its trimmed form has landed, it is what is left to do."""
+    # The Forge takes a second to import, and `status` seldom has anything under review.
+    from forge.parts.assembly import Outdated
+    from forge.parts.unions import carried
+
     before, after = ledger.recall(proposed.before), ledger.recall(proposed.after)
     lesser = [each.candidate for each in ledger.all(Trimmed, outcome=proposed.subject)]
     forms = queries.latest(ledger, Proposed, lesser, outcome="RANKED").values()

@@ -29,7 +29,7 @@ from ouroboros.ledger import Ledger, open_ledger, queries
 from ouroboros.ledger.commits import Lost, restore_commits
 from ouroboros.ledger.entries import Drilled, GateResult, Switched
 from ouroboros.records import Parity
-from ouroboros.records.release import Release
+from ouroboros.records.release import BY_HAND, Release
 from ouroboros.settings import Settings
 from ouroboros.target import Target
 from ouroboros.target.clone import Clone
@@ -199,7 +199,7 @@ class Handoff:
 
     # The moves that a person orders
 
-    def take_back(self, rewrite: str | None, reason: str = "by hand") -> tuple[Release, Release]:
+    def take_back(self, rewrite: str | None, reason: str = BY_HAND) -> tuple[Release, Release]:
         """Revert one rewrite, or with None roll back. Returns what was live, and what is."""
         return manual.undo(self.repo, self.settings, self.ledger, rewrite, reason)
 

@@ -8,13 +8,13 @@ from starlette.responses import HTMLResponse, PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from flows.engine.server import HOST, SIGN_IN
+from flows.engine.server import HOST, RUNS, SIGN_IN
 
 PAUSES_S = (0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
 # Where Prefect's own login form keeps the password. Unlike a cookie, it stays with our port.
-SIGN_IN_PAGE = """<!doctype html><title>Ouroboros</title><script>
+SIGN_IN_PAGE = f"""<!doctype html><title>Ouroboros</title><script>
 if (location.hash) localStorage.setItem("prefect-password", location.hash.slice(1));
-location.replace("/v2/runs");
+location.replace("{RUNS}");
 </script>"""
 
 

@@ -26,6 +26,7 @@ from prefect.states import Pending
 
 from flows.engine import endings
 from flows.engine.server import GIVEN_RUN, outage_explained
+from flows.engine.site import LONGEST_NAME
 from ouroboros.campaign.stop import Stop, Stopped
 from ouroboros.ledger.entries import CycleStatus
 from ouroboros.redact import redact
@@ -34,8 +35,11 @@ P = ParamSpec("P")
 
 CANCEL = "Cancel in the Prefect UI"
 SENDING_TIMEOUT_S = 60
-LONGEST_NAME = 100
-"""More does not fit beside a run in the UI."""
+ENTRYPOINT = "cli.main:main"
+"""Nothing loads it, but the UI hides the description of a deployment that has none."""
+
+# For a task that returns a failed state, Prefect logs the traceback of no error: "NoneType: None".
+logging.getLogger("prefect.task_runs").addFilter(lambda entry: entry.exc_info != (None, None, None))
 
 
 def outermost(body: Callable[P, State[Any]]) -> Callable[P, State[Any]]:
@@ -71,6 +75,11 @@ def lead_with(text: str) -> None:
     )
     with contextlib.suppress(httpx.HTTPError), prefect.get_client(sync_client=True) as client:
         client.create_logs([entry])
+
+
+def current() -> str:
+    """The id of the flow run that we are in."""
+    return str(flow_run.id)
 
 
 def rename(name: str) -> None:
@@ -121,7 +130,11 @@ def new_run(flow: str, name: str, target: str) -> FlowRun:
         except ObjectNotFound:
             about = "Runs are started by Ouroboros, and from here while `ouroboros serve` is up."
             deployment = client.create_deployment(
-                client.create_flow_from_name(flow), target, tags=[target], description=about
+                client.create_flow_from_name(flow),
+                target,
+                tags=[target],
+                description=about,
+                entrypoint=ENTRYPOINT,
             )
         return client.create_flow_run_from_deployment(deployment, name=name, state=Pending())
 

@@ -33,12 +33,15 @@ from ouroboros.redact import redact
 HOST, PORT = "127.0.0.1", 4200
 GIVEN_RUN = "PREFECT__FLOW_RUN_ID"
 """How Prefect's workers tell a process which run it is for."""
+CALL_TIMEOUT_S = 20
 START_TIMEOUT_S = 180
 STOP_TIMEOUT_S = 10
 SERVER_AUTH, CLIENT_AUTH = "PREFECT_SERVER_API_AUTH_STRING", "PREFECT_API_AUTH_STRING"
 OWN_HOST = "OUROBOROS_SERVER_HOST"
 """Tells our server that no proxy stands in front of it, and so under which name it is reached."""
 SIGN_IN = "/sign-in"
+RUNS = "/v2/runs?hide-subflows=true"
+"""A cycle's stages would otherwise stand above it."""
 CERTIFICATES, SKIP_VERIFY = "PREFECT_API_SSL_CERT_FILE", "PREFECT_API_TLS_INSECURE_SKIP_VERIFY"
 CUSTOM_HEADERS = "PREFECT_CLIENT_CUSTOM_HEADERS"
 LOGGERS = ("crucible", "flows", "forge", "handoff", "mirror", "ouroboros")
@@ -79,6 +82,18 @@ def has_ui() -> bool:
     return not _brief.is_set() or (folder() / "ui.url").exists()
 
 
+def is_any_server_known() -> bool:
+    """Whether `server_for_cycle` would find one, and start none."""
+    private = home() / "prefect"  # which is not made for the asking
+    ours = os.path.exists(private / "ui.url") and is_locked(private / "ui.lock")
+    return ours or bool(os.environ.get("PREFECT_API_URL"))
+
+
+def current_server() -> "Server":
+    """Within `server_for_cycle`."""
+    return Server(os.environ["PREFECT_API_URL"], brief=_brief.is_set())
+
+
 def folder() -> Path:
     path = home() / "prefect"
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -96,7 +111,7 @@ class Server:
 
     @property
     def ui(self) -> str:
-        return redact(f"{self.api.removesuffix('/api')}/v2/runs")
+        return redact(f"{self.api.removesuffix('/api')}{RUNS}")
 
     @property
     def sign_in_page(self) -> Path:
@@ -110,6 +125,17 @@ class Server:
     def require_alive(self) -> None:
         if self.process and self.process.poll() is not None:
             raise CannotRun("Prefect's server ended.", f"See {folder() / 'server.log'}.")
+
+    @property
+    def address(self) -> str:
+        """Where people see its runs. Those of a brief server show in a later `ui`."""
+        if self.brief:
+            return f"http://{HOST}:{PORT}"
+        return redact(self.api.removesuffix("/api"))
+
+    def client(self, timeout: float = CALL_TIMEOUT_S) -> httpx.Client:
+        trust = _trust() if self.api.startswith("https:") else False
+        return httpx.Client(base_url=self.api, headers=_headers(), verify=trust, timeout=timeout)
 
     def wait_until_ready(self, check: Callable[[], None] = lambda: None) -> None:
         deadline = time.monotonic() + (START_TIMEOUT_S if self.process else 0)
@@ -128,12 +154,8 @@ class Server:
         try:
             # Our socket listens from the start, so this waits for the server and does not spin.
             # Only `hello` asks for the password, and only `health` spares building every route.
-            answer = httpx.get(
-                f"{self.api}/{'health' if self.process else 'hello'}",
-                headers=_headers(),
-                verify=_trust() if self.api.startswith("https:") else False,
-                timeout=1 if self.process else 20,
-            )
+            with self.client(timeout=1 if self.process else CALL_TIMEOUT_S) as client:
+                answer = client.get("health" if self.process else "hello")
         except httpx.InvalidURL:
             return False
         except httpx.HTTPError:

@@ -1,13 +1,11 @@
-"""Where the campaign stands: the spec, the gates, and what was handed off."""
+"""The spec and the agents, as tables."""
 
 from collections import Counter
-from collections.abc import Sequence
 from datetime import timedelta
 
 from ouroboros import clock
 from ouroboros.learning import comparison, versions
 from ouroboros.ledger import Ledger
-from ouroboros.ledger.entries import GateResult
 from ouroboros.records import Size
 from ouroboros.records.spec import Spec
 from ouroboros.report.blocks import Block, Table
@@ -36,15 +34,6 @@ def spec_summary(spec: Spec) -> list[Block]:
         Table("Gaps", ("kind", "how many"), Counter(gap.kind for gap in spec.gaps).most_common()),
         Table("Not read", ("file", "why"), [*spec.skipped.items()]),
     ]
-
-
-def outlook(results: Sequence[GateResult]) -> str:
-    """Short enough for an artifact's card."""
-    if gate := next((gate for gate in results if gate.blocks), None):
-        return f"Day {gate.day} blocks promotion ({', '.join(r.criterion for r in gate.failing)})"
-    if gate := next((gate for gate in results if not gate.due), None):
-        return f"Day {gate.day}: {gate.forecast}"
-    return "Promotion is open"
 
 
 def strategy(ledger: Ledger) -> list[Table]:

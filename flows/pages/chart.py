@@ -1,38 +1,34 @@
-"""SLOC and complexity over the campaign, as a picture that needs nothing from outside."""
+"""The gain over the campaign, as a picture that needs nothing from outside."""
 
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta
-from itertools import groupby
 
 from ouroboros import clock
-from ouroboros.ledger import Ledger
-from ouroboros.ledger.entries import Surveyed
-from ouroboros.report.blocks import Block, Paragraph, Picture, Section, Table
+from ouroboros.records import Size
+from ouroboros.report.blocks import Block, Picture, Section
 
 Point = tuple[float, int]
 """A day of the campaign, and the value from then on."""
 
-MEASURES = {"sloc": "SLOC", "cognitive": "Cognitive complexity", "excess": "Excess complexity"}
-COLOURS = ("#2563eb", "#059669", "#d97706")
+MEASURES = {"sloc": "Lines saved", "cognitive": "Cognitive complexity saved"}
+COLOURS = ("#2563eb", "#059669")
 WIDTH, LEFT, RIGHT, PANEL, PLOT = 600, 60, 570, 140, 76
 
 
-def progress(ledger: Ledger, day_zero: date) -> list[Block]:
-    surveys = [next(same) for _, same in groupby(ledger.all(Surveyed), lambda each: each.size)]
-    if not surveys:
+def progress(history: Sequence[tuple[datetime, Size]], day_zero: date) -> list[Block]:
+    if len(history) < 2:
         return []
-    start = min(datetime.combine(day_zero, time(), UTC), surveys[0].at)
-    days = [(survey.at - start) / timedelta(days=1) for survey in surveys]
+    start = min(datetime.combine(day_zero, time(), UTC), history[0][0])
+    gains = [((at - start) / timedelta(days=1), gain) for at, gain in history]
     today = (clock.now() - start) / timedelta(days=1)
     series = {
-        title: [(day, getattr(s.size, name)) for day, s in zip(days, surveys, strict=True)]
+        f"{title}: {getattr(history[-1][1], name):,} now": [
+            (day, getattr(gain, name)) for day, gain in gains
+        ]
         for name, title in MEASURES.items()
     }
-    picture = Picture("SLOC and complexity by day", chart(series, int(max(today, *days)) + 1))
-    rows = [(title, p[0][1], p[-1][1], f"{p[-1][1] - p[0][1]:+}") for title, p in series.items()]
-    figures = Table("", ("measure", "at first", "now", "change"), rows)
-    note = Paragraph("People's commits count too.")
-    return [Section("Live, over the campaign", [picture, figures, note])]
+    last_day = int(max(today, *(day for day, _ in gains))) + 1
+    return [Section("The gain over time", [Picture("; ".join(series), chart(series, last_day))])]
 
 
 def chart(series: dict[str, list[Point]], last_day: int) -> str:

@@ -12,6 +12,11 @@ from ouroboros.report.blocks import Alarm, Block, Code, Lines, Paragraph, Sectio
 from ouroboros.report.cycle import Fate, Summaries, Summary
 
 MOST_SURVIVORS = 10
+FATES: dict[Fate, str] = {
+    Fate.DIVERGED: Alarm(Fate.DIVERGED),
+    Fate.BROKEN: Alarm(Fate.BROKEN),
+    Fate.LIVE: "promoted",  # which stays true after a rollback
+}
 SURVIVOR = "A survivor is an equivalent mutant, or a change that no input or test noticed."
 
 
@@ -22,7 +27,7 @@ def leaderboards(ledger: Ledger, cycle: int | None) -> list[Block]:
         rows = boards.setdefault(str(held.contest.unit), [])
         for place, each in enumerate(summaries.all((*held.ranked, *held.refused)), 1):
             rank = place if each.id in held.ranked else "-"
-            fate = Alarm(each.fate) if each.fate in (Fate.DIVERGED, Fate.BROKEN) else each.fate
+            fate = FATES.get(each.fate, each.fate)
             why = Lines((wording.gain(each.gain), each.reason))
             rows.append((rank, Lines((each.agent, each.id)), fate, why))
     header = ("rank", "candidate", "fate", "gain and evidence")
@@ -36,7 +41,7 @@ def winning_diffs(ledger: Ledger, winners: Sequence[Summary]) -> Iterator[Block]
     proposed = queries.latest(ledger, Proposed, [each.id for each in winners])
     for each in winners:
         blocks: list[Block] = [
-            Paragraph(f"{each.id} by {each.agent}, {each.fate}: {wording.gain(each.gain)}."),
+            Paragraph(f"{each.id} by {each.agent}: {wording.gain(each.gain)}."),
             Paragraph(f"Evidence: {each.reason}."),
             Code(proposed[each.id].candidate.diff, "diff"),
         ]

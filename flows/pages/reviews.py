@@ -1,7 +1,7 @@
 """The self-check and the assessment, as tables."""
 
 from ouroboros.ledger.serving import Assessed, SelfChecked, Trend
-from ouroboros.report.blocks import Table
+from ouroboros.report.blocks import Prose, Table
 from ouroboros.report.sections import checks
 
 
@@ -16,7 +16,9 @@ def self_check(checked: SelfChecked) -> list[Table]:
 
 
 def assessment(assessed: Assessed) -> list[Table]:
-    weakest = [(each.share.name, str(each.share), each.suggestion) for each in assessed.weakest]
+    weakest = [
+        (each.share.name, str(each.share), Prose(each.suggestion)) for each in assessed.weakest
+    ]
     trends = [_trend(trend) for trend in assessed.trends]
     return [
         Table("The weakest points", ("point", "this week", "suggestion"), weakest),

@@ -6,19 +6,32 @@ from dataclasses import dataclass, replace
 from flows import notices, review
 from flows.pages import campaign, reviews
 from flows.serving.assessment import assess
-from flows.serving.jobs import Form, JobResult, ReasonForm, ReviewForm, ServedTarget, WaiverForm
+from flows.serving.jobs import (
+    Form,
+    GateForm,
+    JobResult,
+    ReasonForm,
+    RevertForm,
+    ReviewForm,
+    RollbackForm,
+    ServedTarget,
+    WaiverForm,
+)
 from flows.serving.self_check import self_check
 from handoff import Handoff
 from ouroboros.campaign import control, idle
 from ouroboros.campaign.stop import Stop
-from ouroboros.ledger import Ledger
+from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.entries import CycleEnded, GatesChecked
+from ouroboros.records.release import IN_THE_UI
 from ouroboros.redact import redact
 from ouroboros.report import sections
+from ouroboros.report.blocks import Table
+from ouroboros.report.cycle import Summaries
 from ouroboros.settings.campaign import SECONDS_IN
-from ouroboros.wording import count
+from ouroboros.wording import gain, moment
 
-IN_THE_UI = "ordered in the Prefect UI"
+RESUME = "Let cycles run again with `ouroboros resume`."
 
 
 @dataclass(frozen=True)
@@ -34,7 +47,7 @@ class Call:
 
     @property
     def reason(self) -> str:
-        given = self.form.reason.strip() if isinstance(self.form, ReasonForm) else ""
+        given = self.form.reason.strip() if isinstance(self.form, ReasonForm | RollbackForm) else ""
         return redact(f"{IN_THE_UI}: {given}") if given else IN_THE_UI
 
 
@@ -48,10 +61,13 @@ def _check_gates(call: Call) -> JobResult:
     checked = GatesChecked(gates=tuple(gate for gate in results if gate.due))
     ledger.append(checked)
     day, shown = handoff.day, [*map(sections.gate, results)]
-    if why := [
-        f"The gate of {name} fails on {why}." for name, why in notices.blocking(checked).items()
-    ]:
-        return JobResult("Blocked", " ".join(why), False, shown)
+    if blocking := notices.blocking(checked):
+        why = " ".join(
+            f"The gate of {name} blocks promotion. {why}" for name, why in blocking.items()
+        )
+        fixes = [r.fix for gate in results if gate.blocks for r in gate.failing]
+        waivers = [sections.waiving(gate, "") for gate in results if gate.blocks]
+        return JobResult("Blocked", why, False, shown, [*dict.fromkeys(fixes), *waivers])
     return JobResult("Open", f"Day {day}: promotion is open.", True, shown)
 
 
@@ -82,15 +98,33 @@ def _assess(call: Call) -> JobResult:
 
 
 def _roll_back(call: Call) -> JobResult:
-    old, new = call.handoff.take_back(None, call.reason)
-    gone = count(len({*old.ids} - {*new.ids}), "rewrite")
-    return JobResult("Done", f"Live went from {old.commit[:10]} to {new.commit[:10]}, less {gone}.")
+    return _take_back(call, None)
+
+
+def _revert(call: Call) -> JobResult:
+    assert isinstance(call.form, RevertForm)
+    return _take_back(call, queries.find_candidate(call.ledger, call.form.id.strip()).candidate.id)
+
+
+def _take_back(call: Call, rewrite: str | None) -> JobResult:
+    old, new = call.handoff.take_back(rewrite, call.reason)
+    if new == old:
+        text = "It was merged, so it is reverted on the base. Live follows in the next cycle."
+        return JobResult("Done", text)
+    gone = Summaries(call.ledger).all([each for each in old.ids if each not in new.ids])
+    text = f"Live went from {old.commit[:10]} to {new.commit[:10]}."
+    if gone:
+        text = f"Taken out of live, and not offered again: {sections.some(gone)}. {text}"
+    if new.base != old.base:
+        text += f" The base {old.base[:10]} waits until its branch moves again."
+    rows = [(each.id, each.unit, gain(each.gain)) for each in gone]
+    return JobResult("Done", text, tables=[Table("Taken out", ("id", "where", "gain lost"), rows)])
 
 
 def _stop(call: Call) -> JobResult:
     running = control.stop(call.served.repo, call.ledger, call.reason)
     ending = f"Cycle {running} is told to stop. " if running else ""
-    return JobResult("Done", f"{ending}Nothing runs until `resume`.")
+    return JobResult("Done", f"{ending}Nothing runs until `resume`.", advice=[RESUME])
 
 
 def _resume(call: Call) -> JobResult:
@@ -103,8 +137,14 @@ def _waive(call: Call) -> JobResult:
     assert isinstance(form, WaiverForm)
     seconds = form.days * SECONDS_IN["d"]
     waived = control.waive(call.ledger, call.served.settings(), form.day, form.reason, seconds)
-    until = f"{waived.waiver.until:%Y-%m-%d %H:%M} UTC"
-    return JobResult("Done", f"The gate of day {form.day} is waived until {until}.")
+    text = f"The gate of day {form.day} is waived until {moment(waived.waiver.until)}."
+    return JobResult("Done", text, advice=["To end that sooner, use `ouroboros withdraw-waiver`."])
+
+
+def _withdraw_waiver(call: Call) -> JobResult:
+    assert isinstance(call.form, GateForm)
+    control.withdraw_waiver(call.ledger, call.form.day)
+    return JobResult("Done", f"The gate of day {call.form.day} counts again.")
 
 
 def _approve(call: Call) -> JobResult:
@@ -127,9 +167,11 @@ ACTIONS: dict[str, Callable[[Call], JobResult]] = {
     "self-check": _self_check,
     "assessment": _assess,
     "rollback": _roll_back,
+    "revert": _revert,
     "stop": _stop,
     "resume": _resume,
     "waive": _waive,
+    "withdraw-waiver": _withdraw_waiver,
     "approve": _approve,
     "reject": _reject,
 }

@@ -45,7 +45,8 @@ def assess(ledger: Ledger, settings: Settings) -> Assessed:
 def _figures(period: Period, scores: list[Scored]) -> dict[str, float | None]:
     ledger, switches = period.ledger, period.all(Switched)
     promotions = (switched for switched in switches if switched.move == Move.PROMOTE)
-    survey, verdicts = ledger.last(Surveyed, until=period.end), period.tally(Judged)
+    live, verdicts = ledger.last(Switched, until=period.end), period.tally(Judged)
+    survey = ledger.last(Surveyed, subject=live.release.commit) if live else None
     ended, seconds = period.tally(CycleEnded), period.cycle_seconds
     return {
         "cycles": sum(ended.values()),
@@ -66,7 +67,7 @@ def _points(week: Period, scores: list[Scored], settings: Settings) -> Iterator[
     """Each is a share that should be all. Among equals, the first is taken for the weaker."""
     yield Weakness(
         share=week.share("cycles that completed", CycleEnded, *COMPLETE),
-        suggestion="`ouroboros failures` gives the cause and the correction of each failure.",
+        suggestion="See `ouroboros failures` for the cause and the correction of each.",
     )
     yield Weakness(
         share=week.share("switches that went forward", Switched, Move.ADVANCE, Move.PROMOTE),
@@ -84,7 +85,7 @@ def _points(week: Period, scores: list[Scored], settings: Settings) -> Iterator[
     )
     yield Weakness(
         share=week.share("candidates that the Forge ranked", Proposed, "RANKED"),
-        suggestion="`ouroboros history` says why each was refused. Replace the agent with most.",
+        suggestion="A cycle's details say why each was refused. Replace the agent with most.",
     )
     for agent, each in week.usage.items():
         usable, asked = sum(u.usable for u in each), sum(u.asked for u in each)
@@ -103,8 +104,8 @@ def _points(week: Period, scores: list[Scored], settings: Settings) -> Iterator[
         lacking = gate.failing if gate.due else [r for r in gate.readings if r.expected is False]
         name = f"criteria of day {gate.day} that {'hold' if gate.due else 'are not at risk'}"
         whole = len(gate.readings)
-        needs = "; ".join(f"`{r.criterion}`: {r.value} (wanted: {r.wanted})" for r in lacking)
+        needs = " ".join(reading.complaint for reading in lacking)
         yield Weakness(
             share=Share(name=name, part=whole - len(lacking), whole=whole),
-            suggestion=f"Meet {needs}. Or change the gate in settings.",
+            suggestion=f"{needs} Meet that, or change the gate in settings.",
         )

@@ -11,6 +11,7 @@ from prefect.client.schemas import FlowRun, filters
 from prefect.client.schemas.actions import DeploymentScheduleCreate
 from prefect.client.schemas.schedules import CronSchedule
 
+from flows.engine.runs import ENTRYPOINT
 from flows.serving.jobs import JOBS, STOP, Job, ServedTarget
 from ouroboros.campaign import control
 from ouroboros.errors import CannotRun
@@ -41,6 +42,7 @@ def deploy(
             schedules=schedules,
             description=f"{job.about}\n\nThe target is {escape(str(served.repo))}.",
             tags=[served.key],
+            entrypoint=ENTRYPOINT,
             parameter_openapi_schema=job.form.model_json_schema(),
             enforce_parameter_schema=True,
             work_pool_name=pool,

@@ -25,6 +25,7 @@ from prefect.types.entrypoint import EntrypointType
 from flows import upkeep
 from flows.engine import endings, events
 from flows.engine.server import Server, outage_explained
+from flows.keeper import Overviews, Watched, keeping_up
 from flows.serving import deployments, job_process, self_mode
 from flows.serving.jobs import JOBS, Job, ServedTarget
 from ouroboros.campaign import control, idle
@@ -45,7 +46,9 @@ GRACE_S = 40
 """The runner kills a job 30 s after it was told to end."""
 
 
-def serve(server: Server, targets: Sequence[ServedTarget], ready: Callable[[], None]) -> None:
+def serve(
+    server: Server, targets: Sequence[ServedTarget], ready: Callable[[Overviews], None]
+) -> None:
     """Until a signal. Jobs that are running are then stopped, and the schedules withdrawn."""
     runner = Runner(query_seconds=RUNS_S, prefetch_seconds=0, limit=None, pause_on_shutdown=False)
     for served in targets:
@@ -56,8 +59,12 @@ def serve(server: Server, targets: Sequence[ServedTarget], ready: Callable[[], N
         dispatcher = _Dispatcher(server, client, targets)
         try:
             dispatcher.begin()
-            with _running(runner) as is_alive, contextlib.suppress(Stopped):
-                ready()
+            with (
+                keeping_up(server, [Watched(each.repo, each.config) for each in targets]) as pages,
+                _running(runner) as is_alive,
+                contextlib.suppress(Stopped),
+            ):
+                ready(pages)
                 Stop().wait_while(lambda: dispatcher.tick() and is_alive())
                 raise CannotRun("Prefect's runner ended.", "Start `ouroboros serve` again.")
         finally:

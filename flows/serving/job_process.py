@@ -28,7 +28,6 @@ from ouroboros.campaign.stop import Stop, Stopped
 from ouroboros.errors import CannotRun
 from ouroboros.ledger.entries import CycleStatus
 from ouroboros.locks import Busy
-from ouroboros.report.blocks import Paragraph, Section
 
 F = TypeVar("F")
 
@@ -99,10 +98,10 @@ def _beside_cycles(
     stop = Stop(None if job.order else ledger)
     with ledger.lock(job.lock, wait=job.order), runs.cancellable(stop):
         result = stop.supervise(lambda: action(Call(served, ledger, stop, form)))
-    if result.tables:
-        blocks = [Paragraph(result.message), *result.tables]
-        page = Section(f"{served.title(job)}: {result.name}", blocks)
-        artifacts.publish(served.key, job.name, [page], job.about)
+    question = "What changed" if job.order else "What it found"
+    told = {question: [result.message], "What to do": result.advice or ["Nothing."]}
+    title = f"{served.title(job)}: {result.name}"
+    artifacts.publish_job(server, served.key, runs.current(), title, told, result.tables)
     if not job.instant:  # `stop` must work with broken settings, and wait for no notice
         upkeep.after_cycle(server, ledger, served.settings())
     return result

@@ -31,6 +31,20 @@ class ReasonForm(Form):
     reason: str = Field(default="", description="For whoever reads the ledger later.")
 
 
+class RollbackForm(Form):
+    """The UI's Quick run fires at once, unless something must be filled in."""
+
+    reason: str = Field(min_length=1, description="For whoever reads the ledger later.")
+
+
+class RevertForm(RollbackForm):
+    id: str = Field(min_length=1, title="Rewrite", description="Its id, from the overview.")
+
+
+class GateForm(Form):
+    day: int = Field(title="Gate", description="Its day, such as 30.")
+
+
 class WaiverForm(Form):
     day: int = Field(default=30, title="Gate", description="Its day.")
     reason: str = Field(min_length=1, description="For whoever reads the ledger later.")
@@ -38,9 +52,7 @@ class WaiverForm(Form):
 
 
 class ReviewForm(ReasonForm):
-    id: str = Field(
-        min_length=1, title="Rewrite", description="Its id, from a cycle's `review` page."
-    )
+    id: str = Field(min_length=1, title="Rewrite", description="Its id, from the overview.")
     by: str = Field(min_length=1, description="Your name: Prefect does not say who you are.")
 
 
@@ -75,10 +87,20 @@ JOBS = {
         Job("drill", "Rehearse a rollback, without disturbing live."),
         Job("self-check", "Health, error rates and response times of the last day."),
         Job("assessment", "The week's trends, its two weakest points, and what to change."),
-        Job("rollback", "Switch live back to the release before it.", order=True, form=ReasonForm),
+        Job(
+            "rollback", "Switch live back to the release before it.", order=True, form=RollbackForm
+        ),
+        Job("revert", "Take one rewrite out of live, however old.", order=True, form=RevertForm),
         STOP,
         Job("resume", "Let cycles run again after a stop.", order=True, instant=True),
         Job("waive", "Let promotions pass a gate.", order=True, form=WaiverForm, instant=True),
+        Job(
+            "withdraw-waiver",
+            "Let a waived gate count again.",
+            order=True,
+            form=GateForm,
+            instant=True,
+        ),
         Job("approve", "Let a rewrite under review go live.", order=True, form=ReviewForm),
         Job("reject", "Refuse a rewrite that is not live.", order=True, form=ReviewForm),
     )
@@ -101,6 +123,8 @@ class JobResult(NamedTuple):
     message: str
     good: bool = True
     tables: Sequence[Table] = ()
+    advice: Sequence[str] = ()
+    """What a person should do about it."""
 
 
 @dataclass(frozen=True)
@@ -130,4 +154,5 @@ class ServedTarget:
         return [*command, str(self.repo), *(("--config", str(self.config)) if self.config else ())]
 
     def job_arguments(self, job: Job) -> list[str]:
-        return self.arguments("job", job.name) + ["--self"] * (self.itself and job is CYCLE)
+        arguments = self.arguments("job", job.name)
+        return [*arguments, "--self"] if self.itself and job is CYCLE else arguments

@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from datetime import datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 
 from flows import state_check
@@ -24,6 +24,7 @@ from ouroboros.records import Verdict
 from ouroboros.records.contest import Usage
 from ouroboros.records.release import Move
 from ouroboros.settings import Settings
+from ouroboros.wording import moment
 
 DAY = timedelta(days=1)
 MOST_FAILED_CYCLES = 0.2
@@ -69,9 +70,9 @@ def _cycles(ledger: Ledger, failed: Share) -> StateCheck:
     if started is None:
         return StateCheck(name="cycles", ok=False, detail="none has run")
     if ledger.is_locked("cycle"):
-        ok, told = clock.now() - started.at < DAY, f"has been running since {_when(started.at)}"
+        ok, told = clock.now() - started.at < DAY, f"has been running since {moment(started.at)}"
     elif ended := ledger.last(CycleEnded, cycle=started.cycle):
-        ok, told = True, f"ended {ended.status} at {_when(ended.at)}"
+        ok, told = True, f"ended {ended.status} at {moment(ended.at)}"
     else:
         ok, told = False, "has died"
     ok &= failed.part <= MOST_FAILED_CYCLES * failed.whole
@@ -80,7 +81,8 @@ def _cycles(ledger: Ledger, failed: Share) -> StateCheck:
 
 
 def _open_failures(ledger: Ledger) -> StateCheck:
-    open_ = [f"{f.what} (record {f.record})" for f in failures(ledger) if not f.verified]
+    unsettled = (each for each in failures(ledger) if not (each.verified or each.ordered))
+    open_ = [f"{each.what} (record {each.record})" for each in unsettled]
     return StateCheck(
         name="failure log", ok=not open_, detail="; ".join(open_) or "nothing is open"
     )
@@ -93,7 +95,7 @@ def _backup(ledger: Ledger, settings: Settings) -> StateCheck:
     if last is None:
         return StateCheck(name="backup", ok=False, detail="there is none")
     return StateCheck(
-        name="backup", ok=clock.now() - last < 2 * DAY, detail=f"taken at {_when(last)}"
+        name="backup", ok=clock.now() - last < 2 * DAY, detail=f"taken at {moment(last)}"
     )
 
 
@@ -106,7 +108,3 @@ def _query_seconds(ledger: Ledger) -> float:
     started = time.perf_counter()
     ledger.last(CycleEnded)
     return time.perf_counter() - started
-
-
-def _when(moment: datetime) -> str:
-    return f"{moment:%Y-%m-%d %H:%M} UTC"

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
+from flows.engine.site import title_of
 from handoff import Handoff
 from ouroboros.campaign.checkpoints import Checkpoints
 from ouroboros.campaign.lanes import bounds_now
@@ -149,7 +150,7 @@ class Cycle:
 
     @property
     def title(self) -> str:
-        return f"{self.clone.repo.name}, cycle {self.ledger.cycle}"
+        return title_of(self.clone.repo, self.ledger.cycle)
 
     @property
     def is_open(self) -> bool:

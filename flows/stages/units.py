@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
+import prefect
 from prefect import State, task
 from prefect.cache_policies import NO_CACHE
 from prefect.states import Cancelled, Completed, Failed
@@ -19,6 +20,7 @@ from ouroboros.ledger.entries import Judged
 from ouroboros.records import Unit, Verdict
 from ouroboros.records.contest import Candidate
 from ouroboros.redact import redact
+from ouroboros.report import sections, text
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +53,10 @@ def verdict(cycle: Cycle, unit: Unit) -> State[Any]:
     last = max(verdicts, key=lambda judged: judged.serial).judgement
     if last.verdict == Verdict.PRESERVED:
         return Completed(name="Preserved", message=wording.evidence(last))
+    for finding in last.functions:
+        if example := finding.counterexample:  # for whoever opens the task
+            shown = text.render([sections.counterexample(example)])
+            prefect.get_run_logger().error("%s behaves differently:\n%s", finding.name, shown)
     look = Cancelled if last.verdict == Verdict.UNPROVEN else Failed
     return look(name=last.verdict.capitalize(), message=redact(last.reason))
 

@@ -5,7 +5,7 @@ import math
 from handoff.day_gates.criteria import CRITERIA
 from handoff.day_gates.facts import GateFacts
 from handoff.day_gates.forecast import foretold, outlook
-from handoff.day_gates.remedies import remedy
+from handoff.day_gates.remedies import complaint, remedy
 from ouroboros.campaign import control
 from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.entries import GateResult, Reading
@@ -50,4 +50,6 @@ def _result(facts: GateFacts, gate: GateSettings, today: int) -> GateResult:
 def _read(criterion: str, facts: GateFacts, gate: GateSettings) -> Reading:
     holds, value, wanted = CRITERIA[criterion](facts, gate)
     reading = Reading(criterion=criterion, holds=holds, value=value, wanted=wanted)
-    return reading if holds else reading.but(fix=remedy(reading, facts, gate))
+    if holds:
+        return reading
+    return reading.but(why=complaint(reading, gate), fix=remedy(reading, facts, gate))

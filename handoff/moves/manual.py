@@ -22,7 +22,7 @@ from ouroboros.ledger.handoffs import Declined, Delivered
 from ouroboros.ledger.recovery import record_order
 from ouroboros.locks import Busy
 from ouroboros.records import Parity
-from ouroboros.records.release import Release
+from ouroboros.records.release import BY_HAND, Release
 from ouroboros.settings import Settings
 from ouroboros.target import open_clone
 
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 def undo(
-    repo: Path, settings: Settings, ledger: Ledger, rewrite: str | None, reason: str = "by hand"
+    repo: Path, settings: Settings, ledger: Ledger, rewrite: str | None, reason: str = BY_HAND
 ) -> tuple[Release, Release]:
     """Revert one rewrite, or with None roll back. Returns what was live, and what is."""
     live, delivery = _opened(Targets(repo, settings), ledger)

@@ -21,7 +21,7 @@ from ouroboros.ledger.handoffs import (
     Watched,
 )
 from ouroboros.records import Verdict
-from ouroboros.records.release import LIVE_BRANCH, Move, Release
+from ouroboros.records.release import BY_HAND, LIVE_BRANCH, Move, Release
 from ouroboros.settings import Settings
 
 E = TypeVar("E", bound=Entry)
@@ -98,7 +98,7 @@ class _Note:
     def _taking_back(self) -> Iterator[NoteClaim | Omission | str]:
         switched, short = self.switched, self.old.commit[:10]
         what = f"Moved live from {short} to {self.new.commit[:10]}, in the {switched.slot} slot"
-        yield _claim(what, switched.reason or "by hand", switched)
+        yield _claim(what, switched.reason or BY_HAND, switched)
         for rewrite in switched.taken_back:
             unit = verified(self.ledger, rewrite)[0].candidate.unit
             yield _claim(f"Took back the rewrite of {unit}", f"id {rewrite}", switched)

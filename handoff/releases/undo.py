@@ -13,7 +13,7 @@ from ouroboros.ledger.commits import restore
 from ouroboros.ledger.entries import Drop, Dropped, Switched
 from ouroboros.ledger.handoffs import Declined
 from ouroboros.records import Parity
-from ouroboros.records.release import Move, Release
+from ouroboros.records.release import BY_HAND, Move, Release
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ def revert(
     release: Release,
     rewrite: str,
     check: Callable[[Release], Parity],
-    reason: str = "by hand",
+    reason: str = BY_HAND,
 ) -> Assembly:
     """Switch to the release without one rewrite, and without the later ones that need it."""
     if rewrite not in release.ids:

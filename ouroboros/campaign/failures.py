@@ -21,7 +21,9 @@ from ouroboros.ledger.entries import (
 )
 from ouroboros.records import Record
 from ouroboros.records.reasons import Reason
-from ouroboros.records.release import Move
+from ouroboros.records.release import BY_HAND, Move
+
+WENT_WELL = (CycleStatus.PROMOTED, CycleStatus.UNCHANGED, CycleStatus.BLOCKED)
 
 
 class Failure(Record):
@@ -39,6 +41,8 @@ class Failure(Record):
     verified: datetime | None = None
     verified_by: int | None = None
     """The record that shows it."""
+    ordered: bool = False
+    """A person took live back on purpose, so nothing waits to be put right."""
 
 
 def failures(ledger: Ledger, since: datetime | None = None, after: int = 0) -> list[Failure]:
@@ -50,7 +54,10 @@ def failures(ledger: Ledger, since: datetime | None = None, after: int = 0) -> l
         return min(filter(None, found), key=lambda ended: ended.serial, default=None)
 
     def healthy(after: int) -> Entry | None:
-        return next((c for c in ledger.all(Checked, after=after) if c.parity.holds), None)
+        """A cycle does not run the suite again on a release that has passed it."""
+        checked = next((c for c in ledger.all(Checked, after=after) if c.parity.holds), None)
+        ended = (ledger.first(CycleEnded, outcome=status, after=after) for status in WENT_WELL)
+        return min(filter(None, (checked, *ended)), key=lambda entry: entry.serial, default=None)
 
     def drilled(after: int) -> Entry | None:
         return ledger.first(Drilled, outcome="passed", after=after)
@@ -111,7 +118,7 @@ def _verified(found: Iterable[Failure], proof: Callable[[int], Entry | None]) ->
 
 
 def _of_cycle(ended: CycleEnded) -> Failure:
-    what = f"The cycle {ended.status}" + f" in `{ended.step}`" * bool(ended.step)
+    what = f"The cycle {ended.status}" + (f" in `{ended.step}`" if ended.step else "")
     return _failure(
         ended,
         "crash" if ended.status == CycleStatus.CRASHED else "abort",
@@ -123,12 +130,14 @@ def _of_cycle(ended: CycleEnded) -> Failure:
 
 def _of_switch(switched: Switched) -> Failure:
     what = "Live was rolled back" if switched.move == Move.ROLLBACK else "A rewrite was reverted"
-    by_hand = switched.reason in ("", "by hand")
+    by_hand = switched.reason in ("", BY_HAND)
     correction = f"Live went to {switched.release.commit[:10]}."
     if switched.taken_back:
         correction += f" Not offered again: {', '.join(switched.taken_back)}."
     cause = "a person ordered it, and the ledger does not say why" if by_hand else switched.reason
-    return _failure(switched, switched.move, what, cause, correction)
+    return _failure(switched, switched.move, what, cause, correction).but(
+        ordered=switched.is_ordered
+    )
 
 
 def _of_drill(drilled: Drilled) -> Failure:

@@ -81,6 +81,12 @@ def note(ledger: Ledger, repo: Path) -> None:
         remember_key(repo, ledger.target)
 
 
+def last_seen(engine: Engine) -> list[Path]:
+    """For each target, its latest checkout, if that is on this machine."""
+    seen = (Ledger(engine, target).last(Located) for target in _targets(engine))
+    return [Path(each.repo) for each in seen if each and Path(each.repo).is_dir()]
+
+
 def _is_noted(ledger: Ledger, here: Located) -> bool:
     seen = ledger.last(Located, subject=here.repo)
     return seen is not None and seen.place == here.place

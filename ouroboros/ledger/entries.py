@@ -11,7 +11,7 @@ from pydantic import Field
 
 from ouroboros.records import Judgement, Parity, Record, Size, Unit
 from ouroboros.records.contest import Candidate, Contest
-from ouroboros.records.release import Move, Release
+from ouroboros.records.release import BY_HAND, IN_THE_UI, Move, Release
 
 
 class Entry(Record):
@@ -190,6 +190,11 @@ class Switching(Entry):
     def outcome(self) -> str:
         return self.move
 
+    @property
+    def is_ordered(self) -> bool:
+        """Whether a person asked for it."""
+        return self.reason.startswith((BY_HAND, IN_THE_UI))
+
 
 class Switched(Switching):
     """The last of these says what is live."""
@@ -283,6 +288,12 @@ class Reading(Record):
     """Whether it will hold then. None if that cannot be told."""
     fix: str = ""
     """If it does not hold: what would make it."""
+    why: str = ""
+    """If it does not hold: a sentence that says so. Earlier releases recorded none."""
+
+    @property
+    def complaint(self) -> str:
+        return self.why or f"`{self.criterion}` must be {self.wanted} (so far: {self.value})."
 
 
 class GateResult(Record):

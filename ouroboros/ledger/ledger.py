@@ -88,6 +88,11 @@ class Ledger:
         with transaction(self.engine) as connection:
             return {row[0]: row[1] for row in connection.execute(query.group_by(entries.c.outcome))}
 
+    def newest_serial(self) -> int:
+        """It changes whenever anything is recorded, for any target."""
+        with transaction(self.engine) as connection:
+            return connection.scalar(select(func.max(entries.c.id))) or 0
+
     def newest_time(self, kind: type[Entry]) -> datetime | None:
         """Not always the last entry's: a clock may have been set back."""
         with transaction(self.engine) as connection:

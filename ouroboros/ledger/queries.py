@@ -26,7 +26,7 @@ from ouroboros.ledger.entries import (
     Switched,
     Switching,
 )
-from ouroboros.ledger.handoffs import Declined, Delivered, Shadowed
+from ouroboros.ledger.handoffs import Declined, Delivered, PullRequestChanged, PullState, Shadowed
 from ouroboros.ledger.ledger import Ledger
 from ouroboros.ledger.orders import StopOrdered
 from ouroboros.ledger.parts import admits
@@ -112,6 +112,12 @@ def taking_back(ledger: Ledger) -> dict[str, Entry]:
 
 def merged(ledger: Ledger) -> set[str]:
     return ledger.subjects(Dropped, outcome=Drop.MERGED.name)
+
+
+def open_pull_request(ledger: Ledger) -> PullRequestChanged | None:
+    """As last heard."""
+    last = ledger.last(PullRequestChanged)
+    return last if last and last.state == PullState.OPEN else None
 
 
 def rollbacks(ledger: Ledger) -> list[tuple[Release, Release]]:

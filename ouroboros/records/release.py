@@ -6,6 +6,8 @@ from ouroboros.records import Record
 
 DAY_ZERO = "day 0"
 """The reason of a campaign's first switch."""
+BY_HAND, IN_THE_UI = "by hand", "ordered in the Prefect UI"
+"""How the reason of a switch begins, if a person ordered it."""
 LIVE_BRANCH = "ouroboros/live"
 
 

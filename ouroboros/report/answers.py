@@ -1,17 +1,17 @@
 """What a person asks of a cycle: what changed, why nothing else did, and what to do now."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from ouroboros.ledger import Ledger
+from ouroboros.ledger import Ledger, queries
 from ouroboros.ledger.entries import CycleStatus, Surveyed, Swept
 from ouroboros.ledger.parts import Offered
 from ouroboros.records import Size
 from ouroboros.records.release import LIVE_BRANCH
-from ouroboros.report.cycle import UNTIL_RESUMED, Fate, Report, Summary
+from ouroboros.report.cycle import UNTIL_RESUMED, Fate, Report
+from ouroboros.report.sections import some, waiving
 from ouroboros.wording import count, gain
 
-MOST_NAMED = 3
 REJECTIONS = {
     Fate.DIVERGED: "changed behaviour",
     Fate.BROKEN: "failed the tests",
@@ -33,16 +33,18 @@ def answers(ledger: Ledger, report: Report, where: str = "") -> dict[str, list[s
     """Sentences, by question. `where` is the repository, as a command's last argument."""
     swept = ledger.last(Swept, cycle=report.cycle)
     return {
-        "What changed": [*_changes(report)],
+        "What changed": [*_changes(ledger, report)],
         "Why nothing else did": [*_obstacles(ledger, report, swept)] or ["Nothing was held back."],
         "What to do": [*_advice(ledger, report, swept, where)] or ["Nothing."],
     }
 
 
-def _changes(report: Report) -> Iterator[str]:
+def _changes(ledger: Ledger, report: Report) -> Iterator[str]:
+    if pull := queries.open_pull_request(ledger):
+        yield f"The pull request is at {pull.url}"
     if promoted := report.rewrites:
         total = gain(sum((summary.gain for summary in promoted), Size()))
-        yield f"{_some(promoted)} went live on {LIVE_BRANCH}: {total}."
+        yield f"{some(promoted)} went live on {LIVE_BRANCH}: {total}."
     if report.status == CycleStatus.ROLLED_BACK:
         yield f"Live was rolled back, as {report.reason.rstrip('.')}."
     elif not promoted:
@@ -50,23 +52,21 @@ def _changes(report: Report) -> Iterator[str]:
     if report.advanced and report.base and report.status != CycleStatus.ROLLED_BACK:
         yield f"Live now has your commits up to {report.base[:10]}."
     if report.merged:
-        yield f"Your branch now has {_some(report.merged)}."
+        yield f"Your branch now has {some(report.merged)}."
 
 
 def _obstacles(ledger: Ledger, report: Report, swept: Swept | None) -> Iterator[str]:
     blocking = [gate for gate in report.gates if gate.blocks]
     for gate in blocking:
         yield f"The gate of day {gate.day} blocks promotion."
-        yield from (
-            f"For `{r.criterion}` it wants {r.wanted}; found: {r.value}." for r in gate.failing
-        )
+        yield from (reading.complaint for reading in gate.failing)
     if report.reason and not blocking and report.status != CycleStatus.ROLLED_BACK:
         yield f"{report.reason[0].upper()}{report.reason[1:].rstrip('.')}."
     if report.waiting:
-        yield f"Ready, and waiting: {_some(report.waiting)}."
+        yield f"Ready, and waiting: {some(report.waiting)}."
     for fate, what in REJECTIONS.items():
         if summaries := [summary for summary in report.rejected if summary.fate == fate]:
-            yield f"{_some(summaries)} {what}."
+            yield f"{some(summaries)} {what}."
     if refused := [s.reason.partition(":")[0] for s in report.rejected if s.fate == Fate.REFUSED]:
         ((why, times),) = Counter(refused).most_common(1)
         mostly = "most often because" if times < len(refused) else "because"
@@ -87,26 +87,23 @@ def _advice(ledger: Ledger, report: Report, swept: Swept | None, where: str) -> 
         return
     for gate in (gate for gate in report.gates if gate.blocks):
         yield from dict.fromkeys(reading.fix for reading in gate.failing if reading.fix)
-        yield f"Or waive the gate: `ouroboros waive {gate.day}{where} --for 7d --reason WHY`."
+        yield waiving(gate, where)
         return
     if report.rewrites and report.base:
         git = f"git -C{where}" if where else "git"
-        yield f"Read `{git} log -p {report.base[:10]}..{LIVE_BRANCH}`, and merge it."
-        yield f"To undo it, run `ouroboros rollback{where}`."
+        if queries.open_pull_request(ledger):
+            yield "Review the pull request, and merge it."
+        else:
+            yield f"Review and merge the branch: `{git} log -p {report.base[:10]}..{LIVE_BRANCH}`."
+        yield f"To undo it, use `ouroboros rollback{where}`."
     if ledger.last(Offered, cycle=report.cycle):
-        yield f"Approve or reject what tests do not reach with `ouroboros review{where}`."
+        yield f"Approve or reject what tests do not reach: see `ouroboros review{where}`."
     if not all(check.ok for check in report.checks if check.name != "last cycle"):
         yield f"Put the failing check right: `ouroboros doctor{where}` helps."
     if swept and (swept.untested or swept.unproven):
         example = f", such as {swept.untested[0]}" if swept.untested else ""
         yield f"Add tests for what is untested or unproven{example}."
     if not swept or report.waiting or report.rewrites:
-        yield f"`ouroboros run{where}` goes on from here."
+        yield f"The next cycle goes on from here: `ouroboros run{where}`."
     else:
         yield "For more rewrites, add an agent, such as a model, under [[agents]] in settings."
-
-
-def _some(summaries: Sequence[Summary]) -> str:
-    names = [*dict.fromkeys(summary.unit.rpartition("::")[2] for summary in summaries)]
-    more = ", ..." * (len(names) > MOST_NAMED)
-    return f"{count(len(summaries), 'rewrite')} ({', '.join(names[:MOST_NAMED])}{more})"

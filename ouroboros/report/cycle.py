@@ -25,7 +25,7 @@ from ouroboros.ledger.orders import Escalated, StopOrdered
 from ouroboros.ledger.parts import Reviewed, admits
 from ouroboros.records import Counterexample, Record, Size, Verdict
 from ouroboros.records.reasons import Reason
-from ouroboros.records.release import Move
+from ouroboros.records.release import BY_HAND, Move
 
 OPENING = "State check complete. Last cycle status: {}."
 UNTIL_RESUMED = "Nothing runs until `ouroboros resume`."
@@ -158,7 +158,7 @@ class Summaries:
             return Fate.LIVE, wording.evidence(judged.judgement), judged
         if taking := self._taken_back.get(candidate.id):
             why = taking.reason if isinstance(taking, Declined | Switched) else ""
-            how = "it was rolled back or reverted" if why in ("", "by hand") else why
+            how = "it was rolled back or reverted" if why in ("", BY_HAND) else why
             return Fate.TAKEN_BACK, f"{how}, and is not offered again", taking
         if review and not review.approved:
             return Fate.DROPPED, str(review), review

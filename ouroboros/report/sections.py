@@ -25,6 +25,7 @@ from ouroboros.report.blocks import (
 from ouroboros.report.cycle import Fate, Report, Summary
 
 MOST_REJECTED = 8
+MOST_NAMED = 3
 
 
 def cycle(report: Report, *, everything: bool) -> Iterator[Block]:
@@ -65,18 +66,42 @@ def counterexample(found: Counterexample) -> Code:
     return Code(f"{found.call.strip()}\n{found.aspect} {before}\n{found.aspect} {after}")
 
 
+def some(summaries: Sequence[Summary]) -> str:
+    """How many rewrites, and of what."""
+    names = [*dict.fromkeys(summary.unit.rpartition("::")[2] for summary in summaries)]
+    if len(names) > MOST_NAMED:
+        names[MOST_NAMED:] = ["..."]
+    return f"{wording.count(len(summaries), 'rewrite')} ({', '.join(names)})"
+
+
 def gate(result: GateResult) -> Table:
     header = ["criterion", "state", "value", "threshold"]
     if not result.due:
         header.append("forecast")
-        state = f"due in {wording.count(result.days_left, 'day')}, {result.forecast}"
-    elif result.waiver and result.failing:
-        state = f"waived until {wording.moment(result.waiver.until)}: {result.waiver.reason}"
-    else:
-        state = "blocks promotion" if result.blocks else "holds"
     rows = [_reading(result, reading)[: len(header)] for reading in result.readings]
-    title = f"Gate of {result.name} ({state})"
+    title = f"Gate of {result.name} ({standing_of(result)})"
     return Table(Alarm(title) if result.blocks else title, header, rows)
+
+
+def standing_of(result: GateResult) -> str:
+    if result.blocks:
+        return Alarm("blocks promotion")
+    state = "fails" if result.failing else "holds"
+    if not result.due:
+        state = f"due in {wording.count(result.days_left, 'day')}, {result.forecast}"
+    if waiver := result.waiver:
+        state += f", waived until {wording.moment(waiver.until)}: {waiver.reason}"
+    return state
+
+
+def way_past(result: GateResult, where: str = "") -> Iterator[str]:
+    """Why a gate blocks, and what a person can do."""
+    yield from (f"{reading.complaint} {reading.fix}".strip() for reading in result.failing)
+    yield waiving(result, where)
+
+
+def waiving(result: GateResult, where: str) -> str:
+    return f"Or waive the gate: `ouroboros waive {result.day}{where} --for 7d --reason WHY`."
 
 
 def checks(title: str, each: Sequence[StateCheck]) -> Table:
@@ -90,7 +115,7 @@ def failures(each: Iterable[Failure]) -> list[Block]:
 
 def question(asked: Escalated) -> Section:
     default = f"With no answer by {wording.moment(asked.until)}, the default is recorded."
-    return Section(asked.question, [Bullets(asked.options), Paragraph(default)])
+    return Section(asked.question, [Bullets([*map(Prose, asked.options)]), Paragraph(default)])
 
 
 def note(noted: Noted) -> Section:
@@ -128,7 +153,7 @@ def _reading(result: GateResult, reading: Reading) -> tuple[str, ...]:
     state: str = FAILS
     if not result.due:
         state = "at risk" if reading.expected is False else "not yet"
-    wanted = f"{reading.wanted}. {reading.fix}" if reading.fix else reading.wanted
+    wanted = Prose(f"{reading.wanted}. {reading.fix}") if reading.fix else reading.wanted
     return reading.criterion, state, reading.value, wanted, reading.forecast
 
 

@@ -6,6 +6,10 @@ import threading
 from types import SimpleNamespace
 from unittest import mock
 
+from ouroboros.report import markdown
+from ouroboros.report.answers import answers
+from ouroboros.report.blocks import Links
+
 
 @contextlib.contextmanager
 def without_prefect():
@@ -14,11 +18,16 @@ def without_prefect():
 
     from flows import artifacts, run
     from flows.engine import runs
+    from flows.pages import cycle
 
     def call_flow(flow, *arguments, **named):
         state = flow.fn(*arguments, **named)
         if isinstance(state.data, Exception):
             raise state.data
+
+    def make_pages(_, handoff, report, spec):
+        summary = cycle.summary(handoff, report, answers(handoff.ledger, report), Links({}))
+        markdown.render([*summary, *cycle.details(handoff, report, spec)])
 
     server = SimpleNamespace(brief=True, wait_until_ready=lambda *_: None, hurry=threading.Event())
     with (
@@ -32,7 +41,7 @@ def without_prefect():
             lead_with=lambda _: None,
             end_leftovers=lambda *_: None,
         ),
-        mock.patch.object(artifacts, "publish", lambda *_, **__: None),
+        mock.patch.object(artifacts, "publish_cycle", make_pages),
         mock.patch.object(run, "server_for_cycle", lambda: contextlib.nullcontext(server)),
     ):
         yield

@@ -48,7 +48,7 @@ def test_a_folder_that_is_no_repository_or_has_no_commits(tmp_path, capsys, comm
 
 
 def test_a_library_that_exits_gives_no_answer(monkeypatch, capsys):
-    monkeypatch.setattr("cli.status.open_repo", lambda *_: sys.exit(0))
+    monkeypatch.setattr("cli.status.open_handoff", lambda *_: sys.exit(0))
     assert invoke(["status"]) == 2
     assert "A fault in Ouroboros itself" in capsys.readouterr().err
     assert (invoke(["--help"]), invoke(["--nonsense"])) == (0, 2)

@@ -1,6 +1,7 @@
 import http.server
 import json
 import os
+import shlex
 import threading
 import time
 from dataclasses import dataclass
@@ -8,10 +9,13 @@ from dataclasses import dataclass
 import httpx
 import pytest
 
+from cli.main import invoke
+from flows.engine.server import GIVEN_RUN
 from ouroboros.home import target_key
 
 FINAL = ("COMPLETED", "FAILED", "CANCELLED", "CRASHED")
 PATIENCE_S = 240
+QUICK = "[crucible]\nexecutions = 200\n"
 
 
 def eventually(look):
@@ -56,6 +60,9 @@ class Api:
         found = self.call("POST", "artifacts/filter", artifacts={"flow_run_id": {"any_": [run]}})
         return {each["key"].removesuffix(f"-{self.key}"): each for each in found}
 
+    def overview(self):
+        return self.call("GET", f"artifacts/overview-{self.key}/latest")["data"]
+
     def events(self):
         wanted = {"resource": {"id": [f"ouroboros.target.{self.key}"]}}
         return [
@@ -75,6 +82,35 @@ def connect():
     yield to
     for client in clients:
         client.close()
+
+
+@pytest.fixture
+def deployed(shop, ouroboros, server, connect):
+    project = shop(name="my shop")
+    api = connect(server, project)
+    assert "no work pool" in ouroboros(project, "deploy", "--pool", api.key)["error"]
+    template = {"job_configuration": {"command": "{{ command }}"}}
+    template["variables"] = {"properties": {"command": {"type": "string"}}}
+    api.call("POST", "work_pools/", name=api.key, type="process", base_job_template=template)
+    assert ouroboros(project, "deploy", "--pool", api.key, settings=QUICK)["exit"] == 0
+    return project, api
+
+
+@pytest.fixture
+def work(deployed, monkeypatch):
+    """Do as a worker does, and give the run's last state."""
+    _, api = deployed
+
+    def do(job, run=None, **parameters):
+        run = run or api.start(job, **parameters)
+        api.call("POST", f"flow_runs/{run}/set_state", state={"type": "PENDING"})
+        _, *arguments = shlex.split(api.deployment(job)["job_variables"]["command"])
+        with monkeypatch.context() as patched:
+            patched.setenv(GIVEN_RUN, run)
+            assert invoke(arguments) == 0
+        return api.run(run)["state"] | {"run": run}
+
+    return do
 
 
 @pytest.fixture

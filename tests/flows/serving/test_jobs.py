@@ -1,49 +1,16 @@
 """Jobs as a work pool's worker starts them, against a real server."""
 
-import shlex
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from cli.main import invoke
-from flows.engine.server import GIVEN_RUN, server_for_cycle
+from flows.engine.server import server_for_cycle
 from ouroboros.campaign import control
 from ouroboros.ledger import open_ledger
 from ouroboros.ledger.entries import CycleStarted, Drilled, Switched
-from tests.flows.serving.conftest import eventually
+from tests.flows.serving.conftest import QUICK, eventually
 
 pytestmark = pytest.mark.xdist_group("prefect")
-
-QUICK = "[crucible]\nexecutions = 200\n"
-
-
-@pytest.fixture
-def deployed(shop, ouroboros, server, connect):
-    project = shop(name="my shop")
-    api = connect(server, project)
-    assert "no work pool" in ouroboros(project, "deploy", "--pool", api.key)["error"]
-    template = {"job_configuration": {"command": "{{ command }}"}}
-    template["variables"] = {"properties": {"command": {"type": "string"}}}
-    api.call("POST", "work_pools/", name=api.key, type="process", base_job_template=template)
-    assert ouroboros(project, "deploy", "--pool", api.key, settings=QUICK)["exit"] == 0
-    return project, api
-
-
-@pytest.fixture
-def work(deployed, monkeypatch):
-    """Do as a worker does, and give the run's last state."""
-    _, api = deployed
-
-    def do(job, run=None, **parameters):
-        run = run or api.start(job, **parameters)
-        api.call("POST", f"flow_runs/{run}/set_state", state={"type": "PENDING"})
-        _, *arguments = shlex.split(api.deployment(job)["job_variables"]["command"])
-        with monkeypatch.context() as patched:
-            patched.setenv(GIVEN_RUN, run)
-            assert invoke(arguments) == 0
-        return api.run(run)["state"] | {"run": run}
-
-    return do
 
 
 def test_every_job_runs_from_its_deployment(deployed, work):
@@ -52,11 +19,11 @@ def test_every_job_runs_from_its_deployment(deployed, work):
     assert api.deployment("assessment")["schedules"][0]["schedule"]["cron"] == "55 5 * * 1"
     assert not api.deployment("rollback")["schedules"]
     assert work("drill")["name"] == "Skipped"
-    assert "Nothing is live" in work("rollback")["message"]
+    assert "Nothing is live" in work("rollback", reason="none")["message"]
 
     cycle = work("cycle")
     assert cycle["name"] == "Promoted"
-    assert "Not done" in api.artifacts(cycle["run"])["handoff"]["data"]
+    assert "Not done" in api.artifacts(cycle["run"])["details"]["data"]
     assert (work("drill")["name"], ledger.last(Drilled).passed) == ("Passed", True)
     for job, name, text in (
         ("gates", "Open", "30 days left"),
@@ -65,7 +32,7 @@ def test_every_job_runs_from_its_deployment(deployed, work):
     ):
         state = work(job)
         assert state["name"] == name, state["message"]
-        assert text in api.artifacts(state["run"])[job]["data"]
+        assert text in api.artifacts(state["run"])["summary"]["data"]
 
     work("stop", reason="a release")
     assert [work(job)["name"] for job in ("cycle", "drill")] == ["Skipped"] * 2
@@ -101,7 +68,8 @@ def test_there_is_no_backlog_and_no_second_cycle(deployed, work):
         assert "still running" in work("cycle")["message"]
     assert not ledger.last(CycleStarted)
     yesterday = now - timedelta(days=1)
-    assert "too long ago" in work("rollback", api.start("rollback", at=yesterday))["message"]
+    late = api.start("rollback", at=yesterday, reason="slow")
+    assert "too long ago" in work("rollback", late)["message"]
     assert work("stop", api.start("stop", at=yesterday))["name"] == "Done"
 
 

@@ -5,12 +5,21 @@ from xml.etree import ElementTree
 
 import pytest
 
+from flows.overview import gain_history
 from flows.pages import chart, contests
 from ouroboros import clock
 from ouroboros.ledger import open_ledger
-from ouroboros.ledger.entries import ContestHeld, Judged, Proposed, Surveyed
+from ouroboros.ledger.entries import (
+    ContestHeld,
+    Drop,
+    Dropped,
+    Judged,
+    Proposed,
+    Switched,
+)
 from ouroboros.records import Counterexample, Finding, Judgement, Mutation, Size, Unit, Verdict
 from ouroboros.records.contest import Candidate, Contest, Refusal
+from ouroboros.records.release import Move, Release, Rewrite
 from tests.ouroboros.report.pages import cells, rendered, tags
 
 MARKUP = "<script>x</script> __init__ | `a` [b](c) &amp;\n# d\n```\n<img src=x>"
@@ -56,16 +65,33 @@ def test_a_contest_shows_its_ranks_counterexample_and_survivors(ledger):
     assert not any([*make(ledger, 2)] for make in makers)
 
 
-def test_the_chart_steps_down_on_the_day_of_each_change(ledger, monkeypatch):
+def test_the_gain_outlasts_a_merge_and_ends_with_a_rollback(ledger, monkeypatch):
     start = clock.now().replace(hour=0, minute=0, second=0, microsecond=0)
-    assert chart.progress(ledger, start.date()) == []
-    for day, sloc in ((0, 200), (10, 200), (45, 150), (89, 100)):
+    assert chart.progress(gain_history(ledger), start.date()) == []
+    unit = Unit(path="a.py", qualname="f")
+    for name, sloc in (("a", 50), ("b", 50)):
+        about = {"unit": unit, "agent": "", "hypothesis": "", "edits": {}, "diff": ""}
+        made = Candidate(id=name, gain=Size(sloc=sloc), **about)
+        ledger.append(Proposed(candidate=made, incumbent=""))
+
+    def switch(move, *ids, **more):
+        release = Release(base="", rewrites=tuple(Rewrite(id=each, commit="") for each in ids))
+        return Switched(release=release, slot="blue", move=move, **more)
+
+    for day, *entries in (
+        (0, switch(Move.ADVANCE)),
+        (30, switch(Move.PROMOTE, "a")),
+        (40, Dropped(candidate="a", reason=Drop.MERGED), switch(Move.ADVANCE)),
+        (45, switch(Move.PROMOTE, "b")),
+        (89, switch(Move.ROLLBACK, taken_back=("b",))),
+    ):
         monkeypatch.setattr(clock, "now", lambda day=day: start + timedelta(days=day))
-        ledger.append(Surveyed(commit="", version="", size=Size(sloc=sloc), modules=1, hotspots=0))
-    page = rendered(chart.progress(ledger, start.date()))
-    assert ["SLOC", "200", "100", "-100"] in cells(page)
-    svg = page.find("p/img").get("src").partition("base64,")[2]
-    picture = ElementTree.fromstring(base64.b64decode(svg))
+        ledger.append(*entries)
+    history = gain_history(ledger)
+    steps = [((at - start).days, gain.sloc) for at, gain in history]
+    assert steps == [(0, 0), (30, 50), (45, 100), (89, 50)]
+    svg = rendered(chart.progress(history, start.date())).find("p/img").get("src")
+    picture = ElementTree.fromstring(base64.b64decode(svg.partition("base64,")[2]))
     line = picture.find("{*}g/{*}path[@fill='none']").get("d")
-    left, top, middle, half, _, bottom, right = map(float, re.findall(r"[\d.]+", line))
-    assert top < bottom and (middle, half) == ((left + right) / 2, (top + bottom) / 2)
+    left, bottom, _, half, middle, top, _, last, right = map(float, re.findall(r"[\d.]+", line))
+    assert top < bottom and (middle, half, last) == ((left + right) / 2, (top + bottom) / 2, half)

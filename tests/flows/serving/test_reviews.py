@@ -60,7 +60,7 @@ def test_a_trouble_that_lasts_is_told_once_and_again_if_it_comes_back(ledger):
         cycle(ledger, "aborted", reason=reason)
     told = notices(ledger)
     assert [notice.occasion for notice in told] == ["blocked", "blocked", "abort", "abort"]
-    assert "`cycles`: 2 (wanted: 10)" in told[0].body
+    assert "day 30 blocks promotion. `cycles` must be 10 (so far: 2)" in told[0].body
 
 
 def test_a_killed_cycle_is_told_before_the_next_wakes_and_not_again_after(ledger):

@@ -8,10 +8,14 @@ from ouroboros.report import markdown
 
 
 def rendered(blocks):
+    return parsed(markdown.render(blocks))
+
+
+def parsed(text):
     """With tables, and with raw HTML let through, as in the UI."""
     parser = MarkdownIt("commonmark", {"html": True}).enable(["table", "strikethrough"])
     parser.validateLink = lambda _: True
-    html = parser.render(markdown.render(blocks))
+    html = parser.render(text)
     return ElementTree.fromstring(f"<page>{html.replace('<br>', '<br/>')}</page>")
 
 
