@@ -14,8 +14,10 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from crucible import known
+from crucible.change.marks import swappable
 from crucible.change.obligations import Change, ObligationKind
 from crucible.change.reach import Changed, reach_of
+from crucible.change.tracing import helpers_to_trace
 from crucible.checks import coverage, declarations, mutation
 from crucible.checks.boundary import check_boundary
 from crucible.checks.contract import check_contract
@@ -29,6 +31,7 @@ from crucible.checks.speed import check_speed
 from crucible.checks.surfaces import Surfaces
 from crucible.checks.swaps import check_swaps
 from crucible.compare import offers
+from crucible.checks.traces import check_traces
 from crucible.compare.faults import Fault
 from crucible.compare.inplace import covering
 from crucible.compare.mutation import score
@@ -161,6 +164,11 @@ class Checklist:
         self._say("Comparing the versions call by call")
         sides = [each.old for each in changed], [each.new for each in changed]
         marked = [[(s.definition.place, s.marked.source) for s in each if s] for each in sides]
+        own = [[side.definition for side in each if side] for each in sides]
+        for swaps, helpers in zip(
+            marked, helpers_to_trace((change.old, change.new), own), strict=True
+        ):
+            swaps += ((helper.place, swappable(helper, helper.node)) for helper in helpers)
         pair.prepare(surfaces.shared, marked)
         reach = reach_of(change.old, changed, change.reach.names)
         proofs = self._proofs(change)
@@ -222,6 +230,7 @@ class Checklist:
     def _conclude(self, evidence: Evidence, emitter: Emitter, has_hosts: bool) -> None:
         for answers in (
             check_shadow(evidence, emitter, self.done, has_hosts),
+            check_traces(evidence, self.done),
             check_boundary(evidence, self.done),
             check_swaps(evidence, self.done),
             coverage.check_coverage(evidence, self.done),

@@ -8,7 +8,15 @@ from crucible.checks.results import Check, Result, Status
 from crucible.verdicts import CLAIMS
 from ouroboros.records import Finding, Proof, Verdict
 
-SEARCHING = (Check.SHADOW, Check.BOUNDARY, Check.SWAPS, Check.MUTATION, Check.SPEED, Check.COVERAGE)
+SEARCHING = (
+    Check.SHADOW,
+    Check.TRACE,
+    Check.BOUNDARY,
+    Check.SWAPS,
+    Check.MUTATION,
+    Check.SPEED,
+    Check.COVERAGE,
+)
 STATUSES = {Verdict.PRESERVED: Status.PASSED, Verdict.DIVERGED: Status.FAILED}
 DETAILS = ("calls", "mutation", "unexercised", "swaps", "proof", "skeptics")
 

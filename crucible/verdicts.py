@@ -20,6 +20,7 @@ CLAIMS: dict[ObligationKind, tuple[Check, ...]] = {
         Check.CONTRACT,
         Check.SHADOW,
         Check.DECLARATIONS,
+        Check.TRACE,
         Check.BOUNDARY,
         Check.MUTATION,
         Check.SPEED,

@@ -89,17 +89,55 @@ class Held(TypedDict):
 
     script: Script
     digest: str
+    is_traced: bool
+    """Whether the digest covers effects, which only marked code reports."""
     seconds: float
+
+
+class Step(TypedDict, total=False):
+    """An operation that left the changed code. See observe/trace.py."""
+
+    name: str
+    text: str
+    """As the user wrote it. It is shown, and not compared."""
+    digest: str
+    operands: Node
+    after: list[str]
+    """The landmarks since the last effect."""
+    locks: bool
+    """Present if it takes a lock or enters a `with`."""
+
+
+class Locking(TypedDict, total=False):
+    locked: list[int]
+    """The marks that were passed with a lock held."""
+    unlocked: list[int]
+
+
+class Trace(Locking, total=False):
+    effects: list[Step]
+    """The last one has no name, and holds the landmarks after all others."""
+    queries: dict[str, list[Step]]
+    digest: str
+    """Of the effects."""
 
 
 class Observation(TypedDict, total=False):
     digest: str
+    trace: Trace
+    """Only of marked code that had foreign operations. It is no part of `digest`."""
     seen: Seen
     """Only if the whole was asked for."""
     lost: str
     """Why a part of the outcome is not in it. It can then show a difference, but no agreement."""
     closures: str
     """A digest of the functions that it holds and that were not called."""
+
+
+def with_effects(observation: Observation) -> str:
+    """What a mutant must match: the digest of the outcome, and that of the trace."""
+    effects = observation.get("trace", {})
+    return observation["digest"] + (effects["digest"] if effects.get("effects") else "")
 
 
 class Replayed(Observation, total=False):
@@ -202,7 +240,7 @@ class Rerun(TypedDict):
     """Expressions, such as `argument("owner", 2)`. See boundary/calls.py."""
 
 
-class Reran(TypedDict, total=False):
+class Reran(Locking, total=False):
     why: str
     """Why there is no `call`."""
     call: Call
@@ -216,8 +254,6 @@ class Reran(TypedDict, total=False):
     accident: bool
     misread: bool
     """Whether an ORM could not take a value."""
-    locked: list[int]
-    unlocked: list[int]
     offer: Offer
     recipe: Recipe | None
 

@@ -6,7 +6,6 @@ confirmed on the code as it was written.
 
 import ast
 import copy
-import sys
 import textwrap
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -15,6 +14,7 @@ from typing import Any
 from crucible.change.code import Definition
 from crucible.change.handlers import name_of
 from crucible.change.swaps import Span, span_of
+from crucible.change.tracing import traced
 from ouroboros.syntax.source import FunctionNode
 from ouroboros.syntax.statements import Need
 from ouroboros.syntax.trees import BLOCKS, Header, error_types, header_only, is_docstring
@@ -73,11 +73,10 @@ def mark(
 
 
 def swappable(definition: Definition, function: FunctionNode) -> str:
-    """The function alone, inside its class, from which the probe takes the code object."""
-    bare = copy.copy(function)
+    """The function alone and traced, inside its class. The probe takes its code object."""
+    bare = _WithoutFStrings().visit(copy.deepcopy(function))
     bare.decorator_list = []
-    if sys.version_info >= (3, 12):
-        bare = _WithoutFStrings().visit(copy.deepcopy(bare))
+    traced(bare, definition.node)
     if not definition.function.classes:
         return ast.unparse(bare)
     wrapper: Any = ast.parse(f"class {definition.function.classes[-1]}: pass").body[0]
@@ -86,7 +85,7 @@ def swappable(definition: Definition, function: FunctionNode) -> str:
 
 
 class _WithoutFStrings(ast.NodeTransformer):
-    """From Python 3.12 on, `ast.unparse` nests quotes in a way that older targets cannot parse."""
+    """The calls that are put into a field have quotes, which Python before 3.12 cannot nest."""
 
     def visit_TemplateStr(self, node: ast.expr) -> ast.expr:
         """The format of a t-string's field is a `JoinedStr` too, and must stay one."""

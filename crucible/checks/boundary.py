@@ -1,7 +1,7 @@
 """The boundary check: the traffic is equal, or the other traffic was shown to do the same work."""
 
 import ast
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import zip_longest
 
 from crucible.boundary import sql
@@ -15,6 +15,7 @@ from ouroboros.records.reasons import Reason
 from ouroboros.redact import redact
 from ouroboros.syntax.names import mentions
 from ouroboros.syntax.trees import Header, header_only
+from probe.messages import Locking
 
 # With fewer sets of rows, agreement on other SQL may well be luck.
 LEAST_ROW_VARIATIONS = 6
@@ -48,8 +49,9 @@ def _answer(answer: ResultBuilder, evidence: Evidence, changed: Changed) -> Resu
     if differing := _other_outline(agreed):
         old, new = (redact(each or "nothing more", MAX_SHOWN) for each in differing)
         return answer.failed(Reason.TRAFFIC_DIFFERS, old=old, new=new)
-    if names := _no_longer_locked(evidence.changed, agreed):
-        return answer.failed(Reason.LOCK_SCOPE, names=", ".join(f"`{name}`" for name in names))
+    olds, news = ([each.replies[side] for each in agreed] for side in (0, 1))
+    if names := no_longer_locked(evidence.changed, olds, news):
+        return answer.failed(Reason.LOCK_SCOPE, names=names)
     tried = [e for e in agreed if e.variation.kind is VariationKind.ROWS and e.replies[0]["rows"]]
     reached = frozenset[int]().union(*(each.marks for each in tried))
     for each in (each for each in agreed if each.has_other_sql):
@@ -93,17 +95,24 @@ def _other_outline(agreed: Sequence[Experiment]) -> tuple[str, str] | None:
     return None
 
 
-def _no_longer_locked(changed: Sequence[Changed], agreed: Sequence[Experiment]) -> list[str]:
-    """What the incumbent uses only under a lock, and the challenger also without it."""
+def no_longer_locked(
+    changed: Sequence[Changed], olds: Sequence[Locking], news: Sequence[Locking]
+) -> str:
+    """What the incumbent uses only under a lock, and the challenger also without it, as a list."""
+    statements = {
+        mark: node
+        for each in changed
+        for side in each.sides
+        for node, mark in side.marked.statements.items()
+    }
 
-    def words(side: int, where: str) -> set[str]:
-        marks = {mark for e in agreed for mark in e.replies[side][where]}  # type: ignore[literal-required]
-        sides = filter(None, ((each.old, each.new)[side] for each in changed))
-        nodes = (n for each in sides for n, mark in each.marked.statements.items() if mark in marks)
-        return {word for node in nodes for word in _shared_words(header_only(node))}
+    def words(passed: Iterable[list[int]]) -> set[str]:
+        marks = statements.keys() & {mark for each in passed for mark in each}
+        return {word for mark in marks for word in _shared_words(header_only(statements[mark]))}
 
-    escaped = (words(0, "locked") - words(0, "unlocked")) & words(1, "unlocked")
-    return sorted({word.lstrip(".") for word in escaped})
+    guarded = words(each["locked"] for each in olds) - words(each["unlocked"] for each in olds)
+    escaped = guarded & words(each["unlocked"] for each in news)
+    return ", ".join(sorted({f"`{word.lstrip('.')}`" for word in escaped}))
 
 
 def _shared_words(statement: ast.AST) -> frozenset[str]:

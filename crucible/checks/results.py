@@ -18,6 +18,7 @@ class Check(StrEnum):
     CONTRACT = auto()
     SHADOW = auto()
     DECLARATIONS = auto()
+    TRACE = auto()
     BOUNDARY = auto()
     SWAPS = auto()
     MUTATION = auto()

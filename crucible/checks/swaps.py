@@ -5,7 +5,9 @@ from collections.abc import Collection, Iterator
 
 from crucible.change.obligations import ObligationKind
 from crucible.change.reach import Changed
+from crucible.change.tracing import traced_text
 from crucible.checks.results import Check, Result, ResultBuilder
+from crucible.checks.traces import traced_effects
 from crucible.evidence import Evidence
 from ouroboros.records.reasons import Reason
 from ouroboros.redact import redact
@@ -19,11 +21,12 @@ SENDING = re.compile(
 
 def check_swaps(evidence: Evidence, done: Collection[Changed]) -> Iterator[Result]:
     exercised, searched = evidence.exercised(), evidence.searched()
-    replayed = evidence.replayed()
+    replayed, traced = evidence.replayed(), traced_effects(evidence)
     watched = {mark for e in evidence.boundary.agreed() if all(e.traffic) for mark in e.marks}
     for obligation, changed in evidence.obligations(ObligationKind.SWAP, done):
         answer, swap = ResultBuilder(Check.SWAPS, obligation), obligation.detail
         hidden = [side for side in swap.sides if side.has_hidden_effect]
+        hidden = [side for side in hidden if traced_text(side.node) not in traced]
         if changed.marks_of(swap) <= watched:
             hidden = [side for side in hidden if not SENDING.fullmatch(side.label)]
         # One that no call reached at all is the coverage check's.

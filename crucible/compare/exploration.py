@@ -89,7 +89,10 @@ class Boundary:
     def killed(self, mutants: Sequence[Mutant]) -> list[Mutant]:
         """Those that are told apart by the experiments that reach them, one for each outcome."""
         outcomes = (
-            {e.replies[1]["call"]["digest"]: e for e in self.agreed(mutant.marks)[::-1]}
+            {
+                messages.with_effects(e.replies[1]["call"]): e
+                for e in self.agreed(mutant.marks)[::-1]
+            }
             for mutant in mutants
         )
         chosen = [_spread([*each.values()][::-1])[:RERUNS_A_MUTANT] for each in outcomes]
@@ -99,7 +102,7 @@ class Boundary:
         controls: list[messages.Rerun] = [{"site": site, "changes": []} for site in sites]
         replies = self.experiments.pair.hosts[CHALLENGER].probe.rerun_mutants(
             orders=[*(each.order for each in used), *controls],
-            digests=[each.replies[1]["call"]["digest"] for each in used],
+            digests=[messages.with_effects(each.replies[1]["call"]) for each in used],
             mutants=[
                 {**mutant.orders, "scripts": [*map(used.index, some)]}
                 for mutant, some in zip(mutants, chosen, strict=True)

@@ -27,6 +27,7 @@ from crucible.compare.comparison import (
     first_look,
 )
 from crucible.compare.pair import INCUMBENT, Pair
+from crucible.compare.traces import mismatch
 from crucible.values.privacy import IsOurs
 from ouroboros.records import Baseline, Unit
 from ouroboros.target.parity import family, not_passed

@@ -145,8 +145,11 @@ class MutantRunner:
             if steady:
                 self.pool.append(trial)
                 seconds = LEAST_SECONDS + SLOWER * reply["seconds"]
+                digest = messages.with_effects(trial.replies[1])
+                is_traced = digest != reply["digest"]
+                script = trial.script.orders()
                 scripts.append(
-                    {"script": trial.script.orders(), "digest": reply["digest"], "seconds": seconds}
+                    {"script": script, "digest": digest, "is_traced": is_traced, "seconds": seconds}
                 )
         host.probe.hold(scripts=scripts)
 

@@ -55,7 +55,7 @@ class Experiment(Comparison):
     def is_a_search(self) -> bool:
         """A few dozen calls stand for a search only at the boundary, where the answers vary too."""
         old = self.replies[0]
-        is_at_boundary = old["call"]["crossed"] or old["steps"]
+        is_at_boundary = old["call"]["crossed"] or old["steps"] or "trace" in old["call"]
         is_varied = self.variation != Variation() and not old.get("has_fixed_answers")
         return bool(is_at_boundary and is_varied)
 

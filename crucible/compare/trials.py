@@ -77,6 +77,10 @@ class Trial(Comparison):
             {"status": old["status"], "operands": old.get("operands", [])},
             {"status": new["status"], "digest": new["digest"]},
         )
+        for kept, reply in zip(replies, self.replies, strict=True):
+            kept["accident"] = reply.get("accident", False)
+            if "trace" in reply:
+                kept["trace"] = reply["trace"]
         return replace(self, replies=replies, marks=paths.setdefault(self.marks, self.marks))
 
 

@@ -20,7 +20,7 @@ from probe.observe import surroundings
 from probe.values import standins
 
 FIXTURES = ("pytest", "tmp_path", "monkeypatch", "capsys", "caplog", "recwarn", "caught", "before")
-EFFECTS = ("later", "stdout", "stderr", "logs", "warnings", "files", "process")
+EFFECTS = ("later", "stdout", "stderr", "logs", "warnings", "files", "process", "views")
 SURROUNDINGS = [name for name, each in vars(surroundings).items() if inspect.isfunction(each)]
 RESERVED = frozenset(
     {*vars(standins), *vars(builtins), *SURROUNDINGS, *keyword.kwlist, *FIXTURES, *EFFECTS}

@@ -7,6 +7,7 @@ from crucible.inputs.scripts import Unwritable, Writer
 from crucible.values.display import short_name
 from crucible.values.nodes import (
     ATOMS,
+    WITH_ATTRIBUTES,
     Kind,
     Node,
     Wire,
@@ -54,9 +55,7 @@ class Assertions:
             for name in sorted((fields(ours).keys() ^ fields(theirs)) & USUALLY.keys()):
                 comparison = "!=" if name in fields(ours) else "=="
                 return f"{expression}.{name} {comparison} {USUALLY[name].format(expression)}"
-        if ours.kind in (Kind.OBJECT, Kind.ERROR) and (
-            lone := sorted(fields(ours).keys() ^ fields(theirs))
-        ):
+        if ours.kind in WITH_ATTRIBUTES and (lone := sorted(fields(ours).keys() ^ fields(theirs))):
             return f"{'' if lone[0] in fields(ours) else 'not '}hasattr({expression}, {lone[0]!r})"
         if len(mine) != len(others):
             return f"len({expression}) == {len(ours.children)}"

@@ -31,6 +31,7 @@ WORDS_IN_A_TEST = {
     "awaited": "what it awaits",
     "time limits": "the seconds that it is willing to wait",
     "effects": "its log records, its output or its calls to the test's stand-ins",
+    "views": "which arrays share their memory",
     "context": "the context variables afterwards",
 }
 
@@ -46,9 +47,10 @@ ENDINGS = {
     "invalid": "cannot be given this input",
 }
 WORDS_IN_A_REPLAY = {
-    "CALLS": "the calls to callbacks, and the items taken from iterators",
     written.OUTCOMES: "what its statements give, and its variables afterwards",
+    "CALLS": "the calls to callbacks, the waits between them, and the items taken from iterators",
     "process": "the state that it leaves the process in",
+    "views": "which arrays share their memory",
     "later": "what the functions that it handed out give when called",
 }
 

@@ -98,7 +98,10 @@ def _available(files: tuple[Path, ...]) -> tuple[dict[str, str], list[tuple[str,
                 case ast.Import(names=[alias]):
                     imports.append((alias.name.partition(".")[0], ast.unparse(node)))
                 case ast.ImportFrom(module=module, level=0) if module != "__future__":
-                    imports += ((a.name, f"from {module} import {a.name}") for a in node.names)
+                    imports += (
+                        (a.asname or a.name, f"from {module} import {ast.unparse(a)}")
+                        for a in node.names
+                    )
                 case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
                     definitions[node.name] = text
                 case ast.Assign(targets=[target]) | ast.AnnAssign(target=target):

@@ -33,9 +33,7 @@ EFFECTS = {
     "    (each.category.__name__, str(each.message), each.filename == __file__)\n"
     "    for each in recwarn\n]",
     "process": "changed_since(before)",
-    "files": "{\n"
-    "    str(path.relative_to(tmp_path)): path.read_bytes() if path.is_file() else None\n"
-    '    for path in sorted(tmp_path.rglob("*"))\n}',
+    "files": 'files_at(tmp_path.rglob("*"), tmp_path)',
 }
 AFRESH = """\
 def test_{name}():
@@ -95,12 +93,15 @@ def file_of(tests: Sequence[Test], about: str) -> str:
 
 
 def _arrangements(script: Script, ours: Reply, theirs: Reply, aspect: str) -> list[str]:
+    aspects = {*ours["seen"], *theirs.get("seen", ())}
     wanted = {
         "monkeypatch.chdir(tmp_path)": ours["writes"] or theirs.get("writes"),
         "caplog.set_level(1)": aspect == "logs",
-        f"random.seed({script.seed})": "process" in {*ours["seen"], *theirs.get("seen", ())},
+        f"random.seed({script.seed})": "process" in aspects,
         **{f"monkeypatch.setenv({name!r}, {value!r})": True for name, value in script.environ},
+        "os.umask(0o022)": aspect == "files",
         "CALLS.clear()": aspect == "CALLS",
+        "note_sleeps(monkeypatch)": aspect == "CALLS" and "seconds slept" in aspects,
         f"before = repr({_variable(aspect)})": ":" in aspect and aspect not in ours["seen"],
     }
     return [line for line, needed in wanted.items() if needed]
@@ -145,6 +146,10 @@ def _checks(writer: Writer, script: Script, seen: Any, other: Any, aspect: str) 
         ours, theirs = (each or node_of(empty.get(aspect, [])) for each in (ours, theirs))
         expression = f"seen_{aspect}"
         lines = [f"{expression} = {EFFECTS[aspect]}"]
+    elif aspect == "views":
+        ours, theirs = (each or node_of([]) for each in (ours, theirs))
+        held = (name for name in (*results, *script.watch) if seen[name].kind != Kind.RAISE)
+        expression = f"shared_memory(dict({', '.join(f'{name}={name}' for name in held)}))"
     elif aspect == "CALLS":
         ours, theirs = (each or node_of([]) for each in (ours, theirs))
     elif ":" in aspect:

@@ -56,7 +56,7 @@ def _show(node: Node, most: int | None = MAX_PARTS) -> str:
         case Kind.OBJECT | Kind.CALL | Kind.VALUE | Kind.ERROR:
             return f"{short_name(data)}({', '.join(parts)})"
         case Kind.OPAQUE:
-            return f"<{data}>"
+            return f"<{' '.join((data, *parts))}>"
         case Kind.MACHINERY:
             return f"{data}({', '.join(parts)})"
     return container(kind, parts) or f"<{' '.join((kind, *parts))}>"

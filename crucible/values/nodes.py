@@ -49,6 +49,7 @@ class Kind(StrEnum):
     REDUCED = "reduced"
     # What is observed only in part.
     CALLABLE = "callable"
+    FILE = "file"
     MACHINERY = "machinery"
     OPAQUE = "opaque"
     # Inputs that the probe's stand-ins make. A `PLACE` is a path with its files.
@@ -104,6 +105,7 @@ class Node(list[Any]):
         return Node(self.kind, self.data, *children)
 
 
+WITH_ATTRIBUTES = (Kind.OBJECT, Kind.ERROR, Kind.OPAQUE, Kind.CALLABLE, Kind.FILE)
 NUMBERS = (Kind.INT, Kind.FLOAT)
 SCALARS = (Kind.STR, *NUMBERS)
 ATOMS = frozenset({*SCALARS, Kind.NONE, Kind.BOOL, Kind.LONG, Kind.COMPLEX, Kind.BYTES})

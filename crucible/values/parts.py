@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from crucible.values.nodes import Kind, Node, Wire, bare, fields, text_of, value_of
+from crucible.values.nodes import WITH_ATTRIBUTES, Kind, Node, Wire, bare, fields, text_of, value_of
 
 # A longer value is easier to read by the part that differs.
 MAX_LITERAL = 200
@@ -34,7 +34,7 @@ def parts_of(expression: str, node: Node) -> Iterator[tuple[str, Node]]:
             yield by_key or f"list({expression}.values())[{index}]", value
     elif kind == Kind.RAISE:
         yield f"{expression}.error", node.inner
-    elif kind in (Kind.OBJECT, Kind.ERROR):
+    elif kind in WITH_ATTRIBUTES:
         if kind == Kind.ERROR and children:
             yield f"str({expression})", children[0]
         for name, value in fields(node).items():

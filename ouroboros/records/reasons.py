@@ -138,6 +138,16 @@ class Reason(StrEnum):
         "It uses {names} without the lock under which the old code does.",
         "Move that back under the lock.",
     )
+    OPERATIONS_DIFFER = (
+        "operations-differ",
+        "{what}, and nothing that can be observed shows whether that matters.",
+        "Restore that operation, with its arguments and its place in the order, or review it.",
+    )
+    BLOCK_SCOPE = (
+        "block-scope",
+        "It uses {names} outside `{guard}`, where the incumbent does so only inside.",
+        "Move that back inside.",
+    )
     NO_MUTANTS = "no-mutants", "No mutant of it could be run.", TEST_IT
     MUTANTS_SURVIVE = (
         "mutants-survive",

@@ -24,7 +24,7 @@ from .. import messages
 from ..functions import functions_at
 from ..observe import clock
 from ..observe.inplace import CALLS_A_TEST, Observer, Watched, is_stand_in
-from ..observe.marks import MARKS, Overrun
+from ..observe.marks import MARKS, LockCoverage, Overrun
 from ..orders import ORDERS, SOURCES, TREE
 from ..seal import around_mutant, sealed
 from ..values import names
@@ -200,7 +200,7 @@ class Reruns:
             reply["why"] = "a value is too large, or cannot be inspected"
             yield
             return
-        coverage = _LockCoverage()
+        coverage = LockCoverage(MARKS.hits)
         TRAFFIC.lock_listeners.append(coverage.note)
         observer.resume(watched)
         TRAFFIC.varied, MARKS.steps = is_varied, STEPS
@@ -253,21 +253,6 @@ class Reruns:
             reply["offer"]["answers"] = [*answers_to(call)]
             reply["offer"]["outputs"] = _answered("process", "stdout")
             reply["offer"]["bodies"] = _answered("request", "body")
-
-
-class _LockCoverage:
-    """The marks that were passed with a lock held, and those that were passed without."""
-
-    def __init__(self) -> None:
-        self.locked: set[int] = set()
-        self.unlocked: set[int] = set()
-        self.held, self.hits = 0, dict(MARKS.hits)
-
-    def note(self, action: str) -> None:
-        passed = (mark for mark, count in MARKS.hits.items() if count != self.hits.get(mark))
-        (self.locked if self.held else self.unlocked).update(passed)
-        self.held += 1 if action == "takes" else -1
-        self.hits = dict(MARKS.hits)
 
 
 def _exposed_database() -> str | None:

@@ -13,6 +13,7 @@ from ..boundary import adapters
 from ..forks import in_fork
 from ..messages import TOO_MANY, UNWATCHED, Place
 from ..observe import marks
+from ..observe import trace as operations
 from ..observe.inplace import Observer
 from ..observe.marks import MARKS
 from ..observe.recorder import Recorder
@@ -20,10 +21,12 @@ from ..seal import around_mutant
 from ..suite.call_count import CallCount
 from ..suite.outcomes import outcomes
 from .replays import UNLIMITED, mutated
+from ..values import roles
 from .tests import SuiteHost
 
 # Some seconds of tracing.
 CALLS_TRACED = 3_000_000
+INSTRUMENTS = {each.__file__ for each in (marks, roles, operations)}
 
 
 class ObservingHost(SuiteHost):
@@ -61,7 +64,7 @@ class ObservingHost(SuiteHost):
                 # Each reading of `f_code` calls the audit hook, which most calls can be spared.
                 file = frame.f_globals.get("__file__")
                 if file not in orders.SOURCES and (
-                    file == marks.__file__ or not (observer.running or recorder.taps)
+                    file in INSTRUMENTS or not (observer.running or recorder.taps)
                 ):
                     return None
                 code = frame.f_code

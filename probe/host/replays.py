@@ -12,7 +12,7 @@ from typing import Any
 from .. import functions
 from ..boundary import sqlite
 from ..forks import Fork, in_fork
-from ..messages import Held, Killed, Mutant, Place, Replayed, Script
+from ..messages import Held, Killed, Mutant, Place, Replayed, Script, with_effects
 from ..observe.replayer import Replayer, compiled
 from ..values import names
 from ..values.state import State
@@ -93,10 +93,13 @@ class ReplayHost:
 
     def shadow_mutants(self, mutants: list[Mutant]) -> list[Killed]:
         """For each mutant, the index of the first of its scripts that tells it apart, or None."""
+        is_traced = any(held["is_traced"] for held in self.pool)
 
         def job(remaining: list[Mutant]) -> Iterator[Killed]:
             replayer = Replayer(self.state, self.singletons)
             for mutant in remaining:
+                if is_traced:
+                    self._mark()
                 with mutated(mutant, replayer.state) as valid:
                     killed = self._killer(replayer, mutant) if valid else Killed(invalid=True)
                 yield {**killed, "spoiled": replayer.spoiled}
@@ -128,10 +131,7 @@ class ReplayHost:
         for turn, index in enumerate(mutant["scripts"], 1):
             held = self.pool[index]
             reply = replayer.run(held["script"], UNLIMITED, held["seconds"])
-            if (
-                reply["status"] == "endless"
-                or reply.get("digest", held["digest"]) != held["digest"]
-            ):
+            if reply["status"] == "endless" or ("digest" in reply and _differs(reply, held)):
                 return {"killer": index}
             if replayer.spoiled:
                 return {"killer": None, "left": mutant["scripts"][turn:]}
@@ -140,6 +140,10 @@ class ReplayHost:
     def _mark(self) -> None:
         for place, source in self.marked:
             functions.swap(place, source)
+
+
+def _differs(reply: Replayed, held: Held) -> bool:
+    return (with_effects(reply) if held["is_traced"] else reply["digest"]) != held["digest"]
 
 
 @contextmanager

@@ -56,7 +56,7 @@ class RerunHost(SuiteHost):
 
                 def digest(index: int) -> str | None:
                     reply = reruns.rerun(orders[index], is_mutant=True)
-                    return reply["call"]["digest"] if "call" in reply else None
+                    return messages.with_effects(reply["call"]) if "call" in reply else None
 
                 for mutant in mutants:
                     killer = None

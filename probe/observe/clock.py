@@ -18,6 +18,7 @@ from collections.abc import Iterator
 from typing import Any, Callable
 
 from ..orders import SOURCES
+from ..values.standins import note_sleep
 
 # A weekday morning, a leap day's last second, a weekend night, a new year, a change of clocks.
 INSTANTS = (1_700_038_800.25, 1_709_251_199.5, 1_720_314_000.0, 1_735_689_600.0, 1_711_846_800.75)
@@ -92,6 +93,8 @@ def install() -> None:
         if seconds < 0:
             raise ValueError("sleep length must be non-negative")
         World.slept += seconds
+        if World.frozen:
+            note_sleep(seconds)
 
     local, utc, format_time = time.localtime, time.gmtime, time.strftime
     clocks = {name: lambda: 1000 + World.slept for name in TIMERS}

@@ -26,12 +26,15 @@ from ..orders import SOURCES, TREE
 from ..values import names
 from ..values.encoding import Encoder, TooLarge, opcode_at
 from ..values.state import State
-from . import observations, surroundings
+from . import observations, surroundings, trace_summary
 from .marks import MARKS
 from .recorder import arguments_of, has_returned, is_resumed, is_yielding
+from .trace import TRACE, Operation
 
 # These keep observing to a few seconds. What they leave out is counted, and is no agreement.
-MAX_NODES = 3000
+MAX_NODES, MAX_VARIABLE_NODES = 3000, 30_000
+# Larger values draw on this, so that they cost the other calls nothing.
+SPARE_NODES = 1_000_000
 CALLS_A_TEST = 12
 NODES_IN_ALL = 400_000
 # A generator that is under way is given up only at so many times that.
@@ -65,6 +68,8 @@ class Watched:
         self.used_handle = False
         self.losses: messages.Observation = {}
         self.first_event = len(TRAFFIC.events)
+        self.operations: list[Operation | str] = []
+        self.hits_before = dict(MARKS.hits)
         self.crossed = False
         self.aspects: dict[str, Any] = {}
         """What else was seen of it, where its test was run for its sake."""
@@ -79,6 +84,7 @@ class Turn:
         self.call, self.hits, self.handles_used = call, dict(MARKS.hits), MARKS.handles_used
         self.written, self.actions = len(guard.written), len(guard.actions)
         self.process, self.modules = surroundings.process_state(), len(sys.modules)
+        self.operations = TRACE.position()
 
 
 class Observer:
@@ -111,6 +117,7 @@ class Observer:
         self.discarded: Counter[str] = Counter()
         self.nodes = self.nodes_before_test = 0
         self.budget = effort * NODES_IN_ALL
+        self.spare = int(effort * SPARE_NODES)
         self.test_budget = self.budget / max(1, min(tests, LEAST_TESTS))
         self.calls_a_test = max(CALLS_A_TEST, shared_calls // max(1, tests))
         self._warn = warnings.warn
@@ -233,6 +240,8 @@ class Observer:
         self.running.remove(turn)
         call.hits.update(mark for mark, count in MARKS.hits.items() if count != turn.hits.get(mark))
         call.used_handle |= MARKS.handles_used > turn.handles_used
+        end = TRACE.position()
+        call.operations += TRACE.events[turn.operations : end]
         call.written.update(self.guard.written[turn.written :])
         call.events += self.guard.actions[turn.actions :]
         try:
@@ -241,7 +250,11 @@ class Observer:
                 call.spoiled = "it imported a module that changes the process"
             call.events += process.items()
             changed = self.state.changed(self.state.altered())
-            call.variables.update(observations.variables(changed, MAX_NODES))
+            trees, opaque = observations.variables(changed, MAX_VARIABLE_NODES)
+            call.variables.update(trees)
+            if opaque:
+                known = {*self.state.objects, *call.handles, *TRACE.made}
+                call.losses.update(observations.losses_in_variables(opaque, known))
         except Exception as error:
             call.spoiled = _why(error)
         if not self.running:
@@ -270,10 +283,12 @@ class Observer:
         return entry
 
     def _entry(self, call: Watched, how: str, value: Any) -> messages.Call:
-        files = observations.files(filter(record.is_plain_file, call.written))
+        files = surroundings.files_at(filter(record.is_plain_file, call.written))
         values = {how: value, **call.arguments, "effects": call.events, "files": files}
         sent = record.aspects_of(TRAFFIC.events[call.first_event :])
         seen, encode = self._encode({**values, **sent, **call.aspects})
+        if encode.has_buffers:
+            seen["views"] = encode(surroundings.shared_memory({how: value, **call.arguments}))
         events = TRAFFIC.events[call.first_event :]  # now with the SQL of lazy queries
         yielded = {"yielded": ["list", None, *call.yielded]}
         text = record.steady_text({**seen, **yielded, **call.variables})
@@ -288,18 +303,22 @@ class Observer:
             "crossed": call.crossed or record.has_crossed(events),
             **record.losses_in(events),
             **call.losses,
-            **observations.losses(encode, call.handles, (), call.used_handle),
+            **observations.losses(encode, {*call.handles, *TRACE.made}, (), call.used_handle),
+            **trace_summary.summary(call.operations, encode.walked, call.hits_before),
         }
         if self.whole:
             entry["seen"] = loads(text)
         return entry
 
     def _encode(self, values: dict[str, Any]) -> tuple[dict[str, Node], Encoder]:
-        encode = Encoder(self.singletons, MAX_NODES)
+        allowed = MAX_NODES + self.spare
+        encode = Encoder(self.singletons, allowed)
         try:
-            return {name: encode(value) for name, value in values.items()}, encode
+            return encode.aspects(values), encode
         finally:
-            self.nodes += MAX_NODES - encode.budget
+            spent = allowed - encode.budget
+            self.nodes += min(spent, MAX_NODES)
+            self.spare = max(0, self.spare - max(0, spent - MAX_NODES))
 
     def _note(self, *event: Any) -> None:
         for call in (turn.call for turn in self.running):
@@ -339,10 +358,12 @@ class Observer:
             )
             self._warn(message, category, stacklevel + 1, **more)
 
+        TRACE.start()
         self._warn, warnings.warn = warnings.warn, warn  # type: ignore[assignment]
         sys.stdout, sys.stderr = _Tee(sys.stdout, self, "stdout"), _Tee(sys.stderr, self, "stderr")
 
     def _stop_listening(self) -> None:
+        TRACE.stop()
         warnings.warn = self._warn
         for name in ("stdout", "stderr"):
             if isinstance(tee := getattr(sys, name), _Tee):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import re
 import sys
+from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any
 from zlib import crc32
@@ -39,6 +40,8 @@ class Marks:
         self.flowing: dict[Any, None] = {}
         self.sides: dict[int, int] = {}
         self._left: Any = None
+        self._just_used: list[Any] = []
+        """The handles that were operands since the last mark."""
 
     def report(self) -> Replayed:
         """What steers the search."""
@@ -53,6 +56,8 @@ class Marks:
     def hit(self, mark: int) -> None:
         self.hits[mark] = self.hits.get(mark, 0) + 1
         self.last = mark
+        if self._just_used:
+            self._just_used = []
         self.steps -= 1
         if self.steps < 0:
             raise Overrun
@@ -89,7 +94,7 @@ class Marks:
     def pattern(self, value: Any) -> Any:
         if type(value) is re.Pattern and type(value.pattern) is str:
             verbose = value.flags & re.VERBOSE and not value.pattern.startswith("(?x")
-            self.patterns.add("(?x)" * bool(verbose) + value.pattern)
+            self.patterns.add(f"(?x){value.pattern}" if verbose else value.pattern)
         elif type(value) is str:
             self.patterns.add(value)
         return value
@@ -100,12 +105,37 @@ class Marks:
             self.flowing[value] = None
         elif self.handles and id(value) in self.handles:
             self.handles_used += 1
+            self._just_used.append(value)
         return value
+
+    def excuse(self, operands: Iterable[Any]) -> None:
+        """A traced operation was given these, so this use of a handle is not out of sight."""
+        for operand in operands:
+            if self._just_used and any(each is operand for each in self._just_used):
+                self._just_used.pop([each is operand for each in self._just_used].index(True))
+                self.handles_used -= 1
 
     def side(self, mark: int, value: Any) -> Any:
         """What one side of a swap gave."""
         self.sides[mark] = crc32(_outline(value).encode(errors="replace"), self.sides.get(mark, 0))
         return value
+
+
+class LockCoverage:
+    """The marks that were passed with a lock held, and those that were passed without."""
+
+    def __init__(self, hits: Mapping[int, int]) -> None:
+        self.locked: set[int] = set()
+        self.unlocked: set[int] = set()
+        self.held, self.hits = 0, dict(hits)
+
+    def note(self, action: str, hits: Mapping[int, int] | None = None) -> None:
+        """`hits` are the counts at that moment, if it is not the present one."""
+        now = dict(MARKS.hits if hits is None else hits)
+        passed = (mark for mark, count in now.items() if count != self.hits.get(mark))
+        (self.locked if self.held else self.unlocked).update(passed)
+        self.held += 1 if action == "takes" else -1
+        self.hits = now
 
 
 def _outline(value: Any) -> str:

@@ -6,18 +6,17 @@ import functools
 import os
 import re
 import types
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from hashlib import blake2b
 from io import open as open_file
-from os.path import isdir, isfile, islink
 from typing import Any
 
 from ..forks import dumps
 from ..messages import Node, Observation
 from ..orders import ORDERS, SOURCES, TREE
 from ..values import names
-from ..values.encoding import Encoder, TooLarge
-from ..values.wellknown import MAX_FILE_BYTES
+from ..values.encoding import Encoder
+from ..values.standins import MOST_ITEMS
 
 SCRATCH = dumps(ORDERS["scratch"])[1:-1]
 # What we put there ourselves, or what only says where a line of the target's source stands.
@@ -84,6 +83,8 @@ def losses(
     known = {*handles, *map(id, called)}
     if made := [value for key, value in encode.opaque.items() if key not in known]:
         found["lost"] = f"the outcome holds a `{type(made[0]).__name__}`, which cannot be inspected"
+    elif encode.is_cut:
+        found["lost"] = f"an iterator gives more than the {MOST_ITEMS:,} items that are compared"
     elif used:
         found["lost"] = "changed code uses an object that cannot be inspected"
     elif uncalled := [value for key, value in encode.closures.items() if key not in known]:
@@ -126,30 +127,23 @@ def digest(text: str) -> str:
     return blake2b(text.encode(), digest_size=10).hexdigest()
 
 
-def variables(changed: dict[str, Any], budget: int) -> dict[str, Node]:
-    """A private one that only one version has shows in later calls, or nowhere."""
-    return {
-        name: Encoder({}, budget)(value)
-        for name, value in changed.items()
-        if (name in names.shared or not re.split("[:.]", name)[-1].startswith("_"))
-        and not isinstance(value, types.ModuleType)
-    }
+def variables(changed: dict[str, Any], budget: int) -> tuple[dict[str, Node], dict[int, Any]]:
+    """Their trees, and the objects in them that cannot be inspected.
+
+    A private one that only one version has shows in later calls, or nowhere.
+    """
+    trees, opaque = {}, {}
+    for name, value in changed.items():
+        is_compared = name in names.shared or not re.split("[:.]", name)[-1].startswith("_")
+        if is_compared and not isinstance(value, types.ModuleType):
+            encode = Encoder({}, budget)
+            trees[name] = encode(value)
+            opaque.update(each for each in encode.opaque.items() if each[0] not in encode.covered)
+    return trees, opaque
 
 
-def files(paths: Iterable[str], root: str = "") -> dict[str, Any]:
-    """What is at each path: a file's bytes, a link's target, or None for a folder."""
-    found: dict[str, Any] = {}
-    for path in sorted(paths):
-        name = os.path.relpath(path, root) if root else path
-        if islink(path):
-            found[name] = f"a link to {os.readlink(path)}"
-        elif isfile(path):
-            with open_file(path, "rb") as file:
-                found[name] = file.read(MAX_FILE_BYTES)
-            if len(found[name]) == MAX_FILE_BYTES:
-                raise TooLarge
-            if (mode := os.stat(path).st_mode & 0o777) != 0o644:
-                found[f"the mode of {name}"] = oct(mode)
-        elif isdir(path):
-            found[name] = None
-    return found
+def losses_in_variables(opaque: Mapping[int, Any], known: Collection[int]) -> Observation:
+    """Those that are `known` were there before, and the trace says what was done with them."""
+    kinds = (type(value).__name__ for key, value in opaque.items() if key not in known)
+    kind = next(kinds, None)
+    return {"lost": f"a variable is given a `{kind}`, which cannot be inspected"} if kind else {}

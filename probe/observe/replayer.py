@@ -26,11 +26,14 @@ from ..values import names, standins
 from ..values.encoding import Encoder, TooLarge, is_accident, is_deliberate
 from ..values.standins import CALLS, Raises, attempt, drive
 from ..values.state import State
-from . import clock, observations, surroundings
+from . import clock, observations, surroundings, trace_summary
 from .marks import MARKS, Overrun
+from .trace import TRACE
 
 # A larger outcome is not compared. A private table over the second size is built only once.
 MAX_NODES, LARGE_NODES = 30_000, 1000
+# A call that a test made, or that someone offered, is worth some seconds.
+MAX_NODES_UNVARIED = 1_000_000
 # A fork's first call may import modules and build tables, which later calls find ready.
 SECONDS_TO_WARM_UP, SECONDS_TO_LOOK = 1.0, 3.0
 # A varied number may ask for any amount of memory, and should fail quickly.
@@ -79,7 +82,8 @@ class Replayer:
 
     def run(self, script: Script, steps: int, seconds: float, whole: bool = False) -> Replayed:
         had_handles = self._has_handles
-        seconds += SECONDS_TO_WARM_UP * (not self._runs)
+        if not self._runs:
+            seconds += SECONDS_TO_WARM_UP
         self._runs += 1
         reply = self._run(script, steps, seconds, whole)
         if self._has_handles != had_handles and not self.spoiled:
@@ -143,6 +147,8 @@ class Replayer:
             self._open_files = _open_files()
         used, started = MARKS.handles_used, clock.cpu_seconds()
         counter = _Counter() if script["counted"] else None
+        TRACE.start()
+        stack.callback(TRACE.stop)
         with counter or nullcontext():
             results = {
                 name: self._step(name, call, script, scope) for name, call in script["steps"]
@@ -152,8 +158,10 @@ class Replayer:
         arguments = eval(compiled(script["later"], "eval"), scope)
         if later := standins.call_closures([*values.values(), CALLS], arguments, called):
             values["later"] = later
-        encode = Encoder(self.singletons, MAX_NODES, True, not script["varied"])
-        seen = {name: encode(value) for name, value in values.items()}
+        budget = MAX_NODES if script["varied"] else MAX_NODES_UNVARIED
+        encode = Encoder(self.singletons, budget, True, not script["varied"])
+        seen = encode.aspects(values)
+        encode.is_cut |= any(standins.is_cut(results[name]) for name in self.lazy)
         self._look_back(before, process)
         paths = _walk(FOLDER) if self.guard.written else []
         effects = {
@@ -162,7 +170,8 @@ class Replayer:
             "stderr": err.getvalue(),
             "logs": self.logs,
             "warnings": [_described(warning) for warning in warned],
-            "files": observations.files(paths, FOLDER),
+            "files": surroundings.files_at(paths, FOLDER),
+            "views": encode.has_buffers and surroundings.shared_memory({**results, **given}),
             "files left open": self.guard.opened and _open_files() - self._open_files,
             "process": process,
             "seconds slept": float(clock.World.slept),
@@ -183,10 +192,18 @@ class Replayer:
         if counter:
             reply["calls"] = counter.calls
         self._has_handles |= bool(encode.opaque)
-        reply = {**reply, **observations.losses(encode, handles, called, MARKS.handles_used > used)}
+        TRACE.stop()
+        known, has_used = {*handles, *TRACE.made}, MARKS.handles_used > used
+        reply = {**reply, **observations.losses(encode, known, called, has_used)}
+        reply = {**reply, **trace_summary.summary(TRACE.events, encode.walked, {})}
         # Putting variables back must not be cut off halfway by a limit that is meant for the call.
         signal.setitimer(signal.ITIMER_PROF, SECONDS_TO_LOOK)
-        text = self._with_variables(observations.as_text(seen))
+        text, opaque = self._with_variables(observations.as_text(seen))
+        if opaque:
+            reply = {
+                **observations.losses_in_variables(opaque, known | self.state.objects),
+                **reply,
+            }
         text = observations.without_file_numbers(text, paths, self._began) if paths else text
         reply["digest"], reply["size"] = observations.digest(text), len(text)
         if whole:
@@ -228,12 +245,15 @@ class Replayer:
             self.lazy.append(name)
         return drive(result, *eval(compiled(f"[{script['drive']}]", "eval"), scope))
 
-    def _with_variables(self, seen: str) -> str:
-        """Add what the script did to module and class variables, which are then put back."""
+    def _with_variables(self, seen: str) -> tuple[str, dict[int, Any]]:
+        """Add what the script did to module and class variables, which are then put back.
+
+        Also returns the objects in them that cannot be inspected.
+        """
         altered = self.state.altered()
         changed = self.state.changed(altered)
         built = {name: value for name, value in changed.items() if self._is_built_once(name, value)}
-        now = observations.variables(
+        now, opaque = observations.variables(
             {n: v for n, v in changed.items() if n not in built}, MAX_NODES
         )
         self.state.put_back(altered)
@@ -241,12 +261,12 @@ class Replayer:
             self.state.keep(built)
         texts = {name: observations.as_text(node) for name, node in now.items()}
         news = (f", {dumps(n)}: {text}" for n, text in texts.items() if text != self._at_rest(n))
-        return f"{seen[:-1]}{''.join(news)}}}"
+        return f"{seen[:-1]}{''.join(news)}}}", opaque
 
     def _at_rest(self, name: str) -> str:
         if name not in self._resting:
-            (node,) = observations.variables({name: self.state.value_of(name)}, MAX_NODES).values()
-            self._resting[name] = observations.as_text(node)
+            trees, _ = observations.variables({name: self.state.value_of(name)}, MAX_NODES)
+            self._resting[name] = observations.as_text(trees[name])
         return self._resting[name]
 
     def _is_built_once(self, name: str, value: Any) -> bool:
@@ -280,7 +300,7 @@ class Replayer:
             message = attempt(record.getMessage)
             extra = {k: v for k, v in vars(record).items() if k not in standard}
             error = [record.exc_info[1]] if record.exc_info else []
-            stack = ["with the stack"] * bool(record.stack_info)
+            stack = ["with the stack"] if record.stack_info else []
             line = (record.name, record.levelno, message)
             self.logs.append((*line, *error, *stack, *sorted(extra.items())))
 

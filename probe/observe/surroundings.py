@@ -12,6 +12,8 @@ import contextlib
 import copy
 import decimal
 import gc
+import hashlib
+import itertools
 import locale
 import logging
 import os
@@ -21,8 +23,11 @@ import random
 import socket
 import sys
 import time
+import types
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from io import open as open_file
+from os.path import isdir, isfile, islink
 from typing import Any
 
 
@@ -49,10 +54,10 @@ def process_state() -> dict[str, Any]:
             for do, text, kind, module, line in warnings.filters
         ],
         "logging": {
-            name: (log.level, log.propagate, log.disabled, len(log.handlers), len(log.filters))
+            name: (log.level, log.propagate, log.disabled, handlers_of(log), len(log.filters))
             for name, log in loggers.items()
             if isinstance(log, logging.Logger)
-            and (log.level or log.handlers or log.filters or log.disabled or not log.propagate)
+            and (log.level or handlers_of(log) or log.filters or log.disabled or not log.propagate)
         },
         "logging.disable": logging.root.manager.disable,
         "sys.path": [*sys.path],
@@ -81,6 +86,20 @@ def process_state() -> dict[str, Any]:
         _, key, position, *_ = vars(generator)["get_state"]()
         state["numpy.random"] = int(key[0]), int(position)
     return state
+
+
+def handlers_of(logger: logging.Logger) -> list[tuple[Any, ...]]:
+    """Where each one writes, from which level on, and in what form."""
+
+    def described(handler: Any) -> tuple[Any, ...]:
+        stream, formatter = vars(handler).get("stream"), handler.formatter
+        names = [name for name in ("stdout", "stderr") if stream is getattr(sys, name)]
+        file = os.path.basename(getattr(handler, "baseFilename", "")), getattr(handler, "mode", "")
+        form = [getattr(formatter, name, None) for name in ("_fmt", "datefmt")]
+        return type(handler).__name__, *names, *file, handler.level, *form, len(handler.filters)
+
+    ours = (each for each in logger.handlers if not type(each).__module__.startswith("_pytest"))
+    return [*map(described, ours)]
 
 
 def changed_since(before: dict[str, Any]) -> dict[str, Any]:
@@ -133,6 +152,56 @@ def edit_files() -> None:
             edited = content.translate(digits)
             path.write_bytes(edited if edited != content else content.swapcase())
             os.utime(path, (modified, modified))
+
+
+def content_of(path: Any) -> bytes | str:
+    """A file's bytes, or a digest of them if they are many."""
+    with open_file(path, "rb") as file:
+        start = file.read(1_000_000)
+        digest = hashlib.blake2b(start, digest_size=10)
+        while more := file.read(1_000_000):
+            digest.update(more)
+        size = file.tell()
+    return start if size == len(start) else f"{size} bytes with the digest {digest.hexdigest()}"
+
+
+def files_at(paths: Iterable[Any], root: Any = "") -> dict[str, Any]:
+    """What is at each path: a file's bytes, a link's target, or None for a folder."""
+    found: dict[str, Any] = {}
+    for path in sorted(map(str, paths)):
+        name = os.path.relpath(path, root) if root else path
+        if islink(path):
+            found[name] = f"a link to {os.readlink(path)}"
+        elif isfile(path) or isdir(path):
+            found[name], usual = (content_of(path), 0o644) if isfile(path) else (None, 0o755)
+            if (mode := os.stat(path).st_mode & 0o7777) != usual:
+                found[f"the mode of {name}"] = oct(mode)
+    return found
+
+
+def shared_memory(values: dict[str, Any]) -> list[tuple[str, str]]:
+    """The pairs of these that hold views of one array, so that writing to one alters the other."""
+    numpy = sys.modules["numpy"]
+
+    def arrays_in(root: Any) -> list[Any]:
+        pending, seen = [root], set()
+        for value in itertools.islice(pending, 2000):
+            if id(value) not in seen and not isinstance(value, (type, types.ModuleType)):
+                seen.add(id(value))
+                parts = getattr(value, "__dict__", value)
+                parts = [*parts.values()] if type(parts) is dict else parts
+                pending += parts if type(parts) in (list, tuple) else ()
+        return [each for each in pending if type(each) is numpy.ndarray and each.size]
+
+    arrays = {name: arrays_in(value) for name, value in values.items()}
+    return [
+        (one, other)
+        for one, other in itertools.combinations(arrays, 2)
+        if any(
+            numpy.shares_memory(ours, theirs)
+            for ours, theirs in itertools.product(arrays[one], arrays[other])
+        )
+    ]
 
 
 def can_pickle(value: Any) -> bool:

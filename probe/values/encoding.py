@@ -2,6 +2,10 @@
 
 A node is `[kind, data, *children]`. No `__eq__` or `__repr__` of the target is trusted. An object
 that is met twice becomes `["let", n, node]` and `["ref", n]`, which keeps aliasing and cycles.
+
+Where a tree cannot hold all of a value, the encoder says so: `opaque` has the objects that it could
+not see into, `closures` the functions that only a call would show, and `is_cut` tells of an
+iterator that did not end. Equal trees are then no agreement. Past its budget it raises `TooLarge`.
 """
 
 from __future__ import annotations
@@ -13,7 +17,7 @@ import io
 import sqlite3
 import sys
 import types
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from enum import Enum
 from itertools import islice
 from json import dumps
@@ -24,21 +28,29 @@ from ..boundary.traffic import own_traffic
 from ..messages import Node
 from ..orders import MODULES
 from . import names, standins
+from .insides import (
+    MACHINERY,
+    attributes_set_on,
+    is_client,
+    is_made,
+    is_mock,
+    is_python,
+    members_of,
+    native_base,
+    payload_of,
+    state_of,
+)
 from .wellknown import call_that_makes, file_facts, machinery_facts
 
 # Well within the interpreter's limit on recursion, at several frames a level.
 MAX_DEPTH = 60
-# An iterator may have no end.
-MAX_DRAINED = 200
+# The private aspect that holds what lies deeper. Its parts may have been private where they stood.
+DEEPER = "values:_deeper"
 # Members of a set that are alike this far are left in the order that the set has them.
 ORDER_DEPTH, ORDER_WIDTH = 3, 20
-HEAP_TYPE = 1 << 9
 PAYLOADS = (str, int, float, bytes, tuple, frozenset, list, dict, set)
 FUNCTIONS = (types.FunctionType, types.MethodType, types.BuiltinFunctionType, functools.partial)
 WITHOUT_IDENTITY = (tuple, frozenset, type, Enum, *PAYLOADS[:4], *FUNCTIONS)
-# Their insides are the interpreter's machinery, not the caller's data.
-MACHINERY = {"asyncio", "_asyncio", "threading", "_thread", "socket", "selectors", "concurrent"}
-MACHINERY |= {"_pytest", "logging", "weakref", "multiprocessing", "subprocess"}
 # When the interpreter raises these, the input was not one that the code was written for.
 ACCIDENTS = (TypeError, AttributeError, IndexError, ArithmeticError, NameError, RecursionError)
 # Kinds of node whose identity means nothing, or which are filled in later and so cannot be moved.
@@ -74,16 +86,27 @@ class Encoder:
         """The functions that have no name to be known by. Only a call shows what they do."""
         self.is_plain = True
         """Whether it has met nothing but values of well-known types."""
+        self.is_cut = False
+        self.has_buffers = False
+        """Whether it has met an array, which may share its memory with another."""
+        self._postponed: list[Any] | None = None
+        self._classes: set[int] = set()
+        self._functions: set[int] = set()
         self._labels = 0
         self._depth = 0
 
     def __call__(self, value: Any) -> Node:
         kind = type(value)
         self.budget -= 1 + (len(value) // 40 if kind is str or kind is bytes else 0)
-        if self.budget < 0 or self._depth > MAX_DEPTH:
+        if self.budget < 0:
             raise TooLarge
         if (atom := self.atom(value)) is not None:
             return atom
+        if self._depth > MAX_DEPTH:
+            if self._postponed is None:
+                raise TooLarge
+            self._postponed.append(value)
+            return ["opaque", "deeper"]
         address = id(value)  # once, as each `id` calls the audit hook
         if address in self.singletons:
             return ["name", self.singletons[address]]
@@ -102,6 +125,20 @@ class Encoder:
             return encoded
         node += [encoded] if node else encoded
         return node
+
+    def aspects(self, values: Mapping[str, Any]) -> dict[str, Node]:
+        """A tree for each, however deep it is: what lies too deep for one starts a tree anew."""
+        self._postponed = []
+        trees = {name: self(value) for name, value in values.items()}
+        if deeper := [self(value) for value in self._postponed]:  # which grows
+            trees[DEEPER] = ["list", None, *deeper]
+        self._postponed = None
+        return trees
+
+    @property
+    def walked(self) -> Collection[int]:
+        """The ids of the objects that the trees hold."""
+        return self._seen.keys()
 
     def _alias(self, node: Node) -> Node:
         if not node or node[0] != "let":
@@ -137,7 +174,7 @@ class Encoder:
             spelt = None if origin in UNIONS else origin  # `Optional[List]` is `list | None`
             return ["hint", None, self(spelt), *map(self, get_args(value))]
         if issubclass(kind, type):
-            return ["name", self.class_name(value)]
+            return self.class_(value)
         if issubclass(kind, Enum) and str(value._name_).isidentifier():
             return ["name", f"{self.class_name(kind)}.{value._name_}"]
         if kind is standins.Raises:
@@ -171,10 +208,11 @@ class Encoder:
         kind: Any = type(value)
         if kind is types.ModuleType:
             return ["name", f"{value.__name__}:"]
-        if _is_mock(kind):
+        if is_mock(kind):
             return self.mock(value)
         if made := call_that_makes(value):
             name, args, keywords, mutable = made
+            self.has_buffers |= name == "numpy:array"
             parts = (*map(self, args), *self.fields(keywords.items()))
             return ["call" if mutable else "value", name, *parts]
         if issubclass(kind, sqlite3.Connection):
@@ -183,8 +221,12 @@ class Encoder:
             return ["lock", [kind.__name__ == "RLock", "unlocked" not in repr(value)]]
         if issubclass(kind, io.IOBase) and kind.__module__ == "_io":
             return self.file(value)
-        if not _is_python(kind) and hasattr(kind, "__next__"):
+        if not is_python(kind) and hasattr(kind, "__next__"):
             return self.iterator(value)
+        if not is_python(kind) and hasattr(kind, "hexdigest") and value.digest_size:
+            return ["machinery", value.name, self(value.hexdigest())]
+        if self.knows_libraries and is_client(value):
+            return self.unseen(value, kind.__name__)
         if kind.__module__.split(".")[0] in MACHINERY:
             return self.machinery(value)
         return None
@@ -206,10 +248,12 @@ class Encoder:
 
     def instance(self, value: Any) -> Node:
         kind: Any = type(value)
-        native = _native_base(kind)
+        native = native_base(kind)
         if native is not object and native not in PAYLOADS:
             return self.reduced(value)
-        payload = [] if native is object else [["field", "", self(_payload(native, value))]]
+        payload = [] if native is object else [["field", "", self(payload_of(native, value))]]
+        if native is tuple and hasattr(kind, "_fields") and is_made(kind):
+            payload.append(["field", "_fields", self(kind._fields)])
         return ["object", self.class_name(kind), *payload, *self.fields(self.state(value))]
 
     def state(self, value: Any) -> Iterable[tuple[str, Any]]:
@@ -240,6 +284,15 @@ class Encoder:
     def fields(self, pairs: Iterable[tuple[str, Any]]) -> list[Node]:
         return [["field", str(name), self(value)] for name, value in pairs]
 
+    def class_(self, kind: type) -> Node:
+        """One that a call has made cannot be found by its name, so it is what it holds."""
+        name = self.class_name(kind)
+        if not is_made(kind) or id(kind) in self._classes:
+            return ["name", name]
+        self._classes.add(id(kind))
+        members = {"__name__": kind.__name__, "__bases__": kind.__bases__, **dict(members_of(kind))}
+        return ["object", "builtins:type", *self.fields(members.items())]
+
     def class_name(self, kind: type) -> str:
         return names.steady_name(kind.__module__, kind.__qualname__)
 
@@ -265,7 +318,7 @@ class Encoder:
 
     def function(self, function: Any) -> Node:
         if getattr(function, "__module__", None) == standins.__name__:
-            return ["opaque", function.__qualname__]
+            return ["opaque", function.__qualname__, *self.fields(attributes_set_on(function))]
         name = names.importable_name(function)
         module, _, qualname = (name or "").partition(":")
         known = name in names.shared or qualname in names.renaming["moved"]
@@ -277,7 +330,12 @@ class Encoder:
         if owner is not None:
             return ["callable", function.__name__, self(owner)]
         self.closures[id(function)] = function
-        return ["callable", wraps]
+        if id(function) in self._functions:  # its attributes may lead back to it
+            return ["callable", wraps]
+        self._functions.add(id(function))
+        attributes = self.fields(attributes_set_on(function))
+        self._functions.remove(id(function))
+        return ["callable", wraps, *attributes]
 
     def mock(self, value: Any) -> Node:
         assigned = {k: v for k, v in vars(value).items() if k[0] != "_" and k != "method_calls"}
@@ -301,7 +359,9 @@ class Encoder:
             return ["opaque", "generator"]
         if not self.drain:
             return self.unseen(value, "an iterator")
-        return ["iterator", None, self(standins.drive(value, MAX_DRAINED))]
+        events = standins.drive(value)
+        self.is_cut |= standins.is_cut(events)
+        return ["iterator", None, self(events)]
 
     def _order(self, member: Any, depth: int = ORDER_DEPTH) -> str:
         """Puts the members of a set in order. It stops short, as a member may hold the set."""
@@ -317,18 +377,6 @@ class Encoder:
             inner = made[1] if made else [part for _, part in self.state(member)]
             parts = [self._order(each, depth - 1) for each in inner[:ORDER_WIDTH]]
         return f"{kind.__name__}{sorted(parts) if issubclass(kind, (set, frozenset)) else parts}"
-
-
-def state_of(value: Any) -> dict[str, Any]:
-    """Attributes and slots, by name: the order in which they were first set is not behaviour."""
-    state = dict(names.attributes(value))
-    kind: Any = type(value)
-    for name, slot in _slots(kind):
-        try:
-            state[name] = slot.__get__(value)
-        except AttributeError:
-            continue
-    return {name: state[name] for name in sorted(state, key=str)}
 
 
 def _private_names() -> tuple[dict[str, str], list[str]]:
@@ -354,41 +402,3 @@ def is_deliberate(error: BaseException) -> bool:
 
 def opcode_at(code: types.CodeType, offset: int) -> str:
     return dis.opname[code.co_code[offset]] if offset >= 0 else ""
-
-
-@functools.lru_cache(maxsize=1024)
-def _slots(kind: type) -> list[tuple[str, Any]]:
-    slotted = (vars(base) for base in kind.__mro__ if "__slots__" in vars(base))
-    members = (member for each in slotted for member in each.items())
-    return [member for member in members if isinstance(member[1], types.MemberDescriptorType)]
-
-
-@functools.lru_cache(maxsize=1024)
-def _is_mock(kind: type) -> bool:
-    return any(base.__name__ == "NonCallableMock" for base in kind.__mro__)
-
-
-@functools.lru_cache(maxsize=1024)
-def _native_base(kind: type) -> type:
-    return next(base for base in kind.__mro__ if not _is_python(base))
-
-
-@functools.lru_cache(maxsize=1024)
-def _is_python(kind: type) -> bool:
-    """Whether a class keeps all its state in attributes and slots."""
-    members = vars(kind)
-    native = isinstance(members.get("__new__"), types.BuiltinFunctionType) or any(
-        isinstance(member, (types.MethodDescriptorType, types.WrapperDescriptorType))
-        and member.__objclass__ is kind
-        for member in members.values()
-    )
-    return bool(kind.__flags__ & HEAP_TYPE) and not native
-
-
-def _payload(native: Any, value: Any) -> Any:
-    """The built-in value inside an instance of a subclass, past any overrides."""
-    if native is dict:
-        return dict(dict.items(value))
-    if native in (str, int, float, bytes):
-        return native.__getnewargs__(value)[0]
-    return native(native.__iter__(value))

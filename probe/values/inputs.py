@@ -23,7 +23,8 @@ from ..boundary.adapters import describer_of, facts_of
 from ..messages import Node
 from ..orders import MODULES, ORDERS, SOURCES, TREE
 from . import names, standins
-from .encoding import Encoder, state_of
+from .encoding import Encoder
+from .insides import state_of
 from .wellknown import file_facts
 
 # A recorded input is written into every script, and into a test for people to read.

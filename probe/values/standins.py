@@ -15,11 +15,14 @@ import pathlib
 import sqlite3
 import sys
 import threading
+import time
 import unittest.mock
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 CALLS: list[Any] = []
+# An iterator may have no end.
+MOST_ITEMS = 1000
 
 
 class Raises:
@@ -218,7 +221,7 @@ def is_lazy(value: Any) -> bool:
     return managed or inspect.iscoroutine(value) or (isinstance(value, kinds) and not is_file)
 
 
-def drive(value: Any, after: int = 200, then: Any = None) -> Any:
+def drive(value: Any, after: int = MOST_ITEMS, then: Any = None) -> Any:
     """Use a lazy value as a caller would, and return a list of what happened.
 
     An iterator is left `after` so many items. If `then` is an error it is thrown into the
@@ -273,6 +276,27 @@ def drive(value: Any, after: int = 200, then: Any = None) -> Any:
     if hasattr(value, "__enter__"):
         return [*events[:1], attempt(enter), *events[1:]]
     return [*events[:1], attempt(asyncio.run, wait()), *events[1:]]
+
+
+def is_cut(events: Any) -> bool:
+    """Whether `drive`, which gave these events, left an iterator before its end."""
+    return len(events) >= 2 + MOST_ITEMS
+
+
+def note_sleep(seconds: float) -> None:
+    """A wait has a place among the calls to callbacks. Two in a row are one."""
+    if CALLS and CALLS[-1][0] == "time.sleep":
+        seconds += CALLS.pop()[1]
+    if seconds:
+        CALLS.append(("time.sleep", round(float(seconds), 9)))
+
+
+def note_sleeps(monkeypatch: Any) -> None:
+    """By whatever name `time.sleep` was imported."""
+    sleep = time.sleep
+    for module in [*sys.modules.values()]:
+        if getattr(module, "__dict__", {}).get("sleep") is sleep:
+            monkeypatch.setattr(module, "sleep", note_sleep)
 
 
 def call_closures(holders: Any, arguments: Any, called: Any = None) -> list[Any]:

@@ -1,4 +1,10 @@
-"""Module and class variables: which ones a call changed, and putting them back."""
+"""Module and class variables: which ones a call changed, and putting them back.
+
+Encoding every variable after every call would be far too slow. So a survey first finds all that can
+change beneath them: containers, attribute dictionaries, objects with slots, and buffers that live
+in C. A call has changed one if its members are no longer the very same objects, which two calls
+into C can tell. Only the variables that lead to a changed one are then encoded.
+"""
 
 from __future__ import annotations
 
@@ -12,11 +18,15 @@ from operator import is_
 from typing import Any
 
 from ..boundary.adapters import LIBRARIES
+from ..orders import MODULES
 from . import names
-from .encoding import FUNCTIONS, MACHINERY
+from .encoding import FUNCTIONS
+from .insides import MACHINERY, slots_of
+from .wellknown import buffer_of
 
 CONTAINERS = (dict, list, set, deque)
 INERT = (type, types.ModuleType, Enum, str, int, float, bytes, *FUNCTIONS)
+VALUES = ("pathlib", "uuid", "fractions", "ipaddress", "inspect", "dataclasses")
 MISSING = object()
 Altered = tuple[int, Any, list[Any]]
 """A place among the watched, the container there, and the members that it had."""
@@ -43,9 +53,15 @@ class State:
         }
         self.caches = [v for _, _, v in self.variables.values() if hasattr(type(v), "cache_clear")]
         self.holders: dict[int, tuple[Any, list[str]]] = {}
+        self.objects: set[int] = set()
+        """The ids of all that the variables led to."""
+        buffers: dict[int, _Contents] = {}
         for value, holders in self._values():
-            for container in _containers(value):
+            for container in _containers(value, self.objects):
+                if buffer_of(container):
+                    container = buffers.setdefault(id(container), _Contents(container))
                 self.holders.setdefault(id(container), (container, []))[1].extend(holders)
+        self.buffers = [*buffers.values()]
         namespaces = [_namespace(owner) for _, owner in self.owners.values()]
         self.watched = [*namespaces, *(container for container, _ in self.holders.values())]
         self.dicts = [each for each in self.watched if type(each) is dict]
@@ -113,8 +129,28 @@ class State:
         self.contents = self._contents()
 
     def _contents(self) -> list[Any]:
+        for buffer in self.buffers:
+            buffer.read()
         # Two calls into C, as this runs after every replay.
         return [*get_referents(*self.watched), *chain.from_iterable(self.dicts)]
+
+
+class _Contents(list):  # type: ignore[type-arg]
+    """Stands for a buffer. Its one member is a copy, which is replaced if the buffer changes."""
+
+    def __init__(self, value: Any) -> None:
+        self.value, self.buffer = value, buffer_of(value)
+        self.append(None)
+
+    def read(self) -> None:
+        if self.buffer and (now := self.buffer.read(self.value)) != self[0]:
+            self[0] = now
+
+    def write(self, members: list[Any]) -> None:
+        if self.buffer:
+            self.buffer.write(self.value, members[0])
+        self[:] = members
+        self.read()  # a hash cannot be put back
 
 
 def _identical(these: list[Any], those: list[Any]) -> bool:
@@ -132,25 +168,40 @@ def _namespace(owner: Any) -> Any:
 def _members(container: Any) -> list[Any]:
     if isinstance(container, dict):
         return [*dict.keys(container), *dict.values(container)]
-    return list(
-        next(kind for kind in CONTAINERS if isinstance(container, kind)).__iter__(container)
-    )
+    for kind in CONTAINERS:
+        if isinstance(container, kind):
+            return list(kind.__iter__(container))
+    return [_in_slot(slot, container) for _, slot in slots_of(type(container))]
+
+
+def _in_slot(slot: Any, owner: Any) -> Any:
+    try:
+        return slot.__get__(owner)
+    except AttributeError:
+        return MISSING
 
 
 def _pairs(members: list[Any]) -> Any:
     return zip(members, members[len(members) // 2 :])
 
 
-def _containers(root: Any) -> list[Any]:
-    """All of them, however many: a change to one that is left out would go unseen."""
+def _containers(root: Any, met: set[int]) -> list[Any]:
+    """All of them, however many: a change to one that is left out would go unseen.
+
+    The ids of the objects on the way are added to `met`.
+    """
     found: list[Any] = []
     seen, pending = set(), [root]
     while pending:
         value = pending.pop()
         kind = type(value)
-        if kind is str or id(value) in seen or _is_inert(kind):
+        if kind is str or kind is int or (address := id(value)) in seen:
             continue
-        seen.add(id(value))
+        seen.add(address)
+        if kind is types.FunctionType and value.__module__ in MODULES and vars(value):
+            pending.append(vars(value))  # a counter or a cache may be kept there
+        if _is_inert(kind):
+            continue
         if issubclass(kind, CONTAINERS):
             found.append(value)
             pending += _members(value)
@@ -159,10 +210,16 @@ def _containers(root: Any) -> list[Any]:
             continue
         elif issubclass(kind, (tuple, frozenset)):
             pending += value
+        elif buffer_of(value):
+            found.append(value)
+        elif _has_slots(kind):
+            found.append(value)
+            pending += _members(value)
         if kind.__name__ == "_local":
             pending.append(vars(value))
         elif kind.__dictoffset__:
             pending.append(names.attributes(value))
+    met |= seen
     return found
 
 
@@ -183,6 +240,12 @@ def _is_inert(kind: type) -> bool:
 
 
 @_by_type
+def _has_slots(kind: type) -> bool:
+    """Those of the standard library's values, such as a path's, are caches."""
+    return str(kind.__module__).partition(".")[0] not in VALUES and bool(slots_of(kind))
+
+
+@_by_type
 def _has_caches(kind: type) -> bool:
     """Whether it is built on a library whose caches fill as it is used."""
     return any(str(base.__module__).partition(".")[0] in LIBRARIES for base in kind.__mro__)
@@ -198,6 +261,15 @@ def _rebind(owner: Any, was: dict[str, Any]) -> None:
 
 
 def _refill(container: Any, members: list[Any]) -> None:
+    if isinstance(container, _Contents):
+        container.write(members)
+        return
+    if not isinstance(container, CONTAINERS):
+        for (_, slot), member in zip(slots_of(type(container)), members):
+            slot.__set__(container, member)
+            if member is MISSING:
+                slot.__delete__(container)
+        return
     container.clear()
     if isinstance(container, dict):
         for key, value in _pairs(members):

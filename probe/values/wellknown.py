@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import codecs
+import gc
+import io
 import os
-from io import open as open_file
+import sys
 from os.path import isfile
-from typing import Any, Callable
+from typing import Any, Callable, NamedTuple
+
+from ..observe.surroundings import content_of
 
 Parts = Callable[[Any], "tuple[tuple[Any, ...], dict[str, Any]]"]
 
@@ -120,7 +125,7 @@ def call_that_makes(value: Any) -> tuple[str, tuple[Any, ...], dict[str, Any], b
         return None
 
 
-MAX_FILE_BYTES = 1_000_000
+NEWLINES = ("", "\n", "\r", "\r\n")
 # All that a caller can learn of these, although their insides are the interpreter's.
 MACHINERY: dict[str, Callable[[Any], tuple[Any, ...]]] = {
     "threading:Event": lambda v: (v.is_set(),),
@@ -155,6 +160,11 @@ def file_facts(file: Any) -> dict[str, Any] | None:
     if not isinstance(name, (str, os.PathLike)) or not (file.closed or isfile(name)):
         return None
     facts = {"name": os.fspath(name), "mode": getattr(file, "mode", ""), "closed": file.closed}
+    if isinstance(file, io.TextIOWrapper):
+        facts["encoding"], facts["errors"] = codecs.lookup(file.encoding).name, file.errors
+        # It has no attribute for this, but holds the text until a read gives it others.
+        held = [each for each in gc.get_referents(file) if type(each) is str]
+        facts["newline"] = next((each for each in held if each in NEWLINES), None)
     if not file.closed:
         file.flush()
         try:
@@ -162,6 +172,45 @@ def file_facts(file: Any) -> dict[str, Any] | None:
         except OSError:  # a text file that is being iterated over
             facts["position"] = file.buffer.tell()
     if isfile(name) and facts["mode"] not in ("r", "rb"):
-        with open_file(name, "rb") as written:
-            facts["content"] = written.read(MAX_FILE_BYTES)
-    return facts if len(facts.get("content", "")) < MAX_FILE_BYTES else None
+        facts["content"] = content_of(name)
+    return facts
+
+
+class Buffer(NamedTuple):
+    """How to copy, and to put back, an object that keeps its state in C."""
+
+    read: Callable[[Any], Any]
+    write: Callable[[Any, Any], Any] = lambda value, state: None
+
+
+def _write_array(array: Any, state: bytes) -> None:
+    if array.nbytes == len(state):
+        array[...] = sys.modules["numpy"].frombuffer(state, array.dtype).reshape(array.shape)
+
+
+def _write_stream(stream: Any, state: Any) -> None:
+    if state and not stream.closed:
+        stream.__setstate__((*state, None))
+
+
+# Reading a larger array after every replay would be slow.
+MAX_WATCHED_BYTES = 1_000_000
+_HASH = Buffer(lambda v: v.digest_size and v.digest())
+_STREAM = Buffer(lambda v: None if v.closed else v.__getstate__()[:-1], _write_stream)
+BUFFERS = {
+    "builtins:bytearray": Buffer(bytes, lambda v, state: v.__init__(state)),
+    "array:array": Buffer(tuple, lambda v, state: (v.__delitem__(slice(None)), v.extend(state))),
+    "numpy:ndarray": Buffer(lambda v: v.tobytes(), _write_array),
+    "random:Random": Buffer(lambda v: v.getstate(), lambda v, state: v.setstate(state)),
+    **dict.fromkeys(("_io:StringIO", "_io:BytesIO"), _STREAM),
+    **dict.fromkeys(
+        ("_hashlib:HASH", "_hashlib:HMAC", "_blake2:blake2b", "_blake2:blake2s"), _HASH
+    ),
+}
+
+
+def buffer_of(value: Any) -> Buffer | None:
+    name = f"{type(value).__module__}:{type(value).__name__}"
+    if name == "numpy:ndarray" and (value.nbytes > MAX_WATCHED_BYTES or value.dtype.hasobject):
+        return None
+    return BUFFERS.get(name)
