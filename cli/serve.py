@@ -148,7 +148,7 @@ def _schedules(server: Server, targets: Sequence[ServedTarget], overviews: Overv
     for repo, jobs in times.items():
         rows = [(name, when["cron"], f"next at {when['next']}") for name, when in jobs.items()]
         blocks.append(Table(repo, rows=rows))
-    return Answer({**ui.data, "targets": times}, blocks)
+    return Answer({**(ui.data or {}), "targets": times}, blocks)
 
 
 def _stop_when_input_ends() -> None:

@@ -29,7 +29,15 @@ from ouroboros.target import Target, sandbox
 R = TypeVar("R", bound=Record)
 BASES_KEPT = 20
 RUNS_KEPT = 8  # enough to undo a few edits
-CIRCUMSTANTIAL = {Reason.OUT_OF_TIME, Reason.HOST_LOST, Reason.SLOWER, Reason.NOT_RUN, Reason.FAULT}
+CIRCUMSTANTIAL = {
+    Reason.OUT_OF_TIME,
+    Reason.HOST_LOST,
+    Reason.SLOWER,
+    Reason.GROWS_FASTER,
+    Reason.UNTIMED,
+    Reason.NOT_RUN,
+    Reason.FAULT,
+}
 
 
 class VerifyCache:

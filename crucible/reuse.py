@@ -30,7 +30,7 @@ from ouroboros.target.layout import Layout
 REUSABLE = {
     *(Reason.AGREED, Reason.PROVED, Reason.UNCALLED, Reason.UNCOMPARED, Reason.UNREACHED),
     *(Reason.SWAP_UNSEARCHED, Reason.NO_MUTANTS, Reason.MUTANTS_SURVIVE),
-    *(Reason.NO_EFFECT, Reason.SWAP_DIFFERS, Reason.EFFECT_UNSEEN, Reason.UNTIMED),
+    *(Reason.NO_EFFECT, Reason.SWAP_DIFFERS, Reason.EFFECT_UNSEEN),
     *(Reason.CALL_UNCOMPARED, Reason.BLIND_SPOT),
     *(Reason.UNVARIED, Reason.SQL_UNTRIED, Reason.TRAFFIC_DIFFERS, Reason.LOCK_SCOPE),
 }

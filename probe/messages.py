@@ -315,6 +315,27 @@ class Tested(TypedDict):
     seconds: float
 
 
+Axis = Literal["collections", "calls", "text", "number"]
+Style = Literal["nested", "shifted", "plain"]
+
+
+class Growth(TypedDict):
+    """What of a script's last call is made larger, and how. See values/growth.py."""
+
+    axis: Axis
+    style: Style
+    literals: list[str]
+
+
+class Work(TypedDict):
+    seconds: float
+    """Of CPU time."""
+    lines: int
+    """Only if they were counted, which adds to the time."""
+    items: int
+    """How much it was given: the items of a grown input, or else the calls."""
+
+
 class Probe(Protocol):
     """The requests that a host serves. Each is one line of JSON, and so is its reply."""
 
@@ -357,9 +378,15 @@ class Probe(Protocol):
         now: float,
     ) -> list[Killed]: ...
 
-    def time_tests(
-        self, *, tests: Sequence[str], subjects: list[Place], timeout: float
-    ) -> tuple[int, float]: ...
+    def work_on(self, *, scripts: list[Script], counted: bool) -> list[Work]: ...
+
+    def work_as_it_grows(
+        self, *, script: Script, growth: Growth, sizes: list[int], enough: float, counted: bool
+    ) -> list[Work] | None: ...
+
+    def work_in_tests(
+        self, *, tests: Sequence[str], subjects: list[Place], counted: bool, timeout: float
+    ) -> Work | None: ...
 
     def replay(
         self, *, scripts: list[Script], marked: bool, whole: bool, steps: int, seconds: float

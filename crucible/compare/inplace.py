@@ -198,12 +198,14 @@ class Observer:
         suspects = defaultdict(list)
         for key in (key for key in old if key in new):
             calls = (*old[key], *new[key])
-            if _are_alike(old[key], new[key]):
+            are_alike = _are_alike(old[key], new[key])
+            # An operand may be the time or a random number, which only a rerun holds steady.
+            if are_alike and not any(map(mismatch, old[key], new[key])):
                 call = self._agreed(key, old[key], new[key])
                 if (key, call.marks, call.outcome) not in self._counted:
                     self._counted.add((key, call.marks, call.outcome))
                     found.calls.append(call)
-            elif any(call["crossed"] for call in calls):
+            elif are_alike or any(call["crossed"] for call in calls):
                 subject, marks = self.subjects[key.subject][0], _marks(*calls)
                 found.referred += (Referred(call["test"], subject, marks) for call in old[key])
             else:

@@ -166,6 +166,12 @@ class Reason(StrEnum):
         "It is {ratio} times slower on the tests' calls.",
         "Make it as fast as before.",
     )
+    GROWS_FASTER = (
+        "grows-faster",
+        "Its work grows faster with its input: for `{call}` with {grown}, it takes {ratio} times"
+        " as long as before.",
+        "Make it scale as before, or accept this if the input is always small.",
+    )
     UNTIMED = "untimed", "No call to it could be timed.", TEST_IT
 
     # unproven: a check did not run

@@ -21,6 +21,7 @@ from ..observe.recorder import place_of
 from ..values import names
 from .observing import ObservingHost
 from .reruns import RerunHost
+from .work import WorkHost
 
 _entered: set[Any] = set()
 
@@ -41,7 +42,7 @@ def pytest_runtestloop(session: pytest.Session) -> bool:
     serve(host, *orders.ORDERS["pipes"])
 
 
-class Host(ObservingHost, RerunHost):
+class Host(ObservingHost, RerunHost, WorkHost):
     def find_functions(self) -> None:
         functions.find_functions()
         gc.freeze()

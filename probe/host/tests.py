@@ -1,4 +1,4 @@
-"""The part of a host that runs collected tests: on the code as it is, timed, and on mutants."""
+"""The part of a host that runs collected tests: on the code as it is, and on mutants."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import os
 import re
 import signal
 import sys
-import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -17,8 +16,7 @@ import pytest
 
 from .. import functions, messages, orders
 from ..forks import in_fork
-from ..messages import Mutant, Place
-from ..observe import clock
+from ..messages import Mutant
 from ..seal import around_mutant
 from ..suite import covering
 from ..suite.outcomes import family, name_of, outcomes
@@ -68,33 +66,6 @@ class SuiteHost(ReplayHost):
         cases = iter(sorted((n for n in self.items if family(n) in unordered), key=rank))
         order = (next(cases) if family(n) in unordered else n for n in self.items)
         self.items = {name: self.items[name] for name in order}
-
-    def time_tests(
-        self, tests: Sequence[str], subjects: list[Place], timeout: float
-    ) -> tuple[int, float]:
-        """How often these tests enter the subjects from outside, and the CPU time spent there."""
-        codes = {code for place in subjects for _, code in functions.functions_at(place)}
-        called = {code.co_name for code in codes}  # a code object is slow to hash
-        spans: list[float] = []
-        started: list[float] = []
-
-        def trace(frame: Any, event: str, argument: Any) -> Any:
-            if event == "return":
-                spans.append(clock.cpu_seconds() - started.pop())
-            elif event == "call":
-                if started or frame.f_code.co_name not in called or frame.f_code not in codes:
-                    return None
-                frame.f_trace_lines = False
-                started.append(clock.cpu_seconds())
-            return trace
-
-        def job() -> Iterator[Any]:
-            threading.settrace(trace)  # a framework's test client calls from a thread of its own
-            for _ in self._each(tests, lambda: sys.settrace(trace)):
-                sys.settrace(None)
-            yield len(spans), sum(spans)
-
-        return next(in_fork(job, timeout), (0, 0.0))
 
     def test_mutant(
         self, mutant: Mutant | None, tests: Sequence[str], seconds: float

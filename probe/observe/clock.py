@@ -45,7 +45,8 @@ class World:
 
 
 # For our own measurements, which go on while the world is frozen.
-cpu_seconds = time.process_time
+# While a CPU timer is set, Linux moves the clock of the whole process only once a tick.
+cpu_seconds = time.thread_time
 
 
 class Switch:
