@@ -39,6 +39,7 @@ from crucible.compare.pair import Pair
 from crucible.compare.reruns import Experiment
 from crucible.evidence import Evidence, keep_inputs, observe
 from crucible.findings import Silence, judgement_of
+from crucible.proof import Derivation
 from crucible.report.emitter import Emitter, characterisation
 from crucible.skeptics import NotAsked, Skeptic, consult
 from ouroboros.records import Baseline, Finding, Judgement, Parity, Proof
@@ -53,7 +54,7 @@ log = logging.getLogger(__name__)
 class Options:
     thorough: bool = False
     characterise: bool = False
-    proofs: Mapping[tuple[str, str], Proof] = field(default_factory=dict)
+    proofs: Mapping[tuple[str, str], Derivation] = field(default_factory=dict)
     inputs: str | None = None
     skeptics: Sequence[Skeptic] = ()
     known: Sequence[Finding] = ()

@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 
 from crucible.change.code import Code
 from crucible.change.files import changed_files, other_files
@@ -14,8 +15,9 @@ from crucible.checks.suites import run_suites
 from crucible.compare.inplace import covering
 from crucible.compare.pair import Pair
 from crucible.findings import judgement_of
+from crucible.proof import Derivation
 from crucible.skeptics import Skeptic
-from ouroboros.records import Baseline, Finding, Judgement, Parity, Proof, Version
+from ouroboros.records import Baseline, Finding, Judgement, Parity, Version
 from ouroboros.records.reasons import Reason
 from ouroboros.target import Target
 from ouroboros.target.hosts import OutOfTime
@@ -34,7 +36,7 @@ def judge(
     deadline: float | None = None,
     thorough: bool = False,
     characterise: bool = False,
-    proofs: Mapping[tuple[str, str], Proof] | None = None,
+    proofs: Mapping[tuple[str, str], Derivation] | None = None,
     inputs: str | None = None,
     skeptics: Sequence[Skeptic] = (),
     known: Sequence[Finding] = (),
@@ -80,8 +82,9 @@ def read_change(target: Target, incumbent: Version, challenger: Version) -> Chan
     }
     before = target.read_sources(incumbent) if edits else {}
     after = {path: text for path, text in {**before, **edits}.items() if text is not None}
+    others, python = partial(other_files, target, incumbent), tuple(target.environment.version)
     old, new = (
-        Code(each, target.layout, target.settings.public, lambda: other_files(target, incumbent))
+        Code(each, target.layout, target.settings.public, others, python)
         for each in (before, after)
     )
     return Change(files, old, new)

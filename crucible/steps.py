@@ -11,11 +11,12 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from crucible.checks.proof import holds
 from crucible.identity import fingerprint
-from crucible.pipeline import judge
-from crucible.proof import prove
+from crucible.pipeline import judge, read_change
+from crucible.proof import Derivation, prove
 from crucible.skeptics import Skeptic
-from ouroboros.records import Baseline, Finding, Judgement, Proof, Unit, Verdict, Version
+from ouroboros.records import Baseline, Finding, Judgement, Unit, Verdict, Version
 from ouroboros.records.contest import Candidate
 from ouroboros.records.reasons import Reason
 from ouroboros.syntax import source
@@ -45,12 +46,12 @@ class Steps:
         return [*map(source.parse, self.versions)]
 
     @functools.cached_property
-    def links(self) -> list[Proof | None]:
+    def links(self) -> list[Derivation | None]:
         return [prove(*pair, self.qualname) for pair in itertools.pairwise(self.trees)]
 
     @property
-    def proof(self) -> Proof | None:
-        return weakest(self.links) if all(self.links) else None
+    def proof(self) -> Derivation | None:
+        return Derivation.joined(self.links) if all(self.links) else None
 
     @property
     def stretch(self) -> tuple[bytes, bytes]:
@@ -80,11 +81,6 @@ def _drafted(file: bytes, qualname: str, drafts: Sequence[str]) -> list[bytes]:
     return ["".join((*above, draft, *below)).encode(source.encoding_of(file)) for draft in drafts]
 
 
-def weakest(proofs: Sequence[Proof | None]) -> Proof | None:
-    """Each tier makes the assumptions of those below it, so this one holds for them all."""
-    return max(filter(None, proofs), key=lambda proof: proof.tier, default=None)
-
-
 def judge_candidate(
     target: Target,
     incumbent: Version,
@@ -108,7 +104,7 @@ def judge_candidate(
     if steps and not steps.proof and not baseline.covering.get(str(unit)):
         finding = _refused(_finding(target, unit)).but(unexercised=tuple(steps.unproved_lines()))
         return _unproven(Judgement(verdict=Verdict.UNPROVEN, reason=""), [finding])
-    proof = weakest(steps.links) if steps else None
+    proof = Derivation.joined(steps.links) if steps else None
     to_leave = steps.unproved_rules(candidate.steps) if steps and unit.qualname else ()
     if not steps or not proof or (not steps.proof and _is_all_left(steps)):
         whole = _with_untested_marked(judged(incumbent, challenger), target, incumbent, baseline)
@@ -128,12 +124,15 @@ def judge_candidate(
 def is_proved(target: Target, incumbent: Version, candidate: Candidate) -> bool:
     """Whether its verdict will need no search."""
     steps = _steps_of(target, incumbent, candidate)
-    return bool(steps and steps.proof)
+    if not steps or not steps.proof:
+        return False
+    change = read_change(target, incumbent, incumbent.plus(candidate.edits))
+    return holds(steps.proof, change, candidate.unit.path)
 
 
 def proofs_again(
     target: Target, old: Version, new: Version, candidates: Sequence[Candidate]
-) -> dict[tuple[str, str], Proof]:
+) -> dict[tuple[str, str], Derivation]:
     """For `judge`, when live rewrites are judged again, perhaps many at once and on a new base.
 
     Each function is proved as if it alone had changed. Otherwise a proved rewrite would be lost
@@ -152,7 +151,7 @@ def proofs_again(
 
 def _proof_alone(
     old: bytes, new: bytes, qualname: str, rewrites: Sequence[Sequence[str]]
-) -> Proof | None:
+) -> Derivation | None:
     """The change may be all of the function's rewrites, in their order, or one of them."""
     olds, goal = source.functions(source.parse(old)), source.parse(new)
     if same(olds[qualname].node, source.functions(goal)[qualname].node):
@@ -167,7 +166,7 @@ def _proof_alone(
         now = source.functions(tree)
         untouched = [n for n in olds.keys() & now.keys() if same(olds[n].node, now[n].node)]
         if all(proofs) and (proof := prove(tree, goal, qualname, apart=untouched)):
-            return weakest([*proofs, proof])
+            return Derivation.joined([*proofs, proof])
     return None
 
 

@@ -10,7 +10,7 @@ from functools import cache, cached_property
 from ouroboros.syntax import source
 from ouroboros.syntax.names import ANYTHING, Lookup, is_special, mentions
 from ouroboros.syntax.outline import PLAIN_DECORATORS
-from ouroboros.syntax.program import Program, Symbol
+from ouroboros.syntax.program import OLDEST_PYTHON, Program, Symbol
 from ouroboros.target.layout import Layout, is_under
 from probe.messages import Place
 
@@ -75,9 +75,10 @@ class Code(Program):
         layout: Layout,
         public: Collection[str] | None = None,
         others: Callable[[], Mapping[str, bytes]] = dict,
+        python: tuple[int, ...] = OLDEST_PYTHON,
     ) -> None:
         """`public` is the setting. `others` reads the scripts, templates and settings beside it."""
-        super().__init__(files, layout.module_name)
+        super().__init__(files, layout.module_name, python)
         self.layout, self.public, self.others = layout, public, cache(others)
         self._definitions: dict[str, dict[str, Definition]] = {}
 

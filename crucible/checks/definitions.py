@@ -2,7 +2,7 @@
 
 import ast
 import builtins
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from crucible.change import classes
 from crucible.change.code import Code, Definition
@@ -14,8 +14,10 @@ from crucible.change.users import hidden_user, users_of
 from crucible.checks.results import Result, ResultBuilder
 from crucible.checks.surfaces import Surfaces
 from ouroboros.records.reasons import Reason
+from ouroboros.syntax.frames import moved_frames
 from ouroboros.syntax.names import is_special
 from ouroboros.syntax.program import Symbol
+from ouroboros.syntax.reflection import Hazard, noticing
 from ouroboros.syntax.source import is_private
 from ouroboros.syntax.trees import first_line, running
 
@@ -40,6 +42,10 @@ class Definitions:
             return answer.not_run(Reason.INCOMPARABLE, why=f"comes from `{default}`")
         for name in self._varying_reads(changed):
             return answer.not_run(Reason.EFFECT_UNSEEN, swap=name)
+        if len(versions) == 2 and versions[0][1].key == versions[1][1].key:
+            hazards = moved_frames(*self.codes, Symbol(*changed.definition.key))
+            if result := _first_plain(answer, hazards):
+                return result
         if len(versions) == 2 and changed.comparable:
             return None
         return self.comes_or_goes(answer, added=changed.old is None)
@@ -73,6 +79,11 @@ class Definitions:
         if overrides or is_special(key):
             how = "new" if added else "gone or called in another way"
             return answer.not_run(Reason.OVERRIDES, how=how)
+        if answer.obligation.kind is not ObligationKind.IMPORT and code.is_private(path, qualname):
+            is_in_both = all(qualname in c.namespace(path)["defined"] for c in self.codes)
+            hazards = () if is_in_both else noticing(code, Symbol(path, qualname))
+            if result := _first_plain(answer, hazards):
+                return result
         reader = (
             None
             if answer.obligation.kind is ObligationKind.IMPORT
@@ -121,7 +132,14 @@ class Definitions:
         if not there or not all(name in each.outline(there).assigned for each in self.codes):
             return False
         is_set = any(name in changed_by(each) for each in code.definitions(there).values())
+        is_set = is_set or any(code.rebinders(Symbol(there, name)))
         return is_set or bool(impurity(code, there, name))
+
+
+def _first_plain(answer: ResultBuilder, hazards: Iterable[Hazard]) -> Result | None:
+    """No search can be relied on to show these. The others only cost a proof."""
+    plain = (answer.not_run(Reason.NOTICED, what=each.what) for each in hazards if each.is_plain)
+    return next(plain, None)
 
 
 def _acting_decorators(code: Code, definition: Definition) -> Iterator[str]:

@@ -1,25 +1,28 @@
 """Which changed functions are proved, so that they need no more than a quick search."""
 
+import logging
 from collections.abc import Mapping
 
 from crucible.change.obligations import Change
 from crucible.change.reach import Changed
 from crucible.change.users import is_only_called, users_of
-from crucible.proof import prove
+from crucible.proof import Derivation, prove
 from ouroboros.records import Proof
+
+log = logging.getLogger(__name__)
 
 Key = tuple[str, str]
 
 
-def proofs_of(change: Change, given: Mapping[Key, Proof]) -> dict[Changed, Proof]:
+def proofs_of(change: Change, given: Mapping[Key, Derivation]) -> dict[Changed, Proof]:
     """`given` holds those that were put together from the steps of a rewrite."""
     found = {}
     for changed in (each for each in change.reach.changed if _is_in_one_file(change, each)):
         path, qualname = key = changed.definition.key
-        if proof := given.get(key) or prove(
-            change.old.module(path), change.new.module(path), qualname
-        ):
-            found[changed] = proof
+        old, new = change.old.module(path), change.new.module(path)
+        derivation = given.get(key) or prove(old, new, qualname)
+        if derivation and holds(derivation, change, path):
+            found[changed] = derivation.record()
     # A helper that only one version has was inlined into the proofs of its users.
     helpers = [
         each for each in change.reach.changed if len(each.sides) == 1 and each.definition.private
@@ -35,6 +38,14 @@ def proofs_of(change: Change, given: Mapping[Key, Proof]) -> dict[Changed, Proof
                 helper, max((proved[key] for key in users), key=lambda proof: proof.tier)
             )
     return found
+
+
+def holds(derivation: Derivation, change: Change, path: str) -> bool:
+    """Whether the project leaves its assumptions standing."""
+    for objection in derivation.objections(change.old, change.new, path):
+        log.debug("A proof in %s is dropped: %s", path, objection)
+        return False
+    return True
 
 
 def _is_in_one_file(change: Change, changed: Changed) -> bool:

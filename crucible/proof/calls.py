@@ -9,6 +9,7 @@ import ast
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from crucible.proof.assumptions import Assumption, Kind
 from crucible.proof.expressions import Expressions
 from crucible.proof.limits import Refused
 from crucible.proof.opcodes import Op, Opcode
@@ -117,6 +118,8 @@ class Calls(Expressions):
                 self._inline(helper, node.args, node.keywords, "")
             case ast.Attribute(ast.Name() as receiver, name) if name in self.outline.extra_names:
                 helper = self._method(receiver.id, name)
+                qualname = ".".join((*self.subject.holder.classes, name))
+                self.assumptions.add(Assumption(Kind.METHOD, qualname))
                 given = [] if _decorators(helper) == ["staticmethod"] else [receiver]
                 self._inline(helper, [*given, *node.args], node.keywords, self.scope.owner)
             case _:

@@ -9,12 +9,13 @@ induction on the events, the versions cannot be told apart. `joins` makes that e
 import ast
 from collections.abc import Iterator
 
+from crucible.proof.assumptions import Assumption, Kind
 from crucible.proof.calls import ClosureCode
 from crucible.proof.joins import JoinPoints
 from crucible.proof.limits import Budget, Refused
 from crucible.proof.machine import PROPAGATE, RETURN, TRUTH, Event, advance, catch
 from crucible.proof.opcodes import Op, Opcode
-from crucible.proof.operations import Split, keeps_operands
+from crucible.proof.operations import Split, keeps_operands, shows_identity
 from crucible.proof.outline import same_header
 from crucible.proof.program import Instruction, Region
 from crucible.proof.state import State
@@ -34,15 +35,18 @@ class Mismatch(Refused):
     """Keeping more states apart may help."""
 
 
-def require_alike(old: ProofSubject, new: ProofSubject, budget: Budget, count_frames: bool) -> None:
-    """Raises `Refused`, unless the two perform the same events on every path."""
+def require_alike(
+    old: ProofSubject, new: ProofSubject, budget: Budget, count_frames: bool
+) -> set[Assumption]:
+    """What it took to show the same events on every path. Raises `Refused` if that fails."""
     if isinstance(old.node, ast.Lambda) or isinstance(new.node, ast.Lambda):
         headers = same(old.node.args, new.node.args)
     else:
         headers = same_header(old.node, new.node)
     if not headers or len({s.outline.module.names_in(s.node).yields for s in (old, new)}) > 1:
         raise Refused("the signatures differ, or only one is a generator")
-    programs = [[*lower(subject, budget), OUTSIDE] for subject in (old, new)]
+    lowered = [lower(subject, budget) for subject in (old, new)]
+    programs = [[*each.instructions, OUTSIDE] for each in lowered]
     for apart in STATES_APART:
         search = Lockstep(programs, budget, apart, count_frames)
         try:
@@ -52,9 +56,13 @@ def require_alike(old: ProofSubject, new: ProofSubject, budget: Budget, count_fr
                 raise
         else:
             break
+    made = lowered[0].assumptions | lowered[1].assumptions
+    if search.has_retested:
+        made.add(Assumption(Kind.TRUTH, old.holder.qualname))
     for pair in search.closures.values():
         if not same(pair[0].node, pair[1].node):
-            require_alike(*pair, budget, count_frames)
+            made |= require_alike(*pair, budget, count_frames)
+    return made
 
 
 class Lockstep:
@@ -63,6 +71,8 @@ class Lockstep:
     ) -> None:
         self.programs, self.budget = programs, budget
         self.count_frames = count_frames
+        self.has_retested = False
+        """Whether one version tested an object's truth more often than the other."""
         self.joins = JoinPoints(budget, apart)
         self.symbols = self.joins.symbols
         self.closures: dict[tuple[ast.AST, ast.AST], tuple[ProofSubject, ProofSubject]] = {}
@@ -80,6 +90,7 @@ class Lockstep:
             yield from split.states
             return
         self._match(state, old, new)
+        self.has_retested |= state.retests != 0
         if old.operation in (RETURN, PROPAGATE):
             return
         state.forget()
@@ -100,6 +111,8 @@ class Lockstep:
             olds, news = (stack[len(stack) - count :] for stack in state.stacks)
         if olds != news:
             raise Mismatch(f"the operands of {operation} differ")
+        if shows_identity(operation, olds):
+            raise Refused("it asks for the identity of an immutable value")
         if len(state.released) > 2 and _order_of_release(state, 0) != _order_of_release(state, 1):
             raise Mismatch("variables let go of their objects in another order")
         if operation in (RETURN, PROPAGATE):

@@ -63,6 +63,8 @@ def advance(
             case Opcode.TRUTH:
                 if (answer := truth(state, stack[-1])) is None:
                     return Event(TRUTH, region)
+                if stack[-1].types & OBJECT and stack[-1].form != Form.TUPLE:
+                    state.retests += -1 if side else 1
                 stack[-1] = boolean(answer)
             case Opcode.JUMP_IF:
                 if ANSWERS[stack.pop()] is argument[0]:

@@ -20,6 +20,7 @@ from crucible.proof.values import (
     INT,
     LIST,
     NONE,
+    NOTHING,
     OBJECT,
     SCALAR,
     STR,
@@ -133,6 +134,14 @@ def keeps_operands(operation: Operation, operands: Sequence[Value]) -> bool:
     """Whether they are sure to live until the event is over."""
     ours = operands and operands[0].form in (Form.BUILTIN, Form.EXCEPTION_CLASS, Form.METHOD)
     return operation.kind not in LENDERS or (operation.kind == Op.CALL and bool(ours))
+
+
+def shows_identity(operation: Operation, operands: Sequence[Value]) -> bool:
+    """Whether it could tell apart two objects that are one value here, as two equal tuples are."""
+    is_id = operation.kind == Op.CALL and operands[0] == Value(Form.BUILTIN, "id", OBJECT)
+    singletons = (TRUE, FALSE, NOTHING, constant(...))
+    made = (each for each in operands if each.form == Form.CONSTANT or each.parts)
+    return (is_id or operation.kind == Op.IS) and any(each not in singletons for each in made)
 
 
 def _identical(state: State, a: Value, b: Value) -> bool | None:

@@ -49,6 +49,11 @@ class ModuleFrame:
     def extra_names(self) -> frozenset[str]:
         return frozenset(self.extras.values())
 
+    @property
+    def extra_qualnames(self) -> list[str]:
+        functions: dict[ast.stmt, str] = {f.node: q for q, f in self.module.functions.items()}
+        return [functions.get(node, name) for node, name in self.extras.items()]
+
     def _is_quiet(self, node: FunctionNode) -> bool:
         """Whether defining it does nothing but bind its name."""
         if not self.module.has_plain_decorators(node) or not all(map(is_literal, defaults(node))):

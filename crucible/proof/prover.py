@@ -1,33 +1,24 @@
-"""The prover's answer on one function: a proof with its assumptions, or a refusal."""
+"""The prover's answer on one function: a proof with its assumptions, or a refusal.
+
+The function is first proved at tier 1, which gives the most freedom. Every other changed function
+of the file that it may lead to must be proved too. Then all of them are tried at tier 0, so that a
+proof assumes no more than it needs.
+"""
 
 import ast
 import logging
 from collections.abc import Collection
 
+from crucible.proof.assumptions import Assumption, Derivation, Kind
 from crucible.proof.limits import Budget, Refused
 from crucible.proof.lockstep import require_alike
 from crucible.proof.module import Module
 from crucible.proof.outline import ModuleFrame, changed_functions
 from crucible.proof.reliance import may_find_unnamed, relied_on
 from crucible.proof.variables import ProofSubject
-from ouroboros.records import Proof
 
 log = logging.getLogger(__name__)
 
-ASSUMPTIONS = (
-    (
-        "Stack frames and the identity of immutable values are not observed.",
-        "A truth test that is repeated at once gives the same answer, and has no effect.",
-        "Objects that are released between the same two operations may be freed in any order.",
-    ),
-    (
-        "Builtins are Python's own, and they and the module's functions, classes and imports "
-        "are bound when the call begins, and stay as they are.",
-        "A private method that only one version has is what `self` finds under its name, "
-        "and hides no inherited one.",
-    ),
-)
-"""By tier. Each tier also makes the assumptions of those before it."""
 FRAME_READERS = frozenset(
     {"_getframe", "currentframe", "inspect.stack", "inspect.trace", "f_locals", "f_back"}
     | {"tb_frame", "gi_frame", "cr_frame", "extract_stack", "format_stack", "print_stack"}
@@ -40,7 +31,7 @@ REBINDERS = frozenset({"globals", "__globals__", "modules", "builtins", "__built
 
 def prove(
     old: ast.Module, new: ast.Module, qualname: str, apart: Collection[str] = ()
-) -> Proof | None:
+) -> Derivation | None:
     """None means "search it", and never "it differs".
 
     `apart` names other functions whose changes get a verdict of their own.
@@ -54,21 +45,24 @@ def prove(
     return None
 
 
-def attempt(old: ast.Module, new: ast.Module, qualname: str, apart: Collection[str] = ()) -> Proof:
+def attempt(
+    old: ast.Module, new: ast.Module, qualname: str, apart: Collection[str] = ()
+) -> Derivation:
     """Raises `Refused`, with the reason."""
     modules = Module(old), Module(new)
     outlines = ModuleFrame(*modules), ModuleFrame(*reversed(modules))
     budget = Budget()
 
-    def require(name: str, tier: int, count_frames: bool = False) -> None:
+    def require(name: str, tier: int, count_frames: bool = False) -> set[Assumption]:
         functions = [module.functions.get(name) for module in modules]
         both = zip(functions, outlines, strict=True)
         subjects = [ProofSubject(f.node, outline, f, tier) for f, outline in both if f]
         if len(subjects) < 2:
             raise Refused(f"only one version has {name}")
-        require_alike(subjects[0], subjects[1], budget, count_frames)
+        made = require_alike(subjects[0], subjects[1], budget, count_frames)
+        return made | {Assumption(kind, name) for kind in (Kind.FRAMES, Kind.RELEASE)}
 
-    require(qualname, 1)  # first, as most refusals come from here
+    made = require(qualname, 1)  # first, as most refusals come from here
     changed = changed_functions(*outlines)
     reached, words = relied_on(qualname, *modules, changed)
     if readers := words & FRAME_READERS:
@@ -80,16 +74,12 @@ def attempt(old: ast.Module, new: ast.Module, qualname: str, apart: Collection[s
     needed = sorted(name for name in changed & reached if name == qualname or name not in apart)
     for name in needed:
         if count_frames or name != qualname:
-            require(name, 1, count_frames)
+            made |= require(name, 1, count_frames)
+    unseen = {Assumption(Kind.UNSEEN, name) for each in outlines for name in each.extra_qualnames}
     try:
-        for name in needed:
-            require(name, 0, count_frames)
+        fewer = [require(name, 0, count_frames) for name in needed]
     except Refused:
         if words & REBINDERS:
             raise
-        return proof_at(1)
-    return proof_at(0)
-
-
-def proof_at(tier: int) -> Proof:
-    return Proof(tier=tier, assumptions=sum(ASSUMPTIONS[: tier + 1], ()))
+        return Derivation(1, frozenset(made | unseen))
+    return Derivation(0, frozenset(unseen.union(*fewer)))

@@ -34,10 +34,13 @@ class State:
     """Another path may lead to its next event too."""
     released: list[tuple[int, object]] = field(default_factory=list)
     """Since the last event: each side that overwrote a variable, and the symbol that was in it."""
+    retests: int = 0
+    """Since the last event: how many more truth tests the old version repeated than the new."""
 
     def copy(self) -> "State":
         stacks = [[*stack] for stack in self.stacks]
-        return State([*self.addresses], stacks, {**self.facts}, self.may_meet, [*self.released])
+        facts, released = {**self.facts}, [*self.released]
+        return State([*self.addresses], stacks, facts, self.may_meet, released, self.retests)
 
     def replace(self, old: Value, new: Value) -> "State":
         """On both sides: what is learnt about a value is true wherever it is held."""
@@ -52,6 +55,7 @@ class State:
     def forget(self) -> None:
         """What holds only until the next event."""
         self.released.clear()
+        self.retests = 0
         if self.facts:
             self.facts = {q: answer for q, answer in self.facts.items() if q[0] not in FLEETING}
 

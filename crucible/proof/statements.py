@@ -12,7 +12,7 @@ from crucible.proof.calls import Calls
 from crucible.proof.limits import Budget, Refused
 from crucible.proof.opcodes import Op, Opcode
 from crucible.proof.outline import is_literal
-from crucible.proof.program import Cleanup, Instruction, Label, LoopLabels
+from crucible.proof.program import Cleanup, Label, LoopLabels
 from crucible.proof.values import ANY, BOOL
 from crucible.proof.variables import ProofSubject
 from ouroboros.syntax.names import bound_by
@@ -22,10 +22,10 @@ LONGEST_UNROLLED = 12
 Writer = Callable[[], None]
 
 
-def lower(subject: ProofSubject, budget: Budget) -> list[Instruction]:
+def lower(subject: ProofSubject, budget: Budget) -> "Statements":
     writer, node = Statements(subject, budget), subject.node
     writer.body([ast.Return(node.body)] if isinstance(node, ast.Lambda) else node.body)
-    return writer.instructions
+    return writer
 
 
 class Statements(Calls):

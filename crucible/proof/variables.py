@@ -10,6 +10,7 @@ import ast
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from crucible.proof.assumptions import Assumption, Kind
 from crucible.proof.limits import Budget, Refused
 from crucible.proof.opcodes import Op, Opcode
 from crucible.proof.outline import ModuleFrame, is_literal
@@ -55,6 +56,7 @@ class Variables(Assembler):
     def __init__(self, subject: ProofSubject, budget: Budget) -> None:
         super().__init__(budget, len(parameters(subject.node)))
         self.subject, self.outline, self.module = subject, subject.outline, subject.outline.module
+        self.assumptions: set[Assumption] = set()
         self.outer = subject.outer | self.module.type_parameters_around(subject.holder.node)
         self.scope = self.root = self.enter(subject.node, "".join(subject.holder.classes[-1:]))
 
@@ -95,7 +97,10 @@ class Variables(Assembler):
 
     def is_builtin(self, node: ast.expr, name: str) -> bool:
         named = isinstance(node, ast.Name) and node.id == name and self.is_global(name)
-        return named and self.subject.tier > 0 and self.module.is_builtin(name)
+        if not (named and self.subject.tier > 0 and self.module.is_builtin(name)):
+            return False
+        self.assumptions.add(Assumption(Kind.STEADY, name))
+        return True
 
     def load(self, name: str) -> None:
         home = self.home_of(name)
@@ -151,14 +156,18 @@ class Variables(Assembler):
             if not isinstance(node, ast.Assign) or not is_literal(node.value):
                 raise Refused(f"only one version has {name}")
             self.push(literal(ast.literal_eval(node.value)))
-        elif steady and module.is_exception(name):
-            self.push(Value(Form.EXCEPTION_CLASS, name, OBJECT))
-        elif steady and module.is_builtin(name):
-            self.push(Value(Form.BUILTIN, name, OBJECT))
-        elif steady and name in module.fixed:
-            self.push(Value(Form.GLOBAL, name, ANY))
+        elif steady and (value := self._steady_value(name)):
+            self.assumptions.add(Assumption(Kind.STEADY, name))
+            self.push(value)
         else:
             self.perform(Op.READ_GLOBAL, 0, (name, name == "__class__" and self.scope.owner))
+
+    def _steady_value(self, name: str) -> Value | None:
+        if self.module.is_exception(name):
+            return Value(Form.EXCEPTION_CLASS, name, OBJECT)
+        if self.module.is_builtin(name):
+            return Value(Form.BUILTIN, name, OBJECT)
+        return Value(Form.GLOBAL, name, ANY) if name in self.module.fixed else None
 
 
 def literal(value: object) -> Value:

@@ -68,6 +68,11 @@ class Reason(StrEnum):
     )
     INCOMPARABLE = "incomparable", "What it depends on changed, and its value {why}.", APART
     HIDDEN_READER = "hidden-reader", "{what} changed, and {reader} may read it.", APART
+    NOTICED = (
+        "noticed",
+        "Other code can tell the versions apart: {what}.",
+        "Choose another name, keep that code in its frame, or review the change by hand.",
+    )
 
     # unproven: the search
     NO_TESTS = "no-tests", "No test could judge the change.", "Commit a test that passes."

@@ -22,6 +22,7 @@ from ouroboros.syntax.writes import Write, writes_in
 
 __all__ = ["Line", "Program", "Symbol"]
 
+OLDEST_PYTHON = (3, 9)
 DEFINED = re.compile(rb"(?:def|class)(?=[\s\\]+(\w+))")
 COMPUTED_WRITE = re.compile(rb"setattr|delattr|patch|__dict__|vars\(")
 
@@ -88,11 +89,17 @@ class _File:
 
 
 class Program(Resolver):
-    def __init__(self, files: Mapping[str, bytes], module_name: Callable[[str], str]) -> None:
+    def __init__(
+        self,
+        files: Mapping[str, bytes],
+        module_name: Callable[[str], str],
+        python: tuple[int, ...] = OLDEST_PYTHON,
+    ) -> None:
         """`files` is by path. `module_name` gives the dotted name under which one is imported."""
-        self.files, self.module_name = files, module_name
+        self.files, self.module_name, self.python = files, module_name, python
         self._file = cache(self._read)
         self._paths_with: dict[str, list[str]] = {}
+        self._heirs: dict[Symbol, list[Symbol]] = {}
         self._mentions = cache(mentions)
         self._lookups = cache(lambda node: [*lookups(node)])
         paths = {module_name(path): path for path in files}
@@ -137,12 +144,15 @@ class Program(Resolver):
             self._paths_with[word] = [path for path, text in self.files.items() if needle in text]
         return iter(self._paths_with[word])
 
+    def spells(self, path: str, word: str) -> bool:
+        """Whether it stands in a file as a whole word, be that in a string or a comment."""
+        start = "" if word.startswith("__") else r"\b"  # a mangled name ends in it
+        whole = rf"{start}{re.escape(word)}\b".encode() if word.isascii() else b""
+        return bool(re.search(whole, self.files[path]))
+
     def unreadable_with(self, word: str) -> list[str]:
         """The files that spell a name, and of which nothing else is known."""
-        start = "" if word.startswith("__") else r"\b"  # a mangled name ends in it
-        whole = re.compile(rf"{start}{re.escape(word)}\b".encode() if word.isascii() else b"")
-        spelling_it = (path for path in self.paths_with(word) if whole.search(self.files[path]))
-        return [path for path in spelling_it if self.unreadable(path)]
+        return [p for p in self.paths_with(word) if self.spells(p, word) and self.unreadable(p)]
 
     def paths_defining(self, name: str) -> Collection[str]:
         """The files that may have a function or a class of that name."""
@@ -223,6 +233,11 @@ class Program(Resolver):
 
     def heirs(self, kind: Symbol) -> list[Symbol]:
         """Its subclasses at any depth, but for those that a function defines."""
+        if kind not in self._heirs:
+            self._heirs[kind] = self._find_heirs(kind) if self.is_class(kind) else []
+        return self._heirs[kind]
+
+    def _find_heirs(self, kind: Symbol) -> list[Symbol]:
         found, names = [kind], [kind.name]
         for name in names:
             for path in self.paths_with(name):
@@ -266,17 +281,23 @@ class Program(Resolver):
         aliases = {a for a, origins in imports.items() if any(name == n for _, n in origins)}
         return aliases | {name} if "*" in imports else aliases
 
-    def rebinders(self, symbol: Symbol) -> Iterator[Line]:
+    def rebinders(self, symbol: Symbol, computed: bool = False) -> Iterator[Line]:
         """Where a name of a module or a class may be bound from outside that body.
 
-        That is by `global`, `module.name = ...`, `setattr`, `globals()`, `exec` or a patch.
+        That is by `global`, `module.name = ...`, `setattr`, `globals()`, `exec` or a patch. With
+        `computed`, only those that do not spell the name.
         """
-        holder = Symbol(symbol.path, symbol.qualname.rpartition(".")[0])
+        holder = symbol.owner
         # Parsing every file that names the module would cost too much in a large project.
         near = self.paths_with(self.dotted_name(holder).rpartition(".")[2])
         computing = (path for path in near if COMPUTED_WRITE.search(self.files[path]))
-        for path in dict.fromkeys((symbol.path, *self.paths_with(f".{symbol.name}"), *computing)):
+        spelling_it = self.paths_with(f".{symbol.name}")
+        assigns = re.compile(rf"\.{symbol.name}\b(?![(.\[])".encode())
+        assigning = (path for path in spelling_it if assigns.search(self.files[path]))
+        for path in filter(None, dict.fromkeys((symbol.path, *assigning, *computing))):
             for write in (each for each in self.writes(path) if each.may_bind(symbol.name)):
+                if computed and write.spells(symbol.name):
+                    continue
                 if holder in self.holders(path, write.holder):
                     yield Line(path, write.line)
 

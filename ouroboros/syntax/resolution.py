@@ -36,6 +36,11 @@ class Symbol(NamedTuple):
     def name(self) -> str:
         return self.qualname.rpartition(".")[2]
 
+    @property
+    def owner(self) -> "Symbol":
+        """The class or the module that holds it."""
+        return Symbol(self.path, self.qualname.rpartition(".")[0])
+
     def member(self, name: str) -> "Symbol":
         return Symbol(self.path, f"{self.qualname}.{name}" if self.qualname else name)
 
@@ -233,9 +238,8 @@ class Resolver:
     def _beside(self, symbol: Symbol, dotted: str) -> list[Symbol]:
         """What a name means in the module or class that holds the symbol."""
         first, *rest = dotted.split(".")
-        holder = Symbol(symbol.path, symbol.qualname.rpartition(".")[0])
-        members = [each for each in self._bound(holder, first) if each != symbol]
-        if holder.qualname and members:
+        members = [each for each in self._bound(symbol.owner, first) if each != symbol]
+        if symbol.owner.qualname and members:
             return self.follow(members, rest)
         return self.meanings(symbol.path, dotted) if first else []
 

@@ -48,8 +48,6 @@ def _written_by(node: object) -> Iterator[tuple[ast.expr | None, str]]:
             yield holder, re.escape(name)
         case ast.Subscript(table, key, ast.Store() | ast.Del()):
             yield from ((holder, pattern_of(key)) for holder in _holders_of(table))
-        case ast.Call(ast.Name("exec"), [_]):
-            yield None, ANYTHING
         case ast.Call(ast.Name("exec"), [_, table, *_]):
             yield from ((holder, ANYTHING) for holder in _holders_of(table))
         case ast.Call(ast.Attribute(table, method), given, keywords) if method in CHANGE_A_DICT:

@@ -142,7 +142,8 @@ class MarkedLowering(Statements):
 
     def _constant(self, name: str) -> ast.expr | None:
         """The value of a global that is bound once."""
-        if self.is_global(name) and self.module.bindings[name] == 1 and not self.module.is_open:
+        is_bound_once = self.module.bindings[name] == 1 and not self.module.is_open
+        if self.is_global(name) and is_bound_once and not self.origins.is_rebound(name):
             for node in self.module.tree.body:
                 match node:
                     case ast.Assign([ast.Name(found)], value) if found == name:

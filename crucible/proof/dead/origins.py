@@ -4,10 +4,11 @@ import ast
 import re
 from collections import Counter
 
+from crucible.proof.assumptions import rebound
 from crucible.proof.module import Module
 from crucible.proof.outline import is_literal
 from ouroboros.syntax.names import bindings_in, bound_anywhere, bound_by
-from ouroboros.syntax.program import Program, is_package
+from ouroboros.syntax.program import Program, Symbol, is_package
 from ouroboros.syntax.source import FunctionNode
 from ouroboros.syntax.trees import DEFINITIONS, all_statements, walk
 
@@ -80,10 +81,15 @@ class Origins:
             return None
         return [self.module.tree, *map(project.module, project.paths_with(name))]
 
+    def is_rebound(self, name: str) -> bool:
+        """Whether some code of the project may bind this global of the module again."""
+        return bool(self.project and any(rebound(self.project, Symbol(self.path, name))))
+
     def _binder(self, name: str) -> ast.AST | None:
         """The one statement that binds a name, in the function or else in the module."""
         if not self.bound[name]:
-            return None if self.module.is_open else self.module.fixed.get(name)
+            binder = None if self.module.is_open else self.module.fixed.get(name)
+            return None if binder and self.is_rebound(name) else binder
         if self.bound[name] > 1 or name not in self.module.names_in(self.function).locals:
             return None
         imports = (

@@ -72,6 +72,8 @@ def _unreached(subject: ProofSubject, origins: Origins, pattern: Pattern | None)
     for apart in STATES_APART:
         try:
             search = PathSearch(subject, origins, apart)
+            if any(origins.is_rebound(name) for _, name in search.assumptions):
+                break
             search.run(pattern)
         except Refused:
             continue
@@ -87,6 +89,7 @@ class PathSearch:
         writer = MarkedLowering(subject, self.budget, origins)
         writer.body([ast.Return(node.body)] if isinstance(node, ast.Lambda) else node.body)
         self.program, self.unreached = writer.instructions, writer.marks
+        self.assumptions = writer.assumptions
         self.callbacks, self.joins = writer.callbacks, JoinPoints(self.budget, apart)
         self.symbols, self.node = self.joins.symbols, node
         self.knowledge = Knowledge(self.symbols)
