@@ -21,6 +21,7 @@ from crucible.change.tracing import helpers_to_trace
 from crucible.checks import coverage, declarations, mutation
 from crucible.checks.boundary import check_boundary
 from crucible.checks.contract import check_contract
+from crucible.checks.doubts import Doubts
 from crucible.checks.files import check_files
 from crucible.checks.imports import check_imports
 from crucible.checks.parity import check_tests
@@ -30,8 +31,8 @@ from crucible.checks.shadow import check_shadow
 from crucible.checks.speed import check_speed
 from crucible.checks.surfaces import Surfaces
 from crucible.checks.swaps import check_swaps
-from crucible.compare import offers
 from crucible.checks.traces import check_traces
+from crucible.compare import offers
 from crucible.compare.faults import Fault
 from crucible.compare.inplace import covering
 from crucible.compare.mutation import score
@@ -82,12 +83,13 @@ class Checklist:
             options, emitter = self.options, Emitter(evidence.shadow)
             is_scored = options.thorough or options.characterise
             mutants = mutation.MutationCheck(evidence, is_scored, options.characterise)
+            doubts = Doubts(evidence)
             with self._until_cut_off():
-                self._search(evidence, emitter)
+                self._search(evidence, emitter, doubts)
                 self._measure(evidence, mutants)
-                self._conclude(evidence, emitter, has_hosts=True)
+                self._conclude(evidence, emitter, doubts, has_hosts=True)
             if self.silence[0] is not Reason.NOT_RUN:
-                self._conclude(evidence, emitter, has_hosts=False)
+                self._conclude(evidence, emitter, doubts, has_hosts=False)
             self._details = faults.step("summing up", lambda: _details(evidence, mutants)) or {}
         if faults.grave:
             searched = [each for each in self.change.reach.changed if each not in self.known]
@@ -181,7 +183,7 @@ class Checklist:
             self._proved = change, proofs_of(change, self.options.proofs)
         return self._proved[1]
 
-    def _search(self, evidence: Evidence, emitter: Emitter) -> None:
+    def _search(self, evidence: Evidence, emitter: Emitter, doubts: Doubts) -> None:
         step = self.pair.faults.step
         if self.options.inputs:
             step("trying the offered calls", partial(evidence.try_offer, self.options.inputs))
@@ -195,6 +197,7 @@ class Checklist:
         elif self.pair.replayers_started:
             step("searching", evidence.search.glance)
         step("varying calls in their tests", evidence.explore_boundary)
+        step("settling doubts", partial(doubts.settle, unproved))
         self._ask_skeptics(evidence, unproved)
 
     def _ask_skeptics(self, evidence: Evidence, unproved: Sequence[Changed]) -> None:
@@ -228,11 +231,14 @@ class Checklist:
             if isinstance(text := faults.attempt("writing tests", write), str):
                 self.emitted[f"test_{re.sub(r'[^A-Za-z0-9]+', '_', name).strip('_')}.py"] = text
 
-    def _conclude(self, evidence: Evidence, emitter: Emitter, has_hosts: bool) -> None:
+    def _conclude(
+        self, evidence: Evidence, emitter: Emitter, doubts: Doubts, has_hosts: bool
+    ) -> None:
         for answers in (
             check_shadow(evidence, emitter, self.done, has_hosts),
             check_traces(evidence, self.done),
             check_boundary(evidence, self.done),
+            doubts.check(self.done),
             check_swaps(evidence, self.done),
             coverage.check_coverage(evidence, self.done),
         ):

@@ -26,6 +26,8 @@ WITHOUT_CALLS = (Reason.UNCALLED, Reason.UNCOMPARED, Reason.NO_MUTANTS, Reason.U
 SUBJECTS = {
     Check.SHADOW: "what its calls give",
     Check.BOUNDARY: "its queries, requests and processes",
+    Check.TRACE: "what it does to other libraries",
+    Check.DOUBTS: "the conditions under which it would differ",
     Check.SWAPS: "the operations that only one version has",
     Check.MUTATION: "its mutants",
     Check.COVERAGE: "which of its lines ran",

@@ -12,6 +12,7 @@ SEARCHING = (
     Check.SHADOW,
     Check.TRACE,
     Check.BOUNDARY,
+    Check.DOUBTS,
     Check.SWAPS,
     Check.MUTATION,
     Check.SPEED,

@@ -22,6 +22,7 @@ CLAIMS: dict[ObligationKind, tuple[Check, ...]] = {
         Check.DECLARATIONS,
         Check.TRACE,
         Check.BOUNDARY,
+        Check.DOUBTS,
         Check.MUTATION,
         Check.SPEED,
     ),

@@ -7,12 +7,14 @@ confirmed on the code as it was written.
 import ast
 import copy
 import textwrap
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from crucible.change.code import Definition
 from crucible.change.handlers import name_of
+from crucible.change.substitutions import Access, Substitution, reads
 from crucible.change.swaps import Span, span_of
 from crucible.change.tracing import traced
 from ouroboros.syntax.source import FunctionNode
@@ -35,6 +37,8 @@ class Mark:
     statement: Header | None = None
     outcome: tuple[Span, bool | None] | None = None
     """Of the condition, if it is one. None stands for its being evaluated at all."""
+    substitution: Substitution | None = None
+    """If it stands for a moment at which these two had different values."""
 
 
 @dataclass(frozen=True)
@@ -58,13 +62,22 @@ def mark(
     swapped: Collection[Span],
     numbers: Iterator[int],
     deciding: Collection[tuple[Span, bool]] = (),
+    substituted: Mapping[Substitution, int] = {},
+    is_new: bool = False,
 ) -> Marked:
     """`handled` names the errors that the other version catches in each handler's place.
 
     It has other operations in the place of the `swapped`. `deciding` are outcomes of parts of
-    conditions, which are required too.
+    conditions, which are required too. Either version may pass the mark of what is `substituted`.
     """
     marker = _Marker(needs, handled, swapped, deciding, numbers)
+    for pair, number in substituted.items():
+        own, rival = pair[::-1] if is_new else pair
+        places = [node for node, access in reads(definition.node).items() if access == own]
+        for node in places:
+            marker.rivals[span_of(node)].append((number, rival))
+        if is_new:
+            marker.sites.append(Mark(number, places[0].lineno, str(own), True, substitution=pair))
     function = copy.copy(definition.node)
     entry = marker.hit(function.lineno, f"def {function.name}", required=False)
     function.body = [ast.Expr(entry), *marker.block(function.body)]
@@ -120,6 +133,7 @@ class _Marker(ast.NodeTransformer):
         self.sites: list[Mark] = []
         self.statements: dict[Header, int] = {}
         self.sides: dict[Span, int] = {}
+        self.rivals: dict[Span, list[tuple[int, Access]]] = defaultdict(list)
         self.current: Header | None = None
 
     @property
@@ -136,6 +150,12 @@ class _Marker(ast.NodeTransformer):
 
     def visit(self, node: ast.AST) -> Any:
         span, marked = span_of(node), super().visit(node)
+        for number, rival in self.rivals.get(span, ()):
+            # The variable may be unbound there, so the probe reads it.
+            given = (f"lambda: {rival.variable}", repr(rival.steps))
+            marked = _call(
+                "rival", number, marked, *(ast.parse(g, mode="eval").body for g in given)
+            )
         is_value = isinstance(node, ast.expr) and not isinstance(node, ast.FormattedValue)
         if span in self.swapped and is_value and isinstance(getattr(node, "ctx", LOAD), ast.Load):
             return _call("side", self.sides.setdefault(span, next(self.numbers)), marked)

@@ -11,6 +11,7 @@ from crucible.change.code import Code, Definition
 from crucible.change.configuration import setters
 from crucible.change.handlers import handled_there
 from crucible.change.marks import Marked, mark
+from crucible.change.substitutions import substitutions
 from crucible.change.swaps import Swap, odd_parts, operations, swaps_between
 from crucible.change.toplevel import Name, readers_at_import, rebound_in, with_dependants
 from crucible.change.users import is_dead, users_of
@@ -258,6 +259,8 @@ def _marked(
         ]
         before, after = ([each for at in near for each in done[at, side]] for side in (0, 1))
         swaps = swaps_between((done[number, 0], done[number, 1]), (before, after))
+        replaced = substitutions(codes, pair[0], pair[1]) if pair[0] and pair[1] else []
+        substituted = dict(zip(replaced, numbers, strict=False))
         sides: list[Side | None] = [None, None]
         for side, definition in enumerate(pair):
             if definition:
@@ -266,11 +269,8 @@ def _marked(
                 )
                 spans = {each.sides[side].span for each in swaps if each.old and each.new}
                 deciding = [*odd_parts(listed[number][side], listed[number][1 - side])]
-                sides[side] = Side(
-                    definition,
-                    wanted,
-                    mark(definition, wanted, handled[number, side], spans, numbers, deciding),
-                )
+                how = (wanted, handled[number, side], spans, numbers, deciding, substituted)
+                sides[side] = Side(definition, wanted, mark(definition, *how, is_new=side == 1))
         constants = {
             (codes[1].layout.module_name(path), name): codes[1].outline(path).values[name]
             for path, name in sorted(used)

@@ -26,6 +26,9 @@ LOOKING_AT_FILES = {
     *("mkdir", "open", "read_bytes", "read_text", "resolve", "rglob", "stat", "write_text"),
 }
 ACTING_BUILTINS = {"print", "open", "exec", "eval", "setattr", "delattr", "input", "__import__"}
+STANDARD = {name.lstrip("_") for name in sys.stdlib_module_names}
+# Importing one of these does something, although it is in the standard library.
+ACTING = {"readline", "rlcompleter", "antigravity", "this", "site"}
 # A value that calls more functions than this at import is taken to depend on all.
 MAX_FOLLOWED = 300
 
@@ -84,6 +87,19 @@ def impurity(code: Code, path: str, qualname: str, value: ast.expr | None = None
                 read = [found] if found.qualname not in code.definitions(found.path) else []
                 pending += (each for each in dict.fromkeys(runs + read) if each not in pending)
     return None
+
+
+def may_act(module: str) -> bool:
+    """Whether importing it may do more than define its names, for all that its name tells."""
+    top = module.lstrip("_").partition(".")[0]
+    return top in ACTING or not (top in STANDARD or top.startswith("sysconfigdata"))
+
+
+def acts_on_import(code: Code, module: str) -> bool:
+    if module not in code.paths:
+        return may_act(module)
+    outline = code.outline(code.paths[module])
+    return bool(outline.actions or any(not key.startswith("import ") for key in outline.order))
 
 
 def is_pure(name: str) -> bool:

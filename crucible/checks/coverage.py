@@ -21,6 +21,8 @@ def check_coverage(evidence: Evidence, done: Collection[Changed]) -> Iterator[Re
         answer, site = ResultBuilder(Check.COVERAGE, obligation), obligation.detail
         if site not in missing:
             yield answer.passed()
+        elif site.substitution:
+            yield answer.not_run(Reason.ALWAYS_EQUAL, what=redact(str(site.substitution)))
         elif why := evidence.why_uncompared({site.mark}):
             yield answer.not_run(Reason.UNCOMPARED, why=why)
         else:
@@ -36,7 +38,7 @@ def gaps(evidence: Evidence, changed: Changed) -> list[Mark]:
 
 def unexercised(evidence: Evidence, changed: Changed) -> tuple[str, ...]:
     found: dict[tuple[str, int], str] = {}
-    for site in gaps(evidence, changed):
+    for site in (each for each in gaps(evidence, changed) if not each.substitution):
         is_old = changed.old and site.mark in changed.old.marked.marks
         found.setdefault(("incumbent" if is_old else "challenger", site.line), redact(site.text))
     return tuple(f"{version} line {line}: {text}" for (version, line), text in found.items())

@@ -2,7 +2,6 @@
 
 import ast
 import json
-import sys
 import tempfile
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from crucible.change.code import Code
 from crucible.change.obligations import Change, Obligation, ObligationKind
+from crucible.change.toplevel import acts_on_import, may_act
 from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.compare.pair import INCUMBENT, Pair
 from crucible.inputs.scripts import Test
@@ -24,10 +24,6 @@ from ouroboros.target.hosts import OutOfTime
 from ouroboros.target.suite import MAX_REPORT_BYTES
 from ouroboros.target.target import PROBE
 from probe.messages import Imported, Loaded
-
-STANDARD = {name.lstrip("_") for name in sys.stdlib_module_names}
-# Importing one of these does something, although it is in the standard library.
-ACTING = {"readline", "rlcompleter", "antigravity", "this", "site"}
 
 
 def check_imports(change: Change, pair: Pair, loaded: Sequence[Loaded]) -> Iterator[Result]:
@@ -83,7 +79,7 @@ class _Fresh:
         lost = [
             n
             for n in sorted(before - after)
-            if _may_act(n) or any(f"{c}.".startswith(f"{n}.") for c in chains)
+            if may_act(n) or any(f"{c}.".startswith(f"{n}.") for c in chains)
         ]
         if lost and in_both:
             return answer.not_run(Reason.OTHER_IMPORTS, names=", ".join(lost[:3]))
@@ -93,12 +89,8 @@ class _Fresh:
         """A module that the change adds or deletes is judged by itself."""
         come_or_go = self.codes[0].paths.keys() ^ self.codes[1].paths.keys()
         lost, gained = {*old} - {*new}, {*new} - {*old}
-        gained = {n for n in gained if n not in self.codes[1].paths or self._acts(n)}
-        return ", ".join(sorted(filter(_may_act, (lost | gained) - come_or_go))[:3])
-
-    def _acts(self, name: str) -> bool:
-        outline = self.codes[1].outline(self.codes[1].paths[name])
-        return bool(outline.actions or any(not key.startswith("import ") for key in outline.order))
+        gained = {name for name in gained if acts_on_import(self.codes[1], name)}
+        return ", ".join(sorted(filter(may_act, (lost | gained) - come_or_go))[:3])
 
     def _effects(
         self, answer: ResultBuilder, name: str, old: Mapping[str, str], new: Mapping[str, str]
@@ -162,11 +154,6 @@ class _Fresh:
             for name, file in files
             if file.is_file() and 0 < file.stat().st_size <= MAX_REPORT_BYTES
         }
-
-
-def _may_act(name: str) -> bool:
-    top = name.lstrip("_").partition(".")[0]
-    return top in ACTING or not (top in STANDARD or top.startswith("sysconfigdata"))
 
 
 def _loads(code: Code, path: str) -> Iterator[str]:

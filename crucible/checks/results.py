@@ -20,6 +20,7 @@ class Check(StrEnum):
     DECLARATIONS = auto()
     TRACE = auto()
     BOUNDARY = auto()
+    DOUBTS = auto()
     SWAPS = auto()
     MUTATION = auto()
     SPEED = auto()

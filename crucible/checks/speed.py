@@ -98,7 +98,7 @@ def check_speed(evidence: Evidence, family: Collection[Changed]) -> Iterator[Res
 
 
 def slowdown(measure: Measure, allowed: float) -> float | None:
-    """How many times slower the challenger is, or 1 if that is within bounds. None if no call ran."""
+    """How many times slower the challenger is, or 1 if within bounds. None if no call ran."""
     counted = measure(True)
     old_calls, new_calls = (sum(work["items"] for work in each) for each in counted)
     if not (old_calls and new_calls):
@@ -247,7 +247,7 @@ class Ladder:
         if any(len(each) < len(COUNTED_SIZES) for each in counted):
             return False
         old, new = (counted_order([work["lines"] for work in each]) for each in counted)
-        # Code reads a text or counts up to a number in many sound ways, some of which take one step.
+        # Code reads a text or counts up to a number in many sound ways, some of them in one step.
         least = 0 if self.growth["axis"] in ("collections", "calls") else SUPERLINEAR
         return new > old + HIGHER_ORDER and new > least
 

@@ -92,8 +92,8 @@ class Shadow:
         """Returns the trials on which both versions agreed."""
         return [each for each in self.judge(cases) if each.outcome is Outcome.SAME and each.marks]
 
-    def judge(self, cases: Sequence[Case]) -> list[Trial]:
-        trials = sorted(self.trials.run(cases), key=lambda trial: trial.script.size)
+    def judge(self, cases: Sequence[Case], again: bool = False) -> list[Trial]:
+        trials = sorted(self.trials.run(cases, again), key=lambda trial: trial.script.size)
         work = len(cases) + sum(trial.work - 1 for trial in trials)
         self.spent += work
         if len(cases) >= LEAST_BATCH:

@@ -87,7 +87,7 @@ def _has_leads(variation: CaseVariation, start: Start) -> bool:
 
 
 SUITE, RECORDED, KEPT, OFFERED = "suite", "recorded", "kept", "offered"
-DOCUMENTED, HINTED = "documented", "hinted"
+DOCUMENTED, HINTED, DOUBTS = "documented", "hinted", "doubts"
 ANSWERS, ARGUMENTS, ROWS = "answers in tests", "arguments in tests", "rows in tests"
 _TABLE = (
     Strategy(SUITE, Stage.KNOWN),
@@ -96,6 +96,7 @@ _TABLE = (
     Strategy(DOCUMENTED, Stage.KNOWN),
     Strategy(HINTED, Stage.KNOWN),
     Strategy(OFFERED, Stage.KNOWN),
+    Strategy(DOUBTS, Stage.KNOWN),
     Strategy(ANSWERS, Stage.IN_TESTS, 200),
     Strategy(ARGUMENTS, Stage.IN_TESTS, 67),
     Strategy(ROWS, Stage.IN_TESTS, 67),

@@ -26,7 +26,8 @@ def tree(node: cst.CSTNode) -> ast.AST:
     """The `ast` of a statement or an expression. It is shared, so never change it."""
     if not isinstance(node, cst.BaseExpression):
         return source.parse(code_of(node)).body[0]
-    return source.tree_of(f"({code_of(node)})", "eval").body
+    expression: ast.expr = source.tree_of(f"({code_of(node)})", "eval").body
+    return expression
 
 
 def walk(*pieces: Piece) -> Iterator[ast.AST]:

@@ -6,6 +6,8 @@ from typing import Self
 TEST_IT = "Add a test that reaches it."
 APART = "Make that change in a commit of its own, and review it by hand."
 KEEP = "If the change is meant, it is no refactoring. Otherwise restore the old behaviour."
+DOUBT = "{condition}. To settle it, {remedy}."
+SETTLE = "Do as the reason says, or accept this if that condition cannot arise."
 
 
 class Reason(StrEnum):
@@ -117,6 +119,11 @@ class Reason(StrEnum):
         "The two sides of `{swap}` gave different values, though no outcome was shown to differ.",
         "Restore the old operation.",
     )
+    ALWAYS_EQUAL = (
+        "always-equal",
+        "{what}, and no call gave the two different values.",
+        "Add a test in which they differ, or offer such a call with `--inputs`.",
+    )
     ADDED_WORK = (
         "added-work",
         "It only gained a branch, with `{statement}`, and no input showed what that is for.",
@@ -178,6 +185,14 @@ class Reason(StrEnum):
         "Make it scale as before, or accept this if the input is always small.",
     )
     UNTIMED = "untimed", "No call to it could be timed.", TEST_IT
+
+    # unproven: doubted on sight
+    READ_ONCE = "read-once", DOUBT, SETTLE
+    BYPASSED = "bypassed", DOUBT, SETTLE
+    NEW_STATE = "new-state", DOUBT, SETTLE
+    IMPORT_DROPPED = "import-dropped", DOUBT, SETTLE
+    STORED_OBJECTS = "stored-objects", DOUBT, SETTLE
+    ERROR_CONTEXT = "error-context", DOUBT, SETTLE
 
     # unproven: a check did not run
     UNCLAIMED = "unclaimed", "No check answers for this change.", APART

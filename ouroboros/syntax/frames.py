@@ -117,7 +117,8 @@ def _frames_read(getter: ast.Call, caller: FunctionNode) -> int | None:
         start = _number(getter.args[0], caller) if getter.args else 0
     else:
         start = _number(indices[0], caller) if indices else None
-    if start is None or (steps and (words.every(ast.While) or words.every(ast.For))):
+    has_loop = bool(words.every(ast.While)) or bool(words.every(ast.For))
+    if start is None or (steps and has_loop):
         return None
     return start + steps + (1 if words.attributes & TELL_FRAMES_APART else 0)
 

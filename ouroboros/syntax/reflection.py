@@ -142,7 +142,8 @@ def _listed(words: Mentions) -> Iterator[ast.expr | None]:
     """The holders whose names some code goes through. None stands for its own module."""
     calls = words.every(ast.Call)
     yield from (call.args[0] for call in calls if call.args and last_name(call.func) in LISTERS)
-    loops = [each.iter for each in (*words.every(ast.For), *words.every(ast.comprehension))]
+    loops = [each.iter for each in words.every(ast.For)]
+    loops += (each.iter for each in words.every(ast.comprehension))
     views = [each.value for each in words.every(ast.Attribute) if each.attr in ("items", "keys")]
     copies = [c.args[0] for c in calls if c.args and last_name(c.func) in ("list", "sorted")]
     for table in (*loops, *views, *copies):

@@ -20,8 +20,8 @@ from ..observe.recorder import Recorder
 from ..seal import around_mutant
 from ..suite.call_count import CallCount
 from ..suite.outcomes import outcomes
-from .replays import UNLIMITED, mutated
 from ..values import roles
+from .replays import UNLIMITED, mutated
 from .tests import SuiteHost
 
 # Some seconds of tracing.

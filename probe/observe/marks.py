@@ -6,6 +6,7 @@ import builtins
 import re
 import sys
 from collections.abc import Iterable, Mapping
+from inspect import getattr_static
 from itertools import islice
 from typing import Any
 from zlib import crc32
@@ -16,6 +17,7 @@ from ..messages import Replayed
 MAX_OPERANDS = 40
 ATOMS = (str, int, float, bool, bytes, type(None))
 COLLECTIONS = (tuple, list, set, frozenset, dict)
+MISSING = object()
 
 
 class Overrun(BaseException):
@@ -115,6 +117,20 @@ class Marks:
                 self._just_used.pop([each is operand for each in self._just_used].index(True))
                 self.handles_used -= 1
 
+    def rival(self, mark: int, value: Any, variable: Any, steps: Iterable[tuple[bool, str]]) -> Any:
+        """Passes the mark if what the other version reads here is something else."""
+        try:
+            other = variable()
+            for is_key, name in steps:
+                other = dict.__getitem__(other, name) if is_key else _plain_attribute(other, name)
+        except NameError:
+            return value
+        except (LookupError, TypeError, AttributeError):
+            other = MISSING
+        if other is not value and not (type(value) in ATOMS and _is_equal(other, value)):
+            self.hit(mark)
+        return value
+
     def side(self, mark: int, value: Any) -> Any:
         """What one side of a swap gave."""
         self.sides[mark] = crc32(_outline(value).encode(errors="replace"), self.sides.get(mark, 0))
@@ -136,6 +152,19 @@ class LockCoverage:
         (self.locked if self.held else self.unlocked).update(passed)
         self.held += 1 if action == "takes" else -1
         self.hits = now
+
+
+def _plain_attribute(holder: Any, name: str) -> Any:
+    """Without running anyone's code. An ORM keeps loaded fields in the object's dictionary."""
+    found = getattr_static(holder, name)
+    if type(found).__name__ in ("member_descriptor", "_tuplegetter"):
+        return found.__get__(holder)
+    has_getter = hasattr(type(found), "__get__")
+    return object.__getattribute__(holder, "__dict__")[name] if has_getter else found
+
+
+def _is_equal(one: Any, other: Any) -> bool:
+    return type(one) is type(other) and bool(one == other)
 
 
 def _outline(value: Any) -> str:

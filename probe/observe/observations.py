@@ -132,7 +132,7 @@ def variables(changed: dict[str, Any], budget: int) -> tuple[dict[str, Node], di
 
     A private one that only one version has shows in later calls, or nowhere.
     """
-    trees, opaque = {}, {}
+    trees, opaque = {}, dict[int, Any]()
     for name, value in changed.items():
         is_compared = name in names.shared or not re.split("[:.]", name)[-1].startswith("_")
         if is_compared and not isinstance(value, types.ModuleType):

@@ -53,7 +53,7 @@ def is_made(kind: type) -> bool:
 def members_of(kind: type) -> Iterator[tuple[str, Any]]:
     """Its data and the project's methods. Those that a library generates follow from the data."""
     for name, member in vars(kind).items():
-        inner = member.fget if type(member) is property else member
+        inner: Any = member.fget if type(member) is property else member
         inner = inner.__func__ if type(inner) in (classmethod, staticmethod) else inner
         if type(inner) is types.FunctionType:
             if inner.__code__.co_filename in SOURCES and not name.startswith("__annotate"):

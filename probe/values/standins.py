@@ -10,6 +10,7 @@ import asyncio
 import functools
 import inspect
 import itertools
+import numbers
 import os
 import pathlib
 import sqlite3
@@ -173,6 +174,30 @@ def row(columns: dict[str, Any]) -> Any:
 def of_a_subclass(value: Any) -> Any:
     """The same value, as a member of an enum or a named tuple is."""
     return type(f"Sub{type(value).__name__}", (type(value),), {})(value)
+
+
+def another(value: Any) -> Any:
+    """A value that a caller might set in the place of this one."""
+    if isinstance(value, bool):
+        return not value
+    if isinstance(value, (str, bytes, list, tuple)) and value:
+        return value * 2
+    if isinstance(value, numbers.Number):
+        return value + 1  # type: ignore[operator]
+    if callable(value):
+        return callback("another")
+    return 1 if value is None else "x" if value == "" else type(value)()
+
+
+def enlarge(collection: Any) -> None:
+    """By one more item, which is like those that it has."""
+    if isinstance(collection, dict):
+        key, value = next(iter(collection.items()), ("key", 1))
+        collection[another(key)] = value
+    elif isinstance(collection, set):
+        collection.add(another(next(iter(collection), 1)))
+    else:
+        collection.append(collection[0] if collection else 1)
 
 
 def reentrant(label: str, action: Any) -> Any:

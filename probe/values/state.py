@@ -168,10 +168,12 @@ def _namespace(owner: Any) -> Any:
 def _members(container: Any) -> list[Any]:
     if isinstance(container, dict):
         return [*dict.keys(container), *dict.values(container)]
+    kind: Any
     for kind in CONTAINERS:
         if isinstance(container, kind):
             return list(kind.__iter__(container))
-    return [_in_slot(slot, container) for _, slot in slots_of(type(container))]
+    kind = type(container)
+    return [_in_slot(slot, container) for _, slot in slots_of(kind)]
 
 
 def _in_slot(slot: Any, owner: Any) -> Any:
@@ -265,7 +267,8 @@ def _refill(container: Any, members: list[Any]) -> None:
         container.write(members)
         return
     if not isinstance(container, CONTAINERS):
-        for (_, slot), member in zip(slots_of(type(container)), members):
+        kind: Any = type(container)
+        for (_, slot), member in zip(slots_of(kind), members):
             slot.__set__(container, member)
             if member is MISSING:
                 slot.__delete__(container)

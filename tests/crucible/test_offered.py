@@ -185,8 +185,14 @@ def test_offered_calls_run_as_they_are_written_and_each_is_accounted_for(judged)
     assert all(each.test and each.strategy == "offered" for each in examples), examples
     assert examples[0].call.endswith("options.unit = 'g'\nlabel('saffron')")
     assert {each.line: each.outcome for each in judgement.offered.calls} == {
-        2: "same", 4: "different", 8: "unusable", 9: "unusable", 10: "different",
-        15: "same", 16: "different", 19: "different",
+        2: "same",
+        4: "different",
+        8: "unusable",
+        9: "unusable",
+        10: "different",
+        15: "same",
+        16: "different",
+        19: "different",
     }
 
 
