@@ -182,6 +182,9 @@ def _about_the_whole(done: Verification, written: Sequence[str]) -> Iterator[Cod
     if tests := done.judgement.tests:
         yield _tests("Tests that no longer pass", tests.regressions)
         yield _tests("Tests set aside", tests.set_aside)
+    yield _listed(
+        "Names taken for internal (set `public` if they are not)", done.judgement.internal
+    )
     if done.judgement.verdict in (Verdict.PRESERVED, Verdict.UNPROVEN):
         lines = (f"{number:,}: {cause}" for cause, number in done.judgement.discarded.items())
         yield _listed("Calls that were not compared", lines)

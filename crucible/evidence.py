@@ -165,9 +165,12 @@ def observe(
         for c in reach.changed
         if c.old and c.new and c.comparable
     ]
+    rewrapped = [c.definition for c in reach.changed if c.comparable and not c.is_wrapped_alike]
+    subjects = [each for each in subjects if each[0] not in rewrapped]
     subjects += [(d, now) for d in reach.callers if (now := new.definitions(d.path).get(d.key[1]))]
     own = [
         *(d for d, _ in subjects),
+        *rewrapped,
         *(c.definition for c in reach.changed if c.comparable and not c.new),
     ]
     record = [*own, *reach.siblings]

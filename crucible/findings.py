@@ -16,6 +16,7 @@ Silence = tuple[Reason, Mapping[str, object]]
 """Why the checks that gave no answer did not."""
 # A pass with nothing to say gives way to one that has, and `unreached` to every other reason.
 LAST = (Reason.NO_EFFECT, Reason.UNREACHED, Reason.NOT_RUN)
+LISTED = (Reason.IGNORED, Reason.PAPERWORK)
 # These are said of every part of a change, and once is enough.
 OF_THE_WHOLE = (
     *(Reason.TESTS_FAIL, Reason.NO_TESTS),
@@ -55,7 +56,7 @@ def judgement_of(
     ]
     worst = sorted(
         (each for each in findings if each.verdict is verdict),
-        key=lambda each: each.code in (*LAST, Reason.IGNORED),
+        key=lambda each: each.code in (*LAST, *LISTED),
     )
     code = worst[0].code if worst else Reason.NO_EFFECT if change.obligations else Reason.SAME_CODE
     assert code is not None
@@ -72,6 +73,7 @@ def judgement_of(
         judge=fingerprint(),
         functions=tuple(findings),
         obligations=len(change.obligations),
+        internal=change.taken_for_internal(),
     )
 
 
@@ -96,7 +98,7 @@ def _unanswered(
 def _adds_to(finding: Finding, said: set[str], verdict: Verdict) -> bool:
     """Whether a finding on something other than a function is worth a line."""
     if finding.verdict is Verdict.PRESERVED:
-        return finding.code is Reason.IGNORED
+        return finding.code in LISTED
     if finding.code is Reason.NOT_RUN:
         return verdict is not Verdict.BROKEN
     return finding.code not in OF_THE_WHOLE or finding.reason not in said
@@ -118,7 +120,7 @@ def _finding(
     module = change.old.layout.module_name(path)
     finding = Finding(
         name=path if is_file else ".".join(filter(None, (module, qualname))),
-        path=path,
+        path=changed.new.definition.path if changed and changed.new else path,
         verdict=verdict_of(first),
         reason=redact(first.sentence, 2500),
         code=first.reason,

@@ -7,7 +7,8 @@ from contextlib import ExitStack
 from functools import partial
 
 from crucible.change.code import Code
-from crucible.change.files import changed_files, other_files
+from crucible.change.files import changed_files, docs, other_files, tests_in
+from crucible.change.following import excused, followed
 from crucible.change.obligations import Change
 from crucible.checklist import Checklist, Options
 from crucible.checks.files import check_files
@@ -35,6 +36,7 @@ def judge(
     tests: Parity | None = None,
     deadline: float | None = None,
     thorough: bool = False,
+    by_convention: bool = False,
     characterise: bool = False,
     proofs: Mapping[tuple[str, str], Derivation] | None = None,
     inputs: str | None = None,
@@ -47,12 +49,14 @@ def judge(
     alone, and `characterise` writes tests for the mutants that they miss. `proofs` come from the
     steps of a rewrite. `inputs` are further calls, in Python, and `skeptics` may offer more.
     `known` holds earlier findings that still stand, whose functions are not searched again.
+    `by_convention` takes more names for private than those with an underscore.
     """
-    change = read_change(target, incumbent, challenger)
+    change = read_change(target, incumbent, challenger, by_convention)
     applied = {file.path: file.contents[1] for file in change.files if file.is_applied}
     if not applied:
         return judgement_of(change, [*check_files(change)], {})
-    versions = incumbent, incumbent.plus(applied)
+    suite = tests_in(target, incumbent) if change.matching.gone or change.reach.names else {}
+    versions = incumbent, incumbent.plus({**applied, **followed(change.matching, suite)})
     options = Options(thorough, characterise, proofs or {}, inputs, skeptics, known)
     with ExitStack() as stack:
         pair = Pair(stack, target, versions, covering(baseline, change.reach) if baseline else None)
@@ -65,6 +69,7 @@ def judge(
             late = judgement_of(change, [*check_files(change)], {}, (Reason.OUT_OF_TIME, {}))
             return late.but(finished=False)
         tests = tests or check_parity(target, *versions, baseline)
+        tests, baseline = excused(change.matching, suite, tests, baseline)
         checklist = Checklist(pair, change, baseline, options)
         if tests.holds and change.paths:
             checklist.run()
@@ -75,7 +80,9 @@ def judge(
     return checklist.judgement(tests)
 
 
-def read_change(target: Target, incumbent: Version, challenger: Version) -> Change:
+def read_change(
+    target: Target, incumbent: Version, challenger: Version, by_convention: bool = False
+) -> Change:
     files = changed_files(target, incumbent, challenger)
     edits = {
         f.path: f.contents[1] for f in files if f.is_source and f.is_applied and not f.unreadable
@@ -83,8 +90,9 @@ def read_change(target: Target, incumbent: Version, challenger: Version) -> Chan
     before = target.read_sources(incumbent) if edits else {}
     after = {path: text for path, text in {**before, **edits}.items() if text is not None}
     others, python = partial(other_files, target, incumbent), tuple(target.environment.version)
+    manual = partial(docs, target, incumbent) if by_convention else None
     old, new = (
-        Code(each, target.layout, target.settings.public, others, python)
+        Code(each, target.layout, target.settings.public, others, python, manual)
         for each in (before, after)
     )
     return Change(files, old, new)

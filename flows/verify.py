@@ -160,6 +160,7 @@ def _judge(
         challenger,
         deadline=options.deadline,
         thorough=True,
+        by_convention=True,
         characterise=options.characterise,
         inputs=options.inputs,
         skeptics=Skeptics(target, incumbent, options.deadline).of(),

@@ -9,23 +9,24 @@ import os
 import sys
 
 # Nothing else is imported until the target has been: it would be taken for the target's import.
+MOST_KEYS = 200
 
 
 def main() -> None:
     with open(sys.argv.pop(), encoding="utf-8") as file:
-        folder, path, django, wanted = eval(file.read())  # json would load `re` and `enum`
+        folder, path, django, wanted, ours = eval(file.read())  # json would load `re`
     sys.path += map(os.path.abspath, path)
     for name, chains in wanted:
         if child := os.fork():
             os.waitpid(child, 0)
             continue
         try:
-            _report(f"{folder}/report-{name}.json", name, chains, django)
+            _report(f"{folder}/report-{name}.json", name, chains, django, ours)
         finally:
             os._exit(0)
 
 
-def _report(path: str, name: str, chains: list[str], django: str | None) -> None:
+def _report(path: str, name: str, chains: list[str], django: str | None, ours: set[str]) -> None:
     output = os.open(f"{path}.output", os.O_RDWR | os.O_CREAT)
     for descriptor in (1, 2):
         os.dup2(output, descriptor)
@@ -40,6 +41,7 @@ def _report(path: str, name: str, chains: list[str], django: str | None) -> None
     else:
         report["modules"] = sorted(sys.modules)
         report["reached"] = [chain for chain in chains if _exists(sys.modules[name], chain)]
+        report["tables"] = _tables(ours)
         sys.stdout.flush()
         report["effects"] = _effects(os.pread(output, 100_000, 0))
     import json
@@ -57,6 +59,18 @@ def _exists(owner: object, chain: str) -> bool:
             return False
         owner = getattr(owner, part)
     return True
+
+
+def _tables(packages: set[str]) -> dict[str, list[str]]:
+    """The keys of the project's public dictionaries, and the items of its lists of names."""
+    modules = [(name, m) for name, m in sys.modules.items() if name.partition(".")[0] in packages]
+    return {
+        f"{name}:{key}": [*map(repr, value)]
+        for name, module in modules
+        for key, value in vars(module).items()
+        if key[0] != "_" and type(value) in (dict, list) and len(value) <= MOST_KEYS
+        if all(type(each) in (str, int) for each in value)
+    }
 
 
 def _effects(output: bytes) -> dict[str, str]:

@@ -34,6 +34,16 @@ def swap(place: Place, source: str | None) -> None:
     """Give the function at `place` the body that `source` defines, or its own again."""
     for function, original in functions_at(place):
         function.__code__ = original if source is None else _compiled(source, original)
+        _swap_closures(original, function.__code__)
+
+
+def _swap_closures(original: types.CodeType, outer: types.CodeType) -> None:
+    """Those that it made at import, as a decorator does."""
+    for was in inner_code(original):
+        namesakes = [code for code in inner_code(outer) if code.co_name == was.co_name]
+        for closure, _ in _originals.get((was.co_filename, was.co_name, was.co_firstlineno), ()):
+            if len(namesakes) == 1 and namesakes[0].co_freevars == was.co_freevars:
+                closure.__code__ = namesakes[0]
 
 
 def rewrite(place: Place, content: str) -> bool:

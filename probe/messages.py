@@ -22,8 +22,8 @@ CUT_SHORT = "it runs too long to be observed"
 class Renaming(TypedDict):
     """What has another name in the challenger, and is not different for that."""
 
-    moved: list[str]
-    """Classes and functions that live in another module."""
+    homes: dict[str, str]
+    """The incumbent's `module:name` for each that has moved or was renamed in this version."""
     renamed: dict[str, str]
     """The incumbent's name for each private attribute that this version calls otherwise."""
     hidden: list[str]
@@ -63,6 +63,8 @@ class Imported(TypedDict, total=False):
     """What importing one module did, in an interpreter that had loaded nothing else."""
 
     failure: str
+    tables: dict[str, list[str]]
+    """What the public registries hold, by `module:name`."""
     modules: list[str]
     reached: list[str]
     """Those of the dotted names that were asked about which can be looked up."""

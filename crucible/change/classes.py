@@ -1,11 +1,17 @@
 """What else has a say in a class: its decorators, its foreign bases and its heirs."""
 
 import ast
+import builtins
 from collections.abc import Iterator
 
 from crucible.change.code import Code
+from crucible.change.toplevel import is_pure
 from ouroboros.syntax.names import dotted
 from ouroboros.syntax.program import Symbol
+from ouroboros.syntax.source import FunctionNode
+from ouroboros.syntax.trees import is_docstring
+
+DATACLASS = "dataclasses.dataclass"
 
 
 def head(wrapper: ast.expr) -> ast.expr:
@@ -36,3 +42,44 @@ def overrider(code: Code, kind: Symbol, member: str) -> str | None:
     if len(having) < 2 or not others:  # a mixin may use what just one other base provides
         return None
     return code.dotted_name(others[0])
+
+
+def may_register(code: Code, path: str, wrapper: ast.expr) -> bool:
+    """Whether a decorator, a base or a metaclass may do more than make what it is applied to."""
+    name = full_name(code, path, wrapper)
+    if is_pure(name) or name in vars(builtins) or name.endswith((".setter", ".deleter")):
+        return False
+    return own_wrapper(code, path, wrapper) is None
+
+
+def own_wrapper(code: Code, path: str, decorator: ast.expr) -> FunctionNode | None:
+    """Its definition, if it is the project's and does nothing but return a closure."""
+
+    def only_returns_a_closure(function: FunctionNode, depth: int) -> bool:
+        match [node for node in function.body if not is_docstring(node)]:
+            case [ast.FunctionDef() | ast.AsyncFunctionDef() as inner, ast.Return(ast.Name())]:
+                is_plain = all("wraps" in ast.unparse(each) for each in inner.decorator_list)
+                return is_plain and (not depth or only_returns_a_closure(inner, depth - 1))
+        return False
+
+    there, name = code.resolve(path, head(decorator)) or ("", "")
+    own = code.functions(there).get(name)
+    is_factory = isinstance(decorator, ast.Call)
+    return own.node if own and only_returns_a_closure(own.node, int(is_factory)) else None
+
+
+def registrar(code: Code, kind: Symbol) -> str | None:
+    """What may register a class as it is made."""
+    lineage = code.lineage(kind)
+    for there, base in lineage[1:]:
+        has_hook = f"{base}.__init_subclass__" in code.definitions(there)
+        if has_hook or any(code.paths_with("__subclasses__")):
+            return base
+    acting = (each for there, each in wrappers(code, lineage) if may_register(code, there, each))
+    return next(map(ast.unparse, acting), None)
+
+
+def is_dataclass(code: Code, kind: Symbol) -> bool:
+    node = code.classes(kind.path).get(kind.qualname)
+    given = node.decorator_list if node else ()
+    return any(full_name(code, kind.path, each) == DATACLASS for each in given)

@@ -7,14 +7,18 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 
+from crucible.change.conventions import Conventions
 from ouroboros.syntax import source
 from ouroboros.syntax.names import ANYTHING, Lookup, is_special, mentions
 from ouroboros.syntax.outline import PLAIN_DECORATORS
-from ouroboros.syntax.program import OLDEST_PYTHON, Program, Symbol
+from ouroboros.syntax.program import OLDEST_PYTHON, Line, Program, Symbol
 from ouroboros.target.layout import Layout, is_under
 from probe.messages import Place
 
 TEMPLATES = (".html", ".jinja", ".jinja2", ".j2", ".mako")
+DATACLASS = ("dataclass", "dataclasses.dataclass")
+# These call no member of their heirs that has an ordinary name.
+IDLE_BASES = ("builtins.object", "abc.ABC", "typing.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,32 +80,49 @@ class Code(Program):
         public: Collection[str] | None = None,
         others: Callable[[], Mapping[str, bytes]] = dict,
         python: tuple[int, ...] = OLDEST_PYTHON,
+        docs: Callable[[], Mapping[str, bytes]] | None = None,
     ) -> None:
-        """`public` is the setting. `others` reads the scripts, templates and settings beside it."""
+        """`public` is the setting. `others` reads the scripts, templates and settings beside it.
+
+        With `docs`, which reads those, Python's conventions decide what else is private.
+        """
         super().__init__(files, layout.module_name, python)
         self.layout, self.public, self.others = layout, public, cache(others)
+        self._conventions = docs and Conventions(self, cache(lambda: {**others(), **docs()}))
         self._definitions: dict[str, dict[str, Definition]] = {}
 
     def is_private(self, path: str, qualname: str) -> bool:
         parts = qualname.partition("#")[0].split(".")
         if any(map(source.is_private, parts)):
             return True
-        if self.public is None or self._is_public_file(path):
+        if self.public is not None:
+            return not self._is_public_file(path) and not self._is_reached(path, parts)
+        if not self._conventions or not qualname or self._is_framework_called(path, parts):
             return False
-        return not self._is_reached(path, parts)
+        return self._conventions.is_internal(Symbol(path, ".".join(parts)))
 
     def _is_public_file(self, path: str) -> bool:
         return any(fnmatchcase(path, glob) or is_under(path, glob) for glob in self.public or ())
 
-    def _is_reached(self, path: str, parts: list[str]) -> bool:
-        """Whether a decorator, a string, an entry point or a public package hands a name out."""
+    def _is_framework_called(self, path: str, parts: list[str]) -> bool:
+        """Whether Python, a decorator or a library's base class may hand a name out."""
         function = self.functions(path).get(".".join(parts))
         decorators = {*map(ast.unparse, function.node.decorator_list)} if function else set()
         if decorators - PLAIN_DECORATORS or is_special(parts[-1]):
             return True
-        if parts[0] in self.outline(path).classes and self.outline(path).is_read_by_library(
-            parts[0]
-        ):
+        classes = self.lineage(Symbol(path, parts[0])) if len(parts) > 1 else []
+        headers = (self.classes(each.path)[each.qualname] for each in classes)
+        bases = (base for each in classes for base in self.bases(each))
+        wrappers = (each for node in headers for each in (*node.decorator_list, *node.keywords))
+        return any(not ast.unparse(each).startswith(DATACLASS) for each in wrappers) or any(
+            not (self.is_class(base) or base.qualname.startswith(IDLE_BASES)) for base in bases
+        )
+
+    def _is_reached(self, path: str, parts: list[str]) -> bool:
+        """Whether a framework, a string, an entry point or a public package hands a name out."""
+        outline = self.outline(path)
+        is_declared = parts[0] in outline.classes and outline.is_read_by_library(parts[0])
+        if is_declared or self._is_framework_called(path, parts):
             return True
         packages = (p for p in self.paths_with(parts[0]) if p.endswith("__init__.py"))
         exported = any(
@@ -135,6 +156,10 @@ class Code(Program):
         return next(
             (d for d in self.definitions(place[0]).values() if d.place == tuple(place)), None
         )
+
+    def around(self, line: Line) -> Definition | None:
+        spans = ((d, d.function) for d in self.definitions(line.path).values())
+        return next((d for d, f in spans if f.first_line <= line.number <= f.last_line), None)
 
     def users(self, path: str, name: str) -> Iterator[Definition]:
         return (self.definitions(each.path)[each.qualname] for each in self.may_use(path, name))

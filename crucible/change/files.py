@@ -1,18 +1,22 @@
 """The files in which two versions differ."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 
 from crucible.change.code import TEMPLATES
+from crucible.change.paperwork import is_paperwork
 from ouroboros.records import Version
 from ouroboros.syntax import source
 from ouroboros.syntax.trees import dump
 from ouroboros.target import Target
 from ouroboros.target.git import EXECUTABLE, FILE
-from ouroboros.target.layout import is_judge
+from ouroboros.target.layout import is_judge, is_test
 
 PACKAGING = ("pyproject.toml", "setup.cfg")
+HISTORY = re.compile(r"(?i)change|news|history|release")
 MAY_NAME_CODE = (
     ".py",
     ".toml",
@@ -34,6 +38,7 @@ class ChangedFile:
     modes: tuple[str | None, str | None] = (FILE, FILE)
     is_source: bool = True
     is_ignored: bool = False
+    is_paperwork: bool = False
 
     @property
     def how(self) -> str:
@@ -71,9 +76,8 @@ class ChangedFile:
     @property
     def is_applied(self) -> bool:
         """Whether the challenger is run with it. Never a judge: the incumbent's tests decide."""
-        return not (
-            self.is_ignored or self.has_other_mode or is_judge(self.path) or self.is_same_code
-        )
+        is_left_out = self.is_ignored or self.is_paperwork or is_judge(self.path)
+        return not (is_left_out or self.has_other_mode or self.is_same_code)
 
     def _trees(self) -> list[str]:
         return [dump(source.parse(each or b"")) for each in self.contents]
@@ -95,16 +99,39 @@ def changed_files(target: Target, incumbent: Version, challenger: Version) -> li
         file = ChangedFile(path, (old, new), (was, now), target.layout.is_source(path), is_ignored)
         if was != now or (old != new and (file.has_other_mode or not file.is_same_code)):
             found.append(file)
-    return found
+    if all(file.is_source for file in found):
+        return found
+    sources = {text for each in versions for text in target.read_sources(each).values()}
+    return [
+        file
+        if file.is_source or file.has_other_mode
+        else replace(
+            file, is_paperwork=is_paperwork(file.path, file.contents, target.layout, sources)
+        )
+        for file in found
+    ]
 
 
 def other_files(target: Target, version: Version) -> dict[str, bytes]:
     """Those that are no source and no test, and that may name a function: scripts and the like."""
-    modes, layout = target.clone.modes(version), target.layout
-    paths = [
-        path
-        for path in target.clone.paths(version)
-        if path.endswith(MAY_NAME_CODE) and modes.get(path) in (FILE, EXECUTABLE)
-        if not layout.is_source(path) and (not is_judge(path) or path.endswith(PACKAGING))
-    ]
-    return target.clone.read_many(version, paths)
+
+    def is_wanted(path: str) -> bool:
+        is_other = not is_judge(path) or path.endswith(PACKAGING)
+        return path.endswith(MAY_NAME_CODE) and is_other and not target.layout.is_source(path)
+
+    return _read(target, version, is_wanted)
+
+
+def docs(target: Target, version: Version) -> dict[str, bytes]:
+    """A changelog tells of internal names too."""
+    return _read(target, version, lambda p: p.endswith((".md", ".rst")) and not HISTORY.search(p))
+
+
+def tests_in(target: Target, version: Version) -> dict[str, bytes]:
+    return _read(target, version, lambda path: path.endswith(".py") and is_test(path))
+
+
+def _read(target: Target, version: Version, is_wanted: Callable[[str], bool]) -> dict[str, bytes]:
+    modes = target.clone.modes(version)
+    paths = (path for path in target.clone.paths(version) if modes.get(path) in (FILE, EXECUTABLE))
+    return target.clone.read_many(version, [*filter(is_wanted, paths)])

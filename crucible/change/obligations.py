@@ -5,18 +5,22 @@ import itertools
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum, auto
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
+from crucible.change.actions import spelt_alike
 from crucible.change.annotations import annotations_in, meaning
 from crucible.change.code import Code, Definition
 from crucible.change.files import ChangedFile
+from crucible.change.following import departed
+from crucible.change.matching import Matching
 from crucible.change.reach import Changed, Reach, find_reach
 from crucible.change.renames import find_renaming
 from crucible.change.toplevel import Name, readers_at_import, rebound_in
 from crucible.change.unread import unread_users
 from ouroboros.syntax.outline import FUTURE_ANNOTATIONS
 from ouroboros.syntax.program import Symbol
+from ouroboros.syntax.source import is_private
 from ouroboros.syntax.trees import docstrings
 from probe.messages import Renaming
 
@@ -70,9 +74,20 @@ class Change:
         """Of the sources that changed."""
         return [f.path for f in self.files if f.is_source and f.is_applied and not f.unreadable]
 
+    @property
+    def matching(self) -> Matching:
+        return _matching(self.old, self.new, tuple(self.paths))
+
     @cached_property
     def renaming(self) -> Renaming:
-        return find_renaming(self.old, self.new, self.paths)
+        return find_renaming(self.matching, self.paths)
+
+    def taken_for_internal(self) -> tuple[str, ...]:
+        """Those that changed or went, and that their own spelling does not make private."""
+        edited = (c.old.definition for c in self.reach.changed if c.old and not c.only_moved)
+        symbols = dict.fromkeys((*(Symbol(*d.key) for d in edited), *departed(self.matching)))
+        plain = (each for each in symbols if not any(map(is_private, each.qualname.split("."))))
+        return tuple(self.old.dotted_name(each) for each in plain if self.old.is_private(*each))
 
     @cached_property
     def reshaped_classes(self) -> frozenset[str]:
@@ -92,7 +107,7 @@ class Change:
     @cached_property
     def reach(self) -> Reach:
         found = (self.differing, self.same, self.suspects)
-        return find_reach(self.old, self.new, self.paths, self.renaming, *found)
+        return find_reach(self.matching, self.renaming, *found)
 
     @cached_property
     def obligations(self) -> list[Obligation]:
@@ -124,7 +139,8 @@ class Change:
         names = {*rebound_in(self.old, self.new, self.paths), *self.reach.names}
         for path in sorted({*self.paths, *(path for path, _ in names), *self._affected(names)}):
             yield Obligation(ObligationKind.MODULE, path)
-            if (actions := self._both(path, "actions"))[0] != actions[1]:
+            actions = [[*map(spelt_alike, each)] for each in self._both(path, "actions")]
+            if actions[0] != actions[1]:
                 yield Obligation(ObligationKind.ACTION, path, detail=actions)
         for path, qualname in sorted(names):
             outlines = self.old.outline(path), self.new.outline(path)
@@ -155,6 +171,11 @@ class Change:
     def _of_descriptions(self, path: str) -> Iterator[Obligation]:
         """Docstrings and annotations, of all that both versions have."""
         old, new = (self._described(code, path) for code in (self.old, self.new))
+        for was, now in self.matching.became.items():
+            if was.path == path and (
+                moved := self._described(self.new, now.path).get(now.qualname)
+            ):
+                new[was.qualname] = moved
         for_checkers = self._both(path, "for_type_checkers")
         is_lazy = [FUTURE_ANNOTATIONS in each for each in for_checkers]
         if for_checkers[0] != for_checkers[1]:
@@ -207,6 +228,12 @@ class Change:
 
     def _both(self, path: str, part: str) -> list[Any]:
         return [getattr(code.outline(path), part) for code in (self.old, self.new)]
+
+
+@lru_cache(maxsize=4)
+def _matching(old: Code, new: Code, paths: tuple[str, ...]) -> Matching:
+    """A change is read again once it has been imported, and the matches stay the same."""
+    return Matching(old, new, paths)
 
 
 def _of_function(changed: Changed) -> Iterator[Obligation]:

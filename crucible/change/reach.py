@@ -10,12 +10,16 @@ from functools import cached_property
 from crucible.change.code import Code, Definition
 from crucible.change.configuration import setters
 from crucible.change.handlers import handled_there
+from crucible.change.lineages import class_difference, is_converted
 from crucible.change.marks import Marked, mark
+from crucible.change.matching import OF_THE_CLASS, OF_THE_FILE, Matching
 from crucible.change.substitutions import substitutions
 from crucible.change.swaps import Swap, odd_parts, operations, swaps_between
 from crucible.change.toplevel import Name, readers_at_import, rebound_in, with_dependants
 from crucible.change.users import is_dead, users_of
 from ouroboros.syntax.conditions import holding
+from ouroboros.syntax.names import Scope
+from ouroboros.syntax.program import Symbol
 from ouroboros.syntax.source import JUMPS, FunctionNode
 from ouroboros.syntax.statements import Need, Statement, aligned, needs, of_helper, statements
 from ouroboros.syntax.trees import Header, dump
@@ -46,6 +50,8 @@ class Changed:
     swaps: list[Swap] = field(default_factory=list)
     uses: set[Name] = field(default_factory=set)
     """The changed names that it mentions."""
+    only_moved: bool = False
+    """Whether it is as it was, but for its own place and the places of what it names."""
 
     @property
     def sides(self) -> list[Side]:
@@ -127,7 +133,12 @@ class Changed:
                 self.old and self.definition.function.classes and not self.definition.private
             )
         old, new = self.old.definition, self.new.definition
-        return not old.private or (old.key == new.key and _shape(old.node) == _shape(new.node))
+        return not old.private or _shape(old.node) == _shape(new.node)
+
+    @property
+    def is_wrapped_alike(self) -> bool:
+        """If not, a call that arrives inside the decorators is not the same call in both."""
+        return len({len(side.definition.decorators) for side in self.sides}) == 1
 
 
 @dataclass
@@ -142,20 +153,20 @@ class Reach:
 
 
 def find_reach(
-    old: Code,
-    new: Code,
-    paths: Collection[str],
+    matching: Matching,
     renaming: Renaming,
-    differing: Iterable[Name] = (),
+    differing: Collection[Name] = (),
     same: Collection[Name] = (),
     suspects: Iterable[Definition] = (),
 ) -> Reach:
     """After import more is known: some values are `differing` although their source is not, and
     others are the `same` although it is. `suspects` may read what changed in an indirect way."""
-    pairs = _edited_functions(old, new, paths)
+    old, new, paths = matching.old, matching.new, matching.paths
+    pairs = _edited_functions(matching)
     names = with_dependants(new, {*rebound_in(old, new, paths), *differing}, same)
     interfaces = {*_changed_interfaces(old, new, pairs)}
     names |= with_dependants(new, interfaces) | with_dependants(old, interfaces)
+    names -= _only_relocated(matching, names - interfaces, {*differing, *interfaces})
     uses: dict[Name, set[Name]] = defaultdict(set, {each.key: set() for each in suspects})
     for path, qualname in sorted(names):
         for user in (*users_of(old, path, qualname), *users_of(new, path, qualname)):
@@ -163,12 +174,48 @@ def find_reach(
     for path, attribute in itertools.product(paths, renaming["hidden"]):
         for user in old.users(path, attribute):
             uses[user.key].add((path, attribute))
+    for key in _misled(matching):
+        uses.setdefault(key, set())
     known = {each.key for pair in pairs for each in pair if each}
     for path, qualname in sorted(uses.keys() - known):
         pairs.append((old.definitions(path)[qualname], new.definitions(path)[qualname]))
     pairs = [(a, b) for a, b in pairs if b or not is_dead(old, a)]
-    changed = _marked((old, new), pairs, uses)
-    return reach_of(old, changed, names)
+    return reach_of(old, _marked(matching, pairs, uses), names)
+
+
+def _only_relocated(matching: Matching, names: set[Name], changed: set[Name]) -> set[Name]:
+    """Those whose definition is alike, and is made from nothing that changed."""
+
+    def is_alike(symbol: Symbol) -> bool:
+        old, new = matching.counterparts(symbol) or (symbol, symbol)
+        if old in changed or new in changed:
+            return False
+        if matching.old.is_class(old) and matching.new.is_class(new):
+            return not class_difference(matching, old) and not is_converted(matching, old)
+        if matching.new.is_class(new) and new in matching.fresh and old == new:
+            return bool(matching.new.heirs(new)) and not any(users_of(matching.new, *new))
+        if any(code.outline(symbol.path).is_import(symbol.qualname) for code in codes):
+            return (old == new and matching.leads_to_the_same(symbol)) or matching.are_alike(
+                old, new
+            )
+        return matching.are_alike(old, new)
+
+    codes = matching.old, matching.new
+    alike = {name for name in names if is_alike(Symbol(*name))}
+    rest = (names - alike) | changed
+    return alike - with_dependants(matching.new, rest, _classes(matching.new, alike))
+
+
+def _classes(code: Code, names: Iterable[Name]) -> set[Name]:
+    return {name for name in names if code.is_class(Symbol(*name))}
+
+
+def _misled(matching: Matching) -> Iterator[Name]:
+    """Functions whose words are as they were, and lead somewhere else since something moved."""
+    for symbol in (each for each in matching.became if not each.owner.qualname):
+        for user in (Symbol(*each.key) for each in users_of(matching.old, *symbol)):
+            if user not in matching.gone and not matching.are_alike(user, user):
+                yield user
 
 
 def reach_of(old: Code, changed: list[Changed], names: set[Name]) -> Reach:
@@ -181,19 +228,16 @@ def _is_edited(old: Definition | None, new: Definition | None) -> bool:
     return dump(old.node, bare=True) != dump(new.node, bare=True)
 
 
-def _edited_functions(old: Code, new: Code, paths: Collection[str]) -> list[Pair]:
-    before, after = (
-        {d.key: d for p in paths for d in c.definitions(p).values()} for c in (old, new)
-    )
-    added = [definition for key, definition in after.items() if key not in before]
+def _edited_functions(matching: Matching) -> list[Pair]:
+    old, new = matching.old, matching.new
     pairs: list[Pair] = []
-    for key, was in before.items():
-        now = after.get(key)
-        if now is None and (now := next((d for d in added if d.key[1] == key[1]), None)):
-            added.remove(now)  # moved to another file
-        if _is_edited(was, now):
+    for was in (each for path in matching.paths for each in old.definitions(path).values()):
+        path, qualname = matching.now(Symbol(*was.key))
+        if _is_edited(was, now := new.definitions(path).get(qualname)):
             pairs.append((was, now))
-    return pairs + [(None, definition) for definition in added]
+    added = (each for each in matching.fresh if each not in matching.became.values())
+    functions = (new.definitions(path).get(qualname) for path, qualname in added)
+    return pairs + [(None, definition) for definition in functions if definition]
 
 
 def _changed_interfaces(before: Code, after: Code, pairs: list[Pair]) -> Iterator[Name]:
@@ -217,10 +261,9 @@ def _shape(node: FunctionNode) -> object:
     return type(node), arguments, defaults, counts, list(map(ast.unparse, node.decorator_list))
 
 
-def _marked(
-    codes: tuple[Code, Code], pairs: list[Pair], uses: dict[Name, set[Name]]
-) -> list[Changed]:
-    listed = _listed(pairs)
+def _marked(matching: Matching, pairs: list[Pair], uses: dict[Name, set[Name]]) -> list[Changed]:
+    codes, listed = (matching.old, matching.new), _listed(pairs)
+    marked: dict[Definition, Side] = {}  # two methods may have become one
     helpers = [
         old.node.name for old, new in pairs if old and new and old.private and _is_edited(old, new)
     ]
@@ -252,7 +295,7 @@ def _marked(
     for number, pair in enumerate(pairs):
         used = {name for each in pair if each for name in uses.get(each.key, ())}
         words = {word for name in (*(name for _, name in used), *helpers) for word in _words(name)}
-        words |= _rebound_by_moving(pair, codes) | _other_parameters(pair)
+        words |= _other_meanings(pair, matching) | _other_parameters(pair)
         # An operation may have moved to or from a function that only one version has.
         near = [
             at for at, each in enumerate(pairs) if at == number or not (all(each) and all(pair))
@@ -270,13 +313,17 @@ def _marked(
                 spans = {each.sides[side].span for each in swaps if each.old and each.new}
                 deciding = [*odd_parts(listed[number][side], listed[number][1 - side])]
                 how = (wanted, handled[number, side], spans, numbers, deciding, substituted)
-                sides[side] = Side(definition, wanted, mark(definition, *how, is_new=side == 1))
+                own = Side(definition, wanted, mark(definition, *how, is_new=side == 1))
+                sides[side] = marked.setdefault(definition, own)
         constants = {
             (codes[1].layout.module_name(path), name): codes[1].outline(path).values[name]
             for path, name in sorted(used)
             if name in codes[1].outline(path).values
         }
-        changed.append(Changed(sides[0], sides[1], constants, swaps, used))
+        symbols = [Symbol(*each.key) for each in pair if each]
+        is_used = any(each in uses for each in symbols)
+        only_moved = len(symbols) == 2 and not is_used and matching.are_alike(*symbols)
+        changed.append(Changed(sides[0], sides[1], constants, swaps, used, only_moved))
     return changed
 
 
@@ -317,14 +364,16 @@ def _aliases(definition: Definition, used: set[Name]) -> set[str]:
     return set(definition.mentions) if hidden else set()
 
 
-def _rebound_by_moving(pair: Pair, codes: tuple[Code, Code]) -> set[str]:
+def _other_meanings(pair: Pair, matching: Matching) -> set[str]:
+    """The global names in it that lead to something else now."""
     old, new = pair
-    if not old or not new or old.path == new.path:
+    if not old or not new:
         return set()
-    here, there = codes[0].outline(old.path).bindings, codes[1].outline(new.path).bindings
-    own = {*codes[0].definitions(old.path), *codes[1].definitions(new.path), "__name__", "__file__"}
-    own |= {name for name, read in codes[0].outline(old.path).reads.items() if read & own}
-    return {name for name in old.mentions if name in own or here.get(name) != there.get(name)}
+    was, now = Symbol(*old.key), Symbol(*new.key)
+    shared = Scope(old.node).free & Scope(new.node).free
+    names = {name: ast.Name(name, ast.Load()) for name in shared}
+    found = {n for n, node in names.items() if not matching.mean_the_same(was, node, now, node)}
+    return found if was == now else found | OF_THE_FILE | OF_THE_CLASS
 
 
 def _siblings(code: Code, changed: list[Changed]) -> list[Definition]:

@@ -2,9 +2,11 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 from crucible.change.code import Code
+from crucible.change.matching import Matching
+from ouroboros.syntax.names import Mentions
 from ouroboros.syntax.source import is_private
 from ouroboros.syntax.trees import dump
 from probe.messages import Renaming
@@ -15,7 +17,8 @@ Stores = dict[str, set[tuple[str, str]]]
 """For each private attribute of `self`: the methods that set it, and what they set it to."""
 
 
-def find_renaming(old: Code, new: Code, paths: Collection[str]) -> Renaming:
+def find_renaming(matching: Matching, paths: Collection[str]) -> Renaming:
+    old, new = matching.old, matching.new
     before, after = _stores(old, paths), _stores(new, paths)
     gone, fresh = (
         {name for name in ours if not _is_mentioned(other, name)}
@@ -33,26 +36,19 @@ def find_renaming(old: Code, new: Code, paths: Collection[str]) -> Renaming:
         if all(kinds := [_kind(s[n]) for s in (before, after)]) and kinds[0] != kinds[1]
     }
     hidden = (gone | fresh | reshaped) - {*renamed, *renamed.values()}
-    return {"moved": sorted(_moved(old, new, paths)), "renamed": renamed, "hidden": sorted(hidden)}
+    hidden |= _cached(old, paths) ^ _cached(new, paths)
+    return {"homes": matching.homes, "renamed": renamed, "hidden": sorted(hidden)}
 
 
-def _moved(old: Code, new: Code, paths: Collection[str]) -> Iterator[str]:
-    """Classes and functions that one file lost and another gained, and that share no name."""
-    before, after = _homes(old, paths), _homes(new, paths)
-    for name in before.keys() & after.keys():
-        if len(before[name]) == len(after[name]) == 1 and before[name] != after[name]:
-            definitions = (f"class {name}", f"def {name}(")
-            others = {path for text in definitions for path in new.paths_with(text)} - {*paths}
-            if not any(name in _homes(new, [path]) for path in others):
-                yield name
-
-
-def _homes(code: Code, paths: Collection[str]) -> dict[str, set[str]]:
-    homes = defaultdict(set)
-    for path in paths:
-        for name in (*code.outline(path).classes, *code.definitions(path)):
-            homes[name.partition(".")[0]].add(path)
-    return homes
+def _cached(code: Code, paths: Collection[str]) -> set[str]:
+    """Where a `cached_property`, or one that is cached by hand, keeps its value."""
+    found = set()
+    for each in (d for path in paths for d in code.definitions(path).values()):
+        if any(text.endswith("cached_property") for text in each.decorators):
+            found.add(each.node.name)
+        elif "property" in each.decorators and ".__dict__" in each.mentions:
+            found.update(filter(is_private, Mentions.of(each.node).strings))
+    return found
 
 
 def _stores(code: Code, paths: Collection[str]) -> Stores:

@@ -68,7 +68,7 @@ def readers_at_import(code: Code, path: str, qualname: str) -> Iterator[Name]:
         yield from ((other, reader) for reader, read in outline.reads.items() if read & words)
 
 
-def impurity(code: Code, path: str, qualname: str, value: ast.expr | None = None) -> str | None:
+def impurity(code: Code, path: str, qualname: str, value: ast.AST | None = None) -> str | None:
     """What in a binding, or in a `value`, may act, or give another value on another machine."""
     pending = [Symbol(path, qualname)]
     for there, name in pending:
@@ -93,13 +93,6 @@ def may_act(module: str) -> bool:
     """Whether importing it may do more than define its names, for all that its name tells."""
     top = module.lstrip("_").partition(".")[0]
     return top in ACTING or not (top in STANDARD or top.startswith("sysconfigdata"))
-
-
-def acts_on_import(code: Code, module: str) -> bool:
-    if module not in code.paths:
-        return may_act(module)
-    outline = code.outline(code.paths[module])
-    return bool(outline.actions or any(not key.startswith("import ") for key in outline.order))
 
 
 def is_pure(name: str) -> bool:

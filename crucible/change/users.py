@@ -3,10 +3,12 @@
 import ast
 from collections.abc import Iterator
 
+from crucible.change.classes import wrappers
 from crucible.change.code import Code, Definition
 from crucible.change.toplevel import readers_at_import
 from ouroboros.syntax.names import is_special, mentions
 from ouroboros.syntax.outline import PLAIN_DECORATORS
+from ouroboros.syntax.program import Symbol
 from ouroboros.syntax.source import FunctionNode, is_private
 from ouroboros.syntax.trees import header_only
 
@@ -41,21 +43,31 @@ def _in_header(definition: Definition) -> frozenset[str]:
 
 def is_dead(code: Code, definition: Definition | None) -> bool:
     """Whether nothing can reach this private function."""
-    if not definition or not definition.private or definition.function.classes:
+    if not definition or not definition.private or is_special(definition.node.name):
         return False
     path, name = definition.path, definition.node.name
+    owner = Symbol(path, ".".join(definition.function.classes))
+    if owner.qualname and (any(wrappers(code, code.family(owner))) or not is_private(name)):
+        return False  # a library, or whoever is handed the object, may call it
+    if owner.qualname and sum(name in code.members(each) for each in code.family(owner)) > 1:
+        return False
     if definition.decorators or code.named_in(path, name) or any(code.computing(path, name)):
         return False
-    return not any(code.users(path, name)) and not any(readers_at_import(code, path, name))
+    return not any(code.users(path, name)) and not any(readers_at_import(code, *definition.key))
 
 
 def hidden_user(code: Code, path: str, qualname: str) -> str | None:
     """Who may use a private name in a way that no mention in a function shows."""
     name = qualname.rpartition(".")[2]
+    if not is_special(name) and (file := code.named_in(path, name)):
+        return f"{file}, which spells out its name,"
+    return computed_user(code, path, qualname)
+
+
+def computed_user(code: Code, path: str, qualname: str) -> str | None:
+    name = qualname.rpartition(".")[2]
     if is_special(name):
         return "Python or a library"
-    if file := code.named_in(path, name):
-        return f"{file}, which spells out its name,"
     computing = next(code.computing(path, name), None)
     return f"`{computing.name}`, which computes a name," if computing else None
 

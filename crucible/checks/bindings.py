@@ -1,7 +1,6 @@
 """A changed variable passes only if its value is the same, or all its readers are judged."""
 
 import ast
-import re
 
 from crucible.change.annotations import meaning
 from crucible.change.obligations import Change, ObligationKind
@@ -11,6 +10,7 @@ from crucible.checks.definitions import A_LIBRARY, Definitions
 from crucible.checks.results import Result, ResultBuilder
 from crucible.checks.surfaces import Surfaces
 from ouroboros.records.reasons import Reason
+from ouroboros.syntax.program import Symbol
 from ouroboros.syntax.source import is_private
 
 
@@ -24,15 +24,17 @@ class Bindings:
         if any(qualname in code.outline(path).classes for code in self.codes):
             return self.definitions.class_(answer)
         old, new = (code.outline(path).bindings.get(qualname) for code in self.codes)
-        if (
-            old != new
-            and answer.obligation.kind is ObligationKind.BINDING
-            and not self._has_moved(qualname)
-        ):
+        if pair := self.change.matching.counterparts(Symbol(path, qualname)):
+            return self._moved(answer, *pair) if pair[0] == (path, qualname) else None
+        if qualname == "__all__":
+            return None  # the contract check answers for it
+        if old != new and answer.obligation.kind is ObligationKind.BINDING:
             for source in filter(None, (impurity(code, path, qualname) for code in self.codes)):
                 what = f"It is computed anew from `{source[:60]}`"
                 return answer.not_run(Reason.ACTS_AT_IMPORT, what=what)
         if self._is_respelt(path, qualname):
+            return None
+        if self.change.matching.leads_to_the_same(Symbol(path, qualname)):
             return None
         name = self.surfaces.name_of(path, qualname)
         if name in self.surfaces.shared and (why := self._why_unsure(path, qualname, old != new)):
@@ -44,6 +46,25 @@ class Bindings:
         if (old or name in self.surfaces.old) and (reader := self._unjudged_reader(answer)):
             return answer.not_run(Reason.HIDDEN_READER, what="Its value", reader=reader)
         return None
+
+    def _moved(self, answer: ResultBuilder, old: Symbol, new: Symbol) -> Result | None:
+        """If its value is another now, its readers are changed functions."""
+        matching = self.change.matching
+        if old.qualname in self.change.old.functions(old.path):
+            return None
+        if not matching.are_alike(old, new):
+            for source in filter(None, map(impurity, self.codes, *zip(old, new, strict=True))):
+                what = f"It is computed anew from `{source[:60]}`"
+                return answer.not_run(Reason.ACTS_AT_IMPORT, what=what)
+            if self.surfaces.name_of(*old) not in self.surfaces.shared:
+                return answer.not_run(Reason.INCOMPARABLE, why="could not be read")
+            if why := self._why_unsure(*old, is_rebound=False):
+                return answer.not_run(Reason.INCOMPARABLE, why=why)
+        is_copied = not old.owner.qualname and matching.is_at_old_place(old)
+        if is_copied and (line := next(self.change.new.rebinders(new), None)):
+            why = f"is set at {line}, and the copy under its old name does not follow"
+            return answer.not_run(Reason.INCOMPARABLE, why=why)
+        return self.definitions.left_its_place(answer)
 
     def _why_unsure(self, path: str, qualname: str, is_rebound: bool) -> str | None:
         """For a name that both versions have."""
@@ -79,19 +100,3 @@ class Bindings:
         old, new = (code.outline(path).origins for code in self.codes)
         same = meaning(ast.Name(name), old) == meaning(ast.Name(name), new)
         return same and old.get(name) != new.get(name)
-
-    def _has_moved(self, qualname: str) -> bool:
-        """Whether another changed file now binds it, in the same words."""
-        old, new = (
-            [
-                outline.bindings[qualname]
-                for outline in map(code.outline, self.change.paths)
-                if qualname in outline.bindings and not outline.is_import(qualname)
-            ]
-            for code in self.codes
-        )
-        return (
-            len(old) == 1
-            and old == new
-            and not {"__name__", "__file__"} & {*re.findall(r"\w+", str(old))}
-        )

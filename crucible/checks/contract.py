@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from crucible.change.classes import own_wrapper
 from crucible.change.code import Code, Definition
 from crucible.change.obligations import Change, Obligation, ObligationKind
 from crucible.change.reach import Changed
@@ -18,6 +19,7 @@ from crucible.values.nodes import NONE, Kind, node_of, walk
 from ouroboros.records import Counterexample
 from ouroboros.records.reasons import Reason
 from ouroboros.redact import redact
+from ouroboros.syntax.names import mentions
 from ouroboros.syntax.outline import loop_variables
 from ouroboros.syntax.source import is_private
 from probe.messages import Entry
@@ -76,7 +78,30 @@ class Contract:
         declared = dict(
             each for changed in self.change.reach.changed for each in self._declared(changed)
         )
-        return declared | {name: self._breach(name) for name in outermost}
+        changed = (name for name in outermost if not self._only_offers_more(name))
+        return declared | dict(self._unhashable()) | {name: self._breach(name) for name in changed}
+
+    def _only_offers_more(self, name: str) -> bool:
+        """As a longer `__all__` does, or a property that keeps its value and can be set."""
+        old, new = self.old[name], self.new.get(name)
+        if new and name.endswith(":__all__"):
+            before, after = (
+                {str(n.data) for _, n in walk(e.get("facts", NONE))} for e in (old, new)
+            )
+            return "facts" in old and before <= after
+        return bool(new and (old["kind"], new["kind"]) == ("property", "cached_property"))
+
+    def _unhashable(self) -> Iterator[tuple[str, Breach]]:
+        """A class loses its hash when it gains `__eq__`, as a dataclass does by default."""
+        for member in sorted(self.new.keys() - self.old.keys()):
+            name, _, key = member.rpartition(".")
+            if key == "__hash__" and self.new[member].get("facts") == NONE and name in self.old:
+                module, _, qualname = name.partition(":")
+                check = f"assert sys.modules[{module!r}].{qualname}.__hash__ is not None"
+                test = Test("contract", (f"import {module}",), (check,))
+                difference = _difference(name, "whether it can be hashed", "it can", "it cannot")
+                if self.is_public(name):
+                    yield name, Breach(difference, test, certain=False)
 
     def is_public(self, name: str) -> bool:
         module, (path, qualname) = name.partition(":")[0], self.surfaces.place_of(name)
@@ -142,7 +167,18 @@ class Contract:
 
 def _declaration(code: Code, definition: Definition) -> str:
     keyword = "async def" if isinstance(definition.node, ast.AsyncFunctionDef) else "def"
-    return " ".join((*(f"@{each}" for each in spelt_out(code, definition)), keyword))
+    named = zip(definition.node.decorator_list, spelt_out(code, definition), strict=True)
+    # Calls show what the project's own wrapper does, and `wraps` keeps the rest.
+    own = {
+        node: own_wrapper(code, definition.path, node) for node in definition.node.decorator_list
+    }
+    shown = (text for node, text in named if not _uses_wraps(own[node]))
+    decorators = (f"@{text}".replace("functools.cached_property", "property") for text in shown)
+    return " ".join((*decorators, keyword))
+
+
+def _uses_wraps(decorator: ast.AST | None) -> bool:
+    return decorator is not None and not mentions(decorator).isdisjoint({"wraps", ".wraps"})
 
 
 def _names_private_code(entry: Entry) -> bool:

@@ -1,8 +1,11 @@
 """The declarations check: what changed outside the bodies of functions is seen by some call."""
 
+import ast
+import re
 from collections.abc import Callable, Iterator
 
-from crucible.change.code import Definition
+from crucible.change.actions import acts_on_import, is_plain, variables_in
+from crucible.change.code import Code, Definition
 from crucible.change.obligations import Change, ObligationKind
 from crucible.change.toplevel import readers_at_import
 from crucible.change.users import users_of
@@ -14,6 +17,7 @@ from crucible.checks.surfaces import Surfaces
 from ouroboros.records.reasons import Reason
 
 DESCRIPTIONS = (ObligationKind.DOCSTRING, ObligationKind.ANNOTATION)
+OF_A_CLASS = re.compile(r"__module__|\b(type\(.*\)|__class__|cls|klass|kind)\.__\w+$")
 REORDERED = "Its statements are in another order"
 
 
@@ -21,8 +25,8 @@ def check_declarations(change: Change, surfaces: Surfaces) -> Iterator[Result]:
     """Each way to look at an obligation returns what stands against it, if anything does."""
     definitions = Definitions(change, surfaces)
     ways: dict[ObligationKind, Callable[[ResultBuilder], Result | None]] = {
-        ObligationKind.MODULE: lambda answer: _module(change, answer),
-        ObligationKind.ACTION: _action,
+        ObligationKind.MODULE: lambda answer: _module(change, surfaces, answer),
+        ObligationKind.ACTION: lambda answer: _action(change, surfaces, answer),
         ObligationKind.FUNCTION: definitions.function,
         **dict.fromkeys(
             (ObligationKind.IMPORT, ObligationKind.BINDING),
@@ -44,30 +48,72 @@ def suspects(change: Change) -> set[Definition]:
         (each.path, each.qualname) for each in change.of_kind(ObligationKind.BINDING)
     ):
         owner, _, name = qualname.rpartition(".")
-        if qualname in change.old.outline(path).bindings and (path, qualname) not in change.same:
+        if qualname in change.old.outline(path).bindings and (path, qualname) in change.reach.names:
             found.update(change.old.computing(path, name))
             if owner and not any(users_of(change.old, path, qualname)):
                 found.update(users_of(change.old, path, owner))
+    found.update(_readers_of_class_names(change))
     return {each for each in found if each.key[1] in change.new.definitions(each.path)}
 
 
-def _action(answer: ResultBuilder) -> Result:
-    old, new = answer.obligation.detail
+def _readers_of_class_names(change: Change) -> Iterator[Definition]:
+    """A class that moved has another `__module__`, and one that was renamed another `__name__`."""
+    code, words = change.old, set[str]()
+    for old, new in (each for each in change.matching.became.items() if code.is_class(each[0])):
+        if old.path != new.path and "__module__" not in change.new.members(new):
+            words.add("__module__")
+        if old.name != new.name:
+            words.update(("__name__", "__qualname__"))
+    for word in sorted(words):
+        for each in (d for p in code.paths_with(f".{word}") for d in code.definitions(p).values()):
+            reads = (n for n in ast.walk(each.node) if getattr(n, "attr", "") == word)
+            if any(OF_A_CLASS.search(ast.unparse(node)) for node in reads):
+                yield each
+
+
+def _action(change: Change, surfaces: Surfaces, answer: ResultBuilder) -> Result | None:
+    path, (old, new) = answer.obligation.path, answer.obligation.detail
     lone = [each for each in (*new, *old) if old.count(each) != new.count(each)]
-    what = f"`{lone[0].splitlines()[0][:60]}` changed" if lone else REORDERED
-    return answer.not_run(Reason.ACTS_AT_IMPORT, what=what)
+    for action in lone or new:
+        code = change.new if action in new else change.old
+        if not _shows_in_values(code, surfaces, path, action):
+            what = f"`{action.splitlines()[0][:60]}` changed" if lone else REORDERED
+            return answer.not_run(Reason.ACTS_AT_IMPORT, what=what)
+    return None
 
 
-def _module(change: Change, answer: ResultBuilder) -> Result | None:
-    path = answer.obligation.path
-    old, new = (code.outline(path).order for code in (change.old, change.new))
-    if _sequence(old, new) != _sequence(new, old):
+def _shows_in_values(code: Code, surfaces: Surfaces, path: str, action: str) -> bool:
+    """Whether all that it does at import is in values that are compared."""
+    if not is_plain(code, path, action):
+        return False
+    variables = variables_in(code, path, action)
+    shared = (each for each in variables if surfaces.name_of(*each) in surfaces.shared)
+    return not any(surfaces.why_incomparable(*each) for each in shared)
+
+
+def _module(change: Change, surfaces: Surfaces, answer: ResultBuilder) -> Result | None:
+    path, codes = answer.obligation.path, (change.old, change.new)
+    old, new = (code.outline(path).order for code in codes)
+    if _sequence(old, new) != _sequence(new, old) and _order_matters(change, path):
         return answer.not_run(Reason.ACTS_AT_IMPORT, what=REORDERED)
     for name in sorted(change.reach.names):
         if (path, "") in readers_at_import(change.new, *name):
-            what = f"A statement uses `{name[1]}`, which changed"
-            return answer.not_run(Reason.ACTS_AT_IMPORT, what=what)
+            word = name[1].rpartition(".")[2]
+            users = (each for each in change.new.outline(path).actions if word in each)
+            if not all(_shows_in_values(change.new, surfaces, path, each) for each in users):
+                what = f"A statement uses `{name[1]}`, which changed"
+                return answer.not_run(Reason.ACTS_AT_IMPORT, what=what)
     return None
+
+
+def _order_matters(change: Change, path: str) -> bool:
+    """It does not if the module only defines names, each once: their values are compared."""
+    for code in (change.old, change.new):
+        is_rebound = any(len(each) > 1 for each in code.outline(path).bindings.values())
+        has_twins = any("#" in name for name in code.functions(path))
+        if is_rebound or has_twins or acts_on_import(code, code.module_name(path)):
+            return True
+    return False
 
 
 def _description(change: Change, answer: ResultBuilder) -> Result | None:

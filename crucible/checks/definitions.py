@@ -1,33 +1,36 @@
 """What a function or a class may change by coming or going, or by what it relies on."""
 
 import ast
-import builtins
 from collections.abc import Iterable, Iterator
 
 from crucible.change import classes
 from crucible.change.code import Code, Definition
 from crucible.change.configuration import changed_by
+from crucible.change.lineages import class_difference, is_converted
 from crucible.change.obligations import Change, ObligationKind
 from crucible.change.reach import Changed
-from crucible.change.toplevel import impurity, is_pure, readers_at_import
-from crucible.change.users import hidden_user, users_of
+from crucible.change.toplevel import impurity, readers_at_import
+from crucible.change.users import computed_user, hidden_user, users_of
 from crucible.checks.results import Result, ResultBuilder
 from crucible.checks.surfaces import Surfaces
+from crucible.doubts.bodies import Bodies
+from crucible.doubts.surroundings import is_pickled
 from ouroboros.records.reasons import Reason
 from ouroboros.syntax.frames import moved_frames
 from ouroboros.syntax.names import is_special
 from ouroboros.syntax.program import Symbol
 from ouroboros.syntax.reflection import Hazard, noticing
 from ouroboros.syntax.source import is_private
-from ouroboros.syntax.trees import first_line, running
+from ouroboros.syntax.trees import running
 
 A_LIBRARY = "a library that is given its class"
+GENERATED = ("__eq__", "__hash__", "__lt__", "__repr__", "__setattr__", "__slots__")
 
 
 class Definitions:
     def __init__(self, change: Change, surfaces: Surfaces) -> None:
         self.change, self.surfaces = change, surfaces
-        self.codes = change.old, change.new
+        self.codes, self.matching = (change.old, change.new), change.matching
 
     def function(self, answer: ResultBuilder) -> Result | None:
         changed = answer.obligation.function
@@ -38,42 +41,79 @@ class Definitions:
         if any(acting) and not (stays_put and acting[0] == acting[1]):
             what = f"`@{(acting[0] or acting[-1])[0]}` came, went or moved"
             return answer.not_run(Reason.ACTS_AT_IMPORT, what=what)
-        for default in _unsteady_defaults(versions):
+        for default in () if changed.only_moved else _unsteady_defaults(versions):
             return answer.not_run(Reason.INCOMPARABLE, why=f"comes from `{default}`")
-        for name in self._varying_reads(changed):
+        for name in () if changed.only_moved else self._varying_reads(changed):
             return answer.not_run(Reason.EFFECT_UNSEEN, swap=name)
         if len(versions) == 2 and versions[0][1].key == versions[1][1].key:
             hazards = moved_frames(*self.codes, Symbol(*changed.definition.key))
             if result := _first_plain(answer, hazards):
                 return result
         if len(versions) == 2 and changed.comparable:
-            return None
+            return self.left_its_place(answer)
         return self.comes_or_goes(answer, added=changed.old is None)
 
     def class_(self, answer: ResultBuilder) -> Result | None:
-        path, qualname = answer.obligation.path, answer.obligation.qualname
-        has_moved = qualname in self.change.renaming["moved"]
-        declared = [
-            (first_line(outline.classes[qualname]), outline.fields(qualname))
-            for code in self.codes
-            for outline in map(code.outline, self.change.paths if has_moved else [path])
-            if qualname in outline.classes
-        ]
-        if has_moved and declared[0] == declared[-1]:
+        symbol = Symbol(answer.obligation.path, answer.obligation.qualname)
+        old, new = self.matching.counterparts(symbol) or (symbol, symbol)
+        if not (self.change.old.is_class(old) and self.change.new.is_class(new)):
+            added = self.change.new.is_class(symbol)
+            if actor := classes.registrar(self.codes[added], symbol):
+                what = f"A class with `{actor}` came or went"
+                return answer.not_run(Reason.ACTS_AT_IMPORT, what=what)
+            return self.comes_or_goes(answer, added)
+        if symbol != old:
+            return None  # its old name answers for it
+        if why := class_difference(self.matching, old) or self._newly_generated(old):
+            return answer.not_run(Reason.CLASS_CHANGED, name=old.qualname, why=why)
+        if self.matching.is_at_old_place(old):
             return None
-        if all(qualname in code.outline(path).bindings for code in self.codes) or has_moved:
-            return answer.not_run(Reason.CLASS_CHANGED, name=qualname)
-        added = qualname in self.change.new.outline(path).classes
-        if actor := _notes_its_heirs(self.codes[added], path, qualname):
-            what = f"A class with `{actor}` came or went"
-            return answer.not_run(Reason.ACTS_AT_IMPORT, what=what)
-        return self.comes_or_goes(answer, added)
+        if is_pickled(Bodies(self.change.old), old):
+            condition = f"`{old.name}` is pickled, and is gone from the place that stored ones name"
+            remedy = "import it there under its old name"
+            return answer.not_run(Reason.STORED_OBJECTS, condition=condition, remedy=remedy)
+        return self.left_its_place(answer)
+
+    def _newly_generated(self, kind: Symbol) -> str | None:
+        prefix = f"{self.surfaces.name_of(*kind)}."
+        for name in GENERATED if is_converted(self.matching, kind) else ():
+            if (prefix + name in self.surfaces.old) != (prefix + name in self.surfaces.new):
+                return f"only one version has `{name}`"
+        return None
+
+    def left_its_place(self, answer: ResultBuilder) -> Result | None:
+        """For a definition that moved: whether a string or a computed name still aims there."""
+        symbol = Symbol(answer.obligation.path, answer.obligation.qualname.partition("#")[0])
+        if symbol.owner.qualname or self.matching.is_at_old_place(symbol):
+            return None
+        if reader := self._hidden_user(self.change.old, symbol):
+            return answer.not_run(Reason.HIDDEN_READER, what="Its place", reader=reader)
+        return None
+
+    def _hidden_user(self, code: Code, symbol: Symbol) -> str | None:
+        """A string that named it may have gone with it."""
+        if code is self.change.old and not self.change.new.named_in(symbol.path, symbol.name):
+            return computed_user(code, *symbol)
+        return hidden_user(code, *symbol)
+
+    def _is_part_of_a_dataclass(self, member: Symbol) -> bool:
+        """A field, or a method that only one version writes out."""
+        owner = (self.matching.counterparts(member.owner) or [member.owner])[0]
+        if not (member.owner.qualname and is_converted(self.matching, owner)):
+            return False
+        outlines = (code.outline(member.path) for code in self.codes)
+        own = (each for each in outlines if member.owner.qualname in each.classes)
+        is_field = any(member.name in each.fields(member.owner.qualname) for each in own)
+        is_generated = self.surfaces.name_of(*member) in self.surfaces.shared
+        return is_field or is_generated or member.name == "__post_init__"
 
     def comes_or_goes(self, answer: ResultBuilder, added: bool) -> Result | None:
         path, qualname = answer.obligation.path, answer.obligation.qualname.partition("#")[0]
         code, (owner, _, key) = self.codes[added], qualname.rpartition(".")
         if not (self.stays(path, owner) if owner else all(path in c.files for c in self.codes)):
             return None  # it came or went with its class or its file
+        if self._is_part_of_a_dataclass(Symbol(path, qualname)) or key in ("__all__", "__module__"):
+            return None
         surface = self.surfaces.new if added else self.surfaces.old
         overrides = surface.get(self.surfaces.name_of(path, qualname), {}).get("overrides")
         if overrides or is_special(key):
@@ -87,13 +127,15 @@ class Definitions:
         reader = (
             None
             if answer.obligation.kind is ObligationKind.IMPORT
-            else hidden_user(code, path, qualname)
+            else self._hidden_user(code, Symbol(path, qualname))
         )
         if owner and (heir := classes.overrider(code, Symbol(path, owner), key)):
             reader = f"`{heir}`, which has a member of that name,"
         if owner and not any(readers_at_import(code, path, qualname)):
-            has_foreign_base = any(classes.wrappers(code, code.lineage(Symbol(path, owner))))
-            if not any(users_of(code, path, qualname)) or (
+            wrappers = classes.wrappers(code, code.lineage(Symbol(path, owner)))
+            has_foreign_base = any(classes.may_register(code, *each) for each in wrappers)
+            is_dead = code.is_private(path, qualname) and not has_foreign_base and not added
+            if not (is_dead or any(users_of(code, path, qualname))) or (
                 has_foreign_base and not is_private(key)
             ):
                 reader = reader or A_LIBRARY
@@ -101,7 +143,8 @@ class Definitions:
         return answer.not_run(Reason.HIDDEN_READER, what=what, reader=reader) if reader else None
 
     def stays(self, path: str, owner: str) -> bool:
-        return all(owner in code.outline(path).classes for code in self.codes)
+        is_matched = self.matching.counterparts(Symbol(path, owner)) is not None
+        return is_matched or all(owner in code.outline(path).classes for code in self.codes)
 
     def _versions(self, changed: Changed) -> list[tuple[Code, Definition]]:
         sides = zip(self.codes, (changed.old, changed.new), strict=True)
@@ -145,7 +188,7 @@ def _first_plain(answer: ResultBuilder, hazards: Iterable[Hazard]) -> Result | N
 def _acting_decorators(code: Code, definition: Definition) -> Iterator[str]:
     """Those that may do more than wrap the function, such as register it."""
     for node, text in zip(definition.node.decorator_list, spelt_out(code, definition), strict=True):
-        if _may_act(code, definition.path, node):
+        if classes.may_register(code, definition.path, node):
             yield text
 
 
@@ -156,24 +199,6 @@ def spelt_out(code: Code, definition: Definition) -> list[str]:
         + ast.unparse(node).removeprefix(ast.unparse(classes.head(node)))
         for node in definition.node.decorator_list
     ]
-
-
-def _may_act(code: Code, path: str, wrapper: ast.expr) -> bool:
-    name = classes.full_name(code, path, wrapper)
-    return not (is_pure(name) or name in vars(builtins) or name.endswith((".setter", ".deleter")))
-
-
-def _notes_its_heirs(code: Code, path: str, name: str) -> str | None:
-    """What may register a class as it is made."""
-    lineage = code.lineage(Symbol(path, name))
-    acting = (
-        each for there, each in classes.wrappers(code, lineage) if _may_act(code, there, each)
-    )
-    for there, base in lineage[1:]:
-        has_hook = f"{base}.__init_subclass__" in code.definitions(there)
-        if has_hook or any(code.paths_with("__subclasses__")):
-            return base
-    return next(map(ast.unparse, acting), None)
 
 
 def _unsteady_defaults(versions: list[tuple[Code, Definition]]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The files check: what is not code cannot be judged, unless settings say to ignore it."""
+"""The files check: what is not code cannot be judged, unless it cannot reach the program."""
 
 from collections.abc import Iterable, Iterator
 
@@ -31,9 +31,10 @@ def _unreadable(
 
 
 def _answer(answer: ResultBuilder, file: ChangedFile) -> Result:
-    name = file.path.rpartition("/")[2]
     if file.is_ignored:
         return answer.passed(Reason.IGNORED, how=file.how)
+    if file.is_paperwork:
+        return answer.passed(Reason.PAPERWORK, how=file.how)
     if file.has_other_mode:
         kinds = {SUBMODULE: f"A submodule was {file.how}", LINK: f"A link was {file.how}"}
         what = next(
@@ -43,8 +44,6 @@ def _answer(answer: ResultBuilder, file: ChangedFile) -> Result:
             Reason.MODE_CHANGED, what=what.replace("submodule was edited", "submodule moved")
         )
     if is_judge(file.path):
-        if file.how == "added" and name.startswith("test_") and name.endswith(".py"):
-            return answer.passed()  # one more test changes nothing
         return answer.not_run(Reason.JUDGE_EDITED, how=file.how)
     if not file.is_source:
         return answer.not_run(Reason.NOT_A_SOURCE, how=file.how)

@@ -8,9 +8,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from crucible.change.actions import acts_on_import
 from crucible.change.code import Code
 from crucible.change.obligations import Change, Obligation, ObligationKind
-from crucible.change.toplevel import acts_on_import, may_act
+from crucible.change.toplevel import may_act
 from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.compare.pair import INCUMBENT, Pair
 from crucible.inputs.scripts import Test
@@ -19,6 +20,7 @@ from ouroboros.records import Counterexample
 from ouroboros.records.reasons import Reason
 from ouroboros.redact import redact
 from ouroboros.syntax.names import IMPORTS, dotted, imported
+from ouroboros.syntax.program import is_package
 from ouroboros.target import sandbox
 from ouroboros.target.hosts import OutOfTime
 from ouroboros.target.suite import MAX_REPORT_BYTES
@@ -66,31 +68,63 @@ class _Fresh:
                 return answer.not_run(Reason.NOT_IMPORTABLE, error=f"nothing loads `{chain}`.")
             code = f"import sys, {name}; sys.modules[{name!r}].{chain}"
             return self._differs(answer, code, f"whether `{chain}` is loaded", "it is", "it is not")
-        if names := self._only_one_loads(old["modules"], new["modules"]):
+        if names := self._only_one_loads(path, old["modules"], new["modules"]):
+            if result := self._other_registry(answer, name, old, new):
+                return result
             return answer.not_run(Reason.OTHER_IMPORTS, names=names)
         return self._effects(answer, name, old["effects"], new["effects"])
 
     def _without_fresh(self, answer: ResultBuilder, in_both: bool) -> Result:
         """It is new or gone, or needs the suite's set-up: only what pytest loaded is known."""
-        if names := self._only_one_loads(*(reply["modules"] for reply in self.loaded)):
+        loaded = (reply["modules"] for reply in self.loaded)
+        if names := self._only_one_loads(answer.obligation.path, *loaded):
             return answer.not_run(Reason.OTHER_IMPORTS, names=names)
         before, after = ({*_loads(code, answer.obligation.path)} for code in self.codes)
         chains = _chains(self.codes[1], answer.obligation.path).values()
+        moved = self._loaded_by_moved_code(answer.obligation.path)
         lost = [
             n
             for n in sorted(before - after)
-            if may_act(n) or any(f"{c}.".startswith(f"{n}.") for c in chains)
+            if (may_act(n) and n not in moved) or any(f"{c}.".startswith(f"{n}.") for c in chains)
         ]
         if lost and in_both:
             return answer.not_run(Reason.OTHER_IMPORTS, names=", ".join(lost[:3]))
         return answer.passed()
 
-    def _only_one_loads(self, old: Collection[str], new: Collection[str]) -> str:
+    def _other_registry(
+        self, answer: ResultBuilder, name: str, old: Imported, new: Imported
+    ) -> Result | None:
+        for table, keys in old["tables"].items():
+            if (now := new["tables"].get(table, keys)) != keys:
+                module, _, variable = table.partition(":")
+                found = f"[*map(repr, sys.modules[{module!r}].{variable})]"
+                code = f"import sys, {name}; assert {found} == {keys!r}"
+                before, after = (", ".join(each) or "nothing" for each in (keys, now))
+                return self._differs(
+                    answer, code, f"what `{variable}` holds", redact(before), after
+                )
+        return None
+
+    def _only_one_loads(self, path: str, old: Collection[str], new: Collection[str]) -> str:
         """A module that the change adds or deletes is judged by itself."""
         come_or_go = self.codes[0].paths.keys() ^ self.codes[1].paths.keys()
         lost, gained = {*old} - {*new}, {*new} - {*old}
         gained = {name for name in gained if acts_on_import(self.codes[1], name)}
-        return ", ".join(sorted(filter(may_act, (lost | gained) - come_or_go))[:3])
+        # A package's users may count on its submodules being there.
+        offered = f"{self.codes[0].module_name(path)}." if is_package(path) else " "
+        lost = {n for n in lost if acts_on_import(self.codes[0], n) or n.startswith(offered)}
+        libraries = {name for name in lost | gained if not self.codes[0].is_ours(name)}
+        went_along = libraries & self._loaded_by_moved_code(path)
+        return ", ".join(sorted((lost | gained) - come_or_go - went_along)[:3])
+
+    def _loaded_by_moved_code(self, path: str) -> set[str]:
+        """By the modules that this one gave definitions to, or took them from."""
+        found, name = set[str](), self.codes[0].module_name
+        for old, new in self.change.matching.became.items():
+            if old.path != new.path and path in (old.path, new.path):
+                side, other = (1, new.path) if path == old.path else (0, old.path)
+                found.update(self.reports[side].get(name(other), {}).get("modules", ()))
+        return found
 
     def _effects(
         self, answer: ResultBuilder, name: str, old: Mapping[str, str], new: Mapping[str, str]
@@ -136,7 +170,7 @@ class _Fresh:
         ]
         folder = Path(tempfile.mkdtemp(dir=copy.scratch))
         (folder / "wanted").write_text(
-            ascii((str(folder), loaded["path"], loaded["django"], wanted))
+            ascii((str(folder), loaded["path"], loaded["django"], wanted, {*code.packages}))
         )
         command = [
             str(copy.target.environment.python),

@@ -1,17 +1,19 @@
 """Which changed functions are proved, so that they need no more than a quick search."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from crucible.change.obligations import Change
 from crucible.change.reach import Changed
 from crucible.change.users import is_only_called, users_of
+from crucible.doubts import doubts_about
 from crucible.proof import Derivation, prove
 from ouroboros.records import Proof
 
 log = logging.getLogger(__name__)
 
 Key = tuple[str, str]
+MOVED = Proof(tier=1, assumptions=("No outside code patches its old module's names.",))
 
 
 def proofs_of(change: Change, given: Mapping[Key, Derivation]) -> dict[Changed, Proof]:
@@ -23,6 +25,7 @@ def proofs_of(change: Change, given: Mapping[Key, Derivation]) -> dict[Changed, 
         derivation = given.get(key) or prove(old, new, qualname)
         if derivation and holds(derivation, change, path):
             found[changed] = derivation.record()
+    found |= dict.fromkeys(_moves(change, found), MOVED)
     # A helper that only one version has was inlined into the proofs of its users.
     helpers = [
         each for each in change.reach.changed if len(each.sides) == 1 and each.definition.private
@@ -40,6 +43,21 @@ def proofs_of(change: Change, given: Mapping[Key, Derivation]) -> dict[Changed, 
     return found
 
 
+def _moves(change: Change, proved: Collection[Changed]) -> list[Changed]:
+    """Those that only moved, and call no changed private function that depends on their search."""
+    moved = [each for each in change.reach.changed if each.only_moved]
+    doubted = doubts_about(change, moved)
+    moved = [each for each in moved if all(d.is_hunch for _, d in doubted.get(each, ()))]
+    while True:
+        others = (c for c in change.reach.changed if c not in moved and c not in proved)
+        searched = (s.definition for c in others for s in c.sides if s.definition.private)
+        words = {word for each in searched for word in (each.node.name, f".{each.node.name}")}
+        kept = [each for each in moved if words.isdisjoint(each.mentions)]
+        if kept == moved:
+            return moved
+        moved = kept
+
+
 def holds(derivation: Derivation, change: Change, path: str) -> bool:
     """Whether the project leaves its assumptions standing."""
     for objection in derivation.objections(change.old, change.new, path):
@@ -50,7 +68,7 @@ def holds(derivation: Derivation, change: Change, path: str) -> bool:
 
 def _is_in_one_file(change: Change, changed: Changed) -> bool:
     """The prover sees one file, and takes everything else to be as it was."""
-    if not (changed.old and changed.new and changed.is_edited):
+    if not (changed.old and changed.new and changed.is_edited) or changed.only_moved:
         return False
     path, outline = changed.definition.path, change.old.outline(changed.definition.path)
     words = changed.old.definition.mentions | changed.new.definition.mentions
@@ -58,6 +76,6 @@ def _is_in_one_file(change: Change, changed: Changed) -> bool:
     if any(words & {each.node.name, f".{each.node.name}"} for each in others if each.private):
         return False
     unseen = {*change.differing, *((path, name) for name in outline.origins)}
-    return changed.new.definition.path == path and all(
+    return changed.new.definition.key == changed.definition.key and all(
         name[0] == path and name not in unseen for name in changed.uses
     )

@@ -37,6 +37,8 @@ def check_shadow(
             yield doubt
         elif changed not in done:
             continue
+        elif changed in evidence.proofs and changed.only_moved:
+            yield answer.passed(Reason.MOVED, what=_move(changed))
         elif changed in evidence.proofs:
             yield answer.passed(Reason.PROVED)
         elif not evidence.in_place.finished:
@@ -52,6 +54,15 @@ def check_shadow(
             yield answer.not_run(Reason.UNCALLED)
     if not evidence.changed:
         yield from _without_functions(evidence, emitter, has_hosts)
+
+
+def _move(changed: Changed) -> str:
+    old, new = (side.definition for side in changed.sides)
+    if old.key == new.key:
+        return "It only follows what moved"
+    if old.key[1] == new.key[1]:
+        return f"It moved to {new.path}"
+    return f"It is now `{new.key[1]}`" + ("" if old.path == new.path else f" in {new.path}")
 
 
 def _without_functions(evidence: Evidence, emitter: Emitter, has_hosts: bool) -> Iterator[Result]:

@@ -3,12 +3,15 @@
 import ast
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 from crucible.change.obligations import Change
 from crucible.change.toplevel import Name, called_at_import
 from crucible.values.comparison import Likeness, compare
+from crucible.values.nodes import Kind, Node, walk
+from crucible.values.privacy import IsOurs
 from ouroboros.syntax.names import is_special
+from ouroboros.syntax.program import Symbol
 from ouroboros.syntax.trees import running
 from probe.messages import Entry, Loaded
 
@@ -21,14 +24,16 @@ class Surfaces:
         self, change: Change, old: Surface, new: Surface, again: Callable[[], Loaded]
     ) -> None:
         """`again` loads the incumbent in another process. What differs there is noise."""
-        self.change, self.old = change, old
-        self.new = {**_under_old_names(old, new, change.renaming["moved"]), **new}
-        self.shared = old.keys() & self.new.keys()
+        new = {**_under_old_names(change, old, new), **new}
+        self.change, self.shared = change, old.keys() & new.keys()
+        comparable = partial(_without_lone_bases, shared=self.shared, is_ours=change.old.is_ours)
+        old = self.old = comparable(old)
+        self.new = comparable(new)
         suspects = sorted(
             name for name in self.shared if _facts(old[name]) != _facts(self.new[name])
         )
         self._load_again = cache(again)
-        self.again = (self._load_again()["surface"] or {}) if suspects else old
+        self.again = comparable(self._load_again()["surface"] or {}) if suspects else old
         self.noisy = {
             n for n in suspects if old[n]["digest"] != self.again.get(n, {}).get("digest")
         }
@@ -166,13 +171,33 @@ def _facts(entry: Entry) -> tuple[str, str | None]:
     return entry["kind"], entry["digest"]
 
 
-def _under_old_names(old: Surface, new: Surface, moved: Collection[str]) -> Surface:
-    """The members of a class that moved, and can still be imported from its old place."""
-    by_qualname = {name.partition(":")[2]: entry for name, entry in new.items()}
-    found = {}
-    for name in old:
-        module, _, qualname = name.partition(":")
-        owner = qualname.partition(".")[0]
-        if owner in moved and f"{module}:{owner}" in new and qualname in by_qualname:
-            found[name] = by_qualname[qualname]
+def _under_old_names(change: Change, old: Surface, new: Surface) -> Surface:
+    """What moved, unless it was public and its old name no longer leads to it."""
+    matching, found = change.matching, dict[str, Entry]()
+
+    def name_of(symbol: Symbol) -> str:
+        return f"{change.old.module_name(symbol.path)}:{symbol.qualname}"
+
+    for was, now in matching.became.items():
+        top = Symbol(was.path, was.qualname.partition(".")[0])
+        if change.old.is_private(*top) or name_of(top) in new:
+            members = (name for name in new if f"{name}.".startswith(f"{name_of(now)}."))
+            found |= {name_of(was) + name.removeprefix(name_of(now)): new[name] for name in members}
+    return found
+
+
+def _without_lone_bases(surface: Surface, shared: Collection[str], is_ours: IsOurs) -> Surface:
+    """A base that only one version has is judged by what its heirs find in it."""
+
+    def is_kept(node: Node) -> bool:
+        is_named = node.kind == Kind.NAME and is_ours(node.data.partition(":")[0])
+        return not is_named or node.data in shared
+
+    found = dict(surface)
+    for name, entry in surface.items():
+        if entry["kind"] == "class" and "facts" in entry:
+            bases = [
+                node for _, node in walk(entry["facts"]) if is_kept(node) and not node.children
+            ]
+            found[name] = {**entry, "digest": str(bases)}
     return found

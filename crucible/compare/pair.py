@@ -46,7 +46,7 @@ class Pair:
         self._reseeded: dict[bool, list[Host]] = {False: [], True: []}
         self._modules: list[str] = []
         self._path = ["."]
-        self._renaming: Renaming = {"moved": [], "renamed": {}, "hidden": []}
+        self._renaming: Renaming = {"homes": {}, "renamed": {}, "hidden": []}
         self._shared: list[str] = []
         self._unordered: list[str] = []
         self._marked: Sequence[list[tuple[Place, str]]] = ()
@@ -121,7 +121,7 @@ class Pair:
     def _load(self, probe: Probe, side: int) -> Loaded:
         renaming = self._renaming.copy()
         if side == INCUMBENT:
-            renaming["renamed"] = {}
+            renaming["renamed"], renaming["homes"] = {}, {}
         return probe.load(modules=self._modules, path=self._path, renaming=renaming)
 
     def _prepare(self, probe: Probe, side: int) -> bool:

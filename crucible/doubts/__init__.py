@@ -22,6 +22,7 @@ KINDS: tuple[tuple[Reason, Callable[[Rewrite], Iterator[Doubt]]], ...] = (
     (Reason.READ_ONCE, reads.hoisted_from_a_loop),
     (Reason.BYPASSED, reads.no_longer_read),
     (Reason.BYPASSED, surroundings.bypassed_hooks),
+    (Reason.BYPASSED, reads.left_behind),
     (Reason.NEW_STATE, state.newly_shared),
     (Reason.IMPORT_DROPPED, surroundings.dropped_imports),
     (Reason.STORED_OBJECTS, surroundings.other_pickles),

@@ -11,10 +11,12 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from crucible.change.code import Definition
+from crucible.doubts import experiments
 from crucible.doubts.bodies import Bodies, Body, Place, Reach, Root
 from crucible.doubts.changers import Changer, changers, declarations, is_setting, writers
 from crucible.doubts.doubt import Doubt, Rewrite, Version
 from ouroboros.syntax.names import Scope, defaults, mentions, spelling
+from ouroboros.syntax.program import Symbol
 from ouroboros.syntax.source import FunctionNode, is_private
 from ouroboros.syntax.trees import header_only
 
@@ -68,6 +70,38 @@ def no_longer_read(rewrite: Rewrite) -> Iterator[Doubt]:
             if not changer.function and (place.is_contents or not is_own):
                 condition = f"{place} is no longer read. That differs if {changer.when}"
                 yield Doubt(condition, READ_AGAIN, changer.experiment)
+
+
+def left_behind(rewrite: Rewrite) -> Iterator[Doubt]:
+    """A global that has another home now, while whoever sets it may still aim at the old one."""
+    old, new, matching = rewrite.old, rewrite.new, rewrite.change.matching
+    body, now = old.near.bodies[0], new.near.bodies[0]
+    code, homes = old.bodies.code, {use.place.home for use in now.uses}
+    homes.update(Symbol(*each.key) for each in now.callees.values())
+    read = {
+        use.place.variable: use.place.home for use in body.uses if use.place.root is Root.MODULE
+    }
+    called = (Symbol(*each.key) for each in body.callees.values() if not each.function.classes)
+    read |= {Place(Root.MODULE, (each.name,), home=each): each for each in called}
+    for place, home in read.items():
+        has_twin = any(each.name == home.name and each != home for each in homes)
+        if (home in homes and body.path == now.path) or not (has_twin or home in matching.became):
+            continue
+        condition = f"{place} is now looked up in another module. That differs if "
+        remedy = "look it up where it is set"
+        for changer in changers(old.bodies, place, old.function):
+            if not (changer.function and _moved_along(rewrite, changer.function, home)):
+                yield Doubt(condition + changer.when, remedy, changer.experiment)
+        for line in code.rebinders(home) if home.qualname in code.functions(home.path) else ():
+            if patcher := code.around(line):
+                when = f"`{patcher.key[1]}` replaces it"
+                yield Doubt(condition + when, remedy, experiments.after_writer(patcher))
+
+
+def _moved_along(rewrite: Rewrite, writer: Definition, variable: Symbol) -> bool:
+    """Whether it sets the variable in its new home, as it did in the old."""
+    matching, symbol = rewrite.change.matching, Symbol(*writer.key)
+    return variable in matching.became and matching.are_alike(symbol, matching.now(symbol))
 
 
 def hoisted_from_a_loop(rewrite: Rewrite) -> Iterator[Doubt]:

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from crucible.change.toplevel import acts_on_import
+from crucible.change.actions import acts_on_import
 from crucible.doubts import experiments
 from crucible.doubts.bodies import Bodies, Body, Place, Root
 from crucible.doubts.changers import CONSTRUCTORS, declarations
@@ -81,11 +81,7 @@ def _imports_in(body: Body) -> Iterator[str]:
 def other_pickles(rewrite: Rewrite) -> Iterator[Doubt]:
     old, new = rewrite.old, rewrite.new
     owner = new.near.bodies[0].owner
-    if (
-        owner is None
-        or new.function.node.name in CONSTRUCTORS
-        or not _is_pickled(new.bodies, owner)
-    ):
+    if owner is None or new.function.node.name in CONSTRUCTORS or not is_pickled(new.bodies, owner):
         return
     stored = {
         use.place.variable
@@ -111,7 +107,7 @@ def other_pickles(rewrite: Rewrite) -> Iterator[Doubt]:
     )
 
 
-def _is_pickled(bodies: Bodies, kind: Symbol) -> bool:
+def is_pickled(bodies: Bodies, kind: Symbol) -> bool:
     """Whether it says how, or a file that loads pickles names it or a class that holds it."""
     code = bodies.code
     if any(bodies.method(code.lineage(kind), hook) for hook in PICKLING_HOOKS):

@@ -222,6 +222,8 @@ class Judgement(Record):
     functions: tuple[Finding, ...] = ()
     obligations: int = 0
     """How many parts of the diff had to be answered for."""
+    internal: tuple[str, ...] = ()
+    """The changed names without an underscore that were taken to have no outside user."""
     discarded: Mapping[str, int] = {}
     """How many calls were not compared, by the cause."""
     faults: tuple[str, ...] = ()
@@ -231,6 +233,6 @@ class Judgement(Record):
     finished: bool = True
     """False if time ran out or a skeptic is awaited, so that the change deserves another try."""
     unproved_rules: tuple[str, ...] = ()
-    """If a climb fell although other rules' steps were proved: the rules that it can do without."""
+    """If a rewrite was rejected although other rules' steps were proved: the rules to leave out."""
     characterisation: Mapping[str, str] = {}
     """Test files, by name, that kill mutants which the suite missed."""

@@ -26,6 +26,8 @@ class Reason(StrEnum):
     SAME_CODE = "same-code", "No code changed but for its layout and comments."
     NO_EFFECT = "no-effect", "Nothing that changed alters a value or a function that is in use."
     IGNORED = "ignored", "It was {how}, and `ignore` in settings says not to hold that against it."
+    PAPERWORK = "paperwork", "It was {how}, and the program neither reads nor imports it."
+    MOVED = "moved", "{what}, and every name in it means what it did."
     AGREED = "agreed", "Both versions agreed on {calls} calls{mutants}."
     PROVED = "proved", "Both versions were proved to perform the same operations in the same order."
 
@@ -46,7 +48,7 @@ class Reason(StrEnum):
     NOT_A_SOURCE = "not-a-source", "It was {how}, and is not among the Python sources.", APART
     JUDGE_EDITED = (
         "judge-edited",
-        "A test or its settings were {how}. The base's tests are the ones that judge.",
+        "It was {how}, and may affect the program as well as its tests.",
         "List it in `ignore` under [crucible], or change it in a commit of its own.",
     )
     MODE_CHANGED = "mode-changed", "{what}, which no call shows.", APART
@@ -61,7 +63,7 @@ class Reason(StrEnum):
     )
     ACTS_AT_IMPORT = "acts-at-import", "{what}, and no call shows what that does at import.", APART
     OTHER_IMPORTS = "other-imports", "Only one version imports {names}, which may act.", APART
-    CLASS_CHANGED = "class-changed", "The bases, decorators or fields of `{name}` changed.", APART
+    CLASS_CHANGED = "class-changed", "The class `{name}` may behave otherwise: {why}.", APART
     OVERRIDES = "overrides", "It is {how}, and Python or a base class may use that name.", APART
     INHERITED = (
         "inherited",

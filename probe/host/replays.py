@@ -35,6 +35,7 @@ class ReplayHost:
     def prepare(self, shared: list[str], marked: list[tuple[Place, str]]) -> bool:
         """Returns whether the marked code can be put in place."""
         names.shared.update(shared)
+        names.at_import.update(name for name, *_ in names.definitions())
         self.marked = marked
         self.singletons, self.state = names.singletons(), State()
         gc.collect()

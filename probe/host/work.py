@@ -21,6 +21,7 @@ from ..observe import clock
 from ..observe.marks import Overrun
 from ..observe.replayer import Replayer, compiled
 from ..values.growth import Grower
+from ..values.names import following_moves
 from ..values.standins import CALLS, attempt, drive, is_lazy
 from .tests import SuiteHost
 
@@ -109,7 +110,7 @@ class _Runner(Replayer):
         with suppress(Overrun, Exception):
             signal.setitimer(signal.ITIMER_PROF, GIVEN_SECONDS, 0.05)
             try:
-                exec(compiled(script["setup"], "exec"), scope)
+                exec(compiled(following_moves(script["setup"]), "exec"), scope)
                 _measure(partial(_take_steps, script["steps"], scope), work, counted)
             finally:
                 signal.setitimer(signal.ITIMER_PROF, 0)
@@ -122,7 +123,7 @@ class _Runner(Replayer):
         try:
             try:
                 signal.setitimer(signal.ITIMER_PROF, GROWN_SECONDS, 0.05)
-                exec(compiled(script["setup"], "exec"), scope)
+                exec(compiled(following_moves(script["setup"]), "exec"), scope)
                 _take_steps(script["steps"][:-1], scope)
                 calls = _Call(script["steps"][-1][1], scope).grown(growth["axis"], grower)
                 if not calls:

@@ -130,12 +130,15 @@ def digest(text: str) -> str:
 def variables(changed: dict[str, Any], budget: int) -> tuple[dict[str, Node], dict[int, Any]]:
     """Their trees, and the objects in them that cannot be inspected.
 
-    A private one that only one version has shows in later calls, or nowhere.
+    They go by the incumbent's names. One that only one version declares, and a private one that a
+    call has made, show in later calls or nowhere.
     """
     trees, opaque = {}, dict[int, Any]()
     for name, value in changed.items():
-        is_compared = name in names.shared or not re.split("[:.]", name)[-1].startswith("_")
-        if is_compared and not isinstance(value, types.ModuleType):
+        is_public = not re.split("[:.]", name)[-1].startswith("_")
+        is_new = is_public and name not in names.at_import
+        name = names.steady_name(*name.split(":", 1))
+        if (is_new or name in names.shared) and not isinstance(value, types.ModuleType):
             encode = Encoder({}, budget)
             trees[name] = encode(value)
             opaque.update(each for each in encode.opaque.items() if each[0] not in encode.covered)

@@ -135,7 +135,8 @@ class Replayer:
         process: dict[str, Any] = {}
         before = self._before = self._process_before(script)
         stack.callback(self._look_back, before, process)
-        if isinstance(made := attempt(exec, compiled(script["setup"], "exec"), scope), Raises):
+        setup = compiled(names.following_moves(script["setup"]), "exec")
+        if isinstance(made := attempt(exec, setup, scope), Raises):
             error = type(made.error).__name__
             return {"status": "invalid", "error": error, "accident": _is_accidental(made.error)}
         given = {name: scope[name] for name in script["watch"]}
@@ -265,7 +266,8 @@ class Replayer:
 
     def _at_rest(self, name: str) -> str:
         if name not in self._resting:
-            trees, _ = observations.variables({name: self.state.value_of(name)}, MAX_NODES)
+            own = names.present_name(name)
+            trees, _ = observations.variables({own: self.state.value_of(own)}, MAX_NODES)
             self._resting[name] = observations.as_text(trees[name])
         return self._resting[name]
 

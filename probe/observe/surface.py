@@ -25,7 +25,8 @@ INCIDENTAL = {
     *("__annotations_cache__", "__conditional_annotations__", "__classdictcell__", "_abc_impl"),
     *("__pydantic_core_schema__", "__pydantic_validator__", "__pydantic_serializer__"),
     *("__pydantic_parent_namespace__", "__pydantic_decorators__", "__attrs_attrs__"),
-    "__pydantic_setattr_handlers__",
+    *("__pydantic_setattr_handlers__", "__orig_bases__", "__parameters__", "__abstractmethods__"),
+    *("__protocol_attrs__", "__non_callable_proto_members__", "_is_protocol"),
 }
 
 

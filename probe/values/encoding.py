@@ -321,9 +321,9 @@ class Encoder:
             return ["opaque", function.__qualname__, *self.fields(attributes_set_on(function))]
         name = names.importable_name(function)
         module, _, qualname = (name or "").partition(":")
-        known = name in names.shared or qualname in names.renaming["moved"]
-        if name and (known or module not in MODULES):
-            return ["name", names.steady_name(module, qualname)]
+        steady = names.steady_name(module, qualname)
+        if name and (steady in names.shared or name in names.shared or module not in MODULES):
+            return ["name", steady]
         # A partial and a lambda are alike to a caller. Calling them tells them apart.
         wraps = getattr(function, "__name__", None) if hasattr(function, "__wrapped__") else None
         owner = getattr(function, "__self__", None)

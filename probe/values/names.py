@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Iterator
 from enum import Enum
@@ -12,15 +13,37 @@ from ..orders import MODULES
 
 # Far enough for the likes of `Token.Name.Builtin`.
 SINGLETON_DEPTH = 3
+IMPORT = re.compile(r"(?m)^from ([\w.]+) import (\w+)(?: as (\w+))?$")
 shared: set[str] = set()
 """`module:qualname` of all that both versions define. Anything else is told by its value."""
-renaming: Renaming = {"moved": [], "renamed": {}, "hidden": []}
+at_import: set[str] = set()
+"""Of all that this version defines."""
+renaming: Renaming = {"homes": {}, "renamed": {}, "hidden": []}
 
 
 def steady_name(module: str, qualname: str) -> str:
     """The same in both versions, also for what has moved to another of the target's modules."""
-    moved = module in MODULES and qualname.partition(".")[0] in renaming["moved"]
-    return f"{'' if moved else module}:{qualname}"
+    top, dot, rest = qualname.partition(".")
+    return renaming["homes"].get(f"{module}:{top}", f"{module}:{top}") + dot + rest
+
+
+def present_name(steady: str) -> str:
+    """What this version calls it."""
+    top, dot, rest = steady.partition(":")[2].partition(".")
+    old = f"{steady.partition(':')[0]}:{top}"
+    return next((new for new, was in renaming["homes"].items() if was == old), old) + dot + rest
+
+
+def following_moves(source: str) -> str:
+    """A script's imports are written for the incumbent."""
+
+    def moved(found: re.Match[str]) -> str:
+        module, _, name = present_name(f"{found[1]}:{found[2]}").partition(":")
+        if hasattr(sys.modules.get(found[1]), found[2]):
+            return found[0]
+        return f"from {module} import {name} as {found[3] or found[2]}"
+
+    return IMPORT.sub(moved, source) if renaming["homes"] else source
 
 
 def attributes(value: Any) -> dict[str, Any]:
@@ -67,7 +90,8 @@ def _members(owner: Any, prefix: str, module: str) -> Iterator[tuple[str, Any, s
 def singletons() -> dict[int, str]:
     """Sentinels and the like, which code tells apart by identity and so must not be copied."""
     found: dict[int, str] = {}
-    level = [(name, value) for name, _, _, value in definitions() if name in shared]
+    named = ((steady_name(*name.split(":", 1)), value) for name, _, _, value in definitions())
+    level = [(name, value) for name, value in named if name in shared]
     for _ in range(SINGLETON_DEPTH):
         fresh = []
         for name, value in sorted(level, key=lambda pair: (len(pair[0]), pair[0])):

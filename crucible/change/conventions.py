@@ -1,0 +1,122 @@
+"""What Python's conventions keep internal, although its own name has no underscore.
+
+That is all of a module with an underscore, and a name outside its module's `__all__`. It is public
+after all if a public module re-exports it, if the docs or an entry point show it, or, for a class,
+if a public function or class hands it out.
+"""
+
+import ast
+import re
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, cached_property
+
+from ouroboros.syntax.names import is_special, mentions
+from ouroboros.syntax.program import Program, Symbol, is_package
+from ouroboros.syntax.source import FunctionNode, is_private
+
+
+class Conventions:
+    def __init__(self, program: Program, others: Callable[[], Mapping[str, bytes]]) -> None:
+        """`others` reads the docs, scripts and settings."""
+        self.program, self.others = program, others
+        self._is_shown = cache(self._find_out_if_shown)
+        self._exports = cache(self._find_exports)
+
+    def is_internal(self, symbol: Symbol) -> bool:
+        top = Symbol(symbol.path, symbol.qualname.partition(".")[0])
+        if self._is_shown(top) or is_special(symbol.name):
+            return False
+        return symbol == top or not self._is_handed_out(top)
+
+    def _find_out_if_shown(self, top: Symbol) -> bool:
+        if not self._is_hidden(top.path):
+            listed = self.program.namespace(top.path)["exported"]
+            if listed is None or top.name in listed:
+                return not is_private(top.name)
+        naming = (*self.program.paths_with(top.name), *self._wholesale)
+        for path in (each for each in naming if not self._is_hidden(each)):
+            if {top, top.owner} & self._exports(path) or self._is_lazily_offered(path, top):
+                return True
+        return self._is_documented(top)
+
+    def _is_hidden(self, path: str) -> bool:
+        return any(map(is_private, self.program.module_name(path).split(".")[1:]))
+
+    @cached_property
+    def _wholesale(self) -> list[str]:
+        """The files that may offer a name without spelling it."""
+        return [*self.program.paths_with("import *"), *filter(is_package, self.program.files)]
+
+    def _find_exports(self, path: str) -> set[Symbol]:
+        program, names = self.program, self.program.offered(path)
+        if program.namespace(path)["exported"] is None and not is_package(path):
+            names -= program.namespace(path)["imports"].keys() & mentions(program.module(path))
+        meant = (each for name in names for each in program.meanings(path, name))
+        return {value for each in meant for value in (each, *program.values(each))}
+
+    def _is_lazily_offered(self, path: str, top: Symbol) -> bool:
+        has_hook = "__getattr__" in self.program.functions(path)
+        return has_hook and top.name in self.program.outline(path).strings
+
+    def _is_documented(self, top: Symbol) -> bool:
+        word = re.compile(rb"\b%b\b" % re.escape(top.name.encode()))
+        module = self.program.module_name(top.path).encode()
+        whole = re.compile(rb"(automodule::|:::) +%b\s" % re.escape(module))
+        is_hidden = self._is_hidden(top.path)
+        return any(
+            (word.search(text) and (module in text or not is_hidden))
+            or (is_hidden and whole.search(text))
+            for text in self.others().values()
+        )
+
+    def _is_handed_out(self, kind: Symbol) -> bool:
+        """Follows it through the classes, functions and variables that give it to their users."""
+        program, carriers = self.program, [kind]
+        for carrier in carriers:
+            if carrier != kind and self._is_open(carrier):
+                return True
+            users = program.may_use(carrier.path, carrier.name)
+            found = [
+                *program.heirs(carrier),
+                *(f for f in users if _gives(program.functions(f.path)[f.qualname].node, carrier)),
+                *self._variables_with(carrier),
+            ]
+            if carrier.owner.qualname and not is_private(carrier.name):
+                found.append(carrier.owner)  # whoever has the object can ask it
+            carriers += [each for each in dict.fromkeys(found) if each not in carriers]
+        return False
+
+    def _is_open(self, symbol: Symbol) -> bool:
+        top = Symbol(symbol.path, symbol.qualname.partition(".")[0])
+        return self._is_shown(top) and (symbol == top or not is_private(symbol.name))
+
+    def _variables_with(self, symbol: Symbol) -> Iterator[Symbol]:
+        for path in self.program.paths_with(symbol.name):
+            for name, value in self.program.outline(path).values.items():
+                if mentions(value) & {symbol.name, f".{symbol.name}"}:
+                    yield Symbol(path, name)
+
+
+def _gives(function: FunctionNode, symbol: Symbol) -> bool:
+    """Whether what a name gives is returned, raised, yielded, or stored in a public attribute."""
+    words = {symbol.name, f".{symbol.name}"}
+    nodes = [*ast.walk(function)]
+
+    def holds(value: ast.AST | None) -> bool:
+        match value:
+            case ast.Call(maker):
+                return ast.unparse(maker).rpartition(".")[2] in words or (
+                    isinstance(maker, ast.Attribute) and ast.unparse(maker.value) == symbol.name
+                )
+            case ast.Name(name) | ast.Attribute(_, name):
+                return name in words
+        return value is not None and any(map(holds, ast.iter_child_nodes(value)))
+
+    for node in (each for each in nodes if isinstance(each, ast.Assign) and holds(each.value)):
+        for target in node.targets:
+            if isinstance(target, ast.Attribute) and not is_private(target.attr):
+                return True
+            words.add(ast.unparse(target).rpartition(".")[2])
+    outlets = (n for n in nodes if isinstance(n, ast.Return | ast.Yield | ast.Raise))
+    hint = ast.unparse(function.returns) if function.returns else ""
+    return any(map(holds, outlets)) or bool(re.search(rf"\b{symbol.name}\b", hint))

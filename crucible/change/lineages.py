@@ -1,0 +1,113 @@
+"""Whether a class is as it was, after it moved or gained or lost a base.
+
+A class is what each name resolves to along its bases. Bases that only one version has may come
+between the others, as long as every member is still found where the matching says it went.
+"""
+
+import ast
+from collections.abc import Iterator
+
+from crucible.change.classes import DATACLASS, full_name, is_dataclass, registrar
+from crucible.change.code import IDLE_BASES, Code
+from crucible.change.matching import Matching
+from ouroboros.syntax.names import is_special
+from ouroboros.syntax.program import Symbol
+
+# These say where a class was written, or what its instances hold, and are judged by their value.
+HARMLESS = ("__module__", "__doc__")
+
+
+def class_difference(matching: Matching, kind: Symbol) -> str | None:
+    """For a class of the incumbent that the challenger has too. A clause, or None."""
+    reasons = (
+        *_header(matching, kind),
+        *(why for each in (kind, *matching.old.heirs(kind)) for why in _members(matching, each)),
+    )
+    return next(iter(reasons), None)
+
+
+def is_converted(matching: Matching, kind: Symbol) -> bool:
+    """Whether a written constructor gave way to that of a dataclass, or the reverse."""
+    return is_dataclass(matching.old, kind) != is_dataclass(matching.new, matching.now(kind))
+
+
+def _header(matching: Matching, kind: Symbol) -> Iterator[str]:
+    old, new, now = matching.old, matching.new, matching.now(kind)
+    converted = is_converted(matching, kind)
+
+    def rest(code: Code, symbol: Symbol) -> ast.expr:
+        """Its decorators, keywords and the arguments of its bases."""
+        node = code.classes(symbol.path)[symbol.qualname]
+        names = {each: full_name(code, symbol.path, each) for each in node.decorator_list}
+        decorators = [d for d, name in names.items() if not (converted and name == DATACLASS)]
+        computed = [base for base in node.bases if isinstance(base, ast.Call)]
+        return ast.Call(ast.Constant(None), [*decorators, *computed], node.keywords)
+
+    if not matching.mean_the_same(kind, rest(old, kind), now, rest(new, now)):
+        yield "its decorators or its metaclass changed"
+    is_declared = _is_declared(old, kind) or _is_declared(new, now)
+    if is_declared and not converted and _fields(old, kind) != _fields(new, now):
+        yield "its fields changed"
+    if kind != now and (actor := registrar(new, now)) and kind.name != now.name:
+        yield f"it has another name, which `{actor}` may note"
+
+
+def _is_declared(code: Code, kind: Symbol) -> bool:
+    """Whether a library may make something of its annotations and their order."""
+    nodes = (code.classes(each.path)[each.qualname] for each in code.lineage(kind))
+    return _has_foreign_base(code, kind, ("abc.ABC", "typing.Generic")) or any(
+        node.decorator_list or node.keywords for node in nodes
+    )
+
+
+def _fields(code: Code, kind: Symbol) -> list[str]:
+    """A dataclass takes no field from a base that is none."""
+    lineage = code.lineage(kind)
+    if is_dataclass(code, kind):
+        lineage = [each for each in lineage if is_dataclass(code, each)]
+    outlines = [(code.outline(each.path), each.qualname) for each in reversed(lineage)]
+    names = (n for outline, own in outlines if own in outline.classes for n in outline.fields(own))
+    return [*dict.fromkeys(names)]
+
+
+def _members(matching: Matching, kind: Symbol) -> Iterator[str]:
+    old, new, now = matching.old, matching.new, matching.now(kind)
+    if not new.is_class(now):
+        return
+    before, after = [*map(matching.now, old.mro(kind))], new.mro(now)
+    lost = [each for each in before if each in matching.gone and each not in after]
+    gained = [each for each in after if each in matching.fresh and each not in before]
+    if [c for c in before if c not in lost] != [c for c in after if c not in gained]:
+        yield f"the bases of `{kind.name}` changed"
+    for base in lost:
+        for name in (each for each in old.members(base) if each not in HARMLESS):
+            if _provider(old, kind, name) == base and _provider(new, now, name) is None:
+                yield f"`{kind.name}` no longer has `{name}`"
+    for base in gained:
+        for name in (each for each in new.members(base) if each not in HARMLESS):
+            yield from _inherited(matching, kind, base, name)
+
+
+def _inherited(matching: Matching, kind: Symbol, base: Symbol, name: str) -> Iterator[str]:
+    """A member of a new base."""
+    old, new, now = matching.old, matching.new, matching.now(kind)
+    was, provider = _provider(old, kind, name), _provider(new, now, name)
+    assert provider is not None
+    if provider != base:
+        method = new.definitions(provider.path).get(provider.member(name).qualname)
+        own = provider.member(name)
+        if method and "super" in method.mentions and matching.are_alike(own, own):
+            yield f"`super()` in `{own.qualname}` may now find `{base.member(name).qualname}`"
+    elif was is None:
+        if is_special(name) or _has_foreign_base(new, now, IDLE_BASES):
+            yield f"`{kind.name}` gains `{name}`, which Python or a base class may use"
+    elif matching.now(was.member(name)) != base.member(name):
+        yield f"`{kind.name}.{name}` now comes from `{base.name}`"
+
+
+def _provider(code: Code, kind: Symbol, name: str) -> Symbol | None:
+    return next((each for each in code.lineage(kind) if name in code.members(each)), None)
+
+
+def _has_foreign_base(code: Code, kind: Symbol, but: tuple[str, ...]) -> bool:
+    return any(not (code.is_class(c) or c.qualname.startswith(but)) for c in code.mro(kind))
