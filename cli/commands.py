@@ -42,6 +42,11 @@ GROUPS = {
         "stop": Command("stop:stop", "End the running cycle at once, and run none until `resume`"),
         "resume": Command("stop:resume", "Let cycles run again after `stop`"),
     },
+    "Coding agents": {
+        "mcp": Command(
+            "mcp:mcp", "Serve `verify` to a coding agent over the Model Context Protocol"
+        ),
+    },
     "Getting started": {
         "demo": Command("demo:demo", "Run a real cycle on a copy of a small example project"),
         "init": Command("init:init", "Write ouroboros.toml for this repository"),

@@ -4,11 +4,14 @@ The Crucible is imported late, as the time for that counts against `--budget`.
 """
 
 import contextlib
+import json
 import os
 import re
+import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -24,10 +27,10 @@ from cli.common import (
     Repo,
 )
 from ouroboros.errors import CannotRun
+from ouroboros.redact import redact, without_known_secrets
 from ouroboros.report.blocks import Block, Paragraph
 
 if TYPE_CHECKING:
-    from ouroboros.records import Judgement
     from ouroboros.settings import Settings
     from ouroboros.settings.model import Acceptance
     from ouroboros.target.change import VersionPair
@@ -35,12 +38,14 @@ if TYPE_CHECKING:
 
 EXIT_CODES = {"preserved": DONE, "diverged": NO, "broken": NO, "unproven": NO_ANSWER}
 MOST_INPUT_BYTES = 200_000  # thousands of calls, which is more than a search makes
+HOOK_BUDGET = "9m"  # Claude Code gives a hook ten minutes
 
 
 class Format(StrEnum):
     TEXT = "text"
     MARKDOWN = "markdown"
     GITHUB = "github"
+    STOP_HOOK = "stop-hook"
 
 
 Base = Annotated[
@@ -59,7 +64,10 @@ EmitTests = Annotated[
 ]
 Style = Annotated[
     Format,
-    typer.Option("--format", help="markdown suits a pull request, and github a job of Actions."),
+    typer.Option(
+        "--format",
+        help="markdown suits a pull request, github a job of Actions, and stop-hook Claude Code.",
+    ),
 ]
 Staged = Annotated[bool, typer.Option("--staged", help="Judge the index, not the working tree.")]
 Budget = Annotated[
@@ -74,6 +82,10 @@ Inputs = Annotated[
 ]
 IfPython = Annotated[
     bool, typer.Option("--if-python", help="Judge nothing, and exit 0, if no Python file differs.")
+]
+Draft = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Write the open questions here, as a start for --inputs."),
 ]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Use nothing that earlier runs found.")]
 
@@ -91,9 +103,14 @@ def verify(
     fresh: Fresh = False,
     inputs: Inputs = None,
     if_python: IfPython = False,
+    draft: Draft = None,
 ) -> Answer:
     """By default, the change that is not yet committed."""
-    deadline = None if budget is None else time.monotonic() + _seconds(budget)
+    if style is Format.STOP_HOOK:
+        judged = partial(verify, base, candidate, config=config, staged=staged, accept=accept)
+        judged = partial(judged, budget=budget or HOOK_BUDGET, inputs=inputs, if_python=True)
+        return _as_stop_hook(judged, repo)
+    deadline = None if budget is None else time.monotonic() + seconds_of(budget)
     from cli import verify_github, verify_report
     from flows.verify import VerifyOptions, verify_change
 
@@ -102,13 +119,16 @@ def verify(
     if emit_tests and emit_tests.exists() and not emit_tests.is_dir():
         raise CannotRun(f"{emit_tests} is not a folder.", "Give `--emit-tests` a folder.")
     accepted, offered = [*map(_acceptance, accept or ())], _read(inputs) if inputs else None
-    options = VerifyOptions(deadline, accepted, fresh, emit_tests is not None, offered)
-    clone, settings, change = _open(repo, config, base, candidate, staged)
+    wanted = VerifyOptions(deadline, accepted, fresh, emit_tests is not None, offered)
+    clone, settings, change = open_change(repo, config, base, candidate, staged)
     if if_python and not any(path.endswith((".py", ".pyi")) for path in change.challenger.edits):
         reason = "No Python file differs, so nothing was judged."
         return Answer({"verdict": None, "reason": reason}, [Paragraph(reason)])
-    done = verify_change(clone, settings, change, options)
-    written = _write(emit_tests, done.judgement) if emit_tests else []
+    done = verify_change(clone, settings, change, wanted)
+    tests = done.judgement.characterisation
+    written = [_write(emit_tests / name, text) for name, text in tests.items() if emit_tests]
+    if draft and (calls := verify_report.draft(done)):
+        written.append(_write(draft, calls))
     blocks: Iterable[Block]
     if style is Format.GITHUB:
         blocks = verify_github.report(done, written, clone)
@@ -119,7 +139,23 @@ def verify(
     return Answer(verify_report.as_json(done, written), blocks, EXIT_CODES[done.judgement.verdict])
 
 
-def _open(
+def _as_stop_hook(judged: Callable[[Path], Answer], repo: Path) -> Answer:
+    """Claude Code reads the output. Any status but 0 would block it, or show as an error."""
+    from cli.verify_agents import for_stop_hook, outcome_of
+
+    answer = {}
+    try:
+        event = json.loads(sys.stdin.read() or "{}")
+        if not event.get("stop_hook_active"):  # it was sent back once already
+            report = judged(Path(event.get("cwd", ""), repo)).data
+            answer = for_stop_hook(outcome_of(report)) if report and report["verdict"] else {}
+    except Exception as error:
+        answer = {"systemMessage": redact(f"Ouroboros could not judge the change: {error}")}
+    print(without_known_secrets(json.dumps(answer)))
+    return Answer(None)
+
+
+def open_change(
     path: Path, config: Path | None, base: str | None, candidate: str | None, staged: bool
 ) -> tuple["Clone", "Settings", "VersionPair"]:
     from ouroboros.settings import load_settings
@@ -146,7 +182,7 @@ def _campaigns_branch(repo: Path) -> str | None:
     return None
 
 
-def _seconds(budget: str) -> float:
+def seconds_of(budget: str) -> float:
     from ouroboros.settings.campaign import seconds_in
 
     fix = "Give a time above zero, such as 45s, 10m or 1h30m."
@@ -185,17 +221,12 @@ def _acceptance(text: str) -> "Acceptance":
     return Acceptance(difference=found[1], reason=found[2])
 
 
-def _write(folder: Path, judgement: "Judgement") -> list[str]:
+def _write(wanted: Path, text: str) -> str:
     """Never over a file that holds something else."""
-    from ouroboros.redact import without_known_secrets
-
-    written = []
-    for name, text in judgement.characterisation.items():
-        folder.mkdir(parents=True, exist_ok=True)
-        file, number, content = folder / name, 1, without_known_secrets(text).encode()
-        while file.exists() and file.read_bytes() != content:
-            number += 1
-            file = folder / name.replace(".py", f"_{number}.py")
-        file.write_bytes(content)
-        written.append(str(file))
-    return written
+    wanted.parent.mkdir(parents=True, exist_ok=True)
+    file, number, content = wanted, 1, without_known_secrets(text).encode()
+    while file.exists() and file.read_bytes() != content:
+        number += 1
+        file = wanted.with_stem(f"{wanted.stem}_{number}")
+    file.write_bytes(content)
+    return str(file)

@@ -10,6 +10,8 @@ from ouroboros.report import markdown, text
 from ouroboros.report.blocks import Block, Code, Paragraph, Prose, Section, Table
 from ouroboros.wording import count
 
+Row = tuple[Finding, str | None, str | None]
+"""With the name of its difference, and the reason if that was accepted."""
 MAX_SURVIVORS = 8
 MAX_NAMED_TESTS = 10
 LONG_REPORT = 40  # lines, after which the answer has left a terminal's screen
@@ -25,13 +27,13 @@ def for_terminal(done: Verification, written: Sequence[str]) -> list[Block]:
     verdict = done.judgement.verdict
     blocks: list[Block] = [Paragraph(headline(done), verdict, bold=True)]
     blocks += map(Paragraph, (_compared(done), *done.notes))
-    for finding, name, accepted in done.findings():
+    for (finding, name, accepted), *others in _by_cause(done):
         state = "accepted" if accepted else finding.verdict
         reused = " (from an earlier run)" if _is_reused(done, finding) else ""
         is_open = finding.verdict is not Verdict.PRESERVED and not accepted
         inner: list[Block] = [Paragraph(_evidence(finding) + reused)]
         inner += _details(finding, whole=is_open)
-        inner += _next_steps(finding, name, accepted)
+        inner += (*_next_steps(finding, name, accepted), _affected(finding, others))
         blocks.append(Section(f"{state:10} {finding.name}{_place(finding)}", inner, state))
     blocks += _about_the_whole(done, written)
     if text.render(blocks).count("\n") > LONG_REPORT:
@@ -40,12 +42,13 @@ def for_terminal(done: Verification, written: Sequence[str]) -> list[Block]:
 
 
 def as_markdown(done: Verification, written: Sequence[str]) -> str:
-    found = done.findings()
+    groups = _by_cause(done)
+    found = [first for first, *_ in groups]
     blocks: list[Block] = [Paragraph(Prose(_answer(done)))]
     blocks += map(Paragraph, (_compared(done), *done.notes))
     blocks.append(Table("", COLUMNS, [_row(finding, accepted) for finding, _, accepted in found]))
-    for finding, name, accepted in found:
-        inner: list[Block] = [*_details(finding, whole=True)]
+    for (finding, name, accepted), *others in groups:
+        inner: list[Block] = [*_details(finding, whole=True), _affected(finding, others)]
         if finding.verdict is Verdict.PRESERVED:
             blocks.append(Section(finding.name, inner, folded=True))
         else:
@@ -65,7 +68,35 @@ def as_json(done: Verification, written: Sequence[str]) -> dict[str, Any]:
         row["advice"], row["reused"] = _advice(finding), _is_reused(done, finding)
     report["base"], report["notes"] = done.change.incumbent.base, done.notes
     report["accepted"] = [each.model_dump() for each in done.accepted]
-    return {**report, "emitted": written}
+    return {**report, "emitted": written, "draft": draft(done) or None}
+
+
+def draft(done: Verification) -> str:
+    """A start on a file for `--inputs`: each open question, with a call that comes near it."""
+    parts = []
+    for (finding, _, accepted), *_ in _by_cause(done):
+        if finding.example and not accepted:
+            questions = [f"{finding.name}: {finding.reason}"]
+            questions += (f"Reach {line}" for line in finding.unexercised)
+            questions += (f"Tell apart {swap}" for swap in finding.swaps)
+            comments = (f"# {line}" for each in questions for line in each.splitlines())
+            parts.append("\n".join((*comments, finding.example, "")))
+    return "\n".join(parts)
+
+
+def _by_cause(done: Verification) -> list[list[Row]]:
+    """Functions that were not edited, and fare alike for the same reason, make one finding."""
+    groups: dict[object, list[Row]] = {}
+    for row in done.findings():
+        finding, _, accepted = row
+        cause = (finding.cause, finding.verdict, bool(accepted)) if finding.cause else id(finding)
+        groups.setdefault(cause, []).append(row)
+    return [*groups.values()]
+
+
+def _affected(first: Finding, others: Sequence[Row]) -> Code:
+    names = (name or finding.name for finding, name, _ in others)
+    return _listed(f"The change to {first.cause} has the same verdict for", names)
 
 
 def headline(done: Verification) -> str:
@@ -84,7 +115,8 @@ def _answer(done: Verification) -> str:
     accepted = sum(bool(reason) for *_, reason in found)
     judged = [finding for finding, *_ in found if finding.proof or finding.calls]
     if judgement.verdict is not Verdict.PRESERVED:
-        others = sum(f.verdict is not Verdict.PRESERVED for f, *_ in found) - accepted - 1
+        firsts = (first for first, *_ in _by_cause(done))
+        others = sum(f.verdict is not Verdict.PRESERVED and not why for f, _, why in firsts) - 1
         answer = judgement.reason
         if others > 0 and judgement.verdict is not Verdict.BROKEN:
             answer += f" There is more below, on {others} others."
@@ -193,7 +225,7 @@ def _about_the_whole(done: Verification, written: Sequence[str]) -> Iterator[Cod
         yield _listed("Calls that were offered", (useful, *map(str, offered.calls)))
     lines = (f"{a.difference} ({STATES[a.state]}): {a.reason}" for a in done.accepted)
     yield _listed("Accepted differences", lines)
-    yield _listed("Tests written", written)
+    yield _listed("Files written", written)
 
 
 def _tests(title: str, group: Mapping[str, str]) -> Code:

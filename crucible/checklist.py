@@ -41,6 +41,8 @@ from crucible.compare.reruns import Experiment
 from crucible.evidence import Evidence, keep_inputs, observe
 from crucible.findings import Silence, judgement_of
 from crucible.proof import Derivation
+from crucible.report.descriptions import call_of
+from crucible.report.drafts import example_call
 from crucible.report.emitter import Emitter, characterisation
 from crucible.skeptics import NotAsked, Skeptic, consult
 from ouroboros.records import Baseline, Finding, Judgement, Parity, Proof
@@ -155,6 +157,8 @@ class Checklist:
         self.results += check_contract(change, surfaces, pair)
         self.results += declarations.check_declarations(change, surfaces)
         self.results += known.results_of(change, self.known)
+        for result in (each for each in self.results if each.status is Status.FAILED):
+            self._say(f"{result.obligation.qualname or result.obligation.path}: {result.sentence}")
         return surfaces
 
     def _observe(self, surfaces: Surfaces) -> Evidence | None:
@@ -197,6 +201,9 @@ class Checklist:
         elif self.pair.replayers_started:
             step("searching", evidence.search.glance)
         step("varying calls in their tests", evidence.explore_boundary)
+        for changed in evidence.changed:
+            for found in evidence.differences(changed)[:1]:
+                self._say(f"{changed.definition.name} differs on {redact(call_of(found), 200)}")
         step("settling doubts", partial(doubts.settle, unproved))
         self._ask_skeptics(evidence, unproved)
 
@@ -245,7 +252,7 @@ class Checklist:
             self.pair.faults.step("reading the evidence", partial(self.results.extend, answers))
 
     def _say(self, what: str) -> None:
-        log.log(logging.INFO if self.options.thorough else logging.DEBUG, what)
+        log.log(logging.INFO if self.options.thorough else logging.DEBUG, "%s", redact(what))
 
 
 def _has_test_against(evidence: Evidence, emitter: Emitter, changed: Changed) -> bool:
@@ -255,7 +262,14 @@ def _has_test_against(evidence: Evidence, emitter: Emitter, changed: Changed) ->
 
 
 def _details(evidence: Evidence, check: mutation.MutationCheck) -> dict[Changed, dict[str, object]]:
-    compared = evidence.compared()
+    compared, corpus = evidence.compared(), evidence.shadow.corpus()
+
+    def example(changed: Changed) -> str:
+        entries = (changed.definition, *evidence.reach.callers)
+        entry = next((each for each in entries if changed.old and not each.private), None)
+        reaching = [trial for trial in corpus if trial.marks & changed.marks]
+        return redact(example_call(entry, reaching), 2000) if entry else ""
+
     return {
         changed: {
             "calls": sum(not marks.isdisjoint(changed.marks) for marks in compared),
@@ -263,6 +277,7 @@ def _details(evidence: Evidence, check: mutation.MutationCheck) -> dict[Changed,
             "unexercised": coverage.unexercised(evidence, changed),
             "swaps": tuple(dict.fromkeys(redact(str(swap)) for swap in changed.swaps)),
             "proof": evidence.proofs.get(changed),
+            "example": example(changed),
         }
         for changed in evidence.changed
     }

@@ -127,6 +127,8 @@ def _finding(
         line=_line(change, path, qualname, changed),
         counterexample=first.counterexample,
     )
+    if changed and not changed.is_edited:
+        finding = finding.but(cause=", ".join(sorted({name for _, name in changed.uses})))
     finding = finding.but(**details.get(changed, {})) if changed else finding
     if finding.code is Reason.AGREED and (mutation := finding.mutation).total:
         killed = f", and {mutation.killed} of {mutation.total} mutants were killed"
@@ -135,7 +137,9 @@ def _finding(
         )
     if first.status is not Status.PASSED and finding.code is not Reason.PROVER_FAULT:
         finding = finding.but(proof=None)
-    return finding if finding.verdict is Verdict.UNPROVEN else finding.but(unexercised=())
+    return (
+        finding if finding.verdict is Verdict.UNPROVEN else finding.but(unexercised=(), example="")
+    )
 
 
 def _line(change: Change, path: str, qualname: str, changed: Changed | None) -> int | None:

@@ -19,7 +19,7 @@ SEARCHING = (
     Check.COVERAGE,
 )
 STATUSES = {Verdict.PRESERVED: Status.PASSED, Verdict.DIVERGED: Status.FAILED}
-DETAILS = ("calls", "mutation", "unexercised", "swaps", "proof", "skeptics")
+DETAILS = ("calls", "mutation", "unexercised", "swaps", "proof", "skeptics", "example")
 
 
 def matched(

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 
@@ -42,6 +42,7 @@ def judge(
     inputs: str | None = None,
     skeptics: Sequence[Skeptic] = (),
     known: Sequence[Finding] = (),
+    on_tests: Callable[[Parity], None] = lambda tests: None,
 ) -> Judgement:
     """Find out whether the challenger behaves as the incumbent does.
 
@@ -49,7 +50,8 @@ def judge(
     alone, and `characterise` writes tests for the mutants that they miss. `proofs` come from the
     steps of a rewrite. `inputs` are further calls, in Python, and `skeptics` may offer more.
     `known` holds earlier findings that still stand, whose functions are not searched again.
-    `by_convention` takes more names for private than those with an underscore.
+    `by_convention` takes more names for private than those with an underscore. `on_tests`
+    hears their result as soon as it is known.
     """
     change = read_change(target, incumbent, challenger, by_convention)
     applied = {file.path: file.contents[1] for file in change.files if file.is_applied}
@@ -70,6 +72,7 @@ def judge(
             return late.but(finished=False)
         tests = tests or check_parity(target, *versions, baseline)
         tests, baseline = excused(change.matching, suite, tests, baseline)
+        on_tests(tests)
         checklist = Checklist(pair, change, baseline, options)
         if tests.holds and change.paths:
             checklist.run()

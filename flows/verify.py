@@ -3,9 +3,10 @@
 import contextlib
 import functools
 import logging
+import signal
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from crucible import VerifyCache, judge
@@ -19,7 +20,7 @@ from flows.acceptances import (
 )
 from flows.skeptics import Skeptics
 from ouroboros.errors import CannotRun
-from ouroboros.records import Finding, Judgement, Verdict, Version
+from ouroboros.records import Finding, Judgement, Parity, Verdict, Version
 from ouroboros.records.reasons import Reason
 from ouroboros.settings import Settings
 from ouroboros.settings.model import Acceptance
@@ -45,6 +46,7 @@ class VerifyOptions:
     fresh: bool = False
     characterise: bool = False
     inputs: str | None = None
+    on_tests: Callable[[Parity], None] = lambda tests: None
 
 
 @dataclass(frozen=True)
@@ -77,15 +79,25 @@ def verify_change(
         reason = f"There is no change: {change.candidate} and {change.base} are the same."
         nothing = Judgement(verdict=Verdict.PRESERVED, reason=reason, code=Reason.SAME_CODE)
         return Verification(change, nothing, accepted=unused, notes=change.notes)
+    heard: list[Parity] = []
+
+    def on_tests(tests: Parity) -> None:
+        if not ended.is_set():
+            heard.append(tests)
+            failing = f", and {len(tests.regressions)} no longer do" if tests.regressions else ""
+            log.info("%s on both%s", count(tests.passed, "test") + " passed", failing)
+
     with _ended_after(options.deadline) as ended:
         try:
-            done = _verify(_open(clone, settings, change), change, options, acceptances)
+            target = _open(clone, settings, change)
+            done = _verify(target, change, replace(options, on_tests=on_tests), acceptances)
         except (sandbox.SandboxClosed, CannotRun):
             if not ended.is_set():
                 raise
     if ended.is_set():  # a suite that was killed has not failed
         late = Reason.OUT_OF_TIME
         cut = Judgement(verdict=Verdict.UNPROVEN, reason=late.sentence, code=late, finished=False)
+        cut = cut.but(tests=heard[0] if heard else None)
         return Verification(change, cut, accepted=unused, notes=change.notes)
     return done
 
@@ -165,28 +177,48 @@ def _judge(
         inputs=options.inputs,
         skeptics=Skeptics(target, incumbent, options.deadline).of(),
         known=known,
+        on_tests=options.on_tests,
     )
     cache.keep(challenger, judgement)
     kept = {(finding.name, finding.reason) for finding in known}
     return judgement, [f.name for f in judgement.functions if (f.name, f.reason) in kept]
 
 
+class _Late(BaseException):
+    """Not an Exception, which would be taken for a fault in one step."""
+
+
 @contextlib.contextmanager
 def _ended_after(deadline: float | None) -> Iterator[threading.Event]:
-    """Whatever is still running by then, such as an installer or a slow suite, is killed."""
-    ended = threading.Event()
+    """Whatever is still running by then, such as an installer or a slow suite, is killed.
+
+    Reading a huge file waits for no process, so the main thread is interrupted too.
+    """
+    ended, thread = threading.Event(), threading.current_thread()
+    can_interrupt = deadline is not None and thread is threading.main_thread()
 
     def end() -> None:
         ended.set()
         sandbox.shut()
         sandbox.end_all()
+        if can_interrupt and thread.ident:
+            signal.pthread_kill(thread.ident, signal.SIGALRM)
 
+    def interrupt(number: int, frame: object) -> None:
+        if is_working:
+            raise _Late
+
+    is_working = True
+    if can_interrupt:
+        signal.signal(signal.SIGALRM, interrupt)
     timer = threading.Timer((deadline or 0) + GRACE_S - time.monotonic(), end)
     if deadline is not None:
         timer.start()
     try:
-        yield ended
+        with contextlib.suppress(_Late):
+            yield ended
     finally:
+        is_working = False
         timer.cancel()
         if ended.is_set():
             timer.join()

@@ -31,7 +31,8 @@ def check_shadow(
     for obligation, changed in evidence.obligations(ObligationKind.FUNCTION, evidence.changed):
         answer = ResultBuilder(Check.SHADOW, obligation)
         if example := _difference(evidence, emitter, changed, has_hosts):
-            reason = Reason.PROVER_FAULT if changed in evidence.proofs else Reason.DIFFERS
+            is_proved = changed in evidence.proofs and not changed.only_moved
+            reason = Reason.PROVER_FAULT if is_proved else Reason.DIFFERS
             yield answer.failed(reason, example, aspect=example.aspect)
         elif doubt := _doubt(answer, evidence, emitter, changed):
             yield doubt

@@ -170,6 +170,10 @@ class Finding(Record):
     """Changed lines and branches that no compared call reached."""
     swaps: tuple[str, ...] = ()
     """The operations that only one version has, as `old -> new`."""
+    cause: str = ""
+    """If it was not edited itself: the changed names that it uses."""
+    example: str = ""
+    """If it is open: Python that calls it, as a start for calls to offer."""
     skeptics: tuple[str, ...] = ()
     """The agents that were asked to break it, and answered."""
 

@@ -94,7 +94,7 @@ class Reason(StrEnum):
     UNREACHED = (
         "unreached",
         "Some changed lines or branches never ran, such as `{text}`: they need a test.",
-        "Add a test that reaches them, or offer such calls with `--inputs`.",
+        "Add a test that reaches them, or offer such calls with `--inputs`. `--draft` starts them.",
     )
     PRIVATE_DIFFERS = (
         "private-differs",
