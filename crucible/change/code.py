@@ -30,6 +30,7 @@ class Definition:
     function: source.Function
     private: bool = False
     """Whether only the target's own code can call it."""
+    may_use_click: bool = False
 
     @property
     def node(self) -> source.FunctionNode:
@@ -54,6 +55,12 @@ class Definition:
     @cached_property
     def mentions(self) -> frozenset[str]:
         return mentions(self.node)
+
+    @property
+    def is_command(self) -> bool:
+        """Whether click has made a command of it. typer leaves a function as it is."""
+        outermost = self.decorators[0] if self.decorators else ""
+        return self.may_use_click and bool(re.match(r"(\w+\.)*(command|group)\(", outermost))
 
     @property
     def uses_sets(self) -> bool:
@@ -145,9 +152,10 @@ class Code(Program):
     def definitions(self, path: str) -> dict[str, Definition]:
         if path not in self._definitions:
             name = self.layout.module_name(path)
-            found = self.functions(path)
+            found, text = self.functions(path), self.files.get(path, b"")
+            has_click = b"click" in text and b"typer" not in text
             self._definitions[path] = {
-                key: Definition(path, name, each, self.is_private(path, key))
+                key: Definition(path, name, each, self.is_private(path, key), has_click)
                 for key, each in found.items()
             }
         return self._definitions[path]

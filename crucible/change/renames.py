@@ -36,6 +36,8 @@ def find_renaming(matching: Matching, paths: Collection[str]) -> Renaming:
         if all(kinds := [_kind(s[n]) for s in (before, after)]) and kinds[0] != kinds[1]
     }
     hidden = (gone | fresh | reshaped) - {*renamed, *renamed.values()}
+    on_classes = {each.name for each in (*matching.gone, *matching.fresh) if each.owner.qualname}
+    hidden |= (before.keys() ^ after.keys()) & on_classes
     hidden |= _cached(old, paths) ^ _cached(new, paths)
     return {"homes": matching.homes, "renamed": renamed, "hidden": sorted(hidden)}
 

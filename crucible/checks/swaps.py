@@ -14,7 +14,7 @@ from ouroboros.redact import redact
 
 # What these calls do is in the traffic.
 SENDING = re.compile(
-    r"(httpx|requests)\.(get|post|put|patch|delete|head|request)|urllib\.request\.urlopen"
+    r"(httpx2?|requests)\.(get|post|put|patch|delete|head|request)|urllib\.request\.urlopen"
     r"|django\.db\.transaction\.(set_rollback|commit|rollback)|django\.core\.mail\.send_mail"
 )
 

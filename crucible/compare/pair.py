@@ -1,6 +1,7 @@
 """The incumbent and the challenger, each loaded in a host, and the hosts that tell noise apart."""
 
 import math
+import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
@@ -30,7 +31,7 @@ class Pair:
         tests: Collection[str] | None,
     ) -> None:
         self.target, self._stack, self._tests = target, stack, tests
-        self.deadline = math.inf
+        self.deadline, self._began = math.inf, time.time()
         self.faults = Faults()
         self.copies: list[Copy] = []
         self.hosts: list[Host] = []
@@ -139,7 +140,7 @@ class Pair:
     def _hosted(
         self, copy: Copy, profile: Profile, tests: Collection[str] | None, **how: Any
     ) -> Iterator[Host]:
-        with hosted(copy, profile, tests, **how) as host:
+        with hosted(copy, profile, tests, now=self._began, **how) as host:
             host.deadline = self.deadline
             yield host
 

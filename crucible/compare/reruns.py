@@ -53,11 +53,12 @@ class Experiment(Comparison):
 
     @property
     def is_a_search(self) -> bool:
-        """A few dozen calls stand for a search only at the boundary, where the answers vary too."""
+        """A few dozen calls stand for a search only at the boundary, where the answers vary too,
+        and for a command, which has only its options."""
         old = self.replies[0]
         is_at_boundary = old["call"]["crossed"] or old["steps"] or "trace" in old["call"]
         is_varied = self.variation != Variation() and not old.get("has_fixed_answers")
-        return bool(is_at_boundary and is_varied)
+        return bool((is_at_boundary or self.subject.is_command) and is_varied)
 
     @property
     def order(self) -> Rerun:

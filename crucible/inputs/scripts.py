@@ -201,7 +201,10 @@ class Writer:
                 return f"{self.name(subject.owner)}({arguments})"
             case CallStyle.FUNCTION:
                 owner = subject.owner if subject.owner.endswith(":") else f"{subject.owner}."
-                return f"{self.name(owner + attribute)}({arguments})"
+                function = self.name(owner + attribute)
+                if subject.definition.is_command:
+                    function = f"body_of({function})"
+                return f"{function}({arguments})"
             case _ if not receiver:
                 raise Unwritable
             case CallStyle.GETTER:

@@ -35,7 +35,7 @@ WATCHES = {
     ),
 }
 LIBRARIES = {
-    "request": ("urllib.request", "httpx", "requests"),
+    "request": ("urllib.request", "httpx", "httpx2", "requests"),
     "process": ("subprocess",),
     "message": ("django.db.models",),
     "sql": ("sqlite3", "psycopg"),

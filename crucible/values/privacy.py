@@ -48,6 +48,4 @@ def holders(
 
 
 def _is_ours(node: Node, is_ours: IsOurs) -> bool:
-    return node.kind in (Kind.OBJECT, Kind.ERROR) and (
-        node.data[0] == ":" or is_ours(node.data.split(":")[0])
-    )
+    return node.kind in (Kind.OBJECT, Kind.ERROR) and is_ours(node.data.split(":")[0])

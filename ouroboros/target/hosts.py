@@ -117,10 +117,12 @@ def hosted(
     hash_seed: int = 0,
     trace_imports: bool = False,
     fresh: bool = False,
+    now: float | None = None,
 ) -> Iterator[Host]:
     """Start a host that collects these tests, or all. It does not wait for the host.
 
-    A `fresh` one runs no pytest and imports nothing of the target. It can only replay.
+    A `fresh` one runs no pytest and imports nothing of the target. It can only replay. While
+    the target is imported, the clock stands at `now`.
     """
     with ExitStack() as stack:
         (requests_in, requests_out), (replies_in, replies_out) = os.pipe(), os.pipe()
@@ -131,6 +133,7 @@ def hosted(
         orders = {
             "select": None if tests is None else list(tests),
             "pipes": pipes,
+            "now": now or time.time(),
             "trace_imports": trace_imports,
         }
         profile = give_orders(copy, Path(tempfile.mkdtemp(dir=copy.scratch)), orders, profile)

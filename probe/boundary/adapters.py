@@ -32,6 +32,7 @@ ADAPTERS = {
     "concurrent.futures": Adapter("threads", "watch_threads"),
     "urllib.request": Adapter("urllib", "watch_urllib", "URLLIB_DESCRIBERS"),
     "httpx": Adapter("httpx", "watch_httpx", "HTTPX_DESCRIBERS"),
+    "httpx2": Adapter("httpx", "watch_httpx2", "HTTPX2_DESCRIBERS"),
     "requests": Adapter("requests", "watch_requests", "REQUESTS_DESCRIBERS"),
     "psycopg": Adapter("postgres", "watch_psycopg", "PSYCOPG_DESCRIBERS"),
     "django.db.models": Adapter("django", "watch_django", "DJANGO_DESCRIBERS"),
@@ -42,10 +43,10 @@ ADAPTERS = {
 UNWATCHABLE = (
     *("psycopg2", "asyncpg", "MySQLdb", "mariadb", "pyodbc", "oracledb", "cx_Oracle", "pymssql"),
     *("psycopg2cffi", "_mysql_connector", "duckdb", "apsw", "pysqlite3", "adbc_driver_manager"),
-    *("grpc", "pycurl", "confluent_kafka", "zmq", "pylibmc", "ldap", "uvloop"),
+    *("grpc", "pycurl", "curl_cffi", "confluent_kafka", "zmq", "pylibmc", "ldap", "uvloop"),
 )
 # Their objects are full of caches, which fill as they are used.
-LIBRARIES = ("django", "sqlalchemy", "psycopg", "httpx", "requests", "fastapi")
+LIBRARIES = ("django", "sqlalchemy", "psycopg", "httpx", "httpx2", "requests", "fastapi")
 WATCHED: dict[str, bool] = {}
 """For each library that was found, whether its adapter fits this release of it."""
 

@@ -11,8 +11,8 @@ from .traffic import TRAFFIC, Describers, Facts, ask_http, checks_of, own_traffi
 
 
 class WatchedTransport:
-    def __init__(self, transport: Any) -> None:
-        self.transport, self.httpx = transport, importlib.import_module("httpx")
+    def __init__(self, transport: Any, httpx: Any) -> None:
+        self.transport, self.httpx = transport, httpx
         self.is_real = isinstance(
             transport, (self.httpx.HTTPTransport, self.httpx.AsyncHTTPTransport)
         )
@@ -58,14 +58,19 @@ class WatchedTransport:
         return self.httpx.Response(status, headers=headers, stream=self.httpx.ByteStream(body))
 
 
-def watch_httpx(patch: Any) -> None:
+def watch_httpx(patch: Any, package: str = "httpx") -> None:
     def watched(original: Any, args: Any, kwargs: Any) -> Any:
         transport = original(*args, **kwargs)
-        return WatchedTransport(transport) if TRAFFIC.listeners else transport
+        return WatchedTransport(transport, httpx) if TRAFFIC.listeners else transport
 
-    httpx = importlib.import_module("httpx")
+    httpx = importlib.import_module(package)
     for client in (httpx.Client, httpx.AsyncClient):
         intercept(patch, client._transport_for_url, watched)
+
+
+def watch_httpx2(patch: Any) -> None:
+    """The fork that several SDKs use."""
+    watch_httpx(patch, "httpx2")
 
 
 def httpx_client(client: Any) -> Facts:
@@ -92,3 +97,4 @@ HTTPX_DESCRIBERS: Describers = {
     "httpx:Response": httpx_message,
     "httpx:HTTPError": lambda v: Facts(type(v).__name__, {"message": str(v)}),
 }
+HTTPX2_DESCRIBERS = {name.replace(":", "2:"): each for name, each in HTTPX_DESCRIBERS.items()}

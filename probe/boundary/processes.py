@@ -12,7 +12,16 @@ from .calls import intercept
 from .traffic import TRAFFIC, own_traffic
 
 STREAMS = {None: "inherited", -1: "pipe", -2: "stdout", -3: "discarded"}
-OTHER_OPTIONS = ("shell", "executable", "start_new_session", "user", "group", "pass_fds")
+OTHER_OPTIONS = {
+    **dict.fromkeys(("executable", "user", "group", "extra_groups", "process_group")),
+    "shell": False,
+    "start_new_session": False,
+    "close_fds": True,
+    "restore_signals": True,
+    "pass_fds": (),
+    "umask": -1,
+}
+"""With their defaults."""
 # An answer travels in an argument, of which Linux takes 128 kB, and a byte takes four characters.
 MAX_OUTPUT_BYTES = 30_000
 
@@ -52,7 +61,10 @@ def process_facts(given: dict[str, Any]) -> dict[str, Any]:
     }
     for name in ("stdin", "stdout", "stderr"):
         facts[name] = STREAMS.get(given.get(name), "a file")
-    return {**facts, **{name: given[name] for name in OTHER_OPTIONS if given.get(name)}}
+    for name, default in OTHER_OPTIONS.items():
+        if given.get(name, default) != default:
+            facts[name] = given[name]
+    return {**facts, "preexec_fn": True} if given.get("preexec_fn") else facts
 
 
 def stand_in_command(answer: dict[str, Any]) -> list[str]:

@@ -6,6 +6,7 @@ import datetime
 import inspect
 import os
 import sys
+from argparse import Namespace
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
@@ -84,7 +85,7 @@ def _values(path: str, value: Any, depth: int) -> Iterator[tuple[str, str]]:
 
 def _is_plain_data(kind: type) -> bool:
     file = getattr(sys.modules.get(kind.__module__), "__file__", None) or ""
-    return kind is SimpleNamespace or file.startswith(f"{TREE}/")
+    return kind in (SimpleNamespace, Namespace) or file.startswith(f"{TREE}/")
 
 
 def _is_frozen(value: Any) -> bool:

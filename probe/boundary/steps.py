@@ -20,6 +20,7 @@ SETTLING_TURNS = 10  # of the event loop: enough for a cancelled task to run its
 LIBRARY_STEPS = (
     ("sleep", "asyncio.tasks", "sleep"),
     ("request", "httpx", "AsyncClient.send"),
+    ("request", "httpx2", "AsyncClient.send"),
     ("query", "sqlalchemy.util", "greenlet_spawn"),
     ("query", "psycopg", "AsyncCursor.execute"),
     ("query", "aiosqlite", "Connection._execute"),

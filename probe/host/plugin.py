@@ -16,7 +16,7 @@ import pytest
 
 from .. import functions, messages, orders
 from ..forks import in_fork, serve
-from ..observe import surface
+from ..observe import clock, surface
 from ..observe.recorder import place_of
 from ..values import names
 from .observing import ObservingHost
@@ -31,6 +31,7 @@ def _note_entry(frame: Any, event: str, argument: Any) -> None:
         _entered.add(place_of(code))
 
 
+clock.stand_still_for_imports(orders.ORDERS["now"])
 if orders.ORDERS.get("trace_imports"):
     threading.settrace(_note_entry)
     sys.settrace(_note_entry)
@@ -38,6 +39,7 @@ if orders.ORDERS.get("trace_imports"):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtestloop(session: pytest.Session) -> bool:
+    clock.end_imports()
     host: messages.Probe = Host(session)
     serve(host, *orders.ORDERS["pipes"])
 
@@ -54,11 +56,13 @@ class Host(ObservingHost, RerunHost, WorkHost):
         sys.path += [f"{orders.TREE}/{folder}" for folder in path]
         names.renaming.update(renaming)
         failures = {}
+        clock.stand_still_for_imports(orders.ORDERS["now"])
         for name in modules:
             try:
                 importlib.import_module(name)
             except BaseException as error:
                 failures[name] = f"{type(error).__name__}: {error}"
+        clock.end_imports()
         functions.find_functions()
         inside = [entry for entry in sys.path if f"{entry}/".startswith(f"{orders.TREE}/")]
         return {

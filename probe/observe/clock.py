@@ -40,6 +40,7 @@ class World:
     entropy = random.Random(0)
     steady = False
     """Whether only the wall clock and entropy are ours, as in a test with real threads."""
+    importing = False
     still = 0
     """For how many more readings a steady clock stands still."""
 
@@ -61,7 +62,9 @@ class Switch:
 
     def __call__(self, *args: Any) -> Any:
         World.read = True
-        if World.steady and not self.__name__.startswith(TIMERS):
+        if World.importing and self.__name__ in ("sleep", "urandom"):
+            World.now += args[0] if self.__name__ == "sleep" else 0
+        elif World.steady and not self.__name__.startswith(TIMERS):
             return self._steadily(*args)
         return self.frozen(*args) if World.frozen else self.real(*args)
 
@@ -128,6 +131,19 @@ def steady() -> None:
     _patch_datetime()
 
 
+def stand_still_for_imports(now: float) -> None:
+    """So that a value which a module takes from the clock is the same in both versions."""
+    World.importing = True
+    steady()
+    World.now, World.still = now, sys.maxsize
+
+
+def end_imports() -> None:
+    World.importing = World.steady = False
+    World.still = 0
+    _put([(space, real) for space, real in REAL if space is not vars(time)])
+
+
 def rewind_steady(now: float) -> None:
     World.now, World.slept, World.still = now, 0.0, 0
     World.entropy.seed(0)
@@ -150,12 +166,21 @@ def _is_ours(caller: Any) -> bool:
 
 def _patch_datetime() -> None:
     # A subclass, as freezegun uses, would show in every type and repr.
-    now: Any = classmethod(lambda cls, tz=None: cls.fromtimestamp(time.time(), tz))
-    utcnow: Any = classmethod(
-        lambda cls: cls.fromtimestamp(time.time(), datetime.timezone.utc).replace(tzinfo=None)
-    )
-    today: Any = classmethod(lambda cls: cls.fromtimestamp(time.time()))
-    _put([(DATETIME, {"now": now, "utcnow": utcnow}), (DATE, {"today": today})])
+    def now(cls: Any, tz: Any = None) -> Any:
+        return cls.fromtimestamp(time.time(), tz)
+
+    def utcnow(cls: Any) -> Any:
+        return now(cls, datetime.timezone.utc).replace(tzinfo=None)
+
+    def today(cls: Any) -> Any:
+        return cls.fromtimestamp(time.time())
+
+    def methods(kind: str, *functions: Any) -> dict[str, Any]:
+        for each in functions:  # a module may keep one as a default, under its real name
+            each.__module__, each.__qualname__ = "datetime", f"{kind}.{each.__name__}"
+        return {each.__name__: classmethod(each) for each in functions}
+
+    _put([(DATETIME, methods("datetime", now, utcnow)), (DATE, methods("date", today))])
 
 
 def rewind(seed: int) -> None:

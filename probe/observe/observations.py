@@ -30,6 +30,8 @@ MAY_BE_ADDRESS = re.compile(
 )
 NUMBER = re.compile(r"(?<![\w.])\d{6,}(?:\.\d+)?(?![\w.])")
 CLOSURE_NODES = 2000
+given: set[str] = set()
+"""Numbers that a script spells out. One may be an address in just one of the two processes."""
 
 
 def as_text(observation: Any) -> str:
@@ -44,7 +46,7 @@ def as_text(observation: Any) -> str:
 
 
 def _unless_address(found: re.Match[str]) -> str:
-    if not _is_address(int(found[0], 0)):
+    if found[0] in given or not _is_address(int(found[0], 0)):
         return found[0]
     return "0x0" if found[0].startswith("0x") else "0"
 

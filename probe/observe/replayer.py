@@ -102,6 +102,8 @@ class Replayer:
         self.lazy = []
         clock.rewind(script["seed"])
         MARKS.reset(steps)
+        spelt = (script["setup"], *(call for _, call in script["steps"]))
+        observations.given = {*observations.MAY_BE_ADDRESS.findall(" ".join(spelt))}
         reply: Replayed
         try:
             with _time_limit(seconds), ExitStack() as stack:

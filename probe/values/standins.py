@@ -128,6 +128,11 @@ def restore(instance: Any, /, **state: Any) -> Any:
     return instance
 
 
+def body_of(command: Any) -> Any:
+    """The function inside a click command, which takes the values of its options."""
+    return inspect.unwrap(command.callback)
+
+
 def rebuilt(make: Any, args: Any, state: Any = None, items: Any = (), pairs: Any = ()) -> Any:
     """An object made from the parts that its `__reduce__` gave."""
     instance = make(*args)
