@@ -9,7 +9,7 @@ import subprocess
 import sys
 import traceback
 from os import fsdecode, readlink
-from os.path import isabs, join, realpath
+from os.path import isabs, isdir, join, realpath
 from typing import Any, NamedTuple
 
 from .boundary.django import keep_django_offline
@@ -92,6 +92,8 @@ class Guard:
                 continue
             descriptor = args[relative_to] if relative_to and relative_to < len(args) else None
             path = self._absolute(fsdecode(args[at]), descriptor)
+            if event == "os.mkdir" and isdir(path):
+                continue
             uri = event == "sqlite3.connect" and fsdecode(args[at]).startswith("file:")
             # `os.open` tells the hook of no `dir_fd`, so a relative path could be anywhere.
             unknown = event == "open" and args[1] is None and not isabs(args[at])

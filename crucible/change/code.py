@@ -9,7 +9,7 @@ from functools import cache, cached_property
 
 from crucible.change.conventions import Conventions
 from ouroboros.syntax import source
-from ouroboros.syntax.names import ANYTHING, Lookup, is_special, mentions
+from ouroboros.syntax.names import ANYTHING, UPPER_CASE, Lookup, is_special, mentions
 from ouroboros.syntax.outline import PLAIN_DECORATORS
 from ouroboros.syntax.program import OLDEST_PYTHON, Line, Program, Symbol
 from ouroboros.target.layout import Layout, is_under
@@ -104,7 +104,9 @@ class Code(Program):
             return True
         if self.public is not None:
             return not self._is_public_file(path) and not self._is_reached(path, parts)
-        if not self._conventions or not qualname or self._is_framework_called(path, parts):
+        # A special method is as internal as its class.
+        called = parts[:-1] if len(parts) > 1 and is_special(parts[-1]) else parts
+        if not self._conventions or not qualname or self._is_framework_called(path, called):
             return False
         return self._conventions.is_internal(Symbol(path, ".".join(parts)))
 
@@ -175,10 +177,14 @@ class Code(Program):
     def computing(self, path: str, name: str) -> Iterator[Definition]:
         """The functions that may arrive at it by the likes of `getattr(self, f"do_{verb}")`."""
         is_global = name in {*self.definitions(path), *self.outline(path).bindings}
+        classes = (Symbol(path, each) for each in self.classes(path))
+        family = {k for each in classes if name in self.members(each) for k in self.family(each)}
         for other in {path: None, **dict.fromkeys(self.paths_with("getattr("))}:
             for definition in self.definitions(other).values():
-                lookups = self.lookups(Symbol(*definition.key))
-                if any(_may_read(each, name, other == path, is_global) for each in lookups):
+                symbol = Symbol(*definition.key)
+                may_be_on_self = symbol.owner in family if family else not is_global
+                lookups = self.lookups(symbol)
+                if any(_may_read(each, name, other == path, may_be_on_self) for each in lookups):
                     yield definition
 
     def class_named(self, name: str) -> tuple[str, ast.ClassDef] | None:
@@ -189,12 +195,12 @@ class Code(Program):
         return None
 
 
-def _may_read(lookup: Lookup, name: str, is_near: bool, is_global: bool) -> bool:
+def _may_read(lookup: Lookup, name: str, is_near: bool, may_be_on_self: bool) -> bool:
     """A name of which no part is known is looked for only in the file that defines it."""
     if lookup.tool != "getattr":
         return is_near and lookup.tool in ("globals", "eval", "getmembers")
-    if lookup.pattern != ANYTHING:
+    if lookup.pattern not in (ANYTHING, UPPER_CASE) or not lookup.may_reach(name):
         return lookup.may_reach(name)
     holder = ast.unparse(lookup.holder) if lookup.holder else ""
     on_self = holder in ("self", "cls", "type(self)")
-    return is_near and ("module" in holder or (on_self and not is_global))
+    return is_near and ("module" in holder or (on_self and may_be_on_self))

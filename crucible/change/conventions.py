@@ -24,7 +24,7 @@ class Conventions:
 
     def is_internal(self, symbol: Symbol) -> bool:
         top = Symbol(symbol.path, symbol.qualname.partition(".")[0])
-        if self._is_shown(top) or is_special(symbol.name):
+        if self._is_shown(top) or is_special(top.name):
             return False
         return symbol == top or not self._is_handed_out(top)
 

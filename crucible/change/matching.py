@@ -54,6 +54,8 @@ class Matching:
 
     def is_at_old_place(self, symbol: Symbol) -> bool:
         """Whether its old name still leads to it."""
+        if symbol in self.gone and symbol not in self.became:
+            return False
         found = self.new.meanings(*symbol) if symbol.path in self.new.files else []
         return self.now(symbol) in (value for each in found for value in self.new.values(each))
 

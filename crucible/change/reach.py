@@ -318,13 +318,22 @@ def _marked(matching: Matching, pairs: list[Pair], uses: dict[Name, set[Name]]) 
         constants = {
             (codes[1].layout.module_name(path), name): codes[1].outline(path).values[name]
             for path, name in sorted(used)
-            if name in codes[1].outline(path).values
+            if name in codes[1].outline(path).values and not _is_field(codes[1], Symbol(path, name))
         }
         symbols = [Symbol(*each.key) for each in pair if each]
         is_used = any(each in uses for each in symbols)
         only_moved = len(symbols) == 2 and not is_used and matching.are_alike(*symbols)
         changed.append(Changed(sides[0], sides[1], constants, swaps, used, only_moved))
     return changed
+
+
+def _is_field(code: Code, symbol: Symbol) -> bool:
+    """The default of a field is built into the constructor, so setting it later does nothing."""
+    kind = code.classes(symbol.path).get(symbol.owner.qualname)
+    is_decorated = kind and kind.decorator_list
+    return bool(is_decorated) and symbol.name in code.outline(symbol.path).fields(
+        symbol.owner.qualname
+    )
 
 
 def _listed(pairs: list[Pair]) -> list[list[list[Statement]]]:

@@ -17,12 +17,14 @@ ONLY_CALL_IT = {"filter", "groupby", "map", "max", "min", "reduce", "sort", "sor
 
 def users_of(code: Code, path: str, qualname: str) -> Iterator[Definition]:
     owner, _, name = qualname.rpartition(".")
-    if code.outline(path).is_import(qualname):
+    is_unbound = not owner and qualname not in code.namespace(path)["defined"]
+    if is_unbound or code.outline(path).is_import(qualname):
         # Other files have their own `os` or `Path`. One that takes it from here has changed too.
         module = code.layout.module_name(path)
         for user in code.users(path, name):
             origins = code.outline(user.path).origins.values()
             sees_it = any(f"{module}.{name}.".startswith(f"{each}.") for each in origins)
+            sees_it |= name in user.mentions and bool(code.namespace(user.path)["stars"])
             if name in user.mentions if user.path == path else sees_it:
                 yield user
         return

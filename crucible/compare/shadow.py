@@ -39,6 +39,7 @@ FULL_CORPUS, LEAST_SHARE = 10, 0.2
 SHARE_OF_A_LEAD = 0.1
 # Until it has been tried, a function is taken to give so many finds in so many trials.
 PRIOR_FINDS, PRIOR_TRIALS = 3, 50
+STRANGER = "a private function fails on an object that its callers do not pass"
 
 
 @dataclass
@@ -198,6 +199,8 @@ class Shadow:
     def note(self, trial: Trial) -> Trial:
         """Take in what came of a trial, after confirming it if it is a suspect."""
         study = self._study(trial)
+        if trial.outcome is Outcome.SUSPECT and self._fails_on_a_stranger(trial):
+            trial = trial.answered(Answer(Outcome.NOT_COMPARED, STRANGER))
         if trial.outcome is Outcome.SUSPECT and self._is_worth_confirming(trial, study):
             self.spent += CONFIRMATION_COST
             trial = self.confirmed(trial)
@@ -218,6 +221,12 @@ class Shadow:
         if trial.outcome in (Outcome.SAME, Outcome.PARTLY_SEEN):
             return self._keep(trial, study)
         return trial
+
+    def _fails_on_a_stranger(self, trial: Trial) -> bool:
+        """Whether a private function was given an object of a class that no caller passes."""
+        case, failed = trial.case, any(each.get("accident") for each in trial.replies)
+        is_made_up = case.varied and not case.written and case.subject.definition.private
+        return failed and is_made_up and self.variation.has_stranger(case.steps[-1])
 
     def confirmed(self, suspect: Trial) -> Trial:
         trial = self.faults.attempt(

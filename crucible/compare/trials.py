@@ -35,6 +35,8 @@ ENDLESS_SECONDS, QUICK_SECONDS = 2.0, 0.02
 AN_EXECUTION = {"marks": 400, "calls": 2500, "script": 2500, "observation": 25_000}
 # Counting calls slows a replay, so it is done for one in so many. The rest are estimated by size.
 COUNTED_ONE_IN = 8
+# Each run has other addresses, and may order a set of two objects as before by chance.
+RUNS_FOR_ADDRESSES = 20
 TERMINATION = "termination"
 UNFINISHED = {
     "invalid": "the input could not be made",
@@ -172,19 +174,27 @@ class Trials:
         if isinstance(aspect, str):
             seeds = SEEDS_FOR_SETS if self._may_be_set_order(old, new, aspect) else 1
             hosts = self.pair.reseeded(seeds, script.fresh)
-            reseeded = [reply for (reply,) in self._whole(hosts, script)]
+            is_by_address = self.uses_sets and _is_reordered(old, new, aspect) and not script.fresh
+            runs = self._whole(hosts, script, RUNS_FOR_ADDRESSES if is_by_address else 1)
+            reseeded = [reply for replies in runs for reply in replies]
         return confirm([old, again], [new, later], self.is_ours, reseeded)
 
-    def _whole(self, hosts: Sequence[Host], script: Script) -> list[list[Reply]]:
-        return replay(hosts, [script], whole=True, steps=RECORDED_STEPS, seconds=ENDLESS_SECONDS)
+    def _whole(self, hosts: Sequence[Host], script: Script, times: int = 1) -> list[list[Reply]]:
+        return replay(
+            hosts, [script] * times, whole=True, steps=RECORDED_STEPS, seconds=ENDLESS_SECONDS
+        )
 
     def _may_be_set_order(self, old: Reply, new: Reply, aspect: str) -> bool:
-        ours, theirs = (sorted(str(reply["seen"].get(aspect))) for reply in (old, new))
         kinds = {node.kind for tree in old["seen"].values() for _, node in walk(tree)}
         holds_set = any("set" in kind for kind in kinds)
         # The order of a set of numbers is the same in every process.
         is_hashed = not kinds.isdisjoint({Kind.STR, Kind.OBJECT})
-        return (self.uses_sets or holds_set or ours == theirs) and is_hashed
+        return (self.uses_sets or holds_set or _is_reordered(old, new, aspect)) and is_hashed
+
+
+def _is_reordered(old: Reply, new: Reply, aspect: str) -> bool:
+    ours, theirs = (sorted(str(reply["seen"].get(aspect))) for reply in (old, new))
+    return ours == theirs
 
 
 def _written_down(case: Case) -> Script | None:

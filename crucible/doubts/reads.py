@@ -78,10 +78,12 @@ def left_behind(rewrite: Rewrite) -> Iterator[Doubt]:
     body, now = old.near.bodies[0], new.near.bodies[0]
     code, homes = old.bodies.code, {use.place.home for use in now.uses}
     homes.update(Symbol(*each.key) for each in now.callees.values())
-    read = {
-        use.place.variable: use.place.home for use in body.uses if use.place.root is Root.MODULE
-    }
-    called = (Symbol(*each.key) for each in body.callees.values() if not each.function.classes)
+    reads = (use.place for use in body.uses if not use.is_write)
+    read = {place.variable: place.home for place in reads if place.root is Root.MODULE}
+    loaded = (
+        f for node, f in body.callees.items() if isinstance(getattr(node, "ctx", 0), ast.Load)
+    )
+    called = (Symbol(*each.key) for each in loaded if not each.function.classes)
     read |= {Place(Root.MODULE, (each.name,), home=each): each for each in called}
     for place, home in read.items():
         has_twin = any(each.name == home.name and each != home for each in homes)

@@ -240,7 +240,8 @@ def _around(text: str, token: str, flowing: Collection[object]) -> list[str]:
         for new in (part + token, token + part, token)
     )
     inside = text.replace(" ", token, 1) if " " in text else text[:1] + token + text[1:]
-    return [*dict.fromkeys((text + token, token + text, inside, token, *beside))]
+    as_long = text[: -len(token)] + token
+    return [*dict.fromkeys((text + token, token + text, inside, token, *beside, as_long))]
 
 
 def _other_files(place: Node) -> Iterator[Node]:

@@ -264,9 +264,11 @@ def _callbacks(step: Step) -> list[str]:
         if node.kind == Kind.CALLBACK:
             _, is_awaited = node.data
             return not is_awaited
+        if node.kind == Kind.MOCK:
+            return not str(node.data).startswith(("Async", "NonCallable"))
         return node.kind == Kind.NAME and node.data.replace(":", ".").rpartition(".")[2].islower()
 
-    return [name for name, node in step.arguments.items() if is_function(node)]
+    return [name for name, node in step.arguments.items() if is_function(bare(node))]
 
 
 def _actions(variation: CaseVariation, subject: Subject) -> Iterator[str]:

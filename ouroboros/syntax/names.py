@@ -29,6 +29,7 @@ BINDING_FIELDS = {
     "MatchMapping": "rest",
     "arg": "arg",
 }
+UPPER_CASE = "[^a-z]*"
 ANYTHING = ".*"
 """The pattern for a computed name of which no part is known."""
 BY_NAME = ("getattr", "hasattr", "setattr", "delattr")
@@ -354,6 +355,8 @@ def pattern_of(text: ast.expr, scope: ast.AST | None = None) -> str:
             ast.Attribute(ast.Constant(str(form)), "format")
         ):
             return ANYTHING.join(map(re.escape, re.split(r"%\w|\{.*?\}", form)))
+        case ast.Call(ast.Attribute(_, "upper"), []):
+            return UPPER_CASE
         case ast.Name(name) if scope:
             assignments = (each for each in ast.walk(scope) if isinstance(each, ast.Assign))
             given = [each.value for each in assignments if ast.unparse(each.targets[0]) == name]

@@ -12,7 +12,7 @@ from .. import messages, orders
 from ..boundary import adapters
 from ..forks import in_fork
 from ..messages import TOO_MANY, UNWATCHED, Place
-from ..observe import marks
+from ..observe import clock, marks
 from ..observe import trace as operations
 from ..observe.inplace import Observer
 from ..observe.marks import MARKS
@@ -77,6 +77,7 @@ class ObservingHost(SuiteHost):
             def begin() -> None:
                 adapters.watch_libraries()
                 random.seed(0)
+                clock.number_temporary_files()
                 if whole or (allowed > 0 and (record or not observer.is_spent)):
                     sys.settrace(trace)
                 else:

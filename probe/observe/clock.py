@@ -147,6 +147,11 @@ def end_imports() -> None:
 def rewind_steady(now: float) -> None:
     World.now, World.slept, World.still = now, 0.0, 0
     World.entropy.seed(0)
+    number_temporary_files()
+
+
+def number_temporary_files() -> None:
+    vars(tempfile)["_name_sequence"] = map(TEMPORARY_NAME.format, itertools.count())
 
 
 @contextlib.contextmanager
@@ -188,7 +193,7 @@ def rewind(seed: int) -> None:
     World.read = False
     World.entropy.seed(seed)
     random.seed(seed)
-    vars(tempfile)["_name_sequence"] = map(TEMPORARY_NAME.format, itertools.count())
+    number_temporary_files()
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed(seed)
 

@@ -111,7 +111,15 @@ def _insides(function: Any) -> Any:
     if isinstance(function, functools.partial):
         return function.func, function.args, function.keywords
     cells = [cell.cell_contents for cell in function.__closure__ or ()]
-    return _code(function.__code__), function.__defaults__, function.__kwdefaults__, cells
+    code = function.__code__
+    # Changed code has to agree where it runs, so here its name stands for it.
+    is_changed = "__marks__" in code.co_names and code.co_name != "<lambda>"
+    return (
+        code.co_name if is_changed else _code(code),
+        function.__defaults__,
+        function.__kwdefaults__,
+        cells,
+    )
 
 
 def _code(code: Any) -> Any:

@@ -6,6 +6,7 @@ import _thread
 import io
 import logging
 import os
+import random
 import resource
 import shutil
 import signal
@@ -60,6 +61,7 @@ class Replayer:
         self._resting: dict[str, str] = {}
         self._processes: dict[str, dict[str, Any]] = {}
         self._before: dict[str, Any] = {}
+        self._ballast: list[bytes] = []
         self._has_handles = is_fresh
         """Whether inputs may hold opaque objects, which must be told from those that calls make."""
         self._scope = {**vars(standins), **vars(surroundings), "__name__": "script"}
@@ -100,6 +102,8 @@ class Replayer:
         CALLS.clear()
         self.logs.clear()
         self.lazy = []
+        if sys.flags.hash_randomization:
+            self._ballast = _scatter_addresses(hash(f"run {self._runs}"))
         clock.rewind(script["seed"])
         MARKS.reset(steps)
         spelt = (script["setup"], *(call for _, call in script["steps"]))
@@ -325,6 +329,15 @@ class _Counter:
 
     def _count(self, frame: object, event: str, argument: object) -> None:
         self.calls += 1
+
+
+def _scatter_addresses(seed: int) -> list[bytes]:
+    """Leave gaps at random among small objects: a set of objects is ordered by their addresses."""
+    rng = random.Random(seed)
+    blocks = [bytes(rng.randrange(2, 100)) for _ in range(2000)]
+    rng.shuffle(blocks)
+    del blocks[::2]
+    return blocks
 
 
 def _restore(instance: Any, /, **state: Any) -> Any:

@@ -10,6 +10,7 @@ iterator that did not end. Equal trees are then no agreement. Past its budget it
 
 from __future__ import annotations
 
+import builtins
 import contextlib
 import dis
 import functools
@@ -55,6 +56,8 @@ WITHOUT_IDENTITY = (tuple, frozenset, type, Enum, *PAYLOADS[:4], *FUNCTIONS)
 ACCIDENTS = (TypeError, AttributeError, IndexError, ArithmeticError, NameError, RecursionError)
 # Kinds of node whose identity means nothing, or which are filled in later and so cannot be moved.
 UNSHARED = ("name", "value", "hint", "callback", "stream")
+# Every module holds it, and our own instruments are in it.
+BUILTINS = vars(builtins)
 UNIONS = (Union, getattr(types, "UnionType", Union))
 _ordinary: set[type] = set()
 """The target's classes whose instances turned out to be nothing but their attributes."""
@@ -165,6 +168,8 @@ class Encoder:
             return self.instance(value)
         if kind is list or kind is tuple:
             return [kind.__name__, None, *map(self, value)]
+        if value is BUILTINS:
+            return ["name", "builtins:__dict__"]
         if kind is dict:
             return ["dict", None, *(["pair", None, self(k), self(v)] for k, v in value.items())]
         if kind is set or kind is frozenset:

@@ -20,7 +20,7 @@ from typing import Any
 from ..boundary.adapters import LIBRARIES
 from ..orders import MODULES
 from . import names
-from .encoding import FUNCTIONS
+from .encoding import BUILTINS, FUNCTIONS
 from .insides import MACHINERY, slots_of
 from .wellknown import buffer_of
 
@@ -197,7 +197,7 @@ def _containers(root: Any, met: set[int]) -> list[Any]:
     while pending:
         value = pending.pop()
         kind = type(value)
-        if kind is str or kind is int or (address := id(value)) in seen:
+        if kind is str or kind is int or value is BUILTINS or (address := id(value)) in seen:
             continue
         seen.add(address)
         if kind is types.FunctionType and value.__module__ in MODULES and vars(value):

@@ -74,6 +74,20 @@ class CaseVariation:
         for slot, node in case.slots():
             self.values.learn(self._role(case, slot), node)
 
+    def has_stranger(self, step: Step) -> bool:
+        """Whether it passes an object where no hint allows it, and recorded calls passed none."""
+        recorded = [each for each in self.steps[step.subject.owner] if each.subject == step.subject]
+
+        def is_object(node: Node) -> bool:
+            return nodes.bare(node).kind in (Kind.OBJECT, Kind.CALL)
+
+        return any(
+            is_object(node) and given and not any(map(is_object, given))
+            for name, node in step.arguments.items()
+            if not step.subject.parameters[name].hint
+            for given in [[each.arguments[name] for each in recorded if name in each.arguments]]
+        )
+
     def invent(self, subject: Subject) -> Case | None:
         """A call from hints and from what other calls were given."""
         step = self.invent_step(subject)
