@@ -36,10 +36,21 @@ def find_renaming(matching: Matching, paths: Collection[str]) -> Renaming:
         if all(kinds := [_kind(s[n]) for s in (before, after)]) and kinds[0] != kinds[1]
     }
     hidden = (gone | fresh | reshaped) - {*renamed, *renamed.values()}
-    on_classes = {each.name for each in (*matching.gone, *matching.fresh) if each.owner.qualname}
+    # A value that can change is shared once it stands on the class, and must stay in sight.
+    on_classes = {
+        each.name
+        for code, symbols in ((old, matching.gone), (new, matching.fresh))
+        for each in symbols
+        if each.owner.qualname and _is_fixed(code.outline(each.path).values.get(each.qualname))
+    }
     hidden |= (before.keys() ^ after.keys()) & on_classes
     hidden |= _cached(old, paths) ^ _cached(new, paths)
     return {"homes": matching.homes, "renamed": renamed, "hidden": sorted(hidden)}
+
+
+def _is_fixed(value: ast.expr | None) -> bool:
+    parts = (ast.Constant, ast.Tuple, ast.UnaryOp, ast.unaryop, ast.expr_context)
+    return value is None or all(isinstance(node, parts) for node in ast.walk(value))
 
 
 def _cached(code: Code, paths: Collection[str]) -> set[str]:

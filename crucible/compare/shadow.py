@@ -226,7 +226,7 @@ class Shadow:
         """Whether a private function was given an object of a class that no caller passes."""
         case, failed = trial.case, any(each.get("accident") for each in trial.replies)
         is_made_up = case.varied and not case.written and case.subject.definition.private
-        return failed and is_made_up and self.variation.has_stranger(case.steps[-1])
+        return failed and is_made_up and any(map(self.variation.has_stranger, case.steps))
 
     def confirmed(self, suspect: Trial) -> Trial:
         trial = self.faults.attempt(

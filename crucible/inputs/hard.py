@@ -90,6 +90,8 @@ def surrounded(variation: CaseVariation, start: Start) -> Iterator[Case]:
     for slot, spot in variation.spots_in(case):
         if spot.node.kind == Kind.PLACE:
             yield replace(case.with_steps(*case.steps, case.steps[-1]), edited=True)
+            for other in _other_places(spot.node):
+                yield variation.put(case, slot, spot, other)
             for other in _other_files(spot.node):
                 varied = variation.put(case, slot, spot, other)
                 yield from (varied, replace(varied, surroundings=("ascii_locale()",)))
@@ -242,6 +244,13 @@ def _around(text: str, token: str, flowing: Collection[object]) -> list[str]:
     inside = text.replace(" ", token, 1) if " " in text else text[:1] + token + text[1:]
     as_long = text[: -len(token)] + token
     return [*dict.fromkeys((text + token, token + text, inside, token, *beside, as_long))]
+
+
+def _other_places(place: Node) -> Iterator[Node]:
+    """Outside the working folder, and where not even its parent is there yet."""
+    name, as_text = place.data
+    yield Node(Kind.PLACE, [f"folder/{name}", as_text], *place.children)
+    yield Node(Kind.PLACE, [f"missing/too/{name}", as_text])
 
 
 def _other_files(place: Node) -> Iterator[Node]:

@@ -57,7 +57,13 @@ class InputEncoder(Encoder):
         is_path = type(value) is str or issubclass(type(value), pathlib.Path)
         if is_path and str(value).startswith(ORDERS["scratch"]) and "\n" not in str(value):
             return _place(pathlib.Path(value), type(value) is str)
+        if is_path and self._works_in_a_test_folder and os.path.isfile(value):
+            return _place(pathlib.Path(value).absolute(), type(value) is str)
         return super().atom(value)
+
+    @functools.cached_property
+    def _works_in_a_test_folder(self) -> bool:
+        return os.readlink("/proc/self/cwd").startswith(f"{ORDERS['scratch']}/tmp/")
 
     def class_name(self, kind: type) -> str:
         name = names.importable_name(kind)

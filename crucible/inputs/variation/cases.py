@@ -76,6 +76,8 @@ class CaseVariation:
 
     def has_stranger(self, step: Step) -> bool:
         """Whether it passes an object where no hint allows it, and recorded calls passed none."""
+        if not step.subject.definition.private:
+            return False
         recorded = [each for each in self.steps[step.subject.owner] if each.subject == step.subject]
 
         def is_object(node: Node) -> bool:
