@@ -114,8 +114,8 @@ class _Follower(ast.NodeTransformer):
                 found.append(ast.ImportFrom(node.module, [alias], node.level))
                 if meant in self.left:
                     found[-1] = ast.Pass()
-        is_same = all(getattr(each, "module", "") == node.module for each in found)
-        return [node] if is_same and not any(isinstance(n, ast.Pass) for n in found) else found
+        kept = [alias for each in found for alias in getattr(each, "names", ())]
+        return [node] if kept == node.names else found
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         meant = self.program.resolve(self.path, node)

@@ -104,7 +104,12 @@ def sum_up(cycle: Cycle) -> str:
     if held:
         cycle.ideas.append(f"Release the paths of {count(len(held), 'unit')} left hands-off.")
     cycle.ideas.append("Add an agent, such as a model, under [[agents]] in settings.")
-    notes = {"left for the next cycle": left, "hands-off": len(held)}
+    waiting = sum(each.awaits_skeptic for each in unsettled if each.unit not in held)
+    notes = {
+        "left for the next cycle": left - waiting,
+        "waiting for a skeptic that could not be asked": waiting,
+        "hands-off": len(held),
+    }
     return ", ".join(f"{count(number, 'unit')} {what}" for what, number in notes.items() if number)
 
 

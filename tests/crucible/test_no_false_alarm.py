@@ -116,7 +116,8 @@ def test_a_stress_test_that_is_cut_short_shows_no_difference(judged):
         "from subject import f\ndef test_few():\n    assert list(f(2)) == [0, 1]\n"
         "def test_many():\n    assert sum(f(60000))",
     )
-    assert judgement.verdict is Verdict.PRESERVED, judgement
+    assert (judgement.verdict, judgement.code) == (Verdict.UNPROVEN, "call-uncompared")
+    assert "test_many" in judgement.reason
 
 
 def test_cases_in_another_order_in_each_process_fill_a_cache_alike(judged):

@@ -72,6 +72,7 @@ class StandIns:
         with (
             mock.patch.object(forge, "hold_contest", self.hold_contest),
             mock.patch.multiple(crucible, judge=self.judge, fingerprint=lambda: str(self.edition)),
+            mock.patch("crucible.steps.judge", self.judge),
             mock.patch("ouroboros.ledger.baselines.measure_baseline", baseline),
             mock.patch("handoff.releases.health.check_parity", lambda *_: Parity(passed=1)),
             mock.patch("handoff.moves.drill.check_parity", lambda *_: Parity(passed=1)),

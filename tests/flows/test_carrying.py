@@ -4,6 +4,7 @@ import contextlib
 import json
 import shutil
 import tarfile
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -17,9 +18,9 @@ from tests.flows.stand_ins import StandIns, module
 
 pytestmark = pytest.mark.xdist_group("prefect")
 
-# What release 0.1.0 left after it promoted a rewrite of air.py and one of sea.py, and a person
-# rolled the second back, waived day 30 and stopped it. Never make it anew.
-EARLIER = Path(__file__).parents[1] / "ouroboros/ledger/formats/campaign-0.1.0.tar.xz"
+# What each release left after it promoted a rewrite of air.py and one of sea.py, and a person
+# rolled the second back, waived day 30 and stopped it. Never make one anew.
+FORMATS = Path(__file__).parents[1] / "ouroboros/ledger/formats"
 RULES = 'crucible.executions = 200\nagents = [{name = "rules", kind = "rules"}]\n'
 
 
@@ -32,9 +33,11 @@ def cloned(source, folder, python, *flags):
     return Project(folder, python)
 
 
-@pytest.mark.parametrize("kept", ["home", "backup", "export"])
-def test_what_the_last_release_left_opens_whole(kept, direct, tmp_path, home, python, skip_ahead):
-    with tarfile.open(EARLIER) as packed:
+@pytest.mark.parametrize(
+    ("release", "kept"), [*product(["0.1.0", "85e7b5a"], ["home", "export"]), ("0.1.0", "backup")]
+)
+def test_what_a_release_left_opens_whole(release, kept, direct, tmp_path, home, python, skip_ahead):
+    with tarfile.open(FORMATS / f"campaign-{release}.tar.xz") as packed:
         packed.extractall(old := tmp_path / "old", filter="tar")
     written = archive.manifest_of(old / "export.zip")
     skip_ahead(seconds=(written.written - clock.now()).total_seconds() + 60)

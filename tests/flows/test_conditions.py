@@ -66,7 +66,8 @@ def cycle(project, weights, direct, monkeypatch):
         with monkeypatch.context() as patched:
             if blind:
                 passed = Judgement(verdict=Verdict.PRESERVED, reason="So.")
-                patched.setattr(crucible, "judge", lambda *_, **__: passed)
+                for module in (crucible, crucible.steps):
+                    patched.setattr(module, "judge", lambda *_, **__: passed)
                 patched.setattr(crucible, "fingerprint", lambda: "earlier")
             return direct(project, "run", *arguments, settings=settings, python=weights.parents[3])
 

@@ -9,7 +9,6 @@ from pathlib import Path
 import httpx
 import pytest
 
-import crucible
 from ouroboros.home import target_key
 from ouroboros.ledger import open_ledger
 from ouroboros.ledger.entries import Checked, ContestHeld, CycleEnded, Judged
@@ -37,7 +36,8 @@ def fates(report):
 
 def runs_of(server, project, kind="flow_runs"):
     tagged = {"flow_runs": {"tags": {"all_": [target_key(project.path)]}}}
-    found = httpx.post(f"{server}/{kind}/filter", json=tagged, trust_env=False).json()
+    auth = tuple(os.environ["PREFECT_API_AUTH_STRING"].split(":"))
+    found = httpx.post(f"{server}/{kind}/filter", json=tagged, auth=auth, trust_env=False).json()
     return {run["name"]: run["state_name"] for run in found}
 
 
@@ -168,7 +168,7 @@ def test_under_a_budget_cheap_verdicts_go_first_and_those_that_overran_last(
             judged.update(challenger.edits)
             return Judgement(verdict=Verdict.UNPROVEN, reason="Time ran out.", finished=False)
 
-        monkeypatch.setattr(crucible, "judge", overrun)
+        monkeypatch.setattr("crucible.steps.judge", overrun)
         report = ouroboros(project, "run", *arguments, settings=one_at_a_time)
         assert (report["status"], report["rejected"]) == ("unchanged", [])
         return [*judged]
@@ -185,7 +185,7 @@ def test_a_spent_budget_or_a_fault_of_ours_spends_no_unit(shop, ouroboros, monke
     report = ouroboros(project, "run", "--budget", "0.01s", settings=settings)
     assert (report["status"], report["reason"]) == ("unchanged", "1 unit left for the next cycle")
     with monkeypatch.context() as patched:
-        patched.setattr(crucible, "judge", lambda *_, **__: 1 / 0)
+        patched.setattr("crucible.steps.judge", lambda *_, **__: 1 / 0)
         report = ouroboros(project, "run", settings=settings)
     assert report["exit"] == 2 and "ZeroDivisionError" in report["error"]
     assert open_ledger(project.path).last(CycleEnded).status == "crashed"

@@ -1,11 +1,10 @@
 import json
 import subprocess
-import sys
 from pathlib import Path
 
 import httpx
 
-OUROBOROS = Path(sys.executable).with_name("ouroboros")
+from tests.flows.serving.conftest import OUROBOROS, started
 
 
 def test_the_demo_needs_no_server_and_shows_whole_in_the_ui_afterwards(
@@ -21,16 +20,11 @@ def test_the_demo_needs_no_server_and_shows_whole_in_the_ui_afterwards(
     assert evidence["vat"].startswith("searched")
     assert any(story["counterexample"] for story in report["rejected"])
 
-    with subprocess.Popen(
-        [OUROBOROS, "ui", "--port", "0"], stdout=subprocess.PIPE, text=True
-    ) as ui:
-        try:
-            page = next(word for word in ui.stdout.readline().split() if word.startswith("http"))
-            assert httpx.get(page, headers={"accept": "text/html"}, trust_env=False).is_success
-            api = page.replace("v2/runs", "api/task_runs/filter")
-            tasks = httpx.post(api, json={}, trust_env=False, timeout=60).json()
-        finally:
-            ui.terminate()
+    with started("ui") as (ui, told):
+        page, auth = told["ui"], tuple(Path(told["password_file"]).read_text().split(":"))
+        assert httpx.get(page, headers={"accept": "text/html"}, trust_env=False).is_success
+        api = f"{page.partition('/v2/')[0]}/api/task_runs/filter"
+        tasks = httpx.post(api, json={}, auth=auth, trust_env=False, timeout=60).json()
     assert ui.returncode == 0
     assert {"Preserved", "Proposed"} <= {task["state_name"] for task in tasks}
     assert not {"PENDING", "RUNNING"} & {task["state_type"] for task in tasks}

@@ -59,7 +59,7 @@ def test_a_rewrite_waits_until_its_skeptic_can_be_asked(shop, direct, serve):  #
         return direct(project, "run", "--only", "lib.py::fee", settings=settings(server))
 
     first = run()
-    assert first["status"] == "unchanged" and "waits for a skeptic" in json.dumps(first)
+    assert first["status"] == "unchanged" and "1 unit waiting for a skeptic" in first["reason"]
     assert run()["status"] == "promoted" and len(server.requests) == 3
     assert "a skeptic looked (writer)" in " ".join(
         project.git("log", "-1", "ouroboros/live").split()

@@ -38,7 +38,6 @@ def test_a_winner_leaves_nothing_for_the_next_cycle(contest_on):
         "challenger line 3: count > 0 and member (never false)",
         "challenger line 30: count > 0 and ... (never true)",
         "incumbent line 4: member (never true)",
-        "challenger line 5: return count * 8",
     ],
 )
 def test_what_nothing_exercised_is_left_out_of_the_next_offer(contest_on, line):

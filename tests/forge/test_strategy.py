@@ -246,7 +246,7 @@ def test_targets_share_counts_and_never_code_or_values(on_trial, tmp_path):
 
 
 def test_an_agent_is_told_the_lessons_of_other_units(on_trial, contest_on):
-    echo = command("import sys; sys.exit(sys.stdin.read().partition('fell')[2][-400:])")
+    echo = command("import sys; sys.exit(sys.stdin.read().partition('were rejected')[2][-400:])")
     guidance = guidance_for(on_trial.ledger, DEFAULT.learning, SEEN)
     told = contest_on(agents=[echo])(guidance=guidance).refused[0].detail
     assert "For `f('private')` the result must be 1, but was 2." in told

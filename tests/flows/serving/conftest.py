@@ -1,10 +1,14 @@
+import contextlib
 import http.server
 import json
 import os
 import shlex
+import subprocess
+import sys
 import threading
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 import httpx
 import pytest
@@ -13,9 +17,25 @@ from cli.main import invoke
 from flows.engine.server import GIVEN_RUN
 from ouroboros.home import target_key
 
+OUROBOROS = Path(sys.executable).with_name("ouroboros")
 FINAL = ("COMPLETED", "FAILED", "CANCELLED", "CRASHED")
 PATIENCE_S = 240
 QUICK = "[crucible]\nexecutions = 200\n"
+
+
+@contextlib.contextmanager
+def started(*arguments):
+    """A command that serves the UI, with what it printed at its start."""
+    command = [OUROBOROS, *arguments, "--json", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            lines = []
+            while lines[-1:] != ["}\n"]:
+                lines.append(process.stdout.readline())
+                assert lines[-1], "it ended"
+            yield process, json.loads("".join(lines))
+        finally:
+            process.terminate()
 
 
 def eventually(look):

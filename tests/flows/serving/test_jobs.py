@@ -26,7 +26,7 @@ def test_every_job_runs_from_its_deployment(deployed, work):
     assert "Not done" in api.artifacts(cycle["run"])["details"]["data"]
     assert (work("drill")["name"], ledger.last(Drilled).passed) == ("Passed", True)
     for job, name, text in (
-        ("gates", "Open", "30 days left"),
+        ("gates", "Open", "promotion is open"),
         ("self-check", "Healthy", "Response times"),
         ("assessment", "Assessed", "weakest"),
     ):

@@ -44,7 +44,9 @@ MIGRATES = (
 @pytest.fixture
 def realm(make_project, ouroboros):
     files = {f"{name}/__init__.py": "" for name in PACKAGES}
-    files["ouroboros/__init__.py"] = f"__path__.append({str(Path(package.__file__).parent)!r})"
+    for name in ("ouroboros", "probe"):
+        real = Path(package.__file__).parent.with_name(name)
+        files[f"{name}/__init__.py"] = f"__path__.append({str(real)!r})"
     files["pyproject.toml"] = f'[project]\nname = "{DISTRIBUTION}"\n'
     project = make_project(files | {"test_it.py": "def test_it(): pass"})
     ledger, clone = open_ledger(project.path), open_clone(project.path)

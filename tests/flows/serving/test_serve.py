@@ -1,9 +1,6 @@
 """One real `ouroboros serve`, with its own server, seen through a browser."""
 
 import contextlib
-import json
-import subprocess
-import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -16,7 +13,7 @@ from ouroboros.ledger.entries import CycleEnded, CycleStarted
 from ouroboros.ledger.orders import Waived
 from ouroboros.locks import locked
 from tests.browser import browser
-from tests.flows.serving.conftest import eventually
+from tests.flows.serving.conftest import eventually, started
 from tests.flows.serving.test_access import assert_closed_to_strangers
 
 MARKUP = "<img src=x id=planted> **__init__** | [a](b)"
@@ -33,21 +30,6 @@ def can_ship(weight, paid):
     return False
 '''
 LATE = f"[campaign]\nstart = {datetime.now(UTC).date() - timedelta(days=31)}\n"
-
-
-@contextlib.contextmanager
-def serving(project, config):
-    command = [Path(sys.executable).with_name("ouroboros"), "serve", project.path, "--json"]
-    command += ["--port", "0", "--config", config]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as serve:
-        try:
-            lines = []
-            while lines[-1:] != ["}\n"]:
-                lines.append(serve.stdout.readline())
-                assert lines[-1], "it ended"
-            yield serve, json.loads("".join(lines))
-        finally:
-            serve.terminate()
 
 
 def jobs_of(serve):
@@ -68,10 +50,9 @@ def test_a_schedule_fires_and_the_ui_shows_the_blocked_run_and_takes_orders(
     ledger = open_ledger(project.path)
     with contextlib.ExitStack() as stack:
         page = stack.enter_context(browser())
-        serve, told = stack.enter_context(serving(project, config))
+        serve, told = stack.enter_context(started("serve", project.path, "--config", config))
         assert [*told["targets"][str(project.path)]] == ["cycle"]
-        site = told["ui"].removesuffix("/runs")
-        url = site.replace("/v2", "/api")
+        url = f"{told['ui'].partition('/v2/')[0]}/api"
         password = Path(told["password_file"]).read_text()
         assert_closed_to_strangers(url, password)
         api, own = connect(url, project, password), psutil.Process(serve.pid)
@@ -86,29 +67,18 @@ def test_a_schedule_fires_and_the_ui_shows_the_blocked_run_and_takes_orders(
         state = api.ending(run["id"])
         assert (state["type"], state["name"]) == ("FAILED", "Blocked")
         shown = api.artifacts(run["id"])
-        assert shown.keys() >= {
-            "summary",
-            "report",
-            "spec",
-            "leaderboard",
-            "diffs",
-            "gates",
-            "chart",
-        }
+        assert shown.keys() == {"summary", "details"}
 
         page.open(told["sign_in"])
         page.click("shop, cycle 1: blocked, with 1 rewrite waiting")
-        page.wait_for("What changed: No rewrite", "gate of day 30 blocks", "ouroboros waive 30")
-        page.click("Artifacts", "[role=tab]")
-        page.wait_for("Day 30 blocks promotion")
-        for name, texts in {
-            "leaderboard": ("lib.py::can_ship", "waiting", "proved"),
-            "gates": ("(blocks promotion)", "FAILS", "at least 10", "29 days left"),
-            "spec": (MARKUP,),
-            "diffs": (f"``` {MARKUP}",),
-        }.items():
-            page.go(f"/v2/artifacts/artifact/{shown[name]['id']}")
-            page.wait_for(*texts, within="h2, h3, td, code.language-diff")  # not the raw text
+        page.wait_for("What changed: No rewrite", "gate of day 30 blocks")
+        overview = api.call("GET", f"artifacts/overview-{api.key}/latest")
+        for artifact, texts in (
+            (shown["summary"], (f"``` {MARKUP}", "lib.py::can_ship")),
+            (overview, ("blocks promotion", "1 verified rewrite")),
+        ):
+            page.go(f"/v2/artifacts/artifact/{artifact['id']}")
+            page.wait_for(*texts, within="h2, h3, h4, td, code")  # not the raw text
             assert page.evaluate("document.querySelectorAll('#planted').length") == 0
 
         page.go(f"/v2/deployments/deployment/{api.deployment('waive')['id']}")

@@ -134,7 +134,7 @@ def test_a_rollback_between_cycles_is_carried_until_live_is_checked(ledger, begi
     ledger.append(
         Switched(release=Release(base="b"), slot="blue", move=Move.ROLLBACK, reason="500s")
     )
-    (failure,) = end(begin()).failures
+    (failure,) = end(begin(), CycleStatus.STOPPED).failures
     assert (failure.cause, failure.verified) == ("500s", None)
     (cycle := begin()).append(Checked(commit="b", parity=Parity(passed=1)))
     assert end(cycle).failures[0].verified_by == ledger.last(Checked).serial

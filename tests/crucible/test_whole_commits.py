@@ -1,0 +1,105 @@
+"""Changes as people commit them: moves and classes, with their tests and their changelog."""
+
+import pytest
+
+from ouroboros.records import Verdict
+
+AS_VERIFY = {"by_convention": True}
+PARSE = "def parse(text: str):\n    return [int(part) for part in text.split()]\n"
+TOTAL = "def total(text: str):\n    return sum(parse(text))\n"
+TEST = "import shop\ndef test_total():\n    assert shop.total('1 2') == 3\n"
+
+
+def moved(judged, head="", parse=PARSE, rest=TOTAL, tests=TEST, **more):
+    after = {
+        "shop/__init__.py": f"from shop._reader import parse\n{rest}",
+        "shop/_reader.py": head + parse,
+        **more,
+    }
+    return judged({"shop/__init__.py": head + parse + rest}, after, tests, AS_VERIFY)
+
+
+def test_a_move_is_proved_and_its_changelog_passes(judged):
+    judgement = moved(judged, **{"CHANGELOG.md": "Split the reader off.\n"})
+    assert judgement.verdict is Verdict.PRESERVED and judgement.proof, judgement
+    assert {each.code for each in judgement.functions} == {"moved", "paperwork"}
+    assert "It moved to shop/_reader.py" in judgement.functions[0].reason
+
+
+def test_a_move_that_renames_a_logger_is_caught(judged):
+    head = "import logging\n_log = logging.getLogger(__name__)\n"
+    judgement = moved(judged, head, PARSE.replace("    return", "    _log.info(text)\n    return"))
+    assert judgement.verdict is Verdict.DIVERGED
+    examples = (each.counterexample for each in judgement.functions)
+    assert any(each and "shop._reader" in each.challenger for each in examples)
+
+
+def test_a_setting_that_stays_behind_is_not_passed(judged):
+    parse = PARSE.replace("int(part)", "int(part, _base)")
+    setter = "def use_hex():\n    global _base\n    _base = 16\n"
+    judgement = moved(judged, "_base = 10\n", parse, TOTAL + setter)
+    assert judgement.verdict in (Verdict.DIVERGED, Verdict.UNPROVEN), judgement
+
+
+def test_the_tests_follow_a_private_name(judged):
+    private = (PARSE + TOTAL).replace("parse", "_parse")
+    tests = f"{TEST}from shop import _parse\ndef test_parse():\n    assert _parse('4') == [4]"
+    after = {"shop/__init__.py": private.replace("_parse", "_numbers")}
+    judgement = judged({"shop/__init__.py": private}, after, tests, AS_VERIFY)
+    assert (judgement.verdict, judgement.tests.passed) == (Verdict.PRESERVED, 2), judgement
+
+
+@pytest.mark.parametrize(
+    ("exported", "verdict"), [("total", "preserved"), ("total', 'parse", "diverged")]
+)
+def test_only_an_internal_name_may_go(judged, exported, verdict):
+    head = f"__all__ = ['{exported}']\n"
+    after = {"shop/__init__.py": head + (PARSE + TOTAL).replace("parse", "numbers")}
+    judgement = judged({"shop/__init__.py": head + PARSE + TOTAL}, after, TEST, AS_VERIFY)
+    assert judgement.verdict == verdict, judgement
+
+
+def test_a_base_class_may_be_extracted(judged):
+    method = "    def area(self):\n        return self.side * self.side\n"
+    square = "    def __init__(self, side: int):\n        self.side = side\n"
+    judgement = judged(
+        f"class Tile:\n{square}{method}",
+        f"class _Shape:\n{method}class Tile(_Shape):\n{square}",
+        "from subject import Tile\ndef test_area():\n    assert Tile(3).area() == 9",
+        AS_VERIFY,
+    )
+    assert judgement.verdict is Verdict.PRESERVED, judgement
+
+
+@pytest.mark.parametrize(("options", "verdict"), [("", "diverged"), ("eq=False, ", "preserved")])
+def test_a_dataclass_must_keep_equality_and_hashing(judged, options, verdict):
+    judgement = judged(
+        "class Seat:\n    def __init__(self, row: int):\n        self.row = row\n",
+        f"from dataclasses import dataclass\n@dataclass({options}repr=False)\n"
+        "class Seat:\n    row: int\n",
+        "from subject import Seat\ndef test_row():\n    assert Seat(3).row == 3",
+        AS_VERIFY,
+    )
+    assert judgement.verdict == verdict, judgement
+
+
+def test_a_value_from_the_clock_at_import_is_no_difference(judged):
+    source = "import time\nSTARTED = time.time()\ndef age(now: float):\n    return {}\n"
+    judgement = judged(
+        source.format("max(now - STARTED, 0.0)"),
+        source.format("max(-STARTED + now, 0.0)"),
+        "from subject import age\ndef test_age():\n    assert age(1e10) > age(0.0)",
+    )
+    assert judgement.verdict is Verdict.PRESERVED, judgement
+
+
+def test_an_order_that_comes_from_addresses_is_no_difference(judged):
+    source = (
+        "class Peg:\n    def __init__(self, n):\n        self.n = n\ndef pegs(ns: list[int]):\n"
+    )
+    judgement = judged(
+        f"{source}    return [peg.n for peg in set(map(Peg, ns))]",
+        f"{source}    return [peg.n for peg in {{Peg(n) for n in ns}}]",
+        "from subject import pegs\ndef test_pegs():\n    assert sorted(pegs([2, 1])) == [1, 2]",
+    )
+    assert judgement.verdict is not Verdict.DIVERGED, judgement
