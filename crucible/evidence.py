@@ -103,7 +103,9 @@ class Evidence:
             swapped = {mark for swap in changed.swaps for mark in changed.marks_of(swap)}
             unreplayed = not before_replays and (swapped | changed.required) - replayed
             crosses = changed.marks & (self.in_place.crossed | referred)
-            return bool(crosses or unreplayed) or may_wait(changed)
+            # A rerun holds the clock steady, which may be why a call had no match.
+            is_open = not before_replays and self.open_call(changed)
+            return bool(crosses or unreplayed or is_open) or may_wait(changed)
 
         # A doubt from a replay may well turn out to be a difference here.
         unsettled = (each for each in self.changed if each not in self.shadow.settled)

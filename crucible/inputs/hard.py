@@ -7,7 +7,7 @@ import ast
 import string
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from itertools import combinations, cycle, islice, permutations
+from itertools import combinations, cycle, islice, permutations, product
 
 from crucible.change.synonyms import ZONES, Synonyms
 from crucible.inputs.cases import RECEIVER, Case, in_turn
@@ -33,6 +33,7 @@ MAX_SPOTS = 4
 MUTABLE = (Kind.LIST, Kind.DICT, Kind.SET, Kind.OBJECT, Kind.CALL)
 # Shorter values turn up anyway, and longer ones make a replay slow.
 LENGTHS, LONGEST_LIST_OF_RECORDS = (6, 2000), 130
+LARGEST_EXPONENT = 64
 FREE_FORM = {"Any", "object", "dict"}
 
 
@@ -70,6 +71,28 @@ def _telling(variation: CaseVariation, start: Start, known: Synonyms) -> Iterato
         yield from _unlike_json(variation, case)
     if known.paths:
         yield from _links(variation, case)
+
+
+def thresholds(variation: CaseVariation, start: Start) -> Iterator[Case]:
+    """Around each number of a swapped comparison, also taken as an exponent."""
+    sides = (side.node for swap in start.swaps for side in swap.sides)
+    nodes = (node for side in sides if isinstance(side, ast.Compare) for node in ast.walk(side))
+    given = (node.value for node in nodes if isinstance(node, ast.Constant))
+    limits = sorted({each for each in given if type(each) is int}, reverse=True)
+    spots = _sources(variation, start.case, start.flowing)
+    for limit, located in product(limits, spots):
+        if (
+            kind := {Kind.INT: int, Kind.FLOAT: float}.get(Kind(located.spot.node.kind))
+        ) is not None:
+            yield from (_put(variation, located, node_of(kind(n))) for n in _near(limit))
+
+
+def _near(limit: int) -> Iterator[float]:
+    yield from (limit - 1, limit, limit + 1)
+    if 1 < limit <= LARGEST_EXPONENT:
+        yield from (2**limit - 1, 2**limit)
+        for power in (10**limit, 10 ** (limit + 1), 10.0**-limit):
+            yield from (power, power * 0.9999)
 
 
 def awkward(variation: CaseVariation, start: Start) -> Iterator[Case]:

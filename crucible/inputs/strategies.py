@@ -103,6 +103,7 @@ _TABLE = (
     Strategy("twice", Stage.REPEATS, 5, sequences.twice),
     Strategy("edges", Stage.PATHS, 50, hard.edges, one_by_one=True),
     Strategy("synonyms", Stage.SWAPS, 22, hard.telling),
+    Strategy("thresholds", Stage.SWAPS, 5, hard.thresholds),
     Strategy("extremes", Stage.SWAPS, 11, hard.awkward),
     Strategy("surroundings", Stage.SUBJECTS, 3, hard.surrounded),
     Strategy("aliases", Stage.SUBJECTS, 3, hard.aliased),

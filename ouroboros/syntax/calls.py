@@ -7,6 +7,7 @@ Python's own types have one too. Only a call that is written is found, or one by
 
 import ast
 import io
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -74,6 +75,8 @@ def _methods(program: Program, caller: Symbol, called: ast.expr) -> list[Symbol]
             classes = program.family(caller.owner)
         case ast.Attribute(ast.Call(ast.Name("super")), name):
             classes = program.lineage(caller.owner)[1:]
+        case ast.Attribute(_, name) if name in dir(re.Pattern) and name != caller.name:
+            return []
         case ast.Attribute(_, name) if name not in BUILTIN_METHODS:
             near = (Symbol(caller.path, each) for each in program.classes(caller.path))
             classes = [*dict.fromkeys((*near, *program.family(caller.owner)))]
