@@ -23,6 +23,7 @@ from crucible.compare.shadow import Shadow
 from crucible.compare.trials import Trials
 from crucible.compare.uncompared import UNCOMPARED, first_open
 from crucible.inputs import seeds
+from crucible.values.privacy import Privacy
 from ouroboros.records import Baseline, OfferResults, Proof
 from ouroboros.target.hosts import HostLost
 from probe.messages import Entry
@@ -180,7 +181,8 @@ def observe(
     log.debug("Recording and comparing the calls that %d tests make", len(tests))
     uses_sets = any(side.definition.uses_sets for each in reach.changed for side in each.sides)
     is_proved = all(each in proofs for each in reach.changed)
-    observer = Observer(pair, subjects, uses_sets, old.is_ours)
+    privacy = Privacy(old.is_ours, old.is_private_variable)
+    observer = Observer(pair, subjects, uses_sets, privacy)
     if is_proved:
         sample = covering(baseline, reach, is_proved)
         others = sorted({*tests} - {*sample})
@@ -198,7 +200,7 @@ def observe(
     ours = (each for each, entry in entries if not entry.get("overrides"))
     helpers = {each for each in ours if _has_only_edited_callers(each, old, reach.changed)}
     shadow = Shadow(
-        Trials(pair, uses_sets, old.is_ours),
+        Trials(pair, uses_sets, privacy),
         variation,
         reach.changed,
         helpers=helpers,
@@ -206,7 +208,7 @@ def observe(
         ends_at_a_difference=ends_at_a_difference,
     )
     shadow.leave_to_callers(helpers & {call.subject for call in in_place.calls if call.aspect})
-    boundary = Boundary(Experiments(pair, subjects, uses_sets, old.is_ours), in_place, helpers)
+    boundary = Boundary(Experiments(pair, subjects, uses_sets, privacy), in_place, helpers)
     search = Search(shadow, change, own)
     evidence = Evidence(change, reach, pair, shadow, in_place, search, boundary, subjects, proofs)
     executions = GLANCE if is_proved else pair.target.settings.crucible.executions

@@ -110,13 +110,21 @@ class Code(Program):
             return False
         return self._conventions.is_internal(Symbol(path, ".".join(parts)))
 
+    def is_private_variable(self, name: str) -> bool:
+        """As the probe names it."""
+        module, _, qualname = name.partition(":")
+        if module not in self.paths:
+            return source.is_private(qualname.rpartition(".")[2])
+        return self.is_private(self.paths[module], qualname)
+
     def _is_public_file(self, path: str) -> bool:
         return any(fnmatchcase(path, glob) or is_under(path, glob) for glob in self.public or ())
 
     def _is_framework_called(self, path: str, parts: list[str]) -> bool:
         """Whether Python, a decorator or a library's base class may hand a name out."""
         function = self.functions(path).get(".".join(parts))
-        decorators = {*map(ast.unparse, function.node.decorator_list)} if function else set()
+        given = function.node.decorator_list if function else []
+        decorators = {ast.unparse(each) for each in given if not self._is_internal(path, each)}
         if decorators - PLAIN_DECORATORS or is_special(parts[-1]):
             return True
         classes = self.lineage(Symbol(path, parts[0])) if len(parts) > 1 else []
@@ -126,6 +134,12 @@ class Code(Program):
         return any(not ast.unparse(each).startswith(DATACLASS) for each in wrappers) or any(
             not (self.is_class(base) or base.qualname.startswith(IDLE_BASES)) for base in bases
         )
+
+    def _is_internal(self, path: str, decorator: ast.expr) -> bool:
+        """One that outsiders cannot use keeps its functions for the project itself."""
+        own = self.resolve(path, getattr(decorator, "func", decorator))
+        is_plain = own and own.qualname in self.functions(own.path) and not own.owner.qualname
+        return bool(own and is_plain and self._conventions and self._conventions.is_internal(own))
 
     def _is_reached(self, path: str, parts: list[str]) -> bool:
         """Whether a framework, a string, an entry point or a public package hands a name out."""

@@ -79,7 +79,14 @@ def readers(change: Change, obligation: Obligation) -> Iterator[Definition]:
         for path in (p for p in code.paths_with(word) if travels or p == obligation.path):
             name = word.strip(" (").rpartition(".")[2]
             words = {name} if word.startswith(" ") else {name, f".{name}"}
-            yield from (each for each in code.definitions(path).values() if each.mentions & words)
+            found = (each for each in code.definitions(path).values() if each.mentions & words)
+            yield from (d for d in found if name != "signature" or not _wants_only_names(code, d))
+
+
+def _wants_only_names(code: Code, reader: Definition) -> bool:
+    """Whether it takes a signature apart, in a project that never asks a part for its hint."""
+    asks = any(any(code.paths_with(each)) for each in (".annotation", ".return_annotation"))
+    return not asks and bool(reader.mentions & {".parameters", ".bind", ".bind_partial"})
 
 
 def _examples(docstrings: list[str]) -> set[str]:

@@ -9,7 +9,6 @@ from crucible.change.obligations import Change
 from crucible.change.toplevel import Name, called_at_import
 from crucible.values.comparison import Likeness, compare
 from crucible.values.nodes import Kind, Node, walk
-from crucible.values.privacy import IsOurs
 from ouroboros.syntax.names import is_special
 from ouroboros.syntax.program import Symbol
 from ouroboros.syntax.trees import running
@@ -186,7 +185,9 @@ def _under_old_names(change: Change, old: Surface, new: Surface) -> Surface:
     return found
 
 
-def _without_lone_bases(surface: Surface, shared: Collection[str], is_ours: IsOurs) -> Surface:
+def _without_lone_bases(
+    surface: Surface, shared: Collection[str], is_ours: Callable[[str], bool]
+) -> Surface:
     """A base that only one version has is judged by what its heirs find in it."""
 
     def is_kept(node: Node) -> bool:

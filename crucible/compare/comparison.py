@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 
 from crucible.change.code import Definition
 from crucible.values.comparison import Likeness, Seen, differing_aspect
-from crucible.values.privacy import IsOurs, public_part
+from crucible.values.privacy import Privacy, public_part
 from probe.messages import Observation
 
 # The chance that five runs order two members of a set alike is small enough.
@@ -79,7 +79,7 @@ def first_look(old: Observation, new: Observation) -> Answer:
 def confirm(
     olds: Sequence[Observation],
     news: Sequence[Observation],
-    is_ours: IsOurs,
+    privacy: Privacy,
     reseeded: Sequence[Observation] = (),
 ) -> Answer:
     """What a difference comes to, given two or more whole observations of each version.
@@ -89,7 +89,7 @@ def confirm(
     """
 
     def public(run: Observation) -> Seen:
-        return public_part(whole(run), is_ours)
+        return public_part(whole(run), privacy)
 
     def whole(run: Observation) -> Seen:
         return run.get("seen", {})

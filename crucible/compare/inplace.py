@@ -28,7 +28,7 @@ from crucible.compare.comparison import (
 )
 from crucible.compare.pair import INCUMBENT, Pair
 from crucible.compare.traces import mismatch
-from crucible.values.privacy import IsOurs
+from crucible.values.privacy import Privacy
 from ouroboros.records import Baseline, Unit
 from ouroboros.target.parity import family, not_passed
 from ouroboros.target.suite import PASSED
@@ -111,9 +111,9 @@ class Observer:
         pair: Pair,
         subjects: Sequence[tuple[Definition, Definition]],
         uses_sets: bool,
-        is_ours: IsOurs,
+        privacy: Privacy,
     ) -> None:
-        self.pair, self.subjects, self.uses_sets, self.is_ours = pair, subjects, uses_sets, is_ours
+        self.pair, self.subjects, self.uses_sets, self.privacy = pair, subjects, uses_sets, privacy
         self._shared_calls = SHARED_CALLS
         self._counted: set[tuple[Key, frozenset[int], Outcome]] = set()
         """A test may be observed more than once, and its calls count once."""
@@ -313,7 +313,7 @@ class Observer:
         for at, (old, new, again, later) in enumerate(zip(olds, news, *repeats, strict=False)):
             # Under another order of sets the call may have had other arguments, and so another key.
             others = [run[key][at] for run in reseeded if len(run.get(key, ())) > at]
-            answer = confirm([old, again], [new, later], self.is_ours, others)
+            answer = confirm([old, again], [new, later], self.privacy, others)
             yield self._observed(key, [old], [new], answer)
         ours, theirs = ({call["digest"] for call in each} for each in (olds, news))
         if olds and news and len(olds) != len(news) and len(ours) != len(theirs):

@@ -18,7 +18,7 @@ from crucible.compare.comparison import (
 )
 from crucible.compare.pair import Pair
 from crucible.values.nodes import text_of
-from crucible.values.privacy import IsOurs
+from crucible.values.privacy import Privacy
 from probe.messages import UNREADABLE, Observation, Place, Recipe, Reran, Rerun, Site
 
 # Looking for the few statements that tell the versions apart is given up beyond so many.
@@ -71,9 +71,9 @@ class Experiments:
         pair: Pair,
         subjects: Sequence[tuple[Definition, Definition]],
         uses_sets: bool,
-        is_ours: IsOurs,
+        privacy: Privacy,
     ) -> None:
-        self.pair, self.subjects, self.uses_sets, self.is_ours = pair, subjects, uses_sets, is_ours
+        self.pair, self.subjects, self.uses_sets, self.privacy = pair, subjects, uses_sets, privacy
         self.now = time.time() // 1
         """Both clocks start here. A fixed day would outdate the tests' tokens and certificates."""
 
@@ -115,7 +115,7 @@ class Experiments:
             why = "it was seen to differ once, and not again"
             return suspect.answered(doubt(why, *suspect.observations))
         olds, news = zip(first.observations, second.observations, strict=True)
-        answer = confirm(olds, news, self.is_ours)
+        answer = confirm(olds, news, self.privacy)
         if answer.outcome is Outcome.DIFFERENT and (
             why := self._why_doubtful(first, answer.aspect)
         ):

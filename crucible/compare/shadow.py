@@ -298,7 +298,7 @@ class Shadow:
         old, new = (reply["seen"] for reply in trial.replies)
         for name in (*dict(trial.script.steps), *trial.script.watch):
             if name in old and name in new and name not in trial.replies[0]["lazy"]:
-                yield from holders(name, old[name], new[name], self.trials.is_ours)
+                yield from holders(name, old[name], new[name], self.trials.privacy)
 
     def _keep(self, trial: Trial, study: Study) -> Trial:
         self.variation.is_lazy |= bool(trial.replies[0]["lazy"])

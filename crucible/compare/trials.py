@@ -19,7 +19,7 @@ from crucible.inputs.scripts import Script, Unwritable, script_of
 from crucible.inputs.subjects import Subject
 from crucible.values.comparison import differing_aspect
 from crucible.values.nodes import Kind, holds, node_of, walk
-from crucible.values.privacy import IsOurs
+from crucible.values.privacy import Privacy
 from ouroboros.target.hosts import Host, side_by_side
 from probe.messages import TOO_LARGE, UNINSPECTABLE, Observation, Replayed
 
@@ -87,8 +87,8 @@ class Trial(Comparison):
 
 
 class Trials:
-    def __init__(self, pair: Pair, uses_sets: bool, is_ours: IsOurs) -> None:
-        self.pair, self.uses_sets, self.is_ours = pair, uses_sets, is_ours
+    def __init__(self, pair: Pair, uses_sets: bool, privacy: Privacy) -> None:
+        self.pair, self.uses_sets, self.privacy = pair, uses_sets, privacy
         self._seconds = SECONDS
         self._tried: set[int] = set()
         self._calls, self._characters = Counter[Subject](), Counter[Subject]()
@@ -177,7 +177,7 @@ class Trials:
             is_by_address = self.uses_sets and _is_reordered(old, new, aspect) and not script.fresh
             runs = self._whole(hosts, script, RUNS_FOR_ADDRESSES if is_by_address else 1)
             reseeded = [reply for replies in runs for reply in replies]
-        return confirm([old, again], [new, later], self.is_ours, reseeded)
+        return confirm([old, again], [new, later], self.privacy, reseeded)
 
     def _whole(self, hosts: Sequence[Host], script: Script, times: int = 1) -> list[list[Reply]]:
         return replay(

@@ -36,7 +36,8 @@ def newly_shared(rewrite: Rewrite) -> Iterator[Doubt]:
     for body, use in new.near.uses:
         if use.place.root in (Root.MODULE, Root.SELF) and use.place.variable not in known:
             uses.setdefault(use.place.variable, []).append((body, use))
-    for variable, own in uses.items():
+    renamed = rewrite.change.renaming["renamed"]
+    for variable, own in (each for each in uses.items() if each[0].names[0] not in renamed):
         values = [value for _, value in declarations(new.bodies.code, variable)]
         writes = [(body, use) for body, use in own if use.is_write]
         if writes and values and not had_state:

@@ -9,6 +9,7 @@ import types
 from collections.abc import Collection, Iterable, Mapping
 from hashlib import blake2b
 from io import open as open_file
+from json import loads
 from typing import Any
 
 from ..forks import dumps
@@ -19,6 +20,7 @@ from ..values.encoding import Encoder
 from ..values.standins import MOST_ITEMS
 
 SCRATCH = dumps(ORDERS["scratch"])[1:-1]
+SCRATCH_NAME = os.path.basename(SCRATCH)
 # What we put there ourselves, or what only says where a line of the target's source stands.
 OUR_OWN = re.compile(
     r"(<scratch>/tmp/pytest-of-\w+/pytest-|<scratch>/\S*?ouro(?=\d{4})"
@@ -37,12 +39,23 @@ given: set[str] = set()
 def as_text(observation: Any) -> str:
     """The raw values. Only what is shown to be an accident of this process is left out."""
     text = dumps(observation)
-    if SCRATCH in text:
-        text = OUR_OWN.sub(r"\g<1>0", text.replace(SCRATCH, "<scratch>"))
+    if SCRATCH_NAME in text:  # which also stands in a relative path
+        text = text.replace(SCRATCH, "<scratch>").replace(SCRATCH_NAME, "<copy>")
+        text = OUR_OWN.sub(r"\g<1>0", text)
     numbers = {int(each, 0) for each in MAY_BE_ADDRESS.findall(text)}
     if not all(map(_is_address, numbers)):
         _own_memory.cache_clear()  # it may have grown
     return MAY_BE_ADDRESS.sub(_unless_address, text) if numbers else text
+
+
+def without_addresses(recorded: Any) -> Any:
+    """An address in an input would match an object in one version's process alone."""
+
+    def shortened(found: re.Match[str]) -> str:
+        return found[0][:2] + found[0][-7:] if _is_address(int(found[0], 0)) else found[0]
+
+    _own_memory.cache_clear()
+    return loads(MAY_BE_ADDRESS.sub(shortened, dumps(recorded)))
 
 
 def _unless_address(found: re.Match[str]) -> str:

@@ -17,6 +17,7 @@ from ..values.encoding import opcode_at
 from ..values.inputs import InputEncoder, constructor_of
 from ..values.standins import Raises
 from .marks import MARKS
+from .observations import without_addresses
 
 # A larger input would make every replay of it slow. Its call is still compared in its test.
 MAX_NODES = 1500
@@ -119,7 +120,7 @@ class Recorder:
         self.finish_test()
         calls = [call for kept in self.kept.values() for call in kept.values()]
         return {
-            "calls": sorted(calls, key=lambda call: call["rank"]),
+            "calls": without_addresses(sorted(calls, key=lambda call: call["rank"])),
             "unrecorded": self.unrecorded,
             "constructors": {c: constructor_of(c) for c in sorted(self.classes)},
         }

@@ -103,3 +103,29 @@ def test_an_order_that_comes_from_addresses_is_no_difference(judged):
         "from subject import pegs\ndef test_pegs():\n    assert sorted(pegs([2, 1])) == [1, 2]",
     )
     assert judgement.verdict is not Verdict.DIVERGED, judgement
+
+
+def test_a_file_that_names_its_own_folder_is_no_difference(judged):
+    source = "import os\ndef note(file, n: int):\n    file.write_text(os.path.relpath(file, '/usr') + {})"
+    judgement = judged(
+        source.format("str(n + 1)"),
+        source.format("str(1 + n)"),
+        "from subject import note\ndef test_note(tmp_path):\n    note(tmp_path / 'f', 1)\n"
+        "    assert (tmp_path / 'f').read_text().endswith('2')",
+    )
+    assert judgement.verdict is Verdict.PRESERVED, judgement
+
+
+def test_an_internal_registry_is_no_contract(judged):
+    steps = (
+        "STEPS = []\ndef step(function):\n    STEPS.append(function)\n    return function\n"
+        "@step\ndef double({0}: int):\n    return 2 * {0}\n"
+    )
+    run = "from shop._steps import STEPS\ndef total(n: int):\n    return STEPS[0](n)"
+    judgement = judged(
+        {"shop/__init__.py": "", "shop/run.py": run, "shop/_steps.py": steps.format("n")},
+        {"shop/_steps.py": steps.format("number")},
+        "from shop.run import total\ndef test_total():\n    assert total(2) == 4",
+        AS_VERIFY,
+    )
+    assert judgement.verdict is not Verdict.DIVERGED, judgement

@@ -124,7 +124,10 @@ class CaseVariation:
                 yield from (Located(opened, slot, each) for each in inside if is_wanted(each.node))
 
     def _role(self, case: Case, slot: Slot) -> str:
-        return case.subject.owner if slot == RECEIVER else slot[1]
+        if slot != RECEIVER:
+            return slot[1]
+        is_class = case.subject.calling is CallStyle.CLASS_METHOD
+        return f"the class {case.subject.owner}" if is_class else case.subject.owner
 
     def _spots(self, case: Case, slot: Slot, node: Node) -> list[Spot]:
         parameter = case.steps[slot[0]].subject.parameters[slot[1]] if slot[0] >= 0 else None
