@@ -15,7 +15,7 @@ import threading
 from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import forge
 from forge.commands.presets import PRESETS
@@ -38,7 +38,11 @@ Json = dict[str, Any]
 
 def anthropic(request: Json, working: bool) -> Iterator[Json]:
     """Claude Code edits only a file that it has read."""
-    steps = [("Read", {"file_path": "lib.py"}), ("Edit", EDIT)] * working
+    return messages(request, [("Read", {"file_path": "lib.py"}), ("Edit", EDIT)] if working else [])
+
+
+def messages(request: Json, steps: list[tuple[str, Json]]) -> Iterator[Json]:
+    """Anthropic's stream for the next of these tool calls, or for the end of the turn."""
     done = json.dumps(request["messages"]).count('"tool_result"')
     usage = {"input_tokens": 1, "output_tokens": 1}
     message = {"id": f"m{done}", "role": "assistant", "model": request["model"], "content": []}
@@ -58,11 +62,16 @@ def anthropic(request: Json, working: bool) -> Iterator[Json]:
 
 def responses(request: Json, working: bool) -> Iterator[Json]:
     """Codex is asked to run a shell command, which shows that its commands can start."""
+    arguments = json.dumps({"cmd": f"cat > lib.py <<'END'\ndef fee(weight):\n{NEW}END"})
+    return items(request, {"name": "exec_command", "arguments": arguments} if working else None)
+
+
+def items(request: Json, call: Json | None) -> Iterator[Json]:
+    """OpenAI's stream for one tool call, and then for the end of the turn."""
     text = [{"type": "output_text", "text": "Done."}]
     item: Json = {"type": "message", "role": "assistant", "content": text}
-    if working and "function_call_output" not in json.dumps(request["input"]):
-        arguments = json.dumps({"cmd": f"cat > lib.py <<'END'\ndef fee(weight):\n{NEW}END"})
-        item = {"type": "function_call", "name": "exec_command", "arguments": arguments}
+    if call and "function_call_output" not in json.dumps(request["input"]):
+        item = {"type": "function_call", **call}
     yield {"type": "response.created", "response": {"id": "r"}}
     yield {"type": "response.output_item.done", "item": {**item, "id": "i", "call_id": "c"}}
     yield {"type": "response.completed", "response": {"id": "r"}}
@@ -83,11 +92,12 @@ def chat(request: Json, working: bool) -> Json:
 
 
 class Model(BaseHTTPRequestHandler):
+    streams: ClassVar = {"/messages": anthropic, "/responses": responses, "GenerateContent": gemini}
+
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers["content-length"]))
         request, working = json.loads(body), b"so that it is simpler" in body
-        streams = {"/messages": anthropic, "/responses": responses, "GenerateContent": gemini}
-        stream = next((each for word, each in streams.items() if word in self.path), None)
+        stream = next((each for word, each in self.streams.items() if word in self.path), None)
         self.send_response(200)
         self.send_header("content-type", "text/event-stream" if stream else "application/json")
         self.end_headers()

@@ -106,7 +106,7 @@ def test_an_order_that_comes_from_addresses_is_no_difference(judged):
 
 
 def test_a_file_that_names_its_own_folder_is_no_difference(judged):
-    source = "import os\ndef note(file, n: int):\n    file.write_text(os.path.relpath(file, '/usr') + {})"
+    source = "import os\ndef note(f, n: int):\n    f.write_text(os.path.relpath(f, '/usr') + {})"
     judgement = judged(
         source.format("str(n + 1)"),
         source.format("str(1 + n)"),
