@@ -19,7 +19,7 @@ from crucible.change.swaps import Span, span_of
 from crucible.change.tracing import traced
 from ouroboros.syntax.source import FunctionNode
 from ouroboros.syntax.statements import Need
-from ouroboros.syntax.trees import BLOCKS, Header, error_types, header_only, is_docstring
+from ouroboros.syntax.trees import BLOCKS, Header, copied, error_types, header_only, is_docstring
 
 MATCHING = {"match", "fullmatch", "search", "sub", "subn", "findall", "finditer"}
 LOAD = ast.Load()
@@ -87,7 +87,7 @@ def mark(
 
 def swappable(definition: Definition, function: FunctionNode) -> str:
     """The function alone and traced, inside its class. The probe takes its code object."""
-    bare = _WithoutFStrings().visit(copy.deepcopy(function))
+    bare = _WithoutFStrings().visit(copied(function))
     bare.decorator_list = []
     traced(bare, definition.node)
     if not definition.function.classes:
@@ -168,7 +168,7 @@ class _Marker(ast.NodeTransformer):
         if is_docstring(node) or isinstance(node, DECLARATIONS):
             return [node]
         self.current = node
-        marked: Any = copy.deepcopy(header_only(node))
+        marked: Any = copied(header_only(node))
         line = (node.pattern if isinstance(node, ast.match_case) else node).lineno
         hit = ast.Expr(self.hit(line, ast.unparse(marked), self.need > Need.NOTHING))
         self.statements[node] = self.sites[-1].mark

@@ -9,7 +9,6 @@ its definition, and each new place by the old one that it matches.
 """
 
 import ast
-import copy
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -18,7 +17,7 @@ from crucible.change.code import IDLE_BASES, Code
 from ouroboros.syntax.names import IMPORTS, Scope, is_mangled, mentions, spelling
 from ouroboros.syntax.program import Symbol
 from ouroboros.syntax.source import FunctionNode
-from ouroboros.syntax.trees import dump, header_only
+from ouroboros.syntax.trees import copied, dump, header_only
 
 OF_THE_FILE = {"__name__", "__file__", "__package__", "__spec__", "__doc__", "globals", "vars"}
 OF_THE_FILE |= {"eval", "exec", "namedtuple", ".namedtuple", "._getframe", ".currentframe"}
@@ -158,7 +157,7 @@ def _nameless(code: Code, symbol: Symbol) -> str:
 
 def _resolved(code: Code, symbol: Symbol, node: ast.AST, became: Mapping[Symbol, Symbol]) -> str:
     resolver = _Resolver(code, symbol, node, became)
-    tree = resolver.visit(copy.deepcopy(node))
+    tree = resolver.visit(copied(node))
     if isinstance(tree, FunctionNode | ast.ClassDef):
         tree.name = ""
     return dump(tree, bare=True)

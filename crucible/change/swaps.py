@@ -1,7 +1,6 @@
 """The swaps of a change: the operations that only one version has, in pairs where they fit."""
 
 import ast
-import copy
 import sys
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -13,7 +12,7 @@ from crucible.change.handlers import name_of
 from crucible.change.synonyms import Synonyms, synonyms_of
 from ouroboros.syntax.names import dotted, imported
 from ouroboros.syntax.statements import Statement
-from ouroboros.syntax.trees import Header, error_types, header_only, running
+from ouroboros.syntax.trees import Header, copied, error_types, header_only, running
 
 Span = tuple[type, int, int, int | None, int | None]
 """Finds an expression again in a copy of its statement."""
@@ -134,7 +133,7 @@ def odd_parts(own: Sequence[Statement], theirs: Sequence[Statement]) -> Iterator
     """
     ours, others = _conditions(own), _conditions(theirs)
     only_theirs = Counter(map(ast.unparse, others)) - Counter(map(ast.unparse, ours))
-    for condition in map(copy.deepcopy, ours if only_theirs else ()):
+    for condition in map(copied, ours if only_theirs else ()):
         for whole in [node for node in ast.walk(condition) if isinstance(node, ast.BoolOp)]:
             parts = whole.values
             for part in parts:

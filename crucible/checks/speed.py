@@ -272,8 +272,8 @@ def grows_faster(costs: Sequence[Cost], is_counted: bool) -> bool:
     old, new = (math.log(_ratio(Cost(*each)), STEP) for each in zip(small, large, strict=True))
     if new < old + HIGHER_ORDER:
         return False
-    if is_counted and _ratio(large) > PYTHON_TO_C:
-        return True
+    if is_counted:  # as it is when a loop takes the place of `sum`
+        return _ratio(large) > PYTHON_TO_C
     return new > SUPERLINEAR and _ratio(large) > NOISE and large.new > MEASURABLE_SECONDS
 
 

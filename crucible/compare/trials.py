@@ -174,10 +174,13 @@ class Trials:
         if isinstance(aspect, str):
             seeds = SEEDS_FOR_SETS if self._may_be_set_order(old, new, aspect) else 1
             hosts = self.pair.reseeded(seeds, script.fresh)
-            is_by_address = self.uses_sets and _is_reordered(old, new, aspect) and not script.fresh
-            runs = self._whole(hosts, script, RUNS_FOR_ADDRESSES if is_by_address else 1)
-            reseeded = [reply for replies in runs for reply in replies]
-        return confirm([old, again], [new, later], self.privacy, reseeded)
+            reseeded = [reply for (reply,) in self._whole(hosts, script)]
+        answer = confirm([old, again], [new, later], self.privacy, reseeded)
+        is_reordered = answer.aspect and self.uses_sets and _is_reordered(old, new, answer.aspect)
+        if is_reordered and not script.fresh:
+            (more,) = self._whole(self.pair.reseeded(1, fresh=False), script, RUNS_FOR_ADDRESSES)
+            return confirm([old, again], [new, later], self.privacy, [*reseeded, *more])
+        return answer
 
     def _whole(self, hosts: Sequence[Host], script: Script, times: int = 1) -> list[list[Reply]]:
         return replay(

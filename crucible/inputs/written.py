@@ -8,7 +8,6 @@ it runs in one event loop.
 """
 
 import ast
-import copy
 import inspect
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -20,6 +19,7 @@ from crucible.inputs.cases import Case, Step
 from crucible.inputs.offered import Statement
 from crucible.inputs.subjects import Subject
 from ouroboros.syntax.names import IMPORTS, bindings_in, mentions
+from ouroboros.syntax.trees import copied
 
 OUTCOMES, ENTRY = "offered_outcomes", "offered_calls"
 
@@ -127,7 +127,7 @@ def _awaits(node: ast.stmt) -> bool:
 
 
 def _noted(node: ast.stmt) -> str:
-    return ast.unparse(_Noting().visit(ast.Module([copy.deepcopy(node)], [])))
+    return ast.unparse(_Noting().visit(ast.Module([copied(node)], [])))
 
 
 class _Noting(ast.NodeTransformer):

@@ -11,7 +11,14 @@ from functools import cached_property
 
 from ouroboros.syntax.names import IMPORTS, bound_by, call_shape, dotted, imported, mentions
 from ouroboros.syntax.source import FunctionNode, stored_names
-from ouroboros.syntax.trees import as_black_reads, docstrings, first_line, header_only, is_docstring
+from ouroboros.syntax.trees import (
+    as_black_reads,
+    copied,
+    docstrings,
+    first_line,
+    header_only,
+    is_docstring,
+)
 
 PLAIN_DECORATORS = {"property", "staticmethod", "classmethod"}
 FUTURE_ANNOTATIONS = "from __future__ import annotations"
@@ -167,7 +174,7 @@ class _Reader:
             if outline.is_read_by_library(scope + node.name):
                 outline.bindings[scope + node.name] += outline.fields(scope + node.name)
         elif not bound and not isinstance(node, FunctionNode):
-            hollow = _Hollow().visit(copy.deepcopy(node))
+            hollow = _Hollow().visit(copied(node))
             outline.actions.append(scope + ast.unparse(hollow))
             outline.reads.setdefault("", set()).update(mentions(hollow))
 

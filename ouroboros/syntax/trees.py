@@ -160,3 +160,15 @@ def error_types(node: Header) -> list[ast.expr]:
     )
     handled = (kind for each in getattr(node, "handlers", ()) for kind in error_types(each))
     return [*handled, *(kind for call in suppressing for kind in call.args)]
+
+
+def copied(node: Any) -> Any:
+    """A deep copy. `copy.deepcopy` takes so many frames a level that a long sum overflows."""
+    if isinstance(node, list):
+        return [*map(copied, node)]
+    if not isinstance(node, ast.AST):
+        return node
+    twin = ast.AST.__new__(type(node))
+    for name, value in vars(node).items():
+        setattr(twin, name, copied(value))
+    return twin

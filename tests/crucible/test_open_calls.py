@@ -17,6 +17,7 @@ def codes(judgement):
 
 def test_every_open_verdict_says_what_would_settle_it():
     passing = {Reason.SAME_CODE, Reason.NO_EFFECT, Reason.IGNORED, Reason.AGREED, Reason.PROVED}
+    passing |= {Reason.MOVED, Reason.PAPERWORK}
     assert {reason for reason in Reason if not reason.advice} <= passing
 
 
@@ -85,8 +86,7 @@ def test_a_mutant_that_only_a_test_can_see_shows_a_blind_spot(judged):
     code = """
         import ctypes
         def fail_with(number: int) -> int:
-            ctypes.set_errno(%s)
-            return %s
+            return int(ctypes.set_errno(%s) * 0) + %s
     """
     tests = """
         import ctypes

@@ -82,6 +82,6 @@ def test_strategies_take_turns_by_their_shares_and_name_their_cases():
     code = Code({"lib.py": b"def f(a): return a.lower()"}, Layout(("lib.py",), (".",)))
     variation = CaseVariation(code, Clues(), seed=0)
     case = Case((Step(Subject(code.definitions("lib.py")["f"]), {"a": node_of("a b")}),))
-    start = Start(case, swaps=[SimpleNamespace(synonyms=synonyms_of(".lower"))])
+    start = Start(case, swaps=[SimpleNamespace(synonyms=synonyms_of(".lower"), sides=[])])
     made = cases_of(Stage.SWAPS, variation, [start], operator.call)
     assert Counter(each.strategy for each in islice(made, 30)) == {"synonyms": 20, "extremes": 10}

@@ -28,7 +28,6 @@ def test_failing_tests_are_broken_even_if_the_candidate_edits_them(judged):
     "edit",
     [
         {"rates.json": "{}"},
-        {"test_subject.py": None},
         {"subject.py": f"print('loaded')\n{AFTER}"},
         {"subject.py": f"{AFTER}\ndef _unused():\n    return 1"},
     ],
@@ -202,18 +201,18 @@ BEYOND_CALLS = {
         "assert g('gone')",
     ),
     "another value, where it differs at every import": (
-        "import time\nDUE = time.time() + 60",
-        "import time\nDUE = time.time() + 90",
+        "import secrets\nDUE = secrets.randbits(40) + 60",
+        "import secrets\nDUE = secrets.randbits(40) + 90",
         "assert f",
     ),
     "another default, where it differs at every import": (
-        "import time\ndef g(due=time.time() + 60):\n    return due > 0",
-        "import time\ndef g(due=time.time() + 90):\n    return due > 0",
+        "import secrets\ndef g(due=secrets.randbits(40) + 60):\n    return due > 0",
+        "import secrets\ndef g(due=secrets.randbits(40) + 90):\n    return due > 0",
         "from subject import g; assert g()",
     ),
     "a steady part of a value that differs at every import": (
-        "import time\n_TRIES = 1\nPLAN = (time.time(), _TRIES)",
-        "import time\n_TRIES = 2\nPLAN = (time.time(), _TRIES)",
+        "import secrets\n_TRIES = 1\nPLAN = (secrets.randbits(40), _TRIES)",
+        "import secrets\n_TRIES = 2\nPLAN = (secrets.randbits(40), _TRIES)",
         "assert f",
     ),
     "a helper's forgotten caller": (

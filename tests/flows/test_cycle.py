@@ -146,7 +146,7 @@ def test_stopped_and_killed_cycles_resume_without_repeating_work(
     assert ouroboros(project, "run", settings=settings)["status"] == "promoted"
     assert [ended.status for ended in ledger.all(CycleEnded)] == ["stopped", "crashed", "promoted"]
     assert len(ledger.all(ContestHeld)) == 1
-    states, names = runs_of(server, project), ("1", "2", "3: 1 rewrite promoted")
+    states, names = runs_of(server, project), ("1: stopped", "2: crashed", "3: 1 rewrite promoted")
     assert [states[f"project, cycle {n}"] for n in names] == ["Stopped", "Crashed", "Promoted"]
 
 

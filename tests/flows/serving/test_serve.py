@@ -72,12 +72,12 @@ def test_a_schedule_fires_and_the_ui_shows_the_blocked_run_and_takes_orders(
         page.open(told["sign_in"])
         page.click("shop, cycle 1: blocked, with 1 rewrite waiting")
         page.wait_for("What changed: No rewrite", "gate of day 30 blocks")
-        overview = api.call("GET", f"artifacts/overview-{api.key}/latest")
+        overview = told["overviews"][str(project.path)].rpartition("/")[2]
         for artifact, texts in (
-            (shown["summary"], (f"``` {MARKUP}", "lib.py::can_ship")),
+            (shown["summary"]["id"], (f"``` {MARKUP}", "lib.py::can_ship")),
             (overview, ("blocks promotion", "1 verified rewrite")),
         ):
-            page.go(f"/v2/artifacts/artifact/{artifact['id']}")
+            page.go(f"/v2/artifacts/artifact/{artifact}")
             page.wait_for(*texts, within="h2, h3, h4, td, code")  # not the raw text
             assert page.evaluate("document.querySelectorAll('#planted').length") == 0
 
