@@ -2,7 +2,8 @@
 
 Calls in which `invoice.id` and `customer.id` are both 1 cannot tell a change from the one to the
 other. So such a pair needs a compared call in which the two differ. Pairs are found by counting:
-the old version reads one more often, the new version the other, and they differ in one part.
+the old version reads one more often, the new version the other, and they differ in one part,
+or one has a part more.
 """
 
 import ast
@@ -43,8 +44,13 @@ def substitutions(codes: tuple[Code, Code], old: Definition, new: Definition) ->
         [a for a in counts if a.variable in (variables if a.steps else variables & given)]
         for counts in (before - after, after - before)
     )
-    pairs = (Substitution(a, b) for a in lost for b in gained if _differ_in_one_part(a, b))
-    return [each for each in pairs if not _is_a_synonym(codes, each)]
+    pairs = (Substitution(a, b) for a in lost for b in gained)
+    return [
+        each
+        for each in pairs
+        if (_differ_in_one_part(*each) and not _is_a_synonym(codes, each))
+        or (_is_a_detour(*each) and not _is_computed(codes[0], each.old.steps[-1][1]))
+    ]
 
 
 def reads(root: ast.AST) -> dict[ast.expr, Access]:
@@ -79,6 +85,13 @@ def _differing_parts(one: Access, other: Access) -> Iterator[tuple[str, str]]:
 
 def _differ_in_one_part(one: Access, other: Access) -> bool:
     return len(one.steps) == len(other.steps) and len([*_differing_parts(one, other)]) == 1
+
+
+def _is_a_detour(*pair: Access) -> bool:
+    """As `invoice.customer.id` is for `invoice.id`."""
+    short, long = sorted(pair, key=lambda each: len(each.steps))
+    shortened = (long.steps[:at] + long.steps[at + 1 :] for at in range(len(long.steps) - 1))
+    return short.variable == long.variable and short.steps in shortened
 
 
 def _is_a_synonym(codes: tuple[Code, Code], pair: Substitution) -> bool:

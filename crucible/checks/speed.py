@@ -135,7 +135,9 @@ def _reaching(evidence: Evidence, marks: set[int]) -> list[Trial]:
     agreed = (trial for trial in evidence.shadow.agreed() if not marks.isdisjoint(trial.marks))
     plain = [trial for trial in agreed if not (trial.case.environ or trial.case.surroundings)]
     recorded = [trial for trial in plain if not trial.case.varied]
-    return sorted(recorded or plain, key=lambda trial: -trial.script.size)
+    # Among several calls, the work may be another function's.
+    alone = [trial for trial in plain if len({step.subject for step in trial.case.steps}) == 1]
+    return sorted(recorded or alone or plain, key=lambda trial: -trial.script.size)
 
 
 def _ways(evidence: Evidence, marks: set[int], reaching: Sequence[Trial]) -> Iterator[Measure]:
@@ -272,8 +274,8 @@ def grows_faster(costs: Sequence[Cost], is_counted: bool) -> bool:
     old, new = (math.log(_ratio(Cost(*each)), STEP) for each in zip(small, large, strict=True))
     if new < old + HIGHER_ORDER:
         return False
-    if is_counted:  # as it is when a loop takes the place of `sum`
-        return _ratio(large) > PYTHON_TO_C
+    if is_counted and _ratio(large) > PYTHON_TO_C:
+        return True
     return new > SUPERLINEAR and _ratio(large) > NOISE and large.new > MEASURABLE_SECONDS
 
 

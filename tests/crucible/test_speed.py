@@ -111,5 +111,4 @@ def test_time_alone_stands_against_a_change_only_beyond_all_noise(lines, seconds
 def test_a_constant_factor_is_no_growth():
     assert not grows_faster([Cost(0.001, 0.03), Cost(0.004, 0.12)], is_counted=True)
     assert grows_faster([Cost(0.001, 0.03), Cost(0.004, 0.48)], is_counted=False)
-    assert not grows_faster([Cost(0.001, 0.005), Cost(0.004, 0.06)], is_counted=True)
     assert counted_order([5000 + 3 * size for size in (16, 64, 256)]) == 1
