@@ -8,6 +8,7 @@ from crucible.change.code import Code
 from crucible.change.toplevel import is_pure
 from ouroboros.syntax.names import dotted
 from ouroboros.syntax.program import Symbol
+from ouroboros.syntax.resolution import OBJECT
 from ouroboros.syntax.source import FunctionNode
 from ouroboros.syntax.trees import is_docstring
 
@@ -30,7 +31,7 @@ def wrappers(code: Code, classes: list[Symbol]) -> Iterator[tuple[str, ast.expr]
     for kind in classes:
         node = code.classes(kind.path)[kind.qualname]
         bases = zip(node.bases, code.bases(kind), strict=True)
-        foreign = (spelt for spelt, base in bases if not code.is_class(base))
+        foreign = (spelt for spelt, base in bases if not code.is_class(base) and base != OBJECT)
         keywords = (each.value for each in node.keywords)
         yield from ((kind.path, each) for each in (*node.decorator_list, *foreign, *keywords))
 

@@ -198,7 +198,8 @@ class Body:
         is_super = names[0] == "super()"
         if not is_super:
             self.members[node] = names[1]
-        lineage = self.code.lineage(owner)[1 if is_super else 0 :]
+        # A mixin finds in its heirs what it does not have.
+        lineage = self.code.lineage(owner)[1:] if is_super else self.code.family(owner)
         if method := self.bodies.method(lineage, names[1]):
             self.callees[node] = method
         else:
@@ -273,7 +274,7 @@ class Reach:
     def __init__(self, bodies: Iterable[Body]) -> None:
         self.bodies = [*bodies]
         owner = self.bodies[0].owner if self.bodies else None
-        family = self.bodies[0].code.lineage(owner) if owner else []
+        family = self.bodies[0].code.family(owner) if owner else []
         self.uses = [
             (body, use)
             for body in self.bodies

@@ -74,10 +74,12 @@ class ObservingHost(SuiteHost):
                 tap = recorder.trace(frame, code) if record else None
                 return observer.trace(frame, code) or tap
 
-            def begin() -> None:
+            def begin(test: str) -> None:
                 adapters.watch_libraries()
                 random.seed(0)
                 clock.number_temporary_files()
+                if not orders.ORDERS.get("has_services"):  # where the other's ids may be stored
+                    clock.seed_entropy(test)
                 if whole or (allowed > 0 and (record or not observer.is_spent)):
                     sys.settrace(trace)
                 else:

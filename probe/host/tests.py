@@ -127,7 +127,7 @@ class SuiteHost(ReplayHost):
         following = [*(self.items[name] for name in names[1:]), None]
         for name, after in zip(names, following):
             if before:
-                before()
+                before(name)
             item = self.items[name]
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=after)
             yield name

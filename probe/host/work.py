@@ -94,7 +94,7 @@ class WorkHost(SuiteHost):
         def job() -> Iterator[Work]:
             gc.disable()  # a collection would be charged to whichever call it fell in
             threading.settrace(trace)  # a framework's test client calls from a thread of its own
-            for _ in self._each(tests, lambda: sys.settrace(trace)):
+            for _ in self._each(tests, lambda _: sys.settrace(trace)):
                 sys.settrace(None)
                 gc.collect(0)
             yield work

@@ -40,6 +40,8 @@ class World:
     entropy = random.Random(0)
     steady = False
     """Whether only the wall clock and entropy are ours, as in a test with real threads."""
+    seeded = False
+    """Whether entropy alone is ours."""
     importing = False
     still = 0
     """For how many more readings a steady clock stands still."""
@@ -62,6 +64,8 @@ class Switch:
 
     def __call__(self, *args: Any) -> Any:
         World.read = True
+        if World.seeded and self.__name__ == "urandom":
+            return self.frozen(*args)
         if World.importing and self.__name__ in ("sleep", "urandom"):
             World.now += args[0] if self.__name__ == "sleep" else 0
         elif World.steady and not self.__name__.startswith(TIMERS):
@@ -148,6 +152,12 @@ def rewind_steady(now: float) -> None:
     World.now, World.slept, World.still = now, 0.0, 0
     World.entropy.seed(0)
     number_temporary_files()
+
+
+def seed_entropy(seed: str) -> None:
+    """So that both versions draw the same ids. Only in a fork."""
+    World.seeded = True
+    World.entropy.seed(seed)
 
 
 def number_temporary_files() -> None:
