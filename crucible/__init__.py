@@ -4,7 +4,7 @@ from crucible.cache import VerifyCache
 from crucible.identity import fingerprint
 from crucible.pipeline import judge
 from crucible.skeptics import NotAsked, Skeptic
-from crucible.steps import is_proved, judge_candidate, proofs_again
+from crucible.steps import is_proved, judge_candidate, judge_together, proofs_again
 
 __all__ = [
     "NotAsked",
@@ -14,5 +14,6 @@ __all__ = [
     "is_proved",
     "judge",
     "judge_candidate",
+    "judge_together",
     "proofs_again",
 ]

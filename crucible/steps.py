@@ -8,6 +8,7 @@ import ast
 import contextlib
 import functools
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -119,6 +120,37 @@ def judge_candidate(
     if searched and checked.verdict is Verdict.PRESERVED:
         return searched.but(tests=checked.tests)
     return _with_untested_marked(checked, target, incumbent, baseline)
+
+
+def judge_together(
+    target: Target,
+    incumbent: Version,
+    challenger: Version,
+    candidates: Sequence[Candidate],
+    baseline: Baseline,
+    deadline: float | None = None,
+) -> dict[str, Judgement]:
+    """By id, for proved rewrites that `challenger` holds all of. Empty unless all are preserved."""
+    steps = {each.unit: _steps_of(target, incumbent, each) for each in candidates}
+    proofs = {(u.path, u.qualname): s.proof for u, s in steps.items() if s and s.proof}
+    tests = candidates[0].tests  # each has passed its own
+    whole = judge(
+        target, incumbent, challenger, baseline, tests=tests, deadline=deadline, proofs=proofs
+    )
+    if whole.verdict is not Verdict.PRESERVED or not whole.proof:
+        return {}
+    names = {each.id: _finding(target, each.unit).name for each in candidates}
+
+    def share(candidate: Candidate) -> Judgement:
+        """Its function, and the helpers and constants that it adds."""
+        added = {*re.findall(r"(?m)^\+\s*(?:def )?(_\w+)", candidate.diff)}
+        others = (f for f in whole.functions if f.name not in names.values())
+        own = [f for f in whole.functions if f.name == names[candidate.id]]
+        own += (f for f in others if f.name.rpartition(".")[2] in added)
+        proof = own[0].proof if own else None
+        return whole.but(functions=tuple(own), proof=proof, tests=candidate.tests)
+
+    return {each.id: own for each in candidates if (own := share(each)).proof}
 
 
 def is_proved(target: Target, incumbent: Version, candidate: Candidate) -> bool:

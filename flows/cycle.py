@@ -110,8 +110,10 @@ def forge(cycle: Cycle) -> State[Any]:
 @stage
 def crucible(cycle: Cycle) -> State[Any]:
     """Judge each unit's candidates, until one is preserved."""
-    log.info("Crucible: judging rewrites of %s", count(len(sweep.to_judge(cycle)), "unit"))
-    ends = sweep.take_turns(cycle, units.verdict, sweep.to_judge(cycle))
+    queue = sweep.to_judge(cycle)
+    log.info("Crucible: judging rewrites of %s", count(len(queue), "unit"))
+    sweep.judge_ahead(cycle, queue)
+    ends = sweep.take_turns(cycle, units.verdict, queue)
     told = ", ".join(f"{n} {name}".lower() for name, n in Counter(s.name for s in ends).items())
     if ends and not any(state.is_completed() for state in ends):
         return Failed(name="Rejected", message=told, data=AllRejected())

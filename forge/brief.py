@@ -8,7 +8,7 @@ from forge.taste.protected import kept_lines
 from ouroboros.records import Baseline, Unit
 from ouroboros.records.contest import Attempt
 from ouroboros.records.learning import Recall
-from ouroboros.records.spec import Spec
+from ouroboros.records.spec import Debt, Spec
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,15 @@ class Brief:
     def code(self) -> str:
         text = self.document.text
         return Excerpt.of(text, self.unit.qualname).body if self.unit.qualname else text
+
+    @property
+    def debt(self) -> list[Debt]:
+        """What Mirror found in the unit, or between it and other code."""
+        path, qualname = self.unit.path, self.unit.qualname
+        places = ((each, place.unit) for each in self.spec.debt for place in each.places)
+        return [
+            *dict.fromkeys(d for d, u in places if u.path == path and qualname in ("", u.qualname))
+        ]
 
     @property
     def tests(self) -> list[str]:

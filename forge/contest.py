@@ -83,9 +83,9 @@ def hold_contest(
             )
 
         if unit.qualname:
-            turns = Turns(Gate(brief, checks, warm), begin)
+            turns = Turns(Gate(brief, checks, warm), begin, end)
         else:
-            turns = Turns(PartsGate(brief, checks, passed={c.id: c for c in passed}), begin)
+            turns = Turns(PartsGate(brief, checks, passed={c.id: c for c in passed}), begin, end)
         contest = _with_offers(contest, turns, guidance, alone, scope)
     candidates = sorted(turns.gate.judged.values(), key=_rank)
     unchecked = any(candidate.refusal == Refusal.UNCHECKED for candidate in candidates)
@@ -116,6 +116,7 @@ def _with_offers(
         if alone in (None, agent.name) and scope in (None, agent.scope)
         if in_lane(agent.lane, contest.unit.path)
         if turns.gate.brief.tests or not agent.reads_a_brief  # only a proof could pass it
+        if agent.kind != "debt" or not contest.unit.qualname
     ]
 
     def under(strategy: Strategy) -> tuple[Offer, ...]:

@@ -62,6 +62,12 @@ def logical_lines(text: str) -> tuple[Line, ...]:
     return tuple(lines)
 
 
+def code_lines(text: str) -> int:
+    """How many lines hold code, as the file is laid out. A docstring is no code."""
+    code = (line for line in logical_lines(text) if line.literals != [*line.tokens])
+    return sum(line.last - line.first + 1 for line in code)
+
+
 def keys_of(text: str) -> Counter[Key]:
     return Counter(line.key for line in logical_lines(text))
 

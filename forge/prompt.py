@@ -10,7 +10,7 @@ from forge.document import Document, Excerpt, functions_in, indent_of
 from forge.lines import logical_lines
 from ouroboros.records import Counterexample, Unit
 from ouroboros.records.contest import Attempt
-from ouroboros.records.spec import FunctionSpec
+from ouroboros.records.spec import DebtKind, FunctionSpec
 from ouroboros.redact import redact
 from ouroboros.report.markdown import fenced
 from ouroboros.syntax import source
@@ -29,6 +29,17 @@ BEYOND_THE_FILE = """\
 You may add a private module beside it, and change the sources that import it or that it imports. \
 Each function is judged with the helpers that it needs, and is kept or dropped by itself."""
 OTHER_FILES = "Give any other file whole, after a line `File: PATH` or in the tool's `files`."
+PLANS = {
+    DebtKind.REPEAT: "These passages are the same. Keep one, in a helper that the others call.",
+    DebtKind.NEAR_REPEAT: "These passages differ only in variables or literals. Merge them, if "
+    "one helper with a parameter or two would read better.",
+    DebtKind.UNUSED: "Nothing uses this. Remove it, with what only it needs.",
+    DebtKind.ONLY_TESTED: "Only {detail} names this. Leave it, as you may not edit tests.",
+    DebtKind.UNUSED_PARAMETER: "This function never reads `{detail}`. Remove that parameter here "
+    "and in its callers, if working out the argument has no effect.",
+    DebtKind.SEVERAL_JOBS: "These groups make no use of each other: {detail}. If it helps, move "
+    "one to a private module, and import its public names here.",
+}
 REPAIR = """
 ## What is left to do
 The other parts of the last rewrite are kept. Rewrite those below so that they behave as before, \
@@ -85,6 +96,7 @@ def _context(brief: Brief, turn: Turn) -> Iterator[str]:
             yield _fenced(redact(attempt.candidate.diff, LONGEST_PART), "diff")
         elif attempt.candidate.agent == turn.settings.name:
             yield _fenced(_written(attempt))
+    yield from () if brief.unit.qualname else _plan(brief)
     function = brief.spec.function(brief.unit)
     if function:
         yield _facts(function)
@@ -108,18 +120,40 @@ def _context(brief: Brief, turn: Turn) -> Iterator[str]:
                 yield _quoted(turn, title, units[rank])
 
 
+def _plan(brief: Brief) -> Iterator[str]:
+    """What Mirror found between the module's functions, with who calls them and what they do."""
+    for number, debt in enumerate(brief.debt[:MOST_OF_A_KIND], 1):
+        task = PLANS[debt.kind].format(detail=debt.detail)
+        lines = [f"\n## Plan, step {number}\n{task}\n"]
+        for place in debt.places[: 2 * MOST_OF_A_KIND]:
+            span = " (lines {} to {})".format(*place.lines) if place.unit.qualname else ""
+            lines.append(f"- {place.unit}{span}\n")
+            if function := brief.spec.function(place.unit):
+                facts = {
+                    "Called by": function.callers[:MOST_OF_A_KIND],
+                    "Raises": function.raises,
+                    "Effects": [str(effect.kind) for effect in function.effects],
+                }
+                lines += (
+                    f"  {title}: {', '.join(told)}\n" for title, told in facts.items() if told
+                )
+        yield redact("".join(lines), LONGEST_PART)
+
+
 def _told(brief: Brief) -> Sequence[Attempt]:
     return brief.attempts[-(MOST_ATTEMPTS if brief.unit.qualname else MOST_REJECTED_PARTS) :]
 
 
 def _importers(brief: Brief, turn: Turn) -> Iterator[str]:
-    """The other files that call the module's private functions, and so may change with them."""
+    """The other files that are in the plan or call its private functions, and so may change."""
     own = (f for f in brief.spec.functions() if f.unit.path == brief.unit.path and not f.public)
     paths = {Unit.parse(caller).path for function in own for caller in function.callers}
-    for path in sorted(paths - {brief.unit.path})[:MOST_OF_A_KIND]:
+    planned = (path for debt in brief.debt[:MOST_OF_A_KIND] for path in debt.paths)
+    others = dict.fromkeys((*planned, *sorted(paths)))
+    for path in [each for each in others if each != brief.unit.path][:MOST_OF_A_KIND]:
         code = Document(turn.target.clone.read(turn.incumbent, path) or b"").text
         if turn.target.layout.is_source(path) and redact(code, None) == code:
-            yield _section(f"A file that uses it: {path}", code)
+            yield _section(f"A file that may change with it: {path}", code)
 
 
 def _facts(function: FunctionSpec) -> str:

@@ -40,6 +40,8 @@ class TakenTurn:
 class Turns:
     gate: Gate | PartsGate
     begin: Callable[[Participant], Turn]
+    end: float
+    """Of the budget, on `time.monotonic`."""
     taken: list[TakenTurn] = field(default_factory=list)
 
     def offers_from(self, participants: Sequence[Participant]) -> tuple[Offer, ...]:
@@ -82,7 +84,10 @@ class Turns:
         except OverCeiling as error:
             taken.failure = failure(unit, name, Refusal.OVER_CEILING, str(error))
         except AgentFailed as error:
-            taken.failure = failure(unit, name, Refusal.AGENT_FAILED, str(error))
+            if time.monotonic() >= self.end:
+                taken.failure = failure(unit, name, Refusal.OUT_OF_TIME, "it gets another turn")
+            else:
+                taken.failure = failure(unit, name, Refusal.AGENT_FAILED, str(error))
         except (CannotRun, OSError, SandboxClosed):
             raise  # a full disk or a stop is no fault of this agent's
         except Exception as error:

@@ -5,7 +5,7 @@ from handoff.facade import Handoff
 from handoff.history.assembly import verified
 from handoff.history.commits import version_of
 from handoff.history.merge import Conflict
-from handoff.history.patch import Patch
+from handoff.history.patch import Patch, stacked
 from handoff.moves.promotion import Unproven
 from handoff.releases.live import Overtaken
 
@@ -16,6 +16,7 @@ __all__ = [
     "Patch",
     "Unproven",
     "evaluate_gates",
+    "stacked",
     "verified",
     "version_of",
 ]

@@ -10,12 +10,15 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from mirror.docstrings import documentation
+from mirror.jobs import jobs_of
 from mirror.promises import invariants, raised
 from ouroboros import metrics
 from ouroboros.syntax import source
 from ouroboros.syntax.effects.block import absolute, chain_of
 from ouroboros.syntax.effects.outline import ModuleOutline, outline
+from ouroboros.syntax.repeats import Blocks, blocks_of
 from ouroboros.syntax.trees import BLOCKS, classes_of, own_statements
+from ouroboros.syntax.unused import private_definitions, unused_parameters
 
 When = Literal["import", "call", "typing"]
 TYPE_PARAMETERS = "__type_parameters__"
@@ -44,6 +47,11 @@ class Facts(TypedDict):
     """The module, the name taken from it if any, and when."""
     mentions: list[str]
     """The private names that it writes, even in a string. Twice if more than once."""
+    private: dict[str, tuple[int, int]]
+    """The first and last line of each private definition."""
+    unused_parameters: list[tuple[str, str]]
+    blocks: Blocks
+    jobs: list[list[str]]
 
 
 Reading = Facts | str
@@ -56,16 +64,21 @@ def facts_of(file: File, tree: ast.Module) -> Facts:
     outlined, bodies = outline(tree, file.name, package)
     shape = json.dumps(outlined, sort_keys=True)
     written = Counter(PRIVATE_NAME.findall(file.code.decode(errors="replace")))
+    functions = source.functions(tree)
     return Facts(
         outline=outlined,
         shape=hashlib.sha256(shape.encode()).hexdigest()[:16],
         bodies=marshal.dumps(bodies),
         documentation=documentation(tree),
         size={},
-        functions={name: _function(each) for name, each in source.functions(tree).items()},
+        functions={name: _function(each) for name, each in functions.items()},
         classes={name: _class(name, node) for name, node in classes_of(tree)},
         imports=list(_imports(tree, package, "import")),
         mentions=[*written, *(name for name, count in written.items() if count > 1)],
+        private={name: (n.lineno, n.end_lineno or 0) for name, n in private_definitions(tree)},
+        unused_parameters=list(unused_parameters(tree)),
+        blocks=blocks_of(functions),
+        jobs=jobs_of(tree, file.code),
     )
 
 

@@ -1,18 +1,15 @@
 """Where the code falls short of explaining, testing or containing itself."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
 from typing import Any
 
 from mirror.facts import Facts
-from ouroboros.records.spec import Gap, GapKind, ModuleSpec, SharedState
+from ouroboros.records.spec import Debt, DebtKind, Gap, GapKind, ModuleSpec, SharedState
 from ouroboros.syntax.effects.names import Names
 from ouroboros.syntax.source import is_private
 
 MOST_METHODS = 20  # a class with more probably has several jobs
-# Any other decorator may register its function somewhere.
-INERT_DECORATORS = {"staticmethod", "classmethod", "property"}
 
 
 def find_gaps(
@@ -20,17 +17,17 @@ def find_gaps(
     state: Sequence[SharedState],
     facts: Mapping[str, Facts],
     names: Names,
+    debt: Sequence[Debt],
     suite_was_run: bool,
 ) -> list[Gap]:
-    mentions = Counter(chain.from_iterable(each["mentions"] for each in facts.values()))
-    # `getattr(self, "_visit_" + kind)` uses every name that starts so.
-    stems = tuple(name for name in mentions if name.endswith("_") and name.strip("_"))
-    once = {name for name, count in mentions.items() if count == 1 and not name.startswith(stems)}
+    unused = defaultdict[str, list[str]](list)
+    for unit in (each.places[0].unit for each in debt if each.kind == DebtKind.UNUSED):
+        unused[unit.path].append(unit.qualname)
     gaps = list(_shared_state(modules, state))
     for module in modules:
         found = [
             *((GapKind.UNDOCUMENTED, name, "") for name in _undocumented(module, names)),
-            *((GapKind.UNUSED_PRIVATE, n, "never used") for n in _unused(module, once, names)),
+            *((GapKind.UNUSED_PRIVATE, name, "never used") for name in unused[module.path]),
             *((GapKind.OVERSIZED_CLASS, *pair) for pair in _oversized(module)),
             *((GapKind.HIDDEN_COUPLING, *pair) for pair in _private(module, facts[module.path])),
         ]
@@ -64,18 +61,6 @@ def _untested(module: ModuleSpec) -> Iterator[str]:
         bodiless = any(d.endswith(("overload", "abstractmethod")) for d in function.decorators)
         if function.public and not (function.tests or bodiless):
             yield function.unit.qualname
-
-
-def _unused(module: ModuleSpec, once: set[str], names: Names) -> Iterator[str]:
-    hidden = (function for function in module.functions if not function.public)
-    plain = (f.unit.qualname for f in hidden if INERT_DECORATORS.issuperset(f.decorators))
-    for qualname in (*plain, *(each.qualname for each in module.classes)):
-        owner, _, name = qualname.rpartition(".")
-        if name in once and is_private(name):
-            # A base outside the target may call it.
-            ancestors = names.lineage(module.name, owner) if owner else []
-            if all(ancestor.sort == "class" for ancestor in ancestors):
-                yield qualname
 
 
 def _oversized(module: ModuleSpec) -> Iterator[tuple[str, str]]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from mirror.architecture import Imports, architecture
+from mirror.debt import find_debt
 from mirror.facts import Facts
 from mirror.gaps import find_gaps
 from mirror.hotspots import rank
@@ -32,13 +33,15 @@ def describe(snapshot: Snapshot, baseline: Baseline | None = None, untested: boo
     linked = _Linked(facts, snapshot, baseline or Baseline(passing=()))
     modules = [ModuleSpec.model_validate(linked.module(path)) for path in facts]
     state, tested = linked.state(), baseline is not None
+    debt = find_debt(facts, snapshot)
     return Spec(
         suite_was_run=tested,
         modules=tuple(modules),
         architecture=Architecture(**architecture({each.name: each.imports for each in modules})),
         state=tuple(state),
-        gaps=tuple(find_gaps(modules, state, facts, linked.names, tested)),
+        gaps=tuple(find_gaps(modules, state, facts, linked.names, debt, tested)),
         hotspots=tuple(rank(modules, snapshot.churn, snapshot.read_only, tested, untested)),
+        debt=tuple(debt),
         skipped=dict(sorted((skipped | snapshot.unreadable).items())),
     )
 

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from mirror.architecture import STANDARD_LIBRARY
 from mirror.markdown import code, codes
 from mirror.sections import section
-from ouroboros.records.spec import Architecture, Gap, GapKind, ModuleSpec, Spec
+from ouroboros.records.spec import Architecture, Debt, Gap, GapKind, ModuleSpec, Spec
 from ouroboros.report.markdown import prose, table
 
 OVERVIEW = "SPEC.md"
@@ -79,7 +79,23 @@ def _overview(spec: Spec) -> Iterator[str]:
         yield "\n".join(f"- {code(path)} {prose(why)}." for path, why in reasons)
     yield from ("## Hotspots", MEASURED[0])
     yield from _observed(spec) if spec.suite_was_run else _intricate(spec)
+    if spec.debt:
+        yield "Debt that lies between functions, with the lines that could be saved:"
+        yield _debt(spec.debt)
     yield MEASURED[1]
+
+
+def _debt(debt: Sequence[Debt]) -> str:
+    rows = [
+        (
+            f"{each.kind}: {prose(each.detail)}" if each.detail else each.kind,
+            codes([*dict.fromkeys(str(place.unit) for place in each.places)], 3),
+            each.saving or "",
+        )
+        for each in debt[:MOST_SHOWN]
+    ]
+    more = "\n\nThese are the largest; spec.json has all." if debt[MOST_SHOWN:] else ""
+    return table(("what", "where", "lines"), rows) + more
 
 
 def _architecture(architecture: Architecture, modules: Sequence[ModuleSpec]) -> Iterator[str]:

@@ -1,10 +1,12 @@
 """The sources to describe, from a working tree or from a commit."""
 
 import os
+import re
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from mirror.cache import Cache
@@ -14,12 +16,13 @@ from ouroboros.home import target_home
 from ouroboros.records import Version
 from ouroboros.syntax.source import MAX_SOURCE_BYTES
 from ouroboros.target.clone import Clone
-from ouroboros.target.git import GitFailed, git, git_paths
+from ouroboros.target.git import GitFailed, git, git_bytes, git_paths, lines
 from ouroboros.target.git import root_of as checkout_root
 from ouroboros.target.layout import Layout, find_layout, is_judge, is_under
 from ouroboros.target.project import find_project
 
 CHURN_COMMITS = 500  # older history says little about what changes now
+OUR_SPEC = re.compile(r"(^|/)(SPEC\.md|spec\.json|spec/[\w.-]+\.md)$")
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class Snapshot:
     unreadable: dict[str, str]
     churn: dict[str, int]
     cache: Cache
+    files_with: Callable[[Collection[str]], dict[str, set[str]]]
+    """For each of some words: the files of any kind that hold it, the spec's own aside."""
 
 
 def root_of(folder: Path) -> Path:
@@ -53,11 +58,14 @@ def of_working_tree(root: Path, sources: Sequence[str] = ()) -> Snapshot:
     if (checkout_root(root) / ".git").exists():
         listed = git_paths(root, "ls-files", "--cached", "--others", "--exclude-standard", "*.py")
         head = git(root, "rev-list", "--max-count=1", "--ignore-missing", "HEAD", "--")
+        grep = partial(_files_with, checkout_root(root), root, ["--untracked"], "")
     else:
         listed, head = list(_walk(root)), ""
+        grep = partial(_files_with, root, root, ["--no-index"], "")
     paths = sorted({path for path in listed if os.path.lexists(f"{root}/{path}")})
     churn = _churn(root, head, cache) if head else {}
-    return _snapshot(root, paths, sources, lambda: find_layout(paths, sources), churn, cache)
+    find = partial(find_layout, paths, sources)
+    return _snapshot(root, paths, sources, find, churn, cache, grep)
 
 
 def of_version(
@@ -70,7 +78,8 @@ def of_version(
     with tempfile.TemporaryDirectory(prefix="ouroboros-") as folder:
         tree = clone.check_out(version, Path(folder))
         find = (lambda: layout) if layout else (lambda: find_layout(paths, sources))
-        return _snapshot(tree, paths, layout or sources, find, churn, cache)
+        grep = partial(_files_with, clone.path, clone.path / clone.folder, [], version.base)
+        return _snapshot(tree, paths, layout or sources, find, churn, cache, grep)
 
 
 def _snapshot(
@@ -80,6 +89,7 @@ def _snapshot(
     layout: Callable[[], Layout],
     churn: dict[str, int],
     cache: Cache,
+    files_with: Callable[[Collection[str]], dict[str, set[str]]],
 ) -> Snapshot:
     names, judges, modules = cache.remember(
         "scope", (paths, chosen_by), lambda: _scope(paths, layout())
@@ -92,7 +102,25 @@ def _snapshot(
             printable = path.encode(errors="backslashreplace").decode()
             unreadable[printable] = f"cannot be read: {error.strerror or error}"
     links = {path for path in names if os.path.islink(f"{root}/{path}")}
-    return Snapshot(files, judges | links, modules, unreadable, churn, cache)
+    return Snapshot(files, judges | links, modules, unreadable, churn, cache, files_with)
+
+
+def _files_with(
+    repo: Path, project: Path, flags: Sequence[str], commit: str, words: Collection[str]
+) -> dict[str, set[str]]:
+    """In the whole repository, as its other projects may use this one. Paths start at `project`."""
+    search = ("grep", "--null", "--only-matching", "--text", "--no-color", "--fixed-strings")
+    plain = ("--no-line-number", "--no-column", "--no-recurse-submodules", "-f", "-")
+    where = (commit, "--") if commit else ()
+    command = (*search, *plain, *flags, *where)
+    output = os.fsdecode(git_bytes(repo, *command, stdin=lines(words), may_find_nothing=True))
+    found: dict[str, set[str]] = defaultdict(set)
+    for path, text in re.findall(r"([^\0]+)\0(\w+)(?:\n|$)", output):
+        path = os.path.relpath(repo / path.removeprefix(f"{commit}:"), project)
+        for word in words if not OUR_SPEC.search(path) else ():
+            if word in text:  # of two that overlap, git gives the longer
+                found[word].add(path)
+    return found
 
 
 def _scope(paths: list[str], layout: Layout) -> tuple[dict[str, str], set[str], set[str]]:

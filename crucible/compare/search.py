@@ -83,7 +83,7 @@ class Search:
 
     def glance(self) -> None:
         """All that a proved change gets."""
-        self.shadow.search(GLANCE)
+        self.shadow.search(GLANCE * max(1, sum(each.is_edited for each in self.shadow.changed)))
 
     def run(
         self, changed: Sequence[Changed], executions: int, gaps: Callable[[Changed], Iterable[Mark]]

@@ -18,10 +18,12 @@ from crucible.proof.values import DICT, LIST, OBJECT, SET
 from crucible.proof.variables import ProofSubject
 from ouroboros.syntax.names import (
     Closure,
+    Mentions,
     annotations,
     bindings_in,
     defaults,
     inner_parts,
+    is_mangled,
     parameters,
 )
 from ouroboros.syntax.source import FunctionNode
@@ -86,9 +88,9 @@ class Calls(Expressions):
         return True
 
     def closure(self, node: Closure) -> None:
-        if self.scope.function is not self.root.function:
-            raise Refused("a helper makes a closure")
         depth, free = self.depth, sorted(self.module.names_in(node).free)
+        if self.scope.function is not self.root.function and not self._may_move(node, free):
+            raise Refused("a helper makes a closure")
         if isinstance(node, ast.GeneratorExp):
             self.iterate(node.generators[0].iter, bool(node.generators[0].is_async))
             loops = tuple((loop.is_async, len(loop.ifs)) for loop in node.generators)
@@ -106,8 +108,16 @@ class Calls(Expressions):
         subject = None
         if not isinstance(node, ast.GeneratorExp):
             subject = replace(self.subject, node=node, outer=frozenset((*dict(shared), *outer)))
-        code = ClosureCode((type(node), header, shared, outer, self.region.frames), subject)
+        code = ClosureCode((type(node), header, shared, outer, self.scope.nesting), subject)
         self.perform(Op.MAKE_CLOSURE, self.depth - depth, code, (OBJECT,), raises=False)
+
+    def _may_move(self, node: Closure, free: Sequence[str]) -> bool:
+        """Whether a helper's closure means what it would in the caller. A `def` shows its home."""
+        shares_a_cell = any(name in home.cells for name in free if (home := self.home_of(name)))
+        is_mangling = any(map(is_mangled, Mentions.of(node).identifiers))
+        is_bound_to_class = is_mangling or not {"super", "__class__"}.isdisjoint(free)
+        hides = not self.outer.isdisjoint(free)
+        return not (isinstance(node, FunctionNode) or shares_a_cell or is_bound_to_class or hides)
 
     def _inlined(self, node: ast.Call) -> bool:
         match node.func:

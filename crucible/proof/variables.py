@@ -51,6 +51,11 @@ class Frame:
     end: Label | None = None
     """Where a helper returns to."""
 
+    @property
+    def nesting(self) -> int:
+        """How many comprehensions deep it lies in its function."""
+        return self.parent.nesting + 1 if self.parent else 0
+
 
 class Variables(Assembler):
     def __init__(self, subject: ProofSubject, budget: Budget) -> None:

@@ -57,9 +57,9 @@ def judge(cycle: Cycle, progress: UnitProgress) -> None:
     """Judge the contenders in turn, until one is preserved."""
     version = cycle.incumbent.version
     for candidate in progress.contenders:
-        if cycle.seconds_left <= 0:
+        if cycle.seconds_left <= 0 and candidate.id not in cycle.judged_ahead:
             return
-        judgement = verdict(cycle, candidate)
+        judgement = cycle.judged_ahead.get(candidate.id) or verdict(cycle, candidate)
         cycle.ledger.append(
             Judged(
                 candidate=candidate.id,

@@ -31,7 +31,7 @@ from ouroboros.records.contest import Attempt, Refusal
 from ouroboros.records.reasons import Reason
 from ouroboros.syntax import source
 
-BLAMELESS = (Refusal.UNCHECKED, Refusal.OVER_CEILING)
+BLAMELESS = (Refusal.UNCHECKED, Refusal.OVER_CEILING, Refusal.OUT_OF_TIME)
 """These refusals say nothing of a part, so it may be offered again."""
 
 

@@ -11,7 +11,7 @@ from prefect.cache_policies import NO_CACHE
 import crucible
 from crucible import proofs_again
 from flows.engine.endings import Halted
-from flows.stages import steps
+from flows.stages import steps, tidy_ups
 from flows.stages.state import Cycle
 from handoff import Unproven, verified
 from ouroboros.campaign.lanes import bounds_now
@@ -132,7 +132,7 @@ def _allowed(cycle: Cycle) -> Cycle:
         if why and ledger.last(Switching) == earlier:  # after the intent, a switch must finish
             raise OutOfBounds(why)
 
-    ready = [proposed.subject for proposed in chosen]
+    ready = tidy_ups.gathered(cycle, [proposed.subject for proposed in chosen])
     return cycle.but(ready=ready, ledger=replace(ledger, guard=guard))
 
 

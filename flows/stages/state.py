@@ -19,7 +19,7 @@ from ouroboros.errors import CannotRun
 from ouroboros.home import home
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import COMPLETE, CycleEnded, CycleStatus, StopAsked
-from ouroboros.records import Baseline, Record, Unit, Verdict, Version
+from ouroboros.records import Baseline, Judgement, Record, Unit, Verdict, Version
 from ouroboros.records.contest import Attempt, Candidate
 from ouroboros.records.release import Release
 from ouroboros.records.spec import Spec
@@ -104,7 +104,16 @@ class Cycle:
     __slots__ = (
         *("clone", "settings", "ledger", "stop", "only", "checkpoints", "started", "deadline"),
         *("target", "base", "cluster", "incumbent", "has_run"),
-        *("readings", "progress", "winners", "proved", "approved", "ready", "faults"),
+        *(
+            "readings",
+            "progress",
+            "winners",
+            "proved",
+            "judged_ahead",
+            "approved",
+            "ready",
+            "faults",
+        ),
         *("outcome", "idle", "ideas", "report", "_ending"),
     )
 
@@ -133,6 +142,8 @@ class Cycle:
         """The units that have a verified rewrite so far."""
         self.proved: dict[str, bool] = {}
         """By candidate: whether its verdict will need no search."""
+        self.judged_ahead: dict[str, Judgement] = {}
+        """By candidate: verdicts that were reached in a batch."""
         self.approved: list[str] = []
         """Rewrites that a person approved, and that still hold."""
         self.ready: list[str] = []

@@ -2,14 +2,15 @@
 
 import difflib
 import logging
+from collections import Counter
 
 import mirror
 from flows.stages.state import Cycle, Incumbent
-from forge.agents.roster import agents_of
+from forge.agents.roster import agents_of, has_work
 from forge.taste.linters import check_linters
 from handoff import version_of
 from ouroboros import wording
-from ouroboros.campaign.lanes import Bounds, in_lane
+from ouroboros.campaign.lanes import Bounds
 from ouroboros.errors import CannotRun
 from ouroboros.ledger.baselines import baseline_of
 from ouroboros.ledger.entries import Surveyed
@@ -91,18 +92,19 @@ def _unknown(cause: str, name: str, known: list[str]) -> CannotRun:
 
 
 def _by_scope(cycle: Cycle, spec: Spec, hotspots: tuple[Unit, ...]) -> tuple[Unit, ...]:
-    """Each file that has a hotspot, for the agents that rewrite modules, and then the hotspots."""
+    """The files that have debt or a hotspot, for agents that rewrite modules, then the hotspots."""
     only, agents = cycle.only, agents_of(cycle.target.settings)
     if only and only.qualname:
         return hotspots
-
-    def has_agent(unit: Unit) -> bool:
-        scope = "function" if unit.qualname else "module"
-        return any(agent.scope == scope and in_lane(agent.lane, unit.path) for agent in agents)
-
+    bounds, savings = Bounds.of(cycle.target.settings), Counter[str]()
+    for debt in spec.debt:
+        if (not only or is_under(debt.paths[0], only.path)) and not bounds.outside(debt.paths[0]):
+            savings[debt.paths[0]] += debt.saving
     named = [module.path for module in spec.modules if only and module.path == only.path]
-    paths = dict.fromkeys((*named, *(unit.path for unit in hotspots)))
-    return tuple(filter(has_agent, (*(Unit(path=path) for path in paths), *hotspots)))
+    indebted = (path for path, _ in savings.most_common())
+    paths = dict.fromkeys((*named, *indebted, *(unit.path for unit in hotspots)))
+    units = (*(Unit(path=path) for path in paths), *hotspots)
+    return tuple(unit for unit in units if any(has_work(agent, unit, spec) for agent in agents))
 
 
 def _chosen(only: Unit | None, spec: Spec) -> tuple[Unit, ...]:

@@ -11,6 +11,7 @@ from prefect import State
 
 import mirror
 from crucible import is_proved
+from flows.stages import batches
 from flows.stages.progress import competing, progress_of
 from flows.stages.state import Cycle, UnitProgress
 from handoff import version_of
@@ -48,6 +49,13 @@ def to_judge(cycle: Cycle) -> list[UnitProgress]:
     return sorted(proved if proved and to_contest(cycle) else ready, key=partial(_expense, cycle))
 
 
+def judge_ahead(cycle: Cycle, queue: Sequence[UnitProgress]) -> None:
+    """The proved ones among those that are about to have their turn."""
+    most = cycle.settings.cycle.rewrites or None
+    proved = [each.contenders[0] for each in queue[:most] if _is_proved(cycle, each)]
+    batches.judge_ahead(cycle, proved)
+
+
 def take_turns(
     cycle: Cycle, step: Callable[..., State[Any]], queue: Sequence[UnitProgress], share: float = 1
 ) -> list[State[Any]]:
@@ -56,7 +64,8 @@ def take_turns(
 
     def turn(progress: UnitProgress) -> State[Any] | None:
         cycle.stop.check()
-        if cycle.seconds_left <= reserve and progress is not queue[0]:
+        is_judged = any(each.id in cycle.judged_ahead for each in progress.contenders[:1])
+        if cycle.seconds_left <= reserve and progress is not queue[0] and not is_judged:
             return None
         if _has_enough(cycle) or cycle.is_hands_off(progress.unit):
             return None

@@ -4,19 +4,23 @@ import difflib
 from collections import Counter
 from collections.abc import Collection
 
-from forge.agents import command, model, ruff, rules, skill
+from forge.agents import command, debt, model, ruff, rules, skill
 from forge.agents.agent import Agent
 from forge.prompt import AIMS
 from forge.rules import catalogue
 from forge.skills.loader import skills_of
 from forge.skills.skill import Skills
+from ouroboros.campaign.lanes import in_lane
 from ouroboros.errors import CannotRun
+from ouroboros.records import Unit
+from ouroboros.records.spec import Spec
 from ouroboros.settings import Settings
 from ouroboros.settings.forge import AgentSettings
 
 AGENTS: dict[str, Agent] = {
     "rules": rules.propose,
     "ruff": ruff.propose,
+    "debt": debt.propose,
     "command": command.propose,
     "model": model.propose,
     "skill": skill.propose,
@@ -24,6 +28,7 @@ AGENTS: dict[str, Agent] = {
 DEFAULT_AGENTS = (
     AgentSettings(name="rules", kind="rules"),
     AgentSettings(name="ruff", kind="ruff"),
+    AgentSettings(name="debt", kind="debt"),
 )
 MODEL_REPAIRS = 2  # each repair is a paid request, and repeats the whole brief
 
@@ -42,6 +47,15 @@ def agents_of(settings: Settings) -> tuple[AgentSettings, ...]:
         cause = "Every agent needs a skill that is set aside or skipped."
         raise CannotRun(cause, "`ouroboros skills check` says what to repair.")
     return (*named, *dropped_in)
+
+
+def has_work(agent: AgentSettings, unit: Unit, spec: Spec) -> bool:
+    """Whether a unit is for this agent, unless a person names it."""
+    scope = "function" if unit.qualname else "module"
+    if agent.scope != scope or not in_lane(agent.lane, unit.path):
+        return False
+    settled = (each.paths[0] for each in spec.debt if debt.can_settle(each))
+    return agent.kind != "debt" or unit.path in settled
 
 
 def briefs_of(settings: Settings) -> list[str]:

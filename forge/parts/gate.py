@@ -69,7 +69,7 @@ class PartsGate:
         yield from (candidate.but(agent=agent.name) for candidate in found)
 
     def _is_far(self, part: Part, edits: Edits) -> bool:
-        """Whether it changes only files that are not linked with the unit's by an import."""
+        """Whether it changes only files that share no import and no debt with the unit's."""
         home = self.brief.unit.path
 
         def imports(user: str, path: str) -> bool:
@@ -78,7 +78,8 @@ class PartsGate:
             return any(name in imported_words(source.parse(text or b"")) for text in texts)
 
         paths = {change.path for change in part.changes}
-        return not any(p == home or imports(p, home) or imports(home, p) for p in paths)
+        near = {home, *(path for debt in self.brief.debt for path in debt.paths)}
+        return not any(p in near or imports(p, home) or imports(home, p) for p in paths)
 
     def _standing_alone(self, edits: Edits, agent: str) -> list[Part]:
         """Work may move between a private function and its callers with no change of signature.

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from forge.document import Document, diff_of
+from forge.lines import code_lines
 from forge.parts.assembly import applied
 from forge.parts.changes import PieceChange, changes_between
 from forge.parts.names import NameUses
@@ -76,12 +77,16 @@ def carried(candidate: Candidate, before: Edits, after: Edits, read: Read) -> Ca
 
 
 def measured(edits: Edits, read: Read) -> tuple[str, Size]:
-    """The diff, and the gain."""
+    """The diff, and the gain. That has no more lines in it than the diff shows to be gone."""
     texts = {
         p: (Document(read(p) or b"").text, Document(new or b"").text) for p, new in edits.items()
     }
-    gains = (metrics.measure(old) - metrics.measure(new) for old, new in texts.values())
-    return "".join(diff_of(path, *pair) for path, pair in texts.items()), sum(gains, Size())
+    gain = sum((metrics.measure(old) - metrics.measure(new) for old, new in texts.values()), Size())
+    shorter_by = sum(code_lines(old) - code_lines(new) for old, new in texts.values())
+    if shorter_by < 0 <= gain.sloc:
+        gain = Size()  # it only seems no longer, in the fixed layout
+    gain = gain.but(sloc=min(gain.sloc, shorter_by))
+    return "".join(diff_of(path, *pair) for path, pair in texts.items()), gain
 
 
 def edits_of(parts: Collection[Part], read: Read) -> Edits:

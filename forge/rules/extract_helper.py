@@ -1,12 +1,19 @@
 """A block of a long function, or one that repeats, becomes a helper if the code names it."""
 
 import ast
-import re
 from itertools import takewhile
 
 import libcst as cst
 
-from forge.syntax.extraction import HelperSignature, extracted, interface_of, replaced_everywhere
+from forge.syntax.extraction import (
+    HelperSignature,
+    extracted,
+    interface_of,
+    name_in_comment,
+    name_of_values,
+    owner_of,
+    replaced_everywhere,
+)
 from forge.syntax.nodes import Block, assignment, length, line, lines_above, names
 from forge.syntax.rule import Rule
 from forge.syntax.site import Site, WithHelper
@@ -15,12 +22,7 @@ LONG_FUNCTION = 30  # statements: a shorter function is read at a glance
 SHORTEST_BLOCK = 5  # fewer statements do not pay for a name and a call
 SHORTEST_REPEAT = 4  # a block that occurs twice pays sooner
 BRANCHING = (cst.If, cst.For, cst.While)
-VAGUE = re.compile(r".{0,4}|_.*|.*\d|results?|values?|retval|output|items|token|state|\w*te?mp\w*")
-COMMAND = re.compile(
-    r"# ?((?:add|apply|build|check|collect|compute|convert|count|ensure|find|format|load|merge"
-    r"|normali[sz]e|parse|remove|resolve|split|strip|update|validate)(?: [a-z]+){1,5})[.:]?",
-    re.IGNORECASE,
-)
+MOST_PARAMETERS = 3  # a block that needs more is no job of its own
 
 
 def rewrite(site: Site) -> WithHelper | None:
@@ -31,9 +33,11 @@ def rewrite(site: Site) -> WithHelper | None:
     times = 1 + (replaced_everywhere(rest, site.statement, "pass")[1] if len(block) == 1 else 0)
     if times == 1 and not _is_part_of_long_function(block, site):
         return None
-    interface = interface_of(block, site, times)
-    name = _name(site, interface) if interface else None
-    moved = extracted(name, block, interface, site) if interface and name else None
+    interface, owner = interface_of(block, site, times), owner_of(site)
+    if site.guarded or owner is None or not (interface and _is_plain(interface, owner)):
+        return None
+    name = _name(site, interface)
+    moved = extracted(name, block, interface, site, owner) if name else None
     if moved is None:
         return None
     call, helper = moved
@@ -44,7 +48,7 @@ def rewrite(site: Site) -> WithHelper | None:
 def _block(site: Site) -> Block:
     """What a comment or a variable could be the name of."""
     first, start = site.statement, assignment(site.statement)
-    if _command(first) and not replaced_everywhere(site.rest, first, "pass")[1]:
+    if name_in_comment(first) and not replaced_everywhere(site.rest, first, "pass")[1]:
         return [first, *takewhile(lambda other: not lines_above(other), site.rest)]
     if isinstance(first, BRANCHING):
         return [first]
@@ -60,22 +64,16 @@ def _is_part_of_long_function(block: Block, site: Site) -> bool:
     return whole >= LONG_FUNCTION and SHORTEST_BLOCK <= length(block) <= whole / 2
 
 
-def _command(statement: cst.BaseStatement) -> str | None:
-    """The comment above a statement, if it is a short order such as `# Check the totals`."""
-    comments = [empty.comment.value for empty in lines_above(statement) if empty.comment]
-    said = COMMAND.fullmatch(comments[0]) if len(comments) == 1 else None
-    return said[1] if said else None
+def _is_plain(interface: HelperSignature, owner: str) -> bool:
+    is_short = len({*interface.inputs} - {owner}) <= MOST_PARAMETERS
+    return is_short and len(interface.outputs) <= 1 and not interface.returns
 
 
 def _name(site: Site, interface: HelperSignature) -> str | None:
-    if said := _command(site.statement):
-        words = (word for word in said.lower().split() if word not in ("a", "an", "the"))
-        return "_" + "_".join(words)
-    value = interface.output
     # A name that another function uses too could give two helpers of one name in one cycle.
-    if not value or value in interface.inputs or value in site.scope.module.shared:
-        return None
-    return None if VAGUE.fullmatch(value) else f"_{value}"
+    taken = {*interface.inputs, *site.scope.module.shared}
+    values = [name for name in interface.outputs if name not in taken and len(name) > 4]
+    return name_in_comment(site.statement) or name_of_values(values)
 
 
 RULE = Rule(

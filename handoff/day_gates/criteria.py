@@ -54,7 +54,7 @@ def spec(facts: GateFacts, gate: GateSettings) -> Answer:
 
 
 def rewrites(facts: GateFacts, gate: GateSettings) -> Answer:
-    number, least = len(facts.verified), gate.min_rewrites
+    number, least = facts.number_verified, gate.min_rewrites
     excused = number < least and facts.nothing_left
     value = f"{number} verified" + f"; {NOTHING_LEFT}" * excused
     return number >= least or excused, value, f"at least {least} verified"

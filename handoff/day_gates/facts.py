@@ -15,6 +15,7 @@ from ouroboros.ledger.entries import (
     Swept,
     Switched,
 )
+from ouroboros.ledger.parts import tidy_ups
 from ouroboros.records import Size, Verdict
 from ouroboros.records.release import Move, Release
 
@@ -37,6 +38,7 @@ class GateFacts:
         ledger = self.ledger
         gone = queries.taken_back(ledger) | queries.merged(ledger) | {*self.live.ids}
         gone |= ledger.subjects(Dropped, outcome=Drop.FAILS_SUITE.name)
+        gone |= tidy_ups(ledger).keys()  # the small rewrites in them wait instead
         since = queries.evidence_since(ledger)
         return {j.subject: j for j in self._on_live() if j.subject not in gone and j.serial > since}
 
@@ -56,6 +58,12 @@ class GateFacts:
             for rewrite, proposed in queries.latest(ledger, Proposed, verdicts).items()
         }
         return list(found.values())
+
+    @cached_property
+    def number_verified(self) -> int:
+        """Small rewrites that were gathered into one still count each."""
+        gathered = tidy_ups(self.ledger)
+        return sum(len(gathered.get(p.subject, ())) or 1 for p, _ in self.verified)
 
     @cached_property
     def removed(self) -> tuple[float, float] | None:

@@ -63,7 +63,7 @@ def _earlier_gates(facts: GateFacts) -> Forecast:
 
 
 def _rewrites(facts: GateFacts, gate: GateSettings, growth: float) -> Forecast:
-    number = math.floor(len(facts.verified) * growth)
+    number = math.floor(facts.number_verified * growth)
     return number >= gate.min_rewrites, f"{number} by then at this pace"
 
 

@@ -4,6 +4,7 @@ Lines that merge cleanly can still be wrong together, so the names are checked t
 """
 
 import builtins
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -98,3 +99,19 @@ class Patch:
         if differences(self._old[path], outline(merged)) != {**others, **mine}:
             raise Conflict(f"the lines of {path} merge into something that neither change meant")
         return merged
+
+
+def stacked(
+    clone: Clone, version: Version, patches: Mapping[str, Patch]
+) -> tuple[Version, list[str]]:
+    """With each of these rivals that fits beside those before it, and the keys of those."""
+    taken: list[str] = []
+    for key, patch in patches.items():
+        try:
+            for other in taken:
+                patch.require_independent(patches[other])
+            version = version.plus(patch.rebased(clone, version))
+        except Conflict:
+            continue
+        taken.append(key)
+    return version, taken

@@ -18,7 +18,7 @@ from ouroboros.settings.learning import LearningSettings
 
 USEFUL = (Fate.LIVE, Fate.MERGED)
 UNANSWERED = (Fate.WAITING, Fate.UNJUDGED, Fate.APPROVED)
-BLAMELESS = (Refusal.UNCHECKED, Drop.CONFLICTS)
+BLAMELESS = (Refusal.UNCHECKED, Refusal.OUT_OF_TIME, Drop.CONFLICTS)
 
 
 @dataclass(frozen=True)

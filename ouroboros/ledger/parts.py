@@ -10,6 +10,8 @@ from ouroboros.records.reasons import Reason
 
 # Other rewrites move a line without changing what is unknown about it.
 LINE_NUMBER = re.compile(r"^(\w+) line \d+")
+TIDY_UPS = "tidy-ups"
+"""Stands for the contest, where whole rewrites of one file were combined."""
 
 
 class Combined(Entry):
@@ -90,6 +92,11 @@ def verified_unions(ledger: Ledger) -> dict[str, str]:
     unions = ledger.all(Combined)
     preserved = ledger.subjects(Judged, outcome=Verdict.PRESERVED) if unions else set()
     return {s: u.candidate for u in unions if u.candidate in preserved for s in u.sources}
+
+
+def tidy_ups(ledger: Ledger) -> dict[str, tuple[str, ...]]:
+    """For each rewrite that gathers small ones: those."""
+    return {each.candidate: each.sources for each in ledger.all(Combined, subject=TIDY_UPS)}
 
 
 def lacks_only_reach(judgement: Judgement) -> bool:

@@ -29,7 +29,7 @@ from ouroboros.ledger.entries import (
 from ouroboros.ledger.handoffs import Declined, Delivered, PullRequestChanged, PullState, Shadowed
 from ouroboros.ledger.ledger import Ledger
 from ouroboros.ledger.orders import StopOrdered
-from ouroboros.ledger.parts import admits
+from ouroboros.ledger.parts import admits, tidy_ups
 from ouroboros.ledger.tables import entries
 from ouroboros.records.contest import Usage
 from ouroboros.records.release import Move, Release
@@ -107,7 +107,9 @@ def taking_back(ledger: Ledger) -> dict[str, Entry]:
         s for move in (Move.ROLLBACK, Move.REVERT) for s in ledger.all(Switched, outcome=move)
     )
     found: dict[str, Entry] = {declined.subject: declined for declined in ledger.all(Declined)}
-    return found | {rewrite: switched for switched in switches for rewrite in switched.taken_back}
+    found |= {rewrite: switched for switched in switches for rewrite in switched.taken_back}
+    gathered = tidy_ups(ledger) if found else {}
+    return {small: found[w] for w in gathered.keys() & found for small in gathered[w]} | found
 
 
 def merged(ledger: Ledger) -> set[str]:

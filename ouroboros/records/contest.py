@@ -10,6 +10,7 @@ class Refusal(StrEnum):
     """Why the Forge refused a candidate."""
 
     AGENT_FAILED = "the agent gave no usable answer"
+    OUT_OF_TIME = "the budget ended before the agent had answered"
     OVER_CEILING = "asking a model could pass a ceiling on tokens or money"
     TOUCHED_JUDGES = "it changes a test, test settings or a file outside its lane"
     PUBLIC_NAME = "it removes a public name"

@@ -125,6 +125,35 @@ class Gap(Record):
     basis: Basis = "read"
 
 
+class DebtKind(StrEnum):
+    REPEAT = "repeated"
+    NEAR_REPEAT = "nearly repeated"
+    UNUSED = "unused"
+    ONLY_TESTED = "named only by tests"
+    UNUSED_PARAMETER = "unused parameter"
+    SEVERAL_JOBS = "several jobs"
+
+
+class Span(Record):
+    unit: Unit
+    lines: tuple[int, int]
+    """The first and the last. Both 0 for a whole file."""
+
+
+class Debt(Record):
+    """Something to simplify that no one function shows."""
+
+    kind: DebtKind
+    places: tuple[Span, ...]
+    saving: int = 0
+    """An estimate, in lines."""
+    detail: str = ""
+
+    @property
+    def paths(self) -> list[str]:
+        return [*dict.fromkeys(place.unit.path for place in self.places)]
+
+
 class Hotspot(Record):
     unit: Unit
     score: float
@@ -149,6 +178,8 @@ class Spec(Record):
     gaps: tuple[Gap, ...] = ()
     hotspots: tuple[Hotspot, ...] = ()
     """Best first. The Forge takes its work from these."""
+    debt: tuple[Debt, ...] = ()
+    """Largest first. It is the work of the agents that rewrite modules."""
     skipped: Mapping[str, str] = {}
     """Source files that could not be read, each with the reason."""
 

@@ -22,7 +22,7 @@ from ouroboros.ledger.entries import (
 )
 from ouroboros.ledger.handoffs import Declined
 from ouroboros.ledger.orders import Escalated, StopOrdered
-from ouroboros.ledger.parts import Reviewed, admits
+from ouroboros.ledger.parts import Reviewed, admits, tidy_ups
 from ouroboros.records import Counterexample, Record, Size, Verdict
 from ouroboros.records.reasons import Reason
 from ouroboros.records.release import BY_HAND, Move
@@ -35,6 +35,7 @@ NOT_CHECKED = "The cycle ended before its state check."
 class Fate(StrEnum):
     LIVE = "live"
     MERGED = "merged"
+    GATHERED = "gathered"
     TAKEN_BACK = "taken-back"
     DROPPED = "dropped"
     WAITING = "waiting"
@@ -105,6 +106,11 @@ class Summaries:
         self.release = queries.live(ledger)
         self._live = {r.id: r.commit for r in self.release.rewrites} if self.release else {}
         self._taken_back = queries.taking_back(ledger)
+        gathered = tidy_ups(ledger)
+        landed = {*self._live, *self._taken_back, *(queries.merged(ledger) if gathered else ())}
+        self._wholes = {
+            small: whole for whole in gathered.keys() & landed for small in gathered[whole]
+        }
 
     def of(self, rewrite: str) -> Summary:
         return self.all([rewrite])[0]
@@ -156,6 +162,8 @@ class Summaries:
         candidate = proposed.candidate
         if judged and candidate.id in self._live:
             return Fate.LIVE, wording.evidence(judged.judgement), judged
+        if judged and (whole := self._wholes.get(candidate.id)):
+            return Fate.GATHERED, f"it is part of the rewrite {whole}", judged
         if taking := self._taken_back.get(candidate.id):
             why = taking.reason if isinstance(taking, Declined | Switched) else ""
             how = "it was rolled back or reverted" if why in ("", BY_HAND) else why

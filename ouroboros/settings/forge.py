@@ -33,7 +33,7 @@ class ModelSettings(Section):
 
 class AgentSettings(Section):
     name: str = Field(min_length=1)
-    kind: Literal["rules", "ruff", "command", "model", "skill"]
+    kind: Literal["rules", "ruff", "debt", "command", "model", "skill"]
     lane: tuple[str, ...] = ()
     skip: tuple[str, ...] = ()
     timeout: PositiveFloat = 600
@@ -69,6 +69,8 @@ class AgentSettings(Section):
         if not isinstance(given, dict):
             return given
         defaults: dict[str, Any] = {**MODULE_DEFAULTS} if given.get("scope") == "module" else {}
+        if given.get("kind") == "debt":
+            defaults |= {"scope": "module"}
         if isinstance(preset := given.get("preset"), str):
             defaults |= {"name": preset, "kind": "command", "command": (preset,)}
         return defaults | given
@@ -77,6 +79,8 @@ class AgentSettings(Section):
     def _has_what_its_kind_needs(self) -> Self:
         if self.kind != "command" and (self.preset or self.arguments):
             raise ValueError('only an agent of kind "command" takes `preset` or `arguments`')
+        if self.kind == "debt" and self.scope != "module":
+            raise ValueError('an agent of kind "debt" works on whole modules')
         if self.role == "skeptic" and not self.reads_a_brief:
             raise ValueError("only a model or a command can be a skeptic")
         for kind, key in (("command", "command"), ("model", "models")):

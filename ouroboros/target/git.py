@@ -31,7 +31,11 @@ class GitFailed(CannotRun):
 
 
 def git_bytes(
-    folder: Path, *args: str, env: Mapping[str, str] | None = None, stdin: bytes = b""
+    folder: Path,
+    *args: str,
+    env: Mapping[str, str] | None = None,
+    stdin: bytes = b"",
+    may_find_nothing: bool = False,
 ) -> bytes:
     """Run git in `folder`. Nothing is shared between calls, so threads are safe."""
     if not shutil.which("git"):
@@ -50,7 +54,7 @@ def git_bytes(
             strip_newline_in_stdout=False,
             env={"GIT_TERMINAL_PROMPT": "0", **bare, **(env or {})},
         )
-    if status:
+    if status and not (may_find_nothing and status == 1):
         raise GitFailed(f"`git {args[0]}` failed: {errors.strip()}", _fix(folder, errors))
     return bytes(output)
 
