@@ -63,14 +63,17 @@ def mark(
     numbers: Iterator[int],
     deciding: Collection[tuple[Span, bool]] = (),
     substituted: Mapping[Substitution, int] = {},
+    edges: Collection[Span] = (),
     is_new: bool = False,
 ) -> Marked:
     """`handled` names the errors that the other version catches in each handler's place.
 
     It has other operations in the place of the `swapped`. `deciding` are outcomes of parts of
     conditions, which are required too. Either version may pass the mark of what is `substituted`.
+    The comparisons among `edges` are required to meet equal sides.
     """
     marker = _Marker(needs, handled, swapped, deciding, numbers)
+    marker.edges = edges
     for pair, number in substituted.items():
         own, rival = pair[::-1] if is_new else pair
         places = [node for node, access in reads(definition.node).items() if access == own]
@@ -134,6 +137,7 @@ class _Marker(ast.NodeTransformer):
         self.statements: dict[Header, int] = {}
         self.sides: dict[Span, int] = {}
         self.rivals: dict[Span, list[tuple[int, Access]]] = defaultdict(list)
+        self.edges: Collection[Span] = ()
         self.current: Header | None = None
 
     @property
@@ -256,12 +260,17 @@ class _Marker(ast.NodeTransformer):
     visit_SetComp = visit_DictComp = visit_GeneratorExp = visit_ListComp
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
+        is_edge = span_of(node) in self.edges
+        if is_edge:
+            self.hit(node.lineno, f"{ast.unparse(node)} (never with equal sides)", required=True)
+        edge = self.sites[-1].mark
         self.generic_visit(node)
         node.left, *node.comparators = map(self._operand, (node.left, *node.comparators))
         if not isinstance(node.ops[0], ast.Is | ast.IsNot):
             node.left = _call("left", node.left)
             for index, operand in enumerate(node.comparators):
                 seen = _call("right", next(self.numbers), operand)
+                seen = _call("edge", edge, seen) if is_edge else seen
                 is_last = index == len(node.comparators) - 1
                 node.comparators[index] = seen if is_last else _call("left", seen)
         return node

@@ -15,6 +15,7 @@ from crucible.change.marks import Marked, mark
 from crucible.change.matching import OF_THE_CLASS, OF_THE_FILE, Matching
 from crucible.change.substitutions import substitutions
 from crucible.change.swaps import Swap, odd_parts, operations, swaps_between
+from crucible.change.thresholds import moved_thresholds
 from crucible.change.toplevel import Name, readers_at_import, rebound_in, with_dependants
 from crucible.change.users import is_dead, users_of
 from ouroboros.syntax.conditions import holding
@@ -313,7 +314,8 @@ def _marked(matching: Matching, pairs: list[Pair], uses: dict[Name, set[Name]]) 
                 spans = {each.sides[side].span for each in swaps if each.old and each.new}
                 deciding = [*odd_parts(listed[number][side], listed[number][1 - side])]
                 how = (wanted, handled[number, side], spans, numbers, deciding, substituted)
-                own = Side(definition, wanted, mark(definition, *how, is_new=side == 1))
+                edges = moved_thresholds(listed[number][side], listed[number][1 - side])
+                own = Side(definition, wanted, mark(definition, *how, edges, is_new=side == 1))
                 sides[side] = marked.setdefault(definition, own)
         constants = {
             (codes[1].layout.module_name(path), name): codes[1].outline(path).values[name]

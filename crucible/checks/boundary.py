@@ -14,7 +14,7 @@ from crucible.evidence import Evidence, may_wait
 from ouroboros.records.reasons import Reason
 from ouroboros.redact import redact
 from ouroboros.syntax.names import mentions
-from ouroboros.syntax.trees import Header, header_only
+from ouroboros.syntax.trees import Header, all_statements, first_line, header_only
 from probe.messages import Locking
 
 # With fewer sets of rows, agreement on other SQL may well be luck.
@@ -69,8 +69,27 @@ def _only_replayed(evidence: Evidence, changed: Changed, agreed: Sequence[Experi
     missed = evidence.replayed() - reached
     kinds = {kind for each in agreed for traffic in each.traffic for kind, _ in traffic}
     nodes = (n for s in changed.sides for n, mark in s.marked.statements.items() if mark in missed)
-    may_cross = kinds & {"sql", "lock"} or any(map(_may_cross, nodes))
+    may_lock = "lock" in kinds and not _guards_alike(changed)
+    may_cross = "sql" in kinds or may_lock or any(map(_may_cross, nodes))
     return bool(missed & changed.required and may_cross)
+
+
+def _guards_alike(changed: Changed) -> bool:
+    """Whether both versions have the same `with` blocks, and nothing has left one."""
+    if len(changed.sides) < 2 or ".acquire" in changed.mentions:
+        return False
+    headers, inside, outside = [], [], []
+    for function in (side.definition.node for side in changed.sides):
+        every = [node for node in all_statements(function) if isinstance(node, ast.stmt)][1:]
+        blocks = [node for node in every if isinstance(node, ast.With | ast.AsyncWith)]
+        held = {node for block in blocks for node in all_statements(block)}
+        words = {node: _shared_words(header_only(node)) for node in every}
+        headers.append([*map(first_line, blocks)])
+        inside.append({word for node in every if node in held for word in words[node]})
+        outside.append({word for node in every if node not in held for word in words[node]})
+    return (
+        bool(headers[0]) and headers[0] == headers[1] and not (inside[0] - outside[0]) & outside[1]
+    )
 
 
 def _may_cross(statement: Header) -> bool:

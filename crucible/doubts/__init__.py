@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from crucible.change.obligations import Change
 from crucible.change.reach import Changed
-from crucible.doubts import reads, state, surroundings
+from crucible.doubts import omissions, reads, state, surroundings
 from crucible.doubts.bodies import Bodies
 from crucible.doubts.doubt import Doubt, Rewrite
 from ouroboros.records.reasons import Reason
@@ -27,6 +27,8 @@ KINDS: tuple[tuple[Reason, Callable[[Rewrite], Iterator[Doubt]]], ...] = (
     (Reason.IMPORT_DROPPED, surroundings.dropped_imports),
     (Reason.STORED_OBJECTS, surroundings.other_pickles),
     (Reason.ERROR_CONTEXT, surroundings.other_contexts),
+    (Reason.LEFT_OUT, omissions.dropped_arguments),
+    (Reason.LEFT_OUT, omissions.carried_over),
 )
 Found = dict[Changed, list[tuple[Reason, Doubt]]]
 

@@ -82,6 +82,10 @@ def _is_function(variation: CaseVariation, start: Start) -> bool:
     return start.case.receiver is None
 
 
+def _names_its_class(variation: CaseVariation, start: Start) -> bool:
+    return variation.overridable is not None
+
+
 def _has_leads(variation: CaseVariation, start: Start) -> bool:
     return bool(variation.leads) and not start.case.subject.definition.private
 
@@ -102,6 +106,7 @@ _TABLE = (
     Strategy(ROWS, Stage.IN_TESTS, 67),
     Strategy("twice", Stage.REPEATS, 5, sequences.twice),
     Strategy("edges", Stage.PATHS, 50, hard.edges, one_by_one=True),
+    Strategy("heirs", Stage.PATHS, 2, edits.subclass, _names_its_class),
     Strategy("synonyms", Stage.SWAPS, 22, hard.telling),
     Strategy("thresholds", Stage.SWAPS, 5, hard.thresholds),
     Strategy("extremes", Stage.SWAPS, 11, hard.awkward),
@@ -128,7 +133,7 @@ _TABLE = (
     Strategy("locale", Stage.RANDOM, 4, edits.surrounded, lambda v, _: v.surroundings),
     Strategy("environment", Stage.RANDOM, 12, edits.environment, lambda v, _: v.clues.variables),
     Strategy("ducks", Stage.RANDOM, 2, edits.duck, lambda v, _: v.clues.ducks),
-    Strategy("subclasses", Stage.RANDOM, 2, edits.subclass, lambda v, _: v.overridable is not None),
+    Strategy("subclasses", Stage.RANDOM, 2, edits.subclass, _names_its_class),
     Strategy("leads", Stage.RANDOM, 18, edits.follow_lead, _has_leads),
     Strategy("follow-ups", Stage.PRIVATE_STATE, 3, sequences.follow_ups),
 )

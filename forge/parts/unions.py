@@ -49,19 +49,29 @@ def units_of(parts: Iterable[Part]) -> set[Unit]:
 def candidate_of(unit: Unit, parts: Sequence[Part], read: Read) -> Candidate:
     """Raises `Outdated` if the incumbent no longer has the code that a part rewrites."""
     edits = edits_of(parts, read)
-    names = [*dict.fromkeys(name for part in parts for name in part.name.split(", "))]
-    more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
     diff, gain = measured(edits, read)
     return Candidate(
         id=id_of(parts),
         unit=unit,
         agent=", ".join(dict.fromkeys(part.agent for part in parts)),
-        hypothesis=f"Simplify {', '.join(names[:MOST_NAMED])}{more}",
+        hypothesis=_hypothesis(parts),
         edits=edits,
         diff=diff,
         gain=gain,
         parts={part.id: part.name for part in parts},
     )
+
+
+def _hypothesis(parts: Sequence[Part]) -> str:
+    names = dict.fromkeys(name for part in parts for name in part.name.split(", "))
+    gone = {change.qualname for change in changes_of(parts) if not change.new.text}
+    clauses = []
+    for verb, is_gone in (("simplify", False), ("remove", True)):
+        if own := [name for name in names if (name in gone) == is_gone]:
+            more = f" and {len(own) - MOST_NAMED} more" if len(own) > MOST_NAMED else ""
+            clauses.append(f"{verb} {', '.join(own[:MOST_NAMED])}{more}")
+    text = "; ".join(clauses)
+    return text[:1].upper() + text[1:]
 
 
 def carried(candidate: Candidate, before: Edits, after: Edits, read: Read) -> Candidate:

@@ -10,9 +10,9 @@ from forge.document import Document, functions_in
 from forge.parts.names import NameUses
 from forge.parts.split import Part, split
 from forge.parts.unions import Read, edits_of
-from forge.syntax.purity import reads_first
 from ouroboros.records import Finding
 from ouroboros.syntax import source
+from ouroboros.syntax.assignments import reads_first
 from ouroboros.syntax.trees import first_line
 
 ROW = re.compile(r"(incumbent|challenger) line (\d+):")

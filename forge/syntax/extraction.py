@@ -9,9 +9,10 @@ import libcst as cst
 
 from forge.syntax.blocks import body, exits, jumps_out, with_body
 from forge.syntax.nodes import Block, has, line, lines_above, names, same, statements, tree, walk
-from forge.syntax.purity import always_sets, overwrites, reads_first
+from forge.syntax.purity import overwrites
 from forge.syntax.scope import own_nodes
 from forge.syntax.site import Site
+from ouroboros.syntax.assignments import always_sets, reads_first
 from ouroboros.syntax.names import Scope, bound_by, last_name
 
 BOUND_TO_FUNCTION = (

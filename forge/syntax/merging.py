@@ -24,12 +24,12 @@ from forge.syntax.extraction import (
     owner_of,
 )
 from forge.syntax.nodes import Block, led_by, line, lines_above, statements, walk
-from forge.syntax.purity import always_sets
 from forge.syntax.scope import Surroundings
 from forge.syntax.site import Site, sites_of
 from forge.taste.style import Style
 from ouroboros.records.spec import Span
 from ouroboros.syntax import source
+from ouroboros.syntax.assignments import always_sets
 from ouroboros.syntax.names import Mentions, is_mangled
 from ouroboros.syntax.repeats import LEAST_LINES
 from ouroboros.syntax.trees import BLOCKS, all_statements, same

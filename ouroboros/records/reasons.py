@@ -195,6 +195,7 @@ class Reason(StrEnum):
     IMPORT_DROPPED = "import-dropped", DOUBT, SETTLE
     STORED_OBJECTS = "stored-objects", DOUBT, SETTLE
     ERROR_CONTEXT = "error-context", DOUBT, SETTLE
+    LEFT_OUT = "left-out", DOUBT, SETTLE
 
     # unproven: a check did not run
     UNCLAIMED = "unclaimed", "No check answers for this change.", APART

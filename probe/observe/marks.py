@@ -6,6 +6,7 @@ import builtins
 import re
 import sys
 from collections.abc import Iterable, Mapping
+from datetime import date, datetime, timedelta
 from inspect import getattr_static
 from itertools import islice
 from typing import Any
@@ -17,6 +18,8 @@ from ..messages import Replayed
 MAX_OPERANDS = 40
 ATOMS = (str, int, float, bool, bytes, type(None))
 COLLECTIONS = (tuple, list, set, frozenset, dict)
+ORDERED = (int, float, bool, str, date, datetime, timedelta)
+DISTANCES = 12  # in binary digits
 MISSING = object()
 
 
@@ -91,6 +94,19 @@ class Marks:
             members = value if type(value) in COLLECTIONS else (value,)
             for member in filter(_is_small, islice(members, 12)):
                 self.operands[left, member] = None
+        return value
+
+    def edge(self, mark: int, value: Any) -> Any:
+        """Passes the mark if both sides of a comparison are equal, or we cannot ask them."""
+        left = self._left
+        if not all(type(each) in ORDERED for each in (left, value)):
+            self.hit(mark)
+        elif type(left) is type(value) is int and left != value:
+            # So that the search keeps each input that comes nearer.
+            distance = min(abs(left - value).bit_length(), DISTANCES - 1)
+            self.margins.add(-((2 * mark + (left < value)) * DISTANCES + distance))
+        elif left == value:
+            self.hit(mark)
         return value
 
     def pattern(self, value: Any) -> Any:

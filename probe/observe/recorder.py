@@ -51,12 +51,18 @@ def has_returned(frame: FrameType) -> bool:
 
 
 def arguments_of(frame: FrameType) -> dict[str, Any]:
+    """`**keywords` is copied, as no caller sees what the function does to that dictionary."""
     code, given = frame.f_code, frame.f_locals
     starred = bool(code.co_flags & inspect.CO_VARARGS) + bool(
         code.co_flags & inspect.CO_VARKEYWORDS
     )
     count = code.co_argcount + code.co_kwonlyargcount + starred
-    return {name: given[name] for name in code.co_varnames[:count] if name in given}
+    found = {name: given[name] for name in code.co_varnames[:count] if name in given}
+    last = code.co_varnames[count - 1] if code.co_flags & inspect.CO_VARKEYWORDS else None
+    return {
+        name: dict(each) if name == last and type(each) is dict else each
+        for name, each in found.items()
+    }
 
 
 def place_of(code: CodeType) -> Place:

@@ -31,6 +31,7 @@ from ..orders import MODULES
 from . import names, standins
 from .insides import (
     MACHINERY,
+    ONLY_ATTRIBUTES,
     attributes_set_on,
     is_client,
     is_made,
@@ -232,7 +233,7 @@ class Encoder:
             return ["machinery", value.name, self(value.hexdigest())]
         if self.knows_libraries and is_client(value):
             return self.unseen(value, kind.__name__)
-        if kind.__module__.split(".")[0] in MACHINERY:
+        if kind.__module__.split(".")[0] in MACHINERY and kind not in ONLY_ATTRIBUTES:
             return self.machinery(value)
         return None
 

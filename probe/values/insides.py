@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import logging
 import sys
 import types
 from collections.abc import Iterator
@@ -17,6 +18,14 @@ HEAP_TYPE = 1 << 9
 # Their insides are the interpreter's machinery, not the caller's data.
 MACHINERY = {"asyncio", "_asyncio", "threading", "_thread", "socket", "selectors", "concurrent"}
 MACHINERY |= {"_pytest", "logging", "weakref", "multiprocessing", "subprocess"}
+# Although they come from there, these hold nothing but settings.
+ONLY_ATTRIBUTES = (
+    logging.Formatter,
+    logging.Filter,
+    logging.PercentStyle,
+    logging.StrFormatStyle,
+    logging.StringTemplateStyle,
+)
 # An object of a library that holds one of these talks to something outside it.
 PLUMBING = {"_thread", "threading", "socket", "ssl", "asyncio", "_asyncio", "queue", "concurrent"}
 # A client's pool of connections is some steps away from it.

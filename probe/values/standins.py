@@ -7,6 +7,7 @@ So each definition stands alone, with nothing but the imports below.
 from __future__ import annotations
 
 import asyncio
+import enum
 import functools
 import inspect
 import itertools
@@ -94,8 +95,9 @@ def offering(value: Any, *names: str) -> Any:
 
 
 def subclassed(instance: Any, *overridden: str) -> Any:
-    """`instance` as one of a subclass, whose overrides note their calls in CALLS."""
-    parent = type(instance)
+    """`instance` as one of a subclass, whose overrides note their calls. It may be a class."""
+    is_class = isinstance(instance, type)
+    parent: Any = instance if is_class else type(instance)
 
     def override(name: str) -> Any:
         class Override:
@@ -106,7 +108,10 @@ def subclassed(instance: Any, *overridden: str) -> Any:
         return Override()
 
     members = {name: override(name) for name in overridden}
-    instance.__class__ = type(f"Sub{parent.__name__}", (parent,), {"__slots__": (), **members})
+    heir = type(parent)(f"Sub{parent.__name__}", (parent,), {"__slots__": (), **members})
+    if is_class:
+        return heir
+    instance.__class__ = heir
     return instance
 
 
@@ -179,6 +184,11 @@ def row(columns: dict[str, Any]) -> Any:
 def of_a_subclass(value: Any) -> Any:
     """The same value, as a member of an enum or a named tuple is."""
     return type(f"Sub{type(value).__name__}", (type(value),), {})(value)
+
+
+def enumeration() -> Any:
+    """An enum in which one member has two names."""
+    return enum.Enum("Level", {"LOW": 1, "HIGH": 2, "TOP": 2})
 
 
 def another(value: Any) -> Any:
@@ -345,7 +355,7 @@ def call_closures(holders: Any, arguments: Any, called: Any = None) -> list[Any]
         elif inspect.isfunction(value):
             is_nested = value.__code__.co_flags & inspect.CO_NESTED
             closures += [value] if is_nested and "#" not in value.__qualname__ else []
-        elif kind.__dictoffset__ and not callable(value):
+        elif kind.__dictoffset__ and not (callable(value) or inspect.ismodule(value)):
             pending += getattr(value, "__dict__", {}).values()
 
     def fits(function: Any, given: Any) -> bool:

@@ -53,6 +53,12 @@ def _dates(value: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
     return given, {**keywords, "freq": value.freqstr}
 
 
+def _record(value: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """Without when and in which process it was made."""
+    accidents = ("created", "msecs", "relativeCreated", "thread", "process")
+    return ({name: part for name, part in vars(value).items() if name not in accidents},), {}
+
+
 IMMUTABLE: dict[str, Parts] = {
     "datetime:date": lambda v: ((v.year, v.month, v.day), {}),
     "datetime:datetime": _clock,
@@ -90,6 +96,7 @@ MUTABLE: dict[str, Parts] = {
     "collections:Counter": lambda v: ((dict(v),), {}),
     "collections:defaultdict": lambda v: ((v.default_factory, dict(v)), {}),
     "types:SimpleNamespace": lambda v: ((), dict(vars(v))),
+    "logging:LogRecord": _record,
     "_io:StringIO": lambda v: ((v.getvalue(),), {"position": v.tell()} if v.tell() else {}),
     "_io:BytesIO": lambda v: ((v.getvalue(),), {"position": v.tell()} if v.tell() else {}),
     "numpy:ndarray": _array,
@@ -100,6 +107,7 @@ MAKERS = {
     "re:Pattern": "re:compile",
     "logging:Logger": "logging:getLogger",
     "logging:RootLogger": "logging:getLogger",
+    "logging:LogRecord": "logging:makeLogRecord",
     "pathlib:PosixPath": "pathlib:Path",
     "builtins:dict_keys": "builtins:dict.keys",
     "builtins:dict_items": "builtins:dict.items",

@@ -179,7 +179,7 @@ def duck(variation: CaseVariation, start: Start) -> Case | None:
 
 def subclass(variation: CaseVariation, start: Start) -> Case | None:
     case = start.case
-    if case.receiver is None or bare(case.receiver).kind not in (Kind.OBJECT, Kind.CALL):
+    if case.receiver is None or bare(case.receiver).kind not in (Kind.OBJECT, Kind.CALL, Kind.NAME):
         return None
     receiver = Node(Kind.SUBCLASSED, variation.overridable, case.receiver)
     return replace(case.with_slot(RECEIVER, receiver), guessed=True)

@@ -227,6 +227,8 @@ class Hints:
             "slice": lambda: made(
                 "builtins:slice", *rng.choices((None, None, 0, 1, 2, -1), k=2), None
             ),
+            "EnumMeta": lambda: Node(Kind.STANDIN, ["enumeration"]),
+            "EnumType": lambda: Node(Kind.STANDIN, ["enumeration"]),
             "Path": lambda: Node(Kind.PLACE, ["file", False]),
         }
 

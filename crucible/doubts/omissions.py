@@ -1,0 +1,80 @@
+"""Something that the old code always did, and the new code sometimes leaves out.
+
+Such a change shows only if two things come together, as when an option is set and a rare branch is
+taken. Each can be reached without the other, so reaching the lines says little.
+"""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterator
+
+from crucible.change.code import Definition
+from crucible.doubts.bodies import Body
+from crucible.doubts.doubt import Doubt, Rewrite, Version
+from ouroboros.syntax.assignments import reads_first
+from ouroboros.syntax.names import call_shape, dotted
+from ouroboros.syntax.source import stored_names
+
+Arguments = dict[str, ast.expr]
+
+
+def dropped_arguments(rewrite: Rewrite) -> Iterator[Doubt]:
+    before, after = _calls(rewrite.old), _calls(rewrite.new)
+    for callee in (each for each in before if each in after):
+        first, *others = before[callee]
+        fewest = min(map(len, before[callee]))
+        for name, value in first.items():
+            is_usual = all(name in call for call in others) and not name.isdigit()
+            is_dropped = any(name not in call and len(call) < fewest for call in after[callee])
+            if is_usual and is_dropped and isinstance(value, ast.Name | ast.Attribute):
+                condition = f"A call of `{callee[0]}` is no longer given `{name}`. That differs "
+                condition += f"if `{ast.unparse(value)}` is not the default"
+                yield Doubt(condition, f"pass `{name}` as before")
+
+
+def _calls(version: Version) -> dict[tuple[str, str], list[Arguments]]:
+    """By the callee's name and signature. Where that is unknown, positions stand for names."""
+    found = defaultdict(list)
+    for body in (each for each in version.near.bodies if _is_part_of(version, each)):
+        origins = body.code.outline(body.path).origins
+        for call in (node for node in body.nodes if isinstance(node, ast.Call)):
+            keywords = {each.arg or "**": each.value for each in call.keywords}
+            if "**" in keywords or any(isinstance(each, ast.Starred) for each in call.args):
+                continue
+            if callee := body.callees.get(call.func):
+                key, names = (callee.node.name, call_shape(callee.node)), _positional(callee)
+            elif name := dotted(call.func, origins):
+                key, names = (name, ""), [*map(str, range(len(call.args)))]
+            else:
+                continue
+            found[key].append(dict(zip(names, call.args, strict=False)) | keywords)
+    return found
+
+
+def _is_part_of(version: Version, body: Body) -> bool:
+    """Whether it is the function itself, or a private helper of it."""
+    return body is version.near.bodies[0] or body.name.startswith("_")
+
+
+def _positional(callee: Definition) -> list[str]:
+    given = callee.node.args
+    is_bound = bool(callee.function.classes) and "staticmethod" not in callee.decorators
+    return [each.arg for each in (*given.posonlyargs, *given.args)][is_bound:]
+
+
+def carried_over(rewrite: Rewrite) -> Iterator[Doubt]:
+    """A variable that each round of a loop set before it read it, and now only some do."""
+    before, after = (_set_in_loops(each.near.bodies[0]) for each in (rewrite.old, rewrite.new))
+    for name in (name for name, is_kept in after.items() if is_kept and before.get(name) is False):
+        condition = f"`{name}` now keeps its value from one round of a loop to the next. That "
+        yield Doubt(f"{condition}differs if a round does not set it", "set it in every round")
+
+
+def _set_in_loops(body: Body) -> dict[str, bool]:
+    """For each variable that a loop sets: whether a round may read what an earlier one left."""
+    found: dict[str, bool] = {}
+    for loop in (node for node in body.nodes if isinstance(node, ast.For | ast.While)):
+        fresh = stored_names(loop.target) if isinstance(loop, ast.For) else []
+        for name in (name for name in stored_names(*loop.body) if name not in fresh):
+            found[name] = found.get(name, False) or reads_first(loop.body, name)
+    return found
