@@ -65,9 +65,24 @@ def _positional(callee: Definition) -> list[str]:
 def carried_over(rewrite: Rewrite) -> Iterator[Doubt]:
     """A variable that each round of a loop set before it read it, and now only some do."""
     before, after = (_set_in_loops(each.near.bodies[0]) for each in (rewrite.old, rewrite.new))
-    for name in (name for name, is_kept in after.items() if is_kept and before.get(name) is False):
+    outside = _set_outside_loops(rewrite.new.near.bodies[0])
+    kept = (name for name, is_kept in after.items() if is_kept and name in outside)
+    for name in (name for name in kept if before.get(name) is False):
         condition = f"`{name}` now keeps its value from one round of a loop to the next. That "
         yield Doubt(f"{condition}differs if a round does not set it", "set it in every round")
+
+
+def _set_outside_loops(body: Body) -> set[str]:
+    """Only such a variable has a value for the first round."""
+    stores = (n for n in body.nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
+    loops = {
+        node: [e for e in body.around(node) if isinstance(e, ast.For | ast.While)]
+        for node in stores
+    }
+    pairs = ((one, other) for one in loops for other in loops if one.id == other.id)
+    return {one.id for one, other in pairs if len(loops[one]) < len(loops[other])} | {
+        *body.parameters
+    }
 
 
 def _set_in_loops(body: Body) -> dict[str, bool]:

@@ -52,7 +52,7 @@ def seconds_in(text: str) -> float:
 
 class CycleSettings(Section):
     budget: Annotated[PositiveFloat, BeforeValidator(parse_duration)] | None = None
-    tidy_up_gain: NonNegativeInt = 4
+    tidy_up_gain: NonNegativeInt = 5
     rounds: PositiveInt = 3
     verdicts: PositiveInt = 5
     rewrites: PositiveInt | None = None

@@ -32,6 +32,14 @@ def reads_first(block: Sequence[ast.AST], name: str) -> bool:
                 reads = inside or mentions(iterable, name) or reads_first(orelse, name)
             case ast.Assign(targets, value) if all(map(_set_by, targets)):
                 reads = _reads(value, name)
+            case ast.AnnAssign(ast.Name(), _, value):
+                reads = value is not None and _reads(value, name)
+            case ast.With(items, body):
+                given = (item.optional_vars for item in items if item.optional_vars)
+                inside = not any(name in _set_by(each) for each in given) and reads_first(
+                    body, name
+                )
+                reads = inside or any(_reads(item.context_expr, name) for item in items)
             case _:
                 reads = _reads(statement, name)
         if reads or always_sets([statement], name):

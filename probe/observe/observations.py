@@ -49,13 +49,14 @@ def as_text(observation: Any) -> str:
 
 
 def without_addresses(recorded: Any) -> Any:
-    """An address in an input would match an object in one version's process alone."""
+    """An address or a scratch path in an input would be recognised by one version alone."""
 
     def shortened(found: re.Match[str]) -> str:
         return found[0][:2] + found[0][-7:] if _is_address(int(found[0], 0)) else found[0]
 
     _own_memory.cache_clear()
-    return loads(MAY_BE_ADDRESS.sub(shortened, dumps(recorded)))
+    text = dumps(recorded).replace(SCRATCH, "/scratch").replace(SCRATCH_NAME, "copy")
+    return loads(MAY_BE_ADDRESS.sub(shortened, text))
 
 
 def _unless_address(found: re.Match[str]) -> str:

@@ -265,6 +265,7 @@ class Encoder:
     def state(self, value: Any) -> Iterable[tuple[str, Any]]:
         """As the incumbent names it, and without what only later calls can compare."""
         state, (renamed, hidden) = state_of(value), _private_names()
+        state = {key: part for key, part in state.items() if not _is_cached_hash(key, part)}
         if not (renamed or hidden):
             return state.items()
         kept = {renamed.get(key, key): part for key, part in state.items() if key not in hidden}
@@ -383,6 +384,12 @@ class Encoder:
             inner = made[1] if made else [part for _, part in self.state(member)]
             parts = [self._order(each, depth - 1) for each in inner[:ORDER_WIDTH]]
         return f"{kind.__name__}{sorted(parts) if issubclass(kind, (set, frozenset)) else parts}"
+
+
+def _is_cached_hash(key: Any, value: Any) -> bool:
+    """It turns on addresses, and what it is for shows in later lookups."""
+    is_large = type(value) is int and value.bit_length() > 32
+    return is_large and str(key).startswith("_") and "hash" in key
 
 
 def _private_names() -> tuple[dict[str, str], list[str]]:

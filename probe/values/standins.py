@@ -340,9 +340,13 @@ def note_sleeps(monkeypatch: Any) -> None:
 
 
 def call_closures(holders: Any, arguments: Any, called: Any = None) -> list[Any]:
-    """Call the closures and partials that `holders` hold, with each of `arguments` that fits."""
+    """Call the closures and partials that `holders` hold, with each of `arguments` that fits.
+
+    Gives their answers, and then the arguments as the calls left them.
+    """
     closures: list[Any] = []
     seen, pending = set(), [holders]
+    shared = (type, type(sys), unittest.mock.NonCallableMock)
     for value in itertools.islice(pending, 2000):
         kind = type(value)
         if id(value) in seen:
@@ -355,7 +359,7 @@ def call_closures(holders: Any, arguments: Any, called: Any = None) -> list[Any]
         elif inspect.isfunction(value):
             is_nested = value.__code__.co_flags & inspect.CO_NESTED
             closures += [value] if is_nested and "#" not in value.__qualname__ else []
-        elif kind.__dictoffset__ and not (callable(value) or inspect.ismodule(value)):
+        elif kind.__dictoffset__ and not issubclass(kind, shared):
             pending += getattr(value, "__dict__", {}).values()
 
     def fits(function: Any, given: Any) -> bool:
@@ -366,4 +370,4 @@ def call_closures(holders: Any, arguments: Any, called: Any = None) -> list[Any]
     answers = [drive(attempt(each, *given)) for each, given in calls]
     if called is not None:
         called += (each for (each, _), got in zip(calls, answers) if not isinstance(got, Raises))
-    return answers
+    return [*answers, arguments] if any(given for _, given in calls) else answers

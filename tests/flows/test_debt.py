@@ -12,10 +12,13 @@ def _old_name(words):
 """
 LOG = f"import shlex\n\n\n{twice(RUN.format(most=3))}\n{UNUSED}"
 LOG_TESTS = """
-import log
+import log, pytest
 
 def test_log():
     assert (log.start(["a", "+b"]), log.add(["a", "+b"])) == ("a", ["+b"])
+    for command in (log.start, log.add):
+        command(["a", "+b", "+c", "+d"])
+        pytest.raises(ValueError, command, ["a", "+b", "+c", "+d", "+e"])
 """
 SMALL = """
 def {name}(order):
@@ -71,7 +74,7 @@ def test_small_rewrites_of_a_file_land_and_leave_as_one(make_project, direct):
 
 def test_a_batch_gives_each_rewrite_its_own_evidence(make_project, direct):
     project = make_project(TIDY)
-    report = direct(project, "run", settings="[cycle]\ntidy_up_gain = 0\n[sandbox]\njobs = 1")
+    report = direct(project, "run", settings="[cycle]\ntidy_up_gain = 0")
     assert len(report["rewrites"]) == 3
     for rewrite in report["rewrites"]:
         (finding,) = direct(project, "show", rewrite["id"])["judgement"]["functions"]

@@ -187,6 +187,7 @@ class CaseVariation:
             "__new__",
             "__post_init__",
             "__del__",
+            "__hash__",  # which may turn on an address
         )
         on_class = last.calling is CallStyle.CLASS_METHOD
         fits = bool(earlier.receiver) == bool(last.receiver) and on_class <= (

@@ -24,6 +24,20 @@ def name_in(tree):
 
 
 TRAPS = pairs("""
+## a helper's lambda no longer sees a later value
+def f(a):
+    h = g(lambda: a); a = 1
+    return h()
+---
+def f(a):
+    h = _made(a); a = 1
+    return h()
+def _made(a): return g(lambda: a)
+## a helper's lambda reads a global of the same name
+def f(a): return g(lambda: a)
+---
+def f(a): return _made()
+def _made(): return g(lambda: a)
 ## a temporary file is deleted early
 tmp = make(); name = tmp.name; return exists(name)
 ---
@@ -391,6 +405,11 @@ def _spare(): pass
 """)
 
 SOUND = pairs("""
+## a helper makes a lambda
+def f(a): return g(sorted(a, key=lambda x: x.p))
+---
+def f(a): return g(_ordered(a))
+def _ordered(a): return sorted(a, key=lambda x: x.p)
 ## variables are renamed
 total = 0
 for row in a: total = total + row
