@@ -35,7 +35,7 @@ class Corpus:
 
     def offer(self, trial: Trial, parted: Sequence[object]) -> bool:
         """Keep it if it did something new. `parted` is where the versions went different ways."""
-        is_new = any(feature not in self.features for feature in trial.features)
+        is_new = not all(map(self.features.__contains__, trial.features))
         self.finds += is_new and trial.case.varied
         if self._splits_a_path(trial):
             parted = [*parted, trial.paths]

@@ -7,11 +7,12 @@ in private state, is only a lead, which the search then follows towards a public
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from math import sqrt
+from typing import NamedTuple
 
 from crucible.change.code import Definition
 from crucible.change.reach import Changed
@@ -22,6 +23,7 @@ from crucible.compare.faults import Fault
 from crucible.compare.trials import Trial, Trials
 from crucible.inputs import strategies
 from crucible.inputs.cases import Case
+from crucible.inputs.scripts import Script
 from crucible.inputs.strategies import Stage
 from crucible.inputs.subjects import Subject
 from crucible.inputs.variation.cases import CaseVariation, Start
@@ -40,6 +42,12 @@ SHARE_OF_A_LEAD = 0.1
 # Until it has been tried, a function is taken to give so many finds in so many trials.
 PRIOR_FINDS, PRIOR_TRIALS = 3, 50
 STRANGER = "a private function fails on an object that its callers do not pass"
+
+
+class Batch(NamedTuple):
+    work: list[tuple[Case, Script]]
+    size: int
+    """How many cases were made for it."""
 
 
 @dataclass
@@ -94,22 +102,38 @@ class Shadow:
         return [each for each in self.judge(cases) if each.outcome is Outcome.SAME and each.marks]
 
     def judge(self, cases: Sequence[Case], again: bool = False) -> list[Trial]:
-        trials = sorted(self.trials.run(cases, again), key=lambda trial: trial.script.size)
-        work = len(cases) + sum(trial.work - 1 for trial in trials)
+        return self._noted(self.trials.run(cases, again), len(cases))
+
+    def _noted(self, trials: Sequence[Trial], cases: int) -> list[Trial]:
+        """Of so many cases. Those that gave no trial are paid for too."""
+        work = cases + sum(trial.work - 1 for trial in trials)
         self.spent += work
-        if len(cases) >= LEAST_BATCH:
-            self._batch = max(LEAST_BATCH, round(BATCH * len(cases) / work))
-        return [*map(self.note, trials)]
+        if cases >= LEAST_BATCH:
+            self._batch = max(LEAST_BATCH, round(BATCH * cases / work))
+        return [*map(self.note, sorted(trials, key=lambda trial: trial.script.size))]
 
     def try_some(self, cases: Iterable[Case], executions: int) -> list[Trial]:
         """As many as that pays for, made as they are needed. Returns those that agreed."""
-        agreed, budget = [], self.spent + executions
         cases = islice(cases, executions)
-        while self.spent < budget and not self.settled.issuperset(self.changed):
-            batch = self.faults.step("making inputs", lambda: [*islice(cases, self._batch)])
-            if not batch:
+        return self._in_batches(lambda: [*islice(cases, self._batch)], executions)
+
+    def _in_batches(
+        self, make: Callable[[], Sequence[Case | None]], executions: int
+    ) -> list[Trial]:
+        """Each batch is made while the hosts run the one before it, if it will be needed."""
+
+        def written() -> Batch:
+            cases = self.faults.step("making inputs", make) or []
+            return Batch(self.trials.written([*filter(None, cases)]), len(cases))
+
+        agreed, budget, ahead = list[Trial](), self.spent + executions, None
+        while (ahead or self.spent < budget) and not self.settled.issuperset(self.changed):
+            batch = ahead() if ahead else written()
+            if not batch.size:
                 break
-            agreed += self.try_cases(batch)
+            ahead = cache(written) if self.spent + 2 * BATCH < budget else None
+            trials = self._noted(self.trials.tried(batch.work, ahead), batch.size)
+            agreed += (each for each in trials if each.outcome is Outcome.SAME and each.marks)
         return agreed
 
     def try_stage(self, stage: Stage, starts: Iterable[Start], executions: int) -> None:
@@ -119,16 +143,12 @@ class Shadow:
 
     def search(self, executions: int, among: Collection[Trial] | None = None) -> list[Trial]:
         """Vary the corpus, or just the trials `among`."""
-        agreed, budget = [], self.spent + executions
-        while self.spent < budget:
+
+        def varied() -> list[Case | None]:
             parents = self._parents() if among is None else self._any_of(among)
-            if not parents:
-                break
-            varied = (self.faults.input(partial(self._varied, each)) for each in parents)
-            cases = [case for case in varied if case]
-            self.spent += len(parents) - len(cases)
-            agreed += self.try_cases(cases)
-        return agreed
+            return [self.faults.input(partial(self._varied, each)) for each in parents]
+
+        return self._in_batches(varied, executions)
 
     def agreed(self) -> list[Trial]:
         return [trial for study in self._valid() for trial in study.agreed]

@@ -1,7 +1,7 @@
 """The runner that replays scripts on both versions, outside any test."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -24,6 +24,7 @@ from ouroboros.target.hosts import Host, side_by_side
 from probe.messages import TOO_LARGE, UNINSPECTABLE, Observation, Replayed
 
 Reply = Replayed
+Meanwhile = Callable[[], object] | None
 # Steps are counted in marked code, so that a verdict does not depend on the machine.
 STEPS, RECORDED_STEPS = 20_000, 2_000_000
 # CPU time is the limit for loops outside marked code.
@@ -68,9 +69,11 @@ class Trial(Comparison):
     @cached_property
     def features(self) -> list[object]:
         """How often each mark was hit, roughly, and how close each comparison came."""
-        hits = (each for reply in self.replies for each in reply.get("hits", ()))
-        margins = (margin for reply in self.replies for margin in reply.get("margins", ()))
-        return [*((mark, min(count, 3)) for mark, count in hits), *margins]
+        found: list[object] = []
+        for reply in self.replies:
+            found += [(mark, count if count < 3 else 3) for mark, count in reply.get("hits", ())]
+            found += reply.get("margins", ())
+        return found
 
     def slimmed(self, paths: dict[frozenset[int], frozenset[int]]) -> "Trial":
         """Without its features. For a long function, thousands of trials would hold gigabytes."""
@@ -95,19 +98,27 @@ class Trials:
         """Of the scripts whose calls were counted."""
 
     def run(self, cases: Sequence[Case], again: bool = False) -> list[Trial]:
-        """Try the cases that can be written down and, unless `again`, were not tried before."""
+        return self.tried(self.written(cases, again))
+
+    def written(self, cases: Sequence[Case], again: bool = False) -> list[tuple[Case, Script]]:
+        """The cases that can be written down and, unless `again`, were not tried before."""
         work = []
         for case in cases:
             script = self.pair.faults.input(partial(_written_down, case))
             if script and (again or hash(script) not in self._tried):
                 self._tried.add(hash(script))
                 work.append((case, script))
+        return work
+
+    def tried(
+        self, work: Sequence[tuple[Case, Script]], meanwhile: Meanwhile = None
+    ) -> list[Trial]:
         by_kind = defaultdict(list)
         for case, script in work:
             by_kind[bool(case.written), case.fresh].append((case, script))
-        return [trial for alike in by_kind.values() for trial in self._replayed(alike)]
+        return [trial for alike in by_kind.values() for trial in self._replayed(alike, meanwhile)]
 
-    def _replayed(self, work: Sequence[tuple[Case, Script]]) -> list[Trial]:
+    def _replayed(self, work: Sequence[tuple[Case, Script]], meanwhile: Meanwhile) -> list[Trial]:
         """They are all written or none is, and likewise fresh."""
         cases, scripts = zip(*work, strict=True)
         is_written, is_varied = bool(cases[0].written), all(case.varied for case in cases)
@@ -121,6 +132,7 @@ class Trials:
             whole=is_written,
             steps=steps,
             seconds=seconds,
+            meanwhile=meanwhile,
         )
         self._estimate_calls(work, olds)
         if not is_varied:
@@ -279,6 +291,7 @@ def replay(
     whole: bool = False,
     steps: int = RECORDED_STEPS,
     seconds: float = RECORDED_SECONDS,
+    meanwhile: Meanwhile = None,
 ) -> list[list[Reply]]:
     orders = [each.orders(marked and at % COUNTED_ONE_IN == 0) for at, each in enumerate(scripts)]
     return side_by_side(
@@ -286,6 +299,7 @@ def replay(
         lambda probe, _: probe.replay(
             scripts=orders, marked=marked, whole=whole, steps=steps, seconds=seconds
         ),
+        meanwhile,
     )
 
 

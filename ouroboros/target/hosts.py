@@ -90,11 +90,20 @@ class Host:
         return HostLost(f"The target's interpreter {how}. {redact(last, 1500)}".strip())
 
 
-def side_by_side(hosts: Sequence[Host], request: Callable[[Probe, int], T]) -> list[T]:
-    """Make a request of each host at once. `request` is told which of them it is asking."""
+def side_by_side(
+    hosts: Sequence[Host],
+    request: Callable[[Probe, int], T],
+    meanwhile: Callable[[], object] | None = None,
+) -> list[T]:
+    """Make a request of each host at once. `request` is told which of them it is asking.
+
+    `meanwhile` is work of our own for while they are busy. It must not ask them anything.
+    """
     try:
         for index, host in enumerate(hosts):
             request(cast(Probe, _Requests(host.send)), index)
+        if meanwhile:
+            meanwhile()
         return [host.receive() for host in hosts]
     except (HostLost, OutOfTime):
         raise

@@ -13,6 +13,7 @@ from .. import functions
 from ..boundary import sqlite
 from ..forks import Fork, in_fork
 from ..messages import Held, Killed, Mutant, Place, Replayed, Script, with_effects
+from ..observe import identities
 from ..observe.replayer import Replayer, compiled
 from ..values import names
 from ..values.state import State
@@ -38,6 +39,7 @@ class ReplayHost:
         names.at_import.update(name for name, *_ in names.definitions())
         self.marked = marked
         self.singletons, self.state = names.singletons(), State()
+        identities.askers()  # once, and not in every fork
         gc.collect()
         sqlite.remember_connections()
         gc.freeze()  # so that a fork's collector does not copy every page

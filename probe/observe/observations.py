@@ -18,6 +18,7 @@ from ..orders import ORDERS, SOURCES, TREE
 from ..values import names
 from ..values.encoding import Encoder
 from ..values.standins import MOST_ITEMS
+from .identities import ADDRESSES
 
 SCRATCH = dumps(ORDERS["scratch"])[1:-1]
 SCRATCH_NAME = os.path.basename(SCRATCH)
@@ -66,7 +67,7 @@ def _unless_address(found: re.Match[str]) -> str:
 
 
 def _is_address(number: int) -> bool:
-    return any(number in span for span in _own_memory())
+    return number in ADDRESSES or any(number in span for span in _own_memory())
 
 
 @functools.cache

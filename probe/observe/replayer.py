@@ -27,7 +27,7 @@ from ..values import names, standins
 from ..values.encoding import Encoder, TooLarge, is_accident, is_deliberate
 from ..values.standins import CALLS, Raises, attempt, drive
 from ..values.state import State
-from . import clock, observations, surroundings, trace_summary
+from . import clock, identities, observations, surroundings, trace_summary
 from .marks import MARKS, Overrun
 from .trace import TRACE
 
@@ -75,6 +75,8 @@ class Replayer:
         sys.stdin = io.StringIO()
         _limit_memory()
         clock.freeze()
+        identities.install()
+        state.mark()
         self._catch_logs()
         self._excuse_imports()
         weakref.finalize(self, int)  # the first one adds an exit handler
@@ -105,6 +107,7 @@ class Replayer:
         if sys.flags.hash_randomization:
             self._ballast = _scatter_addresses(hash(f"run {self._runs}"))
         clock.rewind(script["seed"])
+        identities.rewind()
         MARKS.reset(steps)
         spelt = (script["setup"], *(call for _, call in script["steps"]))
         observations.given = {*observations.MAY_BE_ADDRESS.findall(" ".join(spelt))}
