@@ -5,6 +5,7 @@ import itertools
 import pytest
 
 from crucible.compare import mutation
+from crucible.compare.reruns import Experiments
 from crucible.compare.trials import Trials
 from crucible.inputs import strategies
 from crucible.report import replay_tests
@@ -34,7 +35,7 @@ def fail(monkeypatch, owner, name, times):
         (strategies, "at_random", 2, SOUND, Reason.AGREED),
         (strategies, "at_random", 10**6, SOUND, Reason.FAULT),
         (mutation.MutantRunner, "with_corpus", 1, SOUND, Reason.FAULT),
-        (Trials, "confirm", 10**6, SLIP, Reason.DOUBTFUL),
+        (Trials, "confirm", 10**6, SLIP, Reason.DIFFERS),  # by a rerun inside its test
         (replay_tests, "write_test", 10**6, SLIP, Reason.DIFFERS),
     ],
     ids=["a few inputs", "every input", "a check", "a suspect", "the test to paste"],
@@ -45,3 +46,9 @@ def test_a_fault_costs_only_its_own_evidence(judged, monkeypatch, owner, name, t
     assert judgement.code is code
     assert (judgement.verdict is Verdict.PRESERVED) == (code is Reason.AGREED)
     assert "OverflowError('out of range')" in judgement.faults[0]
+
+
+def test_a_suspect_that_no_runner_can_confirm_stays_a_doubt(judged, monkeypatch):
+    for runner in (Trials, Experiments):
+        fail(monkeypatch, runner, "confirm", 10**6)
+    assert judged(BEFORE, SLIP, TEST, has_faults=True).code is Reason.DOUBTFUL

@@ -72,7 +72,8 @@ def cluster(tmp_path):
 
 def fates(report):
     candidates = (*report["rewrites"], *report["rejected"])
-    return sorted((each["id"], each["fate"], each["reason"]) for each in candidates)
+    # One machine judges its proved rewrites together, and so counts other calls.
+    return sorted((each["id"], each["fate"], each["reason"].split(";")[0]) for each in candidates)
 
 
 def kill_one_at_work(workers, over, orphans):

@@ -16,7 +16,7 @@ def test_the_demo_needs_no_server_and_shows_whole_in_the_ui_afterwards(
     report = json.loads(subprocess.check_output([OUROBOROS, "demo", "--config", config, "--json"]))
     assert len(report["rewrites"]) >= 3
     evidence = {story["unit"].partition("::")[2]: story["reason"] for story in report["rewrites"]}
-    assert evidence["shipping_cost"].startswith("proved")
+    assert evidence["can_ship"].startswith("proved")
     assert evidence["vat"].startswith("searched")
     assert any(story["counterexample"] for story in report["rejected"])
 
@@ -28,6 +28,6 @@ def test_the_demo_needs_no_server_and_shows_whole_in_the_ui_afterwards(
     assert ui.returncode == 0
     assert {"Preserved", "Proposed"} <= {task["state_name"] for task in tasks}
     assert not {"PENDING", "RUNNING"} & {task["state_type"] for task in tasks}
-    units = [story["unit"] for story in report["rewrites"]]
+    units = [f"shop/orders.py::{name}" for name in ("can_ship", "vat", "shipping_cost")]
     expected = {f"{step}: {unit}" for step in ("contest", "verdict") for unit in units}
     assert {task["name"] for task in tasks} >= {"check live", *expected, "promote", "learn"}
