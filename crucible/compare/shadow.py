@@ -210,8 +210,8 @@ class Shadow:
         return sorted(reaching, key=lambda trial: trial.script.size)
 
     def _varied(self, parent: Trial) -> Case:
-        start = Start(parent.case, operands=parent.replies[0].get("operands", ()))
-        return strategies.at_random(self.variation, start)
+        operands = [pair for reply in parent.replies for pair in reply.get("operands", ())]
+        return strategies.at_random(self.variation, Start(parent.case, operands=operands))
 
     def _study(self, trial: Trial) -> Study:
         return self.written if trial.case.written else self.studies[trial.case.subject]

@@ -79,11 +79,12 @@ class Trial(Comparison):
         """Without its features. For a long function, thousands of trials would hold gigabytes."""
         old, new = self.replies
         replies: tuple[Reply, Reply] = (
-            {"status": old["status"], "operands": old.get("operands", [])},
+            {"status": old["status"]},
             {"status": new["status"], "digest": new["digest"]},
         )
         for kept, reply in zip(replies, self.replies, strict=True):
             kept["accident"] = reply.get("accident", False)
+            kept["operands"] = reply.get("operands", [])
             if "trace" in reply:
                 kept["trace"] = reply["trace"]
         return replace(self, replies=replies, marks=paths.setdefault(self.marks, self.marks))

@@ -11,10 +11,13 @@ from crucible.inputs.scripts import Writer, script_of
 from crucible.inputs.subjects import CallStyle, Subject
 from crucible.inputs.variation.cases import CaseVariation
 from crucible.values.literals import literal
-from crucible.values.nodes import Kind, Node
+from crucible.values.nodes import Kind, Node, bare, node_of
 from ouroboros.syntax.names import Scope
 
 CALLS_OF_A_WRITER = 3
+ODD_ANSWERS: tuple[object, ...] = (None, 2, "", "yes", 0, [])
+EMPTY = {Kind.STR: "", Kind.BYTES: b"", Kind.INT: 0, Kind.FLOAT: 0.0, Kind.BOOL: False}
+CONTAINERS = (Kind.LIST, Kind.TUPLE, Kind.DICT, Kind.SET, Kind.FROZENSET)
 OVERRIDE = """\
 class Overriding(type({receiver})):
     __slots__ = ()
@@ -119,6 +122,59 @@ def overridden(name: str, is_property: bool) -> Experiment:
             decorator = "@property" if is_property else ""
             subclass = OVERRIDE.format(receiver=script.receiver, name=name, decorator=decorator)
             yield Attempt(script.then(subclass, script.call), script.then(script.call))
+
+    return attempts
+
+
+def raising(parameter: str, error: str) -> Experiment:
+    """With a callback that raises this."""
+
+    def attempts(lab: Lab, case: Case) -> Iterator[Attempt]:
+        if parameter in case.subject.parameters and (made := lab.variation.hints.error(error)):
+            failing = _with_callback(case, parameter, Node(Kind.RAISE, None, made))
+            yield Attempt(failing, _with_callback(case, parameter, node_of(True)))
+
+    return attempts
+
+
+def answering(parameter: str) -> Experiment:
+    """With a callback that gives true and false values of other types."""
+
+    def attempts(lab: Lab, case: Case) -> Iterator[Attempt]:
+        if parameter in case.subject.parameters:
+            failure = Node(Kind.RAISE, None, Node(Kind.CALL, "builtins:RuntimeError"))
+            control = _with_callback(case, parameter, failure)
+            for answer in ODD_ANSWERS:
+                yield Attempt(_with_callback(case, parameter, node_of(answer)), control)
+
+    return attempts
+
+
+def _with_callback(case: Case, parameter: str, answer: Node) -> Case:
+    callback = Node(Kind.CALLBACK, [parameter, False], answer)
+    return case.with_slot((len(case.steps) - 1, parameter), callback)
+
+
+def emptied(function: Definition, parameter: str) -> Experiment:
+    """With an empty value of the same type. None can be made of a class that is the caller's."""
+    subject = Subject(function)
+
+    def is_foreign(lab: Lab, node: Node) -> bool:
+        if node.kind == Kind.OBJECT:
+            return not lab.variation.code.class_named(node.data.rpartition(":")[2])
+        return node.kind in (Kind.STUB, Kind.MOCK)
+
+    def attempts(lab: Lab, case: Case) -> Iterator[Attempt]:
+        recorded = (each for each in lab.variation.steps[subject.owner] if each.subject == subject)
+        given = [
+            bare(step.arguments[parameter]) for step in recorded if parameter in step.arguments
+        ]
+        if case.subject != subject or any(is_foreign(lab, node) for node in given):
+            return
+        for node in {each.kind: each for each in given if each.kind != Kind.NONE}.values():
+            empty = node.having() if node.kind in CONTAINERS else node
+            empty = node_of(EMPTY[Kind(node.kind)]) if node.kind in EMPTY else empty
+            yield Attempt(case.with_slot((len(case.steps) - 1, parameter), empty))
 
     return attempts
 

@@ -196,6 +196,7 @@ class Reason(StrEnum):
     STORED_OBJECTS = "stored-objects", DOUBT, SETTLE
     ERROR_CONTEXT = "error-context", DOUBT, SETTLE
     LEFT_OUT = "left-out", DOUBT, SETTLE
+    CALLERS_VALUE = "callers-value", DOUBT, SETTLE
 
     # unproven: a check did not run
     UNCLAIMED = "unclaimed", "No check answers for this change.", APART

@@ -127,6 +127,8 @@ class Clues:
                 self.tested[name]["Decimal"] = None  # so it takes any kind of number
             case ast.Compare(left=subject, comparators=[ast.Constant(None)]):
                 self.tested[ast.unparse(subject)]["None"] = None
+            case ast.BoolOp(ast.Or(), [ast.Name(name), ast.Constant() | ast.List() | ast.Dict()]):
+                self.tested[name]["None"] = None  # which is what such a fallback is for
             case ast.Subscript(slice=ast.Constant(str(key)), ctx=ast.Load()):
                 self.needed_keys.add(key)
             case (

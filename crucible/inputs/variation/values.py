@@ -250,6 +250,8 @@ class Values:
                 [*items, *items[at - 1 : at]],
                 items * 2,
             ]
+        if not options and any(node.kind in names for names in self.clues.tested.values()):
+            choices.append([node.having(*items)])  # code that asks for the type may meet it nested
         if node.kind == Kind.STREAM:
             choices.append([*items[:at], Node(Kind.RAISE, None, self.error())])
         return node.having(*rng.choice(choices))
