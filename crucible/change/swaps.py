@@ -68,6 +68,13 @@ class Swap:
         return [each for side in self.sides for each in synonyms_of(side.label)]
 
     @property
+    def keywords(self) -> list[str]:
+        """The texts that its comparisons look for."""
+        compared = (side.node for side in self.sides if isinstance(side.node, ast.Compare))
+        constants = (n for each in compared for n in ast.walk(each) if isinstance(n, ast.Constant))
+        return [node.value for node in constants if isinstance(node.value, str)]
+
+    @property
     def is_between_rivals(self) -> bool:
         """Whether one operation took the place of a near-synonym, and all else stayed."""
         if not (self.old and self.new) or self.old.operands != self.new.operands:

@@ -181,6 +181,7 @@ def variation_for(
             variation.hints.read_aliases(each.old.definition.path)
         if (overridable := _overridable(each)) is not None:
             variation.overridable = sorted({*overridable, *(variation.overridable or ())})
+        variation.keywords.update(text for swap in each.swaps for text in swap.keywords)
         for known in dict.fromkeys(synonyms for swap in each.swaps for synonyms in swap.synonyms):
             variation.surroundings += known.surroundings
             variation.values.atoms.telling += (v for v in known.values if v and isinstance(v, str))
@@ -208,7 +209,7 @@ def _holds(node: Node, classes: frozenset[str]) -> bool:
 
 def _start(trial: Trial) -> Start:
     flowing = (each for reply in trial.replies for each in reply.get("flowing", ()))
-    return Start(trial.case, [*dict.fromkeys(flowing)])
+    return Start(trial.case, [*dict.fromkeys(flowing)], trial.operands)
 
 
 def _never_together(trials: Sequence[Trial], changed: Changed) -> list[tuple[Trial, Trial]]:

@@ -210,8 +210,7 @@ class Shadow:
         return sorted(reaching, key=lambda trial: trial.script.size)
 
     def _varied(self, parent: Trial) -> Case:
-        operands = [pair for reply in parent.replies for pair in reply.get("operands", ())]
-        return strategies.at_random(self.variation, Start(parent.case, operands=operands))
+        return strategies.at_random(self.variation, Start(parent.case, operands=parent.operands))
 
     def _study(self, trial: Trial) -> Study:
         return self.written if trial.case.written else self.studies[trial.case.subject]

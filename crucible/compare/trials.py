@@ -66,6 +66,11 @@ class Trial(Comparison):
         """The marks that each version passed."""
         return tuple(map(_path, self.replies))
 
+    @property
+    def operands(self) -> list[tuple[object, object]]:
+        """The pairs that either version compared."""
+        return [pair for reply in self.replies for pair in reply.get("operands", ())]
+
     @cached_property
     def features(self) -> list[object]:
         """How often each mark was hit, roughly, and how close each comparison came."""

@@ -87,6 +87,16 @@ def thresholds(variation: CaseVariation, start: Start) -> Iterator[Case]:
             yield from (_put(variation, located, node_of(kind(n))) for n in _near(limit))
 
 
+def keywords(variation: CaseVariation, start: Start) -> Iterator[Case]:
+    """With a text of a swapped comparison in the place of each text that it was compared with."""
+    pairs = [*dict.fromkeys(map(tuple, start.operands))]
+    for slot, spot in variation.spots_in(start.case)[:MAX_SPOTS]:
+        for have, want in pairs if spot.node.kind == Kind.STR else ():
+            if want in variation.keywords and isinstance(have, str) and have in spot.node.data:
+                text = want.join(spot.node.data.rsplit(have, 1)) if have else want
+                yield variation.put(start.case, slot, spot, node_of(text))
+
+
 def _near(limit: int) -> Iterator[float]:
     yield from (limit - 1, limit, limit + 1)
     if 1 < limit <= LARGEST_EXPONENT:

@@ -106,6 +106,7 @@ _TABLE = (
     Strategy(ROWS, Stage.IN_TESTS, 67),
     Strategy("twice", Stage.REPEATS, 5, sequences.twice),
     Strategy("edges", Stage.PATHS, 50, hard.edges, one_by_one=True),
+    Strategy("keywords", Stage.PATHS, 8, hard.keywords, lambda v, _: v.keywords),
     Strategy("heirs", Stage.PATHS, 2, edits.subclass, _names_its_class),
     Strategy("synonyms", Stage.SWAPS, 22, hard.telling),
     Strategy("thresholds", Stage.SWAPS, 5, hard.thresholds),

@@ -64,6 +64,8 @@ class CaseVariation:
         """Whether some class has other private attributes now, so that they are not compared."""
         self.surroundings: list[str] = []
         """Those on which a swapped operation is known to depend."""
+        self.keywords: set[str] = set()
+        """The texts that swapped comparisons look for."""
         self.leads: list[Case] = []
         """Calls on which a private function differs. Their values are tried on its callers."""
         self._walked: dict[object, tuple[Node, list[Spot]]] = {}
