@@ -32,6 +32,7 @@ KINDS: tuple[tuple[Reason, Callable[[Rewrite], Iterator[Doubt]]], ...] = (
     (Reason.CALLERS_VALUE, supplied.other_handlers),
     (Reason.CALLERS_VALUE, supplied.other_answers),
     (Reason.CALLERS_VALUE, supplied.empty_arguments),
+    (Reason.CALLERS_VALUE, supplied.other_classes),
     (Reason.CALLERS_VALUE, supplied.other_order),
 )
 Found = dict[Changed, list[tuple[Reason, Doubt]]]

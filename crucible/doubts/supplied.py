@@ -5,6 +5,7 @@ value or be empty, so treating them in another way is a doubt even if every know
 """
 
 import ast
+import builtins
 from collections import defaultdict
 from collections.abc import Iterator
 from enum import Enum
@@ -61,6 +62,33 @@ def empty_arguments(rewrite: Rewrite) -> Iterator[Doubt]:
                     f"{_retested(f'`{name}`', old, new)} That differs if it is empty or zero"
                 )
                 yield Doubt(condition, "test it as before", emptied(rewrite.old.function, name))
+
+
+def other_classes(rewrite: Rewrite) -> Iterator[Doubt]:
+    before, after = map(_classes_asked_for, _own(rewrite))
+    for value in (each for each in before if each in after):
+        gone, added = before[value] - after[value], after[value] - before[value]
+        if gone and added and all(_is_class(rewrite, name) for name in gone | added):
+            condition = (
+                f"`{value}` is now tested for `{min(added)}` in the place of `{min(gone)}`. "
+            )
+            yield Doubt(f"{condition}That differs if it is only one of them", "test it as before")
+
+
+def _classes_asked_for(body: Body) -> dict[str, set[str]]:
+    found = defaultdict[str, set[str]](set)
+    for node in body.nodes:
+        match node:
+            case ast.Call(ast.Name("isinstance"), [value, classes]):
+                found[ast.unparse(value)].update(map(name_of, getattr(classes, "elts", [classes])))
+    return found
+
+
+def _is_class(rewrite: Rewrite, name: str) -> bool:
+    """One that both versions have, as opposed to a new name for the same classes."""
+    codes = rewrite.change.old, rewrite.change.new
+    is_builtin = isinstance(getattr(builtins, name, None), type)
+    return is_builtin or all(code.class_named(name) for code in codes)
 
 
 def other_order(rewrite: Rewrite) -> Iterator[Doubt]:

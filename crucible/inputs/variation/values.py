@@ -39,6 +39,8 @@ JOINTS = {Kind.LET, Kind.PAIR, Kind.FIELD}
 # What these hold has their own role, and what those hold has a role for each position.
 TRANSPARENT = {Kind.LET, Kind.DICT, Kind.SUBCLASSED, Kind.STANDIN}
 POSITIONAL = {Kind.TUPLE, Kind.VALUE, Kind.CALL}
+# The field that holds the items of an object whose class derives from a list or a dict.
+CONTENTS = ""
 FIXED_FIELDS = ("spec", "dtype", "index", "tzinfo", "side_effect")
 OPAQUE_CALLS = (
     "re:compile",
@@ -147,6 +149,9 @@ class Values:
     def by_constructor(self, node: Node) -> Node | None:
         """A recorded object as a call of its class, whose arguments can be varied."""
         state, arguments = fields(node), []
+        contents = state.get(CONTENTS)
+        if contents and not self.constructors.get(node.data) and not holds(contents, Kind.REF):
+            return Node(Kind.CALL, node.data, contents)  # as its base takes them
         for name, required in self.constructors.get(node.data, ()):
             value = state.get(name) or state.get(f"_{name}")
             if value and value.kind in nodes.SEQUENCES:
