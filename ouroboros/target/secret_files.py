@@ -39,6 +39,7 @@ PLAIN_NAME = re.compile(
     r"(?i)(^|[_.-])(ttl|age|lifetime|timeout|seconds|length|size|file|path|dir|header|backend"
     r"|module|version|revision|commit|commit_id|sha)_*$"
 )
+DESCRIBED_COMMIT = re.compile(r"g[0-9a-f]{7,40}")  # as a build records it
 WORDS = r"(?:[A-Z]?[a-z]+|[A-Z]+)\d?"
 PLAIN_VALUE = re.compile(rf"[\d\W]+|[~./]*({WORDS})(([_./:-]+)({WORDS}|\d+))*/?")
 
@@ -123,6 +124,7 @@ def _suspects(path: PurePath, content: bytes, is_settings: bool) -> list[Value]:
         for row in rows
         for value in _values_in(row, is_code)
         if len(value.text) >= SHORTEST_SECRET and not PLAIN_NAME.search(value.name)
+        if value.has_secret_name or not DESCRIBED_COMMIT.fullmatch(value.text)
     ]
     is_data = len(values) > MOST_VALUES_IN_A_FILE and not SETTINGS_NAME.search(path.name)
     if is_settings and not is_data:

@@ -20,6 +20,7 @@ IGNORED = {
     "app/server.xml": "<db><password>x9y8z7w6</password><driver>org.h2.Driver</driver></db>",
     "app/licence": "Lic3nce7Text1\n",
     "app/_version.py": "__version__ = '1.2.dev3+g1a2b3c4d'\n",
+    "app.egg-info/scm_version.json": '{"node": "g1a2b3c4d5e6f7a8b9c0d"}\n',
     "app/rows.csv": "id,name\nA1B2C3D4,ann\n",
 }
 SECRET = (
@@ -29,7 +30,7 @@ SECRET = (
 )
 PLAIN = (
     "import logging localhost 604800 eu2west1b production 100000 org.h2.Driver changeme1x "
-    "1.2.dev3+g1a2b3c4d A1B2C3D4 postgres http://localhost:8000"
+    "1.2.dev3+g1a2b3c4d 1a2b3c4d5e A1B2C3D4 postgres http://localhost:8000"
 )
 TESTS = """
 import pytest
