@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from crucible.change.obligations import Change
 from crucible.change.reach import Changed
-from crucible.doubts import omissions, reads, state, supplied, surroundings
+from crucible.doubts import omissions, order, reads, state, supplied, surroundings
 from crucible.doubts.bodies import Bodies
 from crucible.doubts.doubt import Doubt, Rewrite
 from ouroboros.records.reasons import Reason
@@ -28,12 +28,14 @@ KINDS: tuple[tuple[Reason, Callable[[Rewrite], Iterator[Doubt]]], ...] = (
     (Reason.STORED_OBJECTS, surroundings.other_pickles),
     (Reason.ERROR_CONTEXT, surroundings.other_contexts),
     (Reason.LEFT_OUT, omissions.dropped_arguments),
+    (Reason.LEFT_OUT, omissions.no_longer_passed_on),
     (Reason.LEFT_OUT, omissions.carried_over),
     (Reason.CALLERS_VALUE, supplied.other_handlers),
     (Reason.CALLERS_VALUE, supplied.other_answers),
     (Reason.CALLERS_VALUE, supplied.empty_arguments),
     (Reason.CALLERS_VALUE, supplied.other_classes),
-    (Reason.CALLERS_VALUE, supplied.other_order),
+    (Reason.REORDERED, order.other_precedence),
+    (Reason.REORDERED, order.other_order),
 )
 Found = dict[Changed, list[tuple[Reason, Doubt]]]
 

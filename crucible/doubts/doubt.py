@@ -5,7 +5,7 @@ from functools import cached_property
 
 from crucible.change.code import Definition
 from crucible.change.obligations import Change
-from crucible.doubts.bodies import Bodies, Reach
+from crucible.doubts.bodies import Bodies, Body, Reach
 from crucible.doubts.experiments import Experiment
 
 
@@ -43,6 +43,11 @@ class Rewrite:
     @property
     def new(self) -> Version:
         return self._versions[1]
+
+    @property
+    def own(self) -> tuple[Body, Body]:
+        """The function alone, in each version."""
+        return self.old.near.bodies[0], self.new.near.bodies[0]
 
     @cached_property
     def _versions(self) -> list[Version]:

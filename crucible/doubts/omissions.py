@@ -32,6 +32,19 @@ def dropped_arguments(rewrite: Rewrite) -> Iterator[Doubt]:
                 yield Doubt(condition, f"pass `{name}` as before")
 
 
+def no_longer_passed_on(rewrite: Rewrite) -> Iterator[Doubt]:
+    """Its own `*args` or `**kwargs`, which the tests often leave empty."""
+    given = rewrite.new.function.node.args
+    for name in (each.arg for each in (given.vararg, given.kwarg) if each):
+        was_used, is_used = (
+            any(isinstance(node, ast.Name) and node.id == name for node in ast.walk(each.node))
+            for each in rewrite.functions
+        )
+        if was_used and not is_used:
+            condition = f"`{name}` is no longer used. That differs if a caller passes any"
+            yield Doubt(condition, f"pass `{name}` on as before")
+
+
 def _calls(version: Version) -> dict[tuple[str, str], list[Arguments]]:
     """By the callee's name and signature. Where that is unknown, positions stand for names."""
     found = defaultdict(list)

@@ -6,6 +6,8 @@ value or be empty, so treating them in another way is a doubt even if every know
 
 import ast
 import builtins
+import collections.abc
+import numbers
 from collections import defaultdict
 from collections.abc import Iterator
 from enum import Enum
@@ -20,6 +22,7 @@ from ouroboros.syntax.source import FunctionNode
 from ouroboros.syntax.trees import error_types
 
 ANYTHING = {"Any", "object", "Optional", "None", "typing", "t"}
+CLASS_MODULES = (builtins, collections, collections.abc, numbers)
 
 
 class Test(Enum):
@@ -51,7 +54,7 @@ def other_answers(rewrite: Rewrite) -> Iterator[Doubt]:
 
 def empty_arguments(rewrite: Rewrite) -> Iterator[Doubt]:
     """Where a hint names the types, the search tries their empty values."""
-    bodies = _own(rewrite)
+    bodies = rewrite.own
     for parameter in parameters(rewrite.old.function.node):
         hint = ast.walk(parameter.annotation or ast.Constant(None))
         if all(node.id in ANYTHING for node in hint if isinstance(node, ast.Name)):
@@ -65,7 +68,7 @@ def empty_arguments(rewrite: Rewrite) -> Iterator[Doubt]:
 
 
 def other_classes(rewrite: Rewrite) -> Iterator[Doubt]:
-    before, after = map(_classes_asked_for, _own(rewrite))
+    before, after = map(_classes_asked_for, rewrite.own)
     for value in (each for each in before if each in after):
         gone, added = before[value] - after[value], after[value] - before[value]
         if gone and added and all(_is_class(rewrite, name) for name in gone | added):
@@ -85,57 +88,15 @@ def _classes_asked_for(body: Body) -> dict[str, set[str]]:
 
 
 def _is_class(rewrite: Rewrite, name: str) -> bool:
-    """One that both versions have, as opposed to a new name for the same classes."""
+    """One of Python's or one that both versions have, and so no new name for the same classes."""
     codes = rewrite.change.old, rewrite.change.new
-    is_builtin = isinstance(getattr(builtins, name, None), type)
-    return is_builtin or all(code.class_named(name) for code in codes)
-
-
-def other_order(rewrite: Rewrite) -> Iterator[Doubt]:
-    """Of what one function is given for its effect. That shows only if both things do something."""
-    old, new = _own(rewrite)
-    blocks = (getattr(node, name, None) for node in old.nodes for name in ("body", "orelse"))
-    for one, other in (
-        pair for block in blocks if isinstance(block, list) for pair in pairwise(block)
-    ):
-        match one, other:
-            case ast.Expr(ast.Call() as first), ast.Expr(ast.Call() as second):
-                callee = spelling(first.func)
-                if callee and callee == spelling(second.func):
-                    yield from _reversed(callee, _given(first), _given(second), new)
-
-
-def _reversed(callee: str, first: list[str], second: list[str], new: Body) -> Iterator[Doubt]:
-    calls = (n for n in new.nodes if isinstance(n, ast.Call) and spelling(n.func) == callee)
-    now = [name for call in sorted(calls, key=_position) for name in _given(call)]
-    earlier, later = (
-        next((name for name in own if name not in other and now.count(name) == 1), None)
-        for own, other in ((first, second), (second, first))
-    )
-    if earlier and later and now.index(later) < now.index(earlier):
-        condition = f"`{callee}` is now given `{later}` before `{earlier}`. That differs if "
-        yield Doubt(f"{condition}both have an effect", "keep their order")
-
-
-def _given(call: ast.Call) -> list[str]:
-    """The dotted names in its arguments, in the order in which they are written."""
-    nodes = [node for each in (*call.args, *call.keywords) for node in ast.walk(each)]
-    inner = {node.value for node in nodes if isinstance(node, ast.Attribute)}
-    names = [n for n in nodes if isinstance(n, ast.Name | ast.Attribute) and n not in inner]
-    return [name for node in sorted(names, key=_position) if (name := spelling(node))]
-
-
-def _position(node: ast.expr) -> tuple[int, int]:
-    return node.lineno, node.col_offset
-
-
-def _own(rewrite: Rewrite) -> tuple[Body, Body]:
-    return rewrite.old.near.bodies[0], rewrite.new.near.bodies[0]
+    is_pythons = any(isinstance(getattr(each, name, None), type) for each in CLASS_MODULES)
+    return is_pythons or all(code.class_named(name) for code in codes)
 
 
 def _shared_callbacks(rewrite: Rewrite) -> dict[str, list[tuple[Body, list[ast.Call]]]]:
     """Those that both versions call, with each version's calls."""
-    old, new = _own(rewrite)
+    old, new = rewrite.own
     before, after = _callbacks(old), _callbacks(new)
     return {name: [(old, before[name]), (new, after[name])] for name in before if name in after}
 

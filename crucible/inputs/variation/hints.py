@@ -83,7 +83,7 @@ class Hints:
         return self.make(self.rng.choice(options), depth + 1)
 
     def make(self, option: Hint, depth: int = 0) -> Node | None:
-        if option.name == "Literal":
+        if option.name == "Literal" and option.arguments:  # or it is a class of that name
             chosen = self.rng.choice(option.arguments)
             return node_of(chosen.value) if isinstance(chosen, ast.Constant) else None
         if maker := self._simple().get(option.name):
