@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 
 from handoff.history.commits import commit, message, version_of
 from handoff.history.merge import Conflict
@@ -12,7 +13,7 @@ from ouroboros.bisection import shortest_failing
 from ouroboros.errors import CannotRun
 from ouroboros.ledger import Ledger
 from ouroboros.ledger.entries import Drop, Dropped, Judged, Proposed
-from ouroboros.ledger.parts import last_admitted
+from ouroboros.ledger.parts import last_admitted, tidy_ups
 from ouroboros.records import Parity
 from ouroboros.records.release import Release, Rewrite
 from ouroboros.target.clone import Clone
@@ -37,12 +38,16 @@ def stack(
     """
     result, version = Assembly(start), version_of(clone, start)
     taken: list[Patch] = []
+    gathered = tidy_ups(ledger) if rivals else {}
     for rewrite in ids:
         proposed, judged = verified(ledger, rewrite)
         patch = Patch.of(ledger, proposed)
+        # Gathered tidy-ups were each verified alone, so no behaviour has moved between them.
+        parts = [Patch.of(ledger, verified(ledger, each)[0]) for each in gathered.get(rewrite, ())]
+        parts = parts or [patch]
         try:
-            for other in taken if rivals else ():
-                patch.require_independent(other)
+            for part, other in product(parts, taken) if rivals else ():
+                part.require_independent(other)
             edits = patch.rebased(clone, version)
         except Conflict as why:
             result.left_out.append(
@@ -56,7 +61,7 @@ def stack(
         made = commit(clone, result.release.commit, edits, text)
         result.release = result.release.plus(Rewrite(id=rewrite, commit=made))
         version = version.plus(edits)
-        taken.append(patch)
+        taken += parts
     return result
 
 

@@ -80,3 +80,18 @@ def test_a_batch_gives_each_rewrite_its_own_evidence(make_project, direct):
         (finding,) = direct(project, "show", rewrite["id"])["judgement"]["functions"]
         assert finding["name"] == rewrite["unit"].replace(".py::", ".")
         assert finding["proof"] and finding["calls"]
+
+
+def test_a_tidied_helper_does_not_hold_back_the_rewrite_of_its_caller(make_project, direct):
+    caller = "def route(a, b):\n    if a:\n        if b:\n            if a != b:\n"
+    caller += (
+        "                return _ship(a)\n            else:\n                return _bill(a)\n"
+    )
+    caller += "        else:\n            return _ship(b)\n    else:\n        return _bill(b)\n"
+    helpers = "\n".join(SMALL.format(name=name) for name in ("_ship", "_bill"))
+    tests = "from tidy import route\ndef test_all():\n"
+    tests += "    assert len({route(a, b) for a in range(3) for b in range(3)}) == 3"
+    project = make_project({"tidy.py": f"{helpers}\n\n{caller}", "test_tidy.py": tests})
+    report = direct(project, "run")
+    units = sorted(rewrite["unit"] for rewrite in report["rewrites"])
+    assert (units, report["waiting"]) == (["tidy.py", "tidy.py::route"], [])
