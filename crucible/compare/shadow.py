@@ -99,7 +99,7 @@ class Shadow:
 
     def try_cases(self, cases: Sequence[Case]) -> list[Trial]:
         """Returns the trials on which both versions agreed."""
-        return [each for each in self.judge(cases) if each.outcome is Outcome.SAME and each.marks]
+        return _agreeing(self.judge(cases))
 
     def judge(self, cases: Sequence[Case], again: bool = False) -> list[Trial]:
         return self._noted(self.trials.run(cases, again), len(cases))
@@ -133,7 +133,7 @@ class Shadow:
                 break
             ahead = cache(written) if self.spent + 2 * BATCH < budget else None
             trials = self._noted(self.trials.tried(batch.work, ahead), batch.size)
-            agreed += (each for each in trials if each.outcome is Outcome.SAME and each.marks)
+            agreed += _agreeing(trials)
         return agreed
 
     def try_stage(self, stage: Stage, starts: Iterable[Start], executions: int) -> None:
@@ -367,3 +367,8 @@ class Shadow:
 
     def _any_of(self, trials: Collection[Trial]) -> list[Trial]:
         return self.variation.rng.choices(list(trials), k=self._batch) if trials else []
+
+
+def _agreeing(trials: Iterable[Trial]) -> list[Trial]:
+    """Those that reached the change, and on which both versions agreed."""
+    return [each for each in trials if each.outcome is Outcome.SAME and each.marks]

@@ -77,7 +77,7 @@ def _positional(callee: Definition) -> list[str]:
 
 def carried_over(rewrite: Rewrite) -> Iterator[Doubt]:
     """A variable that each round of a loop set before it read it, and now only some do."""
-    before, after = (_set_in_loops(each.near.bodies[0]) for each in (rewrite.old, rewrite.new))
+    before, after = map(_set_in_loops, rewrite.own)
     outside = _set_outside_loops(rewrite.new.near.bodies[0])
     kept = (name for name, is_kept in after.items() if is_kept and name in outside)
     for name in (name for name in kept if before.get(name) is False):

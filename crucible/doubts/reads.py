@@ -74,8 +74,8 @@ def no_longer_read(rewrite: Rewrite) -> Iterator[Doubt]:
 
 def left_behind(rewrite: Rewrite) -> Iterator[Doubt]:
     """A global that has another home now, while whoever sets it may still aim at the old one."""
-    old, new, matching = rewrite.old, rewrite.new, rewrite.change.matching
-    body, now = old.near.bodies[0], new.near.bodies[0]
+    old, matching = rewrite.old, rewrite.change.matching
+    body, now = rewrite.own
     code, homes = old.bodies.code, {use.place.home for use in now.uses}
     homes.update(Symbol(*each.key) for each in now.callees.values())
     reads = (use.place for use in body.uses if not use.is_write)
