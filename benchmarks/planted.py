@@ -30,7 +30,6 @@ from slips import slips
 
 import crucible
 from crucible.change.code import Code, Definition
-from crucible.change.marks import swappable
 from crucible.proof import prove
 from ouroboros.records import Baseline, Judgement, Parity, Version
 from ouroboros.settings import Settings
@@ -92,11 +91,19 @@ def in_function(
             "kind": kind,
             "path": definition.path,
             "place": [str(target.repo / definition.path), definition.place[2], node.name],
-            "source": swappable(definition, node),
+            "source": alone(definition, node),
             "file": "".join(
                 [*lines[: function.first_line - 1], written, "\n", *lines[function.last_line :]]
             ),
         }
+
+
+def alone(definition: Definition, node: ast.AST) -> str:
+    """Inside its class, which mangles its private names. The witness takes its code object."""
+    text = ast.unparse(node)
+    for name in definition.function.classes[-1:]:
+        text = f"class {name}:\n{textwrap.indent(text, ' ')}"
+    return text
 
 
 def witnessed(target: Target, version: Version, folder: Path) -> list[Slip]:
