@@ -201,6 +201,16 @@ class Code(Program):
                 if any(_may_read(each, name, other == path, may_be_on_self) for each in lookups):
                     yield definition
 
+    def is_always_true(self, kind: Symbol) -> bool:
+        """Whether every instance of it is, and of its subclasses in the project."""
+        family = self.family(kind)
+        bases = (base for each in family for base in self.bases(each))
+        members = {name for each in family for name in self.members(each)}
+        is_known = all(
+            self.is_class(each) or each.qualname.startswith(IDLE_BASES) for each in bases
+        )
+        return is_known and members.isdisjoint(("__bool__", "__len__"))
+
     def class_named(self, name: str) -> tuple[str, ast.ClassDef] | None:
         for path in sorted(self.paths_defining(name)):
             for node in self.module(path).body:

@@ -36,7 +36,7 @@ class Doubts:
     def settle(self, functions: Collection[Changed]) -> None:
         """Make the experiments. The shadow keeps any difference that they show."""
         evidence = self.evidence
-        self.open = doubts_about(evidence.change, functions)
+        self.open = doubts_about(evidence.change, functions, evidence.shadow.helpers)
         for changed, doubts in self.open.items() if evidence.pair.replayers_started else ():
             known = _known(evidence, changed)
             lab = Lab(evidence.shadow.variation, known, partial(_result, evidence))

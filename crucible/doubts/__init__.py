@@ -6,13 +6,15 @@ condition brought about. If the versions then differ, that is a counterexample l
 they agree although the condition did change what the incumbent does, the doubt is settled.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
+from crucible.change.code import Definition
 from crucible.change.obligations import Change
 from crucible.change.reach import Changed
-from crucible.doubts import omissions, order, reads, state, supplied, surroundings
+from crucible.doubts import calls, demands, loops, order, precedence, reads, state, surroundings
 from crucible.doubts.bodies import Bodies
 from crucible.doubts.doubt import Doubt, Rewrite
+from crucible.doubts.flows import Flows
 from ouroboros.records.reasons import Reason
 
 __all__ = ["Doubt", "Found", "doubts_about"]
@@ -27,25 +29,35 @@ KINDS: tuple[tuple[Reason, Callable[[Rewrite], Iterator[Doubt]]], ...] = (
     (Reason.IMPORT_DROPPED, surroundings.dropped_imports),
     (Reason.STORED_OBJECTS, surroundings.other_pickles),
     (Reason.ERROR_CONTEXT, surroundings.other_contexts),
-    (Reason.LEFT_OUT, omissions.dropped_arguments),
-    (Reason.LEFT_OUT, omissions.no_longer_passed_on),
-    (Reason.LEFT_OUT, omissions.carried_over),
-    (Reason.CALLERS_VALUE, supplied.other_handlers),
-    (Reason.CALLERS_VALUE, supplied.other_answers),
-    (Reason.CALLERS_VALUE, supplied.empty_arguments),
-    (Reason.CALLERS_VALUE, supplied.other_classes),
-    (Reason.REORDERED, order.other_precedence),
+    (Reason.LEFT_OUT, calls.dropped_arguments),
+    (Reason.LEFT_OUT, loops.carried_over),
+    (Reason.CALLERS_VALUE, calls.other_handlers),
+    (Reason.CALLERS_VALUE, demands.other_tests),
+    (Reason.CALLERS_VALUE, demands.other_classes),
+    (Reason.CALLERS_VALUE, demands.greater_needs),
+    (Reason.CALLERS_VALUE, demands.unconverted),
+    (Reason.OTHER_CALL, demands.other_libraries),
+    (Reason.OTHER_CALL, calls.unmatched_work),
+    (Reason.OTHER_CALL, calls.other_callees),
+    (Reason.OTHER_CALL, calls.other_operands),
+    (Reason.REORDERED, precedence.other_precedence),
     (Reason.REORDERED, order.other_order),
+    (Reason.REORDERED, order.other_branches),
 )
 Found = dict[Changed, list[tuple[Reason, Doubt]]]
 
 
-def doubts_about(change: Change, functions: Iterable[Changed]) -> Found:
-    """A function that only one version has is read with its callers."""
+def doubts_about(
+    change: Change, functions: Iterable[Changed], helpers: Collection[Definition] = ()
+) -> Found:
+    """A function that only one version has is read with its callers, as are the `helpers`."""
     bodies, found = (Bodies(change.old), Bodies(change.new)), Found()
+    flows = Flows(change, helpers)
     for changed in functions:
         if changed.old and changed.new:
-            rewrite = Rewrite(change, bodies, (changed.old.definition, changed.new.definition))
+            own = changed.old.definition, changed.new.definition
+            steps = ((), ()) if own[0] in helpers else flows.of(*own)
+            rewrite = Rewrite(change, bodies, own, steps)
             doubts = {d.condition: (reason, d) for reason, find in KINDS for d in find(rewrite)}
             if doubts:
                 found[changed] = [*doubts.values()]

@@ -140,7 +140,11 @@ class Body:
         for node in self.nodes:
             match node:
                 case ast.Assign([ast.Name(name)], ast.Attribute() as value) if counts[name] == 1:
-                    if name in self.locals and (spelt := spelling(value)):
+                    if (
+                        name in self.locals
+                        and value.attr != "__class__"
+                        and (spelt := spelling(value))
+                    ):
                         found[name] = spelt.split(".")
                 case ast.Assign([target], ast.Name(name)) | ast.AnnAssign(
                     target, _, ast.Name(name)

@@ -1,5 +1,6 @@
 """A doubt, and the two versions of a function as the finders of doubts read them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,6 +8,7 @@ from crucible.change.code import Definition
 from crucible.change.obligations import Change
 from crucible.doubts.bodies import Bodies, Body, Reach
 from crucible.doubts.experiments import Experiment
+from crucible.flow import Step
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Rewrite:
     change: Change
     bodies: tuple[Bodies, Bodies]
     functions: tuple[Definition, Definition]
+    flows: tuple[Sequence[Step], Sequence[Step]]
 
     @property
     def old(self) -> Version:

@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
-from crucible.change.code import Definition
+from crucible.change.code import Code, Definition
 from crucible.inputs.cases import Case, Step
 from crucible.inputs.scripts import Writer, script_of
 from crucible.inputs.subjects import CallStyle, Subject
 from crucible.inputs.variation.cases import CaseVariation
 from crucible.values.literals import literal
-from crucible.values.nodes import Kind, Node, bare, node_of
+from crucible.values.nodes import Kind, Node, bare, node_of, sort_of
 from ouroboros.syntax.names import Scope
+from ouroboros.syntax.program import Symbol
 
 CALLS_OF_A_WRITER = 3
 ODD_ANSWERS: tuple[object, ...] = (None, 2, "", "yes", 0, [])
@@ -156,25 +157,25 @@ def _with_callback(case: Case, parameter: str, answer: Node) -> Case:
 
 
 def emptied(function: Definition, parameter: str) -> Experiment:
-    """With an empty value of the same type. None can be made of a class that is the caller's."""
+    """With the empty value of each type that the tests pass, if all of those are known."""
     subject = Subject(function)
 
-    def is_foreign(lab: Lab, node: Node) -> bool:
-        if node.kind == Kind.OBJECT:
-            return not lab.variation.code.class_named(node.data.rpartition(":")[2])
-        return node.kind in (Kind.STUB, Kind.MOCK)
+    def emptiest(code: Code, node: Node) -> Node | None:
+        if node.kind == Kind.OBJECT and (found := code.class_named(node.data.rpartition(":")[2])):
+            return node if code.is_always_true(Symbol(found[0], found[1].name)) else None
+        if node.kind in EMPTY:
+            return node_of(EMPTY[Kind(node.kind)])
+        return node.having() if node.kind in CONTAINERS else None
 
     def attempts(lab: Lab, case: Case) -> Iterator[Attempt]:
         recorded = (each for each in lab.variation.steps[subject.owner] if each.subject == subject)
-        given = [
-            bare(step.arguments[parameter]) for step in recorded if parameter in step.arguments
-        ]
-        if case.subject != subject or any(is_foreign(lab, node) for node in given):
-            return
-        for node in {each.kind: each for each in given if each.kind != Kind.NONE}.values():
-            empty = node.having() if node.kind in CONTAINERS else node
-            empty = node_of(EMPTY[Kind(node.kind)]) if node.kind in EMPTY else empty
-            yield Attempt(case.with_slot((len(case.steps) - 1, parameter), empty))
+        given = (
+            bare(each.arguments[parameter]) for each in recorded if parameter in each.arguments
+        )
+        sorts = {sort_of(each): each for each in given if each.kind != Kind.NONE}
+        empty = [emptiest(lab.variation.code, each) for each in sorts.values()]
+        for node in filter(None, empty) if case.subject == subject and all(empty) else ():
+            yield Attempt(case.with_slot((len(case.steps) - 1, parameter), node))
 
     return attempts
 

@@ -1,93 +1,106 @@
-"""Two things that change places, which shows only on a call in which both matter."""
+"""Two steps that change places, which shows only on a call in which both matter."""
 
 import ast
-from collections.abc import Iterator
-from itertools import combinations, pairwise
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from itertools import permutations
+from operator import attrgetter
 
-from crucible.doubts.bodies import Body
+from crucible.doubts.bodies import Bodies
 from crucible.doubts.doubt import Doubt, Rewrite
-from ouroboros.syntax.names import spelling
-from ouroboros.syntax.source import JUMPS
+from crucible.flow import Source, Step, Verb
+from crucible.flow.steps import Answer
+from ouroboros.syntax.names import last_name
 
-
-class Question(NamedTuple):
-    value: str
-    position: tuple[int, int]
-    branch: str
-    """What runs if the answer is yes."""
-
-
-def other_precedence(rewrite: Rewrite) -> Iterator[Doubt]:
-    """Of two questions about what a value is or where it is listed, which may both hold."""
-    before, after = map(_questions, rewrite.own)
-    for first, second in combinations((each for each in before if each in after), 2):
-        is_same_value = before[first].value == before[second].value
-        is_of_classes = first.startswith("isinstance") and second.startswith("isinstance")
-        is_reversed = after[second].position < after[first].position
-        has_other_end = before[first].branch != before[second].branch
-        if is_same_value and is_reversed and has_other_end and not is_of_classes:
-            condition = f"`{second}` is now asked before `{first}`. That differs if both hold"
-            yield Doubt(condition, "keep their order")
-
-
-def _questions(body: Body) -> dict[str, Question]:
-    """Those that decide between branches, by their text and in their order."""
-    found: dict[str, Question] = {}
-    for node in sorted((n for n in body.nodes if isinstance(n, ast.If)), key=_position):
-        is_either = isinstance(node.test, ast.BoolOp) and isinstance(node.test.op, ast.Or)
-        is_final = bool(node.orelse) or isinstance(node.body[-1], JUMPS)
-        for test in getattr(node.test, "values", ()) if is_either else [node.test]:
-            if is_final and (value := _asked_about(test)):
-                question = Question(value, _position(test), ast.unparse(ast.Module(node.body, [])))
-                found.setdefault(ast.unparse(test), question)
-    return found
-
-
-def _asked_about(test: ast.expr) -> str:
-    match test:
-        case ast.Call(ast.Name("issubclass"), [ast.Call(ast.Name("type"), [value]), _]):
-            return spelling(value)
-        case ast.Call(ast.Name("isinstance" | "issubclass" | "hasattr" | "callable"), [value, *_]):
-            return spelling(value)
-        case ast.Compare(value, [ast.In()], [ast.Name() | ast.Attribute()]):
-            return spelling(value)
-    return ""
+Pairs = dict[tuple[object, object], tuple[Step, Step]]
+"""For two sorts of step, of which the first may come before any of the second: an example."""
+ACTS = (Verb.STORE, Verb.CALLBACK, Verb.YIELD)
+FALLIBLE = (Verb.HASH, Verb.KEY, Verb.UNPACKING, Verb.ITERATION, Verb.ORDER, Verb.LENGTH)
+ORDERED = (*ACTS, *FALLIBLE, Verb.CALL, Verb.READ, Verb.RAISE)
 
 
 def other_order(rewrite: Rewrite) -> Iterator[Doubt]:
-    """Of what one function is given for its effect. That shows only if both things do something."""
-    old, new = rewrite.own
-    blocks = (getattr(node, name, None) for node in old.nodes for name in ("body", "orelse"))
-    for one, other in (
-        pair for block in blocks if isinstance(block, list) for pair in pairwise(block)
-    ):
-        match one, other:
-            case ast.Expr(ast.Call() as first), ast.Expr(ast.Call() as second):
-                callee = spelling(first.func)
-                if callee and callee == spelling(second.func):
-                    yield from _reversed(callee, _given(first), _given(second), new)
+    """Of a step that acts, and another that acts, fails or reads what the first may change."""
+    effects = _Effects(rewrite.bodies[1])
+    before, after = _pairs_of_both(rewrite, attrgetter("signature"), effects.matter)
+    for key, (first, second) in after.items():
+        is_reversed = key not in before and key[::-1] in before
+        if is_reversed and (effects.acts(first) or first.verb is Verb.READ):
+            when = "the second fails" if second.verb in FALLIBLE else "one affects the other"
+            condition = f"The code now {first} before it {second}. That differs if {when}"
+            yield Doubt(condition, "keep their order")
 
 
-def _reversed(callee: str, first: list[str], second: list[str], new: Body) -> Iterator[Doubt]:
-    calls = (n for n in new.nodes if isinstance(n, ast.Call) and spelling(n.func) == callee)
-    now = [name for call in sorted(calls, key=_position) for name in _given(call)]
-    earlier, later = (
-        next((name for name in own if name not in other and now.count(name) == 1), None)
-        for own, other in ((first, second), (second, first))
-    )
-    if earlier and later and now.index(later) < now.index(earlier):
-        condition = f"`{callee}` is now given `{later}` before `{earlier}`. That differs if "
-        yield Doubt(f"{condition}both have an effect", "keep their order")
+def other_branches(rewrite: Rewrite) -> Iterator[Doubt]:
+    """Two things that one call may both do in one version, but not in the other."""
+    effects = _Effects(rewrite.bodies[1])
+    before, after = _pairs_of_both(rewrite, attrgetter("gist"), effects.matter)
+    for own, others, when in ((before, after, "no longer"), (after, before, "now")):
+        for key, (first, second) in own.items():
+            are_outcomes = effects.acts(first) and (
+                effects.acts(second) or second.verb is Verb.RAISE
+            )
+            if are_outcomes and key not in others and key[::-1] not in others:
+                condition = f"It can {when} happen that one call {first} and then {second}"
+                yield Doubt(condition, "keep them on the same branches")
 
 
-def _given(call: ast.Call) -> list[str]:
-    """The dotted names in its arguments, in the order in which they are written."""
-    nodes = [node for each in (*call.args, *call.keywords) for node in ast.walk(each)]
-    inner = {node.value for node in nodes if isinstance(node, ast.Attribute)}
-    names = [n for n in nodes if isinstance(n, ast.Name | ast.Attribute) and n not in inner]
-    return [name for node in sorted(names, key=_position) if (name := spelling(node))]
+class _Effects:
+    def __init__(self, bodies: Bodies) -> None:
+        self._writes = cache(lambda callee: bodies.reach(bodies.of(callee)).writes)
+
+    def acts(self, step: Step) -> bool:
+        if step.verb is not Verb.CALL:
+            return step.verb in ACTS
+        match step.statement:
+            case ast.Expr(ast.Call(function) | ast.Await(ast.Call(function))):
+                if last_name(function) == step.detail:
+                    return True
+        return any(self._writes(each) for each in step.callees if each.node.name != "__init__")
+
+    def matter(self, one: Step, other: Step) -> bool:
+        """Whether their order may."""
+        return self._disturbs(one, other) or self._disturbs(other, one)
+
+    def _disturbs(self, act: Step, other: Step) -> bool:
+        if not self.acts(act):
+            return False
+        if other.verb in (Verb.READ, Verb.STORE) and act.verb is Verb.STORE:
+            return other.verb is Verb.READ and other.subject == act.subject
+        if other.verb is Verb.READ and other.subject:
+            written = {p.names[-1] for each in act.callees for p in self._writes(each) if p.names}
+            return act.verb is Verb.CALLBACK or other.subject.name in written
+        if other.verb in FALLIBLE and other.subject:
+            return other.subject.source is Source.CALLER and not other.subject.is_concrete
+        return other.verb in (Verb.RAISE, Verb.CALL) or self.acts(other)
 
 
-def _position(node: ast.expr | ast.stmt) -> tuple[int, int]:
-    return node.lineno, node.col_offset
+def _pairs_of_both(
+    rewrite: Rewrite, key: Callable[[Step], object], matter: Callable[[Step, Step], bool]
+) -> list[Pairs]:
+    groups = defaultdict[object, list[Step]](list), defaultdict[object, list[Step]](list)
+    for alike, steps in zip(groups, rewrite.flows, strict=True):
+        for step in (each for each in steps if each.verb in ORDERED):
+            alike[key(step)].append(step)
+    shared = [each for each in groups[0] if each in groups[1]]
+    wanted = [
+        (a, b) for a, b in permutations(shared, 2) if matter(groups[1][a][0], groups[1][b][0])
+    ]
+    return [
+        {(a, b): pair for a, b in wanted if (pair := _first_before(alike[a], alike[b]))}
+        for alike in groups
+    ]
+
+
+def _first_before(ones: Sequence[Step], others: Sequence[Step]) -> tuple[Step, Step] | None:
+    early = (step for step in ones if not any(map(step.may_follow, others)))
+    return next(((a, b) for a in early for b in others if _may_come_after(b, a)), None)
+
+
+def _may_come_after(later: Step, first: Step) -> bool:
+    """An error may also end a later round of a loop."""
+    if later.verb is Verb.RAISE and {*later.loops} & {*first.loops}:
+        return True
+    contrary = {Answer(question, not truth) for question, truth in first.path.answers}
+    return later.may_follow(first) and contrary.isdisjoint(later.path.answers)

@@ -13,6 +13,7 @@ from crucible.change.synonyms import ZONES, Synonyms
 from crucible.inputs.cases import RECEIVER, Case, in_turn
 from crucible.inputs.hard_values import HARD, extreme_arguments
 from crucible.inputs.variation.cases import CaseVariation, Located, Start
+from crucible.inputs.variation.hints import admitted
 from crucible.inputs.variation.values import Spot
 from crucible.values.nodes import (
     ATOMS,
@@ -179,7 +180,7 @@ def _with(
         texts = _around(spot.node.data, new.data, flowing)
         yield from (_put(variation, located, node_of(text)) for text in texts)
     elif new.kind == spot.node.kind or any(
-        new.kind in o.kinds for o in variation.hints.options(spot.hint)
+        new.kind in admitted(o) for o in variation.hints.options(spot.hint)
     ):
         yield _put(variation, located, new)
 

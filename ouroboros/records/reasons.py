@@ -197,6 +197,7 @@ class Reason(StrEnum):
     ERROR_CONTEXT = "error-context", DOUBT, SETTLE
     LEFT_OUT = "left-out", DOUBT, SETTLE
     CALLERS_VALUE = "callers-value", DOUBT, SETTLE
+    OTHER_CALL = "other-call", DOUBT, SETTLE
     REORDERED = "reordered", DOUBT, SETTLE
 
     # unproven: a check did not run

@@ -6,10 +6,10 @@ Each gives the edited case, or None if it found nothing to edit.
 import re
 from dataclasses import replace
 
+from crucible.change.hints import Hint
 from crucible.inputs.cases import LATER, RECEIVER, Case, Slot, Step
 from crucible.inputs.variation.atoms import LARGEST
 from crucible.inputs.variation.cases import CaseVariation, Start
-from crucible.inputs.variation.hints import Hint
 from crucible.values import nodes
 from crucible.values.nodes import ATOMS, NUMBERS, Kind, Node, bare, node_of, value_of
 

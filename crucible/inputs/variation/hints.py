@@ -1,12 +1,12 @@
-"""Reading type hints: what else an argument may be, and making a value of such a type."""
+"""Making a value of a hinted type."""
 
 import ast
 import builtins
 from collections.abc import Callable
-from dataclasses import dataclass
 from random import Random
 
 from crucible.change.code import Code
+from crucible.change.hints import Hint, HintReader
 from crucible.inputs.subjects import Subject
 from crucible.inputs.variation.atoms import Atoms
 from crucible.values.nodes import NONE, Kind, Node, field, node_of, pair
@@ -21,47 +21,27 @@ ENUMS = ("Enum", "Flag", "Choices")
 MAX_DEPTH = 4
 
 
-@dataclass(frozen=True)
-class Hint:
-    """One of the types that an annotation allows."""
-
-    name: str
-    arguments: tuple[ast.expr, ...] = ()
-
-    @property
-    def kinds(self) -> set[str]:
-        """The kinds of node that it admits, where that is known."""
-        if self.name in LISTS | STREAMS:
-            return {Kind.LIST, Kind.TUPLE, Kind.STREAM, Kind.SET}
-        return {Kind.DICT} if self.name in DICTS else {SETS.get(self.name, self.name.lower())}
+def admitted(option: Hint) -> set[str]:
+    """The kinds of node that it admits, where that is known."""
+    name = option.name
+    if name in LISTS | STREAMS:
+        return {Kind.LIST, Kind.TUPLE, Kind.STREAM, Kind.SET}
+    return {Kind.DICT} if name in DICTS else {SETS.get(name, name.lower())}
 
 
-class Hints:
+class Hints(HintReader):
     def __init__(self, code: Code, rng: Random, atoms: Atoms) -> None:
-        self.code, self.rng, self.atoms = code, rng, atoms
-        self.aliases: dict[str, ast.expr] = {}
+        super().__init__(code)
+        self.rng, self.atoms = rng, atoms
         self.recorded: dict[str, list[Node]] = {}
         """Recorded objects, by the name of their class."""
-        self._options: dict[ast.expr, list[Hint]] = {}
-
-    def read_aliases(self, path: str) -> None:
-        for node in ast.walk(self.code.module(path)):
-            if isinstance(node, ast.If):  # often under TYPE_CHECKING
-                self.aliases.update(outline_of(ast.Module(node.body, [])).values)
-        self.aliases.update(outline_of(self.code.module(path)).values)
-
-    def options(self, hint: ast.expr | None) -> list[Hint]:
-        if hint is not None and hint not in self._options:
-            self._options[hint] = []  # an alias may hold itself
-            self._options[hint] = self._read(hint)
-        return self._options[hint] if hint else []
 
     def inside(self, hint: ast.expr | None, node: Node, index: int) -> ast.expr | None:
         """The hint for one of its children. A dict's is handed on to its pairs."""
         if node.kind in (Kind.LET, Kind.DICT):
             return hint
         kind = Kind.DICT if node.kind == Kind.PAIR else node.kind
-        option = next((each for each in self.options(hint) if kind in each.kinds), None)
+        option = next((each for each in self.options(hint) if kind in admitted(each)), None)
         given = option.arguments if option else ()
         if option and (kind == Kind.DICT or self.is_fixed(option)):
             return given[index] if index < len(given) else None
@@ -150,35 +130,6 @@ class Hints:
         return Node(
             Kind.CALL, f"{self.code.layout.module_name(found[0])}:{name}", node_of("failed")
         )
-
-    def _read(self, hint: ast.expr) -> list[Hint]:
-        match hint:
-            case ast.Constant(None):
-                return [Hint("None")]
-            case ast.Constant(str(text)):
-                try:
-                    return self.options(ast.parse(text, mode="eval").body)
-                except SyntaxError:
-                    return []
-            case ast.BinOp(left=left, right=right):
-                return self.options(left) + self.options(right)
-            case ast.Name(name) if isinstance(
-                self.aliases.get(name), ast.Subscript | ast.BinOp | ast.Constant
-            ):
-                return self.options(self.aliases[name])
-            case ast.Name(name) | ast.Attribute(attr=name):
-                return [Hint(name), Hint("int")] if name == "float" else [Hint(name)]
-            case ast.Subscript(value=ast.Name(name) | ast.Attribute(attr=name), slice=inner):
-                given = tuple(inner.elts) if isinstance(inner, ast.Tuple) else (inner,)
-                if name in ("Union", "Optional"):
-                    options = [option for each in given for option in self.options(each)]
-                    return [*options, Hint("None")] if name == "Optional" else options
-                return (
-                    self.options(given[0])
-                    if name in ("Annotated", "Final")
-                    else [Hint(name, given)]
-                )
-        return []
 
     def _container(self, option: Hint, depth: int) -> Node | None:
         given, count = option.arguments, self.rng.randint(0, 3)

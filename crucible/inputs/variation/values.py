@@ -6,9 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
 
+from crucible.change.hints import Hint
 from crucible.inputs.variation.atoms import Atoms
 from crucible.inputs.variation.clues import Clues
-from crucible.inputs.variation.hints import Hint, Hints
+from crucible.inputs.variation.hints import Hints, admitted
 from crucible.values import nodes
 from crucible.values.nodes import (
     ATOMS,
@@ -172,7 +173,7 @@ class Values:
         return self.hints.error(self.rng.choice(names)) or Node(Kind.CALL, "builtins:RuntimeError")
 
     def _allows(self, options: Sequence[Hint], node: Node) -> bool:
-        return any(bare(node).kind in option.kinds for option in options)
+        return any(bare(node).kind in admitted(option) for option in options)
 
     def _guess(self, spot: Spot, hinted: bool) -> str | None:
         """A type that the code tests for, or documents."""

@@ -1,0 +1,116 @@
+"""What each version has the rest of the project, and the caller's functions, do for it.
+
+Only changed code is marked, so the search cannot tell how much of an unchanged function it has
+tried. That does no harm while both versions call the function alike. Any other use is a doubt:
+other operands, other handlers around it, or a call that only one version makes, unless the other
+version takes each of that function's steps itself.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+from crucible.doubts.doubt import Doubt, Rewrite
+from crucible.doubts.experiments import raising
+from crucible.flow import Source, Step, Verb
+from crucible.flow.calls import ANY_OTHERS
+from crucible.flow.values import Value, leaves, origins
+from ouroboros.syntax.names import call_shape
+
+NO_EVIDENCE = "Nothing shows that this makes no difference for every input"
+NO_WORK = (Verb.READ, Verb.ITERATION, Verb.ARITHMETIC, Verb.KEY, Verb.TEXT)
+"""Steps that come and go with the way in which the same work is written."""
+
+
+def other_callees(rewrite: Rewrite) -> Iterator[Doubt]:
+    before, after = (_calls(each, Verb.CALL, Verb.CALLBACK) for each in rewrite.flows)
+    for own, others, when in ((before, after, "no longer"), (after, before, "now")):
+        for name in (name for name in own if name not in others):
+            condition = f"The code {when} calls `{name}`. {NO_EVIDENCE}"
+            yield Doubt(condition, "call the same functions as before")
+
+
+def unmatched_work(rewrite: Rewrite) -> Iterator[Doubt]:
+    """Inside an unchanged function that only one version calls."""
+    old, new = rewrite.flows
+    for own, others, when in ((old, new, "no longer"), (new, old, "now")):
+        known = {step.gist for step in others}
+        lone = (s for s in own if s.inside and s.verb not in NO_WORK and s.gist not in known)
+        for step in {step.inside: step for step in [*lone][::-1]}.values():
+            condition = f"The code {when} calls `{step.inside}`, which {step}. The other version "
+            yield Doubt(f"{condition}does not", "call the same functions as before")
+
+
+def other_operands(rewrite: Rewrite) -> Iterator[Doubt]:
+    for name, old, new in _shared(rewrite, Verb.CALL, Verb.CALLBACK):
+        every = [*dict.fromkeys(key for step in (*old, *new) for key in step.operands)]
+        for parameters in ([each] for each in every) if _are_bound_alike(old, new) else [every]:
+            given = [
+                [s.operands[p] for s in steps for p in parameters if p in s.operands]
+                for steps in (old, new)
+            ]
+            # A literal may have become a variable, so it counts only against other literals.
+            are_literal = len(parameters) == 1 and all(map(_is_literal, chain(*given)))
+            before, after = (
+                {
+                    o.text
+                    for value in values
+                    for o in leaves(value)
+                    if are_literal or o.source is not Source.LITERAL
+                }
+                for values in given
+            )
+            if before != after:
+                what = "now" if after - before else "no longer"
+                condition = f"`{name}` is {what} given `{min(after - before or before - after)}`"
+                yield Doubt(f"{condition}. {NO_EVIDENCE}", "give it the same as before")
+
+
+def dropped_arguments(rewrite: Rewrite) -> Iterator[Doubt]:
+    """One that a function always got, and now lacks in some call."""
+    for name, old, new in _shared(rewrite, Verb.CALL, Verb.CALLBACK, Verb.LIBRARY_CALL):
+        fewest = min(len(step.operands) for step in old)
+        shorter = [s for s in new if len(s.operands) < fewest and ANY_OTHERS not in s.operands]
+        for parameter in old[0].operands if len(_shapes(old, new)) == 1 else ():
+            given = [step.operands.get(parameter, ()) for step in old]
+            is_usual = all([*leaves(value)] and not _is_literal(value) for value in given)
+            if is_usual and any(parameter not in step.operands for step in shorter):
+                lost = next(leaves(given[0])).text.removesuffix("[*]")
+                condition = f"A call of `{name}` is no longer given `{lost}`. That differs unless "
+                yield Doubt(f"{condition}it is the default, or empty", f"pass `{lost}` as before")
+
+
+def other_handlers(rewrite: Rewrite) -> Iterator[Doubt]:
+    for name, old, new in _shared(rewrite, Verb.CALL, Verb.CALLBACK):
+        before, after = ({error for s in steps for error in s.handled} for steps in (old, new))
+        for error in sorted(before ^ after):
+            handled = "now" if error in after else "no longer"
+            condition = f"`{error}` is {handled} handled around `{name}(...)`. That differs if "
+            remedy = "handle the same errors around that call"
+            yield Doubt(f"{condition}`{name}` raises it", remedy, raising(name, error))
+
+
+def _calls(steps: Sequence[Step], *verbs: Verb) -> dict[str, list[Step]]:
+    found = defaultdict(list)
+    for step in (each for each in steps if each.verb in verbs):
+        found[step.detail].append(step)
+    return found
+
+
+def _shared(rewrite: Rewrite, *verbs: Verb) -> Iterator[tuple[str, list[Step], list[Step]]]:
+    before, after = (_calls(each, *verbs) for each in rewrite.flows)
+    return ((name, before[name], after[name]) for name in before if name in after)
+
+
+def _shapes(old: Sequence[Step], new: Sequence[Step]) -> set[object]:
+    """The signatures of what they call."""
+    return {(*(call_shape(each.node) for each in s.callees[:1]),) for s in (*old, *new)}
+
+
+def _are_bound_alike(old: Sequence[Step], new: Sequence[Step]) -> bool:
+    has_star = any(ANY_OTHERS in step.operands for step in (*old, *new))
+    return len(_shapes(old, new)) == 1 and not has_star
+
+
+def _is_literal(value: Value) -> bool:
+    return [each.source for each in origins(value)] == [Source.LITERAL]

@@ -1,0 +1,205 @@
+"""What each version asks of a value that may be of any kind.
+
+The tests' objects are true, their keys can be hashed and their iterables are lists. A caller's
+need not be. So where no hint fixes a value's type, it is a doubt if the versions test the value in
+different ways, or if the new one needs more of it. The search answers for texts and numbers.
+"""
+
+import builtins
+import collections.abc
+import datetime
+import numbers
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+
+from crucible.change.code import Code
+from crucible.change.tracing import PLAIN_METHODS
+from crucible.doubts.doubt import Doubt, Rewrite
+from crucible.doubts.experiments import Experiment, answering, emptied
+from crucible.flow import Origin, Source, Step, Verb
+from crucible.flow.library import PLAIN_MODULES
+from crucible.flow.values import either, origins
+from probe.values.roles import PURE
+
+Demands = Mapping[tuple[Verb, str], Step]
+TESTS = (Verb.TRUTH, Verb.NONE, Verb.IDENTITY, Verb.EQUALITY, Verb.ABILITY)
+COMPARING = (Verb.EQUALITY, Verb.KEY, Verb.HASH)
+OF_A_COLLECTION = (Verb.LENGTH, Verb.SUBSCRIPT, Verb.MEMBERSHIP, Verb.ITERATION, Verb.METHOD)
+TEXT_METHODS = {*dir(str)} - {*dir(list), *dir(dict)}
+CLASS_MODULES = (builtins, collections, collections.abc, numbers, datetime)
+COMPUTING_MODULES = {*PURE.split()} - PLAIN_MODULES
+HINT_IT = "treat it as before, or first give it a hint that names its types"
+
+
+def other_tests(rewrite: Rewrite) -> Iterator[Doubt]:
+    for value, before, after in _open_values(rewrite):
+        old, new = (_tests(rewrite.change.old, value, each) for each in (before, after))
+        gained, lost = _only(new, old), _only(old, new)
+        if all(any(verb in COMPARING for verb, _ in each) for each in (before, after)):
+            gained, lost = ([s for s in each if s.verb not in COMPARING] for each in (gained, lost))
+        if gained or any(_told_kinds_apart(step, value, new) for step in lost):
+            condition = f"{_in_place_of(gained, lost)}. That may differ for a kind of value "
+            experiment = _experiment(rewrite, value, {step.verb for step in (*gained, *lost)})
+            yield Doubt(f"{condition}that no test passes", HINT_IT, experiment)
+
+
+def other_classes(rewrite: Rewrite) -> Iterator[Doubt]:
+    """A hint is no help here, as it allows subclasses."""
+    before, after = map(_demands, rewrite.flows)
+    for value in (each for each in before if each in after):
+        old, new = (
+            {key: step for key, step in each[value].items() if step.verb is Verb.CLASS}
+            for each in (before, after)
+        )
+        gained, lost = _only(new, old), _only(old, new)
+        is_open = value.source is Source.CALLER and not value.is_concrete
+        are_known = all(_is_class(rewrite, step.detail) for step in (*gained, *lost))
+        if are_known and gained and (lost or is_open):
+            condition = f"{_in_place_of(gained, lost)}. That may differ for a value of a class "
+            yield Doubt(f"{condition}that no test passes", "test it as before")
+
+
+def greater_needs(rewrite: Rewrite) -> Iterator[Doubt]:
+    for value, before, after in _open_values(rewrite):
+        had = {verb for verb, _ in before}
+        for step in _only(after, before):
+            if not value.kind and _is_greater(step, value, had):
+                condition = (
+                    f"The code now {step}. That differs if a caller's value does not allow it"
+                )
+                yield Doubt(condition, HINT_IT)
+        is_any_iterable = value.source is Source.CALLER and had.isdisjoint(OF_A_COLLECTION[:2])
+        if is_any_iterable and [*(_is_used_up(each, value) for each in rewrite.flows)] == [0, 1]:
+            condition = f"The code now goes through {value} twice. That differs for an iterator"
+            yield Doubt(condition, HINT_IT)
+
+
+def unconverted(rewrite: Rewrite) -> Iterator[Doubt]:
+    """An attribute that held something made from a value, such as `str(key)`, now holds that."""
+    before, after = map(_stored, rewrite.flows)
+    for value, _, _ in _open_values(rewrite):
+        for place in (each for each in before if value in after.get(each, set()) - before[each]):
+            condition = f"{place} may now hold {value} as it is. That may differ for a kind of "
+            yield Doubt(f"{condition}value that no test passes", HINT_IT)
+
+
+def other_libraries(rewrite: Rewrite) -> Iterator[Doubt]:
+    """The search's values say little about two functions that take any object."""
+    for _, before, after in _open_values(rewrite):
+        gained, lost = (
+            [step for step in each if step.verb is Verb.HANDING and _only_computes(step.detail)]
+            for each in (_only(after, before), _only(before, after))
+        )
+        if gained and lost:
+            condition = f"{_in_place_of(gained, lost)}. They may treat some values differently"
+            yield Doubt(condition, f"call `{lost[0].detail}` as before")
+
+
+def pythons_class(name: str) -> type | None:
+    found = (getattr(module, name, None) for module in CLASS_MODULES)
+    return next((each for each in found if isinstance(each, type)), None)
+
+
+def _demands(steps: Sequence[Step]) -> dict[Origin, Demands]:
+    found = defaultdict[Origin, dict[tuple[Verb, str], Step]](dict)
+    for step in steps:
+        for value in step.values:
+            found[value] |= {(step.verb, step.detail): step} if value == step.subject else {}
+    return {**found}
+
+
+def _open_values(rewrite: Rewrite) -> Iterator[tuple[Origin, Demands, Demands]]:
+    """Those that both versions use, and whose type neither a hint nor their use gives away."""
+    before, after = map(_demands, rewrite.flows)
+    stored = _stored(rewrite.flows[0])
+    own_tables = {place for place, held in stored.items() if all(map(_is_made_here, held))}
+    members = (
+        each for each in after if each.is_member and each.holder in before.keys() - own_tables
+    )
+    for value in dict.fromkeys((*(each for each in before if each in after), *members)):
+        own = before.get(value, {})
+        is_text = any(verb is Verb.METHOD and name in TEXT_METHODS for verb, name in own)
+        is_constant = value.symbol or (value.holder and value.holder.symbol)
+        is_known = is_text or is_constant or value.is_concrete or _is_made_here(value)
+        if not is_known and value.source is not Source.LIBRARY:
+            yield value, own, after[value]
+
+
+def _is_made_here(value: Origin) -> bool:
+    return bool(value.is_result and value.kind and not value.hints)
+
+
+def _stored(steps: Sequence[Step]) -> dict[Origin | None, set[Origin]]:
+    """What is put into each attribute or collection."""
+    found = defaultdict[Origin | None, set[Origin]](set)
+    for step in (each for each in steps if each.verb is Verb.STORE):
+        found[step.subject].update(origins(either(*step.operands.values())))
+    return {**found}
+
+
+def _only(own: Demands, others: Demands) -> list[Step]:
+    return [step for key, step in own.items() if key not in others]
+
+
+def _tests(code: Code, value: Origin, demands: Demands) -> Demands:
+    """For an object that is always true, a test for truth is one for None."""
+    found = {key: step for key, step in demands.items() if step.verb in TESTS}
+    if value.kind and code.is_always_true(value.kind) and (Verb.TRUTH, "") in found:
+        found[Verb.NONE, ""] = found.pop((Verb.TRUTH, ""))
+    return found
+
+
+def _told_kinds_apart(dropped: Step, value: Origin, kept: Demands) -> bool:
+    """Otherwise it singled out a few values, which the coverage check has seen tried."""
+    if dropped.verb is Verb.NONE:
+        return (Verb.TRUTH, "") in kept
+    is_callers = value.source is Source.CALLER
+    return dropped.verb is Verb.ABILITY or (dropped.verb is Verb.TRUTH and is_callers)
+
+
+def _is_greater(step: Step, value: Origin, had: set[Verb]) -> bool:
+    if step.verb is Verb.HASH:
+        return Verb.KEY not in had
+    if step.verb is Verb.UNPACKING:
+        return not value.is_result or value.source is Source.CALLER
+    if value.source is not Source.CALLER:
+        return False
+    if step.verb in OF_A_COLLECTION:
+        is_pythons = step.verb is not Verb.METHOD or step.detail in PLAIN_METHODS
+        return is_pythons and had.isdisjoint((Verb.SUBSCRIPT, Verb.METHOD))
+    return step.verb in (Verb.ORDER, Verb.ARITHMETIC) and had.isdisjoint(
+        (Verb.ORDER, Verb.ARITHMETIC)
+    )
+
+
+def _is_used_up(steps: Sequence[Step], value: Origin) -> bool:
+    own = (step for step in steps if step.verb is Verb.ITERATION and step.subject == value)
+    return any(later.may_follow(first) for first, later in combinations(own, 2))
+
+
+def _only_computes(function: str) -> bool:
+    """What other libraries do is compared in the trace, or at the boundary."""
+    return function.partition(".")[0] in COMPUTING_MODULES
+
+
+def _is_class(rewrite: Rewrite, name: str) -> bool:
+    """One of Python's or one that both versions have, and so no new name for the same classes."""
+    codes = rewrite.change.old, rewrite.change.new
+    return (
+        bool(pythons_class(name))
+        or name.startswith("type(")
+        or all(code.class_named(name) for code in codes)
+    )
+
+
+def _in_place_of(gained: Sequence[Step], lost: Sequence[Step]) -> str:
+    changes = (*(f"now {step}" for step in gained[:1]), *(f"no longer {step}" for step in lost[:1]))
+    return f"The code {', and '.join(changes)}"
+
+
+def _experiment(rewrite: Rewrite, value: Origin, verbs: set[Verb]) -> Experiment | None:
+    if value.is_result:
+        return answering(value.text.removesuffix("(...)"))
+    is_about_emptiness = verbs <= {Verb.TRUTH, Verb.NONE}
+    return emptied(rewrite.old.function, value.text) if is_about_emptiness else None

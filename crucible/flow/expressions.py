@@ -1,0 +1,224 @@
+"""Walking an expression: what it asks of its operands, and what it may give."""
+
+import ast
+import copy
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+from crucible.flow.recorder import Recorder
+from crucible.flow.steps import Answer, Path, Verb, joined
+from crucible.flow.values import Box, Closure, Frame, Origin, Value, either, origins, tuple_of
+from ouroboros.syntax.conditions import OPPOSITES
+from ouroboros.syntax.names import targets
+
+Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
+Fork = tuple[Path | None, Path | None]
+"""Where a condition leads if it holds, and if it does not."""
+
+
+class Expressions(Recorder, ABC):
+    closures: list[Closure]
+
+    @abstractmethod
+    def call(self, node: ast.Call) -> Value: ...
+
+    @abstractmethod
+    def assign(self, target: ast.expr, value: Value) -> None: ...
+
+    @abstractmethod
+    def global_value(self, name: Origin) -> Value: ...
+
+    def value(self, node: ast.expr | None) -> Value:
+        match node:
+            case None | ast.Constant():
+                return ()
+            case ast.Name(name):
+                if (local := self.variable(name)) is not None:
+                    return local
+                return self.global_value(self.origins.named(self.frame.definition.path, name))
+            case ast.Attribute(holder, name):
+                return self.read(self.value(holder), name)
+            case ast.Subscript(holder, key):
+                return self.item(self.value(holder), key)
+            case ast.Call():
+                return self.call(node)
+            case ast.NamedExpr(target, given):
+                self.assign(target, value := self.value(given))
+                return value
+            case ast.BoolOp() | ast.IfExp():
+                return self._chosen(node)
+            case ast.UnaryOp(ast.Not()) | ast.Compare():
+                self.path = joined(self.fork(node))
+            case ast.UnaryOp(_, operand):
+                self.ask(Verb.ARITHMETIC, self.value(operand))
+            case ast.BinOp(left, operator, right):
+                return self.combined(self.value(left), operator, self.value(right))
+            case ast.FormattedValue(inner):
+                self.ask(Verb.TEXT, self.value(inner))
+            case ast.Await(inner):
+                return self.value(inner)
+            case ast.Starred(inner):
+                return self.iterate(self.value(inner))
+            case ast.Yield(inner) | ast.YieldFrom(inner):
+                value = self.value(inner)
+                self.frame.yielded.add(value if type(node) is ast.Yield else self.iterate(value))
+                self.note(Verb.YIELD)
+            case ast.Lambda():
+                return self.closure(node)
+            case ast.List() | ast.Tuple() | ast.Set() | ast.Dict():
+                return self._display(node)
+            case ast.ListComp() | ast.SetComp() | ast.GeneratorExp() | ast.DictComp():
+                return self._comprehension(node)
+            case _:
+                for part in ast.iter_child_nodes(node):
+                    self.value(part if isinstance(part, ast.expr) else None)
+        return ()
+
+    def closure(self, node: Any) -> Value:
+        self.closures.append(Closure(node, self.frame))
+        return (self.closures[-1],)
+
+    def read(self, holder: Value, name: str) -> Value:
+        found = [self.origins.attribute(each, name) for each in origins(holder)]
+        for attribute in (each for each in found if each.holder):
+            self.note(Verb.READ, attribute)
+        return either(*map(self.global_value, found))
+
+    def item(self, holder: Value, key: ast.expr) -> Value:
+        value = self.value(key)
+        self.ask(Verb.SUBSCRIPT, holder)
+        if isinstance(key, ast.Slice):
+            return holder
+        self.look_up(value, holder)
+        match holder, key:
+            case (Box(fields=[*fields]),), ast.Constant(int(at)) if at < len(fields):
+                return fields[at]
+        return self.members(holder)
+
+    def combined(self, left: Value, operator: ast.operator, right: Value) -> Value:
+        self.ask(Verb.ARITHMETIC, left)
+        if left or not isinstance(operator, ast.Mod):  # or it formats a text
+            self.ask(Verb.ARITHMETIC, right)
+        boxes = [each for each in (*left, *right) if isinstance(each, Box)]
+        if not boxes or isinstance(operator, ast.Mod):
+            return ()
+        members = self.members(either(boxes) if type(operator) is ast.Mult else (*left, *right))
+        return (Box(members, is_hashed=boxes[0].is_hashed),)
+
+    def fork(self, test: ast.expr) -> Fork:
+        match test:
+            case ast.UnaryOp(ast.Not(), operand):
+                return self.fork(operand)[::-1]
+            case ast.BoolOp(operator, parts):
+                is_or, decided = isinstance(operator, ast.Or), []
+                for part in parts:
+                    true, false = self.fork(part)
+                    decided.append(true if is_or else false)
+                    self.path = false if is_or else true
+                return (joined(decided), self.path) if is_or else (self.path, joined(decided))
+            case ast.Compare(left, [operator], right) if type(operator) in OPPOSITES:
+                positive = ast.Compare(left, [OPPOSITES[type(operator)]], right)
+                return self.fork(ast.copy_location(positive, test))[::-1]
+            case ast.Compare():
+                self._compare(test)
+            case _:
+                self.ask(Verb.TRUTH, self.value(test))
+        return self._answered(test)
+
+    def identical(self, value: Value, written: ast.expr, other: Value) -> None:
+        if isinstance(written, ast.Constant) and written.value is None:
+            return self.ask(Verb.NONE, value)
+        for text in [each.text for each in origins(other)] or [ast.unparse(written)]:
+            self.ask(Verb.IDENTITY, value, text)
+        return None
+
+    def _answered(self, test: ast.expr) -> Fork:
+        question = _Resolved(self).visit(copy.deepcopy(test))
+        self.note(Verb.QUESTION, None, text := ast.unparse(question), question=question)
+        if not (path := self.path):
+            return None, None
+        true, false = (
+            replace(path, answers=path.answers | {Answer(text, t)}) for t in (True, False)
+        )
+        return true, false
+
+    def _compare(self, node: ast.Compare) -> None:
+        sides = [(each, self.value(each)) for each in (node.left, *node.comparators)]
+        for operator, pair in zip(node.ops, pairwise(sides), strict=True):
+            (_, left), (written, right) = pair
+            if isinstance(operator, ast.In | ast.NotIn):
+                self.ask(Verb.MEMBERSHIP, right)
+                self.look_up(left, right)
+            elif isinstance(operator, ast.Is | ast.IsNot):
+                self.identical(left, written, right)
+            else:
+                is_equality = isinstance(operator, ast.Eq | ast.NotEq)
+                self.ask(Verb.EQUALITY if is_equality else Verb.ORDER, either(left, right))
+
+    def _chosen(self, node: ast.BoolOp | ast.IfExp) -> Value:
+        values, ends = [], []
+        if isinstance(node, ast.IfExp):
+            for start, arm in zip(self.fork(node.test), (node.body, node.orelse), strict=True):
+                self.path = start
+                values.append(self.value(arm))
+                ends.append(self.path)
+        else:
+            for part in node.values:
+                values.append(self.value(part))
+                if part is not node.values[-1]:
+                    self.ask(Verb.TRUTH, values[-1])
+                ends.append(self.path)
+        self.path = joined(ends)
+        return either(*values)
+
+    def _display(self, node: ast.List | ast.Tuple | ast.Set | ast.Dict) -> Value:
+        if isinstance(node, ast.Dict):
+            parts = list[Value]()
+            for key, value in zip(node.keys, node.values, strict=True):
+                parts += (self.value(key), self.value(value))
+                self.ask(Verb.HASH, parts[-2])
+                parts[-1] = parts[-1] if key else self.members(parts[-1])
+            return (Box(either(*parts), is_hashed=True),)
+        parts = [*map(self.value, node.elts)]
+        if isinstance(node, ast.Set):
+            self.ask(Verb.HASH, either(*parts))
+        elif not any(isinstance(each, ast.Starred) for each in node.elts):
+            return tuple_of(*parts)
+        return (Box(either(*parts), is_hashed=isinstance(node, ast.Set)),)
+
+    def _comprehension(self, node: Comprehension) -> Value:
+        made, ends = Box(is_hashed=isinstance(node, ast.SetComp | ast.DictComp)), []
+        frame = Frame(self.frame.definition, {*targets(node)}, self.frame)
+        with self.having(frame=self.frame, loops=self.loops):
+            for loop in node.generators:
+                members = self.iterate(self.value(loop.iter))
+                ends.append(self.path)
+                self.frame, self.loops = frame, (*self.loops, loop)
+                self.assign(loop.target, members)
+                for test in loop.ifs:
+                    self.path, skipped = self.fork(test)
+                    ends.append(skipped)
+            first = self.value(node.key if isinstance(node, ast.DictComp) else node.elt)
+            if made.is_hashed:
+                self.ask(Verb.HASH, first)
+            made.add(either(first, self.value(getattr(node, "value", None))))
+        self.path = joined((*ends, self.path))
+        return (made,)
+
+
+class _Resolved(ast.NodeTransformer):
+    """Puts each variable's origin in its place, so that a question reads alike in both versions."""
+
+    def __init__(self, walk: Recorder) -> None:
+        self.walk = walk
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        match self.walk.variable(node.id):
+            case (Origin(text),):
+                return ast.Name(text)
+        return node
+
+    def visit_NamedExpr(self, node: ast.NamedExpr) -> ast.expr:
+        return self.visit_Name(node.target)

@@ -1,0 +1,144 @@
+"""What Python's own functions and methods ask of their operands, and what they give back."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from crucible.flow.recorder import Recorder
+from crucible.flow.steps import Verb
+from crucible.flow.values import Box, Origin, Source, Value, either, leaves, origins, tuple_of
+from ouroboros.syntax.effects.catalogue import CHANGES_RECEIVER
+
+Call = Callable[[Value, list[Value]], Value]
+"""Calls a function that was passed, such as a `key`."""
+# These ask one thing of their first operand, and give a plain value.
+ASKING = {
+    "bool": Verb.TRUTH,
+    "len": Verb.LENGTH,
+    "hash": Verb.HASH,
+    **dict.fromkeys(("abs", "round", "divmod", "pow", "range"), Verb.ARITHMETIC),
+    **dict.fromkeys(("str", "repr", "ascii", "format", "print"), Verb.TEXT),
+}
+# These hand on the members of their operands.
+COLLECTING = {
+    *("list", "tuple", "iter", "reversed", "collections.deque", "itertools.chain"),
+    *("itertools.islice", "itertools.cycle"),
+}
+HASHING = {"set", "frozenset", "dict.fromkeys", "collections.Counter"}
+MAPPINGS = {"dict", "collections.OrderedDict", "collections.defaultdict"}
+ZIPPING = {"zip", "itertools.zip_longest", "itertools.product"}
+FILTERING = {"filter", "itertools.filterfalse", "itertools.takewhile", "itertools.dropwhile"}
+KEYED = {"get", "pop", "setdefault", "add", "discard"}
+SEARCHING = {"index", "count", "remove"}
+MERGING = {"extend", "update", "union", "intersection", "difference", "issubset", "issuperset"}
+# What these give is a text, a number, a date, a match or a collection of those.
+PLAIN_MODULES = {
+    *("re", "math", "string", "textwrap", "unicodedata", "decimal", "fractions", "datetime"),
+    *(
+        "time",
+        "calendar",
+        "bisect",
+        "os",
+        "urllib",
+        "base64",
+        "hashlib",
+        "random",
+        "operator",
+        "pathlib",
+    ),
+    *("int", "float", "str", "bytes", "chr", "ord", "sum", "hex", "oct", "bin", "slice"),
+}
+
+
+def function(
+    walk: Recorder, call: Call, name: str, given: Sequence[Value], named: Mapping[str, Value]
+) -> Value:
+    first, second, *_ = (*given, (), ())
+    if name in ASKING:
+        walk.ask(ASKING[name], first)
+    elif name in COLLECTING | HASHING:
+        members = either(*map(walk.iterate, given if name == "itertools.chain" else [first]))
+        if name in HASHING:
+            walk.ask(Verb.HASH, members)
+        return (Box(members, is_hashed=name in HASHING),)
+    elif name in MAPPINGS:
+        pairs = [each for each in walk.iterate(first) if name != "collections.defaultdict"]
+        for pair in (each for each in pairs if isinstance(each, Box) and each.fields):
+            walk.ask(Verb.HASH, pair.fields[0] if pair.fields else ())
+        return (Box(either(leaves((*pairs,)), *named.values()), is_hashed=True),)
+    elif name in ZIPPING:
+        return (Box(tuple_of(*map(walk.iterate, given))),)
+    elif name in FILTERING:
+        members = walk.iterate(second)
+        walk.ask(Verb.TRUTH, call(first, [members]) if first else members)
+        return (Box(members),)
+    else:
+        return _other(walk, call, name, given, named)
+    return ()
+
+
+def _other(
+    walk: Recorder, call: Call, name: str, given: Sequence[Value], named: Mapping[str, Value]
+) -> Value:
+    first, second, *_ = (*given, (), ())
+    match name:
+        case "isinstance" | "issubclass":
+            for kind in leaves(second):
+                walk.ask(Verb.CLASS, first, kind.name)
+        case "callable":
+            walk.ask(Verb.ABILITY, first, "__call__")
+        case "type" if len(given) == 1:
+            return either(map(walk.origins.class_of, origins(first)))
+        case "typing.cast":
+            return second
+        case "enumerate":
+            return (Box(tuple_of((), walk.iterate(first))),)
+        case "itertools.pairwise":
+            return (Box(tuple_of(*[walk.iterate(first)] * 2)),)
+        case "itertools.chain.from_iterable":
+            return (Box(walk.iterate(walk.iterate(first))),)
+        case "map":
+            return (Box(call(first, [*map(walk.iterate, given[1:])])),)
+        case "next":
+            return either(walk.members(first), second)
+        case "any" | "all":
+            walk.ask(Verb.TRUTH, walk.iterate(first))
+        case "sorted" | "min" | "max":
+            members = walk.iterate(first) if len(given) == 1 else either(*given)
+            walk.ask(Verb.ORDER, call(named["key"], [members]) if "key" in named else members)
+            return (Box(members),) if name == "sorted" else members
+        case "sum":
+            walk.ask(Verb.ARITHMETIC, walk.iterate(first))
+        case "setattr" | "delattr":
+            walk.change(first)
+        case _:
+            walk.ask(Verb.HANDING, either(*given, *named.values()), name)
+            if name.partition(".")[0] not in PLAIN_MODULES:
+                return (Origin(f"{name}(...)", Source.LIBRARY),)
+    return ()
+
+
+def method(walk: Recorder, call: Call, holder: Value, name: str, given: Sequence[Value]) -> Value:
+    """One that a text, a number or a collection has."""
+    first, second, *_ = (*given, (), ())
+    walk.ask(Verb.METHOD, holder, name)
+    added = given[-1] if given else ()
+    if name in MERGING or name == "join":
+        added = walk.iterate(first)
+        if any(isinstance(each, Box) and each.is_hashed for each in holder):
+            walk.ask(Verb.HASH, added)
+    elif name in KEYED and given:
+        walk.look_up(first, holder)
+        added = first if name == "add" else second if name == "setdefault" else ()
+    elif name in SEARCHING:
+        walk.ask(Verb.EQUALITY, first)
+    if name in CHANGES_RECEIVER:
+        walk.change(holder, added, first if name == "setdefault" else ())
+    match name:
+        case "get" | "pop" | "setdefault" | "popleft":
+            return either(walk.members(holder), second)
+        case "items":
+            return (Box(tuple_of(walk.members(holder, is_key=True), walk.members(holder))),)
+        case "keys" | "values" | "copy":
+            return (Box(walk.members(holder, is_key=name == "keys"), is_hashed=name == "keys"),)
+        case "sort":
+            walk.ask(Verb.ORDER, walk.members(holder))
+    return ()

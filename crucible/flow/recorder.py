@@ -1,0 +1,96 @@
+"""Where a walk through a function stands, and the steps that it has noted."""
+
+import ast
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+
+from crucible.change.code import Definition
+from crucible.flow.origins import Origins
+from crucible.flow.steps import Path, Step, Verb
+from crucible.flow.values import Box, Frame, Origin, Value, either, origins
+
+
+class Recorder:
+    def __init__(self, known: Origins, function: Definition) -> None:
+        self.origins = known
+        self.steps: list[Step] = []
+        self.frame = Frame(function, set())
+        self.path: Path | None = Path()
+        self.statement: ast.AST = function.node
+        self.handled: frozenset[str] = frozenset()
+        self.loops: tuple[ast.AST, ...] = ()
+        self.inside = ""
+        self.returns: list[Path | None] = []
+        self.jumps: list[Path | None] = []
+        """Where `break` and `continue` left the loop that is being walked."""
+        self.is_rehearsal = False
+        """Whether a loop is being walked only to learn what its variables hold in later rounds."""
+
+    @contextmanager
+    def having(self, **settings: object) -> Iterator[None]:
+        before = {name: getattr(self, name) for name in settings}
+        vars(self).update(settings)
+        try:
+            yield
+        finally:
+            vars(self).update(before)
+
+    def note(
+        self,
+        verb: Verb,
+        subject: Origin | None = None,
+        detail: str = "",
+        operands: Mapping[str, Value] = {},
+        callees: tuple[Definition, ...] = (),
+        question: ast.expr | None = None,
+    ) -> None:
+        if self.path and not self.is_rehearsal:
+            number = len(self.steps)
+            place = self.path, self.statement, self.handled, self.loops, self.inside
+            step = Step(verb, subject, detail, number, *place, operands, callees, question)
+            self.steps.append(step)
+            self.path = replace(self.path, earlier=self.path.earlier | 1 << number)
+
+    def ask(self, verb: Verb, value: Value, detail: str = "") -> None:
+        """A step for each thing that the value may be."""
+        for subject in (*origins(value),) or (None,):
+            self.note(verb, subject, detail)
+
+    def variable(self, name: str) -> Value | None:
+        """None if it is no local one."""
+        if not (frame := self._frame_of(name)):
+            return None
+        return self.path.variables.get((frame, name), ()) if self.path else ()
+
+    def bind(self, name: str, value: Value) -> None:
+        if not (frame := self._frame_of(name)):
+            self.note(Verb.STORE, self.origins.named(self.frame.definition.path, name))
+        elif self.path:
+            self.path = replace(self.path, variables={**self.path.variables, (frame, name): value})
+
+    def members(self, value: Value, is_key: bool = False) -> Value:
+        inside = (each.members for each in value if isinstance(each, Box))
+        return either(*inside, (self.origins.member(each, is_key) for each in origins(value)))
+
+    def iterate(self, value: Value) -> Value:
+        self.ask(Verb.ITERATION, value)
+        return self.members(value, is_key=True)
+
+    def look_up(self, key: Value, holder: Value) -> None:
+        """What `in`, a subscript or `get` asks of a key."""
+        is_hashed = any(each.is_hashed for each in holder if isinstance(each, Box))
+        self.ask(Verb.HASH if is_hashed else Verb.KEY if origins(holder) else Verb.EQUALITY, key)
+
+    def change(self, holder: Value, added: Value = (), key: Value = ()) -> None:
+        for thing in holder:
+            if isinstance(thing, Box):
+                thing.add(either(key, added))
+            elif isinstance(thing, Origin):
+                self.note(Verb.STORE, thing, "", {"value": added})
+
+    def _frame_of(self, name: str) -> Frame | None:
+        frame: Frame | None = self.frame
+        while frame and name not in frame.locals:
+            frame = frame.outer
+        return frame

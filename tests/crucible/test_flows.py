@@ -1,0 +1,46 @@
+"""The doubts that come of comparing flows, with no process started."""
+
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from crucible.change.code import Code
+from crucible.change.files import ChangedFile
+from crucible.change.obligations import Change
+from crucible.doubts import doubts_about
+from crucible.doubts.flows import Flows
+from ouroboros.target.layout import Layout
+
+CASES = tomllib.loads((Path(__file__).parent / "traps" / "flows.toml").read_text())
+LAYOUT = Layout((".",), (".",))
+
+
+def change_of(before, after):
+    old, new = ({"subject.py": text.encode()} for text in (before, after))
+    edited = ChangedFile("subject.py", (before.encode(), after.encode()))
+    return Change([edited], Code(old, LAYOUT), Code(new, LAYOUT))
+
+
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+def test_a_slip_is_doubted_and_its_sound_twin_is_not(case):
+    def doubts(version):
+        change = change_of(*(case.get("shared", "") + case[each] for each in ("old", version)))
+        found = doubts_about(change, change.reach.changed).values()
+        return [doubt.condition for own in found for _, doubt in own if not doubt.is_hunch]
+
+    assert any(case["says"] in each for each in doubts("slip")), doubts("slip")
+    assert doubts("sound") == []
+
+
+@pytest.mark.parametrize("module", ["argparse", "dataclasses", "asyncio.tasks"])
+def test_real_code_has_one_flow(module):
+    text = Path(pytest.importorskip(module).__file__).read_text()
+    change = change_of(text, text)
+    flows, twins = Flows(change, ()), change.new.definitions("subject.py")
+    steps = 0
+    for name, function in change.old.definitions("subject.py").items():
+        old, new = ([step.signature for step in each] for each in flows.of(function, twins[name]))
+        assert old == new, name
+        steps += len(old)
+    assert steps > 500
