@@ -15,6 +15,7 @@ from crucible.doubts import calls, demands, loops, order, precedence, reads, sta
 from crucible.doubts.bodies import Bodies
 from crucible.doubts.doubt import Doubt, Rewrite
 from crucible.doubts.flows import Flows
+from crucible.flow import TooLarge
 from ouroboros.records.reasons import Reason
 
 __all__ = ["Doubt", "Found", "doubts_about"]
@@ -56,9 +57,22 @@ def doubts_about(
     for changed in functions:
         if changed.old and changed.new:
             own = changed.old.definition, changed.new.definition
-            steps = ((), ()) if own[0] in helpers else flows.of(*own)
-            rewrite = Rewrite(change, bodies, own, steps)
-            doubts = {d.condition: (reason, d) for reason, find in KINDS for d in find(rewrite)}
+            doubts = _doubts(change, bodies, own, None if changed.only_moved else flows)
             if doubts:
-                found[changed] = [*doubts.values()]
+                found[changed] = doubts
     return found
+
+
+def _doubts(
+    change: Change,
+    bodies: tuple[Bodies, Bodies],
+    functions: tuple[Definition, Definition],
+    flows: Flows | None,
+) -> list[tuple[Reason, Doubt]]:
+    try:
+        steps = flows.of(*functions) if flows and functions[0] not in flows.helpers else ((), ())
+    except TooLarge:
+        condition = "It takes too many steps, with its helpers, to compare the versions' steps"
+        return [(Reason.OTHER_CALL, Doubt(condition, "make the change in smaller parts"))]
+    rewrite = Rewrite(change, bodies, functions, steps)
+    return [*{d.condition: (reason, d) for reason, find in KINDS for d in find(rewrite)}.values()]

@@ -13,19 +13,20 @@ from itertools import chain
 from crucible.doubts.doubt import Doubt, Rewrite
 from crucible.doubts.experiments import raising
 from crucible.flow import Source, Step, Verb
-from crucible.flow.calls import ANY_OTHERS
-from crucible.flow.values import Value, leaves, origins
+from crucible.flow.arguments import ANY_OTHERS
+from crucible.flow.values import Plain, Value, either, is_literal, leaves
 from ouroboros.syntax.names import call_shape
 
 NO_EVIDENCE = "Nothing shows that this makes no difference for every input"
-NO_WORK = (Verb.READ, Verb.ITERATION, Verb.ARITHMETIC, Verb.KEY, Verb.TEXT)
+NO_WORK = (Verb.ITERATION, Verb.ARITHMETIC, Verb.KEY, Verb.TEXT)
 """Steps that come and go with the way in which the same work is written."""
 
 
 def other_callees(rewrite: Rewrite) -> Iterator[Doubt]:
     before, after = (_calls(each, Verb.CALL, Verb.CALLBACK) for each in rewrite.flows)
+    itself = rewrite.old.function.node.name  # a recursion stays in marked code
     for own, others, when in ((before, after, "no longer"), (after, before, "now")):
-        for name in (name for name in own if name not in others):
+        for name in (name for name in own if name not in others and name != itself):
             condition = f"The code {when} calls `{name}`. {NO_EVIDENCE}"
             yield Doubt(condition, "call the same functions as before")
 
@@ -33,11 +34,11 @@ def other_callees(rewrite: Rewrite) -> Iterator[Doubt]:
 def unmatched_work(rewrite: Rewrite) -> Iterator[Doubt]:
     """Inside an unchanged function that only one version calls."""
     old, new = rewrite.flows
-    for own, others, when in ((old, new, "no longer"), (new, old, "now")):
+    for own, others, when, other in ((old, new, "no longer", "new"), (new, old, "now", "old")):
         known = {step.gist for step in others}
         lone = (s for s in own if s.inside and s.verb not in NO_WORK and s.gist not in known)
         for step in {step.inside: step for step in [*lone][::-1]}.values():
-            condition = f"The code {when} calls `{step.inside}`, which {step}. The other version "
+            condition = f"The code {when} calls `{step.inside}`, which {step}. The {other} version "
             yield Doubt(f"{condition}does not", "call the same functions as before")
 
 
@@ -50,20 +51,13 @@ def other_operands(rewrite: Rewrite) -> Iterator[Doubt]:
                 for steps in (old, new)
             ]
             # A literal may have become a variable, so it counts only against other literals.
-            are_literal = len(parameters) == 1 and all(map(_is_literal, chain(*given)))
-            before, after = (
-                {
-                    o.text
-                    for value in values
-                    for o in leaves(value)
-                    if are_literal or o.source is not Source.LITERAL
-                }
-                for values in given
-            )
+            are_literal = len(parameters) == 1 and all(map(is_literal, chain(*given)))
+            before, after = (_texts(either(*values), are_literal) for values in given)
             if before != after:
-                what = "now" if after - before else "no longer"
-                condition = f"`{name}` is {what} given `{min(after - before or before - after)}`"
-                yield Doubt(f"{condition}. {NO_EVIDENCE}", "give it the same as before")
+                gained, lost = (min(each, default="") for each in (after - before, before - after))
+                what = f"now given {gained}" if gained else f"no longer given {lost}"
+                what += f" in the place of {lost}" if gained and lost else ""
+                yield Doubt(f"`{name}` is {what}. {NO_EVIDENCE}", "give it the same as before")
 
 
 def dropped_arguments(rewrite: Rewrite) -> Iterator[Doubt]:
@@ -73,7 +67,7 @@ def dropped_arguments(rewrite: Rewrite) -> Iterator[Doubt]:
         shorter = [s for s in new if len(s.operands) < fewest and ANY_OTHERS not in s.operands]
         for parameter in old[0].operands if len(_shapes(old, new)) == 1 else ():
             given = [step.operands.get(parameter, ()) for step in old]
-            is_usual = all([*leaves(value)] and not _is_literal(value) for value in given)
+            is_usual = all([*leaves(value)] for value in given)
             if is_usual and any(parameter not in step.operands for step in shorter):
                 lost = next(leaves(given[0])).text.removesuffix("[*]")
                 condition = f"A call of `{name}` is no longer given `{lost}`. That differs unless "
@@ -81,13 +75,19 @@ def dropped_arguments(rewrite: Rewrite) -> Iterator[Doubt]:
 
 
 def other_handlers(rewrite: Rewrite) -> Iterator[Doubt]:
-    for name, old, new in _shared(rewrite, Verb.CALL, Verb.CALLBACK):
-        before, after = ({error for s in steps for error in s.handled} for steps in (old, new))
-        for error in sorted(before ^ after):
-            handled = "now" if error in after else "no longer"
-            condition = f"`{error}` is {handled} handled around `{name}(...)`. That differs if "
-            remedy = "handle the same errors around that call"
-            yield Doubt(f"{condition}`{name}` raises it", remedy, raising(name, error))
+    for name, old, new in _shared(rewrite, Verb.CALL, Verb.CALLBACK, Verb.LIBRARY_CALL):
+        holder = old[0].subject
+        if old[0].verb is Verb.LIBRARY_CALL and not (holder and holder.source is Source.CALLER):
+            continue
+        for error in sorted({error for step in (*old, *new) for error in step.handled}):
+            before, after = ({error in step.handled for step in steps} for steps in (old, new))
+            if before != after:
+                handled = (
+                    "now" if True in after - before or False in before - after else "no longer"
+                )
+                condition = f"`{error}` is {handled} handled around `{name}(...)`. That differs if "
+                remedy = "handle the same errors around that call"
+                yield Doubt(f"{condition}`{name}` raises it", remedy, raising(name, error))
 
 
 def _calls(steps: Sequence[Step], *verbs: Verb) -> dict[str, list[Step]]:
@@ -112,5 +112,7 @@ def _are_bound_alike(old: Sequence[Step], new: Sequence[Step]) -> bool:
     return len(_shapes(old, new)) == 1 and not has_star
 
 
-def _is_literal(value: Value) -> bool:
-    return [each.source for each in origins(value)] == [Source.LITERAL]
+def _texts(value: Value, are_literal: bool) -> set[str]:
+    if are_literal:
+        return {f"`{each.text}`" for each in value if isinstance(each, Plain)}
+    return {*map(str, leaves(value))}

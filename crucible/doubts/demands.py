@@ -120,7 +120,8 @@ def _open_values(rewrite: Rewrite) -> Iterator[tuple[Origin, Demands, Demands]]:
     for value in dict.fromkeys((*(each for each in before if each in after), *members)):
         own = before.get(value, {})
         is_text = any(verb is Verb.METHOD and name in TEXT_METHODS for verb, name in own)
-        is_constant = value.symbol or (value.holder and value.holder.symbol)
+        is_method = any(verb is Verb.CALL for verb, _ in own)
+        is_constant = value.symbol or is_method or (value.holder and value.holder.symbol)
         is_known = is_text or is_constant or value.is_concrete or _is_made_here(value)
         if not is_known and value.source is not Source.LIBRARY:
             yield value, own, after[value]
@@ -174,8 +175,9 @@ def _is_greater(step: Step, value: Origin, had: set[Verb]) -> bool:
 
 
 def _is_used_up(steps: Sequence[Step], value: Origin) -> bool:
-    own = (step for step in steps if step.verb is Verb.ITERATION and step.subject == value)
-    return any(later.may_follow(first) for first, later in combinations(own, 2))
+    own = [step for step in steps if step.verb is Verb.ITERATION and step.subject == value]
+    is_in_a_loop = not (value.holder or value.is_result) and any(step.loops for step in own)
+    return is_in_a_loop or any(later.may_follow(first) for first, later in combinations(own, 2))
 
 
 def _only_computes(function: str) -> bool:

@@ -10,7 +10,7 @@ from functools import cached_property
 from crucible.change.code import Definition
 from crucible.change.obligations import Change
 from crucible.change.reach import Changed
-from crucible.flow import Step, Verb, Walker
+from crucible.flow import Differences, Step, Verb, Walker
 from crucible.flow.origins import Origins
 from ouroboros.syntax.names import parameters
 
@@ -27,17 +27,18 @@ class Flows:
     def of(self, old: Definition, new: Definition) -> tuple[list[Step], list[Step]]:
         words = self._old_words | (dict(_other_parameters(old, new)) if old.private else {})
         known = Origins(self.change.old, {}), Origins(self.change.new, words)
-        entered = {each.node.name for each in self.helpers}
-        helpers = {each.node.name for each in self.changed}
+        marked = {each.node.name for each in self.changed}
+        entered = {each.node.name for each in self.helpers} | (marked & self._new_names)
         for _ in range(ROUNDS):
+            differences = Differences({*entered}, self._new_names, self.changed)
             before, after = (
-                Walker(origins, function, entered, self._new_names, self.changed).walk()
+                Walker(origins, function, differences).walk()
                 for origins, function in zip(known, (old, new), strict=True)
             )
-            if (one_sided := _callees(before) ^ _callees(after)) <= entered:
+            if not (one_sided := _called_more_by_one(before, after) - entered):
                 break
-            # What a new helper calls is often what the other version called itself.
-            entered |= ((one_sided - entered) & helpers) or one_sided
+            # What a changed function calls is often what the other version called itself.
+            entered |= (one_sided & marked) or one_sided
         return before, after
 
     @cached_property
@@ -56,8 +57,18 @@ class Flows:
         return own | {name for each in changed for _, name in each.constants}
 
 
-def _callees(steps: Sequence[Step]) -> set[str]:
-    return {step.detail for step in steps if step.verb is Verb.CALL}
+def _called_more_by_one(*flows: Sequence[Step]) -> set[str]:
+    """The functions that only one version calls, or that it also calls on further values."""
+    calls = [[step for step in steps if step.verb is Verb.CALL] for steps in flows]
+    found = set()
+    for name in {step.detail for own in calls for step in own}:
+        fewer, more = sorted(
+            ([step for step in own if step.detail == name] for own in calls), key=len
+        )
+        given = [{value for step in own for value in step.values} for own in (fewer, more)]
+        if not fewer or (len(fewer) < len(more) and given[0] < given[1]):
+            found.add(name)
+    return found
 
 
 def _other_parameters(old: Definition, new: Definition) -> Iterator[tuple[str, str]]:

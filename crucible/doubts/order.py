@@ -10,7 +10,6 @@ from operator import attrgetter
 from crucible.doubts.bodies import Bodies
 from crucible.doubts.doubt import Doubt, Rewrite
 from crucible.flow import Source, Step, Verb
-from crucible.flow.steps import Answer
 from ouroboros.syntax.names import last_name
 
 Pairs = dict[tuple[object, object], tuple[Step, Step]]
@@ -36,14 +35,15 @@ def other_branches(rewrite: Rewrite) -> Iterator[Doubt]:
     """Two things that one call may both do in one version, but not in the other."""
     effects = _Effects(rewrite.bodies[1])
     before, after = _pairs_of_both(rewrite, attrgetter("gist"), effects.matter)
-    for own, others, when in ((before, after, "no longer"), (after, before, "now")):
+    for own, others, version in ((before, after, "old"), (after, before, "new")):
         for key, (first, second) in own.items():
             are_outcomes = effects.acts(first) and (
                 effects.acts(second) or second.verb is Verb.RAISE
             )
-            if are_outcomes and key not in others and key[::-1] not in others:
-                condition = f"It can {when} happen that one call {first} and then {second}"
-                yield Doubt(condition, "keep them on the same branches")
+            is_sure = not any(each.is_of_a_flag for each in second.path.answers)
+            if are_outcomes and is_sure and key not in others and key[::-1] not in others:
+                condition = f"The {version} version can take a path on which it {first} and then "
+                yield Doubt(f"{condition}{second}. The other cannot", "keep them on the same paths")
 
 
 class _Effects:
@@ -102,5 +102,5 @@ def _may_come_after(later: Step, first: Step) -> bool:
     """An error may also end a later round of a loop."""
     if later.verb is Verb.RAISE and {*later.loops} & {*first.loops}:
         return True
-    contrary = {Answer(question, not truth) for question, truth in first.path.answers}
+    contrary = {each._replace(truth=not each.truth) for each in first.path.answers}
     return later.may_follow(first) and contrary.isdisjoint(later.path.answers)

@@ -33,8 +33,8 @@ def other_precedence(rewrite: Rewrite) -> Iterator[Doubt]:
         steps = [(each[first][0], each[second][0]) for each in (before, after)]
         decisions = Decision(steps[0][0].question, one), Decision(steps[0][1].question, other)
         if not any(map(_lead_to_the_same, steps)) and _may_both_hold(rewrite.change.old, decisions):
-            condition = f"`{second}` is now asked before `{first}`. That differs if both "
-            yield Doubt(f"{condition}would decide", "keep their order")
+            condition = f"`{second}` is now asked before `{first}`. That differs if a value "
+            yield Doubt(f"{condition}meets both conditions", "keep their order")
 
 
 def _questions(steps: Sequence[Step]) -> dict[str, list[Step]]:

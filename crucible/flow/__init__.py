@@ -11,8 +11,10 @@ and are left to the search.
 A flow is a sketch and no proof. It is only used to raise doubts.
 """
 
+from crucible.flow.calls import Differences
+from crucible.flow.recorder import TooLarge
 from crucible.flow.statements import Walker
 from crucible.flow.steps import Step, Verb
 from crucible.flow.values import Origin, Source
 
-__all__ = ["Origin", "Source", "Step", "Verb", "Walker"]
+__all__ = ["Differences", "Origin", "Source", "Step", "TooLarge", "Verb", "Walker"]

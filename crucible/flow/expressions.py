@@ -1,7 +1,6 @@
 """Walking an expression: what it asks of its operands, and what it may give."""
 
 import ast
-import copy
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from itertools import pairwise
@@ -9,18 +8,29 @@ from typing import Any
 
 from crucible.flow.recorder import Recorder
 from crucible.flow.steps import Answer, Path, Verb, joined
-from crucible.flow.values import Box, Closure, Frame, Origin, Value, either, origins, tuple_of
+from crucible.flow.values import (
+    Box,
+    Closure,
+    Frame,
+    Origin,
+    Plain,
+    Value,
+    either,
+    is_literal,
+    origins,
+    tuple_of,
+)
 from ouroboros.syntax.conditions import OPPOSITES
 from ouroboros.syntax.names import targets
+from ouroboros.syntax.trees import copied
 
 Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
+CHOOSING = (ast.Name, ast.Attribute, ast.IfExp, ast.BoolOp, ast.NamedExpr)
 Fork = tuple[Path | None, Path | None]
 """Where a condition leads if it holds, and if it does not."""
 
 
 class Expressions(Recorder, ABC):
-    closures: list[Closure]
-
     @abstractmethod
     def call(self, node: ast.Call) -> Value: ...
 
@@ -28,7 +38,7 @@ class Expressions(Recorder, ABC):
     def assign(self, target: ast.expr, value: Value) -> None: ...
 
     @abstractmethod
-    def global_value(self, name: Origin) -> Value: ...
+    def resolved(self, name: Origin) -> Value: ...
 
     def value(self, node: ast.expr | None) -> Value:
         match node:
@@ -37,7 +47,7 @@ class Expressions(Recorder, ABC):
             case ast.Name(name):
                 if (local := self.variable(name)) is not None:
                     return local
-                return self.global_value(self.origins.named(self.frame.definition.path, name))
+                return self.resolved(self.origins.named(self.frame.definition.path, name))
             case ast.Attribute(holder, name):
                 return self.read(self.value(holder), name)
             case ast.Subscript(holder, key):
@@ -45,7 +55,7 @@ class Expressions(Recorder, ABC):
             case ast.Call():
                 return self.call(node)
             case ast.NamedExpr(target, given):
-                self.assign(target, value := self.value(given))
+                self.assign(target, value := self.operand(given))
                 return value
             case ast.BoolOp() | ast.IfExp():
                 return self._chosen(node)
@@ -64,9 +74,10 @@ class Expressions(Recorder, ABC):
             case ast.Yield(inner) | ast.YieldFrom(inner):
                 value = self.value(inner)
                 self.frame.yielded.add(value if type(node) is ast.Yield else self.iterate(value))
-                self.note(Verb.YIELD)
+                if self.frame.on_yield:
+                    self.frame.on_yield(value)
             case ast.Lambda():
-                return self.closure(node)
+                return self.closure(node, node)
             case ast.List() | ast.Tuple() | ast.Set() | ast.Dict():
                 return self._display(node)
             case ast.ListComp() | ast.SetComp() | ast.GeneratorExp() | ast.DictComp():
@@ -76,15 +87,24 @@ class Expressions(Recorder, ABC):
                     self.value(part if isinstance(part, ast.expr) else None)
         return ()
 
-    def closure(self, node: Any) -> Value:
-        self.closures.append(Closure(node, self.frame))
+    def operand(self, node: ast.expr | None) -> Value:
+        """Its value, for a variable or a parameter. One that is plain is known by its source."""
+        value = self.value(node)
+        if value and (isinstance(node, CHOOSING) or not all(type(each) is Plain for each in value)):
+            return value
+        return (Plain.of(_Resolved(self).visit(copied(node or ast.Constant(None)))),)
+
+    def closure(self, node: Any, written: ast.AST, frame: Frame | None = None) -> Value:
+        self.closures.append(Closure(node, frame or self.frame, written))
         return (self.closures[-1],)
 
     def read(self, holder: Value, name: str) -> Value:
         found = [self.origins.attribute(each, name) for each in origins(holder)]
         for attribute in (each for each in found if each.holder):
             self.note(Verb.READ, attribute)
-        return either(*map(self.global_value, found))
+        records = (each for each in holder if isinstance(each, Box) and name in each.names)
+        fields = (r.fields[r.names.index(name)] if r.fields else r.members for r in records)
+        return either(*map(self.resolved, found), *fields)
 
     def item(self, holder: Value, key: ast.expr) -> Value:
         value = self.value(key)
@@ -99,13 +119,19 @@ class Expressions(Recorder, ABC):
 
     def combined(self, left: Value, operator: ast.operator, right: Value) -> Value:
         self.ask(Verb.ARITHMETIC, left)
-        if left or not isinstance(operator, ast.Mod):  # or it formats a text
+        if (
+            isinstance(operator, ast.BitOr)
+            and all(getattr(t, "symbol", 0) for t in right)
+            and right
+        ):
+            return (Box(either(left, right)),)  # of classes
+        if origins(left) or not isinstance(operator, ast.Mod):  # or it formats a text
             self.ask(Verb.ARITHMETIC, right)
         boxes = [each for each in (*left, *right) if isinstance(each, Box)]
         if not boxes or isinstance(operator, ast.Mod):
             return ()
         members = self.members(either(boxes) if type(operator) is ast.Mult else (*left, *right))
-        return (Box(members, is_hashed=boxes[0].is_hashed),)
+        return (Box(members, is_set=boxes[0].is_hashed),)
 
     def fork(self, test: ast.expr) -> Fork:
         match test:
@@ -124,7 +150,8 @@ class Expressions(Recorder, ABC):
             case ast.Compare():
                 self._compare(test)
             case _:
-                self.ask(Verb.TRUTH, self.value(test))
+                self.ask(Verb.TRUTH, value := self.value(test))
+                return self._answered(test, is_literal(value))
         return self._answered(test)
 
     def identical(self, value: Value, written: ast.expr, other: Value) -> None:
@@ -134,13 +161,13 @@ class Expressions(Recorder, ABC):
             self.ask(Verb.IDENTITY, value, text)
         return None
 
-    def _answered(self, test: ast.expr) -> Fork:
-        question = _Resolved(self).visit(copy.deepcopy(test))
+    def _answered(self, test: ast.expr, is_flag: bool = False) -> Fork:
+        question = _Resolved(self).visit(copied(test))
         self.note(Verb.QUESTION, None, text := ast.unparse(question), question=question)
         if not (path := self.path):
             return None, None
         true, false = (
-            replace(path, answers=path.answers | {Answer(text, t)}) for t in (True, False)
+            replace(path, answers=path.answers | {Answer(text, t, is_flag)}) for t in (True, False)
         )
         return true, false
 
@@ -160,13 +187,15 @@ class Expressions(Recorder, ABC):
     def _chosen(self, node: ast.BoolOp | ast.IfExp) -> Value:
         values, ends = [], []
         if isinstance(node, ast.IfExp):
-            for start, arm in zip(self.fork(node.test), (node.body, node.orelse), strict=True):
+            with self.having(statement=node):
+                starts = self.fork(node.test)
+            for start, arm in zip(starts, (node.body, node.orelse), strict=True):
                 self.path = start
-                values.append(self.value(arm))
+                values.append(self.operand(arm))
                 ends.append(self.path)
         else:
             for part in node.values:
-                values.append(self.value(part))
+                values.append(self.operand(part))
                 if part is not node.values[-1]:
                     self.ask(Verb.TRUTH, values[-1])
                 ends.append(self.path)
@@ -175,21 +204,22 @@ class Expressions(Recorder, ABC):
 
     def _display(self, node: ast.List | ast.Tuple | ast.Set | ast.Dict) -> Value:
         if isinstance(node, ast.Dict):
-            parts = list[Value]()
-            for key, value in zip(node.keys, node.values, strict=True):
-                parts += (self.value(key), self.value(value))
-                self.ask(Verb.HASH, parts[-2])
-                parts[-1] = parts[-1] if key else self.members(parts[-1])
-            return (Box(either(*parts), is_hashed=True),)
+            made = Box(keys=())
+            for written, given in zip(node.keys, node.values, strict=True):
+                key, value = self.value(written), self.value(given)
+                self.ask(Verb.HASH, key)
+                made.add(*((value, key) if written else (self.members(value), self.iterate(value))))
+            return (made,)
         parts = [*map(self.value, node.elts)]
         if isinstance(node, ast.Set):
             self.ask(Verb.HASH, either(*parts))
         elif not any(isinstance(each, ast.Starred) for each in node.elts):
             return tuple_of(*parts)
-        return (Box(either(*parts), is_hashed=isinstance(node, ast.Set)),)
+        return (Box(either(*parts), is_set=isinstance(node, ast.Set)),)
 
     def _comprehension(self, node: Comprehension) -> Value:
-        made, ends = Box(is_hashed=isinstance(node, ast.SetComp | ast.DictComp)), []
+        made, ends = Box(is_set=isinstance(node, ast.SetComp)), []
+        made.keys = () if isinstance(node, ast.DictComp) else None
         frame = Frame(self.frame.definition, {*targets(node)}, self.frame)
         with self.having(frame=self.frame, loops=self.loops):
             for loop in node.generators:
@@ -203,7 +233,7 @@ class Expressions(Recorder, ABC):
             first = self.value(node.key if isinstance(node, ast.DictComp) else node.elt)
             if made.is_hashed:
                 self.ask(Verb.HASH, first)
-            made.add(either(first, self.value(getattr(node, "value", None))))
+            made.add(self.value(node.value) if isinstance(node, ast.DictComp) else first, first)
         self.path = joined((*ends, self.path))
         return (made,)
 
@@ -218,7 +248,16 @@ class _Resolved(ast.NodeTransformer):
         match self.walk.variable(node.id):
             case (Origin(text),):
                 return ast.Name(text)
+            case (Plain(_, ast.expr() as computed),):
+                return computed
         return node
+
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.expr:
+        """Before Python 3.12, not every expression can be written into an f-string."""
+        parts = (
+            each.value if isinstance(each, ast.FormattedValue) else each for each in node.values
+        )
+        return ast.Call(ast.Name("text"), [*map(self.visit, parts)], [])
 
     def visit_NamedExpr(self, node: ast.NamedExpr) -> ast.expr:
         return self.visit_Name(node.target)

@@ -1,10 +1,22 @@
 """What Python's own functions and methods ask of their operands, and what they give back."""
 
-from collections.abc import Callable, Mapping, Sequence
+import builtins
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from crucible.flow.recorder import Recorder
 from crucible.flow.steps import Verb
-from crucible.flow.values import Box, Origin, Source, Value, either, leaves, origins, tuple_of
+from crucible.flow.values import (
+    Box,
+    Origin,
+    Source,
+    Value,
+    either,
+    is_literal,
+    leaves,
+    origins,
+    tuple_of,
+)
 from ouroboros.syntax.effects.catalogue import CHANGES_RECEIVER
 
 Call = Callable[[Value, list[Value]], Value]
@@ -23,7 +35,7 @@ COLLECTING = {
     *("itertools.islice", "itertools.cycle"),
 }
 HASHING = {"set", "frozenset", "dict.fromkeys", "collections.Counter"}
-MAPPINGS = {"dict", "collections.OrderedDict", "collections.defaultdict"}
+MAPPINGS = {"dict", "collections.OrderedDict"}
 ZIPPING = {"zip", "itertools.zip_longest", "itertools.product"}
 FILTERING = {"filter", "itertools.filterfalse", "itertools.takewhile", "itertools.dropwhile"}
 KEYED = {"get", "pop", "setdefault", "add", "discard"}
@@ -58,21 +70,42 @@ def function(
         members = either(*map(walk.iterate, given if name == "itertools.chain" else [first]))
         if name in HASHING:
             walk.ask(Verb.HASH, members)
-        return (Box(members, is_hashed=name in HASHING),)
+        return (Box(members, is_set=name in HASHING),)
+    elif name == "collections.defaultdict":
+        return (Box(call(first, []), keys=()),)
     elif name in MAPPINGS:
-        pairs = [each for each in walk.iterate(first) if name != "collections.defaultdict"]
-        for pair in (each for each in pairs if isinstance(each, Box) and each.fields):
-            walk.ask(Verb.HASH, pair.fields[0] if pair.fields else ())
-        return (Box(either(leaves((*pairs,)), *named.values()), is_hashed=True),)
+        return (_dictionary(walk, first, named),)
     elif name in ZIPPING:
         return (Box(tuple_of(*map(walk.iterate, given))),)
     elif name in FILTERING:
         members = walk.iterate(second)
-        walk.ask(Verb.TRUTH, call(first, [members]) if first else members)
+        walk.ask(Verb.TRUTH, members if is_literal(first) else call(first, [members]))
         return (Box(members),)
     else:
         return _other(walk, call, name, given, named)
     return ()
+
+
+def error_names(classes: Iterable[Origin]) -> set[str]:
+    """With one name for each of Python's own, and without those that another one covers."""
+    names = {each.name for each in classes}
+    known = {kind for name in names if isinstance(kind := getattr(builtins, name, None), type)}
+    widest = (kind for kind in known if not any(base in known for base in kind.__mro__[1:]))
+    return {name for name in names if not hasattr(builtins, name)} | {k.__name__ for k in widest}
+
+
+def _dictionary(walk: Recorder, source: Value, named: Mapping[str, Value]) -> Box:
+    made = Box(either(*named.values()), keys=())
+    walk.ask(Verb.ITERATION, source)
+    for thing in source:
+        if isinstance(thing, Box) and thing.keys is None:
+            for pair in (each for each in thing.members if isinstance(each, Box) and each.fields):
+                key, value = (*(pair.fields or ()), ())[:2]
+                walk.ask(Verb.HASH, key)
+                made.add(value, key)
+        else:
+            made.add(walk.members((thing,)), walk.members((thing,), is_key=True))
+    return made
 
 
 def _other(
@@ -116,7 +149,14 @@ def _other(
     return ()
 
 
-def method(walk: Recorder, call: Call, holder: Value, name: str, given: Sequence[Value]) -> Value:
+def method(
+    walk: Recorder,
+    call: Call,
+    holder: Value,
+    name: str,
+    given: Sequence[Value],
+    named: Mapping[str, Value],
+) -> Value:
     """One that a text, a number or a collection has."""
     first, second, *_ = (*given, (), ())
     walk.ask(Verb.METHOD, holder, name)
@@ -137,8 +177,13 @@ def method(walk: Recorder, call: Call, holder: Value, name: str, given: Sequence
             return either(walk.members(holder), second)
         case "items":
             return (Box(tuple_of(walk.members(holder, is_key=True), walk.members(holder))),)
-        case "keys" | "values" | "copy":
-            return (Box(walk.members(holder, is_key=name == "keys"), is_hashed=name == "keys"),)
+        case "keys" | "values":
+            return (Box(walk.members(holder, is_key=name == "keys"), is_set=name == "keys"),)
+        case "copy":
+            return (*(replace(each) for each in holder if isinstance(each, Box)),) or (
+                Box(walk.members(holder)),
+            )
         case "sort":
-            walk.ask(Verb.ORDER, walk.members(holder))
+            members = walk.members(holder)
+            walk.ask(Verb.ORDER, call(named["key"], [members]) if "key" in named else members)
     return ()

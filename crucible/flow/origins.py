@@ -7,12 +7,11 @@ from collections.abc import Iterable, Mapping
 from crucible.change.code import Code, Definition
 from crucible.change.hints import Hint, HintReader
 from crucible.change.tracing import PLAIN_METHODS
-from crucible.flow.values import Origin, Source
+from crucible.flow.values import LONGEST, Origin, Source, Value
 from ouroboros.syntax.program import Symbol
 
 OWN_CLASS = "type(self)"
-# Loops over a tree would otherwise make ever longer origins.
-LONGEST = 120
+SUPER = "super()"
 
 
 class Origins:
@@ -92,12 +91,41 @@ class Origins:
         names = [old for old, new in self.renamed.items() if new == function.name]
         name = next((n for n in names if self.code.paths_defining(n)), function.name)
         if holder.kind:
-            family = self.code.family(holder.kind)
-            return self._methods(family[holder.text == "super()" :], name)
+            lineage = self.code.lineage(holder.kind)
+            if holder.text == SUPER or holder.symbol:
+                return self._methods(lineage[holder.text == SUPER :], name)[:1]
+            heirs = self.code.family(holder.kind)[len(lineage) :]
+            return (*self._methods(lineage, name)[:1], *self._methods(heirs, name))
         if name in PLAIN_METHODS:
             return ()
         paths = sorted(self.code.paths_defining(name))
         return self._methods((Symbol(p, c) for p in paths for c in self.code.classes(p)), name)
+
+    def getter(self, attribute: Origin) -> Definition | None:
+        holder, name = attribute.holder, attribute.name
+        lineage = self.code.lineage(holder.kind) if holder and holder.kind else []
+        found = (self.code.definitions(c.path).get(f"{c.qualname}.{name}") for c in lineage)
+        return next((each for each in found if each and _is_property(each)), None)
+
+    def receiver_in(self, function: Origin, callee: Definition) -> Value | None:
+        """What a call gives a method before its arguments, if anything."""
+        if not callee.function.classes or "staticmethod" in callee.decorators:
+            return None
+        if not (holder := function.holder):  # a constructor
+            return ()
+        holder = Origin("self", kind=holder.kind) if holder.text == SUPER else holder
+        if self.constructed(holder):
+            return (holder,) if "classmethod" in callee.decorators else None
+        return (self.class_of(holder) if "classmethod" in callee.decorators else holder,)
+
+    def answer(self, callback: Origin) -> Origin:
+        given = next((each.arguments for each in callback.hints if each.name == "Callable"), ())
+        source = callback.source if callback.source is Source.LIBRARY else Source.CALLER
+        return self.hinted(f"{callback.text}(...)", source, "", given[-1] if given else None)
+
+    def is_an_error(self, kind: Symbol) -> bool:
+        ancestors = (each for each in self.code.mro(kind) if not each.path)
+        return any(each.name.endswith(("Error", "Exception", "Warning")) for each in ancestors)
 
     def constructed(self, function: Origin) -> Symbol | None:
         """The project's class that it is."""

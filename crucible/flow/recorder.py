@@ -8,13 +8,20 @@ from dataclasses import replace
 from crucible.change.code import Definition
 from crucible.flow.origins import Origins
 from crucible.flow.steps import Path, Step, Verb
-from crucible.flow.values import Box, Frame, Origin, Value, either, origins
+from crucible.flow.values import UNKNOWN, Box, Closure, Frame, Origin, Value, either, origins
+
+MOST_STEPS = 20_000
+
+
+class TooLarge(Exception):
+    """The function has more steps than can be compared."""
 
 
 class Recorder:
     def __init__(self, known: Origins, function: Definition) -> None:
         self.origins = known
         self.steps: list[Step] = []
+        self.closures: list[Closure] = []
         self.frame = Frame(function, set())
         self.path: Path | None = Path()
         self.statement: ast.AST = function.node
@@ -22,8 +29,9 @@ class Recorder:
         self.loops: tuple[ast.AST, ...] = ()
         self.inside = ""
         self.returns: list[Path | None] = []
-        self.jumps: list[Path | None] = []
-        """Where `break` and `continue` left the loop that is being walked."""
+        self.breaks: list[Path | None] = []
+        self.continues: list[Path | None] = []
+        self._work = 0
         self.is_rehearsal = False
         """Whether a loop is being walked only to learn what its variables hold in later rounds."""
 
@@ -45,6 +53,9 @@ class Recorder:
         callees: tuple[Definition, ...] = (),
         question: ast.expr | None = None,
     ) -> None:
+        self._work += 1
+        if self._work > MOST_STEPS:
+            raise TooLarge
         if self.path and not self.is_rehearsal:
             number = len(self.steps)
             place = self.path, self.statement, self.handled, self.loops, self.inside
@@ -67,11 +78,14 @@ class Recorder:
         if not (frame := self._frame_of(name)):
             self.note(Verb.STORE, self.origins.named(self.frame.definition.path, name))
         elif self.path:
-            self.path = replace(self.path, variables={**self.path.variables, (frame, name): value})
+            variables = {**self.path.variables, (frame, name): value or (UNKNOWN,)}
+            self.path = replace(self.path, variables=variables)
 
     def members(self, value: Value, is_key: bool = False) -> Value:
-        inside = (each.members for each in value if isinstance(each, Box))
-        return either(*inside, (self.origins.member(each, is_key) for each in origins(value)))
+        boxes = (each for each in value if isinstance(each, Box))
+        inside = (b.keys if is_key and b.keys is not None else b.members for b in boxes)
+        given = (self.origins.member(each, is_key) for each in origins(value))
+        return either(*inside, given) or (UNKNOWN,)
 
     def iterate(self, value: Value) -> Value:
         self.ask(Verb.ITERATION, value)
@@ -85,7 +99,7 @@ class Recorder:
     def change(self, holder: Value, added: Value = (), key: Value = ()) -> None:
         for thing in holder:
             if isinstance(thing, Box):
-                thing.add(either(key, added))
+                thing.add(added, key)
             elif isinstance(thing, Origin):
                 self.note(Verb.STORE, thing, "", {"value": added})
 

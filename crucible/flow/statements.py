@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from crucible.change.handlers import name_of
 from crucible.flow.calls import Calls
+from crucible.flow.library import error_names
 from crucible.flow.steps import Path, Step, Verb, joined
-from crucible.flow.values import Box, Origin, Source, Value, either, origins
+from crucible.flow.values import Box, Origin, Source, Value, either, leaves, origins
 from ouroboros.syntax.names import bound_anywhere, parameters
 from ouroboros.syntax.source import FunctionNode
 from ouroboros.syntax.trees import error_types
@@ -22,28 +23,15 @@ class Walker(Calls):
         given = self._parameters(function.node)
         if function.function.classes and "staticmethod" not in function.decorators and given:
             given[next(iter(given))] = (self.origins.receiver(function),)
-        self.enter(function.node, self._frame(function, function.node), given)
+        self.enter(function.node, function, given)
         variables = self.path.variables if self.path else {}
-        for closure in (each for each in self.closures if not each.was_called):
-            self.path = Path(variables)
-            frame = self._frame(closure.frame.definition, closure.node, closure.frame)
-            named = enumerate(closure.node.args.args, 1)
-            given = {each.arg: (Origin(f"argument {at} of a closure"),) for at, each in named}
-            self.enter(closure.node, frame, given)
+        walked = {each.written for each in self.closures if each.was_called}
+        for closure in self.closures:  # which grows
+            if closure.written not in walked:
+                walked.add(closure.written)
+                self.path, node = Path(variables), closure.node
+                self.enter(node, closure.frame.definition, _of_a_closure(node), closure.frame)
         return self.steps
-
-    def global_value(self, name: Origin) -> Value:
-        """A constant that only one version has stands for its value."""
-        symbol = name.symbol
-        if not (symbol and symbol.path and name.text in self.new_names):
-            return (name,)
-        written = self.origins.code.outline(symbol.path).values.get(symbol.qualname)
-        if written is None or written in self.stack:
-            return (name,)
-        frame = replace(self.frame, locals=set(), outer=None)
-        frame.definition = replace(frame.definition, path=symbol.path)
-        with self.having(frame=frame, stack=(*self.stack, written)):
-            return self.value(written)
 
     def block(self, statements: Iterable[ast.stmt]) -> None:
         for node in statements:
@@ -88,7 +76,7 @@ class Walker(Calls):
             name, path = self.origins.word(each.arg), self.frame.definition.path
             if each in (node.args.vararg, node.args.kwarg):
                 member = self.origins.hinted(f"{name}[*]", Source.CALLER, path, each.annotation)
-                found[each.arg] = (Box((member,), is_hashed=each is node.args.kwarg),)
+                found[each.arg] = (Box((member,), keys=() if each is node.args.kwarg else None),)
             else:
                 found[each.arg] = (self.origins.hinted(name, Source.CALLER, path, each.annotation),)
         return found
@@ -96,11 +84,11 @@ class Walker(Calls):
     def _statement(self, node: ast.stmt) -> None:
         match node:
             case ast.Assign(targets, written):
-                value = self.value(written)
+                value = self.operand(written)
                 for target in targets:
                     self.assign(target, value)
             case ast.AnnAssign(target, _, written) if written:
-                self.assign(target, self.value(written))
+                self.assign(target, self.operand(written))
             case ast.AugAssign(target, operator, written):
                 before = self.value(target)
                 after = self.combined(before, operator, self.value(written))
@@ -111,7 +99,7 @@ class Walker(Calls):
             case ast.Expr(written):
                 self.value(written)
             case ast.Return(written):
-                self.frame.result = either(self.value(written), self.frame.result)
+                self.frame.result = either(self.operand(written), self.frame.result)
                 self.returns.append(self.path)
                 self.path = None
             case ast.Raise(error):
@@ -125,14 +113,14 @@ class Walker(Calls):
             case ast.For() | ast.AsyncFor() | ast.While():
                 self._loop(node)
             case ast.Break() | ast.Continue():
-                self.jumps.append(self.path)
+                (self.breaks if type(node) is ast.Break else self.continues).append(self.path)
                 self.path = None
             case ast.With() | ast.AsyncWith():
                 self._with(node)
             case ast.Try() | ast.TryStar():
                 self._try(node)
             case ast.FunctionDef(name) | ast.AsyncFunctionDef(name):
-                self.bind(name, self.closure(node))
+                self.bind(name, self.closure(node, node))
             case ast.Import() | ast.ImportFrom():
                 for name in bound_anywhere(node):
                     self.bind(name, (self.origins.named(self.frame.definition.path, name),))
@@ -140,9 +128,13 @@ class Walker(Calls):
     def _raise(self, error: ast.expr | None) -> None:
         """Making the error is no step: the coverage check sees to it that it is compared."""
         if isinstance(error, ast.Call):
-            for each in error.args:
+            for each in (*error.args, *(keyword.value for keyword in error.keywords)):
                 self.value(each)
-        self.note(Verb.RAISE, None, name_of(getattr(error, "func", error)) if error else "")
+        self.note(
+            Verb.RAISE,
+            None,
+            f"`{name_of(error.func)}`" if isinstance(error, ast.Call) else "an error",
+        )
         self.path = None
 
     def _branches(self, arms: Iterable[tuple[Path | None, list[ast.stmt]]]) -> None:
@@ -158,7 +150,10 @@ class Walker(Calls):
         for case in cases:
             self.path = start
             for pattern in ast.walk(case.pattern):
-                if isinstance(pattern, ast.MatchClass):
+                if isinstance(pattern, ast.MatchAs | ast.MatchStar) and pattern.name:
+                    is_whole = pattern is case.pattern
+                    self.bind(pattern.name, subject if is_whole else self.members(subject))
+                elif isinstance(pattern, ast.MatchClass):
                     self.ask(Verb.CLASS, subject, name_of(pattern.cls))
                 elif isinstance(pattern, ast.MatchValue):
                     self.ask(Verb.EQUALITY, subject)
@@ -172,36 +167,56 @@ class Walker(Calls):
     def _loop(self, node: Loop) -> None:
         members = () if isinstance(node, ast.While) else self.iterate(self.value(node.iter))
 
-        def one_round() -> None:
+        def one_round() -> list[Path | None]:
             skipped = self.path
-            with self.having(jumps=[], loops=(*self.loops, node)):
+            with self.having(breaks=[], continues=[], loops=(*self.loops, node)):
                 if isinstance(node, ast.While):
                     self.path, skipped = self.fork(node.test)
                 else:
                     self.assign(node.target, members)
                 self.block(node.body)
-                self.path = joined((skipped, *self.jumps, self.path))
+                self.path = joined((skipped, *self.continues, self.path))
+                return self.breaks
 
         if (start := self.path) and not self.is_rehearsal:
             with self.having(is_rehearsal=True, returns=[]):
                 one_round()
             self.path = replace(start, variables=(self.path or start).variables)
-        one_round()
-        self._branches([(self.path, node.orelse), (self.path, [])])
+        breaks = one_round()
+        self.block(node.orelse)
+        self.path = joined((self.path, *breaks))
 
-    def _with(self, node: ast.With | ast.AsyncWith) -> None:
-        for item in node.items:
+    def _with(self, node: ast.With | ast.AsyncWith, first: int = 0) -> None:
+        """If it calls a helper that is a generator, the block runs where that yields."""
+        if first == len(node.items):
+            start = self.path
+            with self.having(handled=self.handled | self._caught(node)):
+                self.block(node.body)
+            self.path = joined((self.path, start if error_types(node) else None))
+            return
+        item, is_done = node.items[first], False
+        here = {name: getattr(self, name) for name in ("frame", "stack", "returns", "inside")}
+
+        def block(value: Value) -> None:
+            nonlocal is_done
+            is_done = True
+            with self.having(**here, block_of_with=None):
+                if item.optional_vars:
+                    self.assign(item.optional_vars, value)
+                self._with(node, first + 1)
+
+        with self.having(block_of_with=block):
             value = self.value(item.context_expr)
-            if item.optional_vars:
-                self.assign(item.optional_vars, value)
-        start = self.path
-        with self.having(handled=self.handled | {*map(name_of, error_types(node))}):
-            self.block(node.body)
-        self.path = joined((self.path, start if error_types(node) else None))
+        if not is_done:
+            block(value)
+
+    def _caught(self, node: ast.Try | ast.TryStar | ast.With | ast.AsyncWith) -> set[str]:
+        with self.having(is_rehearsal=True):
+            return error_names(leaves(either(*map(self.value, error_types(node)))))
 
     def _try(self, node: ast.Try | ast.TryStar) -> None:
         start, first = self.path, len(self.steps)
-        with self.having(handled=self.handled | {*map(name_of, error_types(node))}):
+        with self.having(handled=self.handled | self._caught(node)):
             self.block(node.body)
         failed = joined((start, self.path))
         if failed:
@@ -212,3 +227,14 @@ class Walker(Calls):
         self.path = self.path or failed
         self.block(node.finalbody)
         self.path = self.path if goes_on else None
+
+
+def _of_a_closure(node: FunctionNode | ast.Lambda) -> dict[str, Value]:
+    """By position, as the other version may have other names for them."""
+    given, found = node.args, dict[str, Value]()
+    for number, each in enumerate((*given.posonlyargs, *given.args), 1):
+        found[each.arg] = (Origin(f"argument {number}"),)
+    found |= {each.arg: (Origin(each.arg),) for each in given.kwonlyargs}
+    for stars, rest in (("*args", given.vararg), ("**kwargs", given.kwarg)):
+        found |= {rest.arg: (Box((Origin(stars),)),)} if rest else {}
+    return found

@@ -40,7 +40,7 @@ class Verb(Enum):
     """One of the project's functions or classes."""
     CALLBACK = "calls {0}"
     LIBRARY_CALL = "calls the library's `{1}`"
-    RAISE = "raises `{1}`"
+    RAISE = "raises {1}"
     YIELD = "yields"
     QUESTION = "asks `{1}`"
     """One part of a condition, with its variables resolved."""
@@ -49,6 +49,8 @@ class Verb(Enum):
 class Answer(NamedTuple):
     question: str
     truth: bool
+    is_of_a_flag: bool = False
+    """Whether it only repeats what an earlier branch decided, in a way that is not followed."""
 
 
 @dataclass(frozen=True)

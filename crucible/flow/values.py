@@ -1,7 +1,7 @@
 """The values of a flow, which are known only by where they come from."""
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -16,6 +16,8 @@ CONCRETE = {
     *("list", "dict", "set", "frozenset", "tuple", "slice", "pattern", "match", "path"),
     *("decimal", "fraction", "date", "time", "datetime", "timedelta"),
 }
+# Loops over a tree would otherwise make ever longer texts.
+LONGEST = 120
 
 
 class Source(Enum):
@@ -24,8 +26,6 @@ class Source(Enum):
     PROJECT = auto()
     """An attribute, a variable, or what one of the project's functions returns."""
     LIBRARY = auto()
-    LITERAL = auto()
-    """Only as the operand of a call that is not walked into."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,30 @@ class Origin:
         return bool(self.hints) and all(each.name.lower() in CONCRETE for each in self.hints)
 
     def __str__(self) -> str:
+        if self.is_member:
+            return f"an item of `{self.text.removesuffix('[*]')}`"
         return f"`{self.text}`"
+
+
+@dataclass(frozen=True)
+class Plain:
+    """A text, a number or a truth value that the function computes."""
+
+    text: str
+    node: ast.expr | None = field(default=None, compare=False)
+    """What computes it, with its variables resolved, if that is known and short."""
+
+    @classmethod
+    def of(cls, node: ast.expr) -> "Plain":
+        text = ast.unparse(node)
+        return cls(text, node) if len(text) < LONGEST else UNKNOWN
+
+    @property
+    def is_literal(self) -> bool:
+        return isinstance(getattr(self.node, "operand", self.node), ast.Constant)
+
+
+UNKNOWN = Plain("")
 
 
 @dataclass(eq=False)
@@ -66,13 +89,22 @@ class Box:
     """A collection or an iterator that the function made."""
 
     members: "Value" = ()
-    """Of a dict, both the keys and the values."""
+    """Of a dict, the values."""
     fields: "list[Value] | None" = None
     """Of a tuple, by position."""
-    is_hashed: bool = False
+    keys: "Value | None" = None
+    """Of a dict."""
+    is_set: bool = False
+    names: Sequence[str] = ()
+    """Of the fields, if it is a record."""
 
-    def add(self, value: "Value") -> None:
+    @property
+    def is_hashed(self) -> bool:
+        return self.is_set or self.keys is not None
+
+    def add(self, value: "Value", key: "Value" = ()) -> None:
         self.members, self.fields = either(self.members, value), None
+        self.keys = None if self.keys is None else either(self.keys, key)
 
 
 @dataclass(eq=False)
@@ -84,18 +116,20 @@ class Frame:
     outer: "Frame | None" = None
     result: "Value" = ()
     yielded: Box = field(default_factory=Box)
+    on_yield: "Callable[[Value], None] | None" = None
 
 
 @dataclass(eq=False)
 class Closure:
     node: FunctionNode | ast.Lambda
     frame: Frame
+    written: ast.AST
     was_called: bool = False
 
 
-Thing = Origin | Box | Closure
+Thing = Origin | Plain | Box | Closure
 Value = tuple[Thing, ...]
-"""All that an expression may be. It is empty for a plain value, such as a computed text."""
+"""All that an expression may be. It may be empty for a plain value."""
 
 
 def either(*values: Iterable[Thing]) -> Value:
@@ -110,11 +144,15 @@ def origins(value: Value) -> list[Origin]:
     return [thing for thing in value if isinstance(thing, Origin)]
 
 
+def is_literal(value: Value) -> bool:
+    return bool(value) and all(isinstance(each, Plain) and each.is_literal for each in value)
+
+
 def leaves(value: Value) -> Iterator[Origin]:
     """Also those inside the collections that the function made."""
     things = [*value]
     for thing in things:
         if isinstance(thing, Box):
-            things += (each for each in thing.members if each not in things)
+            things += (each for each in (*(thing.keys or ()), *thing.members) if each not in things)
         elif isinstance(thing, Origin):
             yield thing

@@ -1,7 +1,7 @@
 """A case: the calls that both versions are given."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from typing import TypeVar
 
@@ -38,6 +38,8 @@ class Case:
     """Source for context managers of `probe.observe.surroundings`."""
     edited: bool = False
     """Whether the files are edited before the last step."""
+    renewed: bool = field(default=False, kw_only=True)
+    """Whether the last step is made on a second object, which is built as the first was."""
     then: tuple[str, ...] = ()
     """Further calls, written out, on what the steps made."""
     written: str = ""

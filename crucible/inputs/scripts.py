@@ -104,7 +104,10 @@ def script_of(case: Case, writer: "Writer | None" = None) -> Script:
     if case.written:
         calls = [writer.source(case.written, case.watched)]
     else:
-        calls = [writer.call(step, writer.holders.get("", "")) for step in case.steps]
+        receivers = [writer.holders.get("", "")] * len(case.steps)
+        if case.receiver and case.renewed:
+            receivers[-1] = writer.expression(case.receiver)
+        calls = [*map(writer.call, case.steps, receivers)]
     if case.edited:
         calls.insert(-1, "edit_files()")
     calls += case.then

@@ -138,6 +138,7 @@ def _case(code: Code, stored: Mapping[str, Any]) -> Case | None:
         stored.get("written", ""),
         tuple(stored.get("watched", written.variables_in(stored.get("written", "")))),
         stored.get("fresh", False),
+        renewed=stored.get("renewed", False),
         varied=True,
         guessed=stored.get("guessed", stored.get("bold", False)),  # as the first release named it
     )

@@ -201,6 +201,16 @@ def follow_ups(variation: CaseVariation, start: Start) -> Iterator[Case]:
         yield from (case.with_steps(*case.steps, *run) for run in _recorded_runs(variation, case))
 
 
+def on_a_second_object(variation: CaseVariation, start: Start) -> Iterator[Case]:
+    """State that has moved to the class or the module shows in an object that is made later."""
+    case = start.case
+    first = bare(case.receiver) if case.receiver else None
+    built = variation.values.by_constructor(first) if first and first.kind == Kind.OBJECT else first
+    if built and built.kind == Kind.CALL:
+        for step in next(_recorded_runs(variation, case), ()):
+            yield replace(case.with_steps(*case.steps, step), receiver=built, renewed=True)
+
+
 def _questions(code: Code, class_name: str, expression: str) -> Iterator[str]:
     """The public calls without arguments that an object of one of the target's classes takes."""
     names = [class_name.rpartition(".")[2]]

@@ -44,3 +44,11 @@ def test_real_code_has_one_flow(module):
         assert old == new, name
         steps += len(old)
     assert steps > 500
+
+
+def test_a_function_with_too_many_steps_is_doubted():
+    branches = "".join(f"    if kind == {n}:\n        node = node.part{n}\n" for n in range(16))
+    before = f"def last(kind, node):\n{branches}    return node\n"
+    change = change_of(before, before.replace("return node", "return [node][0]"))
+    (((_, doubt),),) = doubts_about(change, change.reach.changed).values()
+    assert "too many steps" in doubt.condition
