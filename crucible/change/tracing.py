@@ -52,7 +52,7 @@ def helpers_to_trace(
     keys = {
         helper.key
         for code, own in zip(codes, changed, strict=True)
-        for helper in _reached(code, own)
+        for helper in reached(code, own)
         if _may_leave(code, helper)
     }
     keys -= {each.key for own in changed for each in own}
@@ -62,7 +62,7 @@ def helpers_to_trace(
     ]
 
 
-def _reached(code: Code, start: Iterable[Definition]) -> list[Definition]:
+def reached(code: Code, start: Iterable[Definition]) -> list[Definition]:
     found: dict[Definition, None] = {}
     level = [*start]
     for _ in range(HELPER_DEPTH):

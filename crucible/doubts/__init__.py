@@ -34,6 +34,7 @@ KINDS: tuple[tuple[Reason, Callable[[Rewrite], Iterator[Doubt]]], ...] = (
     (Reason.LEFT_OUT, loops.carried_over),
     (Reason.CALLERS_VALUE, calls.other_handlers),
     (Reason.CALLERS_VALUE, demands.other_tests),
+    (Reason.CALLERS_VALUE, demands.other_fallbacks),
     (Reason.CALLERS_VALUE, demands.other_classes),
     (Reason.CALLERS_VALUE, demands.greater_needs),
     (Reason.CALLERS_VALUE, demands.unconverted),
@@ -44,6 +45,7 @@ KINDS: tuple[tuple[Reason, Callable[[Rewrite], Iterator[Doubt]]], ...] = (
     (Reason.REORDERED, precedence.other_precedence),
     (Reason.REORDERED, order.other_order),
     (Reason.REORDERED, order.other_branches),
+    (Reason.REORDERED, order.other_repetitions),
 )
 Found = dict[Changed, list[tuple[Reason, Doubt]]]
 

@@ -6,19 +6,23 @@ other operands, other handlers around it, or a call that only one version makes,
 version takes each of that function's steps itself.
 """
 
+import ast
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
+from crucible.change.code import Code, Definition
+from crucible.change.tracing import reached
 from crucible.doubts.doubt import Doubt, Rewrite
 from crucible.doubts.experiments import raising
 from crucible.flow import Source, Step, Verb
 from crucible.flow.arguments import ANY_OTHERS
 from crucible.flow.values import Plain, Value, either, is_literal, leaves
-from ouroboros.syntax.names import call_shape
+from ouroboros.syntax.names import call_shape, parameters, spelling
+from ouroboros.syntax.program import Symbol
 
 NO_EVIDENCE = "Nothing shows that this makes no difference for every input"
-NO_WORK = (Verb.ITERATION, Verb.ARITHMETIC, Verb.KEY, Verb.TEXT)
+NO_WORK = (Verb.ITERATION, Verb.ARITHMETIC, Verb.KEY, Verb.TEXT, Verb.FALLBACK, Verb.REPETITION)
 """Steps that come and go with the way in which the same work is written."""
 
 
@@ -45,13 +49,13 @@ def unmatched_work(rewrite: Rewrite) -> Iterator[Doubt]:
 def other_operands(rewrite: Rewrite) -> Iterator[Doubt]:
     for name, old, new in _shared(rewrite, Verb.CALL, Verb.CALLBACK):
         every = [*dict.fromkeys(key for step in (*old, *new) for key in step.operands)]
-        for parameters in ([each] for each in every) if _are_bound_alike(old, new) else [every]:
+        for group in ([each] for each in every) if _are_bound_alike(old, new) else [every]:
             given = [
-                [s.operands[p] for s in steps for p in parameters if p in s.operands]
+                [s.operands[p] for s in steps for p in group if p in s.operands]
                 for steps in (old, new)
             ]
             # A literal may have become a variable, so it counts only against other literals.
-            are_literal = len(parameters) == 1 and all(map(is_literal, chain(*given)))
+            are_literal = len(group) == 1 and all(map(is_literal, chain(*given)))
             before, after = (_texts(either(*values), are_literal) for values in given)
             if before != after:
                 gained, lost = (min(each, default="") for each in (after - before, before - after))
@@ -81,13 +85,28 @@ def other_handlers(rewrite: Rewrite) -> Iterator[Doubt]:
             continue
         for error in sorted({error for step in (*old, *new) for error in step.handled}):
             before, after = ({error in step.handled for step in steps} for steps in (old, new))
-            if before != after:
+            if before != after and _may_raise(rewrite.change.old, old[0].callees, error):
                 handled = (
                     "now" if True in after - before or False in before - after else "no longer"
                 )
                 condition = f"`{error}` is {handled} handled around `{name}(...)`. That differs if "
                 remedy = "handle the same errors around that call"
                 yield Doubt(f"{condition}`{name}` raises it", remedy, raising(name, error))
+
+
+def _may_raise(code: Code, callees: Sequence[Definition], error: str) -> bool:
+    """One of the project's own errors comes only from code that names it, or calls back."""
+    if not (callees and (found := code.class_named(error))):
+        return True
+    names = {error, *(each.name for each in code.heirs(Symbol(found[0], error)))}
+    for function in (*callees, *reached(code, callees)):
+        given = {each.arg for each in parameters(function.node)}
+        calls = (node.func for node in ast.walk(function.node) if isinstance(node, ast.Call))
+        if names & {word.lstrip(".") for word in function.mentions} or given & {
+            *map(spelling, calls)
+        }:
+            return True
+    return False
 
 
 def _calls(steps: Sequence[Step], *verbs: Verb) -> dict[str, list[Step]]:

@@ -44,6 +44,22 @@ def other_tests(rewrite: Rewrite) -> Iterator[Doubt]:
             yield Doubt(f"{condition}that no test passes", HINT_IT, experiment)
 
 
+def other_fallbacks(rewrite: Rewrite) -> Iterator[Doubt]:
+    """These differ only if two rare things meet, such as a missing key and a search for None."""
+    before, after = map(_demands, rewrite.flows)
+    for value in (each for each in before if each in after):
+        was_preferred = any((verb, "") in before[value] for verb in (Verb.TRUTH, Verb.NONE))
+        for step in _only(after[value], before[value]):
+            if step.verb is Verb.STAND_IN and not value.is_concrete:
+                yield Doubt(
+                    f"The code now {step}. That differs if it is equal to that literal", HINT_IT
+                )
+            elif step.verb is Verb.FALLBACK and was_preferred:
+                yield Doubt(
+                    f"The code now {step}. That differs if both are there", "prefer it as before"
+                )
+
+
 def other_classes(rewrite: Rewrite) -> Iterator[Doubt]:
     """A hint is no help here, as it allows subclasses."""
     before, after = map(_demands, rewrite.flows)

@@ -59,7 +59,7 @@ class Flows:
 
 def _called_more_by_one(*flows: Sequence[Step]) -> set[str]:
     """The functions that only one version calls, or that it also calls on further values."""
-    calls = [[step for step in steps if step.verb is Verb.CALL] for steps in flows]
+    calls = [[step for step in steps if step.verb in (Verb.CALL, Verb.PROPERTY)] for steps in flows]
     found = set()
     for name in {step.detail for own in calls for step in own}:
         fewer, more = sorted(

@@ -46,6 +46,18 @@ def other_branches(rewrite: Rewrite) -> Iterator[Doubt]:
                 yield Doubt(f"{condition}{second}. The other cannot", "keep them on the same paths")
 
 
+def other_repetitions(rewrite: Rewrite) -> Iterator[Doubt]:
+    """That shows only where an inner loop finds two things."""
+    old, new = rewrite.flows
+    for own, others, when in ((old, new, "no longer"), (new, old, "now")):
+        known = {step.gist for step in others}
+        iterated = {s.subject.text for s in others if s.verb is Verb.ITERATION and s.subject}
+        for step in (s for s in own if s.verb is Verb.REPETITION and len(s.loops) > 1):
+            if step.gist not in known and step.detail in iterated:
+                condition = f"The code {when} {step}. That differs if several items qualify"
+                yield Doubt(condition, "keep the loops as they were")
+
+
 class _Effects:
     def __init__(self, bodies: Bodies) -> None:
         self._writes = cache(lambda callee: bodies.reach(bodies.of(callee)).writes)

@@ -2,7 +2,7 @@
 
 import ast
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from crucible.change.code import Definition
@@ -38,7 +38,7 @@ class Calls(Expressions):
         """For the helper that a `with` is about to call, to run where it yields."""
 
     @abstractmethod
-    def block(self, statements: Iterable[ast.stmt]) -> None: ...
+    def block(self, statements: Sequence[ast.stmt]) -> None: ...
 
     def call(self, node: ast.Call) -> Value:
         function = node.func
@@ -48,6 +48,8 @@ class Calls(Expressions):
             return self.closure(
                 ast.Lambda(ast.arguments([], [], None, [], [], None, []), body), node
             )
+        if last_name(function) == "__getitem__" and len(node.args) == 1:
+            return self.item(self.value(getattr(function, "value", None)), node.args[0])
         if isinstance(function, ast.Attribute):
             holder = self.value(function.value)
             return self._method(holder, function.attr, self._arguments(node))
@@ -61,7 +63,9 @@ class Calls(Expressions):
             case [Origin("getattr")], [holder, [Plain(_, ast.Constant(str(name)))], *default]:
                 if default:
                     self.ask(Verb.ABILITY, holder, name)
-                return either(self.read(holder, name), *default)
+                return self.either_or(self.read(holder, name), either(*default))
+            case [Origin("getattr")], [holder, _, *default]:
+                return self.either_or(self.read(holder, "*"), either(*default))
         return self.apply(callee, arguments)
 
     def apply(self, callee: Value, arguments: Arguments) -> Value:
@@ -107,9 +111,10 @@ class Calls(Expressions):
     def resolved(self, name: Origin) -> Value:
         """What only one version has stands for its value, as does a name for other names."""
         symbol, is_new = name.symbol, name.name in self.differences.new_names
-        if is_new and name.holder and (getter := self.origins.getter(name)):
-            given = Arguments([(name.holder,)]).received_by(getter.node)
-            return self.enter(getter.node, getter, given)
+        if name.holder and (getter := self.origins.getter(name)):
+            if name.name in self.differences.entered:
+                return self._inlined(name.name, [getter], Arguments([(name.holder,)]))
+            self.note(Verb.PROPERTY, name, name.name)
         if not (symbol and symbol.path):
             return (name,)
         code = self.origins.code
@@ -163,7 +168,9 @@ class Calls(Expressions):
         if function.source is Source.LIBRARY and function.symbol:
             if "." in function.text or function.text == "open":
                 self.note(Verb.LIBRARY_CALL, None, function.text, arguments.by_parameter(None))
-            return library.function(self, self._back, function.text, *arguments)
+            starred = [arguments.named[ANY_OTHERS]] if ANY_OTHERS in arguments.named else []
+            given = [*arguments.given, *starred]
+            return library.function(self, self._back, function.text, given, arguments.named)
         if self.origins.callees(function) or self.origins.constructed(function):
             return self._of_the_project(function, arguments)
         if function.symbol:  # a variable of a module, such as a pattern's method

@@ -100,7 +100,7 @@ class Expressions(Recorder, ABC):
 
     def read(self, holder: Value, name: str) -> Value:
         found = [self.origins.attribute(each, name) for each in origins(holder)]
-        for attribute in (each for each in found if each.holder):
+        for attribute in (each for each in found if each.holder and not self.origins.getter(each)):
             self.note(Verb.READ, attribute)
         records = (each for each in holder if isinstance(each, Box) and name in each.names)
         fields = (r.fields[r.names.index(name)] if r.fields else r.members for r in records)
@@ -183,6 +183,9 @@ class Expressions(Recorder, ABC):
             else:
                 is_equality = isinstance(operator, ast.Eq | ast.NotEq)
                 self.ask(Verb.EQUALITY if is_equality else Verb.ORDER, either(left, right))
+                for one, other in ((left, right), (right, left)) if is_equality else ():
+                    if origins(one) and any(is_literal((each,)) for each in one):
+                        self.ask(Verb.STAND_IN, other)
 
     def _chosen(self, node: ast.BoolOp | ast.IfExp) -> Value:
         values, ends = [], []
@@ -198,6 +201,8 @@ class Expressions(Recorder, ABC):
                 values.append(self.operand(part))
                 if part is not node.values[-1]:
                     self.ask(Verb.TRUTH, values[-1])
+                elif isinstance(node.op, ast.Or):
+                    self.either_or((), values[-1])
                 ends.append(self.path)
         self.path = joined(ends)
         return either(*values)
@@ -221,9 +226,10 @@ class Expressions(Recorder, ABC):
         made, ends = Box(is_set=isinstance(node, ast.SetComp)), []
         made.keys = () if isinstance(node, ast.DictComp) else None
         frame = Frame(self.frame.definition, {*targets(node)}, self.frame)
-        with self.having(frame=self.frame, loops=self.loops):
+        with self.having(frame=self.frame, loops=self.loops, repeats=self.repeats):
             for loop in node.generators:
-                members = self.iterate(self.value(loop.iter))
+                members = self.iterate(source := self.value(loop.iter))
+                self.repeats = origins(source)
                 ends.append(self.path)
                 self.frame, self.loops = frame, (*self.loops, loop)
                 self.assign(loop.target, members)
@@ -233,6 +239,8 @@ class Expressions(Recorder, ABC):
             first = self.value(node.key if isinstance(node, ast.DictComp) else node.elt)
             if made.is_hashed:
                 self.ask(Verb.HASH, first)
+            else:
+                self.collected(first)
             made.add(self.value(node.value) if isinstance(node, ast.DictComp) else first, first)
         self.path = joined((*ends, self.path))
         return (made,)

@@ -1,5 +1,6 @@
 """What Python's own functions and methods ask of their operands, and what they give back."""
 
+import ast
 import builtins
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -9,6 +10,7 @@ from crucible.flow.steps import Verb
 from crucible.flow.values import (
     Box,
     Origin,
+    Plain,
     Source,
     Value,
     either,
@@ -124,14 +126,14 @@ def _other(
             return second
         case "enumerate":
             return (Box(tuple_of((), walk.iterate(first))),)
-        case "itertools.pairwise":
-            return (Box(tuple_of(*[walk.iterate(first)] * 2)),)
+        case "itertools.pairwise" | "itertools.combinations" | "itertools.permutations":
+            return (Box((Box(walk.iterate(first)),)),)
         case "itertools.chain.from_iterable":
             return (Box(walk.iterate(walk.iterate(first))),)
         case "map":
             return (Box(call(first, [*map(walk.iterate, given[1:])])),)
         case "next":
-            return either(walk.members(first), second)
+            return walk.either_or(walk.members(first), second)
         case "any" | "all":
             walk.ask(Verb.TRUTH, walk.iterate(first))
         case "sorted" | "min" | "max":
@@ -163,7 +165,7 @@ def method(
     added = given[-1] if given else ()
     if name in MERGING or name == "join":
         added = walk.iterate(first)
-        if any(isinstance(each, Box) and each.is_hashed for each in holder):
+        if any(isinstance(each, Box) and each.is_set for each in holder):
             walk.ask(Verb.HASH, added)
     elif name in KEYED and given:
         walk.look_up(first, holder)
@@ -173,8 +175,12 @@ def method(
     if name in CHANGES_RECEIVER:
         walk.change(holder, added, first if name == "setdefault" else ())
     match name:
-        case "get" | "pop" | "setdefault" | "popleft":
-            return either(walk.members(holder), second)
+        case "get":
+            return walk.either_or(walk.members(holder), second or (Plain.of(ast.Constant(None)),))
+        case "pop" | "setdefault" | "popleft":
+            return walk.either_or(walk.members(holder), second)
+        case "append":
+            walk.collected(first)
         case "items":
             return (Box(tuple_of(walk.members(holder, is_key=True), walk.members(holder))),)
         case "keys" | "values":

@@ -8,7 +8,17 @@ from dataclasses import replace
 from crucible.change.code import Definition
 from crucible.flow.origins import Origins
 from crucible.flow.steps import Path, Step, Verb
-from crucible.flow.values import UNKNOWN, Box, Closure, Frame, Origin, Value, either, origins
+from crucible.flow.values import (
+    UNKNOWN,
+    Box,
+    Closure,
+    Frame,
+    Origin,
+    Value,
+    either,
+    leaves,
+    origins,
+)
 
 MOST_STEPS = 20_000
 
@@ -27,6 +37,8 @@ class Recorder:
         self.statement: ast.AST = function.node
         self.handled: frozenset[str] = frozenset()
         self.loops: tuple[ast.AST, ...] = ()
+        self.repeats: list[Origin] = []
+        """What the innermost loop goes through, unless it is about to be left."""
         self.inside = ""
         self.returns: list[Path | None] = []
         self.breaks: list[Path | None] = []
@@ -95,6 +107,18 @@ class Recorder:
         """What `in`, a subscript or `get` asks of a key."""
         is_hashed = any(each.is_hashed for each in holder if isinstance(each, Box))
         self.ask(Verb.HASH if is_hashed else Verb.KEY if origins(holder) else Verb.EQUALITY, key)
+
+    def either_or(self, preferred: Value, fallback: Value) -> Value:
+        for each in origins(fallback):
+            self.note(Verb.FALLBACK, each)
+        return either(preferred, fallback)
+
+    def collected(self, value: Value) -> None:
+        """Into a list. What does not come from the loop around it gets there once a round."""
+        for source in self.repeats:
+            if not any(each.text.startswith(source.text) for each in leaves(value)):
+                for each in origins(value):
+                    self.note(Verb.REPETITION, each, source.text)
 
     def change(self, holder: Value, added: Value = (), key: Value = ()) -> None:
         for thing in holder:

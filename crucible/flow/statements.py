@@ -1,7 +1,7 @@
 """Walking a function's statements, along every branch and through one round of each loop."""
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from crucible.change.handlers import name_of
@@ -33,11 +33,13 @@ class Walker(Calls):
                 self.enter(node, closure.frame.definition, _of_a_closure(node), closure.frame)
         return self.steps
 
-    def block(self, statements: Iterable[ast.stmt]) -> None:
-        for node in statements:
-            if self.path:
-                self.statement = node
-                self._statement(node)
+    def block(self, statements: Sequence[ast.stmt]) -> None:
+        is_left = bool(statements) and isinstance(statements[-1], ast.Break | ast.Return)
+        with self.having(repeats=[] if is_left else self.repeats):
+            for node in statements:
+                if self.path:
+                    self.statement = node
+                    self._statement(node)
 
     def assign(self, target: ast.expr, value: Value) -> None:
         match target:
@@ -165,11 +167,14 @@ class Walker(Calls):
         self._branches([*arms, (start, [])])
 
     def _loop(self, node: Loop) -> None:
-        members = () if isinstance(node, ast.While) else self.iterate(self.value(node.iter))
+        source = () if isinstance(node, ast.While) else self.value(node.iter)
+        members = self.iterate(source) if source else ()
 
         def one_round() -> list[Path | None]:
             skipped = self.path
-            with self.having(breaks=[], continues=[], loops=(*self.loops, node)):
+            with self.having(
+                breaks=[], continues=[], loops=(*self.loops, node), repeats=origins(source)
+            ):
                 if isinstance(node, ast.While):
                     self.path, skipped = self.fork(node.test)
                 else:

@@ -4,7 +4,7 @@ import ast
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations, product
+from itertools import combinations, islice, product
 
 from crucible.change.code import Code
 from crucible.change.configuration import attributes_set, options, setters
@@ -28,7 +28,7 @@ from crucible.values.nodes import (
 
 # These are tried in pairs, so their cost grows with the square.
 VALUES_AN_OPTION = 2
-STEPS_A_METHOD = 2
+STEPS_A_METHOD, RECEIVERS = 2, 3
 # Calls in a row: enough to outlast a back-off, and the most that a counterexample may need.
 LONG_RUN, LONGEST_RUN = 12, 130
 # For a setting of which nothing is known.
@@ -204,11 +204,12 @@ def follow_ups(variation: CaseVariation, start: Start) -> Iterator[Case]:
 def on_a_second_object(variation: CaseVariation, start: Start) -> Iterator[Case]:
     """State that has moved to the class or the module shows in an object that is made later."""
     case = start.case
-    first = bare(case.receiver) if case.receiver else None
-    built = variation.values.by_constructor(first) if first and first.kind == Kind.OBJECT else first
-    if built and built.kind == Kind.CALL:
-        for step in next(_recorded_runs(variation, case), ()):
-            yield replace(case.with_steps(*case.steps, step), receiver=built, renewed=True)
+    run = next(_recorded_runs(variation, case), [])
+    recorded = map(bare, variation.values.by_role[case.subject.owner].values())
+    made = (variation.values.by_constructor(n) if n.kind == Kind.OBJECT else n for n in recorded)
+    for receiver in islice((n for n in made if n and n.kind == Kind.CALL), RECEIVERS):
+        for step in run:
+            yield replace(case.with_steps(*run, step), receiver=receiver, renewed=True)
 
 
 def _questions(code: Code, class_name: str, expression: str) -> Iterator[str]:

@@ -119,7 +119,6 @@ _TABLE = (
     Strategy("long runs", Stage.SUBJECTS, 3, sequences.long_runs),
     Strategy("re-entry", Stage.SUBJECTS, 3, sequences.reentrant),
     Strategy("object settings", Stage.SUBJECTS, 1, sequences.with_options, _is_method),
-    Strategy("second objects", Stage.SUBJECTS, 1, sequences.on_a_second_object, _is_method),
     Strategy("module settings", Stage.SUBJECTS, 1, sequences.after_setters, _is_function),
     Strategy("questions", Stage.SUBJECTS, 2, sequences.questioned, lambda v, _: v.is_reshaped),
     Strategy("writers", Stage.PAIRS, 12, sequences.after_writers, _is_method),
@@ -138,6 +137,7 @@ _TABLE = (
     Strategy("subclasses", Stage.RANDOM, 2, edits.subclass, _names_its_class),
     Strategy("leads", Stage.RANDOM, 18, edits.follow_lead, _has_leads),
     Strategy("follow-ups", Stage.PRIVATE_STATE, 3, sequences.follow_ups),
+    Strategy("second objects", Stage.PRIVATE_STATE, 1, sequences.on_a_second_object, _is_method),
 )
 STRATEGIES = {each.name: each for each in _TABLE}
 

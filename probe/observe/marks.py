@@ -21,6 +21,8 @@ COLLECTIONS = (tuple, list, set, frozenset, dict)
 ORDERED = (int, float, bool, str, date, datetime, timedelta)
 DISTANCES = 12  # in binary digits
 MISSING = object()
+# An address means something in this process alone, so it must not become an input.
+ADDRESS = " at 0x"
 
 
 class Overrun(BaseException):
@@ -53,7 +55,7 @@ class Marks:
         return {
             "margins": [*self.margins],
             "operands": [*self.operands],
-            "patterns": sorted(self.patterns),
+            "patterns": sorted(each for each in self.patterns if ADDRESS not in each),
             "flowing": [*self.flowing],
             "sides": [*self.sides.items()],
         }
@@ -196,7 +198,9 @@ def _outline(value: Any) -> str:
 
 def _is_small(value: Any) -> bool:
     kind = type(value)
-    return (kind is str and len(value) < 200) or (kind in (int, float) and abs(value) < 1e300)
+    return (kind is str and len(value) < 200 and ADDRESS not in value) or (
+        kind in (int, float) and abs(value) < 1e300
+    )
 
 
 MARKS = Marks()

@@ -73,6 +73,8 @@ class CaseVariation:
 
     def learn(self, case: Case) -> None:
         self.steps[case.subject.owner].append(case.steps[-1])
+        given = case.subject.parameters.values()
+        self.values.keyword_roles.update(each.name for each in given if each.stars == "**")
         for slot, node in case.slots():
             self.values.learn(self._role(case, slot), node)
 

@@ -72,6 +72,8 @@ class Values:
     def __init__(self, rng: Random, clues: Clues, hints: Hints, atoms: Atoms) -> None:
         self.rng, self.clues, self.hints, self.atoms = rng, clues, hints, atoms
         self.constructors: dict[str, list[tuple[str, bool]]] = {}
+        self.keyword_roles: set[str] = set()
+        """Those of `**kwargs`, each of whose keys is a parameter with values of its own."""
         self.by_role: dict[str, dict[str, Node]] = defaultdict(dict)
 
     def learn(self, role: str, value: Node) -> None:
@@ -117,9 +119,10 @@ class Values:
         kind = node.kind
         if kind == Kind.PAIR:
             key, clues = node.key, self.clues
-            if key.kind == Kind.STR and (
+            is_named = key.kind == Kind.STR and (
                 key.data in clues.needed_keys or key.data in clues.optional_keys
-            ):
+            )
+            if is_named or (key.kind == Kind.STR and role in self.keyword_roles):
                 return key.data if index else None
             return f"{role}.value" if index else f"{role}.key"
         if kind in POSITIONAL:
