@@ -3,26 +3,53 @@
 from __future__ import annotations
 import __future__
 
+import ast
 import gc
+import re
 import types
 from collections.abc import Iterator
+from contextlib import suppress
 from io import open as open_file
 from typing import Any
 
 from .messages import Place
 from .orders import SOURCES, TREE
 
+DECORATOR_END = re.compile(rb"\s*(@|\))")
+_first_lines: dict[tuple[str, int], int] = {}
 _originals: dict[tuple[str, str, int], list[tuple[Any, types.CodeType]]] = {}
 
 
 def find_functions() -> None:
     """Note the target's functions, wherever decorators have put them."""
     _originals.clear()
-    for value in gc.get_objects():
-        if type(value) is types.FunctionType and value.__code__.co_filename in SOURCES:
-            code = value.__code__
-            place = (code.co_filename, code.co_name, code.co_firstlineno)
-            _originals.setdefault(place, []).append((value, code))
+    functions = (each for each in gc.get_objects() if type(each) is types.FunctionType)
+    by_file: dict[str, list[Any]] = {}
+    for function in (each for each in functions if each.__code__.co_filename in SOURCES):
+        by_file.setdefault(function.__code__.co_filename, []).append(function)
+    for file, own in by_file.items():
+        _note_decorated(file, {each.__code__.co_firstlineno for each in own})
+        for function in own:
+            code = function.__code__
+            _originals.setdefault((file, code.co_name, first_line(code)), []).append(
+                (function, code)
+            )
+
+
+def first_line(code: types.CodeType) -> int:
+    """That of its first decorator, also if one has compiled it again without, as typeguard does."""
+    return _first_lines.get((code.co_filename, code.co_firstlineno), code.co_firstlineno)
+
+
+def _note_decorated(file: str, lines: set[int]) -> None:
+    """Given where its functions seem to start. Parsing every file would be slow."""
+    with suppress(OSError, SyntaxError, IndexError), open_file(file, "rb") as opened:
+        rows = opened.read().splitlines()
+        starts = (line for line in lines if rows[line - 1].lstrip().startswith((b"def", b"async")))
+        if any(DECORATOR_END.match(rows[line - 2]) for line in starts):
+            for node in ast.walk(ast.parse(b"\n".join(rows))):
+                for decorator in getattr(node, "decorator_list", ())[:1]:
+                    _first_lines[file, node.lineno] = decorator.lineno  # type: ignore[attr-defined]
 
 
 def functions_at(place: Place) -> list[tuple[Any, types.CodeType]]:

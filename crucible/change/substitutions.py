@@ -39,7 +39,7 @@ class Substitution(NamedTuple):
 def substitutions(codes: tuple[Code, Code], old: Definition, new: Definition) -> list[Substitution]:
     before, after = (Counter(reads(each.node).values()) for each in (old, new))
     variables = {*bound_anywhere(old.node)} & {*bound_anywhere(new.node)}
-    given = {each.arg for each in parameters(old.node)}
+    given = {each.arg for each in parameters(old.node)} - {"self", "cls"}
     lost, gained = (
         [a for a in counts if a.variable in (variables if a.steps else variables & given)]
         for counts in (before - after, after - before)

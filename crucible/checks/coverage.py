@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from functools import lru_cache
 
 from crucible.change.code import Code
+from crucible.change.implied import ruled_out
 from crucible.change.marks import Mark
 from crucible.change.obligations import ObligationKind
 from crucible.change.reach import Changed
@@ -52,6 +53,7 @@ def _dead_marks(old: Code, new: Code, changed: Changed) -> set[int]:
             path, qualname = side.definition.key
             dead = unreachable(code.module(path), qualname, code, path)
             outcomes = {(span_of(test), truth) for test, truth in dead.outcomes}
+            outcomes.update(ruled_out(side.definition.node.body))
             sites = side.marked.sites
             found |= {
                 s.mark for s in sites if s.statement in dead.statements or s.outcome in outcomes

@@ -22,7 +22,7 @@ def proofs_of(change: Change, given: Mapping[Key, Derivation]) -> dict[Changed, 
     for changed in (each for each in change.reach.changed if _is_in_one_file(change, each)):
         path, qualname = key = changed.definition.key
         old, new = change.old.module(path), change.new.module(path)
-        derivation = given.get(key) or prove(old, new, qualname)
+        derivation = given.get(key) or prove(old, new, qualname, _apart(change, changed))
         if derivation and holds(derivation, change, path):
             found[changed] = derivation.record()
     found |= dict.fromkeys(_moves(change, found), MOVED)
@@ -41,6 +41,17 @@ def proofs_of(change: Change, given: Mapping[Key, Derivation]) -> dict[Changed, 
                 helper, max((proved[key] for key in users), key=lambda proof: proof.tier)
             )
     return found
+
+
+def _apart(change: Change, changed: Changed) -> list[str]:
+    """The other changed functions of its file that must keep their behaviour in their own right.
+
+    A private one that it names need not, if its callers make up for that.
+    """
+    others = (each for each in change.reach.changed if each is not changed and len(each.sides) == 2)
+    own = (each.definition for each in others if each.definition.path == changed.definition.path)
+    words = {word.lstrip(".") for word in changed.mentions}
+    return [each.key[1] for each in own if not (each.private and each.node.name in words)]
 
 
 def _moves(change: Change, proved: Collection[Changed]) -> list[Changed]:

@@ -281,6 +281,7 @@ class Shadow:
         if (
             len(alike) < MAX_LEADS
             or trial.case.then
+            or trial.case.renewed
             or not known.issuperset(self.reached_by(trial))
         ):
             return True

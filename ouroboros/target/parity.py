@@ -207,7 +207,11 @@ def coverage_from(
         except source.Unreadable:
             continue
         for function in found.values():
-            if entry := entered.get(f"{function.node.name}:{function.first_line}"):
+            # A decorator may have compiled it again, from its `def` on.
+            keys = (
+                f"{function.node.name}:{n}" for n in (function.first_line, function.node.lineno)
+            )
+            if entry := next(filter(None, map(entered.get, keys)), None):
                 unit = str(Unit(path=path, qualname=function.qualname))
                 tests = (seen["tests"][index] for index in entry["tests"])
                 covering[unit] = tuple(dict.fromkeys(n for t in tests for n in known_as(t)))

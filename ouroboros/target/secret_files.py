@@ -85,6 +85,7 @@ def find_secrets(
         if SETTINGS_NAME.search(file.name) or neighbours[file.parent] <= MOST_FILES_IN_A_FOLDER:
             found += _suspects(file, _content(file), _may_be_settings(file))
     public = _in_tracked_code(clone, version, {value.text for value in found}, tracked)
+    public.update(clone.modes(version))  # a build lists the project's own files
     return _by_name(
         value
         for value in found

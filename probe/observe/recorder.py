@@ -9,7 +9,7 @@ from json import dumps
 from types import CodeType, FrameType
 from typing import Any
 
-from ..functions import functions_at, inner_code
+from ..functions import first_line, functions_at, inner_code
 from ..messages import Node, Place, RecordedCall, Recording
 from ..orders import MODULES, SOURCES
 from ..values import names
@@ -66,7 +66,7 @@ def arguments_of(frame: FrameType) -> dict[str, Any]:
 
 
 def place_of(code: CodeType) -> Place:
-    return MODULES[SOURCES[code.co_filename]], code.co_name, code.co_firstlineno
+    return MODULES[SOURCES[code.co_filename]], code.co_name, first_line(code)
 
 
 class Recorder:

@@ -329,6 +329,17 @@ def _or_zero(function):
     assert verdicts["subject.TABLE"] is Verdict.UNPROVEN
 
 
+def test_a_function_is_proved_beside_one_that_is_searched(judged):
+    shared = "def f(n):\n    {}\ndef g(n):\n    return {}\n"
+    before = shared.format("m = g(n)\n    return m", "n + n")
+    judgement = judged(before, shared.format("return g(n)", "n * 2"), TEST)
+    assert judgement.verdict is Verdict.PRESERVED and not judgement.proof
+    assert {f.name: bool(f.proof) for f in judgement.functions} == {
+        "subject.f": True,
+        "subject.g": False,
+    }
+
+
 def test_without_proofs_a_provable_change_is_searched(judged):
     (finding,) = judged(BEFORE, AFTER, TEST, crucible={"proofs": False}).functions
     assert (finding.verdict, finding.proof) == (Verdict.PRESERVED, None)

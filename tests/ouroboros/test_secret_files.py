@@ -21,6 +21,7 @@ IGNORED = {
     "app/licence": "Lic3nce7Text1\n",
     "app/_version.py": "__version__ = '1.2.dev3+g1a2b3c4d'\n",
     "app.egg-info/scm_version.json": '{"node": "g1a2b3c4d5e6f7a8b9c0d"}\n',
+    "app.egg-info/scm_file_list.json": '{"files": [\n"app/translation/i18n.py"\n]}\n',
     "app/rows.csv": "id,name\nA1B2C3D4,ann\n",
 }
 SECRET = (
@@ -30,7 +31,7 @@ SECRET = (
 )
 PLAIN = (
     "import logging localhost 604800 eu2west1b production 100000 org.h2.Driver changeme1x "
-    "1.2.dev3+g1a2b3c4d 1a2b3c4d5e A1B2C3D4 postgres http://localhost:8000"
+    "1.2.dev3+g1a2b3c4d 1a2b3c4d5e A1B2C3D4 postgres http://localhost:8000 app/translation/i18n.py"
 )
 TESTS = """
 import pytest
@@ -51,6 +52,7 @@ def opened(make_project, tmp_path):
             ".env": env,
             ".env.example": "API_KEY=changeme1x\n",
             "app/__init__.py": "REGION, DRIVER = 'eu2west1b', 'postgres'\n",
+            "app/translation/i18n.py": "",
             "test_app.py": TESTS,
         }
     )
