@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from crucible.change.classes import is_dataclass
 from crucible.change.code import Code, Definition
 from crucible.change.configuration import setters
 from crucible.change.handlers import handled_there
@@ -168,10 +169,15 @@ def find_reach(
     interfaces = {*_changed_interfaces(old, new, pairs)}
     names |= with_dependants(new, interfaces) | with_dependants(old, interfaces)
     names -= _only_relocated(matching, names - interfaces, {*differing, *interfaces})
+    names -= {name for name in names if _became_a_field(matching, Symbol(*name))}
     uses: dict[Name, set[Name]] = defaultdict(set, {each.key: set() for each in suspects})
+    moved = {*matching.became, *matching.became.values()}
     for path, qualname in sorted(names):
+        # The matching has already asked whether a moved function's names lead to the same.
+        skipped = moved if _is_a_lone_import(matching, (path, qualname), names) else set()
         for user in (*users_of(old, path, qualname), *users_of(new, path, qualname)):
-            uses[user.key].add((path, qualname))
+            if user.key not in skipped:
+                uses[user.key].add((path, qualname))
     for path, attribute in itertools.product(paths, renaming["hidden"]):
         for user in old.users(path, attribute):
             uses[user.key].add((path, attribute))
@@ -182,6 +188,25 @@ def find_reach(
         pairs.append((old.definitions(path)[qualname], new.definitions(path)[qualname]))
     pairs = [(a, b) for a, b in pairs if b or not is_dead(old, a)]
     return reach_of(old, _marked(matching, pairs, uses), names)
+
+
+def _became_a_field(matching: Matching, member: Symbol) -> bool:
+    """Or ceased to be one. Instances have that attribute in both versions."""
+    kind, codes = member.owner, (matching.old, matching.new)
+    if not all(code.is_class(kind) for code in codes) or not is_converted(matching, kind):
+        return False
+    declaring, setting = codes if is_dataclass(matching.old, kind) else codes[::-1]
+    is_field = member.name in declaring.outline(kind.path).fields(kind.qualname)
+    return is_field and any(each.spells(member.name) for each in setting.attributes(kind))
+
+
+def _is_a_lone_import(matching: Matching, name: Name, changed: Collection[Name]) -> bool:
+    """One that only one version has, of something that is as it was."""
+    path, word = name
+    having = [code for code in (matching.old, matching.new) if word in code.outline(path).bindings]
+    if len(having) != 1 or not having[0].outline(path).is_import(word):
+        return False
+    return not any(each in changed for each in having[0].candidates(path, word))
 
 
 def _only_relocated(matching: Matching, names: set[Name], changed: set[Name]) -> set[Name]:

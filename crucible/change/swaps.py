@@ -16,7 +16,7 @@ from ouroboros.syntax.trees import Header, copied, error_types, header_only, run
 
 Span = tuple[type, int, int, int | None, int | None]
 """Finds an expression again in a copy of its statement."""
-MAX_SHOWN = 60
+MAX_SHOWN, LONGEST_TOKEN = 60, 8
 # What these do is in an observation: in the arguments, output, files, records or process state.
 OBSERVED = (
     *("logging", "warnings", "os", "shutil", "pathlib", "tempfile", "time.sleep", "random"),
@@ -65,7 +65,12 @@ class Swap:
 
     @cached_property
     def synonyms(self) -> list[Synonyms]:
-        return [each for side in self.sides for each in synonyms_of(side.label)]
+        """Those of the table, and the texts that its methods strip, split at or look for."""
+        known = [each for side in self.sides for each in synonyms_of(side.label)]
+        given = (each for side in self.sides for each in getattr(side.node, "args", ()))
+        texts = [getattr(each, "value", "") for each in given if isinstance(each, ast.Constant)]
+        short = [text for text in texts if isinstance(text, str) and 0 < len(text) <= LONGEST_TOKEN]
+        return [Synonyms("", (*short,)), *known] if known and short else known
 
     @property
     def keywords(self) -> list[str]:

@@ -23,7 +23,10 @@ def users_of(code: Code, path: str, qualname: str) -> Iterator[Definition]:
         module = code.layout.module_name(path)
         for user in code.users(path, name):
             origins = code.outline(user.path).origins.values()
-            sees_it = any(f"{module}.{name}.".startswith(f"{each}.") for each in origins)
+            is_spelt_out = {f".{name}", f".{module.rpartition('.')[2]}"} <= user.mentions
+            sees_it = f"{module}.{name}" in origins
+            sees_it |= f".{name}" in user.mentions and module in origins
+            sees_it |= is_spelt_out and any(module.startswith(f"{each}.") for each in origins)
             sees_it |= name in user.mentions and bool(code.namespace(user.path)["stars"])
             if name in user.mentions if user.path == path else sees_it:
                 yield user

@@ -1,5 +1,6 @@
 """The coverage check: each changed statement and branch ran in a call that was compared."""
 
+import ast
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 
@@ -7,13 +8,15 @@ from crucible.change.code import Code
 from crucible.change.implied import ruled_out
 from crucible.change.marks import Mark
 from crucible.change.obligations import ObligationKind
-from crucible.change.reach import Changed
+from crucible.change.reach import Changed, Side
 from crucible.change.swaps import span_of
 from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.evidence import Evidence
 from crucible.proof import unreachable
 from ouroboros.records.reasons import Reason
 from ouroboros.redact import redact
+
+COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
 def check_coverage(evidence: Evidence, done: Collection[Changed]) -> Iterator[Result]:
@@ -34,6 +37,7 @@ def gaps(evidence: Evidence, changed: Changed) -> list[Mark]:
     """What had to run and did not. A proof needs nothing to, and nor does what never can."""
     missing = set() if changed in evidence.proofs else changed.required - evidence.exercised()
     missing -= _dead_marks(evidence.change.old, evidence.change.new, changed) if missing else set()
+    missing -= _kept_branches(evidence.changed, changed) if missing else set()
     return [site for side in changed.sides for site in side.marked.sites if site.mark in missing]
 
 
@@ -43,6 +47,28 @@ def unexercised(evidence: Evidence, changed: Changed) -> tuple[str, ...]:
         is_old = changed.old and site.mark in changed.old.marked.marks
         found.setdefault(("incumbent" if is_old else "challenger", site.line), redact(site.text))
     return tuple(f"{version} line {line}: {text}" for (version, line), text in found.items())
+
+
+def _kept_branches(everything: Collection[Changed], changed: Changed) -> set[int]:
+    """Inside a comprehension that the other version has word for word. It only has to run."""
+    found = set()
+    for side, others in ((changed.old, "new"), (changed.new, "old")):
+        near = (each for each in everything if each is changed or len(each.sides) == 1)
+        theirs = filter(None, (getattr(each, others) for each in near))
+        known = {ast.unparse(node) for each in theirs for node in _branching(each)}
+        kept = (node for node in (_branching(side) if side else ()) if ast.unparse(node) in known)
+        spans = {span_of(inner) for node in kept for inner in ast.walk(node)}
+        sites = side.marked.sites if side else ()
+        found |= {
+            s.mark
+            for s in sites
+            if s.outcome and s.outcome[1] is not None and s.outcome[0] in spans
+        }
+    return found
+
+
+def _branching(side: Side) -> Iterator[ast.AST]:
+    return (node for node in ast.walk(side.definition.node) if isinstance(node, COMPREHENSIONS))
 
 
 @lru_cache(maxsize=16)

@@ -19,6 +19,7 @@ from probe.messages import Observation
 # The chance that five runs order two members of a set alike is small enough.
 SEEDS_FOR_SETS = 5
 NOISE = "the outcome differs from run to run on the old code too"
+HIDDEN = "noise, or a function that was not called, hides the answer"
 UNCALLED_FUNCTION = "the outcome holds a function that was not called"
 UNCONFIRMED = "enough calls like it were already seen to differ"
 UNMATCHED = "only one version was given these arguments"
@@ -106,7 +107,7 @@ def confirm(
                 return Answer(outcome, aspect=aspects[0])
             return Answer(Outcome.DOUBTFUL, "the new code differs from run to run", aspects[0])
     if Likeness.UNKNOWN in answers:
-        return doubt("noise, or a function that was not called, hides the answer", olds[0], news[0])
+        return doubt(HIDDEN, olds[0], news[0])
     if Likeness.NOISY in answers:
         return Answer(Outcome.PARTLY_SEEN, NOISE)
     return _agreement(olds[0], news[0])

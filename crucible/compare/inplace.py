@@ -17,6 +17,7 @@ from typing import Literal, NamedTuple
 from crucible.change.code import Definition
 from crucible.change.reach import Reach
 from crucible.compare.comparison import (
+    HIDDEN,
     SEEDS_FOR_SETS,
     UNCONFIRMED,
     UNMATCHED,
@@ -220,7 +221,11 @@ class Observer:
             keys = [
                 key for name in families[at : at + SUSPECT_TESTS_AT_ONCE] for key in suspects[name]
             ]
-            found.calls += self._second_looks(keys, old, new)
+            for call in self._second_looks(keys, old, new):
+                if call.why == HIDDEN:  # a rerun holds the clock steady
+                    found.referred.append(Referred(call.test, call.subject, call.marks))
+                else:
+                    found.calls.append(call)
 
     def _uncompared(
         self, replies: Sequence[messages.Observed], old: Calls, new: Calls

@@ -40,6 +40,12 @@ RESULTS = {
     "dict": DICT,
 }
 """Exact, whatever the arguments. `str` and `repr` can give a subclass."""
+TEXT_RESULTS = {
+    **dict.fromkeys(("join", "lower", "upper", "strip", "lstrip", "rstrip"), STR),
+    **dict.fromkeys(("startswith", "endswith", "isdigit"), BOOL),
+    **dict.fromkeys(("split", "splitlines"), LIST),
+}
+"""Likewise for the methods of an exact `str`."""
 COMPARISONS: dict[object, tuple[str, bool, bool]] = {
     # Each as a question, with whether to swap its operands and whether to negate its answer.
     "Eq": ("==", False, False),
@@ -123,6 +129,9 @@ def refined(operation: Operation, operands: Sequence[Value]) -> Operation:
     if operation.kind == Op.CALL and first.form == Form.METHOD and first.key == "append":
         plain = len(operands) == 2 and not operation.detail
         return operation._replace(results=(NONE,), raises=not plain)
+    is_of_a_text = first.form == Form.METHOD and first.parts[0].types == STR
+    if operation.kind == Op.CALL and is_of_a_text and first.key in TEXT_RESULTS:
+        return operation._replace(results=(TEXT_RESULTS[str(first.key)],))
     is_operator = operation.kind in (Op.OPERATOR, Op.OPERATOR_IN_PLACE)
     if is_operator and operation.detail in CLOSED.get(first.types, ()):
         alike = all(each.types == first.types for each in operands)
