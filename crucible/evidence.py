@@ -198,7 +198,7 @@ def observe(
     # A library may call a method that overrides one of its own.
     entries = ((each, surfaces[0].get(f"{each.module}:{each.key[1]}", {})) for each in own)
     ours = (each for each, entry in entries if not entry.get("overrides"))
-    helpers = {each for each in ours if _has_only_edited_callers(each, old, reach.changed)}
+    helpers = {each for each in ours if has_only_edited_callers(each, old, reach.changed)}
     shadow = Shadow(
         Trials(pair, uses_sets, privacy),
         variation,
@@ -234,7 +234,7 @@ def _entries(changed: Sequence[Changed]) -> dict[Definition, int]:
     return found
 
 
-def _has_only_edited_callers(helper: Definition, code: Code, changed: Sequence[Changed]) -> bool:
+def has_only_edited_callers(helper: Definition, code: Code, changed: Sequence[Changed]) -> bool:
     """Whether all that can call it is known, and was rewritten with it."""
     if not helper.private:
         return False

@@ -346,12 +346,18 @@ def _marked(matching: Matching, pairs: list[Pair], uses: dict[Name, set[Name]]) 
             (codes[1].layout.module_name(path), name): codes[1].outline(path).values[name]
             for path, name in sorted(used)
             if name in codes[1].outline(path).values and not _is_field(codes[1], Symbol(path, name))
+            if not _has_only_moved(matching, Symbol(path, name))
         }
         symbols = [Symbol(*each.key) for each in pair if each]
         is_used = any(each in uses for each in symbols)
         only_moved = len(symbols) == 2 and not is_used and matching.are_alike(*symbols)
         changed.append(Changed(sides[0], sides[1], constants, swaps, used, only_moved))
     return changed
+
+
+def _has_only_moved(matching: Matching, constant: Symbol) -> bool:
+    match = matching.counterparts(constant)
+    return match is not None and matching.are_alike(*match)
 
 
 def _is_field(code: Code, symbol: Symbol) -> bool:

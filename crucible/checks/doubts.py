@@ -14,7 +14,7 @@ from crucible.compare.pair import INCUMBENT
 from crucible.compare.trials import replay, spread
 from crucible.doubts import Doubt, Found, doubts_about
 from crucible.doubts.experiments import Attempt, Lab
-from crucible.evidence import Evidence
+from crucible.evidence import Evidence, has_only_edited_callers
 from crucible.inputs.cases import Case
 from crucible.inputs.scripts import Unwritable, script_of
 from crucible.inputs.strategies import DOUBTS
@@ -36,7 +36,11 @@ class Doubts:
     def settle(self, functions: Collection[Changed]) -> None:
         """Make the experiments. The shadow keeps any difference that they show."""
         evidence = self.evidence
-        self.open = doubts_about(evidence.change, functions, evidence.shadow.helpers)
+        # One that is called in another way is never compared, but is a helper all the same.
+        others = (each.definition for each in evidence.changed if each.old and not each.comparable)
+        old, changed_ones = evidence.change.old, evidence.changed
+        helpers = [each for each in others if has_only_edited_callers(each, old, changed_ones)]
+        self.open = doubts_about(evidence.change, functions, {*evidence.shadow.helpers, *helpers})
         for changed, doubts in self.open.items() if evidence.pair.replayers_started else ():
             known = _known(evidence, changed)
             lab = Lab(evidence.shadow.variation, known, partial(_result, evidence))

@@ -14,6 +14,7 @@ from crucible.flow.origins import SUPER, Origins
 from crucible.flow.steps import Verb, joined
 from crucible.flow.values import Box, Closure, Frame, Origin, Plain, Source, Value, either, origins
 from ouroboros.syntax.names import Scope, last_name, parameters
+from ouroboros.syntax.program import Symbol
 from ouroboros.syntax.source import FunctionNode
 
 PLAIN_DECORATORS = {"staticmethod", "classmethod"}
@@ -153,10 +154,12 @@ class Calls(Expressions):
         own = [
             m for m in methods if name not in PLAIN_METHODS or m.symbol or self.origins.callees(m)
         ]
-        others = [each for each in holder if all(each != m.holder for m in own)]
+        made = [each for each in holder if isinstance(each, Box) and each.kind]
+        others = [each for each in holder if each not in (*made, *(m.holder for m in own))]
         result = self.apply(either(*map(self._callable, own)), arguments)
+        result = either(result, *(self._own_method(each, name, arguments) for each in made))
         is_a_module = any(each.symbol for each in own)
-        if own and (is_a_module or all(isinstance(each, Plain) for each in others)):
+        if (own or made) and (is_a_module or all(isinstance(each, Plain) for each in others)):
             return result
         return either(result, library.method(self, self._back, (*others,), name, *arguments))
 
@@ -189,10 +192,7 @@ class Calls(Expressions):
         if kind and self.origins.is_an_error(kind):
             return ()
         if kind and name in self.differences.new_names:
-            fields = self.origins.code.outline(kind.path).fields(kind.qualname)
-            named = dict(zip(fields, arguments.given, strict=False)) | {**arguments.named}
-            parts = [named.get(each, ()) for each in fields]
-            return (Box(either(*arguments.given, *named.values()), parts, names=fields),)
+            return self._made(kind, arguments)
         receiver = self.origins.receiver_in(function, callee) if callee else None
         if receiver is not None:
             arguments = Arguments([receiver, *arguments.given], arguments.named)
@@ -200,6 +200,21 @@ class Calls(Expressions):
             return self._inlined(name, callees, arguments)
         self.note(Verb.CALL, function, name, arguments.by_parameter(callee), callees)
         return (self.origins.result(name, callees, kind),)
+
+    def _made(self, kind: Symbol, arguments: Arguments) -> Value:
+        """An object of a class that only one version has dissolves, as its methods do."""
+        names = self.origins.code.outline(kind.path).fields(kind.qualname)
+        given = dict(zip(names, arguments.given, strict=False)) | {**arguments.named}
+        fields = [given.get(name, ()) for name in names]
+        made = Box(either(*fields), fields, kind=kind, attributes=given)
+        self._own_method(made, "__init__", arguments)
+        return (made,)
+
+    def _own_method(self, made: Box, name: str, arguments: Arguments) -> Value:
+        function = self.origins.attribute(Origin("self", kind=made.kind), name)
+        given = Arguments([(made,), *arguments.given], arguments.named)
+        callees = self.origins.callees(function)
+        return self._inlined(name, callees, given) if callees else ()
 
     def _is_plain(self, callee: Definition) -> bool:
         """Whether its body is all that a call runs, or its decorators are judged elsewhere."""

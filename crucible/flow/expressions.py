@@ -102,8 +102,7 @@ class Expressions(Recorder, ABC):
         found = [self.origins.attribute(each, name) for each in origins(holder)]
         for attribute in (each for each in found if each.holder and not self.origins.getter(each)):
             self.note(Verb.READ, attribute)
-        records = (each for each in holder if isinstance(each, Box) and name in each.names)
-        fields = (r.fields[r.names.index(name)] if r.fields else r.members for r in records)
+        fields = (each.attributes.get(name, ()) for each in holder if isinstance(each, Box))
         return either(*map(self.resolved, found), *fields)
 
     def item(self, holder: Value, key: ast.expr) -> Value:

@@ -46,7 +46,10 @@ class Walker(Calls):
             case ast.Name(name):
                 self.bind(name, value)
             case ast.Attribute(written, name):
-                for each in origins(self.value(written)):
+                holder = self.value(written)
+                for own in (each.attributes for each in holder if isinstance(each, Box)):
+                    own[name] = either(own.get(name, ()), value)
+                for each in origins(holder):
                     self.note(Verb.STORE, self.origins.attribute(each, name), "", {"value": value})
             case ast.Subscript(written, key):
                 holder, index = self.value(written), self.value(key)

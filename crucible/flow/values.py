@@ -1,7 +1,7 @@
 """The values of a flow, which are known only by where they come from."""
 
 import ast
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -86,7 +86,7 @@ UNKNOWN = Plain("")
 
 @dataclass(eq=False)
 class Box:
-    """A collection or an iterator that the function made."""
+    """A collection, an iterator or an object that the function made."""
 
     members: "Value" = ()
     """Of a dict, the values."""
@@ -95,8 +95,9 @@ class Box:
     keys: "Value | None" = None
     """Of a dict."""
     is_set: bool = False
-    names: Sequence[str] = ()
-    """Of the fields, if it is a record."""
+    kind: Symbol | None = None
+    """Its class, if that is one which only this version has."""
+    attributes: "dict[str, Value]" = field(default_factory=dict)
 
     @property
     def is_hashed(self) -> bool:
@@ -153,6 +154,7 @@ def leaves(value: Value) -> Iterator[Origin]:
     things = [*value]
     for thing in things:
         if isinstance(thing, Box):
-            things += (each for each in (*(thing.keys or ()), *thing.members) if each not in things)
+            inside = either(thing.keys or (), thing.members, *thing.attributes.values())
+            things += (each for each in inside if each not in things)
         elif isinstance(thing, Origin):
             yield thing

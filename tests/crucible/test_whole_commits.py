@@ -129,3 +129,27 @@ def test_an_internal_registry_is_no_contract(judged):
         AS_VERIFY,
     )
     assert judgement.verdict is not Verdict.DIVERGED, judgement
+
+
+def test_a_new_modules_imports_concern_nobody_else(judged):
+    tidy = "def tidy(text):\n    return text.strip()\n"
+    head = "import shop\nfrom shop._text import tidy\n"
+    parse = PARSE.replace("text.split()", "tidy(text).split()")
+    rest = f"{TOTAL}def untested(text):\n    return tidy(text), shop\n"
+    before = {"shop/__init__.py": head + parse + rest, "shop/_text.py": tidy}
+    after = {
+        "shop/__init__.py": f"{head}from shop._reader import parse\n{rest}",
+        "shop/_reader.py": f"from shop._text import tidy\n{parse}",
+    }
+    judgement = judged(before, after, TEST, AS_VERIFY)
+    assert [(each.name, each.code) for each in judgement.functions] == [("shop.parse", "moved")]
+
+
+def test_a_new_field_concerns_no_reader_of_that_name(judged):
+    rest = "def untested(other):\n    return other.start\n"
+    before = "class Span:\n    def __init__(self, start: int):\n        self.start = start\n"
+    after = "from dataclasses import dataclass\n@dataclass(eq=False, repr=False)\n"
+    after += "class Span:\n    start: int\n"
+    test = "from subject import *\ndef test_it():\n    assert Span(1).start == 1"
+    judgement = judged(before + rest, after + rest, test, AS_VERIFY)
+    assert judgement.verdict is Verdict.PRESERVED, judgement

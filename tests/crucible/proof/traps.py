@@ -405,6 +405,16 @@ def _spare(): pass
 """)
 
 SOUND = pairs("""
+## a joined text that was found to be true
+name = " ".join(a)
+if not name: return
+g()
+return h() if name and b else 0
+---
+name = " ".join(a)
+if not name: return
+g()
+return h() if b else 0
 ## a helper makes a lambda
 def f(a): return g(sorted(a, key=lambda x: x.p))
 ---
