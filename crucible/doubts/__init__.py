@@ -35,6 +35,7 @@ KINDS: tuple[tuple[Reason, Callable[[Rewrite], Iterator[Doubt]]], ...] = (
     (Reason.CALLERS_VALUE, calls.other_handlers),
     (Reason.CALLERS_VALUE, demands.other_tests),
     (Reason.CALLERS_VALUE, demands.other_fallbacks),
+    (Reason.CALLERS_VALUE, demands.other_items),
     (Reason.CALLERS_VALUE, demands.other_classes),
     (Reason.CALLERS_VALUE, demands.greater_needs),
     (Reason.CALLERS_VALUE, demands.unconverted),
@@ -45,7 +46,9 @@ KINDS: tuple[tuple[Reason, Callable[[Rewrite], Iterator[Doubt]]], ...] = (
     (Reason.REORDERED, precedence.other_precedence),
     (Reason.REORDERED, order.other_order),
     (Reason.REORDERED, order.other_branches),
+    (Reason.REORDERED, order.other_snapshots),
     (Reason.REORDERED, order.other_repetitions),
+    (Reason.REORDERED, loops.other_candidates),
 )
 Found = dict[Changed, list[tuple[Reason, Doubt]]]
 

@@ -23,7 +23,7 @@ from crucible.flow.values import either, origins
 from probe.values.roles import PURE
 
 Demands = Mapping[tuple[Verb, str], Step]
-TESTS = (Verb.TRUTH, Verb.NONE, Verb.IDENTITY, Verb.EQUALITY, Verb.ABILITY)
+TESTS = (Verb.TRUTH, Verb.NONE, Verb.IDENTITY, Verb.EQUALITY, Verb.ABILITY, Verb.ATTRIBUTES)
 COMPARING = (Verb.EQUALITY, Verb.KEY, Verb.HASH)
 OF_A_COLLECTION = (Verb.LENGTH, Verb.SUBSCRIPT, Verb.MEMBERSHIP, Verb.ITERATION, Verb.METHOD)
 TEXT_METHODS = {*dir(str)} - {*dir(list), *dir(dict)}
@@ -58,6 +58,20 @@ def other_fallbacks(rewrite: Rewrite) -> Iterator[Doubt]:
                 yield Doubt(
                     f"The code now {step}. That differs if both are there", "prefer it as before"
                 )
+
+
+def other_items(rewrite: Rewrite) -> Iterator[Doubt]:
+    """Of a collection that the project fills, and that may have had one item in every call."""
+    for value, *demands in _open_values(rewrite):
+        old, new = ({at for verb, at in each if verb is Verb.POSITION} for each in demands)
+        was_all, is_all = ((Verb.ITERATION, "") in each for each in demands)
+        has_other_reach = was_all != is_all and bool(old) == is_all and bool(new) == was_all
+        if value.source is Source.PROJECT and (has_other_reach or (old and new and old != new)):
+            before, after = (
+                f"item {', '.join(sorted(each))}" if each else "all items" for each in (old, new)
+            )
+            condition = f"The code now looks at {after} of {value}, and looked at {before}. That "
+            yield Doubt(f"{condition}differs if there are several", "look at the same items")
 
 
 def other_classes(rewrite: Rewrite) -> Iterator[Doubt]:
@@ -120,7 +134,7 @@ def pythons_class(name: str) -> type | None:
 def _demands(steps: Sequence[Step]) -> dict[Origin, Demands]:
     found = defaultdict[Origin, dict[tuple[Verb, str], Step]](dict)
     for step in steps:
-        for value in step.values:
+        for value in (*step.values, *filter(None, [step.subject and step.subject.holder])):
             found[value] |= {(step.verb, step.detail): step} if value == step.subject else {}
     return {**found}
 
@@ -171,6 +185,8 @@ def _told_kinds_apart(dropped: Step, value: Origin, kept: Demands) -> bool:
     """Otherwise it singled out a few values, which the coverage check has seen tried."""
     if dropped.verb is Verb.NONE:
         return (Verb.TRUTH, "") in kept
+    if dropped.verb is Verb.IDENTITY:
+        return (Verb.TRUTH, "") in kept or (Verb.EQUALITY, "") in kept
     is_callers = value.source is Source.CALLER
     return dropped.verb is Verb.ABILITY or (dropped.verb is Verb.TRUTH and is_callers)
 

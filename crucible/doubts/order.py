@@ -9,7 +9,7 @@ from operator import attrgetter
 
 from crucible.doubts.bodies import Bodies
 from crucible.doubts.doubt import Doubt, Rewrite
-from crucible.flow import Source, Step, Verb
+from crucible.flow import Origin, Source, Step, Verb
 from ouroboros.syntax.names import last_name
 
 Pairs = dict[tuple[object, object], tuple[Step, Step]]
@@ -44,6 +44,19 @@ def other_branches(rewrite: Rewrite) -> Iterator[Doubt]:
             if are_outcomes and is_sure and key not in others and key[::-1] not in others:
                 condition = f"The {version} version can take a path on which it {first} and then "
                 yield Doubt(f"{condition}{second}. The other cannot", "keep them on the same paths")
+
+
+def other_snapshots(rewrite: Rewrite) -> Iterator[Doubt]:
+    """Whether a loop that acts goes through some state itself, or through a copy made before."""
+    effects, (old, new) = _Effects(rewrite.bodies[1]), rewrite.flows
+    for own, others, when in ((old, new, "now"), (new, old, "no longer")):
+        used = {step.subject for step in others}
+        for step in (s for s in own if s.live and s.verb is not Verb.STORE and effects.acts(s)):
+            twins = [each for each in others if each.gist == step.gist and each.loops]
+            for source in filter(_is_state, step.live):
+                if twins and source in used and all(source not in t.live for t in twins):
+                    condition = f"The code {when} takes all of {source} before it {step}. That "
+                    yield Doubt(f"{condition}differs if that changes it", "go through it as before")
 
 
 def other_repetitions(rewrite: Rewrite) -> Iterator[Doubt]:
@@ -103,6 +116,13 @@ def _pairs_of_both(
         {(a, b): pair for a, b in wanted if (pair := _first_before(alike[a], alike[b]))}
         for alike in groups
     ]
+
+
+def _is_state(value: Origin) -> bool:
+    """The object's or a module's, or what one of the project's functions gave."""
+    if value.holder:
+        return _is_state(value.holder)
+    return value.source is Source.PROJECT
 
 
 def _first_before(ones: Sequence[Step], others: Sequence[Step]) -> tuple[Step, Step] | None:

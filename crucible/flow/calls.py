@@ -161,7 +161,8 @@ class Calls(Expressions):
         is_a_module = any(each.symbol for each in own)
         if (own or made) and (is_a_module or all(isinstance(each, Plain) for each in others)):
             return result
-        return either(result, library.method(self, self._back, (*others,), name, *arguments))
+        found = library.method(self, self._back, (*others,), name, *arguments)
+        return either(result, library.with_sources(found, name, [holder]))
 
     def _callable(self, attribute: Origin) -> Value:
         return self.resolved(attribute) if attribute.symbol else (attribute,)
@@ -173,7 +174,8 @@ class Calls(Expressions):
                 self.note(Verb.LIBRARY_CALL, None, function.text, arguments.by_parameter(None))
             starred = [arguments.named[ANY_OTHERS]] if ANY_OTHERS in arguments.named else []
             given = [*arguments.given, *starred]
-            return library.function(self, self._back, function.text, given, arguments.named)
+            made = library.function(self, self._back, function.text, given, arguments.named)
+            return library.with_sources(made, function.text, given)
         if self.origins.callees(function) or self.origins.constructed(function):
             return self._of_the_project(function, arguments)
         if function.symbol:  # a variable of a module, such as a pattern's method

@@ -1,6 +1,7 @@
 """Walking an expression: what it asks of its operands, and what it may give."""
 
 import ast
+import re
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from itertools import pairwise
@@ -15,6 +16,7 @@ from crucible.flow.values import (
     Origin,
     Plain,
     Value,
+    drawn_from,
     either,
     is_literal,
     origins,
@@ -111,6 +113,8 @@ class Expressions(Recorder, ABC):
         if isinstance(key, ast.Slice):
             return holder
         self.look_up(value, holder)
+        if re.fullmatch(r"-?\d+", position := ast.unparse(key)):
+            self.ask(Verb.POSITION, holder, position)
         match holder, key:
             case (Box(fields=[*fields]),), ast.Constant(int(at)) if at < len(fields):
                 return fields[at]
@@ -225,10 +229,11 @@ class Expressions(Recorder, ABC):
         made, ends = Box(is_set=isinstance(node, ast.SetComp)), []
         made.keys = () if isinstance(node, ast.DictComp) else None
         frame = Frame(self.frame.definition, {*targets(node)}, self.frame)
-        with self.having(frame=self.frame, loops=self.loops, repeats=self.repeats):
+        with self.having(frame=self.frame, loops=self.loops, live=self.live, repeats=self.repeats):
             for loop in node.generators:
                 members = self.iterate(source := self.value(loop.iter))
-                self.repeats = origins(source)
+                self.repeats, self.live = origins(source), (*self.live, *drawn_from(source))
+                made.live += drawn_from(source) if isinstance(node, ast.GeneratorExp) else ()
                 ends.append(self.path)
                 self.frame, self.loops = frame, (*self.loops, loop)
                 self.assign(loop.target, members)

@@ -13,6 +13,7 @@ from crucible.flow.values import (
     Plain,
     Source,
     Value,
+    drawn_from,
     either,
     is_literal,
     leaves,
@@ -28,6 +29,7 @@ ASKING = {
     "bool": Verb.TRUTH,
     "len": Verb.LENGTH,
     "hash": Verb.HASH,
+    "vars": Verb.ATTRIBUTES,
     **dict.fromkeys(("abs", "round", "divmod", "pow", "range"), Verb.ARITHMETIC),
     **dict.fromkeys(("str", "repr", "ascii", "format", "print"), Verb.TEXT),
 }
@@ -40,6 +42,7 @@ HASHING = {"set", "frozenset", "dict.fromkeys", "collections.Counter"}
 MAPPINGS = {"dict", "collections.OrderedDict"}
 ZIPPING = {"zip", "itertools.zip_longest", "itertools.product"}
 FILTERING = {"filter", "itertools.filterfalse", "itertools.takewhile", "itertools.dropwhile"}
+LAZY = {"iter", "reversed", "enumerate", "zip", "map", "filter", "items", "keys", "values"}
 KEYED = {"get", "pop", "setdefault", "add", "discard"}
 SEARCHING = {"index", "count", "remove"}
 MERGING = {"extend", "update", "union", "intersection", "difference", "issubset", "issuperset"}
@@ -88,12 +91,21 @@ def function(
     return ()
 
 
+def with_sources(result: Value, name: str, given: Sequence[Value]) -> Value:
+    """An iterator or a view draws from what it was given, and a new collection does not."""
+    if name in LAZY or name.startswith("itertools."):
+        for box in (each for each in result if isinstance(each, Box)):
+            box.live = drawn_from(either(*(given[1:] if name in {"map", *FILTERING} else given)))
+    return result
+
+
 def error_names(classes: Iterable[Origin]) -> set[str]:
     """With one name for each of Python's own, and without those that another one covers."""
     names = {each.name for each in classes}
     known = {kind for name in names if isinstance(kind := getattr(builtins, name, None), type)}
     widest = (kind for kind in known if not any(base in known for base in kind.__mro__[1:]))
-    return {name for name in names if not hasattr(builtins, name)} | {k.__name__ for k in widest}
+    others = set() if known & {Exception, BaseException} else names - {*vars(builtins)}
+    return others | {kind.__name__ for kind in widest}
 
 
 def _dictionary(walk: Recorder, source: Value, named: Mapping[str, Value]) -> Box:

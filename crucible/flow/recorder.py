@@ -37,6 +37,7 @@ class Recorder:
         self.statement: ast.AST = function.node
         self.handled: frozenset[str] = frozenset()
         self.loops: tuple[ast.AST, ...] = ()
+        self.live: tuple[Origin, ...] = ()
         self.repeats: list[Origin] = []
         """What the innermost loop goes through, unless it is about to be left."""
         self.inside = ""
@@ -70,7 +71,7 @@ class Recorder:
             raise TooLarge
         if self.path and not self.is_rehearsal:
             number = len(self.steps)
-            place = self.path, self.statement, self.handled, self.loops, self.inside
+            place = self.path, self.statement, self.handled, self.loops, self.live, self.inside
             step = Step(verb, subject, detail, number, *place, operands, callees, question)
             self.steps.append(step)
             self.path = replace(self.path, earlier=self.path.earlier | 1 << number)

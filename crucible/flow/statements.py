@@ -8,7 +8,7 @@ from crucible.change.handlers import name_of
 from crucible.flow.calls import Calls
 from crucible.flow.library import error_names
 from crucible.flow.steps import Path, Step, Verb, joined
-from crucible.flow.values import Box, Origin, Source, Value, either, leaves, origins
+from crucible.flow.values import Box, Origin, Source, Value, drawn_from, either, leaves, origins
 from ouroboros.syntax.names import bound_anywhere, parameters
 from ouroboros.syntax.source import FunctionNode
 from ouroboros.syntax.trees import error_types
@@ -175,8 +175,9 @@ class Walker(Calls):
 
         def one_round() -> list[Path | None]:
             skipped = self.path
+            loops, live = (*self.loops, node), (*self.live, *drawn_from(source))
             with self.having(
-                breaks=[], continues=[], loops=(*self.loops, node), repeats=origins(source)
+                breaks=[], continues=[], loops=loops, live=live, repeats=origins(source)
             ):
                 if isinstance(node, ast.While):
                     self.path, skipped = self.fork(node.test)

@@ -23,6 +23,8 @@ class Verb(Enum):
     FALLBACK = "uses {0} only where something else is missing"
     CLASS = "tests {0} for the class `{1}`"
     ABILITY = "asks whether {0} has `{1}`"
+    ATTRIBUTES = "takes all the attributes of {0}"
+    POSITION = "takes item {1} of {0}"
     HASH = "hashes {0}"
     KEY = "looks {0} up"
     """In a collection that may or may not hash it."""
@@ -92,6 +94,8 @@ class Step:
     handled: frozenset[str]
     """The errors that are caught around it."""
     loops: tuple[ast.AST, ...]
+    live: tuple[Origin, ...]
+    """What those loops go through, as opposed to a copy of it."""
     inside: str
     """The unchanged function that it stands in, if it does."""
     operands: Mapping[str, Value] = field(default_factory=dict)

@@ -95,6 +95,8 @@ class Box:
     keys: "Value | None" = None
     """Of a dict."""
     is_set: bool = False
+    live: "list[Origin]" = field(default_factory=list)
+    """What it draws from as it goes, if it is an iterator or a view."""
     kind: Symbol | None = None
     """Its class, if that is one which only this version has."""
     attributes: "dict[str, Value]" = field(default_factory=dict)
@@ -147,6 +149,11 @@ def origins(value: Value) -> list[Origin]:
 
 def is_literal(value: Value) -> bool:
     return bool(value) and all(isinstance(each, Plain) and each.is_literal for each in value)
+
+
+def drawn_from(value: Value) -> list[Origin]:
+    """The collections and iterators that a loop over it goes through as they are then."""
+    return [*origins(value), *(each for box in value if isinstance(box, Box) for each in box.live)]
 
 
 def leaves(value: Value) -> Iterator[Origin]:

@@ -350,7 +350,10 @@ def _restore(instance: Any, /, **state: Any) -> Any:
 
 
 def _portable(values: dict[str, Any], lazy: list[str]) -> list[str]:
-    kept = {name: v for name, v in values.items() if name not in lazy and type(v) is not Raises}
+    """A call that raised has lost nothing of this: its error is the difference, if any."""
+    kept = {
+        name: None if type(v) is Raises else v for name, v in values.items() if name not in lazy
+    }
     ways = (surroundings.can_pickle, surroundings.can_copy)
     return [f"{way.__name__}({name})" for name, v in kept.items() for way in ways if way(v)]
 
