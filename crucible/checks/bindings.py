@@ -92,6 +92,7 @@ class Bindings:
             if is_declared or not users:
                 return A_LIBRARY
         edited = {each.definition.key for each in self.change.reach.changed if each.is_edited}
+        edited.update(self.change.matching.gone)
         unedited = (user.name for user in users if user.key not in edited)
         return next((f"`{user}`, which was not rewritten with it," for user in unedited), None)
 

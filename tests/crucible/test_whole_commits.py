@@ -153,3 +153,9 @@ def test_a_new_field_concerns_no_reader_of_that_name(judged):
     test = "from subject import *\ndef test_it():\n    assert Span(1).start == 1"
     judgement = judged(before + rest, after + rest, test, AS_VERIFY)
     assert judgement.verdict is Verdict.PRESERVED, judgement
+
+
+def test_an_import_goes_with_the_dead_function_that_used_it(judged):
+    dead = "import inspect\ndef _home(value):\n    return inspect.getmodule(value)\n"
+    before, after = ({"shop/__init__.py": head + PARSE + TOTAL} for head in (dead, ""))
+    assert judged(before, after, TEST, AS_VERIFY).verdict is Verdict.PRESERVED
