@@ -32,8 +32,9 @@ WORSE = {
         "drain([1, 2, 3]) == 6",
     ),
     "price": (
-        "def price(prices, code):\n    return prices.get(code)",
-        "def price(prices, code):\n    return {k: v for k, v in prices.items()}.get(code)",
+        "def price(prices: dict[str, int], code: str):\n    return prices.get(code)",
+        "def price(prices: dict[str, int], code: str):\n"
+        "    return {k: v for k, v in prices.items()}.get(code)",
         "price({'a': 1, 'b': 2}, 'b') == 2",
     ),
     "rare": (
