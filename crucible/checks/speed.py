@@ -33,6 +33,8 @@ ROUNDS, NOISE = 5, 5
 NOTICEABLE_SECONDS, NOTICEABLE_LINES = 50e-6, 1000
 # Less than this in all can come from a cold cache.
 MEASURABLE_SECONDS = 0.005
+# And this much for a single call.
+COLD_SECONDS = 20e-6
 
 STEP = 4
 SIZES = [STEP**power for power in range(1, 10)]
@@ -271,7 +273,9 @@ def grows_faster(costs: Sequence[Cost], is_counted: bool) -> bool:
     if len(costs) < 2:
         return False
     small, large = costs
-    old, new = (math.log(_ratio(Cost(*each)), STEP) for each in zip(small, large, strict=True))
+    # A lookup in a larger table misses the cache, which can triple its time and is no growth.
+    old = math.log(_ratio(Cost(max(small.old, COLD_SECONDS), max(large.old, COLD_SECONDS))), STEP)
+    new = math.log(_ratio(Cost(small.new, large.new)), STEP)
     if new < old + HIGHER_ORDER:
         return False
     if is_counted and _ratio(large) > PYTHON_TO_C:

@@ -108,6 +108,11 @@ def error_names(classes: Iterable[Origin]) -> set[str]:
     return others | {kind.__name__ for kind in widest}
 
 
+def _keys(walk: Recorder, mapping: Value) -> Value:
+    keys = walk.members(mapping, is_key=True)
+    return (*(replace(k, is_hashable=True) if isinstance(k, Origin) else k for k in keys),)
+
+
 def _dictionary(walk: Recorder, source: Value, named: Mapping[str, Value]) -> Box:
     made = Box(either(*named.values()), keys=())
     walk.ask(Verb.ITERATION, source)
@@ -194,7 +199,7 @@ def method(
         case "append":
             walk.collected(first)
         case "items":
-            return (Box(tuple_of(walk.members(holder, is_key=True), walk.members(holder))),)
+            return (Box(tuple_of(_keys(walk, holder), walk.members(holder))),)
         case "keys" | "values":
             return (Box(walk.members(holder, is_key=name == "keys"), is_set=name == "keys"),)
         case "copy":

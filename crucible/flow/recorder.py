@@ -79,7 +79,8 @@ class Recorder:
     def ask(self, verb: Verb, value: Value, detail: str = "") -> None:
         """A step for each thing that the value may be."""
         for subject in (*origins(value),) or (None,):
-            self.note(verb, subject, detail)
+            if not (verb is Verb.HASH and subject and subject.is_hashable):
+                self.note(verb, subject, detail)
 
     def variable(self, name: str) -> Value | None:
         """None if it is no local one."""

@@ -40,6 +40,8 @@ class Origin:
     """Its class, if that is the project's."""
     holder: "Origin | None" = field(default=None, compare=False)
     """What it is an attribute or a member of."""
+    is_hashable: bool = field(default=False, compare=False)
+    """As a mapping's key is."""
 
     @property
     def name(self) -> str:
