@@ -154,6 +154,7 @@ class Replayed(Observation, total=False):
     """Expressions that pickle or copy its values, and that work."""
     lazy: list[str]
     writes: bool
+    reads_input: bool
     clock: bool
     """Whether the frozen clock, or frozen entropy, was read."""
     seconds: float

@@ -11,9 +11,11 @@ import collections
 import datetime
 import decimal
 import logging
+import math
 import pathlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from crucible.change.code import Code, Definition
@@ -52,7 +54,7 @@ def helpers_to_trace(
     keys = {
         helper.key
         for code, own in zip(codes, changed, strict=True)
-        for helper in reached(code, own)
+        for helper in islice(reached(code, own, HELPER_DEPTH), MAX_HELPERS)
         if _may_leave(code, helper)
     }
     keys -= {each.key for own in changed for each in own}
@@ -62,15 +64,16 @@ def helpers_to_trace(
     ]
 
 
-def reached(code: Code, start: Iterable[Definition]) -> list[Definition]:
-    found: dict[Definition, None] = {}
-    level = [*start]
-    for _ in range(HELPER_DEPTH):
+def reached(
+    code: Code, start: Iterable[Definition], depth: float = math.inf
+) -> Iterator[Definition]:
+    """The functions that these may lead to by name, the nearest first."""
+    found, level = set[Definition](), [*start]
+    while level and (depth := depth - 1) >= 0:
         names = sorted({word.lstrip(".") for each in level for word in each.mentions})
         level = [each for name in names for each in _named(code, name) if each not in found]
-        level = level[: MAX_HELPERS - len(found)]
-        found.update(dict.fromkeys(level))
-    return [*found]
+        found.update(level)
+        yield from level
 
 
 def _named(code: Code, name: str) -> Iterator[Definition]:

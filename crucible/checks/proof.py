@@ -46,12 +46,20 @@ def proofs_of(change: Change, given: Mapping[Key, Derivation]) -> dict[Changed, 
 def _apart(change: Change, changed: Changed) -> list[str]:
     """The other changed functions of its file that must keep their behaviour in their own right.
 
-    A private one that it names need not, if its callers make up for that.
+    Its helpers need not, if their callers make up for that.
     """
-    others = (each for each in change.reach.changed if each is not changed and len(each.sides) == 2)
-    own = (each.definition for each in others if each.definition.path == changed.definition.path)
-    words = {word.lstrip(".") for word in changed.mentions}
-    return [each.key[1] for each in own if not (each.private and each.node.name in words)]
+    near = {changed, *_helpers(change, changed)}
+    others = (e.definition for e in change.reach.changed if e not in near and len(e.sides) == 2)
+    return [each.key[1] for each in others if each.path == changed.definition.path]
+
+
+def _helpers(change: Change, changed: Changed) -> list[Changed]:
+    """The changed private functions that it names, and those that they name in turn."""
+    found, private = [changed], [e for e in change.reach.changed if e.definition.private]
+    for caller in found:
+        words = {word.lstrip(".") for word in caller.mentions}
+        found += [e for e in private if e not in found and e.definition.node.name in words]
+    return found[1:]
 
 
 def _moves(change: Change, proved: Collection[Changed]) -> list[Changed]:
@@ -82,9 +90,7 @@ def _is_in_one_file(change: Change, changed: Changed) -> bool:
     if not (changed.old and changed.new and changed.is_edited) or changed.only_moved:
         return False
     path, outline = changed.definition.path, change.old.outline(changed.definition.path)
-    words = changed.old.definition.mentions | changed.new.definition.mentions
-    others = (each.definition for each in change.reach.changed if each.definition.path != path)
-    if any(words & {each.node.name, f".{each.node.name}"} for each in others if each.private):
+    if any(each.definition.path != path for each in _helpers(change, changed)):
         return False
     unseen = {*change.differing, *((path, name) for name in outline.origins)}
     return changed.new.definition.key == changed.definition.key and all(

@@ -5,7 +5,7 @@ as they are, as controls. The fewest controls that reach all the marks are then 
 outside answers, in their arguments, and in the rows of their tables.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
@@ -234,14 +234,15 @@ class Boundary:
     def unsettled(self, changed: Changed) -> str | None:
         """Why a call that seemed to differ in the first run of the tests was not compared."""
         controls = [each for each in self.made if each.variation == Variation()]
-        compared = {
-            (family(each.site["test"]), each.subject)
-            for each in controls
-            if each.outcome not in (Outcome.NOT_COMPARED, Outcome.PARTLY_SEEN)
-        }
+        compared = defaultdict[tuple[str, Definition], set[int]](set)
+        for each in controls:
+            if each.outcome not in (Outcome.NOT_COMPARED, Outcome.PARTLY_SEEN):
+                compared[family(each.site["test"]), each.subject] |= each.marks
         for call in self.in_place.referred:
-            is_open = call.marks & changed.marks and call.subject not in self._left_to_callers
-            if is_open and (family(call.test), call.subject) not in compared:
+            # Another call of that test says nothing of the changed lines that only this one ran.
+            path, again = call.marks & changed.marks, compared[family(call.test), call.subject]
+            is_open = path and (path.isdisjoint(again) or path & changed.required - again)
+            if is_open and call.subject not in self._left_to_callers:
                 whys = (each.why for each in controls if each.site["test"] == call.test)
                 return next(filter(None, whys), "it could not be made again in its test")
         return None

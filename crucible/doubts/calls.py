@@ -99,7 +99,7 @@ def _may_raise(code: Code, callees: Sequence[Definition], error: str) -> bool:
     if not (callees and (found := code.class_named(error))):
         return True
     names = {error, *(each.name for each in code.heirs(Symbol(found[0], error)))}
-    for function in (*callees, *reached(code, callees)):
+    for function in chain(callees, reached(code, callees)):
         given = {each.arg for each in parameters(function.node)}
         calls = (node.func for node in ast.walk(function.node) if isinstance(node, ast.Call))
         if names & {word.lstrip(".") for word in function.mentions} or given & {

@@ -31,15 +31,15 @@ class Ran:
         return bool(self.passed) and not re.search(r"^FAILED \S+::", self.output, re.MULTILINE)
 
 
-def run(text: str, copy: Copy, like_the_suite: bool = False) -> Ran:
+def run(text: str, copy: Copy, *options: str, like_the_suite: bool = False) -> Ran:
     """Only a test that is built on one of the project's gets what the suite is granted."""
     file = copy.tree / FILE
     file.write_text(text, encoding="utf-8")
     command = [str(copy.target.environment.python), "-m", "pytest", *copy.target.runner.arguments]
-    command += ["-o", "addopts=", "-qs", "-rpf", "--tb=no", "--color=no", "--disable-warnings"]
+    command += ["-o", "addopts=", "-q", "-rpf", "--tb=no", "--color=no", "--disable-warnings"]
     profile = copy.test_profile() if like_the_suite else copy.profile()
     try:
-        return Ran(sandbox.run([*command, FILE], copy.tree, profile, TIMEOUT_S).output)
+        return Ran(sandbox.run([*command, *options, FILE], copy.tree, profile, TIMEOUT_S).output)
     finally:
         file.unlink(missing_ok=True)
 

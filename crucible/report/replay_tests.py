@@ -21,9 +21,9 @@ FIXTURES = ("tmp_path", "monkeypatch", "capsys", "caplog", "recwarn")
 HELPERS = (Path(standins.__file__), Path(surroundings.__file__))
 STANDARD = (
     *("asyncio", "atexit", "builtins", "contextlib", "copy", "decimal", "faulthandler"),
-    *("functools", "gc", "inspect", "itertools", "locale", "logging", "os", "pathlib", "pickle"),
-    *("random", "signal", "socket", "sqlite3", "subprocess", "sys", "threading", "time"),
-    *("unittest.mock", "warnings", "_signal", "pytest"),
+    *("functools", "gc", "inspect", "io", "itertools", "locale", "logging", "os", "pathlib"),
+    *("pickle", "random", "signal", "socket", "sqlite3", "subprocess", "sys", "threading"),
+    *("time", "unittest.mock", "warnings", "_signal", "pytest"),
 )
 EFFECTS = {
     "stdout": "capsys.readouterr().out",
@@ -96,6 +96,7 @@ def _arrangements(script: Script, ours: Reply, theirs: Reply, aspect: str) -> li
     aspects = {*ours["seen"], *theirs.get("seen", ())}
     wanted = {
         "monkeypatch.chdir(tmp_path)": ours["writes"] or theirs.get("writes"),
+        'monkeypatch.setattr("sys.stdin", io.StringIO())': "reads_input" in {*ours, *theirs},
         "caplog.set_level(1)": aspect == "logs",
         f"random.seed({script.seed})": "process" in aspects,
         **{f"monkeypatch.setenv({name!r}, {value!r})": True for name, value in script.environ},

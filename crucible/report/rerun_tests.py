@@ -49,7 +49,7 @@ def write_test(found: Experiment, incumbent: Copy) -> str | None:
         return None
     try:
         asking = _file(recipe, found, seen, f"print('<<%r>>' % (plain({seen}),))")
-        printed = re.search(r"<<(.*)>>", run(asking, incumbent, like_the_suite=True).output)
+        printed = re.search(r"<<(.*)>>", run(asking, incumbent, "-s", like_the_suite=True).output)
         if not printed or len(printed[1]) > MAX_EXPECTED:
             return None
         expected = ast.literal_eval(printed[1])

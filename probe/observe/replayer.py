@@ -18,7 +18,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from functools import lru_cache
 from json import dumps, loads
-from typing import Any
+from typing import Any, Callable
 
 from ..guard import Guard
 from ..messages import Replayed, Script
@@ -56,6 +56,7 @@ class Replayer:
         self._open_files: int | None = None
         self.spoiled = False
         """Whether a script changed something that cannot be put back."""
+        self.has_read_input = False
         self.logs: list[Any] = []
         self.lazy: list[str] = []
         self._resting: dict[str, str] = {}
@@ -72,7 +73,7 @@ class Replayer:
         os.umask(0o022)
         tempfile.tempdir = FOLDER
         sys.dont_write_bytecode = True
-        sys.stdin = io.StringIO()
+        sys.stdin = _empty_input(lambda: setattr(self, "has_read_input", True))
         _limit_memory()
         clock.freeze()
         identities.install()
@@ -103,7 +104,7 @@ class Replayer:
         self.guard.reset()
         CALLS.clear()
         self.logs.clear()
-        self.lazy = []
+        self.lazy, self.has_read_input = [], False
         if sys.flags.hash_randomization:
             self._ballast = _scatter_addresses(hash(f"run {self._runs}"))
         clock.rewind(script["seed"])
@@ -199,6 +200,8 @@ class Replayer:
             "clock": clock.World.read,
             "seconds": seconds,
         }
+        if self.has_read_input:
+            reply["reads_input"] = True
         if counter:
             reply["calls"] = counter.calls
         self._has_handles |= bool(encode.opaque)
@@ -332,6 +335,15 @@ class _Counter:
 
     def _count(self, frame: object, event: str, argument: object) -> None:
         self.calls += 1
+
+
+def _empty_input(on_read: Callable[[], None]) -> io.StringIO:
+    def read(size: int = -1) -> str:
+        on_read()
+        return ""
+
+    vars(stream := io.StringIO()).update(read=read, readline=read)
+    return stream
 
 
 def _scatter_addresses(seed: int) -> list[bytes]:

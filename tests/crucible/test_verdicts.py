@@ -1,5 +1,6 @@
 """What stands between a change and `preserved`, besides a difference."""
 
+import re
 import subprocess
 import time
 from contextlib import ExitStack
@@ -7,10 +8,12 @@ from contextlib import ExitStack
 import pytest
 
 from crucible import judge
+from crucible.checks.proof import proofs_of
 from crucible.compare.pair import Pair
 from ouroboros.records import Parity, Verdict
 from ouroboros.target import sandbox
 from ouroboros.target.hosts import OutOfTime
+from tests.crucible.test_flows import change_of
 
 BEFORE = "def f(n):\n    m = n + 1\n    return m"
 AFTER = "def f(n):\n    return n + 1"
@@ -338,6 +341,34 @@ def test_a_function_is_proved_beside_one_that_is_searched(judged):
         "subject.f": True,
         "subject.g": False,
     }
+
+
+def test_no_proof_rests_on_a_helper_that_may_differ_behind_another():
+    before = """
+def f(n):
+    m = _outer(n)
+    return m
+def _outer(n):
+    m = _inner(n)
+    return m
+def _inner(n):
+    return n
+"""
+    after = re.sub(r"m = (.*)\n    return m", r"return \1", before).replace("return n", "return -n")
+    assert proofs_of(change_of(before, after), {}) == {}
+
+
+def test_a_written_test_gives_a_prompt_the_empty_input_that_the_replay_had(judged):
+    before = """
+def drop(name, sure=True):
+    try:
+        return name if sure else input("Sure? ")
+    except EOFError:
+        return "kept"
+"""
+    test = "from subject import *\ndef test_it():\n    assert drop('a') == 'a'"
+    (finding,) = judged(before, before.replace('"kept"', '"dropped"'), test).functions
+    assert '"sys.stdin"' in finding.counterexample.test
 
 
 def test_without_proofs_a_provable_change_is_searched(judged):
