@@ -10,6 +10,7 @@ import types
 from collections.abc import Iterator
 from contextlib import suppress
 from io import open as open_file
+from os import utime
 from typing import Any
 
 from .messages import Place
@@ -79,6 +80,7 @@ def rewrite(place: Place, content: str) -> bool:
     try:
         with open_file(f"{TREE}/{path}", "wb") as file:
             file.write(data)
+        utime(file.name, (0, 0))  # or bytecode from the same second could pass for its own
         module = compile(data, file.name, "exec", dont_inherit=True)
         (code,) = (c for c in inner_code(module) if [c.co_name, c.co_firstlineno] == wanted)
         for function, _ in functions_at(place):

@@ -1,14 +1,16 @@
 """The incumbent's tests, on both versions."""
 
-from typing import Any
+import importlib
+from dataclasses import replace
 
 from crucible.cache import VerifyCache
 from crucible.compare.pair import CHALLENGER, INCUMBENT, Pair
 from ouroboros.records import Baseline, Parity, Version
 from ouroboros.target import parity
-from ouroboros.target.hosts import HostLost, suite_run_from
+from ouroboros.target.hosts import HostLost, side_by_side, suite_run_from
+from ouroboros.target.suite import SuiteRun
 
-LOST: dict[str, Any] = {"outcomes": {}, "unfinished": True}
+LOST = {"outcomes": {}, "unfinished": True}
 
 
 def run_suites(pair: Pair, incumbent: Version, challenger: Version) -> tuple[Baseline, Parity]:
@@ -21,31 +23,38 @@ def run_suites(pair: Pair, incumbent: Version, challenger: Version) -> tuple[Bas
     if cache.baseline:
         baseline, new = cache.baseline, _on_challenger(pair)
     else:
-        baseline, new = _on_both(pair, incumbent)
-        cache.keep_baseline(baseline)
-    if parity.regressions_in(
-        suite_run_from(pair.copies[CHALLENGER], new), baseline.passing, baseline
-    ):
-        return baseline, parity.check_parity(target, incumbent, challenger, baseline)
+        old, new = _on_both(pair)
+        cache.keep_baseline(baseline := parity.baseline_after(target, incumbent, old))
+    if regressions := parity.regressions_in(new, baseline.passing, baseline):
+        facts = target, incumbent, challenger, baseline
+        return baseline, parity.confirmed(*facts, regressions) or parity.check_parity(*facts)
     return baseline, Parity(passed=len(baseline.passing), set_aside=baseline.set_aside)
 
 
-def _on_challenger(pair: Pair) -> Any:
+def _on_challenger(pair: Pair) -> SuiteRun:
     try:
-        return pair.hosts[CHALLENGER].probe.test(cover=False, timeout=pair.timeout)
-    except HostLost:
-        return LOST
-
-
-def _on_both(pair: Pair, incumbent: Version) -> tuple[Baseline, Any]:
-    try:
-        old, new = pair.in_tests(
-            lambda probe, side: probe.test(cover=side == INCUMBENT, timeout=pair.timeout)
+        (reply,) = side_by_side(
+            [pair.hosts[CHALLENGER]],
+            lambda probe, _: probe.test(cover=False, timeout=pair.timeout),
+            _import_ahead,
         )
     except HostLost:
-        old = new = LOST
-    first = suite_run_from(pair.copies[INCUMBENT], old)
-    baseline = parity.baseline_from(first)
-    if first.trouble or baseline.set_aside or not baseline.passing:
-        return parity.measure_baseline(pair.target, incumbent), new
-    return baseline.but(**parity.coverage_from(pair.target, incumbent, first, old)), new
+        reply = LOST
+    return suite_run_from(pair.copies[CHALLENGER], reply)
+
+
+def _on_both(pair: Pair) -> tuple[SuiteRun, SuiteRun]:
+    try:
+        replies = pair.in_tests(
+            lambda probe, side: probe.test(cover=side == INCUMBENT, timeout=pair.timeout),
+            _import_ahead,
+        )
+    except HostLost:
+        replies = [LOST, LOST]
+    old, new = map(suite_run_from, pair.copies, replies)
+    return replace(old, extras=replies[INCUMBENT]), new
+
+
+def _import_ahead() -> None:
+    """LibCST takes a third of a second, and we have nothing else to do while the tests run."""
+    importlib.import_module("crucible.compare.mutmut_adapter")

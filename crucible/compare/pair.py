@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from crucible.compare.faults import Faults
 from ouroboros.records import Version
 from ouroboros.target import Copy, Target
-from ouroboros.target.hosts import Host, HostLost, hosted, side_by_side
+from ouroboros.target.hosts import Host, HostLost, Meanwhile, hosted, side_by_side
 from ouroboros.target.parity import family
 from ouroboros.target.sandbox import Profile
 from ouroboros.target.suite import foreign_import
@@ -62,11 +62,11 @@ class Pair:
         for host in self.hosts:
             host.deadline = deadline
 
-    def in_tests(self, request: Callable[[Probe, int], T]) -> list[T]:
+    def in_tests(self, request: Callable[[Probe, int], T], meanwhile: Meanwhile = None) -> list[T]:
         """Side by side, unless the two suites could meet on a port or in a database."""
         if self.target.jobs == 1:
             return [request(host.probe, side) for side, host in enumerate(self.hosts)]
-        return side_by_side(self.hosts, request)
+        return side_by_side(self.hosts, request, meanwhile)
 
     def load(self, modules: Collection[str], renaming: Renaming) -> list[Loaded]:
         self._modules, self._renaming = sorted(modules), renaming
@@ -74,6 +74,7 @@ class Pair:
         for copy, reply in zip(self.copies, loaded, strict=True):
             if foreign := foreign_import(copy, reply["imported"]):
                 raise HostLost(f"{foreign}.")
+        self.copies[INCUMBENT].bytecode.keep()  # for the hosts that are yet to start
         self._modules = sorted({name for reply in loaded for name in reply["imported"]})
         self._path, self.django_settings = loaded[INCUMBENT]["path"], loaded[INCUMBENT]["django"]
         # Cases that come from a set would fill the target's caches at other moments.

@@ -1,7 +1,7 @@
 """The runner that replays scripts on both versions, outside any test."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -20,11 +20,10 @@ from crucible.inputs.subjects import Subject
 from crucible.values.comparison import differing_aspect
 from crucible.values.nodes import Kind, holds, node_of, walk
 from crucible.values.privacy import Privacy
-from ouroboros.target.hosts import Host, side_by_side
+from ouroboros.target.hosts import Host, Meanwhile, side_by_side
 from probe.messages import TOO_LARGE, UNINSPECTABLE, Observation, Replayed
 
 Reply = Replayed
-Meanwhile = Callable[[], object] | None
 # Steps are counted in marked code, so that a verdict does not depend on the machine.
 STEPS, RECORDED_STEPS = 20_000, 2_000_000
 # CPU time is the limit for loops outside marked code.

@@ -27,6 +27,7 @@ from ouroboros.target.target import PROBE, Copy
 from probe.messages import Probe
 
 T = TypeVar("T")
+Meanwhile = Callable[[], object] | None
 
 
 class HostLost(Exception):
@@ -93,7 +94,7 @@ class Host:
 def side_by_side(
     hosts: Sequence[Host],
     request: Callable[[Probe, int], T],
-    meanwhile: Callable[[], object] | None = None,
+    meanwhile: Meanwhile = None,
 ) -> list[T]:
     """Make a request of each host at once. `request` is told which of them it is asking.
 

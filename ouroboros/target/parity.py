@@ -51,20 +51,37 @@ def measure_baseline(target: Target, version: Version) -> Baseline:
     second = traced.outcomes
     if not_passed(_passed(plain), second):
         second = run(None).outcomes  # tracing alone fails tests that watch the clock
-    baseline = baseline_from(plain, second)
-    explained = {t: f"{why} {hints.get(t, '')}".strip() for t, why in baseline.set_aside.items()}
-    coverage = coverage_from(target, version, plain, traced.extras)
-    return baseline.but(set_aside=explained, **coverage)
+    baseline = _explained(baseline_from(plain, second), hints)
+    return baseline.but(**coverage_from(target, version, plain, traced.extras))
+
+
+def baseline_after(target: Target, version: Version, traced: SuiteRun) -> Baseline:
+    """From a single run, if the tests that failed there also fail alone and untraced."""
+    baseline = baseline_from(traced)
+    is_collected = not any(why.startswith(NOT_COLLECTED) for why in baseline.set_aside.values())
+    if traced.trouble or not (is_collected and baseline.passing):
+        return measure_baseline(target, version)
+    if failures := baseline.set_aside:
+        alone, hints = find_withheld(target, version, failures, failures)
+        if not all(_failed(alone.outcomes.get(test, "")) for test in failures):
+            return measure_baseline(target, version)
+        baseline = _explained(baseline, hints)
+    return baseline.but(**coverage_from(target, version, traced, traced.extras))
+
+
+def _explained(baseline: Baseline, hints: Mapping[str, str]) -> Baseline:
+    whys = baseline.set_aside.items()
+    return baseline.but(set_aside={t: f"{why} {hints.get(t, '')}".strip() for t, why in whys})
 
 
 def _withheld(target: Target, version: Version, run: SuiteRun) -> dict[str, str]:
     failures = {test: what for test, what in run.outcomes.items() if _failed(what)}
     if run.trouble:
         hangs = "still running" in run.trouble
-        return {} if hangs else find_withheld(target, version, {WHOLE_SUITE: run.trouble}, None)
+        return {} if hangs else find_withheld(target, version, {WHOLE_SUITE: run.trouble}, None)[1]
     collected = not any(what.startswith(NOT_COLLECTED) for what in failures.values())
     select = failures if collected else None
-    return find_withheld(target, version, failures, select) if failures else {}
+    return find_withheld(target, version, failures, select)[1] if failures else {}
 
 
 def _other_projects(target: Target) -> str:
@@ -133,6 +150,8 @@ def check_parity(
             passed = len(expected)
             return Parity(passed=passed, set_aside=baseline.set_aside, parallel=done.parallel)
     regressions = run(challenger)
+    if select is None and (sure := confirmed(target, incumbent, challenger, baseline, regressions)):
+        return sure
     unreliable: dict[str, str] = {}
     if regressions and WHOLE_SUITE not in regressions:
         # A test may flake, or depend on tests that were not selected.
@@ -145,6 +164,34 @@ def check_parity(
     return Parity(
         passed=judged, regressions=regressions, set_aside={**baseline.set_aside, **unreliable}
     )
+
+
+def confirmed(
+    target: Target,
+    incumbent: Version,
+    challenger: Version | Path,
+    baseline: Baseline,
+    regressions: Mapping[str, str],
+) -> Parity | None:
+    """If these tests, run alone, fail again on the challenger and pass on the incumbent.
+
+    That spares three runs of the suite. None leaves open whether the tests hold.
+    """
+    select = {*baseline.passing}.intersection(regressions)
+
+    def run(version: Version | Path) -> dict[str, str]:
+        with target.copy(version) as copy:
+            done = run_suite(copy, select, timeout=patience_for(target, baseline))
+        return regressions_in(done, select, baseline)
+
+    if not select:
+        return None
+    with ThreadPoolExecutor(target.jobs) as pool:
+        before, after = pool.map(run, (incumbent, challenger))
+    if before or not select <= after.keys():
+        return None
+    passed = len(baseline.passing) - len(select)
+    return Parity(passed=passed, regressions=regressions, set_aside=baseline.set_aside)
 
 
 def patience_for(target: Target, baseline: Baseline) -> float:

@@ -30,7 +30,7 @@ from ouroboros.target.tools import Installer
 
 log = logging.getLogger(__name__)
 
-PROBE = "_ouroboros_probe"
+PROBE, CHECKOUT = "_ouroboros_probe", "tree"
 LEAST_FREE_BYTES = 100_000_000
 HARMLESS_VARIABLES = (
     *("LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ"),
@@ -118,22 +118,23 @@ class Target:
     def copy(self, version: Version | Path) -> Iterator["Copy"]:
         """A throwaway copy of a version, or of a folder that was filled earlier."""
         with self.scratch() as scratch:
-            copy = Copy(self, scratch)
             if isinstance(version, Path):
-                shutil.copytree(root_of(version), copy.checkout, symlinks=True)
+                shutil.copytree(root_of(version), scratch / CHECKOUT, symlinks=True)
             else:
-                self.fill(version, copy.checkout)
+                self.fill(version, scratch / CHECKOUT)
             ignore = shutil.ignore_patterns("__pycache__")
-            probes = Path(probe.__file__).parent, scratch / "lib" / PROBE
-            shutil.copytree(*probes, ignore=ignore)
+            shutil.copytree(Path(probe.__file__).parent, scratch / "lib" / PROBE, ignore=ignore)
             for name in ("home", "tmp"):
                 (scratch / name).mkdir()
             above = (folder / name for folder in scratch.parents for name in PYTEST_SETTINGS)
             if self.confinement is sandbox.Confinement.LANDLOCK and any(map(os.path.isfile, above)):
                 # pytest's search for settings must stop before a file that it may not read.
                 (scratch / "pytest.ini").touch()
-            with bytecode.shared(*probes):
-                yield copy
+            private = map(self.clone.from_root, (*self.generated, *self.converted))
+            compiled = bytecode.Shared(scratch, [scratch / CHECKOUT / path for path in private])
+            compiled.lend()
+            yield Copy(self, scratch, compiled)
+            compiled.keep()
 
 
 @dataclass(frozen=True)
@@ -142,11 +143,12 @@ class Copy:
 
     target: Target
     scratch: Path
+    bytecode: bytecode.Shared
 
     @property
     def checkout(self) -> Path:
         """The whole repository."""
-        return self.scratch / "tree"
+        return self.scratch / CHECKOUT
 
     @property
     def tree(self) -> Path:
@@ -269,6 +271,7 @@ def _sweep(scratch: Path) -> None:
         try:
             os.kill(int(folder.name.split("-")[0]), 0)
         except ProcessLookupError:
+            shutil.rmtree(bytecode.cached(folder), ignore_errors=True)
             shutil.rmtree(folder, ignore_errors=True)
         except PermissionError:
             continue

@@ -14,7 +14,7 @@ from ouroboros.records import Version
 from ouroboros.target.filters import LFS_POINTER, attributes_of
 from ouroboros.target.git import git_paths
 from ouroboros.target.sandbox import SYSTEM
-from ouroboros.target.suite import run_suite
+from ouroboros.target.suite import SuiteRun, run_suite
 from ouroboros.target.target import Copy, Target
 
 Needs = Mapping[str, Sequence[str]]
@@ -31,11 +31,11 @@ PRIVATE_FOLDERS = ("/proc", "/dev", "/sys")
 
 def find_withheld(
     target: Target, version: Version, failures: Mapping[str, str], select: Collection[str] | None
-) -> dict[str, str]:
-    """Sentences for each failure that the sandbox may have caused, from one more run."""
+) -> tuple[SuiteRun, dict[str, str]]:
+    """One more run, and sentences for each failure that the sandbox may have caused."""
     with target.copy(version) as copy:
-        needs = run_suite(copy, select, trusted=True, plugins={"needs": {}}).extras.get("needs", {})
-        stored = _as_stored(copy)
+        run = run_suite(copy, select, trusted=True, plugins={"needs": {}})
+        needs, stored = run.extras.get("needs", {}), _as_stored(copy)
         hints = {
             test: [
                 *_hints(copy, needs.get(test, {}), message),
@@ -44,7 +44,8 @@ def find_withheld(
             or stored
             for test, message in failures.items()
         }
-    return {t: " ".join([*dict.fromkeys(each)][:MOST_HINTS]) for t, each in hints.items() if each}
+    few = {test: [*dict.fromkeys(each)][:MOST_HINTS] for test, each in hints.items() if each}
+    return run, {test: " ".join(each) for test, each in few.items()}
 
 
 def _hints(copy: Copy, needs: Needs, message: str) -> Iterator[str]:

@@ -5,10 +5,12 @@ A value is held as an SQL literal, so that no driver's conversions come between.
 
 from __future__ import annotations
 
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
-from .calls import Change, VariedCall
 from .traffic import TRAFFIC, own_traffic
+
+if TYPE_CHECKING:
+    from .calls import Change, VariedCall
 
 MAX_ROWS = 2000  # each table is read twice for each call
 

@@ -10,6 +10,7 @@ import importlib
 import os
 import sys
 import threading
+from traceback import walk_stack
 from typing import Any
 
 import pytest
@@ -27,8 +28,14 @@ _entered: set[Any] = set()
 
 
 def _note_entry(frame: Any, event: str, argument: Any) -> None:
-    if (code := frame.f_code).co_filename in orders.SOURCES:
-        _entered.add(place_of(code))
+    """What a test's module calls is an ordinary call, and no part of importing the target."""
+    code = frame.f_code
+    if code.co_filename in orders.SOURCES and place_of(code) not in _entered:
+        callers = (each.f_code for each, _ in walk_stack(frame))
+        if any(
+            each.co_name == "<module>" and each.co_filename in orders.SOURCES for each in callers
+        ):
+            _entered.add(place_of(code))
 
 
 clock.stand_still_for_imports(orders.ORDERS["now"])

@@ -81,10 +81,11 @@ def _kind(value: Any) -> str:
 
 
 def _function_inside(value: Any) -> Any:
-    if type(value).__name__ == "cached_property":
-        return value.func
     if isinstance(value, (staticmethod, classmethod)):
         return value.__func__
+    if inspect.ismethoddescriptor(value) and not callable(value):  # a project's own property
+        held = filter(callable, names.attributes(value).values())
+        return next(held, value)
     return value.fget if isinstance(value, property) else value
 
 
