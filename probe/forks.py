@@ -18,6 +18,10 @@ CHUNK_BYTES = 1 << 16
 NAP_S = 0.003
 
 
+class Json(bytes):
+    """A value that is still encoded. A host passes most on without looking into them."""
+
+
 class Fork:
     """A copy of this process that does `job` for one order after another."""
 
@@ -31,12 +35,12 @@ class Fork:
         close(orders)
         close(replies)
 
-    def ask(self, order: Any, patience: float) -> Iterator[Any]:
+    def ask(self, order: Any, patience: float) -> Iterator[Json]:
         """Yield what the job yields. Stop early if it dies, or is silent for `patience` seconds."""
         with suppress(BrokenPipeError):
             send(self._orders, dumps(order))
         # The end is an empty line, as a process that a test left running may keep the pipe open.
-        return map(loads, iter(_lines(self._replies, patience).__next__, b""))
+        return map(Json, iter(_lines(self._replies, patience).__next__, b""))
 
     def end(self) -> None:
         close(self._orders)
@@ -50,7 +54,7 @@ def in_fork(job: Callable[[], Iterable[Any]], patience: float) -> Iterator[Any]:
     """Do one job in a fork of its own."""
     child = Fork(lambda _: job())
     try:
-        yield from child.ask(None, patience)
+        yield from map(loads, child.ask(None, patience))
     finally:
         child.end()
 
@@ -60,7 +64,8 @@ def serve(host: object, requests: int, replies: int) -> NoReturn:
     with os.fdopen(requests, "rb") as lines:
         for line in lines:
             request = loads(line)
-            send(replies, dumps(getattr(host, request.pop("do"))(**request)))
+            reply = getattr(host, request.pop("do"))(**request)
+            send(replies, reply.decode() if type(reply) is Json else dumps(reply))
     _exit(0)
 
 

@@ -71,12 +71,15 @@ class Trial(Comparison):
         return [pair for reply in self.replies for pair in reply.get("operands", ())]
 
     @cached_property
-    def features(self) -> list[object]:
-        """How often each mark was hit, roughly, and how close each comparison came."""
-        found: list[object] = []
+    def features(self) -> list[int]:
+        """How often each mark was hit, roughly, and how close each comparison came.
+
+        Each is packed into one number, as a search hashes them millions of times.
+        """
+        found: list[int] = []
         for reply in self.replies:
-            found += [(mark, count if count < 3 else 3) for mark, count in reply.get("hits", ())]
-            found += reply.get("margins", ())
+            found += [4 * mark + (n if n < 3 else 3) for mark, n in reply.get("hits", ())]
+            found += [4 * margin for margin in reply.get("margins", ())]
         return found
 
     def slimmed(self, paths: dict[frozenset[int], frozenset[int]]) -> "Trial":

@@ -140,13 +140,16 @@ class Writer:
         self._imported: dict[tuple[str, str], str] = {}
         self._labelled: dict[str, Node] = {}
         self._variables: dict[object, str] = {}
-        self._standins = 0
+        self._standins = self._shares = 0
+        self._spellings: dict[str, str] = {}
+        self._spelt: list[str] = []
+        """Each use of a name so far."""
 
     def learn(self, node: Node) -> None:
         if node.kind == Kind.LET:
             self._labelled[node.data] = node.inner
         for child in node.children:
-            if child.children:
+            if not child.written and child.children:
                 self.learn(child)
 
     def fresh(self, wanted: str) -> str:
@@ -217,6 +220,12 @@ class Writer:
         return f"{receiver}.{attribute}({arguments})"
 
     def name(self, dotted: str) -> str:
+        if dotted not in self._spellings:
+            self._spellings[dotted] = self._imported_name(dotted)
+        self._spelt.append(dotted)
+        return self._spellings[dotted]
+
+    def _imported_name(self, dotted: str) -> str:
         module, _, qualname = dotted.partition(":")
         top, dot, rest = qualname.partition(".")
         if not all(part.isidentifier() for part in f"{module}.{qualname}".rstrip(".").split(".")):
@@ -233,6 +242,18 @@ class Writer:
         return self._imported[module, top] + dot + rest
 
     def expression(self, node: Node) -> str:
+        """A varied case shares nearly all its nodes with its parent, so most are written once."""
+        if node.written:
+            text, names = node.written
+            if not names or [*map(self.name, names)] == [*names.values()]:
+                return text
+        numbered, first = (self._standins, self._shares), len(self._spelt)
+        text = self._expression(node)
+        if numbered == (self._standins, self._shares):
+            node.written = text, {name: self._spellings[name] for name in self._spelt[first:]}
+        return text
+
+    def _expression(self, node: Node) -> str:
         kind, data = node.kind, node.data
         if kind in ATOMS:
             return literal(node)
@@ -286,6 +307,7 @@ class Writer:
 
     def _shared(self, label: str, wanted: str) -> str:
         """An object that is referred to twice. It is made empty first, as it may hold itself."""
+        self._shares += 1
         if label in self._variables:
             return self._variables[label]
         if label not in self._labelled:

@@ -183,8 +183,9 @@ def cases_of(
 def at_random(variation: CaseVariation, start: Start) -> Case:
     """After a few random edits. It is named after the rarest, which most likely did the trick."""
     rng, applied = variation.rng, list[Strategy]()
+    own = _of(Stage.RANDOM)
     for _ in range(rng.choice(EDITS)):
-        fitting = [each for each in _of(Stage.RANDOM) if each.when(variation, start)]
+        fitting = [each for each in own if each.when(variation, start)]
         (strategy,) = rng.choices(fitting, [each.share for each in fitting])
         for case in _made(strategy, variation, start):
             start = replace(start, case=case)

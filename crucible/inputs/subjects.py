@@ -64,12 +64,12 @@ class Subject:
         own = self._all if self.calling is CallStyle.FUNCTION else self._all[1:]
         return {parameter.name: parameter for parameter in own}
 
-    @property
+    @cached_property
     def owner(self) -> str:
         """`module:qualname` of its class, or of the module alone."""
         return f"{self.definition.module}:{'.'.join(self.definition.function.classes)}"
 
-    @property
+    @cached_property
     def attribute(self) -> str:
         name, classes = self.definition.node.name, self.definition.function.classes
         mangled = classes and name.startswith("__") and not name.endswith("__")

@@ -73,10 +73,12 @@ class Kind(StrEnum):
 class Node(list[Any]):
     """Never changed once it is made."""
 
-    __slots__ = ()
+    __slots__ = ("written",)
 
     def __init__(self, kind: str, data: Any = None, *children: "Node") -> None:
         self.extend((kind, data, *children))
+        self.written: tuple[str, dict[str, str]] | None = None
+        """Its source, once that is known to turn on nothing but the spelling of these names."""
 
     @property
     def kind(self) -> str:

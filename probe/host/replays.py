@@ -11,7 +11,7 @@ from typing import Any
 
 from .. import functions
 from ..boundary import sqlite
-from ..forks import Fork, in_fork
+from ..forks import Fork, Json, in_fork
 from ..messages import Held, Killed, Mutant, Place, Replayed, Script, with_effects
 from ..observe import identities
 from ..observe.replayer import Replayer, compiled
@@ -22,6 +22,7 @@ from ..values.state import State
 PATIENCE_S = 8
 # A new fork copies pages and fills caches again. An old one gathers state that is not put back.
 REPLAYS_A_FORK = 1000
+WORN = b"null"
 UNLIMITED = sys.maxsize
 
 
@@ -52,26 +53,27 @@ class ReplayHost:
 
     def replay(
         self, scripts: list[Script], marked: bool, whole: bool, steps: int, seconds: float
-    ) -> list[Replayed]:
-        replies: list[Replayed] = []
+    ) -> Any:
+        """A list of `Replayed`."""
+        replies: list[bytes] = []
         fork = self._search if marked else None
         while len(replies) < len(scripts):
             is_fresh, fork = fork is None, fork or Fork(partial(self._replayed, marked))
             order = scripts[len(replies) :], whole, steps, seconds
             batch = [*fork.ask(order, PATIENCE_S + 4 * seconds)]
-            replies += filter(None, batch)
-            was_lost = len(replies) < len(scripts) and batch[-1:] != [None]
-            if was_lost or batch[-1] is None:
+            replies += (each for each in batch if each != WORN)
+            was_lost = len(replies) < len(scripts) and batch[-1:] != [WORN]
+            if was_lost or batch[-1] == WORN:
                 fork.end()
                 fork = None
             # An old fork may have died of an earlier script.
             if was_lost and (is_fresh or batch):
-                replies.append({"status": "endless"})
+                replies.append(b'{"status": "endless"}')
         if marked:
             self._search = fork
         elif fork:
             fork.end()
-        return replies
+        return Json(b"[%b]" % b",".join(replies))
 
     def _replayed(self, marked: bool, order: Any) -> Iterator[Replayed | None]:
         """In a fork. It yields None when it wants a fresh one."""

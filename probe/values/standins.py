@@ -349,9 +349,9 @@ def call_closures(holders: Any, arguments: Any, called: Any = None) -> list[Any]
     shared = (type, type(sys), unittest.mock.NonCallableMock)
     for value in itertools.islice(pending, 2000):
         kind = type(value)
-        if id(value) in seen:
+        if value is None or kind in (str, int, bool) or (address := id(value)) in seen:
             continue
-        seen.add(id(value))
+        seen.add(address)
         if kind in (list, tuple, dict):
             pending += value.values() if kind is dict else value
         elif kind is functools.partial:
