@@ -42,13 +42,10 @@ class Steps:
             return direct
         return cls(qualname, (old, *_drafted(old, qualname, drafts), new))
 
-    @functools.cached_property
-    def trees(self) -> list[ast.Module]:
-        return [*map(source.parse, self.versions)]
-
-    @functools.cached_property
+    @property
     def links(self) -> list[Derivation | None]:
-        return [prove(*pair, self.qualname) for pair in itertools.pairwise(self.trees)]
+        """Raises `source.Unreadable`."""
+        return [_link(*pair, self.qualname) for pair in itertools.pairwise(self.versions)]
 
     @property
     def proof(self) -> Derivation | None:
@@ -67,16 +64,21 @@ class Steps:
 
     def unproved_lines(self) -> Iterator[str]:
         """What those steps remove and add, so that the next rewrite can do without them."""
-        headers = [_headers(tree, self.qualname) for tree in self.trees]
+        headers = [_headers(source.parse(each), self.qualname) for each in self.versions]
         for proof, (before, after) in zip(self.links, itertools.pairwise(headers), strict=True):
             for side, known in (("incumbent", headers[0]), ("challenger", headers[-1])):
                 changed = () if proof else sorted((before.keys() ^ after.keys()) & known.keys())
                 yield from (f"{side} line {known[header]}: {header}" for header in changed)
 
 
+@functools.lru_cache(maxsize=256)  # a rewrite is asked about as it is queued, batched and judged
+def _link(old: bytes, new: bytes, qualname: str) -> Derivation | None:
+    return prove(source.shared_tree(old), source.shared_tree(new), qualname)
+
+
 def _drafted(file: bytes, qualname: str, drafts: Sequence[str]) -> list[bytes]:
     """The file with each draft in the function's place."""
-    function = source.functions(source.parse(file))[qualname]
+    function = source.functions(source.shared_tree(file))[qualname]
     lines = source.lines_of(source.decode(file))
     above, below = lines[: function.first_line - 1], lines[function.last_line :]
     return ["".join((*above, draft, *below)).encode(source.encoding_of(file)) for draft in drafts]
@@ -209,7 +211,7 @@ def _steps_of(target: Target, incumbent: Version, candidate: Candidate) -> Steps
         return None
     try:
         steps = Steps.of(old, new, qualname, candidate.drafts[qualname])
-        return steps if steps.trees else None
+        return steps if steps.links else None
     except UNUSABLE:
         return None
 

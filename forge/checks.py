@@ -10,13 +10,12 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from forge.document import Document, functions_in
+from forge.document import Document, difference, functions_in, gain_of
 from forge.parts.changes import changes_between
 from forge.taste.critic import Critic, poor_taste
 from forge.taste.linters import Unchecked
 from forge.taste.style import read_style
 from forge.untested import untested
-from ouroboros import metrics
 from ouroboros.campaign.lanes import Bounds, in_lane
 from ouroboros.records import Baseline, Edits, Parity, Unit, Version
 from ouroboros.records.contest import Refusal
@@ -82,7 +81,7 @@ class Checks:
         """Laid out, and rid of its nits. Raises `source.Unreadable`."""
         critic = self.critic(path)
         text = critic.mended(Document(data).text)
-        metrics.measure(text)  # which refuses what is nested too deeply
+        gain_of(critic.document.text, text)  # which refuses what is nested too deeply
         return critic.document.encode(text)
 
     def of_gain(self, gain: int) -> Objection | None:
@@ -151,7 +150,8 @@ def _removed_public_names(patch: Patch) -> Iterator[str]:
     for path, text in patch.after.items():
         if patterns is not None and not (patterns and in_lane(patterns, path)):
             continue
-        changes = changes_between(path, patch.before[path], text)
+        part = difference(patch.before[path], text)
+        changes = changes_between(path, part.before, part.after)
         kept = {(*each.scope, name) for each in changes for name in each.provided}
         removed = {
             (*each.scope, name)

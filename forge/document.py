@@ -6,7 +6,11 @@ import functools
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 
+from ouroboros import metrics
+from ouroboros.records import Size
 from ouroboros.syntax import source
 
 WRAPPER = "class _:\n"
@@ -80,9 +84,62 @@ class Excerpt:
         return self.above + code.removeprefix(WRAPPER) + self.below
 
 
+class Difference(NamedTuple):
+    """Two versions of a file, cut to the run of top-level statements in which they differ.
+
+    Most checks need no more, and a file is often a hundred times as long as one function.
+    """
+
+    above: str
+    before: str
+    after: str
+    below: str
+
+    def file_with(self, after: str) -> str:
+        return self.above + after + self.below
+
+
+@functools.lru_cache(maxsize=16)
+def difference(before: str, after: str) -> Difference:
+    """Raises `source.Unreadable` if either version is."""
+    old, new = source.lines_of(before), source.lines_of(after)
+    same_above = _common_length(old, new)
+    same_below = _common_length(old[same_above:][::-1], new[same_above:][::-1])
+    # A statement owns the comments above it. An added line may belong to the one before it.
+    body = source.shared_tree(before).body
+    ends = [a.end_lineno or 0 for a, b in pairwise(body) if (a.end_lineno or 0) < b.lineno]
+    start = max((end for end in ends if end < same_above), default=0)
+    kept = len(old) - min((end for end in ends if end > len(old) - same_below), default=len(old))
+    old_end, new_end = len(old) - kept, len(new) - kept
+    parts = old[:start], old[start:old_end], new[start:new_end], old[old_end:]
+    found = Difference(*map("".join, parts))
+    try:
+        source.shared_tree(found.before), source.shared_tree(found.after)
+    except source.Unreadable:  # the whole may still parse, or has the right line to blame
+        source.shared_tree(after)
+        return Difference("", before, after, "")
+    return found
+
+
+def _common_length(these: list[str], those: list[str]) -> int:
+    unequal = (
+        at for at, (one, other) in enumerate(zip(these, those, strict=False)) if one != other
+    )
+    return next(unequal, min(len(these), len(those)))
+
+
+def gain_of(before: str, after: str) -> Size:
+    """By the one ordering's sizes, each of which is a sum over the top-level statements."""
+    part = difference(before, after)
+    # So that a string is a docstring, and a body is empty, only where the whole file has it so.
+    above, below = ("pass\n" if each else "" for each in (part.above, part.below))
+    old, new = (metrics.measure(above + each + below) for each in (part.before, part.after))
+    return old - new
+
+
 @functools.lru_cache(maxsize=16)
 def functions_in(text: str) -> dict[str, source.Function]:
-    return source.functions(source.parse(text))
+    return source.functions(source.shared_tree(text))
 
 
 def indent_of(line: str) -> str:

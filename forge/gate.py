@@ -9,7 +9,7 @@ from forge.agents.agent import Proposal
 from forge.agents.roster import agents_of
 from forge.brief import Brief
 from forge.checks import Checks, Objection, failing, invalid
-from forge.document import Document, diff_of, functions_in
+from forge.document import Document, diff_of, difference, functions_in
 from forge.parts.unions import measured
 from forge.untested import changed_functions
 from ouroboros import metrics
@@ -94,7 +94,9 @@ class Gate:
         objection = self.checks.of_gain(metrics.cost(candidate.gain))
         if objection := objection or self.checks.of_source(candidate.edits):
             return refused(candidate, *objection)
-        if self.brief.tests and not others and _top_level_code(before) <= _top_level_code(after):
+        part = difference(before, after)
+        is_local = not others and _top_level_code(part.before) <= _top_level_code(part.after)
+        if self.brief.tests and is_local:
             tests = self._own_tests(candidate.edits, _new_body(unit, before, after))
         else:
             tests = self.checks.parity(candidate.edits)
@@ -150,7 +152,8 @@ def _new_body(unit: Unit, before: str, after: str) -> Place | None:
             function.node.body = []
         return ast.dump(module)
 
-    if without_body(before) != without_body(after):
+    part = difference(before, after)
+    if without_body(part.before) != without_body(part.after):
         return None
     function = functions_in(before)[unit.qualname]
     return unit.path, function.node.name, function.first_line

@@ -29,12 +29,12 @@ class Line:
         words = (token.string for token in self.tokens if token.string not in PUNCTUATION)
         return tuple("if" if word == "elif" else word for word in words)
 
-    @property
+    @functools.cached_property
     def literals(self) -> list[tokenize.TokenInfo]:
         return [token for token in self.tokens if token.type in (tokenize.STRING, tokenize.NUMBER)]
 
 
-@functools.lru_cache(maxsize=32)
+@functools.lru_cache(maxsize=64)
 def tokens_of(text: str) -> tuple[tokenize.TokenInfo, ...]:
     try:
         return tuple(tokenize.generate_tokens(io.StringIO(text).readline))
@@ -42,7 +42,7 @@ def tokens_of(text: str) -> tuple[tokenize.TokenInfo, ...]:
         raise source.Unreadable(f"does not parse: {error}") from error
 
 
-@functools.lru_cache(maxsize=32)
+@functools.lru_cache(maxsize=64)
 def logical_lines(text: str) -> tuple[Line, ...]:
     physical = source.lines_of(text)
     lines = []

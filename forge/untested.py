@@ -1,16 +1,15 @@
 """Which functions a rewrite changes, and which of those no test leads to."""
 
-import ast
-
 from forge.document import functions_in
 from forge.parts.names import NameUses
 from ouroboros.records import Baseline, Unit
 from ouroboros.syntax import source
+from ouroboros.syntax.trees import same
 
 
 def changed_functions(before: str, after: str) -> set[str]:
     old, new = functions_in(before), functions_in(after)
-    return {n for n in old if n not in new or ast.dump(old[n].node) != ast.dump(new[n].node)}
+    return {n for n in old if n not in new or not same(old[n].node, new[n].node)}
 
 
 def untested(path: str, before: str, after: str, baseline: Baseline) -> list[str]:

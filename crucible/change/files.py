@@ -1,5 +1,6 @@
 """The files in which two versions differ."""
 
+import ast
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ from crucible.change.code import TEMPLATES
 from crucible.change.paperwork import is_paperwork
 from ouroboros.records import Version
 from ouroboros.syntax import source
-from ouroboros.syntax.trees import dump
+from ouroboros.syntax.trees import same
 from ouroboros.target import Target
 from ouroboros.target.git import EXECUTABLE, FILE
 from ouroboros.target.layout import is_judge, is_test
@@ -66,7 +67,7 @@ class ChangedFile:
         old, new = self.contents
         if old is None or new is None or not self.path.endswith((".py", ".pyi")) or self.unreadable:
             return old == new
-        return not self.has_other_interpreter and len({*self._trees()}) == 1
+        return not self.has_other_interpreter and same(*self._trees())
 
     @property
     def has_other_interpreter(self) -> bool:
@@ -79,8 +80,8 @@ class ChangedFile:
         is_left_out = self.is_ignored or self.is_paperwork or is_judge(self.path)
         return not (is_left_out or self.has_other_mode or self.is_same_code)
 
-    def _trees(self) -> list[str]:
-        return [dump(source.parse(each or b"")) for each in self.contents]
+    def _trees(self) -> list[ast.Module]:
+        return [source.shared_tree(each or b"") for each in self.contents]
 
 
 def changed_files(target: Target, incumbent: Version, challenger: Version) -> list[ChangedFile]:

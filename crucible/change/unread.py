@@ -7,6 +7,7 @@ spells, and any name of a module or class that it spells if it also has a way to
 
 import ast
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -61,12 +62,14 @@ def _private_functions(code: Code, reach: Reach) -> Iterator[Name]:
 
 def _read_by_one(old: Code, new: Code, reach: Reach) -> Iterator[Name]:
     """The variables and members that only one version reads, which another file may set."""
+    words = defaultdict[str, set[str]](set)
     for changed in (each for each in reach.changed if each.old and each.new):
-        path = changed.definition.path
         ours, theirs = (side.definition.mentions for side in changed.sides)
-        for code in (old, new):
+        words[changed.definition.path] |= ours ^ theirs
+    for path, lone in words.items():
+        for code in (old, new) if lone else ():
             outline = code.outline(path)
             members = {name.rpartition(".")[2] for name in outline.bindings if "." in name}
             members |= Mentions(ast.walk(outline.module)).attributes_written
             settable = {*outline.assigned, *(f".{name}" for name in members)}
-            yield from ((path, word.lstrip(".")) for word in (ours ^ theirs) & settable)
+            yield from ((path, word.lstrip(".")) for word in lone & settable)

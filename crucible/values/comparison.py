@@ -9,6 +9,7 @@ from crucible.values.nodes import Kind, Node, Wire, bare, text_of
 Seen = Mapping[str, Wire]
 """An observation: a tree for each aspect, such as `result`, an argument, or `stdout`."""
 ABSENT = Node(Kind.ABSENT)
+HEX_DIGIT, LEAST_ADDRESS_DIGITS = re.compile("[0-9a-f]"), 3
 WORDS = re.compile(r"\w+|\W")
 
 
@@ -26,13 +27,19 @@ def differing_aspect(
 ) -> str | Likeness:
     """The first aspect that really differs. `again` holds further runs of the incumbent.
 
-    Those in `reseeded` had another hash seed. They excuse another order, and nothing else.
+    Those in `reseeded` had another hash seed. They excuse another order, and addresses.
     """
     verdict = Likeness.SAME
     for aspect in {**old, **new}:
         ours, theirs, *others = (seen.get(aspect, ABSENT) for seen in (old, new, *again, *reseeded))
         likeness = compare(ours, theirs, others[: len(again)])
-        if likeness is Likeness.DIFFERENT and reseeded:
+        if (
+            likeness is Likeness.DIFFERENT
+            and reseeded
+            and _only_addresses(ours, theirs, others[-1])
+        ):
+            likeness = Likeness.NOISY
+        elif likeness is Likeness.DIFFERENT and reseeded:
             likeness = compare(ours, theirs, others)
             likeness = Likeness.UNKNOWN if likeness is Likeness.NOISY else likeness
         if likeness is Likeness.DIFFERENT:
@@ -73,6 +80,23 @@ def compare(ours: Wire, theirs: Wire, others: Sequence[Wire] = ()) -> Likeness:
     for parts in zip(*(node.children for node in (old, new, *again)), strict=True):
         verdict = _worse(verdict, compare(parts[0], parts[1], parts[2:]))
     return verdict
+
+
+def _only_addresses(ours: Wire, theirs: Wire, elsewhere: Wire) -> bool:
+    """Whether they differ only in an address that the code has wrapped, cut or padded.
+
+    That is a text whose hexadecimal digits differ, mostly where another process has others too.
+    """
+    old, new, other = nodes = [*map(bare, (ours, theirs, elsewhere))]
+    if text_of(old) == text_of(new):
+        return True
+    if all(node.kind == Kind.STR for node in nodes):
+        if len({HEX_DIGIT.sub("0", node.data) for node in nodes}) > 1:
+            return False
+        varies = [a != c for a, b, c in zip(old.data, new.data, other.data, strict=True) if a != b]
+        return len(varies) >= LEAST_ADDRESS_DIGITS and 2 * sum(varies) > len(varies)
+    is_alike = _shape(old) == _shape(new) == _shape(other)
+    return is_alike and all(map(_only_addresses, old.children, new.children, other.children))
 
 
 def _worse(one: Likeness, other: Likeness) -> Likeness:

@@ -52,6 +52,6 @@ def _without(text: str, qualname: str) -> str:
 
 def _without_idle_imports(before: str, after: str) -> str:
     """Those that only the removed code used."""
-    old, new = (NameUses.of([source.parse(text)]).words for text in (before, after))
+    old, new = (NameUses.of([source.shared_tree(text)]).words for text in (before, after))
     imports = (each for each in changes_between("", after, "") if each.kind == "import")
     return applied(after, [each for each in imports if each.withdrawn & (old - new)])

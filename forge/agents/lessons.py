@@ -110,7 +110,7 @@ def _find(text: str, row: int, code: str) -> list[tuple[Line, str]]:
     wanted = _squeezed(code.partition("[redacted]")[0])
     nodes = (
         node
-        for node in ast.walk(source.parse(text))
+        for node in ast.walk(source.shared_tree(text))
         if isinstance(node, ast.stmt | ast.ExceptHandler)
     )
     headers = {node.lineno: text_of(node) for node in nodes}

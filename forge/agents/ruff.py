@@ -49,7 +49,7 @@ def steps(skip: Sequence[str], style: Style, excerpt: Excerpt, code: str) -> Ite
     def offset(place: Mapping[str, int]) -> int:
         return starts[place["row"] - 1] + place["column"] - 1
 
-    for found in _findings(text, skip, style):
+    for found in _findings(text, tuple(skip), style):
         edits = [
             (offset(edit["location"]), offset(edit["end_location"]), edit["content"])
             for edit in (found["fix"] or {}).get("edits", ())
@@ -66,7 +66,8 @@ def steps(skip: Sequence[str], style: Style, excerpt: Excerpt, code: str) -> Ite
             yield RewriteStep(found["code"], summary, place, functools.partial(str, wrapped))
 
 
-def _findings(text: str, skip: Sequence[str], style: Style) -> list[dict[str, Any]]:
+@functools.lru_cache(maxsize=8)  # every function of a file starts from the same text
+def _findings(text: str, skip: tuple[str, ...], style: Style) -> list[dict[str, Any]]:
     done = run_ruff(
         *("check", "--preview", "--exit-zero", "--unsafe-fixes", "--output-format=json", "-"),
         f"--select={','.join(SELECTED)}",
@@ -86,7 +87,7 @@ def _types_are_known(found: Mapping[str, Any], text: str) -> bool:
     row = found["location"]["row"]
     around = [
         node
-        for node in ast.walk(source.parse(text))
+        for node in ast.walk(source.shared_tree(text))
         if isinstance(node, ast.stmt) and node.lineno <= row <= (node.end_lineno or 0)
     ]
     function = [node for node in around if isinstance(node, source.FunctionNode)][-1]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from forge.agents.agent import Proposal, Turn
 from forge.agents.lessons import lessons_from
 from forge.brief import Brief
-from forge.document import WRAPPER, Excerpt
+from forge.document import WRAPPER, Excerpt, gain_of
 from forge.taste.golf import golf
 from forge.taste.linters import Unchecked
 from forge.taste.preservation import lost, lost_comments
@@ -73,9 +73,7 @@ def propose_steps(brief: Brief, turn: Turn, steps: Steps) -> Proposal | None:
 
 def _proposal(brief: Brief, turn: Turn, steps: Steps) -> Proposal | None:
     text, by_function = _simplify_all(brief, turn, steps, careful=False)
-    if metrics.cost(metrics.measure(brief.document.text) - metrics.measure(text)) < (
-        turn.target.settings.forge.min_gain
-    ):
+    if metrics.cost(gain_of(brief.document.text, text)) < turn.target.settings.forge.min_gain:
         return None
     try:
         if turn.critic.objection(turn.critic.lay_out(text)):

@@ -48,7 +48,7 @@ class Piece:
 def cut(text: str) -> Piece:
     """The file as a piece whose members hold all of it but the blank lines at its end."""
     lines = source.lines_of(text if text.endswith("\n") or not text else f"{text}\n")
-    return Piece("", "", members=_members(source.parse(text).body, lines, 0, len(lines)))
+    return Piece("", "", members=_members(source.shared_tree(text).body, lines, 0, len(lines)))
 
 
 @dataclass

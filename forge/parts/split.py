@@ -88,7 +88,9 @@ def split(
 def _needs(
     changes: Sequence[PieceChange], texts: Mapping[str, tuple[str, str]]
 ) -> dict[PieceChange, set[PieceChange]]:
-    old, new = (NameUses.of(source.parse(pair[side]) for pair in texts.values()) for side in (0, 1))
+    old, new = (
+        NameUses.of(source.shared_tree(pair[side]) for pair in texts.values()) for side in (0, 1)
+    )
     added, dropped = new.written - old.words, old.written - new.words
     fresh = {path for path, (before, _) in texts.items() if not before}
 

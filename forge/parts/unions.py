@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from itertools import starmap
 
-from forge.document import Document, diff_of
+from forge.document import Document, diff_of, difference, gain_of
 from forge.lines import code_lines
 from forge.parts.assembly import applied
 from forge.parts.changes import PieceChange, changes_between
 from forge.parts.names import NameUses
 from forge.parts.split import Part, changes_of, id_of
-from ouroboros import metrics
 from ouroboros.records import Edits, Size, Unit
 from ouroboros.records.contest import Candidate
 from ouroboros.syntax import source
@@ -91,8 +91,9 @@ def measured(edits: Edits, read: Read) -> tuple[str, Size]:
     texts = {
         p: (Document(read(p) or b"").text, Document(new or b"").text) for p, new in edits.items()
     }
-    gain = sum((metrics.measure(old) - metrics.measure(new) for old, new in texts.values()), Size())
-    shorter_by = sum(code_lines(old) - code_lines(new) for old, new in texts.values())
+    gain = sum(starmap(gain_of, texts.values()), Size())
+    parts = starmap(difference, texts.values())
+    shorter_by = sum(code_lines(part.before) - code_lines(part.after) for part in parts)
     if shorter_by < 0 <= gain.sloc:
         gain = Size()  # it only seems no longer, in the fixed layout
     gain = gain.but(sloc=min(gain.sloc, shorter_by))
@@ -116,7 +117,7 @@ def edits_of(parts: Collection[Part], read: Read) -> Edits:
 def _unused(imports: Collection[PieceChange], before: str, after: str) -> set[PieceChange]:
     if not imports:
         return set()
-    old, new = (NameUses.of([source.parse(text)]).words for text in (before, after))
+    old, new = (NameUses.of([source.shared_tree(text)]).words for text in (before, after))
     return {change for change in imports if change.withdrawn & (old - new)}
 
 

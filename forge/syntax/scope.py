@@ -41,7 +41,7 @@ class Surroundings:
     @staticmethod
     @functools.lru_cache(maxsize=8)
     def of(text: str) -> "Surroundings":
-        module = source.parse(text)
+        module = source.shared_tree(text)
         functions = source.functions(module).values()
         binders = Counter(name for each in functions for name in bound_anywhere(each.node))
         shared = frozenset(name for name, count in binders.items() if count > 1)

@@ -117,5 +117,5 @@ def _prose(text: str) -> set[str]:
     blocks = {
         " ".join(each) for line in lines for each in (line.comments_above, line.comments_beside)
     }
-    statements = (node for node in ast.walk(source.parse(text)) if isinstance(node, ast.Expr))
+    statements = (node for node in ast.walk(source.shared_tree(text)) if isinstance(node, ast.Expr))
     return blocks | {str(n.value.value) for n in statements if isinstance(n.value, ast.Constant)}

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from forge.document import Document
+from forge.document import Document, difference
 from forge.taste.golf import golf
 from forge.taste.layout import lay_out, overlong, wrapped
 from forge.taste.linters import LINTERS, Findings, Unchecked, new_finding, ruff_fixed
@@ -27,13 +27,15 @@ class Critic:
     _findings: dict[tuple[str, str], Findings] = field(default_factory=dict)
 
     def lay_out(self, text: str) -> str:
-        return lay_out(self.document.text, text, self.style)
+        part = difference(self.document.text, text)
+        return part.file_with(lay_out(self.document.text, part.after, self.style))
 
     def mended(self, text: str) -> str:
         """Laid out, and rid of the nits that need no judgement. Raises `source.Unreadable`."""
         before = self.document.text
-        source.parse(text)
-        text = wrapped(before, self.lay_out(restored(before, text)), self.style)
+        part = difference(before, text)
+        part = difference(before, self.lay_out(part.file_with(restored(part.before, part.after))))
+        text = part.file_with(wrapped(before, part.after, self.style))
         if codes := self._new_ruff_codes(text):
             text = self.lay_out(ruff_fixed(self.copy, self.path, text.encode(), codes).decode())
         return text
@@ -51,7 +53,7 @@ class Critic:
     def misfit(self, text: str) -> str | None:
         """How it goes against the file's marks, its width or its oldest Python."""
         before, python = self.document.text, self.style.python
-        if _parses(before, python) and not _parses(text, python):
+        if not _parses(difference(before, text).after, python) and _parses(before, python):
             return f"its syntax is too new for Python {python[0]}.{python[1]}"
         return touches_kept(before, text) or overlong(before, text, self.style)
 
@@ -87,7 +89,8 @@ class Critic:
 
 
 def poor_taste(before: str, after: str) -> str | None:
-    return lost(before, after) or golf(before, after)
+    part = difference(before, after)
+    return lost(part.before, part.after) or golf(part.before, part.after)
 
 
 def _parses(text: str, python: tuple[int, int]) -> bool:

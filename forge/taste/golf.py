@@ -15,7 +15,7 @@ NAMELESS = re.compile(r"_*(helper|func|function|fn|part|block|step|extracted\w*|
 
 
 def golf(before: str, after: str) -> str | None:
-    old, new = (Counter(_tricks(source.parse(text))) for text in (before, after))
+    old, new = (Counter(_tricks(source.shared_tree(text))) for text in (before, after))
     return next((f"code golf: {trick}" for trick in new - old), None)
 
 

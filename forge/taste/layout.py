@@ -17,8 +17,7 @@ FORMATTED_SHARE = 0.97
 
 def lay_out(before: str, after: str, style: Style) -> str:
     after = _requoted(before, after, style)
-    untouched = {line.text for line in logical_lines(before)}
-    moved = {textwrap.dedent(text) for text in untouched}
+    untouched, moved = _texts_of_lines(before)
     uses_formatter = _follows_formatter(before, style)
     physical = source.lines_of(after)
     for line, formatted in reversed(_beside_formatted(after, style)):
@@ -28,6 +27,13 @@ def lay_out(before: str, after: str, style: Style) -> str:
         if line.text not in untouched and (uses_formatter or too_long or ragged):
             physical[line.first - 1 : line.last] = source.lines_of(formatted.text)
     return "".join(physical)
+
+
+@functools.lru_cache(maxsize=8)
+def _texts_of_lines(text: str) -> tuple[set[str], set[str]]:
+    """As they stand, and without their indentation."""
+    texts = {line.text for line in logical_lines(text)}
+    return texts, {*map(textwrap.dedent, texts)}
 
 
 def wrapped(before: str, after: str, style: Style) -> str:
@@ -59,7 +65,7 @@ def wrapped(before: str, after: str, style: Style) -> str:
 def _prose_rows(text: str) -> set[int]:
     """The lines of docstrings that hold no example, counted from 0."""
     physical, rows = source.lines_of(text), set[int]()
-    for node in ast.walk(source.parse(text)):
+    for node in ast.walk(source.shared_tree(text)):
         if isinstance(node, source.FunctionNode | ast.ClassDef) and ast.get_docstring(node):
             span = range(node.body[0].lineno - 1, node.body[0].end_lineno or 0)
             whole = "".join(physical[span.start : span.stop]).strip()
@@ -92,6 +98,7 @@ def _requoted(before: str, after: str, style: Style) -> str:
     return "".join(physical)
 
 
+@functools.lru_cache(maxsize=8)
 def _follows_formatter(text: str, style: Style) -> bool:
     same = sum(line.text == formatted.text for line, formatted in _beside_formatted(text, style))
     return same >= FORMATTED_SHARE * len(logical_lines(text))

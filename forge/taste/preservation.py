@@ -50,7 +50,7 @@ def _losses(before: str, after: str) -> Iterator[Loss]:
 
 def _of_definitions(before: str, after: str) -> Iterator[Loss]:
     """A docstring or a hint may go with what it is on."""
-    old, new = (dict(_owners(source.parse(text), ())) for text in (before, after))
+    old, new = (dict(_owners(source.shared_tree(text), ())) for text in (before, after))
     for names, was in old.items():
         if (now := new.get(names)) is not None:
             private = any(map(source.is_private, names))
@@ -154,7 +154,11 @@ def _line_at(text: str, node: ast.stmt) -> Line:
 def _asserts(before: str, after: str) -> Iterator[Loss]:
     """One may be reworded with its code, so each that is gone needs a new one."""
     old, new = (
-        {ast.unparse(node) for node in ast.walk(source.parse(text)) if isinstance(node, ast.Assert)}
+        {
+            ast.unparse(node)
+            for node in ast.walk(source.shared_tree(text))
+            if isinstance(node, ast.Assert)
+        }
         for text in (before, after)
     )
     for statement in sorted(old - new)[len(new - old) :]:

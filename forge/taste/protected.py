@@ -1,6 +1,7 @@
 """Code that is not ours to rewrite: generated files, and what is marked `# ouroboros: keep`."""
 
 import ast
+import functools
 import re
 
 from forge.lines import comments_of, logical_lines
@@ -15,9 +16,10 @@ GENERATED = re.compile(
 DOCSTRING_HEAD = 400  # characters: a generator says so at the top
 
 
+@functools.lru_cache(maxsize=16)
 def kept_lines(text: str) -> list[range]:
     """The numbers of the lines that must stay as they are."""
-    module = source.parse(text)
+    module = source.shared_tree(text)
     physical = source.lines_of(text)
     everything = [range(1, len(physical) + 1)]
     docstring = ast.get_docstring(module)

@@ -1,6 +1,7 @@
 """Reading Python source: its encoding, and the functions that can be units."""
 
 import ast
+import functools
 import io
 import threading
 import tokenize
@@ -78,6 +79,12 @@ def parse(source: bytes | str) -> ast.Module:
     if _is_too_deep(module):
         raise Unreadable(TOO_DEEP)
     return module
+
+
+@functools.lru_cache(maxsize=48)
+def shared_tree(source: bytes | str) -> ast.Module:
+    """As `parse`, for those who only read. The same text gives the very same tree."""
+    return parse(source)
 
 
 def _is_too_deep(module: ast.Module) -> bool:

@@ -56,3 +56,14 @@ def test_a_difference_in_any_aspect_outranks_doubt_in_another():
     assert differing_aspect(old, new | {"stdout": encoded("!")}, [again]) == "stdout"
     assert differing_aspect(old, old | {"logs": encoded("!")}) == "logs"
     assert differing_aspect(old | {"logs": encoded("!")}, old) == "logs"
+
+
+def test_an_address_that_the_code_has_wrapped_is_noise_and_a_number_beside_it_is_not():
+    def answer(old, new, reseeded):
+        old, new, reseeded = ({"result": encoded([each])} for each in (old, new, reseeded))
+        return differing_aspect(old, new, [old], [reseeded])
+
+    old, elsewhere = "0x|7|f|f|2|e|c|5|0 n=1", "0x|7|f|f|9|1|0|b|0 n=1"
+    assert answer(old, "0x|7|f|a|2|1|e|8|0 n=1", elsewhere) is NOISY
+    assert answer(old, "0x|7|f|f|2|e|c|5|0 n=2", elsewhere) == "result"
+    assert answer(old, "0x|7|f|a|2|1|e|8|0 m=1", elsewhere) == "result"

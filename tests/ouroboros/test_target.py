@@ -14,6 +14,7 @@ from ouroboros.target.build import install_arguments
 from ouroboros.target.git import find_repository
 from ouroboros.target.layout import find_layout
 from ouroboros.target.parity import WHOLE_SUITE, check_parity, measure_baseline
+from ouroboros.target.suite import run_suite
 
 SOURCE = {"pkg/__init__.py": "def f():\n    return 1\n"}
 TESTS = {"tests/test_f.py": "import pkg\ndef test_f():\n    assert pkg.f() == 1\n"}
@@ -160,6 +161,26 @@ def test_an_environment_is_built_from_what_the_tests_declare(tmp_path):
         *("pytest", "--editable", ".[test]"),
         *("--group=dev", "--requirements=requirements-dev.txt"),
     ]
+
+
+def test_a_copy_gets_the_bytecode_of_the_same_content_and_of_no_other(make_project):
+    test = """import shop
+def test_it():
+    assert shop.N == 1 and test_it.__code__.co_filename == __file__
+"""
+    target, base = make_project({"shop.py": "N = 1", "test_shop.py": test}).open()
+
+    def run(version):
+        with target.copy(version) as copy:
+            lent = {
+                file.name.partition(".")[0] for file in bytecode.cached(copy.tree).glob("*.pyc")
+            }
+            return lent, run_suite(copy, trusted=True).outcomes["test_shop.py::test_it"]
+
+    run(base)
+    assert run(base) == ({"shop", "test_shop"}, "passed")
+    other = target.clone.read(base, "shop.py").replace(b"1", b"2")
+    assert run(base.plus({"shop.py": other}))[1].startswith("failed")
 
 
 def test_bytecode_that_a_library_has_is_used_and_never_written_to(tmp_path):

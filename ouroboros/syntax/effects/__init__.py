@@ -1,5 +1,7 @@
 """Side effects, read from source: for Mirror's spec, and to refuse a rewrite that gains one."""
 
+import functools
+
 from ouroboros.syntax import source
 from ouroboros.syntax.effects.catalogue import Kind
 from ouroboros.syntax.effects.flow import Node, trace
@@ -32,8 +34,9 @@ def gained_effects(before: bytes | str, after: bytes | str) -> list[str]:
     ]
 
 
+@functools.lru_cache(maxsize=4)
 def _nodes(code: bytes | str) -> dict[str, Node]:
-    outlined, bodies = outline(source.parse(code), _MODULE, _PACKAGE)
+    outlined, bodies = outline(source.shared_tree(code), _MODULE, _PACKAGE)
     return {
         qualname: node
         for (_, qualname), node in trace({_MODULE: link(bodies, Names([outlined]))}).items()
