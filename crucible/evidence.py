@@ -185,9 +185,7 @@ def observe(
     observer = Observer(pair, subjects, uses_sets, privacy)
     if is_proved:
         sample = covering(baseline, reach, is_proved)
-        others = sorted({*tests} - {*sample})
-        required = {mark for each in reach.changed for mark in each.required}
-        in_place = observer.glance(sample, others, record, required)
+        in_place = observer.glance(sample, reach.changed, record, baseline)
     else:
         in_place = observer.observe(tests, record, _entries(reach.changed))
     shared = surfaces[0].keys() & surfaces[1].keys()

@@ -4,7 +4,8 @@ import logging
 import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from functools import partial
+from functools import lru_cache, partial
+from pathlib import Path
 
 from crucible.change.code import Code
 from crucible.change.files import changed_files, docs, other_files, tests_in
@@ -20,6 +21,7 @@ from crucible.proof import Derivation
 from crucible.skeptics import Skeptic
 from ouroboros.records import Baseline, Finding, Judgement, Parity, Version
 from ouroboros.records.reasons import Reason
+from ouroboros.syntax.program import Parsed
 from ouroboros.target import Target
 from ouroboros.target.hosts import OutOfTime
 from ouroboros.target.parity import check_parity
@@ -95,7 +97,13 @@ def read_change(
     others, python = partial(other_files, target, incumbent), tuple(target.environment.version)
     manual = partial(docs, target, incumbent) if by_convention else None
     old, new = (
-        Code(each, target.layout, target.settings.public, others, python, manual)
-        for each in (before, after)
+        Code(each, target.layout, target.settings.public, others, python, manual, parsed)
+        for each, parsed in zip((before, after), _parsed(target.home), strict=True)
     )
     return Change(files, old, new)
+
+
+@lru_cache(maxsize=1)
+def _parsed(target: Path) -> tuple[Parsed, Parsed]:
+    """A cycle judges many changes to one project. The sides of a change never share a node."""
+    return {}, {}

@@ -16,7 +16,7 @@ from flows import artifacts
 from flows.engine import endings, runs
 from flows.engine.endings import Halted
 from flows.engine.server import current_server
-from flows.stages import approvals, cluster, releases, steps, sweep, units
+from flows.stages import approvals, cluster, contests, releases, steps, sweep, units
 from flows.stages.state import Cycle
 from forge.strategy.review import review
 from handoff import Overtaken
@@ -100,8 +100,10 @@ def mirror(cycle: Cycle) -> State[Any]:
 @stage
 def forge(cycle: Cycle) -> State[Any]:
     """Hold a contest for each unit that is due one."""
-    log.info("Forge: holding %s", count(len(sweep.to_contest(cycle)), "contest"))
-    ends = sweep.take_turns(cycle, units.contest, sweep.to_contest(cycle), units.FORGE_SHARE)
+    queue = sweep.to_contest(cycle)
+    log.info("Forge: holding %s", count(len(queue), "contest"))
+    with contests.shared_workshop(cycle, len(queue)):
+        ends = sweep.take_turns(cycle, units.contest, queue, units.FORGE_SHARE)
     proposed = sum(state.is_completed() for state in ends)
     return Completed(message=f"rewrites for {proposed} of {count(len(ends), 'unit')}")
 

@@ -2,5 +2,14 @@
 
 from forge.contest import fingerprint, gate_parts, hold_contest
 from forge.questions import Consulted, consult, try_agents
+from forge.workshop import Workshop
 
-__all__ = ["Consulted", "consult", "fingerprint", "gate_parts", "hold_contest", "try_agents"]
+__all__ = [
+    "Consulted",
+    "Workshop",
+    "consult",
+    "fingerprint",
+    "gate_parts",
+    "hold_contest",
+    "try_agents",
+]

@@ -19,6 +19,7 @@ from forge.parts.split import Part
 from forge.skills.loader import skills_of
 from forge.strategy.participants import Participant, participants_of
 from forge.turns import Turns, failure
+from forge.workshop import Workshop
 from ouroboros import metrics
 from ouroboros.campaign.lanes import in_lane
 from ouroboros.packages import code_digest
@@ -29,7 +30,6 @@ from ouroboros.records.spec import Spec
 from ouroboros.syntax import source
 from ouroboros.syntax.versions import newer_syntax
 from ouroboros.target import Target
-from ouroboros.target.warm import WarmSuite
 
 log = logging.getLogger(__name__)
 
@@ -50,11 +50,13 @@ def hold_contest(
     alone: str | None = None,
     scope: str | None = None,
     passed: Sequence[Candidate] = (),
+    workshop: Workshop | None = None,
 ) -> Contest:
     """Earlier `attempts` are not offered again. `deadline` is on `time.monotonic`.
 
     `alone` names the one agent to ask, and `scope` the one scope. `passed` are unions of parts
-    that went through the gates on this incumbent, and need not again.
+    that went through the gates on this incumbent, and need not again. Several contests may share
+    a `workshop`.
     """
     contest = Contest(unit=unit, fingerprint=fingerprint(target, incumbent, unit))
     document = Document(target.clone.read(incumbent, unit.path) or b"")
@@ -70,9 +72,9 @@ def hold_contest(
     brief = Brief(unit, document, spec, covering, tuple(attempts), guidance.recall)
     budget, skills = budget_of(target, spent_today), skills_of(target.settings)
     end = math.inf if deadline is None else deadline
-    warm = WarmSuite(target, incumbent, baseline, brief.tests)
-    with target.copy(incumbent) as copy, closing(warm):
-        checks = Checks(copy, incumbent, baseline, unit)
+    with closing(Workshop(target, incumbent, baseline, brief.tests)) as own:
+        workshop = workshop or own
+        checks = Checks(workshop.copy, incumbent, baseline, unit)
         critic = checks.critic(unit.path)
 
         def begin(participant: Participant) -> Turn:
@@ -83,7 +85,7 @@ def hold_contest(
             )
 
         if unit.qualname:
-            turns = Turns(Gate(brief, checks, warm), begin, end)
+            turns = Turns(Gate(brief, checks, workshop), begin, end)
         else:
             turns = Turns(PartsGate(brief, checks, passed={c.id: c for c in passed}), begin, end)
         contest = _with_offers(contest, turns, guidance, alone, scope)

@@ -12,6 +12,7 @@ from forge.checks import Checks, Objection, failing, invalid
 from forge.document import Document, diff_of, difference, functions_in
 from forge.parts.unions import measured
 from forge.untested import changed_functions
+from forge.workshop import Workshop
 from ouroboros import metrics
 from ouroboros.records import Edits, Parity, Size, Unit
 from ouroboros.records.contest import Candidate, Refusal
@@ -19,7 +20,7 @@ from ouroboros.redact import redact
 from ouroboros.settings.forge import AgentSettings
 from ouroboros.syntax import source
 from ouroboros.target.layout import is_judge
-from ouroboros.target.warm import Place, WarmSuite
+from ouroboros.target.warm import Place
 
 LONGEST_DIFF, LONGEST_DETAIL = 20_000, 1500  # characters: the ledger keeps every refusal for ever
 
@@ -28,7 +29,7 @@ LONGEST_DIFF, LONGEST_DETAIL = 20_000, 1500  # characters: the ledger keeps ever
 class Gate:
     brief: Brief
     checks: Checks
-    warm: WarmSuite
+    workshop: Workshop
     judged: dict[str, Candidate] = field(default_factory=dict)
     """By id, so that identical candidates are judged once."""
     _lock: threading.Lock = field(default_factory=threading.Lock)
@@ -105,7 +106,8 @@ class Gate:
 
     def _own_tests(self, edits: Edits, place: Place | None) -> Parity:
         """Only the tests that enter the function, and without a fresh start if its body is all."""
-        quick = self.warm.check(place, edits[self.brief.unit.path] or b"") if place else None
+        content = edits[self.brief.unit.path] or b""
+        quick = self.workshop.check(place, content, self.brief.tests) if place else None
         return quick or self.checks.parity(edits, self.brief.tests)
 
 

@@ -11,7 +11,7 @@ from crucible.change.conventions import Conventions
 from ouroboros.syntax import source
 from ouroboros.syntax.names import ANYTHING, UPPER_CASE, Lookup, is_special, mentions
 from ouroboros.syntax.outline import PLAIN_DECORATORS
-from ouroboros.syntax.program import OLDEST_PYTHON, Line, Program, Symbol
+from ouroboros.syntax.program import OLDEST_PYTHON, Line, Parsed, Program, Symbol
 from ouroboros.target.layout import Layout, is_under
 from probe.messages import Place
 
@@ -88,12 +88,13 @@ class Code(Program):
         others: Callable[[], Mapping[str, bytes]] = dict,
         python: tuple[int, ...] = OLDEST_PYTHON,
         docs: Callable[[], Mapping[str, bytes]] | None = None,
+        parsed: Parsed | None = None,
     ) -> None:
         """`public` is the setting. `others` reads the scripts, templates and settings beside it.
 
         With `docs`, which reads those, Python's conventions decide what else is private.
         """
-        super().__init__(files, layout.module_name, python)
+        super().__init__(files, layout.module_name, python, parsed)
         self.layout, self.public, self.others = layout, public, cache(others)
         self._conventions = docs and Conventions(self, cache(lambda: {**others(), **docs()}))
         self._definitions: dict[str, dict[str, Definition]] = {}

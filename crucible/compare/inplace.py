@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from crucible.change.code import Definition
-from crucible.change.reach import Reach
+from crucible.change.reach import Changed, Reach
 from crucible.compare.comparison import (
     HIDDEN,
     SEEDS_FOR_SETS,
@@ -141,14 +141,17 @@ class Observer:
     def glance(
         self,
         sample: Sequence[str],
-        others: Sequence[str],
+        changed: Sequence[Changed],
         record: Sequence[Definition],
-        required: Collection[int],
+        baseline: Baseline,
     ) -> InPlace:
-        """Observe a `sample` of the tests, and enough `others` to reach the `required` marks."""
+        """Observe a `sample` of the tests, and others for the changed lines that it misses."""
         first = self._on_both(sample, record, EFFORT_IF_PROVED)
         found, hits = self._begin(first), _hits(first)
-        if others and not found.ran.issuperset(required):
+        required = {mark for each in changed for mark in each.required}
+        missed = (each.definition for each in changed if each.required - found.ran)
+        more = {test for each in missed for test in _tests_of(baseline, each, None)}
+        if others := sorted(more.difference(sample)):
             unwatched = _hits(self._on_both(others, [], 0))
             hits = [{**ours, **theirs} for ours, theirs in zip(hits, unwatched, strict=True)]
         self._fill_gaps(hits, required, record, EFFORT_IF_PROVED, found)
@@ -382,12 +385,12 @@ def covering(baseline: Baseline, reach: Reach, is_proved: bool = False) -> list[
     """The tests that reach the change, and some for each function that may lead to it."""
     most_own = TESTS_IF_PROVED if is_proved else None
     most_near = TESTS_FOR_A_NEIGHBOUR_IF_PROVED if is_proved else TESTS_FOR_A_NEIGHBOUR
-
-    def tests_of(definition: Definition, most: int | None) -> Sequence[str]:
-        path, qualname = definition.key
-        tests = baseline.covering.get(str(Unit(path=path, qualname=qualname)), ())
-        return tests[:: 1 + len(tests) // most] if most else tests
-
-    own = (tests_of(each.old.definition, most_own) for each in reach.changed if each.old)
-    near = (tests_of(each, most_near) for each in (*reach.callers, *reach.siblings))
+    own = (_tests_of(baseline, each.old.definition, most_own) for each in reach.changed if each.old)
+    near = (_tests_of(baseline, each, most_near) for each in (*reach.callers, *reach.siblings))
     return [*dict.fromkeys(test for tests in (*own, *near) for test in tests)]
+
+
+def _tests_of(baseline: Baseline, definition: Definition, most: int | None) -> Sequence[str]:
+    path, qualname = definition.key
+    tests = baseline.covering.get(str(Unit(path=path, qualname=qualname)), ())
+    return tests[:: 1 + len(tests) // most] if most else tests

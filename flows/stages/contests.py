@@ -1,7 +1,8 @@
 """A unit's contest and its verdicts: call the stage, and write its answer in the ledger."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from functools import partial
 
 import forge
@@ -23,6 +24,18 @@ from ouroboros.records import Finding, Judgement, Unit, Verdict
 from ouroboros.records.contest import Candidate, Contest
 
 log = logging.getLogger(__name__)
+
+
+@contextmanager
+def shared_workshop(cycle: Cycle, contests: int) -> Iterator[None]:
+    """A single contest is quicker with its own, which collects only its tests."""
+    incumbent = cycle.incumbent
+    with closing(forge.Workshop(cycle.target, incumbent.version, incumbent.baseline)) as workshop:
+        cycle.workshop = workshop if contests > 1 else None
+        try:
+            yield
+        finally:
+            cycle.workshop = None
 
 
 def hold_contest(cycle: Cycle, progress: UnitProgress) -> None:
@@ -127,10 +140,10 @@ def _scope(cycle: Cycle, unit: Unit) -> str | None:
     return "function" if unit.qualname else "module"
 
 
-def _held(cycle: Cycle, unit: Unit, work: worker.Work[Contest]) -> Contest:
+def _held(cycle: Cycle, unit: Unit, work: partial[Contest]) -> Contest:
     # Models and CLIs are called from here alone, where the keys are and the ceilings can be kept.
     if not cycle.cluster or any(agent.is_paid for agent in cycle.settings.agents):
-        return work(cycle.target, cycle.incumbent, cycle.deadline)
+        return work(cycle.target, cycle.incumbent, cycle.deadline, workshop=cycle.workshop)
     contest = cycle.cluster.do(work, Contest, cycle.seconds_left)
     if contest.fingerprint != forge.fingerprint(cycle.target, cycle.incumbent.version, unit):
         fix = "Give every worker the same skills as this machine."

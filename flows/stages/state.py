@@ -32,6 +32,7 @@ from ouroboros.target.clone import Clone
 from ouroboros.target.target import LEAST_FREE_BYTES
 
 if TYPE_CHECKING:
+    from forge import Workshop
     from forge.parts.split import Part
 
 R = TypeVar("R", bound=Record)
@@ -103,7 +104,7 @@ class Cycle:
 
     __slots__ = (
         *("clone", "settings", "ledger", "stop", "only", "checkpoints", "started", "deadline"),
-        *("target", "base", "cluster", "incumbent", "has_run"),
+        *("target", "base", "cluster", "workshop", "incumbent", "has_run"),
         *(
             "readings",
             "progress",
@@ -131,6 +132,8 @@ class Cycle:
         self.started = time.monotonic()
         self.deadline = self.started + settings.cycle.budget if settings.cycle.budget else None
         self.cluster: Workers | None = None
+        self.workshop: Workshop | None = None
+        """While several contests are held on this machine."""
         self.has_run = False
         """Whether it has a run in Prefect."""
 

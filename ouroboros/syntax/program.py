@@ -20,7 +20,7 @@ from ouroboros.syntax.resolution import Namespace, Resolver, Symbol, imports_of,
 from ouroboros.syntax.trees import all_statements, classes_of
 from ouroboros.syntax.writes import Write, writes_in
 
-__all__ = ["Line", "Program", "Symbol"]
+__all__ = ["Line", "Parsed", "Program", "Symbol"]
 
 OLDEST_PYTHON = (3, 9)
 DEFINED = re.compile(rb"(?:def|class)(?=[\s\\]+(\w+))")
@@ -39,7 +39,7 @@ class _File:
     """What one file says by itself."""
 
     def __init__(self, content: bytes, package: list[str]) -> None:
-        self.package = package
+        self.content, self.package = content, package
         self.unreadable: str | None = None
         try:
             self.module = source.parse(content)
@@ -88,15 +88,21 @@ class _File:
         return dict(found)
 
 
+Parsed = dict[str, _File]
+"""The file that was last read at each path, which one version can hand on to the next."""
+
+
 class Program(Resolver):
     def __init__(
         self,
         files: Mapping[str, bytes],
         module_name: Callable[[str], str],
         python: tuple[int, ...] = OLDEST_PYTHON,
+        parsed: Parsed | None = None,
     ) -> None:
         """`files` is by path. `module_name` gives the dotted name under which one is imported."""
         self.files, self.module_name, self.python = files, module_name, python
+        self._parsed = {} if parsed is None else parsed
         self._file = cache(self._read)
         self._paths_with: dict[str, list[str]] = {}
         self._heirs: dict[Symbol, list[Symbol]] = {}
@@ -107,7 +113,11 @@ class Program(Resolver):
 
     def _read(self, path: str) -> _File:
         parts = self.module_name(path).split(".") if path else []
-        return _File(self.files.get(path, b""), parts if is_package(path) else parts[:-1])
+        facts = self.files.get(path, b""), parts if is_package(path) else parts[:-1]
+        file = self._parsed.get(path)
+        if file is None or (file.content, file.package) != facts:
+            file = self._parsed[path] = _File(*facts)
+        return file
 
     # Files
 

@@ -35,6 +35,7 @@ log = logging.getLogger(__name__)
 # Copies hold the bytes of the blobs, whatever the user's git would convert.
 UNCONVERTED = "* -text -filter -ident -working-tree-encoding\n"
 REMEMBERED_TREES = 8  # a cycle works on a base, a release and little else
+REMEMBERED_FILES = 64
 Entry = tuple[str, str]
 """A mode and an object's id."""
 
@@ -101,8 +102,8 @@ class Clone:
         """A file's bytes, where a link points, or a submodule's commit id."""
         if path in version.edits:
             return version.edits[path]
-        present = path in self.entries(version.base)
-        return self.read_many(version, [path])[path] if present else None
+        entry = self.entries(version.base).get(path)
+        return entry and _content(self.path, entry)
 
     def read_many(self, version: Version, paths: Sequence[str]) -> dict[str, bytes]:
         """Far quicker than `read` for each, as one git process serves them all."""
@@ -174,6 +175,11 @@ def contents(
     files = {path: name for path, (mode, name) in entries.items() if mode != SUBMODULE}
     read = dict(zip(files, blobs(repo, files.values(), env), strict=True)) if files else {}
     return {path: read.get(path, name.encode()) for path, (_, name) in entries.items()}
+
+
+@functools.lru_cache(REMEMBERED_FILES)
+def _content(repo: Path, entry: Entry) -> bytes:
+    return contents(repo, {"": entry})[""]
 
 
 @functools.lru_cache(REMEMBERED_TREES)

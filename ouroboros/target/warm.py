@@ -1,4 +1,4 @@
-"""Some tests, collected once on the incumbent, and run on one challenger after another."""
+"""Tests that are collected once on the incumbent, and run on one challenger after another."""
 
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
@@ -22,8 +22,9 @@ class WarmSuite:
     """
 
     def __init__(
-        self, target: Target, incumbent: Version, baseline: Baseline, tests: Collection[str]
+        self, target: Target, incumbent: Version, baseline: Baseline, tests: Collection[str] | None
     ) -> None:
+        """It collects these `tests`, or all."""
         self.target, self.incumbent, self.baseline, self.tests = target, incumbent, baseline, tests
         self._stack = ExitStack()
         # A sandbox dies with the thread that started it, and agents' threads come and go.
@@ -33,31 +34,27 @@ class WarmSuite:
         with self._keeper:
             self._keeper.submit(self._stack.close).result()
 
-    def check(self, place: Place, content: bytes) -> Parity | None:
+    def check(self, place: Place, content: bytes, tests: Collection[str]) -> Parity | None:
         """None if only a fresh start can tell."""
+
+        def run(file: bytes) -> dict[str, str]:
+            host, timeout = self._host, patience_for(self.target, self.baseline)
+            rewrite = [place, file.decode("latin-1")]
+            reply = host.probe.test_rewrite(rewrite=rewrite, tests=[*tests], timeout=timeout)
+            if reply.get("unswapped"):
+                raise HostLost("The function could not be swapped.")
+            return regressions_in(suite_run_from(host.copy, reply), tests, self.baseline)
+
         try:
-            regressions = self._run(place, content)
-            if regressions and not self._repeats(place, content, regressions):
-                return None
+            if regressions := run(content):
+                # The failures must be the challenger's, and no flake or the fork's doing.
+                original = self.target.clone.read(self.incumbent, place[0]) or b""
+                if run(original) or not (WHOLE_SUITE in regressions or run(content)):
+                    return None
         except HostLost:
             return None
-        passed = 0 if regressions else len(self.tests)
+        passed = 0 if regressions else len(tests)
         return Parity(passed=passed, regressions=regressions, set_aside=self.baseline.set_aside)
-
-    def _repeats(self, place: Place, content: bytes, regressions: dict[str, str]) -> bool:
-        """Whether the failures are the challenger's, and no flake or the fork's doing."""
-        original = self.target.clone.read(self.incumbent, place[0]) or b""
-        if self._run(place, original):
-            return False
-        return WHOLE_SUITE in regressions or bool(self._run(place, content))
-
-    def _run(self, place: Place, content: bytes) -> dict[str, str]:
-        host, timeout = self._host, patience_for(self.target, self.baseline)
-        rewrite = [place, content.decode("latin-1")]
-        reply = host.probe.test(cover=False, timeout=timeout, rewrite=rewrite)
-        if reply.get("unswapped"):
-            raise HostLost("The function could not be swapped.")
-        return regressions_in(suite_run_from(host.copy, reply), self.tests, self.baseline)
 
     @cached_property
     def _host(self) -> Host:

@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -32,28 +33,40 @@ class SuiteHost(ReplayHost):
         self.session = session
         self.items = {name_of(item.nodeid): item for item in session.items}
 
-    def test(self, cover: bool, timeout: float, rewrite: Any = None) -> dict[str, Any]:
-        """Run every collected test, on the code as it is or after a `rewrite` of one function."""
+    def test(self, cover: bool, timeout: float) -> dict[str, Any]:
+        """Run every collected test."""
 
         def job() -> Iterator[Any]:
-            if rewrite and not functions.rewrite(*rewrite):
-                yield {"unswapped": True}
-                return
-            started = time.monotonic()
             if cover:
                 self.session.config.pluginmanager.register(covering)
-            for _ in self._each(list(self.items)):
-                pass
-            sys.settrace(None)
-            seen = {"tests": covering.tests, "files": covering.files}
-            yield {
-                "outcomes": outcomes,
-                "covering": seen,
-                "imported": orders.imported(),
-                "seconds": time.monotonic() - started,
-            }
+            yield self._run(list(self.items))
 
         return next(in_fork(job, timeout), {"outcomes": outcomes, "unfinished": True})
+
+    def test_rewrite(self, rewrite: Any, tests: Sequence[str], timeout: float) -> dict[str, Any]:
+        """Run these tests after a `rewrite` of one function, whose file is then put back."""
+
+        def job() -> Iterator[Any]:
+            yield self._run(tests) if functions.rewrite(*rewrite) else {"unswapped": True}
+
+        file = Path(orders.TREE, rewrite[0][0])
+        original, status = file.read_bytes(), file.stat()
+        reply = next(in_fork(job, timeout), {"outcomes": outcomes, "unfinished": True})
+        file.write_bytes(original)
+        os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+        return reply
+
+    def _run(self, tests: Sequence[str]) -> dict[str, Any]:
+        started = time.monotonic()
+        for _ in self._each(tests):
+            pass
+        sys.settrace(None)
+        return {
+            "outcomes": outcomes,
+            "covering": {"tests": covering.tests, "files": covering.files},
+            "imported": orders.imported(),
+            "seconds": time.monotonic() - started,
+        }
 
     def sort_tests(self, families: list[str]) -> None:
         """Put the cases of these tests in an order that is the same in every process."""

@@ -108,6 +108,9 @@ class State:
         return {name: self.value_of(name) for name in sorted(found)}
 
     def value_of(self, name: str) -> Any:
+        if name in self.variables:
+            owner, key, _ = self.variables[name]
+            return vars(owner).get(key)
         prefix, owner = max(
             (pair for pair in self.owners.values() if name.startswith(pair[0])),
             key=lambda pair: len(pair[0]),
