@@ -206,6 +206,8 @@ class Checklist:
                 self._say(f"{changed.definition.name} differs on {redact(call_of(found), 200)}")
         step("settling doubts", partial(doubts.settle, unproved))
         self._ask_skeptics(evidence, unproved)
+        hopeful = [each for each in unproved if not coverage.gaps(evidence, each)]
+        step("observing long tests", partial(evidence.observe_long_tests, hopeful))
 
     def _ask_skeptics(self, evidence: Evidence, unproved: Sequence[Changed]) -> None:
         for skeptic in self.options.skeptics:

@@ -26,9 +26,11 @@ from crucible.inputs import seeds
 from crucible.values.privacy import Privacy
 from ouroboros.records import Baseline, OfferResults, Proof
 from ouroboros.target.hosts import HostLost
-from probe.messages import Entry
+from probe.messages import CUT_SHORT, Entry
 
 log = logging.getLogger(__name__)
+
+MOST_LONG_TESTS = 12  # each takes some seconds
 
 
 @dataclass
@@ -38,6 +40,7 @@ class Evidence:
     """Of the functions that are searched."""
     pair: Pair
     shadow: Shadow
+    observer: Observer
     in_place: InPlace
     search: Search
     boundary: Boundary
@@ -113,6 +116,17 @@ class Evidence:
         wanted = [*filter(needs_it, unsettled)]
         helpers = self.boundary.explore(wanted, self.proofs, self.shadow.left_to_callers)
         self.shadow.leave_to_callers(helpers)
+
+    def observe_long_tests(self, functions: Sequence[Changed]) -> None:
+        """Those whose length is all that keeps one of the suite's calls from being compared."""
+        tried: set[str] = set()
+        for changed in functions:
+            while len(tried) < MOST_LONG_TESTS and self.is_open(changed):
+                call = self.open_call(changed)
+                if not call or call.why != CUT_SHORT or call.test in tried:
+                    break
+                tried.add(call.test)
+                self.observer.observe_to_the_end(call.test, self.in_place)
 
     def open_call(self, changed: Changed) -> Observed | None:
         """A call that the suite made through it, and that no runner has compared."""
@@ -208,7 +222,8 @@ def observe(
     shadow.leave_to_callers(helpers & {call.subject for call in in_place.calls if call.aspect})
     boundary = Boundary(Experiments(pair, subjects, uses_sets, privacy), in_place, helpers)
     search = Search(shadow, change, own)
-    evidence = Evidence(change, reach, pair, shadow, in_place, search, boundary, subjects, proofs)
+    runners = shadow, observer, in_place, search, boundary
+    evidence = Evidence(change, reach, pair, *runners, subjects, proofs)
     executions = GLANCE if is_proved else pair.target.settings.crucible.executions
     try:
         pair.faults.step(

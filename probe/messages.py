@@ -365,6 +365,7 @@ class Probe(Protocol):
         whole: bool,
         effort: float,
         shared_calls: int,
+        patience: int,
         mutant: Mutant | None,
         timeout: float,
     ) -> Observed: ...

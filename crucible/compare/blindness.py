@@ -52,6 +52,7 @@ class BlindSpots:
             whole=False,
             effort=1,
             shared_calls=SHARED_CALLS,
+            patience=1,
             mutant=mutant,
             timeout=self.timeout,
         )

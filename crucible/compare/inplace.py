@@ -59,6 +59,8 @@ AGAIN, SECOND_LOOK = 0.5, 2
 EFFORT_IF_PROVED = 0.1
 # How many calls the tests may share among them: at first, and when they catch up on the rest.
 SHARED_CALLS, CALLS_TO_CATCH_UP = 300, 5000
+# A test that is observed for its own sake may run so many times as long, which is some seconds.
+PATIENCE = 30
 UNFINISHED = "the tests did not finish under observation"
 NOT_REPEATED = "it differed when all the tests ran, and not when its own ran alone"
 # A caller or a sibling is only a source of inputs, so a sample of its tests will do.
@@ -115,7 +117,7 @@ class Observer:
         privacy: Privacy,
     ) -> None:
         self.pair, self.subjects, self.uses_sets, self.privacy = pair, subjects, uses_sets, privacy
-        self._shared_calls = SHARED_CALLS
+        self._shared_calls, self._patience = SHARED_CALLS, 1
         self._counted: set[tuple[Key, frozenset[int], Outcome]] = set()
         """A test may be observed more than once, and its calls count once."""
 
@@ -156,6 +158,12 @@ class Observer:
             hits = [{**ours, **theirs} for ours, theirs in zip(hits, unwatched, strict=True)]
         self._fill_gaps(hits, required, record, EFFORT_IF_PROVED, found)
         return found
+
+    def observe_to_the_end(self, test: str, found: InPlace) -> None:
+        """Once more, for a test that ran too long. Its calls are added to what was `found`."""
+        self._patience = PATIENCE
+        self._compare(self._on_both([test], [], 1), found)
+        self._patience = 1
 
     def _begin(self, first: Sequence[messages.Observed]) -> InPlace:
         old, new = _hits(first)
@@ -273,6 +281,7 @@ class Observer:
             whole=record is None,
             effort=effort,
             shared_calls=self._shared_calls,
+            patience=self._patience,
             mutant=None,
             timeout=self.pair.timeout,
         )

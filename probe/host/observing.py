@@ -38,12 +38,14 @@ class ObservingHost(SuiteHost):
         whole: bool,
         effort: float,
         shared_calls: int,
+        patience: int,
         mutant: messages.Mutant | None,
         timeout: float,
     ) -> messages.Observed:
         """Run tests on marked code, observing calls in place and perhaps recording them.
 
         Once its budgets, times `effort`, are spent, it only notes the marks that each test reaches.
+        With `patience`, a test may make so many times the usual number of calls.
         """
 
         def job() -> Iterator[Any]:
@@ -56,7 +58,7 @@ class ObservingHost(SuiteHost):
             recorder = Recorder(record, subjects=subjects, effort=effort)
             seen, unread, hits, allowed = {}, {}, {}, effort * CALLS_TRACED
             sampled, skipped = [], 0
-            count = CallCount()
+            count = CallCount(patience)
             self.session.config.pluginmanager.register(count)
 
             def trace(frame: Any, event: str, argument: Any) -> Any:

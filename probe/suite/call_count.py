@@ -14,13 +14,16 @@ MOST_CALLS = 1_000_000
 
 
 class CallCount:
-    def __init__(self) -> None:
+    def __init__(self, patience: int) -> None:
+        self.most_watched, self.most_calls = patience * MOST_WATCHED, patience * MOST_CALLS
         self.calls = self.watched = 0
         self.step = 1
         """What a call adds to the counts."""
 
     def is_over(self) -> bool:
-        return bool(self.step) and (self.watched > MOST_WATCHED or self.calls > MOST_CALLS)
+        return (self.watched > self.most_watched or self.calls > self.most_calls) and bool(
+            self.step
+        )
 
     def restart(self) -> int:
         """Returns the calls so far."""

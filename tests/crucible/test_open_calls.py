@@ -3,6 +3,7 @@
 import pytest
 
 from crucible import checklist
+from crucible.compare import inplace
 from crucible.compare.comparison import NOISE, Outcome
 from crucible.compare.inplace import Observed
 from crucible.compare.uncompared import first_open
@@ -48,7 +49,7 @@ def test_only_a_comparison_that_covers_a_call_settles_it(in_place, repeated, is_
     assert bool(first_open({1, 2}, in_place, repeated)) == is_open
 
 
-def test_late_and_threaded_calls_are_compared_and_a_long_one_stays_open(judged):
+def test_late_threaded_and_long_calls_are_compared(judged):
     code = """
         def fee(amount: int):
             return %s
@@ -73,13 +74,33 @@ def test_late_and_threaded_calls_are_compared_and_a_long_one_stays_open(judged):
                 assert pool.submit(tax, 350 * 7919).result() >= 0
     """
     slip = f"amount % 10 + (amount * 31 % 100_003 == {350 * 7919 * 31 % 100_003})"
-    before, after = code % ("amount % 10", "* 2", "amount % 10"), code % (slip, "<< 1", slip)
+    long = f"* 2 + (n * 31 % 100_003 == {110_000 * 31 % 100_003})"
+    before, after = code % ("amount % 10", "* 2", "amount % 10"), code % (slip, long, slip)
     judgement = judged(before, after, tests, {"thorough": True}, crucible={"executions": 100})
     assert codes(judgement) == {
         "fee": Reason.DIFFERS,
-        "spin": Reason.CALL_UNCOMPARED,
+        "spin": Reason.DIFFERS,
         "tax": Reason.DIFFERS,
     }
+
+
+@pytest.mark.parametrize(("patience", "code"), [(3, Reason.AGREED), (1, Reason.CALL_UNCOMPARED)])
+def test_a_long_call_is_observed_again_and_stays_open_if_it_is_too_long(
+    judged, monkeypatch, patience, code
+):
+    monkeypatch.setattr(inplace, "PATIENCE", patience)
+    before = (
+        "def spin(n: int):\n    return sum(map(_one, range(n))) * 2\ndef _one(n):\n    return 1"
+    )
+    tests = """
+        from subject import *
+        def test_short():
+            assert spin(2) == 4
+        def test_long():
+            assert spin(110_000)
+    """
+    judgement = judged(before, before.replace("* 2", "<< 1"), tests, crucible={"executions": 100})
+    assert codes(judgement) == {"spin": code}
 
 
 def test_a_mutant_that_only_a_test_can_see_shows_a_blind_spot(judged):
