@@ -15,8 +15,7 @@ from crucible.evidence import Evidence
 from crucible.proof import unreachable
 from ouroboros.records.reasons import Reason
 from ouroboros.redact import redact
-
-COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+from ouroboros.syntax.names import Comprehension
 
 
 def check_coverage(evidence: Evidence, done: Collection[Changed]) -> Iterator[Result]:
@@ -68,7 +67,8 @@ def _kept_branches(everything: Collection[Changed], changed: Changed) -> set[int
 
 
 def _branching(side: Side) -> Iterator[ast.AST]:
-    return (node for node in ast.walk(side.definition.node) if isinstance(node, COMPREHENSIONS))
+    nodes = ast.walk(side.definition.node)
+    return (node for node in nodes if isinstance(node, Comprehension | ast.GeneratorExp))
 
 
 @lru_cache(maxsize=16)

@@ -7,7 +7,6 @@ version takes each of that function's steps itself.
 """
 
 import ast
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
@@ -17,6 +16,7 @@ from crucible.doubts.doubt import Doubt, Rewrite
 from crucible.doubts.experiments import raising
 from crucible.flow import Source, Step, Verb
 from crucible.flow.arguments import ANY_OTHERS
+from crucible.flow.steps import by_detail
 from crucible.flow.values import Plain, Value, either, is_literal, leaves
 from ouroboros.syntax.names import call_shape, parameters, spelling
 from ouroboros.syntax.program import Symbol
@@ -27,7 +27,7 @@ NO_WORK = (Verb.ITERATION, Verb.ARITHMETIC, Verb.KEY, Verb.TEXT, Verb.FALLBACK, 
 
 
 def other_callees(rewrite: Rewrite) -> Iterator[Doubt]:
-    before, after = (_calls(each, Verb.CALL, Verb.CALLBACK) for each in rewrite.flows)
+    before, after = (by_detail(each, Verb.CALL, Verb.CALLBACK) for each in rewrite.flows)
     itself = rewrite.old.function.node.name  # a recursion stays in marked code
     for own, others, when in ((before, after, "no longer"), (after, before, "now")):
         for name in (name for name in own if name not in others and name != itself):
@@ -39,11 +39,18 @@ def unmatched_work(rewrite: Rewrite) -> Iterator[Doubt]:
     """Inside an unchanged function that only one version calls."""
     old, new = rewrite.flows
     for own, others, when, other in ((old, new, "no longer", "new"), (new, old, "now", "old")):
-        known = {step.gist for step in others}
+        known, shared = {step.gist for step in others}, {step.inside for step in others}
         lone = (s for s in own if s.inside and s.verb not in NO_WORK and s.gist not in known)
+        # Where both call it, each may have its own way to compute the same text or number.
+        lone = (s for s in lone if s.inside not in shared or not _is_on_plain_values(s))
         for step in {step.inside: step for step in [*lone][::-1]}.values():
             condition = f"The code {when} calls `{step.inside}`, which {step}. The {other} version "
             yield Doubt(f"{condition}does not", "call the same functions as before")
+
+
+def _is_on_plain_values(step: Step) -> bool:
+    is_a_call = step.verb in (Verb.CALL, Verb.CALLBACK, Verb.LIBRARY_CALL)
+    return not is_a_call and all(each.is_concrete for each in step.values)
 
 
 def other_operands(rewrite: Rewrite) -> Iterator[Doubt]:
@@ -109,15 +116,8 @@ def _may_raise(code: Code, callees: Sequence[Definition], error: str) -> bool:
     return False
 
 
-def _calls(steps: Sequence[Step], *verbs: Verb) -> dict[str, list[Step]]:
-    found = defaultdict(list)
-    for step in (each for each in steps if each.verb in verbs):
-        found[step.detail].append(step)
-    return found
-
-
 def _shared(rewrite: Rewrite, *verbs: Verb) -> Iterator[tuple[str, list[Step], list[Step]]]:
-    before, after = (_calls(each, *verbs) for each in rewrite.flows)
+    before, after = (by_detail(each, *verbs) for each in rewrite.flows)
     return ((name, before[name], after[name]) for name in before if name in after)
 
 

@@ -195,7 +195,10 @@ def _is_greater(step: Step, value: Origin, had: set[Verb]) -> bool:
     if step.verb is Verb.HASH:
         return Verb.KEY not in had
     if step.verb is Verb.UNPACKING:
-        return not value.is_result or value.source is Source.CALLER
+        is_made = value.is_result or bool(
+            value.is_member and value.holder and value.holder.is_result
+        )
+        return not is_made or value.source is Source.CALLER
     if value.source is not Source.CALLER:
         return False
     if step.verb in OF_A_COLLECTION:

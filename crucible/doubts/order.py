@@ -25,10 +25,19 @@ def other_order(rewrite: Rewrite) -> Iterator[Doubt]:
     before, after = _pairs_of_both(rewrite, attrgetter("signature"), effects.matter)
     for key, (first, second) in after.items():
         is_reversed = key not in before and key[::-1] in before
-        if is_reversed and (effects.acts(first) or first.verb is Verb.READ):
+        is_of_note = is_reversed and (effects.acts(first) or first.verb is Verb.READ)
+        if is_of_note and not _cannot_fail(second, first, rewrite.flows[1]):
             when = "the second fails" if second.verb in FALLIBLE else "one affects the other"
             condition = f"The code now {first} before it {second}. That differs if {when}"
             yield Doubt(condition, "keep their order")
+
+
+def _cannot_fail(step: Step, act: Step, flow: Sequence[Step]) -> bool:
+    """What was subscripted or measured before the act is a collection, which allows this too."""
+    uses = (each for each in flow if each.verb in (Verb.SUBSCRIPT, Verb.LENGTH))
+    return step.verb in (Verb.LENGTH, Verb.ITERATION) and any(
+        each.subject == step.subject and act.may_follow(each) for each in uses
+    )
 
 
 def other_branches(rewrite: Rewrite) -> Iterator[Doubt]:

@@ -1,7 +1,6 @@
 """Two questions that change places, which shows only on a value for which both would decide."""
 
 import ast
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import permutations, product
 from typing import NamedTuple
@@ -11,7 +10,7 @@ from crucible.change.handlers import name_of
 from crucible.doubts.demands import pythons_class
 from crucible.doubts.doubt import Doubt, Rewrite
 from crucible.flow import Step, Verb
-from crucible.flow.steps import Answer
+from crucible.flow.steps import Answer, by_detail
 from ouroboros.syntax.program import Symbol
 
 ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
@@ -25,7 +24,7 @@ class Decision(NamedTuple):
 
 
 def other_precedence(rewrite: Rewrite) -> Iterator[Doubt]:
-    before, after = map(_questions, rewrite.flows)
+    before, after = (by_detail(each, Verb.QUESTION) for each in rewrite.flows)
     for first, second in permutations((each for each in before if each in after), 2):
         one, other = _ends_at(first, before[second]), _ends_at(second, after[first])
         if one is None or other is None:
@@ -35,13 +34,6 @@ def other_precedence(rewrite: Rewrite) -> Iterator[Doubt]:
         if not any(map(_lead_to_the_same, steps)) and _may_both_hold(rewrite.change.old, decisions):
             condition = f"`{second}` is now asked before `{first}`. That differs if a value "
             yield Doubt(f"{condition}meets both conditions", "keep their order")
-
-
-def _questions(steps: Sequence[Step]) -> dict[str, list[Step]]:
-    found = defaultdict(list)
-    for step in (each for each in steps if each.verb is Verb.QUESTION):
-        found[step.detail].append(step)
-    return found
 
 
 def _ends_at(question: str, later: Sequence[Step]) -> bool | None:
@@ -65,6 +57,8 @@ def _may_both_hold(code: Code, decisions: tuple[Decision, Decision]) -> bool:
     one, other = map(_subject, decisions)
     if any(_is_of_numbers(each.question) for each in decisions):
         return False
+    if any(_is_answered_by(*pair) for pair in permutations(decisions)):
+        return False
     if one != other:
         return True
     if any(map(_names_its_values, decisions)):
@@ -73,6 +67,17 @@ def _may_both_hold(code: Code, decisions: tuple[Decision, Decision]) -> bool:
     if ours and theirs:
         return any(_are_related(code, a, b) for a, b in product(ours, theirs))
     return True
+
+
+def _is_answered_by(search: Decision, equality: Decision) -> bool:
+    """As `"," in text` is false where `text == "*"`."""
+    match search.question, equality:
+        case (
+            ast.Compare(ast.Constant(str(part)), [ast.In()], [text]),
+            (ast.Compare(same, [ast.Eq()], [ast.Constant(str(whole))]), True),
+        ) if ast.unparse(text) == ast.unparse(same):
+            return (part in whole) != search.truth
+    return False
 
 
 def _subject(decision: Decision) -> str:

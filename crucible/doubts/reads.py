@@ -8,7 +8,7 @@ renews what was kept.
 
 import ast
 from collections.abc import Collection, Iterable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from crucible.change.code import Definition
 from crucible.doubts import experiments
@@ -219,9 +219,17 @@ def _direct_sources(bodies: Bodies, variable: Place, callers: Reach) -> Iterator
                 not each.is_write and each.node.lineno < use.node.lineno for each in own
             )
             if is_guarded or body not in callers.bodies:  # or it is computed afresh at each call
-                outer = (n for n in body.around(statement) if isinstance(n, ast.For | ast.With))
+                stores = {body.statement(each.node) for each in own if each.is_write}
+                outer = (n for n in body.around(statement) if _shapes_a_value(n, stores))
                 nodes = [statement, *map(header_only, outer)]
                 yield from _flowing(body, nodes, getattr(statement, "value", None))
+
+
+def _shapes_a_value(block: ast.AST, stores: Collection[ast.AST]) -> TypeGuard[ast.stmt]:
+    """An `if` does where it chooses between two, as a conditional expression would."""
+    if isinstance(block, ast.If):
+        return all(any(each in stores for each in arm) for arm in (block.body, block.orelse))
+    return isinstance(block, ast.For | ast.With)
 
 
 def _flowing(

@@ -95,6 +95,7 @@ class Calls(Expressions):
             return ()
         scope = Scope(node)
         frame = Frame(definition, {*scope.locals}, outer)
+        frame.flags = _flags(node, scope, arguments)
         if scope.yields:
             is_walked = not self.stack
             frame.on_yield = self.block_of_with or (self._yield if is_walked else None)
@@ -231,6 +232,16 @@ class Calls(Expressions):
             ends.append(self.path)
         self.path = joined(ends)
         return either(*results)
+
+
+def _flags(node: ast.AST, scope: Scope, arguments: Mapping[str, Value]) -> dict[str, object]:
+    found = {}
+    for name, value in arguments.items():
+        match value:
+            case [Plain(_, ast.Constant(literal))] if scope.bound[name] == 1:
+                found[name] = literal
+    is_shared = found and any(isinstance(each, ast.Nonlocal) for each in ast.walk(node))
+    return {} if is_shared else dict(found)
 
 
 def _is_alias(written: ast.expr) -> bool:

@@ -23,10 +23,9 @@ from crucible.flow.values import (
     tuple_of,
 )
 from ouroboros.syntax.conditions import OPPOSITES
-from ouroboros.syntax.names import targets
+from ouroboros.syntax.names import Comprehension, targets
 from ouroboros.syntax.trees import copied
 
-Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 CHOOSING = (ast.Name, ast.Attribute, ast.IfExp, ast.BoolOp, ast.NamedExpr)
 Fork = tuple[Path | None, Path | None]
 """Where a condition leads if it holds, and if it does not."""
@@ -73,11 +72,12 @@ class Expressions(Recorder, ABC):
                 return self.value(inner)
             case ast.Starred(inner):
                 return self.iterate(self.value(inner))
-            case ast.Yield(inner) | ast.YieldFrom(inner):
-                value = self.value(inner)
-                self.frame.yielded.add(value if type(node) is ast.Yield else self.iterate(value))
-                if self.frame.on_yield:
-                    self.frame.on_yield(value)
+            case ast.Yield(inner):
+                self._give(self.value(inner))
+            case ast.YieldFrom(inner):
+                members = self.iterate(source := self.value(inner))
+                with self.having(loops=(*self.loops, node), live=(*self.live, *drawn_from(source))):
+                    self._give(members)
             case ast.Lambda():
                 return self.closure(node, node)
             case ast.List() | ast.Tuple() | ast.Set() | ast.Dict():
@@ -88,6 +88,11 @@ class Expressions(Recorder, ABC):
                 for part in ast.iter_child_nodes(node):
                     self.value(part if isinstance(part, ast.expr) else None)
         return ()
+
+    def _give(self, value: Value) -> None:
+        self.frame.yielded.add(value)
+        if self.frame.on_yield:
+            self.frame.on_yield(value)
 
     def operand(self, node: ast.expr | None) -> Value:
         """Its value, for a variable or a parameter. One that is plain is known by its source."""
@@ -137,6 +142,8 @@ class Expressions(Recorder, ABC):
         return (Box(members, is_set=boxes[0].is_hashed),)
 
     def fork(self, test: ast.expr) -> Fork:
+        if (holds := self._by_flag(test)) is not None:
+            return (self.path, None) if holds else (None, self.path)
         match test:
             case ast.UnaryOp(ast.Not(), operand):
                 return self.fork(operand)[::-1]
@@ -156,6 +163,18 @@ class Expressions(Recorder, ABC):
                 self.ask(Verb.TRUTH, value := self.value(test))
                 return self._answered(test, is_literal(value))
         return self._answered(test)
+
+    def _by_flag(self, test: ast.expr) -> bool | None:
+        """A helper that merges near copies tells them apart by a literal that its callers pass."""
+        flags = self.frame.flags
+        match test:
+            case ast.Name(name) if name in flags:
+                return bool(flags[name])
+            case ast.Compare(ast.Name(name), [ast.Eq()], [ast.Constant(other)]) if name in flags:
+                return flags[name] == other
+            case ast.Compare(ast.Name(name), [ast.Is()], [ast.Constant(None)]) if name in flags:
+                return flags[name] is None
+        return None
 
     def identical(self, value: Value, written: ast.expr, other: Value) -> None:
         if isinstance(written, ast.Constant) and written.value is None:
@@ -197,7 +216,7 @@ class Expressions(Recorder, ABC):
                 starts = self.fork(node.test)
             for start, arm in zip(starts, (node.body, node.orelse), strict=True):
                 self.path = start
-                values.append(self.operand(arm))
+                values.append(self.operand(arm) if start else ())
                 ends.append(self.path)
         else:
             for part in node.values:
@@ -225,7 +244,7 @@ class Expressions(Recorder, ABC):
             return tuple_of(*parts)
         return (Box(either(*parts), is_set=isinstance(node, ast.Set)),)
 
-    def _comprehension(self, node: Comprehension) -> Value:
+    def _comprehension(self, node: Comprehension | ast.GeneratorExp) -> Value:
         made, ends = Box(is_set=isinstance(node, ast.SetComp)), []
         made.keys = () if isinstance(node, ast.DictComp) else None
         frame = Frame(self.frame.definition, {*targets(node)}, self.frame)

@@ -1,6 +1,7 @@
 """The steps of a flow, and the paths on which they stand."""
 
 import ast
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
@@ -127,3 +128,10 @@ class Step:
 
     def __str__(self) -> str:
         return self.verb.value.format(self.subject or "a value", self.detail)
+
+
+def by_detail(steps: Iterable[Step], *verbs: Verb) -> dict[str, list[Step]]:
+    found = defaultdict(list)
+    for step in (each for each in steps if each.verb in verbs):
+        found[step.detail].append(step)
+    return found

@@ -122,6 +122,8 @@ class Frame:
     result: "Value" = ()
     yielded: Box = field(default_factory=Box)
     on_yield: "Callable[[Value], None] | None" = None
+    flags: dict[str, object] = field(default_factory=dict)
+    """The parameters that were given a literal, and are never assigned."""
 
 
 @dataclass(eq=False)
