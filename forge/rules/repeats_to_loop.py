@@ -51,15 +51,20 @@ def rewrite(site: Site) -> Block | None:
     variable = repeats[0].variable
     if variable in site.scope.uses or variable in site.scope.locals:
         return None
-    items = [enclosed(operand(repeat.string)) for repeat in repeats]
+    items = [operand(repeat.string) for repeat in repeats]
     if any(map(_comments, run[1 : len(items)])):
-        rows = (f"{_comments(old)}{item},\n" for old, item in zip(run, items, strict=False))
+        rows = map(_row, map(_comments, run), items)
         loop = line(f"for {variable} in (\n{''.join(rows)}): pass")
         blank = [empty for empty in lines_above(first) if not empty.comment]
         loop = loop.with_changes(leading_lines=blank[:1])
     else:
-        loop = line(f"for {variable} in ({', '.join(items)}): pass", first)
+        loop = line(f"for {variable} in ({', '.join(map(enclosed, items))}): pass", first)
     return [with_body(loop, [repeats[0].shape]), *site.rest[len(repeats) - 1 :]]
+
+
+def _row(comments: str, item: str) -> str:
+    """A comment sets an item of several lines apart as well as parentheses would."""
+    return f"{comments}{item if comments else enclosed(item)},\n"
 
 
 def _skeleton(statement: cst.BaseStatement) -> list[type]:
