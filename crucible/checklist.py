@@ -207,7 +207,7 @@ class Checklist:
         step("settling doubts", partial(doubts.settle, unproved))
         self._ask_skeptics(evidence, unproved)
         hopeful = [each for each in unproved if not coverage.gaps(evidence, each)]
-        step("observing long tests", partial(evidence.observe_long_tests, hopeful))
+        step("observing tests again", partial(evidence.observe_again, hopeful))
 
     def _ask_skeptics(self, evidence: Evidence, unproved: Sequence[Changed]) -> None:
         for skeptic in self.options.skeptics:

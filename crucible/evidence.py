@@ -11,7 +11,7 @@ from crucible.change.code import Code, Definition
 from crucible.change.obligations import Change, Obligation, ObligationKind
 from crucible.change.reach import Changed, Reach
 from crucible.change.users import is_only_called, users_of
-from crucible.compare.comparison import Comparison, Outcome
+from crucible.compare.comparison import NOISE, UNMATCHED, Comparison, Outcome
 from crucible.compare.exploration import Boundary
 from crucible.compare.inplace import UNFINISHED, InPlace, Observed, Observer, covering
 from crucible.compare.mutation import Mutant
@@ -30,7 +30,7 @@ from probe.messages import CUT_SHORT, Entry
 
 log = logging.getLogger(__name__)
 
-MOST_LONG_TESTS = 12  # each takes some seconds
+MOST_OBSERVED_AGAIN = 12  # each takes some seconds
 
 
 @dataclass
@@ -117,16 +117,16 @@ class Evidence:
         helpers = self.boundary.explore(wanted, self.proofs, self.shadow.left_to_callers)
         self.shadow.leave_to_callers(helpers)
 
-    def observe_long_tests(self, functions: Sequence[Changed]) -> None:
-        """Those whose length is all that keeps one of the suite's calls from being compared."""
+    def observe_again(self, functions: Sequence[Changed]) -> None:
+        """The tests whose length or clock keeps one of their calls from being compared."""
         tried: set[str] = set()
         for changed in functions:
-            while len(tried) < MOST_LONG_TESTS and self.is_open(changed):
+            while len(tried) < MOST_OBSERVED_AGAIN and self.is_open(changed):
                 call = self.open_call(changed)
-                if not call or call.why != CUT_SHORT or call.test in tried:
+                if not call or call.why not in (CUT_SHORT, UNMATCHED, NOISE) or call.test in tried:
                     break
                 tried.add(call.test)
-                self.observer.observe_to_the_end(call.test, self.in_place)
+                self.observer.observe_again(call.test, self.boundary.experiments.now, self.in_place)
 
     def open_call(self, changed: Changed) -> Observed | None:
         """A call that the suite made through it, and that no runner has compared."""

@@ -366,6 +366,7 @@ class Probe(Protocol):
         effort: float,
         shared_calls: int,
         patience: int,
+        now: float | None,
         mutant: Mutant | None,
         timeout: float,
     ) -> Observed: ...

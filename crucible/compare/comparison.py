@@ -46,6 +46,13 @@ class Answer(NamedTuple):
     aspect: str = ""
 
 
+class Paths(dict[frozenset[int], frozenset[int]]):
+    """Keeps one copy of each set of marks, which thousands of calls may share."""
+
+    def __missing__(self, marks: frozenset[int]) -> frozenset[int]:
+        return self.setdefault(marks, marks)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Comparison:
     subject: Definition

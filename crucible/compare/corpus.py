@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from crucible.compare.comparison import Paths
 from crucible.compare.trials import Trial
 
 # Loops make paths without end, and each trial that is kept thins the attention to the rest.
@@ -33,23 +34,27 @@ class Corpus:
     """For each path through one version, the paths that the same inputs took through the other."""
     finds: int = 0
 
-    def offer(self, trial: Trial, parted: Sequence[object]) -> bool:
-        """Keep it if it did something new. `parted` is where the versions went different ways."""
+    def offer(self, trial: Trial, parted: Sequence[object], paths: Paths) -> Trial:
+        """Keep it if it did something new, and return it slimmed.
+
+        `parted` is where the versions went different ways.
+        """
         is_new = not all(map(self.features.__contains__, trial.features))
         self.finds += is_new and trial.case.varied
-        if self._splits_a_path(trial):
-            parted = [*parted, trial.paths]
+        ours, theirs = (paths[each] for each in trial.paths)
+        if self._splits_a_path(ours, theirs):
+            parted = [*parted, (ours, theirs)]
         if parting := tuple(parted):
             is_new |= self.features[parting] < MAX_ALIKE
             self.features[parting] += 1
         is_new |= trial.marks not in self.features and len(self.trials) < MAX_PATHS
-        self.features.update((*trial.features, trial.marks))
+        self.features.update((*trial.features, paths[trial.marks]))
         if not is_new and trial.case.varied:
-            return False
-        self.trials.append(trial)
+            return trial.slimmed(paths, is_in_corpus=False)
+        self.trials.append(trial := trial.slimmed(paths, is_in_corpus=True))
         if parting:
             self.partings[trial] = parting
-        return True
+        return trial
 
     def promise(self, trial: Trial, leads: Sequence[frozenset[int]]) -> float:
         """Cases that are short, that went where few others did, or that are near a lead."""
@@ -62,10 +67,10 @@ class Corpus:
         cost = (OVERHEAD + trial.script.size) ** 2 * len(trial.case.steps) * trial.work
         return float((FAR_FROM_LEADS + closeness**CLOSENESS_POWER) / rarest**RARITY_POWER / cost)
 
-    def _splits_a_path(self, trial: Trial) -> bool:
+    def _splits_a_path(self, *paths: frozenset[int]) -> bool:
         """Whether one version told this input from an earlier one that the other took alike."""
         splits = False
-        for ours, theirs in (trial.paths, trial.paths[::-1]):
+        for ours, theirs in (paths, paths[::-1]):
             if ours and len(self.partners) < 10 * MAX_PATHS:
                 known = self.partners[ours]
                 splits |= theirs not in known and len(known) == 1

@@ -18,12 +18,14 @@ from crucible.change.code import Definition
 from crucible.change.reach import Changed, Reach
 from crucible.compare.comparison import (
     HIDDEN,
+    NOISE,
     SEEDS_FOR_SETS,
     UNCONFIRMED,
     UNMATCHED,
     Answer,
     Comparison,
     Outcome,
+    Paths,
     confirm,
     first_look,
 )
@@ -75,6 +77,7 @@ class Observed(Comparison):
 
     test: str
     calls: tuple[Call, Call]
+    """Empty if they agreed."""
 
     @property
     def observations(self) -> tuple[Observation, Observation]:
@@ -118,6 +121,8 @@ class Observer:
     ) -> None:
         self.pair, self.subjects, self.uses_sets, self.privacy = pair, subjects, uses_sets, privacy
         self._shared_calls, self._patience = SHARED_CALLS, 1
+        self._now: float | None = None
+        self._paths = Paths()
         self._counted: set[tuple[Key, frozenset[int], Outcome]] = set()
         """A test may be observed more than once, and its calls count once."""
 
@@ -131,6 +136,8 @@ class Observer:
         first = self._on_both(tests, record, 1)
         found = self._begin(first)
         found.referred += self._unnoticed(first[INCUMBENT], entries)
+        for reply in first:
+            reply["seen"] = {}  # a long function's calls take hundreds of megabytes
         if sampled := [*dict.fromkeys(t for each in first for t in each.get("sampled", ()))]:
             self._shared_calls = CALLS_TO_CATCH_UP
             more = self._on_both(sampled, [], 1)
@@ -159,11 +166,22 @@ class Observer:
         self._fill_gaps(hits, required, record, EFFORT_IF_PROVED, found)
         return found
 
-    def observe_to_the_end(self, test: str, found: InPlace) -> None:
-        """Once more, for a test that ran too long. Its calls are added to what was `found`."""
-        self._patience = PATIENCE
-        self._compare(self._on_both([test], [], 1), found)
-        self._patience = 1
+    def observe_again(self, test: str, now: float, found: InPlace) -> None:
+        """With more patience, and with a steady clock that starts at `now` in both versions.
+
+        Its calls are added to what was `found`. If it passes and no call is left out, they take the
+        place of those that only the time of day had kept from being compared.
+        """
+        self._patience, self._now = PATIENCE, now
+        replies = self._on_both([test], [], 1)
+        old, new = _hits(replies)
+        if test in old and test in new and not any(reply["sampled"] for reply in replies):
+            reached = {*old[test], *new[test]}
+            own = (call for call in found.calls if call.test == test and call.marks <= reached)
+            outdated = {call for call in own if call.why in (UNMATCHED, NOISE)}
+            found.calls = [call for call in found.calls if call not in outdated]
+        self._compare(replies, found)
+        self._patience, self._now = 1, None
 
     def _begin(self, first: Sequence[messages.Observed]) -> InPlace:
         old, new = _hits(first)
@@ -282,6 +300,7 @@ class Observer:
             effort=effort,
             shared_calls=self._shared_calls,
             patience=self._patience,
+            now=self._now,
             mutant=None,
             timeout=self.pair.timeout,
         )
@@ -291,9 +310,9 @@ class Observer:
     ) -> Observed:
         return Observed(
             subject=self.subjects[key.subject][0],
-            marks=_marks(*olds, *news),
+            marks=self._paths[_marks(*olds, *news)],
             test=olds[0]["test"],
-            calls=(olds[0], news[0]),
+            calls=({}, {}) if answer.outcome is Outcome.SAME else (olds[0], news[0]),
         ).answered(answer)
 
     def _agreed(self, key: Key, olds: Sequence[Call], news: Sequence[Call]) -> Observed:

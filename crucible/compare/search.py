@@ -219,8 +219,7 @@ def _never_together(trials: Sequence[Trial], changed: Changed) -> list[tuple[Tri
     for trial in sorted(trials, key=lambda t: t.case.varied):
         path = trial.marks & changed.marks
         # What a loop or a second call passed may have been passed for another value.
-        hits = (each for reply in trial.replies for each in reply["hits"])
-        is_one_pass = all(count == 1 for mark, count in hits if mark in path)
+        is_one_pass = path.isdisjoint(trial.repeated)
         for mark in sorted(path):
             together[mark] |= path if is_one_pass else {mark}
             first.setdefault((trial.case.subject, mark), trial)

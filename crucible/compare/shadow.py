@@ -17,7 +17,7 @@ from typing import NamedTuple
 from crucible.change.code import Definition
 from crucible.change.reach import Changed
 from crucible.change.swaps import Swap
-from crucible.compare.comparison import UNCONFIRMED, Answer, Outcome
+from crucible.compare.comparison import UNCONFIRMED, Answer, Outcome, Paths
 from crucible.compare.corpus import Corpus
 from crucible.compare.faults import Fault
 from crucible.compare.trials import Trial, Trials
@@ -95,7 +95,7 @@ class Shadow:
         self.left_to_callers: set[Definition] = set()
         """The helpers that do differ. Only their callers can judge them."""
         self._batch = BATCH // 2
-        self._paths: dict[frozenset[int], frozenset[int]] = {}
+        self._paths = Paths()
 
     def try_cases(self, cases: Sequence[Case]) -> list[Trial]:
         """Returns the trials on which both versions agreed."""
@@ -324,9 +324,10 @@ class Shadow:
         self.variation.is_lazy |= bool(trial.replies[0]["lazy"])
         for pattern in (p for reply in trial.replies for p in reply.get("patterns", ())):
             self.variation.clues.patterns.setdefault(pattern)
-        if not (trial.marks and study.corpus.offer(trial, self._partings(trial))):
-            trial = trial.slimmed(self._paths)
-        if trial.marks and trial.outcome is Outcome.SAME:
+        if not trial.marks:
+            return trial
+        trial = study.corpus.offer(trial, self._partings(trial), self._paths)
+        if trial.outcome is Outcome.SAME:
             study.agreed.append(trial)
         return trial
 

@@ -1,15 +1,18 @@
 """The runner that replays scripts on both versions, outside any test."""
 
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
+from typing import cast
 
 from crucible.compare.comparison import (
     SEEDS_FOR_SETS,
     Answer,
     Comparison,
     Outcome,
+    Paths,
     confirm,
     first_look,
 )
@@ -38,6 +41,9 @@ COUNTED_ONE_IN = 8
 # Each run has other addresses, and may order a set of two objects as before by chance.
 RUNS_FOR_ADDRESSES = 20
 TERMINATION = "termination"
+SERVED = {"hits", "margins", "sides", "patterns"}
+"""The parts of a reply that only say whether its trial did something new."""
+ESSENTIAL = {"status", "digest", "accident", "operands", "trace"}
 UNFINISHED = {
     "invalid": "the input could not be made",
     "endless": "the call does not end in time",
@@ -55,12 +61,14 @@ class Trial(Comparison):
     replies: tuple[Reply, Reply]
     work: float
     """What it cost, in executions. It is counted, so it is the same on every machine."""
+    features: Sequence[int] = ()
+    """How often each mark was hit, roughly, and how close each comparison came."""
 
     @property
     def observations(self) -> tuple[Observation, Observation]:
         return self.replies
 
-    @cached_property
+    @property
     def paths(self) -> tuple[frozenset[int], ...]:
         """The marks that each version passed."""
         return tuple(map(_path, self.replies))
@@ -70,31 +78,17 @@ class Trial(Comparison):
         """The pairs that either version compared."""
         return [pair for reply in self.replies for pair in reply.get("operands", ())]
 
-    @cached_property
-    def features(self) -> list[int]:
-        """How often each mark was hit, roughly, and how close each comparison came.
+    @property
+    def repeated(self) -> set[int]:
+        """The marks that were hit more than once."""
+        return {feature // 4 for feature in self.features if feature % 4 > 1}
 
-        Each is packed into one number, as a search hashes them millions of times.
-        """
-        found: list[int] = []
-        for reply in self.replies:
-            found += [4 * mark + (n if n < 3 else 3) for mark, n in reply.get("hits", ())]
-            found += [4 * margin for margin in reply.get("margins", ())]
-        return found
-
-    def slimmed(self, paths: dict[frozenset[int], frozenset[int]]) -> "Trial":
-        """Without its features. For a long function, thousands of trials would hold gigabytes."""
-        old, new = self.replies
-        replies: tuple[Reply, Reply] = (
-            {"status": old["status"]},
-            {"status": new["status"], "digest": new["digest"]},
-        )
-        for kept, reply in zip(replies, self.replies, strict=True):
-            kept["accident"] = reply.get("accident", False)
-            kept["operands"] = reply.get("operands", [])
-            if "trace" in reply:
-                kept["trace"] = reply["trace"]
-        return replace(self, replies=replies, marks=paths.setdefault(self.marks, self.marks))
+    def slimmed(self, paths: Paths, is_in_corpus: bool) -> "Trial":
+        """Without what has served. For a long function, all trials would hold gigabytes."""
+        keys = {*self.replies[0], *self.replies[1]} - SERVED if is_in_corpus else ESSENTIAL
+        old, new = (cast(Reply, {k: v for k, v in r.items() if k in keys}) for r in self.replies)
+        features = self.features if is_in_corpus else ()
+        return replace(self, replies=(old, new), marks=paths[self.marks], features=features)
 
 
 class Trials:
@@ -244,8 +238,18 @@ def _trial(case: Case, script: Script, old: Reply, new: Reply) -> Trial:
         case=case,
         script=script,
         replies=(old, new),
+        features=_features(old, new),
         work=max(1, sum(cost / AN_EXECUTION[name] for name, cost in costs.items())),
     )
+
+
+def _features(*replies: Reply) -> Sequence[int]:
+    """Each is packed into one number, as a search hashes them millions of times."""
+    found = array("q")
+    for reply in replies:
+        found.extend([4 * mark + (n if n < 3 else 3) for mark, n in reply.get("hits", ())])
+        found.extend([4 * margin for margin in reply.get("margins", ())])
+    return found
 
 
 def _path(reply: Reply) -> frozenset[int]:

@@ -39,13 +39,15 @@ class ObservingHost(SuiteHost):
         effort: float,
         shared_calls: int,
         patience: int,
+        now: float | None,
         mutant: messages.Mutant | None,
         timeout: float,
     ) -> messages.Observed:
         """Run tests on marked code, observing calls in place and perhaps recording them.
 
         Once its budgets, times `effort`, are spent, it only notes the marks that each test reaches.
-        With `patience`, a test may make so many times the usual number of calls.
+        With `patience`, a test may make so many times the usual number of calls. With `now`,
+        the clock is a steady one that starts there.
         """
 
         def job() -> Iterator[Any]:
@@ -82,6 +84,9 @@ class ObservingHost(SuiteHost):
                 clock.number_temporary_files()
                 if not orders.ORDERS.get("has_services"):  # where the other's ids may be stored
                     clock.seed_entropy(test)
+                if now is not None:
+                    clock.steady()
+                    clock.rewind_steady(now)
                 if whole or (allowed > 0 and (record or not observer.is_spent)):
                     sys.settrace(trace)
                 else:

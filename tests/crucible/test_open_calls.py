@@ -2,7 +2,7 @@
 
 import pytest
 
-from crucible import checklist
+from crucible import checklist, evidence
 from crucible.compare import inplace
 from crucible.compare.comparison import NOISE, Outcome
 from crucible.compare.inplace import Observed
@@ -101,6 +101,24 @@ def test_a_long_call_is_observed_again_and_stays_open_if_it_is_too_long(
     """
     judgement = judged(before, before.replace("* 2", "<< 1"), tests, crucible={"executions": 100})
     assert codes(judgement) == {"spin": code}
+
+
+def test_a_call_that_is_given_the_time_of_day_is_observed_again(judged, monkeypatch):
+    # As in a large suite, where no replay or rerun happens to take this call's path.
+    monkeypatch.setattr(
+        evidence, "first_open", lambda marks, calls, _: first_open(marks, calls, ())
+    )
+    before = "def days(seconds: float):\n    return int(seconds // 86_400) * 2"
+    tests = """
+        import time
+        from subject import *
+        def test_fixed():
+            assert days(90_000.0) == 2
+        def test_now():
+            assert days(time.time()) > 0
+    """
+    judgement = judged(before, before.replace("* 2", "<< 1"), tests, crucible={"executions": 100})
+    assert codes(judgement) == {"days": Reason.AGREED}
 
 
 def test_a_mutant_that_only_a_test_can_see_shows_a_blind_spot(judged):
