@@ -19,6 +19,7 @@ from flows.acceptances import (
     without,
 )
 from flows.skeptics import Skeptics
+from ouroboros.campaign import cleanup
 from ouroboros.errors import CannotRun
 from ouroboros.records import Finding, Judgement, Parity, Verdict, Version
 from ouroboros.records.reasons import Reason
@@ -106,7 +107,11 @@ def _open(clone: Clone, settings: Settings, change: VersionPair) -> Target:
     # The candidate may add a module beside the base's.
     paths = {*clone.paths(change.incumbent), *clone.paths(change.challenger)}
     layout = find_layout(paths, settings.sources)
-    return replace(open_target(clone, change.incumbent.base, settings), layout=layout)
+    target = open_target(clone, change.incumbent.base, settings)
+    if not (target.home / "releases").exists():  # or cycles do it, which know what is live
+        cleanup.prune_environments(target.home, target.environment.installed_from)
+        cleanup.prune_refs(clone, {change.incumbent.base, change.challenger.base})
+    return replace(target, layout=layout)
 
 
 def _verify(

@@ -8,15 +8,18 @@ import shutil
 import time
 from collections.abc import Collection
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ouroboros.campaign import processes
-from ouroboros.ledger import Ledger
 from ouroboros.locks import Busy, locked
 from ouroboros.records.release import LIVE_BRANCH, Release
 from ouroboros.target.bytecode import cached
 from ouroboros.target.clone import Clone
 from ouroboros.target.git import GitFailed, git, lines, root_of
 from ouroboros.wording import count
+
+if TYPE_CHECKING:  # `verify` starts sooner without it
+    from ouroboros.ledger import Ledger
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +52,7 @@ def clear_own(folder: Path) -> None:
         _remove(each)
 
 
-def unlock_git(clone: Clone, ledger: Ledger) -> list[str]:
+def unlock_git(clone: Clone, ledger: "Ledger") -> list[str]:
     """A git that is killed leaves lock files, and every later one would refuse to work."""
     common = git(clone.repo, "rev-parse", "--git-common-dir")
     found = [lock for pattern in GIT_LOCKS for lock in clone.path.glob(pattern)]

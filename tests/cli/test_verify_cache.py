@@ -1,5 +1,7 @@
 """What a second `verify` may keep, and when an acceptance lapses. No code of the target's runs."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from crucible.cache import VerifyCache
@@ -8,9 +10,12 @@ from crucible.inputs.seeds import keep_cases
 from crucible.inputs.subjects import Subject
 from crucible.pipeline import read_change
 from crucible.values.nodes import node_of
+from flows import verify
 from flows.acceptances import Differences, only_accepts
+from ouroboros.campaign import cleanup
 from ouroboros.records import Baseline, Finding, Judgement, Verdict
 from ouroboros.records.reasons import Reason
+from ouroboros.target.git import git
 
 SHOP = """
 LIMIT = 30
@@ -152,3 +157,16 @@ def test_only_the_list_of_acceptances_is_no_part_of_a_change():
     assert only_accepts("pyproject.toml", b"a = 1\n", b"a = 1\n" + accept)
     assert not only_accepts("pyproject.toml", b"a = 1\n", b"a = 2\n" + accept)
     assert only_accepts("ouroboros.toml", None, accept.replace(b"tool.ouroboros.", b""))
+
+
+@pytest.mark.parametrize("has_cycles", [False, True])
+def test_verify_prunes_what_it_fetched_unless_cycles_do(opened, monkeypatch, has_cycles):
+    _, target, base = opened
+    clone = target.clone
+    git(clone.path, "update-ref", "refs/fetched/earlier", base.base)
+    monkeypatch.setattr(cleanup, "REFS_KEPT", 0)
+    if has_cycles:
+        (target.home / "releases").mkdir()
+    verify._open(clone, target.settings, SimpleNamespace(incumbent=base, challenger=base))
+    refs = git(clone.path, "for-each-ref", "refs/fetched")
+    assert base.base in refs and ("earlier" in refs) == has_cycles
