@@ -1,8 +1,10 @@
 """A unit's contest and its verdicts: call the stage, and write its answer in the ledger."""
 
 import logging
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from contextlib import nullcontext
 from functools import partial
 
 import forge
@@ -24,6 +26,9 @@ from ouroboros.records import Finding, Judgement, Unit, Verdict
 from ouroboros.records.contest import Candidate, Contest
 
 log = logging.getLogger(__name__)
+
+# The search of a long function holds hundreds of megabytes, and two at once end no sooner.
+LONG_DIFF, _ONE_LONG_VERDICT = 200, threading.Lock()
 
 
 @contextmanager
@@ -98,7 +103,8 @@ def verdict(cycle: Cycle, candidate: Candidate, known: Sequence[Finding] = ()) -
         return cycle.cluster.do(work, Judgement, cycle.seconds_left)
     if asked:
         skeptics.spent_today = spent_today(ledger)
-    judgement = work(target, cycle.incumbent, cycle.deadline, skeptics=asked)
+    with _ONE_LONG_VERDICT if candidate.diff.count("\n") > LONG_DIFF else nullcontext():
+        judgement = work(target, cycle.incumbent, cycle.deadline, skeptics=asked)
     for name, spent in skeptics.spent.items():
         ledger.append(Benched(agent=name, unit=candidate.unit, spent=spent))
     return judgement
