@@ -26,7 +26,7 @@ def rewrite(site: Site) -> Block | None:
         return None
     pairs = enumerate(zip(call.args, other_call.args, strict=False))
     at = next((n for n, (a, b) in pairs if not same(a.value, b.value)), None)
-    if at is None or any(argument.star for argument in call.args):
+    if at is None or len(call.args) != len(other_call.args) or any(a.star for a in call.args):
         return None
     then, orelse = call.args[at].value, other_call.args[at].value
     if not same(first.deep_replace(then, orelse), second):
@@ -66,6 +66,12 @@ RULE = Rule(
         """
     },
     holds=[
+        """
+        def f(node, deep):
+            if deep:
+                return visit(node, 1)
+            return any(visit(child, 0) for child in node)
+        """,
         """
         def f(stack):
             if stack.pop():
