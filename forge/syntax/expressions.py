@@ -99,13 +99,13 @@ def as_flag(
     """A choice between True and False, without them."""
     if is_name(then, "True") and is_name(orelse, "False"):
         return truth(test, site)
-    if is_name(then, "False") and is_name(orelse, "True"):
-        opposite = negated(test, site)
-        plain = opposite and site.type_of(parsed(opposite)) == "bool"
-        if not plain and isinstance(test, cst.Comparison) and _tests_equality(test):
-            return None  # people would only change `not (a == b)` to `!=`
-        return opposite if plain else f"not {operand(test, Precedence.ATOM)}"
-    return None
+    if not (is_name(then, "False") and is_name(orelse, "True")):
+        return None
+    opposite = negated(test, site)
+    plain = opposite and site.type_of(parsed(opposite)) == "bool"
+    if not plain and isinstance(test, cst.Comparison) and _tests_equality(test):
+        return None  # people would only change `not (a == b)` to `!=`
+    return opposite if plain else f"not {operand(test, Precedence.ATOM)}"
 
 
 def choice(
