@@ -55,15 +55,16 @@ def steps(skip: Sequence[str], style: Style, excerpt: Excerpt, code: str) -> Ite
             for edit in (found["fix"] or {}).get("edits", ())
         ]
         inside = edits and all(first <= start and end <= last for start, end, _ in edits)
-        if inside and _types_are_known(found, text):
-            new = text
-            for start, end, content in sorted(edits, reverse=True):
-                new = new[:start] + content + new[end:]
-            body = new[first : len(new) - len(excerpt.below)]
-            place = tuple((text[start:end], content) for start, end, content in edits)
-            summary = f"Apply ruff's {found['code']}"
-            wrapped = WRAPPER + body if excerpt.indent else body
-            yield RewriteStep(found["code"], summary, place, functools.partial(str, wrapped))
+        if not (inside and _types_are_known(found, text)):
+            continue
+        new = text
+        for start, end, content in sorted(edits, reverse=True):
+            new = new[:start] + content + new[end:]
+        body = new[first : len(new) - len(excerpt.below)]
+        place = tuple((text[start:end], content) for start, end, content in edits)
+        summary = f"Apply ruff's {found['code']}"
+        wrapped = WRAPPER + body if excerpt.indent else body
+        yield RewriteStep(found["code"], summary, place, functools.partial(str, wrapped))
 
 
 @functools.lru_cache(maxsize=8)  # every function of a file starts from the same text
