@@ -34,7 +34,7 @@ class Origins:
         if path:
             self._hints.read_aliases(path)
         hints = (*self._hints.options(hint),)
-        return Origin(text[:LONGEST], source, hints, None, self._class_in(hints), holder)
+        return Origin(text[:LONGEST], source, hints, None, self._class_in(hints, path), holder)
 
     def receiver(self, method: Definition) -> Origin:
         kind = Symbol(method.path, ".".join(method.function.classes))
@@ -143,9 +143,14 @@ class Origins:
         text = self.word(symbol.name) or self.code.dotted_name(symbol)
         return Origin(text, symbol=symbol, kind=symbol if self.code.is_class(symbol) else None)
 
-    def _class_in(self, hints: tuple[Hint, ...]) -> Symbol | None:
+    def _class_in(self, hints: tuple[Hint, ...], path: str) -> Symbol | None:
         names = [each.name for each in hints if each.name != "None"]
-        found = self.code.class_named(names[0]) if len(names) == 1 else None
+        if len(names) != 1:
+            return None
+        # Two files may each have a class of that name.
+        if path and (own := self.code.resolve(path, names[0])) and self.code.is_class(own):
+            return own
+        found = self.code.class_named(names[0])
         return Symbol(found[0], found[1].name) if found else None
 
     def _declared(self, kind: Symbol | None, name: str) -> tuple[str, ast.expr | None]:

@@ -109,6 +109,25 @@ RULE = Rule(
     holds=[
         """
         def f(rows):
+            # Filled below.
+            found = []
+            print(rows)
+            for row in rows:
+                found.append(row)
+            return found
+        """,
+        """
+        def f(groups):
+            for rows in groups:
+                found = []
+                if not rows:
+                    continue
+                for row in rows:
+                    found.append(row)
+                print(found)
+        """,
+        """
+        def f(rows):
             sizes = []
             for row in rows:
                 sizes.append(len(row))

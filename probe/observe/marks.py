@@ -204,4 +204,5 @@ def _is_small(value: Any) -> bool:
 
 
 MARKS = Marks()
-vars(builtins)["__marks__"] = MARKS
+# The target may be Ouroboros, and import a probe of its own after this one.
+vars(builtins).setdefault("__marks__", MARKS)

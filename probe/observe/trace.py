@@ -355,4 +355,4 @@ def _foreign_variables() -> Iterator[tuple[int, tuple[Any, str]]]:
 
 
 TRACE = Trace()
-vars(builtins)["__trace__"] = TRACE
+vars(builtins).setdefault("__trace__", TRACE)

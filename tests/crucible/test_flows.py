@@ -33,6 +33,20 @@ def test_a_slip_is_doubted_and_its_sound_twin_is_not(case):
     assert doubts("sound") == []
 
 
+def test_a_hint_names_the_class_that_its_file_imports():
+    rule = "from sites import Site\ndef rewrite(site: Site):\n    return print(str(site.%s))\n"
+    site = "class Site:\n    pass\n"
+    added = "    @property\n    def first(self):\n        return self.statement\n"
+    old = {"other.py": site, "sites.py": site, "rule.py": rule % "statement"}
+    new = old | {"sites.py": site + added, "rule.py": rule % "first"}
+    old, new = ({path: text.encode() for path, text in each.items()} for each in (old, new))
+    edited = [ChangedFile(path, (old[path], new[path])) for path in ("rule.py", "sites.py")]
+    change = Change(edited, Code(old, LAYOUT), Code(new, LAYOUT))
+    before, after = (each.definitions("rule.py")["rewrite"] for each in (change.old, change.new))
+    flows = ([step.signature for step in each] for each in Flows(change, ()).of(before, after))
+    assert next(flows) == next(flows) != []
+
+
 @pytest.mark.parametrize("module", ["argparse", "dataclasses", "asyncio.tasks"])
 def test_real_code_has_one_flow(module):
     text = Path(pytest.importorskip(module).__file__).read_text()

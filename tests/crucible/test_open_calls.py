@@ -1,5 +1,7 @@
 """A comparison that was not made is no agreement."""
 
+from pathlib import Path
+
 import pytest
 
 from crucible import checklist, evidence
@@ -10,6 +12,7 @@ from crucible.compare.uncompared import first_open
 from ouroboros.records import Proof, Verdict
 from ouroboros.records.reasons import Reason
 from probe.messages import TOO_LARGE
+from probe.observe import marks
 
 
 def codes(judgement):
@@ -160,3 +163,11 @@ def test_the_check_on_a_proof_picks_its_tests_by_the_lines_that_they_reach(judge
     """
     judgement = judged(code % "old", code % "new", tests)
     assert (judgement.verdict, judgement.code) == (Verdict.DIVERGED, Reason.PROVER_FAULT)
+
+
+def test_a_target_that_has_a_probe_of_its_own_is_still_observed(judged):
+    probe = Path(marks.__file__).read_text().splitlines()[-1]
+    before = f"import builtins\nMARKS = None\n{probe}\ndef twice(n: int):\n    return n * 2"
+    tests = "from subject import twice\ndef test_twice():\n    assert twice(2) == 4"
+    judgement = judged(before, before.replace("* 2", "<< 1"), tests, crucible={"executions": 100})
+    assert codes(judgement) == {"twice": Reason.AGREED}
