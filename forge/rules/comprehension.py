@@ -109,6 +109,13 @@ RULE = Rule(
     holds=[
         """
         def f(rows):
+            found = []
+            for row in rows:
+                found.append(row)
+            return lambda: found
+        """,
+        """
+        def f(rows):
             # Filled below.
             found = []
             print(rows)
