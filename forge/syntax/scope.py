@@ -175,21 +175,21 @@ class Scope:
             return None
         self._inferring.add(name)
         try:
-            types = {self._type_bound(name, node) for node in self._bindings[name]}
+            types = {self._type_bound(node) for node in self._bindings[name]}
         finally:
             self._inferring.discard(name)
         return types.pop() if len(types) == 1 else None
 
-    def _type_bound(self, name: str, node: ast.AST) -> str | None:
+    def _type_bound(self, node: ast.AST) -> str | None:
         match node:
             case ast.arg(_, hint) if node not in self._irregular_parameters:
                 return hinted(hint) if self.trusts_hints else None
             case ast.Assign(value=value):
                 return self.type_of(value)
-            case ast.AnnAssign(annotation=hint, value=given):
-                if self.trusts_hints:
-                    return hinted(hint)
-                return self.type_of(given) if given else None
+            case ast.AnnAssign(annotation=hint) if self.trusts_hints:
+                return hinted(hint)
+            case ast.AnnAssign(value=given) if given:
+                return self.type_of(given)
             case ast.AugAssign(op=ast.Add() | ast.Sub() | ast.Mult(), value=value):
                 return self.type_of(value)
             case ast.For(iter=ast.Call(ast.Name("range"))) if self.is_builtin("range"):
