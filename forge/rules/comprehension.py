@@ -33,16 +33,10 @@ def rewrite(site: Site) -> Block | None:
             return None
     rest = site.rest[len(between) :]
     loop = loop_of(rest[0], site) if rest else None
-    if (
-        loop
-        and between
-        and (
-            has_comments(site.statement) or jumps_out(statements(between), ast.Break, ast.Continue)
-        )
-    ):
+    if not loop or (between and not _may_pass(between, site)):
         return None
     # After an exception, a handler could see the part that was filled.
-    if not loop or site.guarded or not site.scope.is_private(name) or not start.value:
+    if site.guarded or not site.scope.is_private(name) or not start.value:
         return None
     item = _item(code_of(start.value), name, loop.body, site)
     if item is None or names(rest[0])[name] != 1:
@@ -52,6 +46,12 @@ def rewrite(site: Site) -> Block | None:
     above = lines_above(rest[0]) if between else lines_above(site.statement, rest[0])
     between = led_by(lines_above(site.statement), between)
     return [*between, site.statement.with_changes(body=[filled], leading_lines=above), *rest[1:]]
+
+
+def _may_pass(between: Block, site: Site) -> bool:
+    return not (
+        has_comments(site.statement) or jumps_out(statements(between), ast.Break, ast.Continue)
+    )
 
 
 def _item(empty: str, name: str, block: Block, site: Site) -> str | None:
