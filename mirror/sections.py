@@ -22,11 +22,10 @@ def section(module: ModuleSpec, gaps: Sequence[Gap]) -> list[str]:
         _sentence("On import", _effects(module.effects)),
         _sentence("Gaps", "; ".join(_gaps(gaps))),
     ]
-    said = [paragraph for paragraph in paragraphs if paragraph]
-    if not said:
+    if not any(paragraphs):
         return []
     imports = _sentence("Imports", codes(module.imports))
-    return [f"### {code(module.name)}", *said, *([imports] if imports else [])]
+    return [f"### {code(module.name)}", *filter(None, [*paragraphs, imports])]
 
 
 def _interface(module: ModuleSpec) -> Iterator[str]:
@@ -81,7 +80,7 @@ def _function(name: str, function: FunctionSpec, indent: str) -> Iterator[str]:
 
 
 def _decorated(function: FunctionSpec, *endings: str) -> bool:
-    return bool(function.decorators) and any(d.endswith(endings) for d in function.decorators)
+    return any(d.endswith(endings) for d in function.decorators)
 
 
 def _invariant(text: str) -> tuple[str, str]:
