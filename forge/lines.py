@@ -65,7 +65,8 @@ def logical_lines(text: str) -> tuple[Line, ...]:
 def code_lines(text: str) -> int:
     """How many lines hold code, as the file is laid out. A docstring is no code."""
     code = (line for line in logical_lines(text) if line.literals != [*line.tokens])
-    return sum(line.last - line.first + 1 for line in code)
+    tokens = (token for line in code for token in line.tokens)
+    return len({row for token in tokens for row in range(token.start[0], token.end[0] + 1)})
 
 
 def keys_of(text: str) -> Counter[Key]:

@@ -6,6 +6,7 @@ from forge.agents import ruff
 from forge.agents.steps import take_steps
 from forge.brief import open_functions
 from forge.document import Document, Excerpt
+from forge.lines import code_lines
 from forge.rules import catalogue
 from forge.taste.golf import golf
 from forge.taste.layout import lay_out, overlong, wrapped
@@ -128,6 +129,10 @@ def test_only_changed_lines_take_the_targets_layout_and_quotes():
     assert lay_out(before, after, style) == (
         "odd  =  ( 1,2 )\nx = function(\n    'a', 'b', 1_000_000_000\n)\n"
     )
+
+
+def test_a_comment_between_brackets_is_no_line_of_code():
+    assert code_lines('"""Doc."""\nx = (\n    # why\n\n    """a\nb""",\n)\n') == 4
 
 
 def test_style_comes_from_the_targets_settings(tmp_path):
