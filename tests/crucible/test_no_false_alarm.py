@@ -106,7 +106,8 @@ def test_a_docstring_that_was_only_indented_needs_the_tests_and_no_more(judged):
     assert (judgement.verdict, judgement.tests.passed) == (Verdict.PRESERVED, 1)
 
 
-def test_a_stress_test_that_is_cut_short_shows_no_difference(judged):
+def test_a_stress_test_that_is_cut_short_shows_no_difference(judged, monkeypatch):
+    monkeypatch.setattr("crucible.compare.inplace.PATIENCE", 1)
     source = (
         "def _same(n):\n    return n\ndef f(count):\n    for n in range(count):\n        yield {}"
     )
