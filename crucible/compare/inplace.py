@@ -173,15 +173,15 @@ class Observer:
         place of those that only the time of day had kept from being compared.
         """
         self._patience, self._now = PATIENCE, now
-        replies = self._on_both([test], [], 1)
+        earlier, replies = [*found.calls], self._on_both([test], [], 1)
+        self._compare(replies, found)  # first, so that a fault in it leaves those calls open
+        self._patience, self._now = 1, None
         old, new = _hits(replies)
         if test in old and test in new and not any(reply["sampled"] for reply in replies):
             reached = {*old[test], *new[test]}
-            own = (call for call in found.calls if call.test == test and call.marks <= reached)
+            own = (call for call in earlier if call.test == test and call.marks <= reached)
             outdated = {call for call in own if call.why in (UNMATCHED, NOISE)}
             found.calls = [call for call in found.calls if call not in outdated]
-        self._compare(replies, found)
-        self._patience, self._now = 1, None
 
     def _begin(self, first: Sequence[messages.Observed]) -> InPlace:
         old, new = _hits(first)

@@ -6,7 +6,7 @@ import pytest
 
 from crucible import checklist, evidence
 from crucible.compare import inplace
-from crucible.compare.comparison import NOISE, Outcome
+from crucible.compare.comparison import NOISE, UNMATCHED, Outcome
 from crucible.compare.inplace import Observed
 from crucible.compare.uncompared import first_open
 from ouroboros.records import Proof, Verdict
@@ -171,3 +171,19 @@ def test_a_target_that_has_a_probe_of_its_own_is_still_observed(judged):
     tests = "from subject import twice\ndef test_twice():\n    assert twice(2) == 4"
     judgement = judged(before, before.replace("* 2", "<< 1"), tests, crucible={"executions": 100})
     assert codes(judgement) == {"twice": Reason.AGREED}
+
+
+def test_a_call_stays_open_if_observing_it_again_fails():
+    unmatched = call("f", Outcome.NOT_COMPARED, UNMATCHED)
+    found = inplace.InPlace(calls=[unmatched])
+
+    class Failing(inplace.Observer):
+        def _on_both(self, *_):
+            return [{"hits": {"test_a": [1, 2]}, "sampled": []}] * 2
+
+        def _compare(self, *_):
+            raise RuntimeError
+
+    with pytest.raises(RuntimeError):
+        Failing(None, (), False, None).observe_again("test_a", 0, found)
+    assert found.calls == [unmatched]
