@@ -14,9 +14,10 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from crucible import known
+from crucible.change.changed import Changed
 from crucible.change.marks import swappable
 from crucible.change.obligations import Change, ObligationKind
-from crucible.change.reach import Changed, reach_of
+from crucible.change.reach import reach_of
 from crucible.change.tracing import helpers_to_trace
 from crucible.checks import coverage, declarations, mutation
 from crucible.checks.boundary import check_boundary

@@ -7,9 +7,10 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from crucible.boundary.variations import Variation
+from crucible.change.changed import Changed
 from crucible.change.code import Code, Definition
 from crucible.change.obligations import Change, Obligation, ObligationKind
-from crucible.change.reach import Changed, Reach
+from crucible.change.reach import Reach
 from crucible.change.users import is_only_called, users_of
 from crucible.compare.comparison import NOISE, UNMATCHED, Comparison, Outcome
 from crucible.compare.exploration import Boundary

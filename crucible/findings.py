@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from crucible.change.changed import Changed
 from crucible.change.obligations import Change, Obligation, ObligationKind
-from crucible.change.reach import Changed
 from crucible.checks.results import Check, Result, ResultBuilder, Status
 from crucible.identity import fingerprint
 from crucible.verdicts import CLAIMS, fold, verdict_of

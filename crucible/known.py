@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from crucible.change.changed import Changed
 from crucible.change.obligations import Change
-from crucible.change.reach import Changed
 from crucible.checks.results import Check, Result, Status
 from crucible.verdicts import CLAIMS
 from ouroboros.records import Finding, Proof, Verdict

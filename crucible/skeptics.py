@@ -13,8 +13,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+from crucible.change.changed import Changed
 from crucible.change.files import ChangedFile
-from crucible.change.reach import Changed
 from crucible.change.users import users_of
 from crucible.checks import coverage
 from crucible.compare.pair import INCUMBENT

@@ -10,11 +10,12 @@ from typing import Any
 
 from crucible.change.actions import spelt_alike
 from crucible.change.annotations import annotations_in, meaning
+from crucible.change.changed import Changed
 from crucible.change.code import Code, Definition
 from crucible.change.files import ChangedFile
 from crucible.change.following import departed
 from crucible.change.matching import Matching
-from crucible.change.reach import Changed, Reach, find_reach
+from crucible.change.reach import Reach, find_reach
 from crucible.change.renames import find_renaming
 from crucible.change.toplevel import Name, readers_at_import, rebound_in
 from crucible.change.unread import unread_users

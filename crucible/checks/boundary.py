@@ -6,8 +6,8 @@ from itertools import zip_longest
 
 from crucible.boundary import sql
 from crucible.boundary.variations import Variation, VariationKind
+from crucible.change.changed import Changed
 from crucible.change.obligations import ObligationKind
-from crucible.change.reach import Changed
 from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.compare.reruns import Experiment
 from crucible.evidence import Evidence, may_wait

@@ -4,10 +4,10 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from crucible.change.changed import Changed
 from crucible.change.classes import own_wrapper
 from crucible.change.code import Code, Definition
 from crucible.change.obligations import Change, Obligation, ObligationKind
-from crucible.change.reach import Changed
 from crucible.checks.definitions import spelt_out
 from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.checks.surfaces import Surfaces

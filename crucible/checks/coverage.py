@@ -4,11 +4,11 @@ import ast
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 
+from crucible.change.changed import Changed, Side
 from crucible.change.code import Code
 from crucible.change.implied import ruled_out
 from crucible.change.marks import Mark
 from crucible.change.obligations import ObligationKind
-from crucible.change.reach import Changed, Side
 from crucible.change.swaps import span_of
 from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.evidence import Evidence

@@ -4,11 +4,11 @@ import ast
 from collections.abc import Iterable, Iterator
 
 from crucible.change import classes
+from crucible.change.changed import Changed
 from crucible.change.code import Code, Definition
 from crucible.change.configuration import changed_by
 from crucible.change.lineages import class_difference, is_converted
 from crucible.change.obligations import Change, ObligationKind
-from crucible.change.reach import Changed
 from crucible.change.toplevel import impurity, readers_at_import
 from crucible.change.users import computed_user, hidden_user, users_of
 from crucible.checks.results import Result, ResultBuilder

@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
+from crucible.change.changed import Changed
 from crucible.change.obligations import ObligationKind
-from crucible.change.reach import Changed
 from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.compare.comparison import Outcome
 from crucible.compare.pair import INCUMBENT

@@ -8,8 +8,8 @@ last the project's tests. A kill by the tests counts, but it also tests the obse
 import ast
 from collections.abc import Iterator, Sequence
 
+from crucible.change.changed import Changed
 from crucible.change.obligations import ObligationKind
-from crucible.change.reach import Changed
 from crucible.checks.coverage import gaps
 from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.compare.blindness import BlindSpot, BlindSpots

@@ -3,8 +3,8 @@
 import logging
 from collections.abc import Collection, Mapping
 
+from crucible.change.changed import Changed
 from crucible.change.obligations import Change
-from crucible.change.reach import Changed
 from crucible.change.users import is_only_called, users_of
 from crucible.doubts import doubts_about
 from crucible.proof import Derivation, prove

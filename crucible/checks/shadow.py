@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterator
 
+from crucible.change.changed import Changed
 from crucible.change.obligations import ObligationKind
-from crucible.change.reach import Changed
 from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.compare.comparison import Outcome
 from crucible.compare.inplace import UNFINISHED

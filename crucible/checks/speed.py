@@ -15,8 +15,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from crucible.change.changed import Changed
 from crucible.change.obligations import ObligationKind
-from crucible.change.reach import Changed
 from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.compare.trials import Trial, within
 from crucible.evidence import Evidence

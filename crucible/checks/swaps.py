@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection, Iterator
 
+from crucible.change.changed import Changed
 from crucible.change.obligations import ObligationKind
-from crucible.change.reach import Changed
 from crucible.change.tracing import traced_text
 from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.checks.traces import traced_effects

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
+from crucible.change.changed import Changed
 from crucible.change.obligations import ObligationKind
-from crucible.change.reach import Changed
 from crucible.checks.boundary import no_longer_locked
 from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.compare.comparison import Comparison, Outcome

@@ -11,8 +11,8 @@ from functools import partial
 from itertools import islice
 
 from crucible.boundary.variations import Variation, VariationKind, Variations
+from crucible.change.changed import Changed
 from crucible.change.code import Definition
-from crucible.change.reach import Changed
 from crucible.compare.comparison import UNCONFIRMED, Answer, Outcome
 from crucible.compare.faults import Fault
 from crucible.compare.inplace import InPlace

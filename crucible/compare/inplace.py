@@ -14,8 +14,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from crucible.change.changed import Changed
 from crucible.change.code import Definition
-from crucible.change.reach import Changed, Reach
+from crucible.change.reach import Reach
 from crucible.compare.comparison import (
     HIDDEN,
     NOISE,

@@ -8,8 +8,8 @@ from functools import cached_property, partial
 from random import Random
 from typing import Any
 
+from crucible.change.changed import Changed, Side
 from crucible.change.marks import swappable
-from crucible.change.reach import Changed, Side
 from crucible.compare.shadow import Shadow
 from crucible.compare.trials import Trial, replay, spread, within
 from ouroboros.records import Mutation

@@ -13,10 +13,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, product
 
+from crucible.change.changed import Changed
 from crucible.change.code import Code, Definition
 from crucible.change.marks import Mark
 from crucible.change.obligations import Change
-from crucible.change.reach import Changed
 from crucible.change.swaps import Swap
 from crucible.compare.shadow import Shadow
 from crucible.compare.trials import Trial, spread

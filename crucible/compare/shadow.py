@@ -14,8 +14,8 @@ from itertools import islice
 from math import sqrt
 from typing import NamedTuple
 
+from crucible.change.changed import Changed
 from crucible.change.code import Definition
-from crucible.change.reach import Changed
 from crucible.change.swaps import Swap
 from crucible.compare.comparison import UNCONFIRMED, Answer, Outcome, Paths
 from crucible.compare.corpus import Corpus

@@ -8,9 +8,9 @@ they agree although the condition did change what the incumbent does, the doubt 
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 
+from crucible.change.changed import Changed
 from crucible.change.code import Definition
 from crucible.change.obligations import Change
-from crucible.change.reach import Changed
 from crucible.doubts import calls, demands, loops, order, precedence, reads, state, surroundings
 from crucible.doubts.bodies import Bodies
 from crucible.doubts.doubt import Doubt, Rewrite

@@ -7,9 +7,9 @@ using an existing one all leave the steps as they were.
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
+from crucible.change.changed import Changed
 from crucible.change.code import Definition
 from crucible.change.obligations import Change
-from crucible.change.reach import Changed
 from crucible.flow import Differences, Step, Verb, Walker
 from crucible.flow.origins import Origins
 from ouroboros.syntax.names import parameters

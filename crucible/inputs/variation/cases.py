@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any, NamedTuple
 
+from crucible.change.changed import Changed
 from crucible.change.code import Code
-from crucible.change.reach import Changed
 from crucible.change.swaps import Swap
 from crucible.inputs.cases import RECEIVER, Case, Slot, Step
 from crucible.inputs.subjects import CallStyle, Parameter, Subject
