@@ -207,6 +207,8 @@ class Checklist:
                 self._say(f"{changed.definition.name} differs on {redact(call_of(found), 200)}")
         step("settling doubts", partial(doubts.settle, unproved))
         self._ask_skeptics(evidence, unproved)
+        if self.pair.replayers_started:
+            step("supposing values", partial(doubts.suppose, [*filter(evidence.is_open, unproved)]))
         hopeful = [each for each in unproved if not coverage.gaps(evidence, each)]
         step("observing tests again", partial(evidence.observe_again, hopeful))
 

@@ -81,6 +81,8 @@ class Script(TypedDict):
     seed: int
     environ: Sequence[tuple[str, str]]
     surroundings: Sequence[str]
+    supposed: tuple[str, str, str] | None
+    """A source, the `repr` of a value, and the literal that the source is to give in its place."""
     varied: bool
     counted: bool
     """Whether its calls are to be counted, which slows it."""
@@ -168,6 +170,8 @@ class Replayed(Observation, total=False):
     patterns: list[str]
     flowing: list[Any]
     """The texts and numbers that reached a pattern or a changed operation."""
+    given: list[tuple[str, str]]
+    """In a script that supposes something: the sources, each with the `repr` of a value."""
     sides: list[tuple[int, int]]
     """For each side of a swap that ran, a checksum of its values."""
 

@@ -25,6 +25,8 @@ class Side:
     definition: Definition
     needs: dict[Header, Need]
     marked: Marked
+    sources: list[str]
+    """Those whose values go into its changed statements, the nearest first."""
 
 
 @dataclass(eq=False)

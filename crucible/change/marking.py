@@ -8,6 +8,7 @@ from crucible.change.code import Code, Definition
 from crucible.change.handlers import handled_there
 from crucible.change.marks import mark
 from crucible.change.matching import OF_THE_CLASS, OF_THE_FILE, Matching
+from crucible.change.sources import feeding, shared_sources
 from crucible.change.substitutions import substitutions
 from crucible.change.swaps import odd_parts, operations, swaps_between
 from crucible.change.thresholds import moved_thresholds
@@ -49,6 +50,7 @@ def marked_functions(
         for number, pair in enumerate(pairs)
         for side, each in enumerate(pair)
     }
+    sources = shared_sources(codes, [[p for pair in pairs if (p := pair[s])] for s in (0, 1)])
     numbers, changed = itertools.count(), []
     for number, pair in enumerate(pairs):
         used = {name for each in pair if each for name in uses.get(each.key, ())}
@@ -72,8 +74,9 @@ def marked_functions(
                 deciding = [*odd_parts(listed[number][side], listed[number][1 - side])]
                 how = (wanted, handled[number, side], spans, numbers, deciding, substituted)
                 edges = moved_thresholds(listed[number][side], listed[number][1 - side])
-                own = Side(definition, wanted, mark(definition, *how, edges, is_new=side == 1))
-                sides[side] = marked.setdefault(definition, own)
+                own = mark(definition, *how, edges, sources[definition], is_new=side == 1)
+                fed = feeding(listed[number][side], wanted, sources[definition])
+                sides[side] = marked.setdefault(definition, Side(definition, wanted, own, fed))
         constants = {
             (codes[1].layout.module_name(path), name): codes[1].outline(path).values[name]
             for path, name in sorted(used)

@@ -64,16 +64,18 @@ def mark(
     deciding: Collection[tuple[Span, bool]] = (),
     substituted: Mapping[Substitution, int] = {},
     edges: Collection[Span] = (),
+    sources: Mapping[Span, str] = {},
     is_new: bool = False,
 ) -> Marked:
     """`handled` names the errors that the other version catches in each handler's place.
 
     It has other operations in the place of the `swapped`. `deciding` are outcomes of parts of
     conditions, which are required too. Either version may pass the mark of what is `substituted`.
-    The comparisons among `edges` are required to meet equal sides.
+    The comparisons among `edges` are required to meet equal sides. The `sources` can be made to
+    give other values.
     """
     marker = _Marker(needs, handled, swapped, deciding, numbers)
-    marker.edges = edges
+    marker.edges, marker.sources = edges, sources
     for pair, number in substituted.items():
         own, rival = pair[::-1] if is_new else pair
         places = [node for node, access in reads(definition.node).items() if access == own]
@@ -138,6 +140,7 @@ class _Marker(ast.NodeTransformer):
         self.sides: dict[Span, int] = {}
         self.rivals: dict[Span, list[tuple[int, Access]]] = defaultdict(list)
         self.edges: Collection[Span] = ()
+        self.sources: Mapping[Span, str] = {}
         self.current: Header | None = None
 
     @property
@@ -153,7 +156,12 @@ class _Marker(ast.NodeTransformer):
         return _call("hit", self.sites[-1].mark)
 
     def visit(self, node: ast.AST) -> Any:
-        span, marked = span_of(node), super().visit(node)
+        span = span_of(node)
+        holder = getattr(getattr(node, "func", node), "value", None)
+        marked = super().visit(node)
+        if source := self.sources.get(span):
+            holders = [copied(holder)] if holder and "." in source else []
+            marked = _call("given", ast.Constant(source), marked, *holders)
         for number, rival in self.rivals.get(span, ()):
             # The variable may be unbound there, so the probe reads it.
             given = (f"lambda: {rival.variable}", repr(rival.steps))

@@ -1,5 +1,6 @@
 """The doubts check: each change that is doubted on sight was settled by a proof or an input."""
 
+import ast
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,20 +12,24 @@ from crucible.change.obligations import ObligationKind
 from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.compare.comparison import Outcome
 from crucible.compare.pair import INCUMBENT
-from crucible.compare.trials import replay, spread
+from crucible.compare.suppositions import suppose
+from crucible.compare.trials import Trial, replay, spread
 from crucible.doubts import Doubt, Found, doubts_about
 from crucible.doubts.experiments import Attempt, Lab
 from crucible.evidence import Evidence, has_only_edited_callers
 from crucible.inputs.cases import Case
 from crucible.inputs.scripts import Unwritable, script_of
 from crucible.inputs.strategies import DOUBTS
-from crucible.values.nodes import Node, Wire, bare
+from crucible.values.display import shown_apart
+from crucible.values.nodes import Node, Wire, bare, node_of
 from crucible.values.parts import unlabelled
+from ouroboros.records.reasons import Reason
 from ouroboros.redact import redact
 
 KNOWN_CALLS, ATTEMPTS = 16, 80  # for each doubt
 CONTROLS = 24
 """So many attempts that agreed are run again, to see whether they tested anything."""
+MAX_SHOWN = 120
 EFFECTS = ("stdout", "stderr", "logs", "warnings", "files")
 
 
@@ -48,6 +53,13 @@ class Doubts:
                 if changed not in evidence.shadow.settled and _is_settled(evidence, lab, doubt):
                     doubts.remove((reason, doubt))
 
+    def suppose(self, functions: Sequence[Changed]) -> None:
+        """Give them other values from inside. A difference on one is a doubt."""
+        evidence = self.evidence
+        executions = evidence.pair.target.settings.crucible.executions
+        for changed, trial in suppose(evidence.search, functions, executions).items():
+            self.open.setdefault(changed, []).insert(0, (Reason.SUPPOSED, _doubt_from(trial)))
+
     def check(self, done: Collection[Changed]) -> Iterator[Result]:
         for obligation, changed in self.evidence.obligations(ObligationKind.FUNCTION, done):
             answer = ResultBuilder(Check.DOUBTS, obligation)
@@ -57,6 +69,15 @@ class Doubts:
                 if not doubt.is_hunch
             )
             yield next(standing, answer.passed())
+
+
+def _doubt_from(trial: Trial) -> Doubt:
+    assert trial.case.supposed is not None
+    source, real, value = trial.case.supposed
+    before, after = shown_apart(node_of(ast.literal_eval(real)), value, MAX_SHOWN)
+    condition = f"The versions differ if `{source}` gives `{after}`. In a call that was compared, "
+    remedy = "treat that value as before, or offer a call that brings it about"
+    return Doubt(f"{condition}it gave `{before}`", remedy)
 
 
 def _known(evidence: Evidence, changed: Changed) -> list[Case]:

@@ -27,7 +27,7 @@ from crucible.inputs.strategies import DOCUMENTED, HINTED, KEPT, RECORDED, Stage
 from crucible.inputs.subjects import Subject
 from crucible.inputs.variation.cases import CaseVariation, Start
 from crucible.inputs.variation.clues import Clues
-from crucible.values.nodes import Kind, Node, walk
+from crucible.values.nodes import Kind, Node, node_of, walk
 from probe.messages import Entry, Recording
 
 # Calls made from hints, for each function. Varying them makes more.
@@ -109,6 +109,13 @@ class Search:
             if has_lead or any(site.mark not in reached for each in open_ for site in gaps(each)):
                 shadow.search(at_random)
 
+    def run_briefly(self, changed: Sequence[Changed], executions: int) -> None:
+        """Only the stages that vary single values, which share so many executions."""
+        shadow = self.shadow
+        shadow.try_stage(Stage.PATHS, self._new_paths(), executions // 3)
+        shadow.try_stage(Stage.SWAPS, self._at_swaps(changed), executions)
+        shadow.search(executions // 3)
+
     def _without_hidden_state(self, case: Case) -> Case | None:
         """An object whose private attributes changed can only be made by its constructor."""
         owners = self.change.reshaped_classes
@@ -185,6 +192,8 @@ def variation_for(
         for known in dict.fromkeys(synonyms for swap in each.swaps for synonyms in swap.synonyms):
             variation.surroundings += known.surroundings
             variation.values.atoms.telling += (v for v in known.values if v and isinstance(v, str))
+    for key, default in clues.defaults.items():
+        variation.values.learn(key, node_of(default))
     clues.read_relatives(code.files.values())
     members = {word for each in changed for word in each.mentions if word[0] == "."}
     clues.read_tables(code.files.values(), sorted(each for each in members if each[1:2].isupper()))

@@ -172,6 +172,11 @@ class Shadow:
         different = (trial for study in self._valid() for trial in study.different)
         return self._reaching(changed, (trial for trial in different if not self._is_lead(trial)))
 
+    def difference_in(self, changed: Changed) -> Trial | None:
+        """The shortest, be it in a public function or a private one."""
+        different = (trial for study in self._valid() for trial in study.different)
+        return next(iter(self._reaching(changed, different)), None)
+
     def doubt_about(self, changed: Changed) -> Trial | None:
         """A difference that could not be shown to matter to a real caller."""
         doubtful = (trial for study in self._valid() for trial in study.doubtful)
@@ -203,7 +208,8 @@ class Shadow:
         case = trial.case
         accident = case.varied and trial.replies[0].get("accident", False)
         inner = any(step.subject.definition in self.inner for step in case.steps)
-        return not case.written and (case.subject.definition.private or (accident and inner))
+        is_final = case.written or case.supposed
+        return not is_final and (case.subject.definition.private or (accident and inner))
 
     def _reaching(self, changed: Changed, trials: Iterable[Trial]) -> list[Trial]:
         reaching = (trial for trial in trials if changed in self.reached_by(trial))
@@ -301,7 +307,7 @@ class Shadow:
         followed = sum(each.outcome is Outcome.PRIVATE for each in study.doubtful)
         if (
             trial.outcome is Outcome.PRIVATE
-            and not self._is_left_to_callers(trial)
+            and not (trial.case.supposed or self._is_left_to_callers(trial))
             and followed <= MAX_LEADS
         ):
             start = Start(trial.case, holders=[*self._holders(trial)])

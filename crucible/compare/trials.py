@@ -2,10 +2,11 @@
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import cast
+from operator import attrgetter
+from typing import Any, cast
 
 from crucible.compare.comparison import (
     SEEDS_FOR_SETS,
@@ -197,9 +198,8 @@ class Trials:
         return answer
 
     def _whole(self, hosts: Sequence[Host], script: Script, times: int = 1) -> list[list[Reply]]:
-        return replay(
-            hosts, [script] * times, whole=True, steps=RECORDED_STEPS, seconds=ENDLESS_SECONDS
-        )
+        marked = script.supposed is not None  # only marked code can be given that
+        return replay(hosts, [script] * times, marked=marked, whole=True, seconds=ENDLESS_SECONDS)
 
     def _may_be_set_order(self, old: Reply, new: Reply, aspect: str) -> bool:
         kinds = {node.kind for tree in old["seen"].values() for _, node in walk(tree)}
@@ -274,14 +274,16 @@ def _first_look(case: Case, old: Reply, new: Reply) -> Answer:
     return Answer(Outcome.SUSPECT) if _no_longer_portable(old, new) else first_look(old, new)
 
 
-def spread(trials: Sequence[Trial]) -> list[Trial]:
+def spread(
+    trials: Sequence[Trial], order: Callable[[Trial], Any] = attrgetter("script.size")
+) -> list[Trial]:
     """One from each path through the code, then a second from each, and so on."""
     turns = Counter[object]()
     ranks = []
     for trial in trials:
         path = trial.case.subject, trial.marks
         turns[path] += 1
-        ranks.append((turns[path], trial.script.size))
+        ranks.append((turns[path], order(trial)))
     return [trial for _, trial in sorted(zip(ranks, trials, strict=True), key=lambda each: each[0])]
 
 

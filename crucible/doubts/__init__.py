@@ -11,7 +11,17 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from crucible.change.changed import Changed
 from crucible.change.code import Definition
 from crucible.change.obligations import Change
-from crucible.doubts import calls, demands, loops, order, precedence, reads, state, surroundings
+from crucible.doubts import (
+    calls,
+    demands,
+    loops,
+    order,
+    precedence,
+    reads,
+    rounding,
+    state,
+    surroundings,
+)
 from crucible.doubts.bodies import Bodies
 from crucible.doubts.doubt import Doubt, Rewrite
 from crucible.doubts.flows import Flows
@@ -49,6 +59,7 @@ KINDS: tuple[tuple[Reason, Callable[[Rewrite], Iterator[Doubt]]], ...] = (
     (Reason.REORDERED, order.other_snapshots),
     (Reason.REORDERED, order.other_repetitions),
     (Reason.REORDERED, loops.other_candidates),
+    (Reason.ROUNDING, rounding.other_groupings),
 )
 Found = dict[Changed, list[tuple[Reason, Doubt]]]
 

@@ -22,7 +22,10 @@ from ouroboros.syntax.names import call_shape, parameters, spelling
 from ouroboros.syntax.program import Symbol
 
 NO_EVIDENCE = "Nothing shows that this makes no difference for every input"
-NO_WORK = (Verb.ITERATION, Verb.ARITHMETIC, Verb.KEY, Verb.TEXT, Verb.FALLBACK, Verb.REPETITION)
+NO_WORK = (
+    *(Verb.ITERATION, Verb.ARITHMETIC, Verb.SCALING, Verb.KEY, Verb.TEXT),
+    *(Verb.FALLBACK, Verb.REPETITION),
+)
 """Steps that come and go with the way in which the same work is written."""
 
 

@@ -33,11 +33,9 @@ def other_order(rewrite: Rewrite) -> Iterator[Doubt]:
 
 
 def _cannot_fail(step: Step, act: Step, flow: Sequence[Step]) -> bool:
-    """What was subscripted or measured before the act is a collection, which allows this too."""
-    uses = (each for each in flow if each.verb in (Verb.SUBSCRIPT, Verb.LENGTH))
-    return step.verb in (Verb.LENGTH, Verb.ITERATION) and any(
-        each.subject == step.subject and act.may_follow(each) for each in uses
-    )
+    """Whether the same was asked of that value on every way to the act."""
+    same = (each for each in flow if each.gist == step.gist and act.may_follow(each))
+    return step.verb in FALLIBLE and any(each.path.answers <= act.path.answers for each in same)
 
 
 def other_branches(rewrite: Rewrite) -> Iterator[Doubt]:

@@ -65,6 +65,7 @@ class Expressions(Recorder, ABC):
             case ast.UnaryOp(_, operand):
                 self.ask(Verb.ARITHMETIC, self.value(operand))
             case ast.BinOp(left, operator, right):
+                self._note_scaling(node)
                 return self.combined(self.value(left), operator, self.value(right))
             case ast.FormattedValue(inner):
                 self.ask(Verb.TEXT, self.value(inner))
@@ -124,6 +125,16 @@ class Expressions(Recorder, ABC):
             case (Box(fields=[*fields]),), ast.Constant(int(at)) if at < len(fields):
                 return fields[at]
         return self.members(holder)
+
+    def _note_scaling(self, node: ast.BinOp) -> None:
+        if isinstance(node.op, ast.Mult | ast.Div | ast.FloorDiv):
+            match _Resolved(self).visit(copied(node)):
+                case ast.BinOp(ast.BinOp(op=ast.Mult()), ast.Div() | ast.FloorDiv()):
+                    self.note(Verb.SCALING, None, "multiplies before it divides")
+                case ast.BinOp(ast.BinOp(op=ast.Div() | ast.FloorDiv()), ast.Mult()) | ast.BinOp(
+                    _, ast.Mult(), ast.BinOp(op=ast.Div() | ast.FloorDiv())
+                ):
+                    self.note(Verb.SCALING, None, "divides before it multiplies")
 
     def combined(self, left: Value, operator: ast.operator, right: Value) -> Value:
         self.ask(Verb.ARITHMETIC, left)

@@ -36,6 +36,8 @@ class Verb(Enum):
     SUBSCRIPT = "subscripts {0}"
     MEMBERSHIP = "looks for a member of {0}"
     ARITHMETIC = "computes with {0}"
+    SCALING = "{1}"
+    """A product that is divided, or a quotient that is multiplied."""
     TEXT = "makes a text of {0}"
     METHOD = "calls `{1}` on {0}"
     HANDING = "hands {0} to `{1}`"

@@ -3,17 +3,30 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from crucible.inputs.subjects import Subject
-from crucible.values.nodes import Kind, Node
+from crucible.values.nodes import NONE, Kind, Node
 
 T = TypeVar("T")
 Slot = tuple[int, str]
 """Where a value sits in a case: a step and a parameter."""
 RECEIVER: Slot = (-1, "receiver")
 LATER: Slot = (-1, "later")
+SUPPOSED: Slot = (-1, "supposed")
 NO_ARGUMENTS = Node(Kind.LIST, None, Node(Kind.TUPLE))
+
+
+class Supposition(NamedTuple):
+    """Where a source of the changed code would give the value written `real`, it gives `value`."""
+
+    source: str
+    real: str
+    value: Node
+
+
+LISTENING = Supposition("", "", NONE)
+"""It changes nothing, and the replay reports what its sources gave."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +61,7 @@ class Case:
     """The variables of that source whose state is compared afterwards."""
     fresh: bool = False
     """Whether that source runs in an interpreter that has imported nothing of the target."""
+    supposed: Supposition | None = None
     varied: bool = False
     guessed: bool = False
     """Whether a type or shape is a guess. If the incumbent fails on it, no caller passes it."""
@@ -66,12 +80,16 @@ class Case:
             yield from (((index, name), node) for name, node in step.arguments.items())
         if self.later:
             yield LATER, self.later
+        if self.supposed:
+            yield SUPPOSED, self.supposed.value
 
     def with_slot(self, slot: Slot, node: Node | None) -> "Case":
         if slot == RECEIVER:
             return replace(self, receiver=node, varied=True)
         if slot == LATER:
             return replace(self, later=node, varied=True)
+        if slot == SUPPOSED and self.supposed and node:
+            return replace(self, supposed=self.supposed._replace(value=node), varied=True)
         index, name = slot
         merged = {**self.steps[index].arguments, name: node}
         step = Step(self.steps[index].subject, {k: v for k, v in merged.items() if v})

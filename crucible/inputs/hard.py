@@ -4,10 +4,11 @@ A case may hold hundreds of values, so those that were seen to reach the change 
 """
 
 import ast
+import re
 import string
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from itertools import combinations, cycle, islice, permutations, product
+from itertools import chain, combinations, cycle, islice, permutations, product
 
 from crucible.change.synonyms import ZONES, Synonyms
 from crucible.inputs.cases import RECEIVER, Case, in_turn
@@ -17,7 +18,9 @@ from crucible.inputs.variation.hints import admitted
 from crucible.inputs.variation.values import Spot
 from crucible.values.nodes import (
     ATOMS,
+    NUMBERS,
     SCALARS,
+    TEXTS,
     Kind,
     Node,
     bare,
@@ -26,8 +29,11 @@ from crucible.values.nodes import (
     node_of,
     numbered,
     pair,
+    replaced,
     sort_of,
     value_of,
+    walk,
+    with_text,
 )
 
 MAX_SPOTS = 4
@@ -45,8 +51,12 @@ def edges(variation: CaseVariation, start: Start) -> Iterator[Case]:
     deeper = (each for each in variation.holding(case, flowing) if each not in first)
     for base, slot, spot in (*first, *islice(deeper, MAX_SPOTS)):
         if _is_free(variation, spot):
-            for value in variation.values.atoms.edges(value_of(spot.node)):
-                yield variation.put(base, slot, spot, node_of(value))
+            is_text = spot.node.kind in TEXTS
+            for value in variation.values.atoms.edges(
+                spot.node.data if is_text else value_of(spot.node)
+            ):
+                new = with_text(spot.node, str(value)) if is_text else node_of(value)
+                yield variation.put(base, slot, spot, new)
 
 
 def telling(variation: CaseVariation, start: Start) -> Iterator[Case]:
@@ -88,14 +98,42 @@ def thresholds(variation: CaseVariation, start: Start) -> Iterator[Case]:
             yield from (_put(variation, located, node_of(kind(n))) for n in _near(limit))
 
 
+def duplicated(variation: CaseVariation, start: Start) -> Iterator[Case]:
+    """With an item or a line twice, the second time with another end, as when a key is repeated."""
+    case = start.case
+    given = (Located(case, slot, spot) for slot, spot in variation.spots_in(case))
+    for located in islice(chain(variation.holding(case, start.flowing), given), 10 * MAX_SPOTS):
+        for node in islice(_with_a_near_copy(located.spot.node, start.flowing), 2 * MAX_SPOTS):
+            yield variation.put(*located, node)
+
+
+def _with_a_near_copy(node: Node, flowing: Collection[object]) -> Iterator[Node]:
+    if node.kind in TEXTS:
+        lines = node.data.splitlines(keepends=True)
+        for at, line in enumerate(lines[:-1]):
+            yield Node(node.kind, "".join((*lines[: at + 1], _other_end(line), *lines[at + 1 :])))
+    items = node.children if node.kind == Kind.LIST else []
+    copies = ((at, *part) for at, item in enumerate(items) for part in walk(bare(item)))
+    scalars = [(at, path, part) for at, path, part in copies if part.kind in SCALARS]
+    for at, path, part in sorted(scalars, key=lambda each: each[2].data not in flowing):
+        other = node_of(_other_end(part.data) if part.kind == Kind.STR else value_of(part) + 1)
+        yield node.having(
+            *items[: at + 1], replaced(bare(items[at]), path, other), *items[at + 1 :]
+        )
+
+
+def _other_end(text: str) -> str:
+    return re.sub(r"\w(?=\W*\Z)", r"\g<0>1", text)
+
+
 def keywords(variation: CaseVariation, start: Start) -> Iterator[Case]:
     """With a text of a swapped comparison in the place of each text that it was compared with."""
     pairs = [*dict.fromkeys(map(tuple, start.operands))]
     for slot, spot in variation.spots_in(start.case)[:MAX_SPOTS]:
-        for have, want in pairs if spot.node.kind == Kind.STR else ():
+        for have, want in pairs if spot.node.kind in TEXTS else ():
             if want in variation.keywords and isinstance(have, str) and have in spot.node.data:
                 text = want.join(spot.node.data.rsplit(have, 1)) if have else want
-                yield variation.put(start.case, slot, spot, node_of(text))
+                yield variation.put(start.case, slot, spot, with_text(spot.node, text))
 
 
 def _near(limit: int) -> Iterator[float]:
@@ -164,7 +202,7 @@ def _sources(variation: CaseVariation, case: Case, flowing: Collection[object]) 
 
 
 def _is_free(variation: CaseVariation, spot: Spot) -> bool:
-    is_atom = spot.node.kind in SCALARS
+    is_atom = spot.node.kind in (*TEXTS, *NUMBERS)
     return is_atom and not variation.hints.is_literal(spot.hint)
 
 
@@ -176,9 +214,9 @@ def _with(
     variation: CaseVariation, located: Located, value: object, flowing: Collection[object]
 ) -> Iterator[Case]:
     spot, new = located.spot, node_of(value)
-    if spot.node.kind == new.kind == Kind.STR:
+    if spot.node.kind in TEXTS and new.kind == Kind.STR:
         texts = _around(spot.node.data, new.data, flowing)
-        yield from (_put(variation, located, node_of(text)) for text in texts)
+        yield from (_put(variation, located, with_text(spot.node, text)) for text in texts)
     elif new.kind == spot.node.kind or any(
         new.kind in admitted(o) for o in variation.hints.options(spot.hint)
     ):

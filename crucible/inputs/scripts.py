@@ -47,6 +47,8 @@ class Script:
     varied: bool
     surroundings: tuple[str, ...] = ()
     fresh: bool = False
+    supposed: tuple[str, str, str] | None = None
+    """A source, the value that it really gives, and the one that it is to give."""
 
     def orders(self, counted: bool = False) -> messages.Script:
         return {
@@ -58,6 +60,7 @@ class Script:
             "seed": self.seed,
             "environ": self.environ,
             "surroundings": self.surroundings,
+            "supposed": self.supposed,
             "varied": self.varied,
             "counted": counted,
         }
@@ -70,6 +73,7 @@ class Script:
             self.later,
             self.drive,
             *self.surroundings,
+            *(self.supposed or ())[2:],
         )
         return sum(map(len, lines)) + len(self.environ)
 
@@ -126,7 +130,18 @@ def script_of(case: Case, writer: "Writer | None" = None) -> Script:
         varied=case.varied,
         surroundings=case.surroundings,
         fresh=case.fresh,
+        supposed=case.supposed and (*case.supposed[:2], _plain(case.supposed.value)),
     )
+
+
+def _plain(node: Node) -> str:
+    """As `ast.literal_eval` reads it."""
+    text = (
+        literal(node) if node.kind in ATOMS else container(node.kind, [*map(_plain, node.children)])
+    )
+    if text is None or text.startswith(("float(", "complex(", "frozenset(")):
+        raise Unwritable
+    return text
 
 
 class Writer:

@@ -68,6 +68,8 @@ class Strategy:
     when: Callable[[CaseVariation, Start], object] = _always
     one_by_one: bool = False
     """Whether it finishes with a start before the next, where others take them in turn."""
+    edits_values: bool = False
+    """Whether a random one can vary a supposed value."""
 
 
 def _has_options(variation: CaseVariation, start: Start) -> bool:
@@ -86,12 +88,16 @@ def _names_its_class(variation: CaseVariation, start: Start) -> bool:
     return variation.overridable is not None
 
 
+def _has_compared(variation: CaseVariation, start: Start) -> bool:
+    return bool(start.operands)
+
+
 def _has_leads(variation: CaseVariation, start: Start) -> bool:
     return bool(variation.leads) and not start.case.subject.definition.private
 
 
 SUITE, RECORDED, KEPT, OFFERED = "suite", "recorded", "kept", "offered"
-DOCUMENTED, HINTED, DOUBTS = "documented", "hinted", "doubts"
+DOCUMENTED, HINTED, DOUBTS, SUPPOSED = "documented", "hinted", "doubts", "supposed"
 ANSWERS, ARGUMENTS, ROWS = "answers in tests", "arguments in tests", "rows in tests"
 _TABLE = (
     Strategy(SUITE, Stage.KNOWN),
@@ -101,6 +107,7 @@ _TABLE = (
     Strategy(HINTED, Stage.KNOWN),
     Strategy(OFFERED, Stage.KNOWN),
     Strategy(DOUBTS, Stage.KNOWN),
+    Strategy(SUPPOSED, Stage.KNOWN, 20),
     Strategy(ANSWERS, Stage.IN_TESTS, 200),
     Strategy(ARGUMENTS, Stage.IN_TESTS, 67),
     Strategy(ROWS, Stage.IN_TESTS, 67),
@@ -109,6 +116,7 @@ _TABLE = (
     Strategy("keywords", Stage.PATHS, 8, hard.keywords, lambda v, _: v.keywords),
     Strategy("heirs", Stage.PATHS, 2, edits.subclass, _names_its_class),
     Strategy("synonyms", Stage.SWAPS, 22, hard.telling),
+    Strategy("duplicates", Stage.SWAPS, 5, hard.duplicated),
     Strategy("thresholds", Stage.SWAPS, 5, hard.thresholds),
     Strategy("extremes", Stage.SWAPS, 11, hard.awkward),
     Strategy("surroundings", Stage.SUBJECTS, 3, hard.surrounded),
@@ -123,9 +131,11 @@ _TABLE = (
     Strategy("questions", Stage.SUBJECTS, 2, sequences.questioned, lambda v, _: v.is_reshaped),
     Strategy("writers", Stage.PAIRS, 12, sequences.after_writers, _is_method),
     Strategy("crossover", Stage.PAIRS, 13, crossover.crossed, one_by_one=True),
-    Strategy("one value", Stage.RANDOM, 30, edits.one_value),
+    Strategy("one value", Stage.RANDOM, 30, edits.one_value, edits_values=True),
     Strategy("all numbers", Stage.RANDOM, 2, edits.all_numbers),
-    Strategy("comparisons", Stage.RANDOM, 8, edits.answer_comparison, lambda _, s: s.operands),
+    Strategy(
+        "comparisons", Stage.RANDOM, 8, edits.answer_comparison, _has_compared, edits_values=True
+    ),
     Strategy("one option", Stage.RANDOM, 6, edits.option, _has_options),
     Strategy("earlier methods", Stage.RANDOM, 8, edits.sequence, _is_method),
     Strategy("earlier calls", Stage.RANDOM, 1, edits.sequence, _is_function),
@@ -183,7 +193,7 @@ def cases_of(
 def at_random(variation: CaseVariation, start: Start) -> Case:
     """After a few random edits. It is named after the rarest, which most likely did the trick."""
     rng, applied = variation.rng, list[Strategy]()
-    own = _of(Stage.RANDOM)
+    own = [each for each in _of(Stage.RANDOM) if each.edits_values or not start.case.supposed]
     for _ in range(rng.choice(EDITS)):
         fitting = [each for each in own if each.when(variation, start)]
         (strategy,) = rng.choices(fitting, [each.share for each in fitting])

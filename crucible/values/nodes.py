@@ -7,6 +7,7 @@ form until `parsed`, `bare` or `walk` opens them.
 """
 
 import json
+import re
 from collections.abc import Iterator
 from enum import StrEnum
 from typing import Any
@@ -110,6 +111,8 @@ class Node(list[Any]):
 WITH_ATTRIBUTES = (Kind.OBJECT, Kind.ERROR, Kind.OPAQUE, Kind.CALLABLE, Kind.FILE)
 NUMBERS = (Kind.INT, Kind.FLOAT)
 SCALARS = (Kind.STR, *NUMBERS)
+TEXTS = (Kind.STR, Kind.BYTES)
+"""The data of both is a string, so they are edited alike."""
 ATOMS = frozenset({*SCALARS, Kind.NONE, Kind.BOOL, Kind.LONG, Kind.COMPLEX, Kind.BYTES})
 SEQUENCES = frozenset({Kind.LIST, Kind.TUPLE, Kind.SET, Kind.FROZENSET, Kind.STREAM})
 NONE = Node(Kind.NONE)
@@ -153,6 +156,13 @@ def value_of(atom: Node) -> Any:
         case Kind.BYTES:
             return atom.data.encode("latin-1")
     return atom.data
+
+
+def with_text(node: Node, text: str) -> Node:
+    """A text of the same kind. What does not fit into a byte is written as UTF-8."""
+    if node.kind == Kind.BYTES:
+        text = re.sub("[^\0-\xff]", lambda c: c[0].encode(errors="replace").decode("latin-1"), text)
+    return Node(node.kind, text)
 
 
 def numbered(atom: Node, number: int) -> Node:

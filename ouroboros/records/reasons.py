@@ -199,6 +199,8 @@ class Reason(StrEnum):
     CALLERS_VALUE = "callers-value", DOUBT, SETTLE
     OTHER_CALL = "other-call", DOUBT, SETTLE
     REORDERED = "reordered", DOUBT, SETTLE
+    ROUNDING = "rounding", DOUBT, SETTLE
+    SUPPOSED = "supposed", DOUBT, SETTLE
 
     # unproven: a check did not run
     UNCLAIMED = "unclaimed", "No check answers for this change.", APART

@@ -5,7 +5,8 @@ from __future__ import annotations
 import builtins
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from ast import literal_eval
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from inspect import getattr_static
 from itertools import islice
@@ -13,9 +14,11 @@ from typing import Any
 from zlib import crc32
 
 from ..messages import Replayed
+from ..orders import MODULES
 
 # For each replay. A loop would otherwise send thousands.
 MAX_OPERANDS = 40
+MAX_PARTS, MAX_PART_BYTES = 200, 1000
 ATOMS = (str, int, float, bool, bytes, type(None))
 COLLECTIONS = (tuple, list, set, frozenset, dict)
 ORDERED = (int, float, bool, str, date, datetime, timedelta)
@@ -37,8 +40,10 @@ class Marks:
         self.handles_used = 0
         self.reset(sys.maxsize)
 
-    def reset(self, steps: int) -> None:
+    def reset(self, steps: int, supposed: Sequence[str] | None = None) -> None:
         self.steps = steps
+        self.supposed = supposed and (supposed[0], supposed[1], literal_eval(supposed[2]))
+        self.gave: dict[tuple[str, str], None] = {}
         self.hits = {}
         self.last = -1
         self.margins: set[int] = set()
@@ -58,6 +63,7 @@ class Marks:
             "patterns": sorted(each for each in self.patterns if ADDRESS not in each),
             "flowing": [*self.flowing],
             "sides": [*self.sides.items()],
+            "given": [*self.gave],
         }
 
     def hit(self, mark: int) -> None:
@@ -128,6 +134,19 @@ class Marks:
             self._just_used.append(value)
         return value
 
+    def given(self, source: str, value: Any, *holder: Any) -> Any:
+        """What an attribute or a function of the target's gives, or is supposed to."""
+        if not self.supposed or not (self.supposed[0] in (source, "") and _is_plain(value)):
+            return value
+        if holder and not any(each.__module__ in MODULES for each in type(holder[0]).__mro__):
+            return value  # the fields of a date or a match have their ranges
+        wanted, real, other = self.supposed
+        if wanted:
+            return other if repr(value) == real else value
+        if len(self.gave) < MAX_OPERANDS and ADDRESS not in (text := repr(value)):
+            self.gave[source, text] = None
+        return value
+
     def excuse(self, operands: Iterable[Any]) -> None:
         """A traced operation was given these, so this use of a handle is not out of sight."""
         for operand in operands:
@@ -194,6 +213,17 @@ def _outline(value: Any) -> str:
     if kind is int:
         return hex(value)
     return repr(value) if kind in ATOMS or kind is re.Match else kind.__name__
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether it is a literal of a modest size."""
+    parts = [value]
+    for part in parts:
+        if type(part) in (list, tuple, dict) and len(parts) + len(part) < MAX_PARTS:
+            parts += (*part, *part.values()) if type(part) is dict else part
+        elif type(part) not in ATOMS or sys.getsizeof(part) > MAX_PART_BYTES:
+            return False
+    return True
 
 
 def _is_small(value: Any) -> bool:

@@ -153,7 +153,7 @@ class Replayer:
         for file in (each for each in given.values() if type(each) in FILES):
             stack.callback(attempt, file.close)
         handles = MARKS.handles = self._handles_in(given)
-        MARKS.reset(steps)
+        MARKS.reset(steps, script["supposed"])
         if self._open_files is None or self.guard.opened:
             self._open_files = _open_files()
         used, started = MARKS.handles_used, clock.cpu_seconds()

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 from crucible.change.changed import Changed
 from crucible.change.code import Code
 from crucible.change.swaps import Swap
-from crucible.inputs.cases import RECEIVER, Case, Slot, Step
+from crucible.inputs.cases import RECEIVER, SUPPOSED, Case, Slot, Step
 from crucible.inputs.subjects import CallStyle, Parameter, Subject
 from crucible.inputs.variation.atoms import Atoms
 from crucible.inputs.variation.clues import Clues
 from crucible.inputs.variation.hints import Hints
 from crucible.inputs.variation.values import Spot, Values
 from crucible.values import nodes
-from crucible.values.nodes import SCALARS, Kind, Node, node_of, value_of
+from crucible.values.nodes import NUMBERS, TEXTS, Kind, Node, node_of, value_of
 
 # Values whose spots are remembered.
 MAX_WALKED = 2000
@@ -112,10 +112,9 @@ class CaseVariation:
         texts = [each.lower() for each in flowing if isinstance(each, str) and len(each) > 1]
 
         def is_wanted(node: Node) -> bool:
-            if node.kind not in SCALARS:
-                return False
-            is_part = node.kind == Kind.STR and any(text in node.data.lower() for text in texts)
-            return is_part or value_of(node) in flowing
+            if node.kind in TEXTS:
+                return node.data in flowing or any(text in node.data.lower() for text in texts)
+            return node.kind in NUMBERS and value_of(node) in flowing
 
         for slot, spot in self.spots_in(case) if flowing else ():
             if is_wanted(spot.node):
@@ -129,7 +128,7 @@ class CaseVariation:
 
     def _role(self, case: Case, slot: Slot) -> str:
         if slot != RECEIVER:
-            return slot[1]
+            return case.supposed.source if case.supposed and slot == SUPPOSED else slot[1]
         is_class = case.subject.calling is CallStyle.CLASS_METHOD
         return f"the class {case.subject.owner}" if is_class else case.subject.owner
 
@@ -146,9 +145,8 @@ class CaseVariation:
         return spots
 
     def spots_in(self, case: Case) -> list[tuple[Slot, Spot]]:
-        return [
-            (slot, spot) for slot, node in case.slots() for spot in self._spots(case, slot, node)
-        ]
+        slots = [(SUPPOSED, case.supposed.value)] if case.supposed else case.slots()
+        return [(slot, spot) for slot, node in slots for spot in self._spots(case, slot, node)]
 
     def put(self, case: Case, slot: Slot, spot: Spot, new: Node | None) -> Case:
         if new is None:

@@ -4,6 +4,7 @@ import ast
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -41,6 +42,8 @@ class Clues:
         """Of the environment."""
         self.needed_keys: set[str] = set()
         self.optional_keys: set[str] = set()
+        self.defaults: dict[str, object] = {}
+        """The literal that stands in for such a key, where the code gives one."""
 
     def read(self, definition: Definition, surface: Mapping[str, Any]) -> None:
         """Learn from a function, and from the variables that it mentions."""
@@ -131,13 +134,14 @@ class Clues:
                 self.tested[name]["None"] = None  # which is what such a fallback is for
             case ast.Subscript(slice=ast.Constant(str(key)), ctx=ast.Load()):
                 self.needed_keys.add(key)
-            case (
-                ast.Compare(left=ast.Constant(str(key)), ops=[ast.In() | ast.NotIn()])
-                | ast.Call(
-                    func=ast.Attribute(attr="get" | "pop"), args=[ast.Constant(str(key)), *_]
-                )
+            case ast.Compare(left=ast.Constant(str(key)), ops=[ast.In() | ast.NotIn()]):
+                self.optional_keys.add(key)
+            case ast.Call(
+                ast.Attribute(attr="get" | "pop" | "setdefault"), [ast.Constant(str(key)), *rest]
             ):
                 self.optional_keys.add(key)
+                with suppress(ValueError, TypeError, IndexError):
+                    self.defaults[key] = ast.literal_eval(rest[0])
 
 
 def _names(expressions: Iterable[ast.expr]) -> list[str]:

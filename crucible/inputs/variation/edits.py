@@ -8,10 +8,20 @@ from dataclasses import replace
 
 from crucible.change.hints import Hint
 from crucible.inputs.cases import LATER, RECEIVER, Case, Slot, Step
-from crucible.inputs.variation.atoms import LARGEST
+from crucible.inputs.variation.atoms import LARGEST, MAX_LENGTH
 from crucible.inputs.variation.cases import CaseVariation, Start
 from crucible.values import nodes
-from crucible.values.nodes import ATOMS, NUMBERS, Kind, Node, bare, node_of, value_of
+from crucible.values.nodes import (
+    ATOMS,
+    NUMBERS,
+    TEXTS,
+    Kind,
+    Node,
+    bare,
+    node_of,
+    value_of,
+    with_text,
+)
 
 # Each step costs a call, and makes a counterexample harder to read.
 MAX_STEPS = 5
@@ -65,6 +75,9 @@ def answer_comparison(variation: CaseVariation, start: Start) -> Case | None:
             if spot.node.kind in NUMBERS and abs(value_of(spot.node)) < LARGEST
         ]
         exact = [each for each in numbers if value_of(each[1].node) == have]
+        may_be_a_length = variation.rng.random() < (0.2 if numbers else 0.6)
+        if may_be_a_length and (sized := _resized(variation, case, have, want)):
+            return sized
         if numbers and (exact or variation.rng.random() < 0.6):
             slot, spot = variation.rng.choice(exact or numbers)
             old = value_of(spot.node)
@@ -75,16 +88,27 @@ def answer_comparison(variation: CaseVariation, start: Start) -> Case | None:
                 return variation.put(case, slot, spot, node_of(type(old)(new)))
             return None
     sought = re.compile(re.escape(str(have)), re.IGNORECASE)
-    texts = [
-        (slot, s) for slot, s in spots if s.node.kind == Kind.STR and sought.search(s.node.data)
-    ]
+    texts = [(slot, s) for slot, s in spots if s.node.kind in TEXTS and sought.search(s.node.data)]
     if not texts:
         return None
     slot, spot = variation.rng.choice(texts)
     found, text = variation.rng.choice(list(sought.finditer(spot.node.data))), spot.node.data
-    return variation.put(
-        case, slot, spot, node_of(f"{text[: found.start()]}{want}{text[found.end() :]}")
-    )
+    new = with_text(spot.node, f"{text[: found.start()]}{want}{text[found.end() :]}")
+    return variation.put(case, slot, spot, new)
+
+
+def _resized(variation: CaseVariation, case: Case, have: float, want: float) -> Case | None:
+    """The number may be a length, of which one of the texts makes up a part."""
+    more = want - have
+    if type(more) is not int or not 0 < abs(more) <= MAX_LENGTH:
+        return None
+    spots = variation.spots_in(case)
+    texts = [(slot, s) for slot, s in spots if s.node.kind == Kind.STR and len(s.node.data) > -more]
+    if not texts:
+        return None
+    slot, spot = variation.rng.choice(texts)
+    length = len(spot.node.data) + more
+    return variation.put(case, slot, spot, node_of(spot.node.data.ljust(length, "x")[:length]))
 
 
 def _left_at_default(case: Case, value: object) -> Slot | None:

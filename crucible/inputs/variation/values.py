@@ -33,7 +33,7 @@ USUAL_ERRORS = ("RuntimeError", "KeyError", "ValueError", "OSError", "StopIterat
 # A recorded object's state is one that its class reached. An edited one might not be.
 SEALED = {
     *(Kind.OBJECT, Kind.REDUCED, Kind.NAME, Kind.REF, Kind.DATABASE, Kind.LOCK, Kind.RAISE),
-    *(Kind.OFFERING, Kind.REENTRANT, Kind.PLACE),
+    *(Kind.OFFERING, Kind.REENTRANT),
 }
 # These only hold a value together, and are no value themselves.
 JOINTS = {Kind.LET, Kind.PAIR, Kind.FIELD}
@@ -95,6 +95,10 @@ class Values:
     ) -> list[Spot]:
         kind = node.kind
         found = [] if kind in JOINTS else [Spot(path, node, hint, role)]
+        if kind == Kind.PLACE:
+            files = ((at, each.inner) for at, each in enumerate(node.children))
+            contents = ((at, each) for at, each in files if each.kind == Kind.BYTES)
+            return found + [Spot((*path, at, 0), each, None, f"{role}/") for at, each in contents]
         if kind in ATOMS or kind in SEALED or node.data in OPAQUE_CALLS:
             return found
         if kind == Kind.FIELD:
@@ -215,12 +219,9 @@ class Values:
             numbers = [value_of(each) for each in near if each.kind == kind]
             vary = self.atoms.integer if kind == Kind.INT else self.atoms.real
             return node_of(vary(value_of(node), numbers))
-        if kind == Kind.STR:
-            return node_of(
-                self.atoms.text(node.data, [each.data for each in near if each.kind == kind])
-            )
-        if kind == Kind.BYTES:
-            return node_of(self.atoms.text(node.data).encode("latin-1", errors="replace"))
+        if kind in nodes.TEXTS:
+            texts = [each.data for each in near if each.kind == kind]
+            return nodes.with_text(node, self.atoms.text(node.data, texts))
         ways: Mapping[str, Callable[[], Node | None]] = {
             Kind.BOOL: lambda: node_of(not node.data),
             Kind.OBJECT: lambda: self.by_constructor(node),
@@ -297,11 +298,9 @@ class Values:
             name = rng.choice(optional)
             if value := self.recorded(name):
                 choices.append([*pairs, nodes.pair(node_of(name), value)])
-        return (
-            Node(Kind.DICT, None, *rng.choice(choices))
-            if pairs
-            else self.hints.invent(spot.hint) or self.recorded(spot.role)
-        )
+        if not pairs and not (choices[-1] and rng.random() < 0.5):
+            return self.hints.invent(spot.hint) or self.recorded(spot.role)
+        return Node(Kind.DICT, None, *(rng.choice(choices) if pairs else choices[-1]))
 
     def _other_option(self, node: Node) -> Node | None:
         """Give a constructor an optional argument that it lacks."""
