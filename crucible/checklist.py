@@ -34,8 +34,8 @@ from crucible.checks.surfaces import Surfaces
 from crucible.checks.swaps import check_swaps
 from crucible.checks.traces import check_traces
 from crucible.compare import offers
+from crucible.compare.covering import covering
 from crucible.compare.faults import Fault
-from crucible.compare.inplace import covering
 from crucible.compare.mutation import score
 from crucible.compare.pair import Pair
 from crucible.compare.reruns import Experiment

@@ -13,8 +13,9 @@ from crucible.change.obligations import Change, Obligation, ObligationKind
 from crucible.change.reach import Reach
 from crucible.change.users import is_only_called, users_of
 from crucible.compare.comparison import NOISE, UNMATCHED, Comparison, Outcome
+from crucible.compare.covering import covering
 from crucible.compare.exploration import Boundary
-from crucible.compare.inplace import UNFINISHED, InPlace, Observed, Observer, covering
+from crucible.compare.inplace import UNFINISHED, InPlace, Observed, Observer
 from crucible.compare.mutation import Mutant
 from crucible.compare.offers import Offers
 from crucible.compare.pair import Pair
@@ -120,14 +121,18 @@ class Evidence:
 
     def observe_again(self, functions: Sequence[Changed]) -> None:
         """The tests whose length or clock keeps one of their calls from being compared."""
-        tried: set[str] = set()
+        now, tried = self.boundary.experiments.now, set[str]()
+        marks = {mark for each in functions if self.open_call(each) for mark in each.marks}
+        noisy = (c for c in self.in_place.calls if c.why in (UNMATCHED, NOISE) and c.marks & marks)
+        if len(tests := [*dict.fromkeys(call.test for call in noisy)]) > 1:
+            self.observer.observe_again(tests, now, self.in_place)
         for changed in functions:
             while len(tried) < MOST_OBSERVED_AGAIN and self.is_open(changed):
                 call = self.open_call(changed)
                 if not call or call.why not in (CUT_SHORT, UNMATCHED, NOISE) or call.test in tried:
                     break
                 tried.add(call.test)
-                self.observer.observe_again(call.test, self.boundary.experiments.now, self.in_place)
+                self.observer.observe_again([call.test], now, self.in_place)
 
     def open_call(self, changed: Changed) -> Observed | None:
         """A call that the suite made through it, and that no runner has compared."""

@@ -8,8 +8,9 @@ from fnmatch import fnmatchcase
 from functools import cache, cached_property
 
 from crucible.change.conventions import Conventions
+from crucible.change.spelling import Spelling
 from ouroboros.syntax import source
-from ouroboros.syntax.names import ANYTHING, UPPER_CASE, Lookup, is_special, mentions
+from ouroboros.syntax.names import ANYTHING, BY_NAME, UPPER_CASE, Lookup, is_special, mentions
 from ouroboros.syntax.outline import PLAIN_DECORATORS
 from ouroboros.syntax.program import OLDEST_PYTHON, Line, Parsed, Program, Symbol
 from ouroboros.target.layout import Layout, is_under
@@ -89,12 +90,14 @@ class Code(Program):
         python: tuple[int, ...] = OLDEST_PYTHON,
         docs: Callable[[], Mapping[str, bytes]] | None = None,
         parsed: Parsed | None = None,
+        oldest: tuple[int, int] = (3, 0),
     ) -> None:
         """`public` is the setting. `others` reads the scripts, templates and settings beside it.
 
-        With `docs`, which reads those, Python's conventions decide what else is private.
+        With `docs`, which reads those, Python's conventions decide what else is private. `oldest`
+        is the first Python that is supported.
         """
-        super().__init__(files, layout.module_name, python, parsed)
+        super().__init__(files, layout.module_name, python, parsed, Spelling(oldest))
         self.layout, self.public, self.others = layout, public, cache(others)
         self._conventions = docs and Conventions(self, cache(lambda: {**others(), **docs()}))
         self._definitions: dict[str, dict[str, Definition]] = {}
@@ -201,6 +204,15 @@ class Code(Program):
                 lookups = self.lookups(symbol)
                 if any(_may_read(each, name, other == path, may_be_on_self) for each in lookups):
                     yield definition
+
+    def may_compute_new(self, path: str, name: str) -> Iterator[Definition]:
+        """For a private name that is new. Nobody passes that, so some text must lead to it."""
+        for user in self.computing(path, name):
+            lookups = self.lookups(Symbol(*user.key))
+            starts = tuple(each for each in self.outline(user.path).strings if each[:1] == "_")
+            is_vague = all(e.tool in BY_NAME and e.pattern == ANYTHING for e in lookups)
+            if not is_vague or name.startswith(starts):
+                yield user
 
     def is_always_true(self, kind: Symbol) -> bool:
         """Whether every instance of it is, and of its subclasses in the project."""

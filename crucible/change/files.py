@@ -12,11 +12,15 @@ from crucible.change.paperwork import is_paperwork
 from ouroboros.records import Version
 from ouroboros.syntax import source
 from ouroboros.syntax.trees import same
+from ouroboros.syntax.versions import oldest_python
 from ouroboros.target import Target
 from ouroboros.target.git import EXECUTABLE, FILE
 from ouroboros.target.layout import is_judge, is_test
 
 PACKAGING = ("pyproject.toml", "setup.cfg")
+REQUIRED_PYTHON = re.compile(
+    rb"""(?m)^\s*(?:requires-python|python_requires|python)\s*=\s*["']?([-<>=!~^*.,\d ]+)"""
+)
 HISTORY = re.compile(r"(?i)change|news|history|release")
 MAY_NAME_CODE = (
     ".py",
@@ -121,6 +125,13 @@ def other_files(target: Target, version: Version) -> dict[str, bytes]:
         return path.endswith(MAY_NAME_CODE) and is_other and not target.layout.is_source(path)
 
     return _read(target, version, is_wanted)
+
+
+def declared_python(target: Target, version: Version) -> tuple[int, int]:
+    """The oldest that it supports, for all that it says."""
+    texts = (target.clone.read(version, path) or b"" for path in (*PACKAGING, "setup.py"))
+    declared = [each.decode() for text in texts for each in REQUIRED_PYTHON.findall(text)]
+    return min((oldest_python(each) or (3, 0) for each in declared), default=(3, 0))
 
 
 def docs(target: Target, version: Version) -> dict[str, bytes]:

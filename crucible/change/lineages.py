@@ -10,11 +10,13 @@ from collections.abc import Iterator
 from crucible.change.classes import DATACLASS, full_name, is_dataclass, registrar
 from crucible.change.code import IDLE_BASES, Code
 from crucible.change.matching import Matching
-from ouroboros.syntax.names import is_special
+from ouroboros.syntax.names import is_special, last_name
 from ouroboros.syntax.program import Symbol
 
 # These say where a class was written, or what its instances hold, and are judged by their value.
 HARMLESS = ("__module__", "__doc__")
+# It only brings its metaclass, which the contract check compares.
+ABC = Symbol("", "abc.ABC")
 
 
 def class_difference(matching: Matching, kind: Symbol) -> str | None:
@@ -41,7 +43,8 @@ def _header(matching: Matching, kind: Symbol) -> Iterator[str]:
         names = {each: full_name(code, symbol.path, each) for each in node.decorator_list}
         decorators = [d for d, name in names.items() if not (converted and name == DATACLASS)]
         computed = [base for base in node.bases if isinstance(base, ast.Call)]
-        return ast.Call(ast.Constant(None), [*decorators, *computed], node.keywords)
+        keywords = [each for each in node.keywords if last_name(each.value) != "ABCMeta"]
+        return ast.Call(ast.Constant(None), [*decorators, *computed], keywords)
 
     if not matching.mean_the_same(kind, rest(old, kind), now, rest(new, now)):
         yield "its decorators or its metaclass changed"
@@ -74,7 +77,8 @@ def _members(matching: Matching, kind: Symbol) -> Iterator[str]:
     old, new, now = matching.old, matching.new, matching.now(kind)
     if not new.is_class(now):
         return
-    before, after = [*map(matching.now, old.mro(kind))], new.mro(now)
+    before = [matching.now(each) for each in old.mro(kind) if each != ABC]
+    after = [each for each in new.mro(now) if each != ABC]
     lost = [each for each in before if each in matching.gone and each not in after]
     gained = [each for each in after if each in matching.fresh and each not in before]
     if [c for c in before if c not in lost] != [c for c in after if c not in gained]:

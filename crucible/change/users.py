@@ -73,8 +73,11 @@ def computed_user(code: Code, path: str, qualname: str) -> str | None:
     name = qualname.rpartition(".")[2]
     if is_special(name):
         return "Python or a library"
-    computing = next(code.computing(path, name), None)
-    return f"`{computing.name}`, which computes a name," if computing else None
+    return computing(code.computing(path, name))
+
+
+def computing(users: Iterator[Definition]) -> str | None:
+    return next((f"`{each.name}`, which computes a name," for each in users), None)
 
 
 def is_only_called(code: Code, definition: Definition) -> bool:

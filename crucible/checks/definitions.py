@@ -10,7 +10,7 @@ from crucible.change.configuration import changed_by
 from crucible.change.lineages import class_difference, is_converted
 from crucible.change.obligations import Change, ObligationKind
 from crucible.change.toplevel import impurity, readers_at_import
-from crucible.change.users import computed_user, hidden_user, users_of
+from crucible.change.users import computed_user, computing, hidden_user, users_of
 from crucible.checks.results import Result, ResultBuilder
 from crucible.checks.surfaces import Surfaces
 from crucible.doubts.bodies import Bodies
@@ -94,6 +94,9 @@ class Definitions:
         """A string that named it may have gone with it."""
         if code is self.change.old and not self.change.new.named_in(symbol.path, symbol.name):
             return computed_user(code, *symbol)
+        is_new = code is self.change.new and is_private(symbol.name) and not is_special(symbol.name)
+        if is_new and not code.named_in(symbol.path, symbol.name):
+            return computing(code.may_compute_new(symbol.path, symbol.name))
         return hidden_user(code, *symbol)
 
     def _is_part_of_a_dataclass(self, member: Symbol) -> bool:

@@ -188,11 +188,12 @@ def _under_old_names(change: Change, old: Surface, new: Surface) -> Surface:
 def _without_lone_bases(
     surface: Surface, shared: Collection[str], is_ours: Callable[[str], bool]
 ) -> Surface:
-    """A base that only one version has is judged by what its heirs find in it."""
+    """A base that only one version has is judged by what its heirs find in it, and `ABC` by
+    the metaclass that it brings."""
 
     def is_kept(node: Node) -> bool:
         is_named = node.kind == Kind.NAME and is_ours(node.data.partition(":")[0])
-        return not is_named or node.data in shared
+        return node.data != "abc:ABC" and (not is_named or node.data in shared)
 
     found = dict(surface)
     for name, entry in surface.items():

@@ -16,7 +16,6 @@ from typing import Literal, NamedTuple
 
 from crucible.change.changed import Changed
 from crucible.change.code import Definition
-from crucible.change.reach import Reach
 from crucible.compare.comparison import (
     HIDDEN,
     NOISE,
@@ -30,10 +29,11 @@ from crucible.compare.comparison import (
     confirm,
     first_look,
 )
+from crucible.compare.covering import tests_of
 from crucible.compare.pair import INCUMBENT, Pair
 from crucible.compare.traces import mismatch
 from crucible.values.privacy import Privacy
-from ouroboros.records import Baseline, Unit
+from ouroboros.records import Baseline
 from ouroboros.target.parity import family, not_passed
 from ouroboros.target.suite import PASSED
 from probe import messages
@@ -66,10 +66,6 @@ SHARED_CALLS, CALLS_TO_CATCH_UP = 300, 5000
 PATIENCE = 30
 UNFINISHED = "the tests did not finish under observation"
 NOT_REPEATED = "it differed when all the tests ran, and not when its own ran alone"
-# A caller or a sibling is only a source of inputs, so a sample of its tests will do.
-TESTS_FOR_A_NEIGHBOUR = 12
-# All the tests of a proved function have passed, and a check on the prover watches only a sample.
-TESTS_IF_PROVED, TESTS_FOR_A_NEIGHBOUR_IF_PROVED = 40, 1
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -112,6 +108,18 @@ class InPlace:
     finished: bool = True
 
 
+class Terms(NamedTuple):
+    """On which tests are observed. A second look at a call gets those of the first."""
+
+    shared_calls: int = SHARED_CALLS
+    patience: int = 1
+    now: float | None = None
+    """Where a steady clock starts, if there is to be one."""
+
+
+USUAL = Terms()
+
+
 class Observer:
     def __init__(
         self,
@@ -121,8 +129,6 @@ class Observer:
         privacy: Privacy,
     ) -> None:
         self.pair, self.subjects, self.uses_sets, self.privacy = pair, subjects, uses_sets, privacy
-        self._shared_calls, self._patience = SHARED_CALLS, 1
-        self._now: float | None = None
         self._paths = Paths()
         self._counted: set[tuple[Key, frozenset[int], Outcome]] = set()
         """A test may be observed more than once, and its calls count once."""
@@ -140,11 +146,9 @@ class Observer:
         for reply in first:
             reply["seen"] = {}  # a long function's calls take hundreds of megabytes
         if sampled := [*dict.fromkeys(t for each in first for t in each.get("sampled", ()))]:
-            self._shared_calls = CALLS_TO_CATCH_UP
-            more = self._on_both(sampled, [], 1)
-            self._compare(more, found)
+            more = self._on_both(sampled, [], 1, terms := Terms(CALLS_TO_CATCH_UP))
+            self._compare(more, found, terms)
             found.skipped = _skipped(more[INCUMBENT])
-            self._shared_calls = SHARED_CALLS
             self._fill_gaps(_hits(first), found.ran, record, AGAIN, found)
         return found
 
@@ -160,29 +164,29 @@ class Observer:
         found, hits = self._begin(first), _hits(first)
         required = {mark for each in changed for mark in each.required}
         missed = (each.definition for each in changed if each.required - found.ran)
-        more = {test for each in missed for test in _tests_of(baseline, each, None)}
+        more = {test for each in missed for test in tests_of(baseline, each, None)}
         if others := sorted(more.difference(sample)):
             unwatched = _hits(self._on_both(others, [], 0))
             hits = [{**ours, **theirs} for ours, theirs in zip(hits, unwatched, strict=True)]
         self._fill_gaps(hits, required, record, EFFORT_IF_PROVED, found)
         return found
 
-    def observe_again(self, test: str, now: float, found: InPlace) -> None:
-        """With more patience, and with a steady clock that starts at `now` in both versions.
+    def observe_again(self, tests: Sequence[str], now: float, found: InPlace) -> None:
+        """With a steady clock that starts at `now` in both versions. One alone gets more patience.
 
-        Its calls are added to what was `found`. If it passes and no call is left out, they take the
-        place of those that only the time of day had kept from being compared.
+        Their calls are added to what was `found`. Where a test passes and no call is left out, they
+        take the place of those that only the time of day had kept from being compared.
         """
-        self._patience, self._now = PATIENCE, now
-        earlier, replies = [*found.calls], self._on_both([test], [], 1)
-        self._compare(replies, found)  # first, so that a fault in it leaves those calls open
-        self._patience, self._now = 1, None
+        terms = (
+            Terms(CALLS_TO_CATCH_UP, 1, now) if tests[1:] else Terms(SHARED_CALLS, PATIENCE, now)
+        )
+        earlier, replies = [*found.calls], self._on_both(tests, [], 1, terms)
+        self._compare(replies, found, terms)  # first, so that a fault in it leaves those calls open
         old, new = _hits(replies)
-        if test in old and test in new and not any(reply["sampled"] for reply in replies):
-            reached = {*old[test], *new[test]}
-            own = (call for call in earlier if call.test == test and call.marks <= reached)
-            outdated = {call for call in own if call.why in (UNMATCHED, NOISE)}
-            found.calls = [call for call in found.calls if call not in outdated]
+        whole = (old.keys() & new.keys()).difference(*(each.get("sampled", ()) for each in replies))
+        own = (c for c in earlier if c.test in whole and c.marks <= {*old[c.test], *new[c.test]})
+        outdated = {call for call in own if call.why in (UNMATCHED, NOISE)}
+        found.calls = [call for call in found.calls if call not in outdated]
 
     def _begin(self, first: Sequence[messages.Observed]) -> InPlace:
         old, new = _hits(first)
@@ -220,7 +224,9 @@ class Observer:
             found.recording["constructors"].update(more[INCUMBENT].get("constructors", {}))
             self._compare(more, found)
 
-    def _compare(self, replies: Sequence[messages.Observed], found: InPlace) -> None:
+    def _compare(
+        self, replies: Sequence[messages.Observed], found: InPlace, terms: Terms = USUAL
+    ) -> None:
         found.finished &= all("seen" in reply for reply in replies)
         old, new = map(_by_key, replies)
         found.calls += self._uncompared(replies, old, new)
@@ -251,7 +257,7 @@ class Observer:
             keys = [
                 key for name in families[at : at + SUSPECT_TESTS_AT_ONCE] for key in suspects[name]
             ]
-            for call in self._second_looks(keys, old, new):
+            for call in self._second_looks(keys, old, new, terms):
                 if call.why == HIDDEN:  # a rerun holds the clock steady
                     found.referred.append(Referred(call.test, call.subject, call.marks))
                 else:
@@ -280,9 +286,15 @@ class Observer:
                 yield self._observed(key, old[key], old[key], answer)
 
     def _on_both(
-        self, tests: Sequence[str], record: Sequence[Definition] | None, effort: float
+        self,
+        tests: Sequence[str],
+        record: Sequence[Definition] | None,
+        effort: float,
+        terms: Terms = USUAL,
     ) -> list[messages.Observed]:
-        return self.pair.in_tests(lambda probe, side: self._run(probe, side, tests, record, effort))
+        return self.pair.in_tests(
+            lambda probe, side: self._run(probe, side, tests, record, effort, terms)
+        )
 
     def _run(
         self,
@@ -291,6 +303,7 @@ class Observer:
         tests: Sequence[str],
         record: Sequence[Definition] | None,
         effort: float,
+        terms: Terms,
     ) -> messages.Observed:
         """If `record` is None, it is a second look, whose observations are sent whole."""
         return probe.observe(
@@ -299,9 +312,9 @@ class Observer:
             record=[each.place for each in record or () if side == INCUMBENT],
             whole=record is None,
             effort=effort,
-            shared_calls=self._shared_calls,
-            patience=self._patience,
-            now=self._now,
+            shared_calls=terms.shared_calls,
+            patience=terms.patience,
+            now=terms.now,
             mutant=None,
             timeout=self.pair.timeout,
         )
@@ -321,19 +334,24 @@ class Observer:
         partly = (each for each in answers if each.outcome is Outcome.PARTLY_SEEN)
         return self._observed(key, olds, news, next(partly, Answer(Outcome.SAME)))
 
-    def _second_looks(self, keys: Sequence[Key], old: Calls, new: Calls) -> Iterator[Observed]:
+    def _second_looks(
+        self, keys: Sequence[Key], old: Calls, new: Calls, terms: Terms
+    ) -> Iterator[Observed]:
         tests = [*dict.fromkeys(call["test"] for key in keys for call in old[key])]
 
         # The incumbent runs before and after the challenger, so a ticking clock shows as noise.
         runs = [
-            _by_key(reply) for _ in range(2) for reply in self._on_both(tests, None, SECOND_LOOK)
+            _by_key(reply)
+            for _ in range(2)
+            for reply in self._on_both(tests, None, SECOND_LOOK, terms)
         ]
         looks = {key: [*self._second_look(key, runs, [])] for key in keys}
         reseeded: list[Calls] = []
         for seed in range(SEEDS_FOR_SETS if self.uses_sets else 1):
             if any(each.aspect for calls in looks.values() for each in calls):
                 with self.pair.incumbent_again(tests, seed + 1) as probe:
-                    reseeded.append(_by_key(self._run(probe, INCUMBENT, tests, None, SECOND_LOOK)))
+                    reply = self._run(probe, INCUMBENT, tests, None, SECOND_LOOK, terms)
+                    reseeded.append(_by_key(reply))
                 looks = {key: [*self._second_look(key, runs, reseeded)] for key in keys}
         once = Answer(Outcome.DOUBTFUL, "it was seen to differ once, and was not made again")
         for key, calls in looks.items():
@@ -408,18 +426,3 @@ def _unexplained(
 
 def _marks(*calls: Call) -> frozenset[int]:
     return frozenset(mark for call in calls for mark in call["hits"])
-
-
-def covering(baseline: Baseline, reach: Reach, is_proved: bool = False) -> list[str]:
-    """The tests that reach the change, and some for each function that may lead to it."""
-    most_own = TESTS_IF_PROVED if is_proved else None
-    most_near = TESTS_FOR_A_NEIGHBOUR_IF_PROVED if is_proved else TESTS_FOR_A_NEIGHBOUR
-    own = (_tests_of(baseline, each.old.definition, most_own) for each in reach.changed if each.old)
-    near = (_tests_of(baseline, each, most_near) for each in (*reach.callers, *reach.siblings))
-    return [*dict.fromkeys(test for tests in (*own, *near) for test in tests)]
-
-
-def _tests_of(baseline: Baseline, definition: Definition, most: int | None) -> Sequence[str]:
-    path, qualname = definition.key
-    tests = baseline.covering.get(str(Unit(path=path, qualname=qualname)), ())
-    return tests[:: 1 + len(tests) // most] if most else tests

@@ -12,12 +12,13 @@ from itertools import chain
 
 from crucible.change.code import Code, Definition
 from crucible.change.tracing import reached
+from crucible.doubts.demands import texts_in
 from crucible.doubts.doubt import Doubt, Rewrite
 from crucible.doubts.experiments import raising
 from crucible.flow import Source, Step, Verb
 from crucible.flow.arguments import ANY_OTHERS
 from crucible.flow.steps import by_detail
-from crucible.flow.values import Plain, Value, either, is_literal, leaves
+from crucible.flow.values import Plain, Thing, Value, either, is_literal, leaves
 from ouroboros.syntax.names import call_shape, parameters, spelling
 from ouroboros.syntax.program import Symbol
 
@@ -56,7 +57,12 @@ def _is_on_plain_values(step: Step) -> bool:
     return not is_a_call and all(each.is_concrete for each in step.values)
 
 
+def _is_computed(thing: Thing) -> bool:
+    return isinstance(thing, Plain) and not thing.is_literal
+
+
 def other_operands(rewrite: Rewrite) -> Iterator[Doubt]:
+    texts = {*map(str, texts_in(rewrite.flows[0]))}
     for name, old, new in _shared(rewrite, Verb.CALL, Verb.CALLBACK):
         every = [*dict.fromkeys(key for step in (*old, *new) for key in step.operands)]
         for group in ([each] for each in every) if _are_bound_alike(old, new) else [every]:
@@ -67,7 +73,10 @@ def other_operands(rewrite: Rewrite) -> Iterator[Doubt]:
             # A literal may have become a variable, so it counts only against other literals.
             are_literal = len(group) == 1 and all(map(is_literal, chain(*given)))
             before, after = (_texts(either(*values), are_literal) for values in given)
-            if before != after:
+            # A text may go in whole, or as a part of itself that the search answers for.
+            is_cut = all(any(map(_is_computed, chain(*values))) for values in given)
+            is_a_part = is_cut and len(odd := before ^ after) == 1 and odd <= texts
+            if before != after and not is_a_part:
                 gained, lost = (min(each, default="") for each in (after - before, before - after))
                 what = f"now given {gained}" if gained else f"no longer given {lost}"
                 what += f" in the place of {lost}" if gained and lost else ""

@@ -131,6 +131,13 @@ def pythons_class(name: str) -> type | None:
     return next((each for each in found if isinstance(each, type)), None)
 
 
+def texts_in(steps: Sequence[Step]) -> set[Origin | None]:
+    """The values on which a method is called that only a text has."""
+    return {
+        each.subject for each in steps if each.verb is Verb.METHOD and each.detail in TEXT_METHODS
+    }
+
+
 def _demands(steps: Sequence[Step]) -> dict[Origin, Demands]:
     found = defaultdict[Origin, dict[tuple[Verb, str], Step]](dict)
     for step in steps:
@@ -142,14 +149,14 @@ def _demands(steps: Sequence[Step]) -> dict[Origin, Demands]:
 def _open_values(rewrite: Rewrite) -> Iterator[tuple[Origin, Demands, Demands]]:
     """Those that both versions use, and whose type neither a hint nor their use gives away."""
     before, after = map(_demands, rewrite.flows)
-    stored = _stored(rewrite.flows[0])
+    stored, texts = _stored(rewrite.flows[0]), texts_in(rewrite.flows[0])
     own_tables = {place for place, held in stored.items() if all(map(_is_made_here, held))}
     members = (
         each for each in after if each.is_member and each.holder in before.keys() - own_tables
     )
     for value in dict.fromkeys((*(each for each in before if each in after), *members)):
         own = before.get(value, {})
-        is_text = any(verb is Verb.METHOD and name in TEXT_METHODS for verb, name in own)
+        is_text = value in texts or (value.is_member and value.holder in texts)
         is_method = any(verb is Verb.CALL for verb, _ in own)
         is_constant = value.symbol or is_method or (value.holder and value.holder.symbol)
         is_known = is_text or is_constant or value.is_concrete or _is_made_here(value)

@@ -9,7 +9,7 @@ from crucible.doubts import experiments
 from crucible.doubts.bodies import Bodies, Body, Place, Root
 from crucible.doubts.changers import CONSTRUCTORS, declarations
 from crucible.doubts.doubt import Doubt, Rewrite, Version
-from ouroboros.syntax.names import IMPORTS, imported, last_name, mentions
+from ouroboros.syntax.names import IMPORTS, Mentions, imported, last_name, mentions
 from ouroboros.syntax.program import Symbol, is_package
 from ouroboros.syntax.source import is_private
 
@@ -54,6 +54,8 @@ def _looked_up(body: Body) -> Iterator[str]:
                 yield from [name] if holder != body.receiver and not body.owner else []
             case ast.Call(ast.Name("getattr"), [_, ast.Constant(str(name)), *_]):
                 yield name
+            case ast.Call(ast.Name("getattr" | "setattr"), [ast.Name(body.receiver), *_]):
+                yield from Mentions(body.nodes).strings
 
 
 def dropped_imports(rewrite: Rewrite) -> Iterator[Doubt]:

@@ -10,9 +10,8 @@ from pathlib import Path
 from tokenize import INDENT
 from typing import Any
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-
 from forge.lines import logical_lines, tokens_of
+from ouroboros.syntax.versions import oldest_python
 from ouroboros.target.git import root_of
 
 WIDTHS = (79, 88, 100, 120)  # PEP 8's, Black's, and the two usual wider ones
@@ -58,7 +57,7 @@ def read_style(tree: Path, path: str, text: str) -> Style:
         width=next(widths, None) or _usual_width(text),
         indent=next(indents, "    "),
         quote=max("\"'", key=quotes.__getitem__),
-        python=_oldest(str(next(settings(PYTHON_KEYS), ""))),
+        python=oldest_python(str(next(settings(PYTHON_KEYS), ""))) or UNDECLARED_PYTHON,
         linters=frozenset(name for name, keys in LINTER_KEYS.items() if [*settings(keys)]),
     )
 
@@ -76,15 +75,6 @@ def _usual_width(text: str) -> int:
     usual = lengths[len(lengths) * 99 // 100]
     widths = WIDTHS if len(lengths) >= 100 and usual > 70 else WIDTHS[1:]
     return next((width for width in widths if usual <= width), WIDTHS[-1])
-
-
-def _oldest(requirement: str) -> tuple[int, int]:
-    try:
-        allowed = SpecifierSet(requirement.replace("^", ">="))
-    except InvalidSpecifier:
-        return UNDECLARED_PYTHON
-    minors = (n for n in range(30) if f"3.{n}.0" in allowed or f"3.{n}.99" in allowed)
-    return (3, next(minors, UNDECLARED_PYTHON[1])) if requirement else UNDECLARED_PYTHON
 
 
 def _setting(folder: Path, key: str) -> Any:

@@ -323,7 +323,8 @@ def lookups(root: ast.AST) -> Iterator[Lookup]:
         match node:
             case ast.Call(ast.Name(tool), [holder, name, *_]) if tool in BY_NAME:
                 if not isinstance(name, ast.Constant):
-                    yield Lookup(tool, holder, pattern_of(name, root))
+                    pattern = re.sub(r"(?<!\\)(\.\*)+", ANYTHING, pattern_of(name, root))
+                    yield Lookup(tool, holder, pattern)
             case ast.Call(function, [holder, *_]) if _takes_a_holder(function):
                 called.add(function)
                 yield Lookup(last_name(function), holder)

@@ -26,6 +26,9 @@ OLDEST_PYTHON = (3, 9)
 DEFINED = re.compile(rb"(?:def|class)(?=[\s\\]+(\w+))")
 COMPUTED_WRITE = re.compile(rb"setattr|delattr|patch|__dict__|vars\(")
 
+Respell = Callable[[ast.Module, bytes], None]
+"""Edits the tree of a file with this content, before anything else reads it."""
+
 
 class Line(NamedTuple):
     path: str
@@ -38,13 +41,15 @@ class Line(NamedTuple):
 class _File:
     """What one file says by itself."""
 
-    def __init__(self, content: bytes, package: list[str]) -> None:
-        self.content, self.package = content, package
+    def __init__(self, content: bytes, package: list[str], respell: Respell | None) -> None:
+        self.content, self.package, self.respell = content, package, respell
         self.unreadable: str | None = None
         try:
             self.module = source.parse(content)
         except source.Unreadable as error:
             self.module, self.unreadable = ast.Module([], []), str(error)
+        if respell:
+            respell(self.module, content)
 
     @cached_property
     def outline(self) -> Outline:
@@ -99,11 +104,12 @@ class Program(Resolver):
         module_name: Callable[[str], str],
         python: tuple[int, ...] = OLDEST_PYTHON,
         parsed: Parsed | None = None,
+        respell: Respell | None = None,
     ) -> None:
         """`files` is by path. `module_name` gives the dotted name under which one is imported."""
         self.files, self.module_name, self.python = files, module_name, python
         self._parsed = {} if parsed is None else parsed
-        self._file = cache(self._read)
+        self._file, self._respell = cache(self._read), respell
         self._paths_with: dict[str, list[str]] = {}
         self._heirs: dict[Symbol, list[Symbol]] = {}
         self._mentions = cache(mentions)
@@ -113,9 +119,9 @@ class Program(Resolver):
 
     def _read(self, path: str) -> _File:
         parts = self.module_name(path).split(".") if path else []
-        facts = self.files.get(path, b""), parts if is_package(path) else parts[:-1]
+        facts = self.files.get(path, b""), parts if is_package(path) else parts[:-1], self._respell
         file = self._parsed.get(path)
-        if file is None or (file.content, file.package) != facts:
+        if file is None or (file.content, file.package, file.respell) != facts:
             file = self._parsed[path] = _File(*facts)
         return file
 

@@ -1,12 +1,24 @@
-"""Telling syntax that is newer than our interpreter from code that is broken."""
+"""Versions of Python: the oldest that a project supports, and syntax that is newer than ours."""
 
 import functools
 import re
 import sys
 
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
 from ouroboros.syntax.ruff import run_ruff
 
 ADDED_IN = re.compile(rb"syntax was added in Python 3\.(\d+)")
+
+
+def oldest_python(requirement: str) -> tuple[int, int] | None:
+    """The first that it allows. None if it is empty, or cannot be read."""
+    try:
+        allowed = SpecifierSet(requirement.replace("^", ">="))
+    except InvalidSpecifier:
+        return None
+    minors = (n for n in range(30) if f"3.{n}.0" in allowed or f"3.{n}.99" in allowed)
+    return next(((3, minor) for minor in minors if requirement), None)
 
 
 @functools.lru_cache(maxsize=64)

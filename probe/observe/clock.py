@@ -34,12 +34,12 @@ REAL = [(space, dict(space)) for space in (vars(time), DATETIME, DATE)]
 
 class World:
     frozen = False
-    now = 0.0
+    now = began = 0.0
     slept = 0.0
     read = False
     entropy = random.Random(0)
     steady = False
-    """Whether only the wall clock and entropy are ours, as in a test with real threads."""
+    """Whether only the target's clocks and entropy are ours, as in a test with real threads."""
     seeded = False
     """Whether entropy alone is ours."""
     importing = False
@@ -70,6 +70,8 @@ class Switch:
             World.now += args[0] if self.__name__ == "sleep" else 0
         elif World.steady and not self.__name__.startswith(TIMERS):
             return self._steadily(*args)
+        elif World.steady and not World.importing and _is_ours(sys._getframe(1)):
+            return self._steadily()  # a library's timers stay real, as its threads wait on them
         return self.frozen(*args) if World.frozen else self.real(*args)
 
     def _steadily(self, *args: Any) -> Any:
@@ -97,6 +99,9 @@ def install() -> None:
     def now() -> float:
         return World.now + World.slept
 
+    def timer() -> float:
+        return 1000 + World.slept + (World.now - World.began if World.steady else 0)
+
     def sleep(seconds: float) -> None:
         if seconds < 0:
             raise ValueError("sleep length must be non-negative")
@@ -105,7 +110,7 @@ def install() -> None:
             note_sleep(seconds)
 
     local, utc, format_time = time.localtime, time.gmtime, time.strftime
-    clocks = {name: lambda: 1000 + World.slept for name in TIMERS}
+    clocks = dict.fromkeys(TIMERS, timer)
     clocks["time"] = now
     frozen: dict[str, Any] = {
         **clocks,
@@ -149,7 +154,7 @@ def end_imports() -> None:
 
 
 def rewind_steady(now: float) -> None:
-    World.now, World.slept, World.still = now, 0.0, 0
+    World.now, World.began, World.slept, World.still = now, now, 0.0, 0
     World.entropy.seed(0)
     number_temporary_files()
 
