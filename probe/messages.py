@@ -44,6 +44,8 @@ class Entry(TypedDict, total=False):
     signature: str
     borrowed: bool
     overrides: bool
+    has_dict: bool
+    """Whether the instances of a class take any attribute."""
 
 
 class Loaded(TypedDict):

@@ -45,6 +45,11 @@ def overrider(code: Code, kind: Symbol, member: str) -> str | None:
     return code.dotted_name(others[0])
 
 
+def forwarder(code: Code, kind: Symbol) -> Symbol | None:
+    """A class of its family whose `__getattr__` answers for the names that it lacks."""
+    return next((each for each in code.family(kind) if "__getattr__" in code.members(each)), None)
+
+
 def may_register(code: Code, path: str, wrapper: ast.expr) -> bool:
     """Whether a decorator, a base or a metaclass may do more than make what it is applied to."""
     name = full_name(code, path, wrapper)

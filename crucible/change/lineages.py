@@ -7,11 +7,12 @@ between the others, as long as every member is still found where the matching sa
 import ast
 from collections.abc import Iterator
 
-from crucible.change.classes import DATACLASS, full_name, is_dataclass, registrar
+from crucible.change.classes import DATACLASS, forwarder, full_name, is_dataclass, registrar
 from crucible.change.code import IDLE_BASES, Code
 from crucible.change.matching import Matching
 from ouroboros.syntax.names import is_special, last_name
 from ouroboros.syntax.program import Symbol
+from ouroboros.syntax.source import is_private
 
 # These say where a class was written, or what its instances hold, and are judged by their value.
 HARMLESS = ("__module__", "__doc__")
@@ -105,6 +106,8 @@ def _inherited(matching: Matching, kind: Symbol, base: Symbol, name: str) -> Ite
     elif was is None:
         if is_special(name) or _has_foreign_base(new, now, IDLE_BASES):
             yield f"`{kind.name}` gains `{name}`, which Python or a base class may use"
+        elif not is_private(name) and forwarder(new, now):
+            yield f"`{kind.name}` gains `{name}`, for which `__getattr__` answered"
     elif matching.now(was.member(name)) != base.member(name):
         yield f"`{kind.name}.{name}` now comes from `{base.name}`"
 

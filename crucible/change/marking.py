@@ -2,6 +2,7 @@
 
 import ast
 import itertools
+from collections.abc import Collection
 
 from crucible.change.changed import Changed, Pair, Side, is_edited
 from crucible.change.code import Code, Definition
@@ -19,7 +20,7 @@ from ouroboros.syntax.statements import Statement, needs, of_helper, statements
 
 
 def marked_functions(
-    matching: Matching, pairs: list[Pair], uses: dict[Name, set[Name]]
+    matching: Matching, pairs: list[Pair], uses: dict[Name, set[Name]], equal: Collection[Name]
 ) -> list[Changed]:
     codes, listed = (matching.old, matching.new), _listed(pairs)
     marked: dict[Definition, Side] = {}  # two methods may have become one
@@ -81,7 +82,7 @@ def marked_functions(
             (codes[1].layout.module_name(path), name): codes[1].outline(path).values[name]
             for path, name in sorted(used)
             if name in codes[1].outline(path).values and not _is_field(codes[1], Symbol(path, name))
-            if not _has_only_moved(matching, Symbol(path, name))
+            if (path, name) not in equal and not _has_only_moved(matching, Symbol(path, name))
         }
         symbols = [Symbol(*each.key) for each in pair if each]
         is_used = any(each in uses for each in symbols)

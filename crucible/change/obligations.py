@@ -67,6 +67,8 @@ class Change:
     """Values that turned out to differ, or could not be shown not to."""
     same: Collection[Name] = ()
     """Names that are bound in another way, and turned out to have the same value."""
+    equal: Collection[Name] = ()
+    """Those, and the ones that have an equal value which another name may share."""
     suspects: Collection[Definition] = ()
     """Functions that may read a changed docstring, annotation or member in an indirect way."""
 
@@ -107,7 +109,7 @@ class Change:
 
     @cached_property
     def reach(self) -> Reach:
-        found = (self.differing, self.same, self.suspects)
+        found = (self.differing, self.same, self.equal, self.suspects)
         return find_reach(self.matching, self.renaming, *found)
 
     @cached_property
@@ -171,6 +173,8 @@ class Change:
 
     def _of_descriptions(self, path: str) -> Iterator[Obligation]:
         """Docstrings and annotations, of all that both versions have."""
+        if path not in self.old.files:
+            return
         old, new = (self._described(code, path) for code in (self.old, self.new))
         for was, now in self.matching.became.items():
             if was.path == path and (

@@ -13,7 +13,7 @@ from crucible.change.lineages import class_difference, is_converted
 from crucible.change.marking import marked_functions
 from crucible.change.matching import Matching
 from crucible.change.toplevel import Name, readers_at_import, rebound_in, with_dependants
-from crucible.change.users import is_dead, users_of
+from crucible.change.users import hidden_user, is_dead, is_passed_on, users_of
 from ouroboros.syntax.names import call_shape
 from ouroboros.syntax.program import Symbol
 from probe.messages import Renaming
@@ -38,12 +38,15 @@ def find_reach(
     renaming: Renaming,
     differing: Collection[Name] = (),
     same: Collection[Name] = (),
+    equal: Collection[Name] = (),
     suspects: Iterable[Definition] = (),
 ) -> Reach:
     """After import more is known: some values are `differing` although their source is not, and
-    others are the `same` although it is. `suspects` may read what changed in an indirect way."""
+    others are the `same` although it is, or at least `equal`. `suspects` may read what changed in
+    an indirect way."""
     old, new, paths = matching.old, matching.new, matching.paths
-    pairs = _edited_functions(matching)
+    edited = _edited_functions(matching)
+    pairs = [p for p in edited if not _only_builds(matching, p, equal)]
     names = with_dependants(new, {*rebound_in(old, new, paths), *differing}, same)
     interfaces = {*_changed_interfaces(old, new, pairs)}
     names |= with_dependants(new, interfaces) | with_dependants(old, interfaces)
@@ -62,11 +65,31 @@ def find_reach(
             uses[user.key].add((path, attribute))
     for key in _misled(matching):
         uses.setdefault(key, set())
-    known = {each.key for pair in pairs for each in pair if each}
+    known = {each.key for pair in edited for each in pair if each}
     for path, qualname in sorted(uses.keys() - known):
         pairs.append((old.definitions(path)[qualname], new.definitions(path)[qualname]))
     pairs = [(a, b) for a, b in pairs if b or not is_dead(old, a)]
-    return reach_of(old, marked_functions(matching, pairs, uses), names)
+    return reach_of(old, marked_functions(matching, pairs, uses, equal), names)
+
+
+def _only_builds(matching: Matching, pair: Pair, equal: Collection[Name]) -> bool:
+    """Whether it runs only at import, for values that came out equal. That was its every call."""
+
+    def serves_only_those(code: Code, function: Definition, seen: set[Definition]) -> bool:
+        if not function.private or function.decorators or function.function.classes:
+            return False
+        readers = readers_at_import(code, *function.key)
+        values = [each for each in readers if not code.outline(each[0]).is_import(each[1])]
+        users = [each for each in users_of(code, *function.key) if each not in {function, *seen}]
+        return (
+            bool(values or users)
+            and not (hidden_user(code, *function.key) or is_passed_on(code, function))
+            and all(each in equal for each in values)
+            and all(serves_only_those(code, each, {function, *seen}) for each in users)
+        )
+
+    versions = zip((matching.old, matching.new), pair, strict=True)
+    return bool(equal) and all(serves_only_those(c, each, set()) for c, each in versions if each)
 
 
 def _became_a_field(matching: Matching, member: Symbol) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from crucible.change.classes import wrappers
 from crucible.change.code import Code, Definition
 from crucible.change.toplevel import readers_at_import
-from ouroboros.syntax.names import is_special, mentions
+from ouroboros.syntax.names import Mentions, dotted, is_special, mentions, spelling
 from ouroboros.syntax.outline import PLAIN_DECORATORS
 from ouroboros.syntax.program import Symbol
 from ouroboros.syntax.source import FunctionNode, is_private
@@ -37,8 +37,22 @@ def users_of(code: Code, path: str, qualname: str) -> Iterator[Definition]:
         yield from (each for each in subclasses if owner.encode() in code.files[each.path])
         return
     for user in code.users(path, name):
-        if not owner or f".{name}" in user.mentions or name in _in_header(user):
+        is_member = f".{name}" in user.mentions or name in _in_header(user)
+        if is_member if owner else _may_mean_a_global(code, user, name):
             yield user
+
+
+def _may_mean_a_global(code: Code, user: Definition, name: str) -> bool:
+    """Neither `self.warn` nor `warnings.warn` is the project's function `warn`."""
+    origins, words = code.outline(user.path).origins, Mentions.of(user.node)
+    holders = [each.value for each in words.every(ast.Attribute) if each.attr == name]
+    others = (
+        spelling(each) == "self" or ((origin := dotted(each, origins)) and not code.is_ours(origin))
+        for each in holders
+    )
+    aliases = {name, *(alias for alias, there in origins.items() if there.endswith(f".{name}"))}
+    is_spelt = aliases & {*words.names, *words.imported, *words.attributes_quoted}
+    return bool(is_spelt) or not (holders and all(others))
 
 
 def _in_header(definition: Definition) -> frozenset[str]:

@@ -79,7 +79,8 @@ class Contract:
             each for changed in self.change.reach.changed for each in self._declared(changed)
         )
         changed = (name for name in outermost if not self._only_offers_more(name))
-        return declared | dict(self._unhashable()) | {name: self._breach(name) for name in changed}
+        implied = dict((*self._unhashable(), *self._other_layouts()))
+        return declared | implied | {name: self._breach(name) for name in changed}
 
     def _only_offers_more(self, name: str) -> bool:
         """As a longer `__all__` does, or a property that keeps its value and can be set."""
@@ -102,6 +103,17 @@ class Contract:
                 difference = _difference(name, "whether it can be hashed", "it can", "it cannot")
                 if self.is_public(name):
                     yield name, Breach(difference, test, certain=False)
+
+    def _other_layouts(self) -> Iterator[tuple[str, Breach]]:
+        """One base without `__slots__` gives every instance a dictionary."""
+        for name in sorted(self.surfaces.shared):
+            old, new = (each[name].get("has_dict") for each in (self.old, self.new))
+            if {old, new} == {True, False} and self.is_public(name):
+                module, _, qualname = name.partition(":")
+                check = f"assert bool(sys.modules[{module!r}].{qualname}.__dictoffset__) is {old}"
+                answers = ("they do" if each else "they do not" for each in (old, new))
+                difference = _difference(name, "whether its instances take any attribute", *answers)
+                yield name, Breach(difference, Test("contract", (f"import {module}",), (check,)))
 
     def is_public(self, name: str) -> bool:
         module, (path, qualname) = name.partition(":")[0], self.surfaces.place_of(name)

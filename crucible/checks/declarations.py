@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from crucible.change.actions import acts_on_import, is_plain, variables_in
 from crucible.change.code import Code, Definition
 from crucible.change.obligations import Change, ObligationKind
-from crucible.change.toplevel import readers_at_import
+from crucible.change.toplevel import may_act, readers_at_import
 from crucible.change.users import users_of
 from crucible.checks import descriptions
 from crucible.checks.bindings import Bindings
@@ -93,7 +93,7 @@ def _shows_in_values(code: Code, surfaces: Surfaces, path: str, action: str) -> 
 
 def _module(change: Change, surfaces: Surfaces, answer: ResultBuilder) -> Result | None:
     path, codes = answer.obligation.path, (change.old, change.new)
-    old, new = (code.outline(path).order for code in codes)
+    old, new = ([*filter(_has_its_turn, code.outline(path).order)] for code in codes)
     if _sequence(old, new) != _sequence(new, old) and _order_matters(change, path):
         return answer.not_run(Reason.ACTS_AT_IMPORT, what=REORDERED)
     for name in sorted(change.reach.names):
@@ -104,6 +104,11 @@ def _module(change: Change, surfaces: Surfaces, answer: ResultBuilder) -> Result
                 what = f"A statement uses `{name[1]}`, which changed"
                 return answer.not_run(Reason.ACTS_AT_IMPORT, what=what)
     return None
+
+
+def _has_its_turn(key: str) -> bool:
+    """The standard library may be imported at any point."""
+    return not key.startswith("import ") or may_act(key.split()[1])
 
 
 def _order_matters(change: Change, path: str) -> bool:

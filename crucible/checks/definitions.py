@@ -134,6 +134,9 @@ class Definitions:
         )
         if owner and (heir := classes.overrider(code, Symbol(path, owner), key)):
             reader = f"`{heir}`, which has a member of that name,"
+        hook = classes.forwarder(code, Symbol(path, owner)) if owner else None
+        if hook and not is_private(key):
+            reader = f"`{hook.qualname}.__getattr__`, which answers for missing names,"
         if owner and not any(readers_at_import(code, path, qualname)):
             wrappers = classes.wrappers(code, code.lineage(Symbol(path, owner)))
             has_foreign_base = any(classes.may_register(code, *each) for each in wrappers)

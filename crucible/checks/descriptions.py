@@ -78,9 +78,17 @@ def readers(change: Change, obligation: Obligation) -> Iterator[Definition]:
     for word in READERS[obligation.kind]:
         for path in (p for p in code.paths_with(word) if travels or p == obligation.path):
             name = word.strip(" (").rpartition(".")[2]
-            words = {name} if word.startswith(" ") else {name, f".{name}"}
+            words = set() if word.startswith(" ") else {f".{name}"}
+            words |= set() if _is_only_a_word(code, obligation, path, name) else {name}
             found = (each for each in code.definitions(path).values() if each.mentions & words)
             yield from (d for d in found if name != "signature" or not _wants_only_names(code, d))
+
+
+def _is_only_a_word(code: Code, obligation: Obligation, path: str, name: str) -> bool:
+    """On its own, `__doc__` is the docstring of that file, and any other reader is imported."""
+    if name == "__doc__":
+        return (obligation.path, obligation.qualname) != (path, "")
+    return name not in code.outline(path).origins and "*" not in code.outline(path).origins
 
 
 def _wants_only_names(code: Code, reader: Definition) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
 
+from crucible.change.code import Code
 from crucible.change.obligations import Change
 from crucible.change.toplevel import Name, called_at_import
 from crucible.values.comparison import Likeness, compare
@@ -91,10 +92,12 @@ class Surfaces:
         values = {
             self.place_of(name) for name in self.differing if self.old[name]["kind"] == "value"
         }
-        same = {
-            name for name in change.reach.names if self.is_equal(*name) and not self.is_alias(*name)
-        }
-        change = replace(change, differing=values, same=same) if values or same else change
+        equal = {name for name in change.reach.names if self.is_equal(*name)}
+        same = {name for name in equal if not self.is_alias(*name)}
+        for names in (equal, same):
+            names.update([change.matching.now(Symbol(*each)) for each in names])
+        if values or equal:
+            change = replace(change, differing=values, same=same, equal=equal)
         if not change.reach.names and is_proved(change):
             return change
         unsure = {*self._unsure()}
@@ -142,16 +145,24 @@ class Surfaces:
 
     def is_alias(self, path: str, qualname: str) -> bool:
         """Whether it may share a list or the like with another name, which equal values hide."""
-        if self.old[self.name_of(path, qualname)]["kind"] != "value":
-            return False
-        facts = str(self.old[self.name_of(path, qualname)].get("facts", "'list'"))
-        is_mutable = any(f"'{kind}'" in facts for kind in ("list", "dict", "set", "object", "call"))
-        outlines = self.change.old.outline(path), self.change.new.outline(path)
-        return is_mutable and any(
-            each.is_import(qualname)
-            or each.reads.get(qualname, set()) & each.bindings.keys() - each.origins.keys()
-            for each in outlines
+        symbol, change = Symbol(path, qualname), self.change
+        versions = (
+            (change.old, self.old, symbol),
+            (change.new, self.new, change.matching.now(symbol)),
         )
+        return _is_mutable(self.old[self.name_of(*symbol)]) and any(
+            self._takes_a_mutable(*each) for each in versions
+        )
+
+    def _takes_a_mutable(self, code: Code, surface: Surface, symbol: Symbol) -> bool:
+        """From another name, be it by way of the functions that make it."""
+        outline, called = code.outline(symbol.path), called_at_import(code, *symbol)
+        if outline.is_import(symbol.qualname) or called is None:
+            return True
+        read = [(symbol.path, word) for word in outline.reads.get(symbol.qualname, ())]
+        read += ((each.path, word) for each in called for word in each.mentions)
+        entries = (surface.get(self.name_of(*name)) for name in read)
+        return any(_is_mutable(each) for each in entries if each)
 
     def _expressions(self, path: str, qualname: str) -> list[ast.expr]:
         outlines = self.change.old.outline(path), self.change.new.outline(path)
@@ -164,6 +175,12 @@ class Surfaces:
         if old["kind"] != new["kind"] or not (ours and theirs and again):
             return old["kind"] != new["kind"]
         return compare(ours, theirs, [again]) is Likeness.DIFFERENT
+
+
+def _is_mutable(entry: Entry) -> bool:
+    facts = str(entry.get("facts", "'list'"))
+    kinds = ("list", "dict", "set", "object", "call")
+    return entry["kind"] == "value" and any(f"'{kind}'" in facts for kind in kinds)
 
 
 def _facts(entry: Entry) -> tuple[str, str | None]:

@@ -13,6 +13,7 @@ from typing import NamedTuple, Self
 
 from crucible.change.code import Definition
 from crucible.values.comparison import Likeness, Seen, differing_aspect
+from crucible.values.nodes import Kind, bare, walk
 from crucible.values.privacy import Privacy, public_part
 from probe.messages import Observation
 
@@ -118,6 +119,13 @@ def confirm(
     if Likeness.NOISY in answers:
         return Answer(Outcome.PARTLY_SEEN, NOISE)
     return _agreement(olds[0], news[0])
+
+
+def holds_set_of_objects(observation: Observation) -> bool:
+    """Its order may turn on addresses, which even `hash(None)` does before Python 3.12."""
+    nodes = (node for tree in observation.get("seen", {}).values() for _, node in walk(tree))
+    sets = (node for node in nodes if node.kind in (Kind.SET, Kind.FROZENSET) and node.children[1:])
+    return any(bare(member).kind == Kind.OBJECT for each in sets for member in each.children)
 
 
 def doubt(why: str, old: Observation, new: Observation) -> Answer:

@@ -28,6 +28,7 @@ from crucible.compare.comparison import (
     Paths,
     confirm,
     first_look,
+    holds_set_of_objects,
 )
 from crucible.compare.covering import tests_of
 from crucible.compare.pair import INCUMBENT, Pair
@@ -347,7 +348,9 @@ class Observer:
         ]
         looks = {key: [*self._second_look(key, runs, [])] for key in keys}
         reseeded: list[Calls] = []
-        for seed in range(SEEDS_FOR_SETS if self.uses_sets else 1):
+        observed = (call for key in keys for call in runs[0].get(key, ()))
+        has_sets = self.uses_sets or any(map(holds_set_of_objects, observed))
+        for seed in range(SEEDS_FOR_SETS if has_sets else 1):
             if any(each.aspect for calls in looks.values() for each in calls):
                 with self.pair.incumbent_again(tests, seed + 1) as probe:
                     reply = self._run(probe, INCUMBENT, tests, None, SECOND_LOOK, terms)

@@ -184,12 +184,25 @@ def _of(changed: Changed, side: Side, node: Header) -> Iterator[Mutant]:
 def _of_constants(changed: Changed, side: Side) -> Iterator[Mutant]:
     from crucible.compare.mutmut_adapter import mutated_expressions
 
+    known = {_members(node) for node in ast.walk(changed.definition.node)} if changed.old else set()
     for (module, name), value in changed.constants.items():
+        if (members := _members(value)) and members in known:
+            continue  # the incumbent has the same, so no slip of the pen can be among them
         before = ast.unparse(value)
         for after in map(ast.unparse, mutated_expressions(value)):
             orders: messages.Mutant = {"name": f"{module}:{name}", "source": after}
             diff = f"@@ {module} @@\n-{name} = {before}\n+{name} = {after}"
             yield Mutant(changed, orders.copy, frozenset(side.marked.marks), diff)
+
+
+def _members(node: ast.AST) -> tuple[str, ...]:
+    """The literals in a display, also if it is made into another collection."""
+    match node:
+        case ast.Call(ast.Name("frozenset" | "set" | "tuple" | "list"), [inner], []):
+            return _members(inner)
+    parts = getattr(node, "elts", ())
+    is_literal = all(isinstance(each, ast.Constant) for each in parts)
+    return (*map(ast.unparse, parts),) if is_literal else ()
 
 
 def with_statement(parent: Any, old: Header, new: Header) -> Any:

@@ -9,6 +9,8 @@ from operator import attrgetter
 from typing import Any, cast
 
 from crucible.compare.comparison import (
+    HIDDEN,
+    NOISE,
     SEEDS_FOR_SETS,
     Answer,
     Comparison,
@@ -16,6 +18,7 @@ from crucible.compare.comparison import (
     Paths,
     confirm,
     first_look,
+    holds_set_of_objects,
 )
 from crucible.compare.pair import Pair
 from crucible.inputs.cases import Case
@@ -162,6 +165,8 @@ class Trials:
         answer = _first_look(trial.case, old, new)
         if answer.outcome is Outcome.SUSPECT:
             answer = self._second_look(trial.script, old, new)
+        if answer.why == HIDDEN and trial.case.varied and holds_set_of_objects(old):
+            answer = Answer(Outcome.PARTLY_SEEN, NOISE)
         unfinished = {reply["status"] for reply in trial.replies} - {"done"}
         if answer.outcome is Outcome.SAME and unfinished:
             answer = Answer(Outcome.NOT_COMPARED, UNFINISHED[min(unfinished)])

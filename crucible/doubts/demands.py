@@ -105,6 +105,24 @@ def greater_needs(rewrite: Rewrite) -> Iterator[Doubt]:
             yield Doubt(condition, HINT_IT)
 
 
+def other_additions(rewrite: Rewrite) -> Iterator[Doubt]:
+    """`+=` changes a list that others hold, and takes any iterable. `+` does neither."""
+    for value, before, after in _open_values(rewrite):
+        gained, lost = (
+            [step for step in each if step.verb is Verb.IN_PLACE]
+            for each in (_only(after, before), _only(before, after))
+        )
+        if (gained or lost) and _is_given(value):
+            yield Doubt(f"{_in_place_of(gained, lost)}. That differs for a list", HINT_IT)
+
+
+def _is_given(value: Origin) -> bool:
+    """By a caller, or to a closure."""
+    if value.is_member and value.holder:
+        return _is_given(value.holder)
+    return value.source is Source.CALLER or value.text.startswith("argument ")
+
+
 def unconverted(rewrite: Rewrite) -> Iterator[Doubt]:
     """An attribute that held something made from a value, such as `str(key)`, now holds that."""
     before, after = map(_stored, rewrite.flows)

@@ -159,6 +159,8 @@ def _other(
             return (Box(members),) if name == "sorted" else members
         case "sum":
             walk.ask(Verb.ARITHMETIC, walk.iterate(first))
+        case "operator.iadd" | "operator.iconcat" | "operator.ior" if origins(second):
+            walk.ask(Verb.IN_PLACE, first)
         case "setattr" | "delattr":
             walk.change(first)
         case _:

@@ -96,7 +96,9 @@ class Walker(Calls):
                 self.assign(target, self.operand(written))
             case ast.AugAssign(target, operator, written):
                 before = self.value(target)
-                after = self.combined(before, operator, self.value(written))
+                if origins(added := self.value(written)) and type(operator) in (ast.Add, ast.BitOr):
+                    self.ask(Verb.IN_PLACE, before)
+                after = self.combined(before, operator, added)
                 self.assign(target, after)
             case ast.Delete(targets):
                 for target in targets:

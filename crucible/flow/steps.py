@@ -36,6 +36,7 @@ class Verb(Enum):
     SUBSCRIPT = "subscripts {0}"
     MEMBERSHIP = "looks for a member of {0}"
     ARITHMETIC = "computes with {0}"
+    IN_PLACE = "adds to {0} in place"
     SCALING = "{1}"
     """A product that is divided, or a quotient that is multiplied."""
     TEXT = "makes a text of {0}"

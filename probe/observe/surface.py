@@ -45,6 +45,8 @@ def _described(owner: Any, key: str, value: Any) -> Entry:
     kind, encode = _kind(value), Encoder({}, MAX_NODES)
     encode.knows_libraries = False  # here a table's columns or an app's routes are what may differ
     entry: Entry = {"kind": kind, "digest": None}
+    if kind == "class":
+        entry["has_dict"] = bool(value.__dictoffset__)
     if isinstance(owner, type):
         entry["overrides"] = any(key in vars(base) for base in owner.__mro__[1:])
     try:

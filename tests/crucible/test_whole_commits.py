@@ -159,3 +159,57 @@ def test_an_import_goes_with_the_dead_function_that_used_it(judged):
     dead = "import inspect\ndef _home(value):\n    return inspect.getmodule(value)\n"
     before, after = ({"shop/__init__.py": head + PARSE + TOTAL} for head in (dead, ""))
     assert judged(before, after, TEST, AS_VERIFY).verdict is Verdict.PRESERVED
+
+
+def test_a_function_that_only_builds_a_table_is_judged_by_that_table(judged):
+    rest = "def code(n: int):\n    return _CODES[n % 3]\n"
+    before = f"_CODES = ['%02X' % n for n in range(3)]\n{rest}"
+    after = "def _table(size):\n    return [f'{n:FORM}' for n in range(size)]\n_CODES = _table(3)\n"
+    test = "from subject import code\ndef test_it():\n    assert code(1) == '01'"
+    sound = judged(before, after.replace("FORM", "02X") + rest, test)
+    assert sound.verdict is Verdict.PRESERVED and not sound.functions, sound
+    slip = after.replace("{n:FORM}", "{n % 2:02X}")
+    assert judged(before, slip + rest, test).verdict is Verdict.DIVERGED
+
+
+def test_a_mixin_without_slots_opens_the_instances(judged):
+    method = "    def size(self):\n        return 1\n"
+    before = f"class Part:\n    __slots__ = ()\n{method}"
+    after = f"class _Sized:\n{method}class Part(_Sized):\n    __slots__ = ()\n"
+    test = "from subject import Part\ndef test_it():\n    assert Part().size() == 1"
+    judgement = judged(before, after, test)
+    assert judgement.verdict is Verdict.DIVERGED and "take any attribute" in judgement.reason
+
+
+@pytest.mark.parametrize("is_inherited", [True, False])
+def test_a_new_member_may_hide_what_getattr_forwarded(judged, is_inherited):
+    close = "    def close(self):\n        return None\n"
+    body = (
+        "    def __init__(self, inner):\n        self.inner = inner\n"
+        "    def __getattr__(self, name):\n        return getattr(self.inner, name)\n"
+    )
+    after = (
+        f"class _Base:\n{close}class Proxy(_Base):\n" if is_inherited else f"class Proxy:\n{close}"
+    )
+    test = "from subject import Proxy\ndef test_it():\n    assert Proxy('a').upper() == 'A'"
+    judgement = judged(f"class Proxy:\n{body}", after + body, test)
+    assert any("__getattr__" in each.reason for each in judgement.functions), judgement
+
+
+def test_a_new_module_or_helper_is_not_blamed_on_code_that_cannot_reach_it(judged):
+    others = (
+        "import warnings\ndef usage():\n    warnings.warn('old')\n    return __doc__\n"
+        "class Options:\n    def get(self, name):\n        return getattr(self, name)\n"
+    )
+    total = "    def total(self, text: str):\n        return sum(map(int, {}))\n"
+    after = {
+        "shop/__init__.py": others
+        + total.format("self._words(text)")
+        + "    def _words(self, text):\n        return text.split()\n",
+        "shop/_notes.py": '"""Notes."""\ndef warn(text: str):\n    return text.upper()\n',
+    }
+    test = "import shop\ndef test_it():\n    assert shop.Options().total('1 2') == 3"
+    judgement = judged({"shop/__init__.py": others + total.format("text.split()")}, after, test)
+    found = {each.name: each.verdict for each in judgement.functions}
+    assert found.keys() == {"shop.Options.total", "shop.Options._words", "shop._notes.warn"}
+    assert found["shop.Options._words"] is Verdict.PRESERVED, judgement
