@@ -226,6 +226,8 @@ class Offer(TypedDict):
     bodies: list[str]
     """What each process printed, and what each request was answered. A character is a byte."""
     answers: list[tuple[str, int, str, str]]
+    settings: list[tuple[str, str, str]]
+    """Each section, option and text that it read with `configparser`."""
 
 
 class Recipe(TypedDict):

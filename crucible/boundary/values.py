@@ -49,6 +49,7 @@ def _near(value: Any, alike: list[Any]) -> Iterator[Any]:
         case str() if CODED.match(value):
             yield from (each for each in alike if CODED.match(each))
         case str():
+            yield from [value + each for each in alike if len(each) == 1 and not each.isalnum()][:2]
             yield from (*alike[:2], value.swapcase(), "", *alike[2:], f"{value}x", HARD_TEXT)
         case datetime.date() | datetime.timedelta():
             yield from (*alike, *_shifted(value, DAY, -DAY, 400 * DAY))

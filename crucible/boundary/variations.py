@@ -77,6 +77,7 @@ class Variations:
         ways = (
             self._context(),
             self._environment(),
+            self._settings(),
             self._rivals(),
             self._steps(),
             self._refusals(),
@@ -144,6 +145,14 @@ class Variations:
             for name in [*filter(VARIABLE.fullmatch, names)][: 2 * FIRST_FEW]:
                 for value in ("7", ""):  # a number also does for a text
                     yield Variation(VariationKind.ARGUMENT, (f"variable({name!r}, {value!r})",))
+
+    def _settings(self) -> Iterator[Variation]:
+        def others(section: str, option: str, text: str) -> Iterator[Variation]:
+            for other in near(text, self.constants)[: 2 * FIRST_FEW]:
+                change = f"setting({section!r}, {option!r}, {other!r})"
+                yield Variation(VariationKind.ARGUMENT, (change,))
+
+        return in_turn(others(*each) for each in self.offer["settings"])
 
     def _rivals(self) -> Iterator[Variation]:
         taken = max(

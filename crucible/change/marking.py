@@ -11,7 +11,7 @@ from crucible.change.marks import mark
 from crucible.change.matching import OF_THE_CLASS, OF_THE_FILE, Matching
 from crucible.change.sources import feeding, shared_sources
 from crucible.change.substitutions import substitutions
-from crucible.change.swaps import odd_parts, operations, swaps_between
+from crucible.change.swaps import lone_tidying, odd_parts, operations, swaps_between
 from crucible.change.thresholds import moved_thresholds
 from crucible.change.toplevel import Name
 from ouroboros.syntax.names import Scope, call_shape
@@ -75,7 +75,8 @@ def marked_functions(
                 deciding = [*odd_parts(listed[number][side], listed[number][1 - side])]
                 how = (wanted, handled[number, side], spans, numbers, deciding, substituted)
                 edges = moved_thresholds(listed[number][side], listed[number][1 - side])
-                own = mark(definition, *how, edges, sources[definition], is_new=side == 1)
+                tidying = lone_tidying(swaps, side, (after, before)[side])
+                own = mark(definition, *how, edges, tidying, sources[definition], is_new=side == 1)
                 fed = feeding(listed[number][side], wanted, sources[definition])
                 sides[side] = marked.setdefault(definition, Side(definition, wanted, own, fed))
         constants = {

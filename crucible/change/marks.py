@@ -64,6 +64,7 @@ def mark(
     deciding: Collection[tuple[Span, bool]] = (),
     substituted: Mapping[Substitution, int] = {},
     edges: Collection[Span] = (),
+    tidying: Collection[Span] = (),
     sources: Mapping[Span, str] = {},
     is_new: bool = False,
 ) -> Marked:
@@ -71,11 +72,11 @@ def mark(
 
     It has other operations in the place of the `swapped`. `deciding` are outcomes of parts of
     conditions, which are required too. Either version may pass the mark of what is `substituted`.
-    The comparisons among `edges` are required to meet equal sides. The `sources` can be made to
-    give other values.
+    The comparisons among `edges` are required to meet equal sides, and the calls among `tidying`
+    to alter their operand. The `sources` can be made to give other values.
     """
     marker = _Marker(needs, handled, swapped, deciding, numbers)
-    marker.edges, marker.sources = edges, sources
+    marker.edges, marker.tidying, marker.sources = edges, tidying, sources
     for pair, number in substituted.items():
         own, rival = pair[::-1] if is_new else pair
         places = [node for node, access in reads(definition.node).items() if access == own]
@@ -140,6 +141,7 @@ class _Marker(ast.NodeTransformer):
         self.sides: dict[Span, int] = {}
         self.rivals: dict[Span, list[tuple[int, Access]]] = defaultdict(list)
         self.edges: Collection[Span] = ()
+        self.tidying: Collection[Span] = ()
         self.sources: Mapping[Span, str] = {}
         self.current: Header | None = None
 
@@ -301,6 +303,18 @@ class _Marker(ast.NodeTransformer):
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
+        if span_of(node) not in self.tidying or not (node.args or hasattr(node.func, "attr")):
+            return self._with_operands(node)
+        self.hit(node.lineno, f"{ast.unparse(node)} (never alters anything)", required=True)
+        number = self.sites[-1].mark
+        self._with_operands(node)
+        if isinstance(node.func, ast.Attribute):
+            node.func.value = _call("before", number, node.func.value)
+        else:
+            node.args[0] = _call("before", number, node.args[0])
+        return _call("after", number, node)
+
+    def _with_operands(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
         method = node.func if isinstance(node.func, ast.Attribute) else None
         is_search = bool(method and method.attr in MATCHING and node.args)

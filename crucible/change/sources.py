@@ -42,7 +42,8 @@ def shared_sources(
         for each in own
     }
     old, new = ({source for each in own for source in places[each].values()} for own in changed)
-    uneven = {source.owner for source in old ^ new if source.owner}
+    lone = (each for each in old ^ new if each.name.removesuffix("()") not in PLAIN_METHODS)
+    uneven = {each.owner for each in lone if each.owner}
     written = {name for each in places for name in _written(each)}
     fair = {each for each in old & new if each.owner not in uneven and each.name not in written}
     return {
@@ -78,7 +79,7 @@ def _sources(
                 if found.qualname in code.functions(found.path):
                     yield node, Source("", f"{found.name}()")
             case ast.Call(ast.Attribute(ast.Name(holder), name)):
-                if holder == "self" or (name not in PLAIN_METHODS and code.paths_defining(name)):
+                if holder == "self" or code.paths_defining(name):
                     yield node, Source(SELF if holder == "self" else OTHERS, f"{name}()")
             case ast.Attribute(ast.Name(holder), name, ast.Load()) if node not in called:
                 is_constant = name.isupper() or name.startswith("__")

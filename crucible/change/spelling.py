@@ -146,8 +146,15 @@ class _Respeller(ast.NodeTransformer):
         )
 
 
+def _fits_a_field(value: ast.expr, is_first: bool) -> bool:
+    """Before Python 3.12, a field cannot hold every text."""
+    awkward = (ast.Constant, ast.JoinedStr, ast.Starred)
+    is_plain = not any(isinstance(each, awkward) for each in ast.walk(value))
+    return bool(spelling(value)) or (is_first and is_plain)
+
+
 def _f_string(form: str, call: ast.Call) -> ast.JoinedStr | None:
-    """Only where each argument is a name that is used once, and in the order of the text."""
+    """Only where each argument is used once and in order, and none can change an earlier one."""
     given: dict[object, ast.expr] = dict(enumerate(call.args))
     given |= {each.arg: each.value for each in call.keywords}
     parts: list[ast.expr] = []
@@ -162,11 +169,11 @@ def _f_string(form: str, call: ast.Call) -> ast.JoinedStr | None:
         parts += [ast.Constant(text)] if text else []
         if name is not None:
             used.append(int(name) if name.isdecimal() else name or len(used))
-            if "{" in (specifier or "") or not spelling(given.get(used[-1], call)):
+            value = given.get(used[-1])
+            if "{" in (specifier or "") or not (value and _fits_a_field(value, len(used) == 1)):
                 return None
             how = ast.JoinedStr([ast.Constant(specifier)]) if specifier else None
             flag = ord(conversion) if conversion else -1
-            value = given[used[-1]]
             parts.append(ast.copy_location(ast.FormattedValue(value, flag, how), value))
     names = [name for _, name, _, _ in pieces if name is not None]
     is_mixed = "" in names and any(map(str.isdecimal, names))  # which `format` refuses

@@ -23,6 +23,10 @@ OBSERVED = (
     *("sys.std", "sys.exit", "sys.path", "json", "csv.writer", "pickle", "heapq", "bisect"),
     *("operator", "functools", "asyncio", "subprocess", "traceback", "pprint", "decimal"),
 )
+TIDYING = {
+    *(".strip", ".lstrip", ".rstrip", ".removeprefix", ".removesuffix", ".replace", ".expandtabs"),
+    *(".lower", ".upper", ".casefold", ".title", ".capitalize", ".translate", ".zfill", "abs"),
+}
 UNOBSERVED = ("os.fsync", "os.fdatasync", "os.sync", "os.nice", "os.set", "os.register_at_fork")
 
 
@@ -136,6 +140,18 @@ def swaps_between(
             pairs[one] = other
     lone = (Swap(None, each) for each in new if each not in pairs.values())
     return [*(Swap(each, pairs.get(each)) for each in old), *lone]
+
+
+def lone_tidying(
+    swaps: Sequence[Swap], side: int, theirs: Collection[SourceOperation]
+) -> set[Span]:
+    """Its operations that leave most values as they are, and that the other version never makes.
+
+    Calls in which `url.rstrip("/")` had nothing to strip say nothing about leaving it out.
+    """
+    own = filter(None, ((each.old, each.new)[side] for each in swaps))
+    labels = TIDYING - {each.label for each in theirs}
+    return {each.span for each in own if each.label in labels}
 
 
 def odd_parts(own: Sequence[Statement], theirs: Sequence[Statement]) -> Iterator[tuple[Span, bool]]:

@@ -8,6 +8,8 @@ from pathlib import Path
 from crucible.change.code import Definition
 from crucible.compare.reruns import THREADS, Experiment
 from crucible.report.pytest_files import SHOWS_A_DIFFERENCE, run, with_helpers
+from crucible.values.literals import literal
+from crucible.values.nodes import SCALARS, walk
 from ouroboros.target import Copy
 from probe import boundary
 from probe.boundary.adapters import ADAPTERS
@@ -28,6 +30,7 @@ SEEN = {
 }
 # For each watch of a call, the words in the test that need it.
 WATCHES = {
+    "watch_mocks": ("'given to mocks'",),
     "watch_tables": ("'tables'", "'uncommitted'"),
     "watch_steps": (
         *("cancel(", "fail(", "returns(", "twice_at_once"),
@@ -62,6 +65,10 @@ def _expression(found: Experiment) -> str | None:
     aspect = found.aspect
     if aspect in found.replies[0]["call"]["arguments"]:
         return f"call.arguments[{aspect!r}]"
+    if aspect == "effects":  # the other arguments of a mock may hold the time, or a new id
+        old, new = ([*walk(each["seen"][aspect])] for each in found.observations)
+        lone = (node for _, node in old if node.kind in SCALARS and all(node != n for _, n in new))
+        return next((f"{literal(each)} in call.seen['given to mocks']" for each in lone), None)
     module, _, name = aspect.partition(":")
     return f"sys.modules[{module!r}].{name}" if name else SEEN.get(aspect)
 

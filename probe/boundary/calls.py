@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import configparser
 import contextlib
 import datetime
 import decimal
@@ -67,6 +68,8 @@ class VariedCall:
         """The step, its number, an attribute of what it gives, and the value for that."""
         self.answers: dict[str, list[Any]] = {}
         """What each step gave."""
+        self.settings: dict[tuple[str, str], Any] = {}
+        """What it read from settings files, by section and option."""
         self.stack, self.patch = contextlib.ExitStack(), pytest.MonkeyPatch()
         self.events = slice(0)
 
@@ -168,6 +171,29 @@ def context(name: str, value: Any) -> Change:
 def variable(name: str, value: str) -> Change:
     """The process has this in its environment."""
     return lambda call: call.patch.setenv(name, value)
+
+
+def setting(section: str, option: str, value: str) -> Change:
+    """A settings file has this, where the call reads one with `configparser`."""
+    return lambda call: on_setting(
+        call, lambda key, real: value if key == (section, option) else real
+    )
+
+
+def watch_settings(call: VariedCall) -> None:
+    def note(key: tuple[str, str], real: Any) -> Any:
+        call.settings[key] = real
+        return real
+
+    on_setting(call, note)
+
+
+def on_setting(call: VariedCall, give: Callable[[tuple[str, str], Any], Any]) -> None:
+    def get(parser: Any, section: str, option: str, **how: Any) -> Any:
+        return give((section, option), read(parser, section, option, **how))
+
+    read = configparser.RawConfigParser.get
+    call.patch.setattr(configparser.RawConfigParser, "get", get)
 
 
 def answer(kind: str, number: int | None, **fault: Any) -> Change:

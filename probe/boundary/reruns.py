@@ -33,7 +33,7 @@ from ..values.standins import Raises
 from . import adapters, calls, locks, steps, tables, threads
 from .calls import VariedCall, intercept, varied
 from .postgres import postgres_restored
-from .sites import answers_to, offer_of, recipe_of
+from .sites import answers_to, offer_of, recipe_of, settings_of
 from .sqlalchemy import watch_sessions
 from .sqlite import sqlite_databases, sqlite_restored
 from .traffic import TRAFFIC
@@ -128,7 +128,7 @@ class Reruns:
         reply: messages.Reran = {"why": "the test did not get as far as the call"}
         changes = [eval(text, VOCABULARY) for text in order["changes"]]
         watches = [tables.watch_tables, watch_sessions, locks.name_locks, steps.watch_steps]
-        watches.append(threads.wait_for_threads)
+        watches += (threads.wait_for_threads, calls.watch_settings)
 
         def observe(call: VariedCall) -> None:
             reply.update({} if is_varied else {"offer": offer_of(call, self.variables)})
@@ -251,6 +251,7 @@ class Reruns:
         reply["misread"] = isinstance(error, MISREAD) and _is_from_a_library(error)
         if "offer" in reply:
             reply["offer"]["answers"] = [*answers_to(call)]
+            reply["offer"]["settings"] = [*settings_of(call)]
             reply["offer"]["outputs"] = _answered("process", "stdout")
             reply["offer"]["bodies"] = _answered("request", "body")
 

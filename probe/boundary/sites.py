@@ -43,6 +43,7 @@ def offer_of(call: VariedCall, variables: Mapping[str, ContextVar[Any]]) -> mess
         "outputs": [],
         "bodies": [],
         "answers": [],
+        "settings": [],
     }
 
 
@@ -54,6 +55,15 @@ def answers_to(call: VariedCall) -> Iterator[tuple[str, int, str, str]]:
             for name, value in parts.items():
                 if name[:1] != "_" and value is not None and _is_literal(value):
                     yield step, number, name, repr(value)
+
+
+def settings_of(call: VariedCall) -> Iterator[tuple[str, str, str]]:
+    for (section, option), text in islice(call.settings.items(), MAX_MEMBERS):
+        if (
+            all(type(each) is str for each in (section, option, text))
+            and ORDERS["scratch"] not in text
+        ):
+            yield section, option, text[:MAX_TEXT]
 
 
 def _is_literal(value: Any) -> bool:

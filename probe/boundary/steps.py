@@ -56,6 +56,22 @@ def either_order(outcomes: Any) -> list[Any]:
     return sorted(outcomes, key=lambda outcome: repr(plain(outcome)))
 
 
+def watch_mocks(call: VariedCall) -> None:
+    """Note all that the call gives to mocks, with what its lists and dictionaries hold."""
+    given = call.seen["given to mocks"] = []
+    kind = vars(unittest.mock)["CallableMixin"]
+    make_call = kind.__call__
+
+    def noted(mock: Any, /, *args: Any, **kwargs: Any) -> Any:
+        parts = [plain([args, kwargs])]
+        for part in parts:
+            parts += part.values() if type(part) is dict else part if type(part) is list else ()
+        given.extend(parts)
+        return make_call(mock, *args, **kwargs)
+
+    call.patch.setattr(kind, "__call__", noted)
+
+
 def watch_steps(call: VariedCall) -> None:
     """Each step really suspends, as it would outside a test. A sleep takes no time."""
     steps = call.seen["steps"] = []

@@ -14,7 +14,7 @@ from typing import Any
 from zlib import crc32
 
 from ..messages import Replayed
-from ..orders import MODULES
+from ..orders import MODULES, ORDERS
 
 # For each replay. A loop would otherwise send thousands.
 MAX_OPERANDS = 40
@@ -52,6 +52,7 @@ class Marks:
         self.flowing: dict[Any, None] = {}
         self.sides: dict[int, int] = {}
         self._left: Any = None
+        self._before: dict[int, Any] = {}
         self._just_used: list[Any] = []
         """The handles that were operands since the last mark."""
 
@@ -117,6 +118,17 @@ class Marks:
             self.hit(mark)
         return value
 
+    def before(self, mark: int, operand: Any) -> Any:
+        self._before[mark] = operand
+        return operand
+
+    def after(self, mark: int, result: Any) -> Any:
+        """Passes the mark if an operation has altered what it was given, or we cannot tell."""
+        operand = self._before.pop(mark, MISSING)
+        if type(operand) not in ATOMS or not _is_equal(operand, result):
+            self.hit(mark)
+        return result
+
     def pattern(self, value: Any) -> Any:
         if type(value) is re.Pattern and type(value.pattern) is str:
             verbose = value.flags & re.VERBOSE and not value.pattern.startswith("(?x")
@@ -143,7 +155,8 @@ class Marks:
         wanted, real, other = self.supposed
         if wanted:
             return other if repr(value) == real else value
-        if len(self.gave) < MAX_OPERANDS and ADDRESS not in (text := repr(value)):
+        text = repr(value)
+        if len(self.gave) < MAX_OPERANDS and ADDRESS not in text and ORDERS["scratch"] not in text:
             self.gave[source, text] = None
         return value
 

@@ -161,15 +161,15 @@ def test_an_import_goes_with_the_dead_function_that_used_it(judged):
     assert judged(before, after, TEST, AS_VERIFY).verdict is Verdict.PRESERVED
 
 
-def test_a_function_that_only_builds_a_table_is_judged_by_that_table(judged):
+@pytest.mark.parametrize(("field", "is_sound"), [("n:02X", True), ("n % 2:02X", False)])
+def test_a_function_that_only_builds_a_table_is_judged_by_that_table(judged, field, is_sound):
     rest = "def code(n: int):\n    return _CODES[n % 3]\n"
     before = f"_CODES = ['%02X' % n for n in range(3)]\n{rest}"
-    after = "def _table(size):\n    return [f'{n:FORM}' for n in range(size)]\n_CODES = _table(3)\n"
+    after = "def _table(size):\n    return [f'{FIELD}' for n in range(size)]\n_CODES = _table(3)\n"
     test = "from subject import code\ndef test_it():\n    assert code(1) == '01'"
-    sound = judged(before, after.replace("FORM", "02X") + rest, test)
-    assert sound.verdict is Verdict.PRESERVED and not sound.functions, sound
-    slip = after.replace("{n:FORM}", "{n % 2:02X}")
-    assert judged(before, slip + rest, test).verdict is Verdict.DIVERGED
+    judgement = judged(before, after.replace("FIELD", field) + rest, test)
+    assert judgement.verdict is (Verdict.PRESERVED if is_sound else Verdict.DIVERGED), judgement
+    assert bool(judgement.functions) != is_sound
 
 
 def test_a_mixin_without_slots_opens_the_instances(judged):

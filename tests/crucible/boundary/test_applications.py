@@ -185,3 +185,29 @@ def test_rows_are_varied_on_postgresql_and_none_is_left(
 def test_an_outcome_that_only_one_version_makes_too_large_is_a_doubt(step):
     replies = [{"why": "a value is too large"}, {"why": "", "call": {}}][::step]
     assert _first_look(Variation(), *replies).outcome is Outcome.DOUBTFUL
+
+
+def test_a_setting_is_varied_and_what_a_mock_then_gets_is_shown_by_a_test(judged):
+    code = """
+        import configparser
+        import urllib.request
+
+        SETTINGS = configparser.ConfigParser()
+
+        def report():
+            urllib.request.urlopen(SETTINGS.get("backend", "url")%s + "/frames")
+        """
+    tests = """
+        from unittest.mock import patch
+
+        import subject
+
+        def test_report():
+            subject.SETTINGS.read_dict({"backend": {"url": "http://example.invalid"}})
+            with patch("urllib.request.urlopen") as urlopen:
+                subject.report()
+            urlopen.assert_called_once_with("http://example.invalid/frames")
+        """
+    example = example_of(judged(code % '.rstrip("/")', code % "", tests))
+    assert "setting('backend', 'url', 'http://example.invalid/')" in example.call
+    assert "'http://example.invalid/frames' in call.seen['given to mocks']" in example.test
