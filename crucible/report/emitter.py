@@ -14,7 +14,7 @@ from crucible.compare.trials import TERMINATION, Trial, replay
 from crucible.inputs.cases import Case
 from crucible.inputs.scripts import Test
 from crucible.inputs.shrinker import shrink
-from crucible.report import replay_tests, rerun_tests
+from crucible.report import replay_tests
 from crucible.report.descriptions import described
 from crucible.report.pytest_files import SHOWS_A_DIFFERENCE, run_in_each
 from crucible.values.comparison import differing_aspect
@@ -55,6 +55,8 @@ class Emitter:
             )
             text = _file_of(test) if test else None
         elif isinstance(found, Experiment):
+            from crucible.report import rerun_tests  # which imports pytest, and few verdicts need
+
             text = rerun_tests.write_test(found, self.pair.copies[INCUMBENT])
         passes = _passes(self.pair, text, isinstance(found, Experiment)) if text else []
         # A test runs by the real clock, which may not be at a moment that shows the difference.
