@@ -275,6 +275,8 @@ class RecordedCall(TypedDict):
     closure: bool
     wanted: bool
     inner: bool
+    unbuilt: bool
+    """Whether it is a method of an object whose constructor has not returned."""
     rank: int
     """How many calls that were kept before it took the same path."""
 

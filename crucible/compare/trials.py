@@ -274,7 +274,8 @@ def _first_look(case: Case, old: Reply, new: Reply) -> Answer:
         return Answer(Outcome.NOT_COMPARED, UNFINISHED["invalid"])
     if old["status"] != "done":
         return Answer(Outcome.NOT_COMPARED, UNFINISHED[old["status"]])
-    if case.guessed and old["accident"]:
+    is_misused = case.unbuilt and len(case.steps) > 1 and (old["accident"] or new.get("accident"))
+    if is_misused or (case.guessed and old["accident"]):
         return Answer(Outcome.NOT_COMPARED, "the old code does not take an input that was a guess")
     return Answer(Outcome.SUSPECT) if _no_longer_portable(old, new) else first_look(old, new)
 

@@ -62,6 +62,8 @@ class Case:
     fresh: bool = False
     """Whether that source runs in an interpreter that has imported nothing of the target."""
     supposed: Supposition | None = None
+    unbuilt: bool = False
+    """Whether the receiver was recorded inside its constructor, and so fits only that one call."""
     varied: bool = False
     guessed: bool = False
     """Whether a type or shape is a guess. If the incumbent fails on it, no caller passes it."""

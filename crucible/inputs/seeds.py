@@ -45,7 +45,8 @@ def recorded_cases(code: Code, recordings: Iterable[Recording]) -> list[Case]:
         subject = Subject(definition)
         receiver = arguments.pop(subject.receiver or "", None)
         if arguments.keys() <= subject.parameters.keys():
-            cases.append(Case((Step(subject, arguments),), receiver))
+            unbuilt = receiver is not None and call.get("unbuilt", False)
+            cases.append(Case((Step(subject, arguments),), receiver, unbuilt=unbuilt))
     return [
         replace(case, later=Node(Kind.LIST, None, Node(Kind.TUPLE), *calls[:MAX_LATER]))
         if (calls := later.get(case.subject.definition))

@@ -168,6 +168,7 @@ class Recorder:
             "closure": code in self.closures,
             "wanted": wanted,
             "inner": not _is_outermost(frame),
+            "unbuilt": _is_being_built(frame),
             "rank": 0,
         }
         self.open[key] = (call, dict(MARKS.hits))
@@ -217,6 +218,15 @@ class Recorder:
             return
         for node in nodes:
             node.append(answer)
+
+
+def _is_being_built(frame: FrameType) -> bool:
+    own, caller = frame.f_locals.get("self"), frame.f_back
+    while own is not None and caller and (code := caller.f_code).co_filename in SOURCES:
+        if code.co_name == "__init__" and caller.f_locals.get("self") is own:
+            return True
+        caller = caller.f_back
+    return False
 
 
 def _is_outermost(frame: FrameType) -> bool:

@@ -76,7 +76,8 @@ class CaseVariation:
         given = case.subject.parameters.values()
         self.values.keyword_roles.update(each.name for each in given if each.stars == "**")
         for slot, node in case.slots():
-            self.values.learn(self._role(case, slot), node)
+            if not (case.unbuilt and slot == RECEIVER):
+                self.values.learn(self._role(case, slot), node)
 
     def has_stranger(self, step: Step) -> bool:
         """Whether it passes an object where no hint allows it, and recorded calls passed none."""

@@ -1,6 +1,7 @@
 """Varying one value while keeping it something that a caller could pass."""
 
 import ast
+import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -29,6 +30,7 @@ from crucible.values.nodes import (
 MAX_POOL = 300
 # A collection is not grown past this: every replay of it would pay for that.
 MAX_ITEMS = 12
+LABELS = re.compile(r'\["(let|ref)", ([^,\]]+)')
 USUAL_ERRORS = ("RuntimeError", "KeyError", "ValueError", "OSError", "StopIteration")
 # A recorded object's state is one that its class reached. An edited one might not be.
 SEALED = {
@@ -79,8 +81,8 @@ class Values:
     def learn(self, role: str, value: Node) -> None:
         for spot in self.spots(value, None, role)[:60]:
             pool, node = self.by_role[spot.role], spot.node
-            if len(pool) < MAX_POOL and node.kind not in (Kind.PAIR, Kind.FIELD, Kind.REF):
-                pool.setdefault(nodes.text_of(node), node)
+            if len(pool) < MAX_POOL and (whole := _on_its_own(value, spot.path)):
+                pool.setdefault(nodes.text_of(whole), whole)
             if node.kind == Kind.STR and len(self.atoms.recorded_strings) < 10 * MAX_POOL:
                 self.atoms.recorded_strings.append(node.data)
             elif node.kind == Kind.OBJECT:
@@ -335,6 +337,18 @@ class Values:
         if node.children and self.rng.random() < 0.2:
             del files[name]
         return node.having(*(nodes.field(key, value) for key, value in files.items()))
+
+
+def _on_its_own(value: Node, path: nodes.Path) -> Node | None:
+    """The part there, with its label if it refers to itself. None if it refers to what holds it."""
+    holder = node = value
+    for index in path:
+        holder, node = node, node.children[index]
+    for part in (node, holder if holder.kind == Kind.LET else node):
+        labels = LABELS.findall(nodes.text_of(part))  # far quicker than walking it
+        if all((Kind.LET, label) in labels for _, label in labels):
+            return part
+    return None
 
 
 def _without_back_references(node: Node) -> Node:
