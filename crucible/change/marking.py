@@ -9,7 +9,7 @@ from crucible.change.code import Code, Definition
 from crucible.change.handlers import handled_there
 from crucible.change.marks import mark
 from crucible.change.matching import OF_THE_CLASS, OF_THE_FILE, Matching
-from crucible.change.sources import feeding, shared_sources
+from crucible.change.sources import Sources, feeding
 from crucible.change.substitutions import substitutions
 from crucible.change.swaps import lone_tidying, odd_parts, operations, swaps_between
 from crucible.change.thresholds import moved_thresholds
@@ -51,7 +51,7 @@ def marked_functions(
         for number, pair in enumerate(pairs)
         for side, each in enumerate(pair)
     }
-    sources = shared_sources(codes, [[p for pair in pairs if (p := pair[s])] for s in (0, 1)])
+    sources = Sources(codes, pairs)
     numbers, changed = itertools.count(), []
     for number, pair in enumerate(pairs):
         used = {name for each in pair if each for name in uses.get(each.key, ())}
@@ -76,8 +76,9 @@ def marked_functions(
                 how = (wanted, handled[number, side], spans, numbers, deciding, substituted)
                 edges = moved_thresholds(listed[number][side], listed[number][1 - side])
                 tidying = lone_tidying(swaps, side, (after, before)[side])
-                own = mark(definition, *how, edges, tidying, sources[definition], is_new=side == 1)
-                fed = feeding(listed[number][side], wanted, sources[definition])
+                places, shared = sources.places_in(definition), sources.shared_by(pair)
+                own = mark(definition, *how, edges, tidying, places, is_new=side == 1)
+                fed = [s for s in feeding(listed[number][side], wanted, places) if s in shared]
                 sides[side] = marked.setdefault(definition, Side(definition, wanted, own, fed))
         constants = {
             (codes[1].layout.module_name(path), name): codes[1].outline(path).values[name]

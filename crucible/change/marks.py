@@ -14,6 +14,7 @@ from typing import Any
 
 from crucible.change.code import Definition
 from crucible.change.handlers import name_of
+from crucible.change.sources import OTHERS, SELF
 from crucible.change.substitutions import Access, Substitution, reads
 from crucible.change.swaps import Span, span_of
 from crucible.change.tracing import traced
@@ -162,7 +163,7 @@ class _Marker(ast.NodeTransformer):
         holder = getattr(getattr(node, "func", node), "value", None)
         marked = super().visit(node)
         if source := self.sources.get(span):
-            holders = [copied(holder)] if holder and "." in source else []
+            holders = [copied(holder)] if holder and source.startswith((SELF, OTHERS)) else []
             marked = _call("given", ast.Constant(source), marked, *holders)
         for number, rival in self.rivals.get(span, ()):
             # The variable may be unbound there, so the probe reads it.

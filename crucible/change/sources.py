@@ -26,30 +26,43 @@ class Source(NamedTuple):
     owner: str
     """`SELF`, `OTHERS` for any other object, or empty for a function."""
     name: str
+    arguments: str = ""
+    """Of a call, as they are written. With others, it is another source."""
 
     def __str__(self) -> str:
-        return self.owner + self.name
+        return self.owner + self.name + self.arguments
 
 
-def shared_sources(
-    codes: Sequence[Code], changed: Sequence[Sequence[Definition]]
-) -> dict[Definition, dict[Span, str]]:
-    """For each changed function of either version: the name of the source at each such place."""
-    ours = {each.node.name for own in changed for each in own}
-    places = {
-        each: dict(_sources(code, each, ours))
-        for code, own in zip(codes, changed, strict=True)
-        for each in own
-    }
-    old, new = ({source for each in own for source in places[each].values()} for own in changed)
-    lone = (each for each in old ^ new if each.name.removesuffix("()") not in PLAIN_METHODS)
-    uneven = {each.owner for each in lone if each.owner}
-    written = {name for each in places for name in _written(each)}
-    fair = {each for each in old & new if each.owner not in uneven and each.name not in written}
-    return {
-        each: {span_of(node): str(source) for node, source in own.items() if source in fair}
-        for each, own in places.items()
-    }
+class Sources:
+    def __init__(self, codes: Sequence[Code], pairs: Sequence[Sequence[Definition | None]]) -> None:
+        """Of the changed functions, each in both versions."""
+        own = [[each for pair in pairs if (each := pair[side])] for side in (0, 1)]
+        names = {each.node.name for side in own for each in side}
+        self._places = {
+            each: dict(_sources(code, each, names))
+            for code, side in zip(codes, own, strict=True)
+            for each in side
+        }
+        self._helpers = [[p[side] for p in pairs if p[side] and not all(p)] for side in (0, 1)]
+        self._written = {name for each in self._places for name in _written(each)}
+
+    def places_in(self, function: Definition) -> dict[Span, str]:
+        return {span_of(node): str(source) for node, source in self._places[function].items()}
+
+    def shared_by(self, pair: Sequence[Definition | None]) -> set[str]:
+        """Those that may be given other values, with the helpers that only one version has."""
+        old, new = (self._used(function, side) for side, function in enumerate(pair))
+        lone = {(s.owner, s.name) for s in old} ^ {(s.owner, s.name) for s in new}
+        uneven = {owner for owner, name in lone if owner and name not in PLAIN_METHODS}
+        return {str(s) for s in old & new if s.owner not in uneven and s.name not in self._written}
+
+    def _used(self, function: Definition | None, side: int) -> set[Source]:
+        family = [function] if function else []
+        for caller in family:
+            words = {word.lstrip(".") for word in caller.mentions}
+            helpers = (each for each in self._helpers[side] if each and each.node.name in words)
+            family += [each for each in helpers if each not in family]
+        return {source for each in family for source in self._places[each].values()}
 
 
 def feeding(
@@ -77,14 +90,18 @@ def _sources(
                 pass
             case ast.Call(callee) if found := code.resolve(function.path, callee):
                 if found.qualname in code.functions(found.path):
-                    yield node, Source("", f"{found.name}()")
+                    yield node, Source("", found.name, _arguments(node))
             case ast.Call(ast.Attribute(ast.Name(holder), name)):
                 if holder == "self" or code.paths_defining(name):
-                    yield node, Source(SELF if holder == "self" else OTHERS, f"{name}()")
+                    yield node, Source(SELF if holder == "self" else OTHERS, name, _arguments(node))
             case ast.Attribute(ast.Name(holder), name, ast.Load()) if node not in called:
                 is_constant = name.isupper() or name.startswith("__")
                 if not (is_constant or name in changed or code.candidates(function.path, holder)):
                     yield node, Source(SELF if holder == "self" else OTHERS, name)
+
+
+def _arguments(call: ast.Call) -> str:
+    return f"({', '.join(map(ast.unparse, (*call.args, *call.keywords)))})"
 
 
 def _written(function: Definition) -> Iterator[str]:

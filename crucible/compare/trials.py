@@ -2,11 +2,10 @@
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import attrgetter
-from typing import Any, cast
+from typing import cast
 
 from crucible.compare.comparison import (
     HIDDEN,
@@ -280,16 +279,14 @@ def _first_look(case: Case, old: Reply, new: Reply) -> Answer:
     return Answer(Outcome.SUSPECT) if _no_longer_portable(old, new) else first_look(old, new)
 
 
-def spread(
-    trials: Sequence[Trial], order: Callable[[Trial], Any] = attrgetter("script.size")
-) -> list[Trial]:
+def spread(trials: Sequence[Trial]) -> list[Trial]:
     """One from each path through the code, then a second from each, and so on."""
     turns = Counter[object]()
     ranks = []
     for trial in trials:
         path = trial.case.subject, trial.marks
         turns[path] += 1
-        ranks.append((turns[path], order(trial)))
+        ranks.append((turns[path], trial.script.size))
     return [trial for _, trial in sorted(zip(ranks, trials, strict=True), key=lambda each: each[0])]
 
 

@@ -13,7 +13,7 @@ Slot = tuple[int, str]
 """Where a value sits in a case: a step and a parameter."""
 RECEIVER: Slot = (-1, "receiver")
 LATER: Slot = (-1, "later")
-SUPPOSED: Slot = (-1, "supposed")
+SUPPOSED_VALUE: Slot = (-1, "supposed")
 NO_ARGUMENTS = Node(Kind.LIST, None, Node(Kind.TUPLE))
 
 
@@ -23,6 +23,11 @@ class Supposition(NamedTuple):
     source: str
     real: str
     value: Node
+
+    @property
+    def role(self) -> str:
+        """An attribute is likely to hold what a parameter of its name was given."""
+        return self.source.removeprefix("self").lstrip("._")
 
 
 LISTENING = Supposition("", "", NONE)
@@ -83,14 +88,14 @@ class Case:
         if self.later:
             yield LATER, self.later
         if self.supposed:
-            yield SUPPOSED, self.supposed.value
+            yield SUPPOSED_VALUE, self.supposed.value
 
     def with_slot(self, slot: Slot, node: Node | None) -> "Case":
         if slot == RECEIVER:
             return replace(self, receiver=node, varied=True)
         if slot == LATER:
             return replace(self, later=node, varied=True)
-        if slot == SUPPOSED and self.supposed and node:
+        if slot == SUPPOSED_VALUE and self.supposed and node:
             return replace(self, supposed=self.supposed._replace(value=node), varied=True)
         index, name = slot
         merged = {**self.steps[index].arguments, name: node}

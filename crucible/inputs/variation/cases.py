@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from crucible.change.changed import Changed
 from crucible.change.code import Code
 from crucible.change.swaps import Swap
-from crucible.inputs.cases import RECEIVER, SUPPOSED, Case, Slot, Step
+from crucible.inputs.cases import RECEIVER, SUPPOSED_VALUE, Case, Slot, Step
 from crucible.inputs.subjects import CallStyle, Parameter, Subject
 from crucible.inputs.variation.atoms import Atoms
 from crucible.inputs.variation.clues import Clues
@@ -129,7 +129,7 @@ class CaseVariation:
 
     def _role(self, case: Case, slot: Slot) -> str:
         if slot != RECEIVER:
-            return case.supposed.source if case.supposed and slot == SUPPOSED else slot[1]
+            return case.supposed.role if case.supposed and slot == SUPPOSED_VALUE else slot[1]
         is_class = case.subject.calling is CallStyle.CLASS_METHOD
         return f"the class {case.subject.owner}" if is_class else case.subject.owner
 
@@ -146,7 +146,7 @@ class CaseVariation:
         return spots
 
     def spots_in(self, case: Case) -> list[tuple[Slot, Spot]]:
-        slots = [(SUPPOSED, case.supposed.value)] if case.supposed else case.slots()
+        slots = [(SUPPOSED_VALUE, case.supposed.value)] if case.supposed else case.slots()
         return [(slot, spot) for slot, node in slots for spot in self._spots(case, slot, node)]
 
     def put(self, case: Case, slot: Slot, spot: Spot, new: Node | None) -> Case:
