@@ -54,7 +54,10 @@ class Sources:
         old, new = (self._used(function, side) for side, function in enumerate(pair))
         lone = {(s.owner, s.name) for s in old} ^ {(s.owner, s.name) for s in new}
         uneven = {owner for owner, name in lone if owner and name not in PLAIN_METHODS}
-        return {str(s) for s in old & new if s.owner not in uneven and s.name not in self._written}
+        unfair = self._written | {each.name for each in old ^ new}
+        return {
+            str(each) for each in old & new if each.owner not in uneven and each.name not in unfair
+        }
 
     def _used(self, function: Definition | None, side: int) -> set[Source]:
         family = [function] if function else []
