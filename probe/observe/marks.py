@@ -24,7 +24,6 @@ COLLECTIONS = (tuple, list, set, frozenset, dict)
 ORDERED = (int, float, bool, str, date, datetime, timedelta)
 DISTANCES = 12  # in binary digits
 MISSING = object()
-# An address means something in this process alone, so it must not become an input.
 ADDRESS = " at 0x"
 
 
@@ -156,7 +155,7 @@ class Marks:
         if wanted:
             return other if repr(value) == real else value
         text = repr(value)
-        if len(self.gave) < MAX_OPERANDS and ADDRESS not in text and ORDERS["scratch"] not in text:
+        if len(self.gave) < MAX_OPERANDS and _is_portable(text):
             self.gave[source, text] = None
         return value
 
@@ -239,9 +238,14 @@ def _is_plain(value: Any) -> bool:
     return True
 
 
+def _is_portable(text: str) -> bool:
+    """An address or a scratch path means something in this process alone, and so is no input."""
+    return ADDRESS not in text and ORDERS["scratch"] not in text
+
+
 def _is_small(value: Any) -> bool:
     kind = type(value)
-    return (kind is str and len(value) < 200 and ADDRESS not in value) or (
+    return (kind is str and len(value) < 200 and _is_portable(value)) or (
         kind in (int, float) and abs(value) < 1e300
     )
 
