@@ -2,6 +2,7 @@
 
 import ast
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -23,7 +24,7 @@ class Side:
     """One version of a changed function."""
 
     definition: Definition
-    needs: dict[Header, Need]
+    needs: Mapping[Header, Need]
     marked: Marked
     sources: list[str]
     """Those whose values go into its changed statements, the nearest first."""

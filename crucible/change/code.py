@@ -194,14 +194,18 @@ class Code(Program):
 
     def computing(self, path: str, name: str) -> Iterator[Definition]:
         """The functions that may arrive at it by the likes of `getattr(self, f"do_{verb}")`."""
-        is_global = name in {*self.definitions(path), *self.outline(path).bindings}
+        is_global = name in {
+            *self.definitions(path),
+            *self.namespace(path)["defined"],
+            *self.outline(path).bindings,
+        }
         classes = (Symbol(path, each) for each in self.classes(path))
         family = {k for each in classes if name in self.members(each) for k in self.family(each)}
         for other in {path: None, **dict.fromkeys(self.paths_with("getattr("))}:
             for definition in self.definitions(other).values():
                 symbol = Symbol(*definition.key)
                 may_be_on_self = symbol.owner in family if family else not is_global
-                lookups = self.lookups(symbol)
+                lookups = [e for e in self.lookups(symbol) if is_global or e.tool != "globals"]
                 if any(_may_read(each, name, other == path, may_be_on_self) for each in lookups):
                     yield definition
 

@@ -7,11 +7,17 @@ from collections.abc import Collection
 from crucible.change.changed import Changed, Pair, Side, is_edited
 from crucible.change.code import Code, Definition
 from crucible.change.handlers import handled_there
-from crucible.change.marks import mark
+from crucible.change.marks import Wanted, mark
 from crucible.change.matching import OF_THE_CLASS, OF_THE_FILE, Matching
 from crucible.change.sources import Sources, feeding
 from crucible.change.substitutions import substitutions
-from crucible.change.swaps import lone_tidying, odd_parts, operations, swaps_between
+from crucible.change.swaps import (
+    lone_tidying,
+    lone_truth_tests,
+    odd_parts,
+    operations,
+    swaps_between,
+)
 from crucible.change.thresholds import moved_thresholds
 from crucible.change.toplevel import Name
 from ouroboros.syntax.names import Scope, call_shape
@@ -68,18 +74,26 @@ def marked_functions(
         sides: list[Side | None] = [None, None]
         for side, definition in enumerate(pair):
             if definition:
-                wanted = needs(
-                    listed[number][side], *theirs(number, side), words | _aliases(definition, used)
+                own, other = listed[number][side], listed[number][1 - side]
+                wanted = Wanted(
+                    needs=needs(own, *theirs(number, side), words | _aliases(definition, used)),
+                    handled=handled[number, side],
+                    swapped={each.sides[side].span for each in swaps if each.old and each.new},
+                    deciding=[*odd_parts(own, other)],
+                    substituted=substituted,
+                    edges=moved_thresholds(own, other),
+                    tidying=lone_tidying(swaps, side, (after, before)[side]),
+                    truths=lone_truth_tests(swaps, side),
+                    sources=sources.places_in(definition),
                 )
-                spans = {each.sides[side].span for each in swaps if each.old and each.new}
-                deciding = [*odd_parts(listed[number][side], listed[number][1 - side])]
-                how = (wanted, handled[number, side], spans, numbers, deciding, substituted)
-                edges = moved_thresholds(listed[number][side], listed[number][1 - side])
-                tidying = lone_tidying(swaps, side, (after, before)[side])
-                places, shared = sources.places_in(definition), sources.shared_by(pair)
-                own = mark(definition, *how, edges, tidying, places, is_new=side == 1)
-                fed = [s for s in feeding(listed[number][side], wanted, places) if s in shared]
-                sides[side] = marked.setdefault(definition, Side(definition, wanted, own, fed))
+                marks, shared = (
+                    mark(definition, wanted, numbers, side == 1),
+                    sources.shared_by(pair),
+                )
+                fed = [s for s in feeding(own, wanted.needs, wanted.sources) if s in shared]
+                sides[side] = marked.setdefault(
+                    definition, Side(definition, wanted.needs, marks, fed)
+                )
         constants = {
             (codes[1].layout.module_name(path), name): codes[1].outline(path).values[name]
             for path, name in sorted(used)

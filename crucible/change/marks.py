@@ -56,29 +56,32 @@ class Marked:
         return {site.mark for site in self.sites}
 
 
-def mark(
-    definition: Definition,
-    needs: Mapping[Header, Need],
-    handled: Mapping[Header, Collection[str]],
-    swapped: Collection[Span],
-    numbers: Iterator[int],
-    deciding: Collection[tuple[Span, bool]] = (),
-    substituted: Mapping[Substitution, int] = {},
-    edges: Collection[Span] = (),
-    tidying: Collection[Span] = (),
-    sources: Mapping[Span, str] = {},
-    is_new: bool = False,
-) -> Marked:
-    """`handled` names the errors that the other version catches in each handler's place.
+@dataclass(frozen=True)
+class Wanted:
+    """What is to be marked in one version, given how it differs from the other."""
 
-    It has other operations in the place of the `swapped`. `deciding` are outcomes of parts of
-    conditions, which are required too. Either version may pass the mark of what is `substituted`.
-    The comparisons among `edges` are required to meet equal sides, and the calls among `tidying`
-    to alter their operand. The `sources` can be made to give other values.
-    """
-    marker = _Marker(needs, handled, swapped, deciding, numbers)
-    marker.edges, marker.tidying, marker.sources = edges, tidying, sources
-    for pair, number in substituted.items():
+    needs: Mapping[Header, Need]
+    handled: Mapping[Header, Collection[str]]
+    """The errors that the other version catches in each handler's place."""
+    swapped: Collection[Span]
+    """Where the other version has other operations."""
+    deciding: Collection[tuple[Span, bool]]
+    """Outcomes of parts of conditions, which are required too."""
+    substituted: Mapping[Substitution, int]
+    """Either version may pass the mark of each."""
+    edges: Collection[Span]
+    """Comparisons that have to meet equal sides."""
+    tidying: Collection[Span]
+    """Calls that have to alter their operand."""
+    truths: Collection[Span]
+    """Values that are tested for truth. If they are numbers, they have to be 0."""
+    sources: Mapping[Span, str]
+    """Where it can be given other values."""
+
+
+def mark(definition: Definition, wanted: Wanted, numbers: Iterator[int], is_new: bool) -> Marked:
+    marker = _Marker(wanted, numbers)
+    for pair, number in wanted.substituted.items():
         own, rival = pair[::-1] if is_new else pair
         places = [node for node, access in reads(definition.node).items() if access == own]
         for node in places:
@@ -127,28 +130,17 @@ def _call(method: str, *args: ast.expr | int) -> ast.Call:
 
 
 class _Marker(ast.NodeTransformer):
-    def __init__(
-        self,
-        needs: Mapping[Header, Need],
-        handled: Mapping[Header, Collection[str]],
-        swapped: Collection[Span],
-        deciding: Collection[tuple[Span, bool]],
-        numbers: Iterator[int],
-    ) -> None:
-        self.needs, self.handled, self.swapped, self.numbers = needs, handled, swapped, numbers
-        self.deciding = deciding
+    def __init__(self, wanted: Wanted, numbers: Iterator[int]) -> None:
+        self.wanted, self.numbers = wanted, numbers
         self.sites: list[Mark] = []
         self.statements: dict[Header, int] = {}
         self.sides: dict[Span, int] = {}
         self.rivals: dict[Span, list[tuple[int, Access]]] = defaultdict(list)
-        self.edges: Collection[Span] = ()
-        self.tidying: Collection[Span] = ()
-        self.sources: Mapping[Span, str] = {}
         self.current: Header | None = None
 
     @property
     def need(self) -> Need:
-        return self.needs.get(self.current, Need.NOTHING) if self.current else Need.NOTHING
+        return self.wanted.needs.get(self.current, Need.NOTHING) if self.current else Need.NOTHING
 
     @property
     def branches_required(self) -> bool:
@@ -161,10 +153,14 @@ class _Marker(ast.NodeTransformer):
     def visit(self, node: ast.AST) -> Any:
         span = span_of(node)
         holder = getattr(getattr(node, "func", node), "value", None)
+        text = ast.unparse(node) if span in self.wanted.truths else ""
         marked = super().visit(node)
-        if source := self.sources.get(span):
+        if source := self.wanted.sources.get(span):
             holders = [copied(holder)] if holder and source.startswith((SELF, OTHERS)) else []
             marked = _call("given", ast.Constant(source), marked, *holders)
+        if text:
+            self.hit(span[1], f"{text} (never 0)", required=True)
+            marked = _call("zero", self.sites[-1].mark, marked)
         for number, rival in self.rivals.get(span, ()):
             # The variable may be unbound there, so the probe reads it.
             given = (f"lambda: {rival.variable}", repr(rival.steps))
@@ -172,7 +168,11 @@ class _Marker(ast.NodeTransformer):
                 "rival", number, marked, *(ast.parse(g, mode="eval").body for g in given)
             )
         is_value = isinstance(node, ast.expr) and not isinstance(node, ast.FormattedValue)
-        if span in self.swapped and is_value and isinstance(getattr(node, "ctx", LOAD), ast.Load):
+        if (
+            span in self.wanted.swapped
+            and is_value
+            and isinstance(getattr(node, "ctx", LOAD), ast.Load)
+        ):
             return _call("side", self.sides.setdefault(span, next(self.numbers)), marked)
         return marked
 
@@ -205,7 +205,7 @@ class _Marker(ast.NodeTransformer):
 
     def _caught(self, node: Header, line: int) -> Iterator[ast.stmt]:
         """Each error that only this version handles here is a branch of its own."""
-        handled = self.handled.get(node, ())
+        handled = self.wanted.handled.get(node, ())
         others = ast.Tuple([ast.Constant(name) for name in sorted(handled)])
         for kind in error_types(node) if self.need > Need.NOTHING else ():
             if name_of(kind) not in handled:
@@ -231,7 +231,7 @@ class _Marker(ast.NodeTransformer):
         true, false = next(self.numbers), next(self.numbers)
         for number, truth in ((true, True), (false, False)):
             said, outcome = f"{text} (never {str(truth).lower()})", (span_of(node), truth)
-            is_required = required or outcome in self.deciding
+            is_required = required or outcome in self.wanted.deciding
             self.sites.append(Mark(number, line, said, is_required, self.current, outcome))
         if isinstance(node, ast.BoolOp):
             first, *rest = node.values
@@ -271,7 +271,7 @@ class _Marker(ast.NodeTransformer):
     visit_SetComp = visit_DictComp = visit_GeneratorExp = visit_ListComp
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
-        is_edge = span_of(node) in self.edges
+        is_edge = span_of(node) in self.wanted.edges
         if is_edge:
             self.hit(node.lineno, f"{ast.unparse(node)} (never with equal sides)", required=True)
         edge = self.sites[-1].mark
@@ -304,7 +304,9 @@ class _Marker(ast.NodeTransformer):
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
-        if span_of(node) not in self.tidying or not (node.args or hasattr(node.func, "attr")):
+        if span_of(node) not in self.wanted.tidying or not (
+            node.args or hasattr(node.func, "attr")
+        ):
             return self._with_operands(node)
         self.hit(node.lineno, f"{ast.unparse(node)} (never alters anything)", required=True)
         number = self.sites[-1].mark

@@ -27,6 +27,7 @@ TIDYING = {
     *(".strip", ".lstrip", ".rstrip", ".removeprefix", ".removesuffix", ".replace", ".expandtabs"),
     *(".lower", ".upper", ".casefold", ".title", ".capitalize", ".translate", ".zfill", "abs"),
 }
+TRUTH_TESTS = ("truth", "or")
 UNOBSERVED = ("os.fsync", "os.fdatasync", "os.sync", "os.nice", "os.set", "os.register_at_fork")
 
 
@@ -152,6 +153,16 @@ def lone_tidying(
     own = filter(None, ((each.old, each.new)[side] for each in swaps))
     labels = TIDYING - {each.label for each in theirs}
     return {each.span for each in own if each.label in labels}
+
+
+def lone_truth_tests(swaps: Sequence[Swap], side: int) -> set[Span]:
+    """What it tests for truth where the other version does not. None and 0 look alike there."""
+    found = set()
+    for own, other in ((each.old, each.new)[:: -1 if side else 1] for each in swaps):
+        if own and own.label in TRUTH_TESTS and not (other and other.label in TRUTH_TESTS):
+            tested = own.node.values[:-1] if isinstance(own.node, ast.BoolOp) else [own.node]
+            found |= {span_of(each) for each in tested if not isinstance(each, ast.Compare)}
+    return found
 
 
 def odd_parts(own: Sequence[Statement], theirs: Sequence[Statement]) -> Iterator[tuple[Span, bool]]:

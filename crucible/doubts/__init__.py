@@ -57,6 +57,7 @@ KINDS: tuple[tuple[Reason, Callable[[Rewrite], Iterator[Doubt]]], ...] = (
     (Reason.REORDERED, precedence.other_precedence),
     (Reason.REORDERED, order.other_order),
     (Reason.REORDERED, order.other_branches),
+    (Reason.REORDERED, order.other_updates),
     (Reason.REORDERED, order.other_snapshots),
     (Reason.REORDERED, order.other_repetitions),
     (Reason.REORDERED, loops.other_candidates),

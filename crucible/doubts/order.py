@@ -4,12 +4,13 @@ import ast
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from itertools import permutations
+from itertools import combinations, permutations
 from operator import attrgetter
 
 from crucible.doubts.bodies import Bodies
 from crucible.doubts.doubt import Doubt, Rewrite
 from crucible.flow import Origin, Source, Step, Verb
+from crucible.flow.steps import by_detail
 from ouroboros.syntax.names import last_name
 
 Pairs = dict[tuple[object, object], tuple[Step, Step]]
@@ -51,6 +52,22 @@ def other_branches(rewrite: Rewrite) -> Iterator[Doubt]:
             if are_outcomes and is_sure and key not in others and key[::-1] not in others:
                 condition = f"The {version} version can take a path on which it {first} and then "
                 yield Doubt(f"{condition}{second}. The other cannot", "keep them on the same paths")
+
+
+def other_updates(rewrite: Rewrite) -> Iterator[Doubt]:
+    """Two updates of one variable that only one version can both make, as if `elif` were `if`."""
+    before, after = (by_detail(each, Verb.UPDATE) for each in rewrite.flows)
+    for one, other in combinations((each for each in before if each in after), 2):
+        was, now = (_may_both_run(each[one], each[other]) for each in (before, after))
+        if was != now and one.split()[0] == other.split()[0]:
+            condition = (
+                f"One call can {'now' if now else 'no longer'} run both `{one}` and `{other}`"
+            )
+            yield Doubt(f"{condition}. That differs if both apply", "keep them on the same paths")
+
+
+def _may_both_run(ones: Sequence[Step], others: Sequence[Step]) -> bool:
+    return any(_may_come_after(a, b) or _may_come_after(b, a) for a in ones for b in others)
 
 
 def other_snapshots(rewrite: Rewrite) -> Iterator[Doubt]:
@@ -102,7 +119,8 @@ class _Effects:
             return other.verb is Verb.READ and other.subject == act.subject
         if other.verb is Verb.READ and other.subject:
             written = {p.names[-1] for each in act.callees for p in self._writes(each) if p.names}
-            return act.verb is Verb.CALLBACK or other.subject.name in written
+            is_handed_out = act.verb is Verb.YIELD and other.subject.holder in act.values
+            return act.verb is Verb.CALLBACK or is_handed_out or other.subject.name in written
         if other.verb in FALLIBLE and other.subject:
             return other.subject.source is Source.CALLER and not other.subject.is_concrete
         return other.verb in (Verb.RAISE, Verb.CALL) or self.acts(other)

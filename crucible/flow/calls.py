@@ -131,7 +131,7 @@ class Calls(Expressions):
             return self.operand(written)
 
     def _yield(self, value: Value) -> None:
-        self.note(Verb.YIELD)
+        self.note(Verb.YIELD, None, "", {"value": value})
 
     def _arguments(self, node: ast.Call) -> Arguments:
         given, named = [], dict[str, Value]()

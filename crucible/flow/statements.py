@@ -9,7 +9,7 @@ from crucible.flow.calls import Calls
 from crucible.flow.library import error_names
 from crucible.flow.steps import Path, Step, Verb, joined
 from crucible.flow.values import Box, Origin, Source, Value, drawn_from, either, leaves, origins
-from ouroboros.syntax.names import bound_anywhere, parameters
+from ouroboros.syntax.names import bound_anywhere, mentions, parameters
 from ouroboros.syntax.source import FunctionNode
 from ouroboros.syntax.trees import error_types
 
@@ -87,6 +87,8 @@ class Walker(Calls):
         return found
 
     def _statement(self, node: ast.stmt) -> None:
+        if _is_an_update(node):
+            self.note(Verb.UPDATE, None, ast.unparse(node))
         match node:
             case ast.Assign(targets, written):
                 value = self.operand(written)
@@ -238,6 +240,13 @@ class Walker(Calls):
         self.path = self.path or failed
         self.block(node.finalbody)
         self.path = self.path if goes_on else None
+
+
+def _is_an_update(node: ast.stmt) -> bool:
+    match node:
+        case ast.Assign([ast.Name(name)], value):
+            return name in mentions(value)
+    return isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name)
 
 
 def _of_a_closure(node: FunctionNode | ast.Lambda) -> dict[str, Value]:

@@ -37,6 +37,8 @@ class Verb(Enum):
     MEMBERSHIP = "looks for a member of {0}"
     ARITHMETIC = "computes with {0}"
     IN_PLACE = "adds to {0} in place"
+    UPDATE = "runs `{1}`"
+    """A statement that sets a variable from its own value."""
     SCALING = "{1}"
     """A product that is divided, or a quotient that is multiplied."""
     TEXT = "makes a text of {0}"

@@ -40,6 +40,7 @@ MAX_SPOTS = 4
 MUTABLE = (Kind.LIST, Kind.DICT, Kind.SET, Kind.OBJECT, Kind.CALL)
 # Shorter values turn up anyway, and longer ones make a replay slow.
 LENGTHS, LONGEST_LIST_OF_RECORDS = (6, 2000), 130
+SEPARATORS = "\n&;,| /"
 LARGEST_EXPONENT = 64
 FREE_FORM = {"Any", "object", "dict"}
 
@@ -99,7 +100,7 @@ def thresholds(variation: CaseVariation, start: Start) -> Iterator[Case]:
 
 
 def duplicated(variation: CaseVariation, start: Start) -> Iterator[Case]:
-    """With an item or a line twice, the second time with another end, as when a key is repeated."""
+    """With an item, a line or a field twice, and then with another end, as for a repeated key."""
     case = start.case
     given = (Located(case, slot, spot) for slot, spot in variation.spots_in(case))
     for located in islice(chain(variation.holding(case, start.flowing), given), 10 * MAX_SPOTS):
@@ -109,9 +110,16 @@ def duplicated(variation: CaseVariation, start: Start) -> Iterator[Case]:
 
 def _with_a_near_copy(node: Node, flowing: Collection[object]) -> Iterator[Node]:
     if node.kind in TEXTS:
-        lines = node.data.splitlines(keepends=True)
-        for at, line in enumerate(lines[:-1]):
-            yield Node(node.kind, "".join((*lines[: at + 1], _other_end(line), *lines[at + 1 :])))
+        separators = [each for each in SEPARATORS if each in node.data.strip(each)]
+        splits = ((each, node.data.split(each)) for each in separators[:2])
+        yield from in_turn(
+            [
+                Node(node.kind, by.join((*parts[: at + 1], _other_end(part), *parts[at + 1 :])))
+                for at, part in enumerate(parts)
+                if part
+            ]
+            for by, parts in splits
+        )
     items = node.children if node.kind == Kind.LIST else []
     copies = ((at, *part) for at, item in enumerate(items) for part in walk(bare(item)))
     scalars = [(at, path, part) for at, path, part in copies if part.kind in SCALARS]

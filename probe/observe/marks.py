@@ -128,6 +128,12 @@ class Marks:
             self.hit(mark)
         return result
 
+    def zero(self, mark: int, value: Any) -> Any:
+        """Passes the mark unless it is None, or a number other than 0."""
+        if value is not None and not (type(value) in (int, float) and value):
+            self.hit(mark)
+        return value
+
     def pattern(self, value: Any) -> Any:
         if type(value) is re.Pattern and type(value.pattern) is str:
             verbose = value.flags & re.VERBOSE and not value.pattern.startswith("(?x")

@@ -59,6 +59,12 @@ def _record(value: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
     return ({name: part for name, part in vars(value).items() if name not in accidents},), {}
 
 
+def _view_of_bytes(view: memoryview) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    if type(view.obj) is not bytes or (view.format, view.ndim) != ("B", 1):
+        raise ValueError("what it shows may change, or has another shape")
+    return (bytes(view),), {}
+
+
 IMMUTABLE: dict[str, Parts] = {
     "datetime:date": lambda v: ((v.year, v.month, v.day), {}),
     "datetime:datetime": _clock,
@@ -71,6 +77,7 @@ IMMUTABLE: dict[str, Parts] = {
     "uuid:UUID": lambda v: ((str(v),), {}),
     "pathlib:PosixPath": lambda v: ((str(v),), {}),
     "pathlib:PurePosixPath": lambda v: ((str(v),), {}),
+    "builtins:memoryview": _view_of_bytes,
     "builtins:range": lambda v: ((v.start, v.stop, v.step), {}),
     "builtins:slice": lambda v: ((v.start, v.stop, v.step), {}),
     "re:Pattern": lambda v: ((v.pattern, v.flags), {}),

@@ -107,6 +107,7 @@ class Atoms:
             # More digits than any unit keeps, to be rounded up or cut off.
             longer = ("0", ".5", "9999999999999", "3456789876543", ".3456789876543")
             edits += [*(head + digits + tail for digits in longer), _widened(value)]
+            edits.insert(1, re.sub("[0-9]", "0", value))
         if url := URL.fullmatch(value):
             edits += (shape.format(*url.groups()) for shape in URL_SHAPES)
         # The code's own words, in another order.
