@@ -86,7 +86,10 @@ class Evidence:
         return self.shadow.doubt_about(changed) or next(iter(self._against(changed)), None)
 
     def _against(self, changed: Changed) -> list[Comparison]:
-        return [call for call in self.in_tests() if call.is_against and call.marks & changed.marks]
+        """A proved function takes no blame for a call that also ran one that is not."""
+        searched = [c for c in self.changed if c not in self.proofs and changed in self.proofs]
+        calls = (call for call in self.in_tests() if call.is_against and call.marks & changed.marks)
+        return [call for call in calls if not any(call.marks & each.marks for each in searched)]
 
     def exercised(self) -> frozenset[int]:
         return frozenset().union(*set(self.compared()))
@@ -224,6 +227,7 @@ def observe(
         helpers=helpers,
         inner=seeds.inner_functions(old, recordings),
         ends_at_a_difference=ends_at_a_difference,
+        proved=proofs,
     )
     shadow.leave_to_callers(helpers & {call.subject for call in in_place.calls if call.aspect})
     boundary = Boundary(Experiments(pair, subjects, uses_sets, privacy), in_place, helpers)
@@ -246,7 +250,8 @@ def observe(
 def _entries(changed: Sequence[Changed]) -> dict[Definition, int]:
     """For each function whose calls are compared, the mark of its first statement."""
     found = {}
-    for side in (each.old for each in changed if each.old and each.new and each.comparable):
+    compared = (each for each in changed if each.comparable and each.is_wrapped_alike)
+    for side in (each.old for each in compared if each.old and each.new):
         marks = side.marked.statements
         if first := next((node for node in side.definition.node.body if node in marks), None):
             found[side.definition] = marks[first]

@@ -205,8 +205,8 @@ class Code(Program):
             for definition in self.definitions(other).values():
                 symbol = Symbol(*definition.key)
                 may_be_on_self = symbol.owner in family if family else not is_global
-                lookups = [e for e in self.lookups(symbol) if is_global or e.tool != "globals"]
-                if any(_may_read(each, name, other == path, may_be_on_self) for each in lookups):
+                places = other == path, is_global, may_be_on_self
+                if any(_may_read(each, name, *places) for each in self.lookups(symbol)):
                     yield definition
 
     def may_compute_new(self, path: str, name: str) -> Iterator[Definition]:
@@ -236,12 +236,14 @@ class Code(Program):
         return None
 
 
-def _may_read(lookup: Lookup, name: str, is_near: bool, may_be_on_self: bool) -> bool:
+def _may_read(
+    lookup: Lookup, name: str, is_near: bool, is_global: bool, may_be_on_self: bool
+) -> bool:
     """A name of which no part is known is looked for only in the file that defines it."""
     if lookup.tool != "getattr":
-        return is_near and lookup.tool in ("globals", "eval", "getmembers")
+        return is_near and lookup.tool in ("eval", "getmembers", "globals" if is_global else "")
     if lookup.pattern not in (ANYTHING, UPPER_CASE) or not lookup.may_reach(name):
         return lookup.may_reach(name)
     holder = ast.unparse(lookup.holder) if lookup.holder else ""
     on_self = holder in ("self", "cls", "type(self)")
-    return is_near and ("module" in holder or (on_self and may_be_on_self))
+    return is_near and (("module" in holder and is_global) or (on_self and may_be_on_self))

@@ -59,7 +59,7 @@ def _header(matching: Matching, kind: Symbol) -> Iterator[str]:
 def _is_declared(code: Code, kind: Symbol) -> bool:
     """Whether a library may make something of its annotations and their order."""
     nodes = (code.classes(each.path)[each.qualname] for each in code.lineage(kind))
-    return _has_foreign_base(code, kind, ("abc.ABC", "typing.Generic")) or any(
+    return _has_foreign_base(code, kind, ("abc.ABC", "typing.Generic", "builtins.")) or any(
         node.decorator_list or node.keywords for node in nodes
     )
 

@@ -157,9 +157,10 @@ def _edited_functions(matching: Matching) -> list[Pair]:
         path, qualname = matching.now(Symbol(*was.key))
         if is_edited(was, now := new.definitions(path).get(qualname)):
             pairs.append((was, now))
-    added = (each for each in matching.fresh if each not in matching.became.values())
-    functions = (new.definitions(path).get(qualname) for path, qualname in added)
-    return pairs + [(None, definition) for definition in functions if definition]
+    # One may have the name of what was a variable, as a property has that of its attribute.
+    known = {matching.now(Symbol(p, name)) for p in matching.paths for name in old.definitions(p)}
+    functions = (each for path in matching.paths for each in new.definitions(path).values())
+    return pairs + [(None, each) for each in functions if each.key not in known]
 
 
 def _changed_interfaces(before: Code, after: Code, pairs: list[Pair]) -> Iterator[Name]:

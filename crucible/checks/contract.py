@@ -73,7 +73,9 @@ class Contract:
             if (module := name.partition(":")[0]) in loaded
             or self.code.paths.get(module) in self.change.paths
         )
-        names = sorted(filter(self.is_public, (*missing, *self.surfaces.differing)))
+        gone = {*missing}
+        whole = (name for name in gone if name.rpartition(".")[0] not in gone)  # or with its class
+        names = sorted(filter(self.is_public, (*whole, *self.surfaces.differing)))
         outermost = [name for name in names if name.rpartition(".")[0] not in names]
         declared = dict(
             each for changed in self.change.reach.changed for each in self._declared(changed)

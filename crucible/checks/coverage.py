@@ -16,6 +16,8 @@ from crucible.proof import unreachable
 from ouroboros.records.reasons import Reason
 from ouroboros.redact import redact
 from ouroboros.syntax.names import Comprehension
+from ouroboros.syntax.source import FunctionNode
+from ouroboros.syntax.statements import text_of
 
 
 def check_coverage(evidence: Evidence, done: Collection[Changed]) -> Iterator[Result]:
@@ -36,6 +38,7 @@ def gaps(evidence: Evidence, changed: Changed) -> list[Mark]:
     """What had to run and did not. A proof needs nothing to, and nor does what never can."""
     missing = set() if changed in evidence.proofs else changed.required - evidence.exercised()
     missing -= _dead_marks(evidence.change.old, evidence.change.new, changed) if missing else set()
+    missing -= _making_closures(changed, evidence.exercised()) if missing else set()
     missing -= _kept_branches(evidence.changed, changed) if missing else set()
     return [site for side in changed.sides for site in side.marked.sites if site.mark in missing]
 
@@ -46,6 +49,17 @@ def unexercised(evidence: Evidence, changed: Changed) -> tuple[str, ...]:
         is_old = changed.old and site.mark in changed.old.marked.marks
         found.setdefault(("incumbent" if is_old else "challenger", site.line), redact(site.text))
     return tuple(f"{version} line {line}: {text}" for (version, line), text in found.items())
+
+
+def _making_closures(changed: Changed, exercised: Collection[int]) -> set[int]:
+    """A decorator defines and returns its wrapper at import. A call of that shows that it did."""
+    found = set()
+    for marks in (side.marked.statements for side in changed.sides):
+        for inner in (each for each in marks if isinstance(each, FunctionNode)):
+            if any(marks.get(each) in exercised for each in inner.body):
+                handing = [n for n in marks if text_of(n) == f"return {inner.name}"]
+                found |= {marks[each] for each in (inner, *(handing if len(handing) == 1 else ()))}
+    return found
 
 
 def _kept_branches(everything: Collection[Changed], changed: Changed) -> set[int]:

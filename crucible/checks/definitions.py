@@ -24,6 +24,7 @@ from ouroboros.syntax.source import is_private
 from ouroboros.syntax.trees import running
 
 A_LIBRARY = "a library that is given its class"
+MODULE_HOOKS = ("__getattr__", "__dir__", "__path__")
 GENERATED = ("__eq__", "__hash__", "__lt__", "__repr__", "__setattr__", "__slots__")
 
 
@@ -119,7 +120,8 @@ class Definitions:
             return None
         surface = self.surfaces.new if added else self.surfaces.old
         overrides = surface.get(self.surfaces.name_of(path, qualname), {}).get("overrides")
-        if overrides or is_special(key):
+        is_only_imported = answer.obligation.kind is ObligationKind.IMPORT and not owner
+        if overrides or (key in MODULE_HOOKS if is_only_imported else is_special(key)):
             how = "new" if added else "gone or called in another way"
             return answer.not_run(Reason.OVERRIDES, how=how)
         if answer.obligation.kind is not ObligationKind.IMPORT and code.is_private(path, qualname):

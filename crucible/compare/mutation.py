@@ -13,6 +13,7 @@ from crucible.change.marks import swappable
 from crucible.compare.shadow import Shadow
 from crucible.compare.trials import Trial, replay, spread, within
 from ouroboros.records import Mutation
+from ouroboros.syntax.outline import given_name
 from ouroboros.syntax.statements import Need
 from ouroboros.syntax.trees import BLOCKS, Header, first_line
 from probe import messages
@@ -189,7 +190,10 @@ def _of_constants(changed: Changed, side: Side) -> Iterator[Mutant]:
         if (members := _members(value)) and members in known:
             continue  # the incumbent has the same, so no slip of the pen can be among them
         before = ast.unparse(value)
-        for after in map(ast.unparse, mutated_expressions(value)):
+        mutated = mutated_expressions(value)
+        if given_name(value) == name:  # what a new type calls itself is not a value to get wrong
+            mutated = (each for each in mutated if given_name(each) == name)
+        for after in map(ast.unparse, mutated):
             orders: messages.Mutant = {"name": f"{module}:{name}", "source": after}
             diff = f"@@ {module} @@\n-{name} = {before}\n+{name} = {after}"
             yield Mutant(changed, orders.copy, frozenset(side.marked.marks), diff)

@@ -72,13 +72,14 @@ class Shadow:
         helpers: Collection[Definition],
         inner: Collection[Definition],
         ends_at_a_difference: bool,
+        proved: Collection[Changed] = (),
     ) -> None:
         """The `helpers` may differ, if their callers make up for it. Only the target's own code
         was seen to call the `inner` functions.
         """
         self.trials, self.variation, self.changed = trials, variation, changed
         self.helpers, self.inner, self.ends_at_a_difference = helpers, inner, ends_at_a_difference
-        self.faults = trials.pair.faults
+        self.faults, self.proved = trials.pair.faults, proved
         self.spent = 0.0
         """In executions. A call that passes through the change many times counts as several."""
         self.studies: dict[Subject, Study] = defaultdict(Study)
@@ -164,6 +165,7 @@ class Shadow:
     def reached_by(self, trial: Trial) -> list[Changed]:
         own = None if trial.case.written else trial.case.subject.definition.key
         reached = [c for c in self.changed if trial.marks & c.marks or c.definition.key == own]
+        reached = [each for each in reached if each not in self.proved] or reached
         # A difference in written calls counts even if it arose in their set-up, or at import.
         return [*self.changed[:1]] if trial.case.written and not reached else reached
 

@@ -179,6 +179,8 @@ class Calls(Expressions):
             return library.with_sources(made, function.text, given)
         if self.origins.callees(function) or self.origins.constructed(function):
             return self._of_the_project(function, arguments)
+        if function.text == "collections.namedtuple(...)":
+            return (Box(either(*arguments.given, *arguments.named.values())),)
         if function.symbol:  # a variable of a module, such as a pattern's method
             self.note(Verb.CALL, function, name, arguments.by_parameter(None))
             return (Origin(f"{name}(...)"),)

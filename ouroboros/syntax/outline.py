@@ -9,7 +9,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from ouroboros.syntax.names import IMPORTS, bound_by, call_shape, dotted, imported, mentions
+from ouroboros.syntax.names import (
+    IMPORTS,
+    bound_by,
+    call_shape,
+    dotted,
+    imported,
+    last_name,
+    mentions,
+)
 from ouroboros.syntax.source import FunctionNode, stored_names
 from ouroboros.syntax.trees import (
     as_black_reads,
@@ -21,6 +29,7 @@ from ouroboros.syntax.trees import (
 )
 
 PLAIN_DECORATORS = {"property", "staticmethod", "classmethod"}
+NAMING = {"namedtuple", "NamedTuple", "TypedDict", "TypeVar", "ParamSpec", "NewType", "Enum"}
 FUTURE_ANNOTATIONS = "from __future__ import annotations"
 
 
@@ -56,6 +65,10 @@ class Outline:
         """The last part of each string that reads as a name, such as `"shop.tasks:send"`."""
         nodes = [*ast.walk(self.module)]
         skipped = {node.value for node in nodes if is_docstring(node)}
+        for node in nodes:
+            match node:
+                case ast.Assign([ast.Name(name)], ast.Call() as call) if given_name(call) == name:
+                    skipped.add(call.args[0])
         texts = (n.value for n in nodes if isinstance(n, ast.Constant) and n not in skipped)
         names = (text for text in texts if isinstance(text, str) and re.fullmatch(r"[\w.:]+", text))
         return {re.split("[.:]", name)[-1] for name in names}
@@ -238,3 +251,11 @@ class _Hollow(ast.NodeTransformer):
     def visit_Expr(self, node: ast.Expr) -> ast.AST:
         texts = docstrings(node)
         return ast.Expr(ast.Constant(as_black_reads(texts[0]))) if texts else node
+
+
+def given_name(value: ast.AST) -> str | None:
+    """The name that a type is made under, as in `namedtuple("Point", ...)`."""
+    match value:
+        case ast.Call(maker, [ast.Constant(str(name)), *_]) if last_name(maker) in NAMING:
+            return name
+    return None

@@ -213,3 +213,26 @@ def test_a_new_module_or_helper_is_not_blamed_on_code_that_cannot_reach_it(judge
     found = {each.name: each.verdict for each in judgement.functions}
     assert found.keys() == {"shop.Options.total", "shop.Options._words", "shop._notes.warn"}
     assert found["shop.Options._words"] is Verdict.PRESERVED, judgement
+
+
+def test_a_property_in_the_place_of_a_declared_attribute_is_a_new_function(judged):
+    before = "class _Box:\n    size: int\n    def __init__(self):\n        self.size = 1\n"
+    after = before.replace(" size", " _size").replace(".size", "._size")
+    after += "    @property\n    def size(self):\n        return self._size\n"
+    use = "def size():\n    return _Box().size\n"
+    test = "import subject\ndef test_it():\n    assert subject.size() == 1"
+    judgement = judged(before + use, after + use, test)
+    assert "subject._Box.size" in {each.name for each in judgement.functions}
+
+
+def test_a_proof_is_not_blamed_for_the_slip_beside_it(judged):
+    before = (
+        "def _sign(n):\n    if n < 0:\n        return -1\n    else:\n        return 1\n"
+        "def scaled(n: int):\n    return _sign(n) * (n // 2)\n"
+    )
+    after = before.replace("else:\n        ", "").replace("(n // 2)", "int(n / 2)")
+    test = "import subject\ndef test_it():\n    assert subject.scaled(4) == subject.scaled(-4)"
+    codes = {
+        each.name: each.code for each in judged(before, after, test, {"thorough": True}).functions
+    }
+    assert codes["subject.scaled"] == "differs" and "prover-fault" not in codes.values()
