@@ -44,6 +44,7 @@ KINDS: tuple[tuple[Reason, Callable[[Rewrite], Iterator[Doubt]]], ...] = (
     (Reason.LEFT_OUT, loops.carried_over),
     (Reason.CALLERS_VALUE, calls.other_handlers),
     (Reason.CALLERS_VALUE, demands.other_tests),
+    (Reason.CALLERS_VALUE, demands.untested_items),
     (Reason.CALLERS_VALUE, demands.other_fallbacks),
     (Reason.CALLERS_VALUE, demands.other_items),
     (Reason.CALLERS_VALUE, demands.other_classes),

@@ -44,6 +44,17 @@ def other_tests(rewrite: Rewrite) -> Iterator[Doubt]:
             yield Doubt(f"{condition}that no test passes", HINT_IT, experiment)
 
 
+def untested_items(rewrite: Rewrite) -> Iterator[Doubt]:
+    """As where `any(self)` becomes a test of its size. The tests' items are all true."""
+    before, after = map(_demands, rewrite.flows)
+    for value in (each for each in before if each.is_member and each not in after):
+        is_all_that_it_did = [*before[value]] == [(Verb.TRUTH, "")]
+        still_tested = (s.subject for s in rewrite.flows[1] if s.verb is Verb.TRUTH)
+        if is_all_that_it_did and not any(each and each.is_member for each in still_tested):
+            condition = f"The code no longer {before[value][Verb.TRUTH, '']}. That differs for "
+            yield Doubt(f"{condition}an item such as 0", "test the items as before")
+
+
 def other_fallbacks(rewrite: Rewrite) -> Iterator[Doubt]:
     """These differ only if two rare things meet, such as a missing key and a search for None."""
     before, after = map(_demands, rewrite.flows)

@@ -66,7 +66,9 @@ def _called_more_by_one(*flows: Sequence[Step]) -> set[str]:
             ([step for step in own if step.detail == name] for own in calls), key=len
         )
         given = [{value for step in own for value in step.values} for own in (fewer, more)]
-        if not fewer or (len(fewer) < len(more) and given[0] < given[1]):
+        # Walking into it would hide that an argument was left out.
+        lacks_one = any(all(a.operands.keys() < b.operands.keys() for b in more) for a in fewer)
+        if not fewer or (len(fewer) < len(more) and given[0] < given[1] and not lacks_one):
             found.add(name)
     return found
 

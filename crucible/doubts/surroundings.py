@@ -17,6 +17,7 @@ HOOK = re.compile(r"(?i)overrid|subclass|hook")
 UNPICKLING = re.compile(rb"\b(c?[pP]ickle|dill|joblib|cloudpickle|shelve|torch)\b")
 LOADS = re.compile(rb"\b(loads?|Unpickler|shelve\.open)\(")
 PICKLING_HOOKS = ("__getstate__", "__setstate__", "__reduce__", "__reduce_ex__")
+ITEM_METHODS = {ast.Load: "__getitem__", ast.Store: "__setitem__", ast.Del: "__delitem__"}
 
 
 def bypassed_hooks(rewrite: Rewrite) -> Iterator[Doubt]:
@@ -28,7 +29,8 @@ def bypassed_hooks(rewrite: Rewrite) -> Iterator[Doubt]:
     still_used = {name for body in new.wide.bodies for name in _looked_up(body)}
     lineage = code.lineage(owner)
     own = (body for body in old.near.bodies if body.owner and body.owner in lineage)
-    for name in dict.fromkeys(name for body in own for name in body.members.values()):
+    used = (name for body in own for name in (*body.members.values(), *_operators(body)))
+    for name in dict.fromkeys(used):
         method = new.bodies.method(lineage, name)
         is_constant = name.isupper() and any(name in code.members(each) for each in lineage)
         if not (method or is_constant) or name == new.function.node.name:
@@ -47,7 +49,7 @@ def bypassed_hooks(rewrite: Rewrite) -> Iterator[Doubt]:
 
 def _looked_up(body: Body) -> Iterator[str]:
     """On `self`, or on a variable that may hold it."""
-    yield from body.members.values()
+    yield from (*body.members.values(), *_operators(body))
     for node in body.nodes:
         match node:
             case ast.Attribute(ast.Name(holder), name) if holder in body.locals:
@@ -56,6 +58,14 @@ def _looked_up(body: Body) -> Iterator[str]:
                 yield name
             case ast.Call(ast.Name("getattr" | "setattr"), [ast.Name(body.receiver), *_]):
                 yield from Mentions(body.nodes).strings
+
+
+def _operators(body: Body) -> Iterator[str]:
+    """The methods behind `self[key]`, which a subclass may override like any other."""
+    for node in body.nodes:
+        match node:
+            case ast.Subscript(ast.Name(body.receiver), _, context):
+                yield ITEM_METHODS[type(context)]
 
 
 def dropped_imports(rewrite: Rewrite) -> Iterator[Doubt]:

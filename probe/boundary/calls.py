@@ -59,6 +59,7 @@ class VariedCall:
         """What the watches saw."""
         self.endings: list[Callable[[], None]] = []
         """They run when the function has returned, and what they wait for is still its traffic."""
+        self.when_done: list[Callable[[], object]] = []
         self.tables: dict[str, tuple[list[Any], list[Any]]] = {}
         """The columns and the rows that the call found."""
         self.rows_changed, self.has_large_table = 0, False
@@ -112,6 +113,8 @@ class VariedCall:
                 TRAFFIC.listeners, TRAFFIC.in_call = TRAFFIC.listeners - 1, False
                 self.events = slice(self.events.start, len(TRAFFIC.events))
         self.done = True
+        for action in self.when_done:
+            action()
         pytest.skip("the rest of the test would not expect a varied call")
 
 

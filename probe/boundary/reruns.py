@@ -150,9 +150,10 @@ class Reruns:
             stack.enter_context(postgres_restored())
             if is_mutant:  # which also runs in the test's other calls
                 stack.enter_context(around_mutant(self.observer.guard))
-            stack.enter_context(
+            call = stack.enter_context(
                 varied(function, site["number"], conclude, *changes, *watches, observe)
             )
+            stack.enter_context(threads.unless_stranded(call))
             self._run(item)
         if "offer" in reply:
             reply["recipe"] = recipe_of(item, function)

@@ -187,3 +187,24 @@ def test_a_call_stays_open_if_observing_it_again_fails():
     with pytest.raises(RuntimeError):
         Failing(None, (), False, None).observe_again("test_a", 0, found)
     assert found.calls == [unmatched]
+
+
+def test_a_varied_call_does_not_strand_the_threads_that_wait_for_its_own(judged):
+    code = "def tax(amount: int):\n    return %s\n"
+    tests = """
+        from threading import Barrier, Thread
+        from subject import *
+        def test_in_step():
+            barrier = Barrier(2)
+            def work():
+                tax(350 * 7919)
+                barrier.wait()
+            threads = [Thread(target=work) for _ in range(2)]
+            for thread in threads:
+                thread.start()
+            for thread in threads:
+                thread.join()
+    """
+    before, after = code % "amount * 2", code % "amount + amount"
+    judgement = judged(before, after, tests, crucible={"executions": 100})
+    assert codes(judgement) == {"tax": Reason.AGREED}
