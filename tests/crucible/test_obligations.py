@@ -187,7 +187,8 @@ def test_swaps_are_paired_and_a_move_is_none():
         ("getattr(row, name)", []),
         ("getattr(self, name)", ["_member"]),
         ("getattr(row, f'_m{name}')", ["_member"]),
-        ("globals()[name]", ["_helper", "_member"]),
+        ("globals()[name]", ["_helper"]),
+        ("eval(name)", ["_helper", "_member"]),
     ],
 )
 def test_a_computed_name_reaches_only_what_it_can(lookup, reached):

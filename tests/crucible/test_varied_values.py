@@ -84,4 +84,5 @@ def test_strategies_take_turns_by_their_shares_and_name_their_cases():
     case = Case((Step(Subject(code.definitions("lib.py")["f"]), {"a": node_of("a b")}),))
     start = Start(case, swaps=[SimpleNamespace(synonyms=synonyms_of(".lower"), sides=[])])
     made = cases_of(Stage.SWAPS, variation, [start], operator.call)
-    assert Counter(each.strategy for each in islice(made, 30)) == {"synonyms": 20, "extremes": 10}
+    shares = {"synonyms": 19, "extremes": 9, "duplicates": 2}
+    assert Counter(each.strategy for each in islice(made, 30)) == shares
