@@ -240,8 +240,10 @@ def _may_read(
     lookup: Lookup, name: str, is_near: bool, is_global: bool, may_be_on_self: bool
 ) -> bool:
     """A name of which no part is known is looked for only in the file that defines it."""
+    if lookup.tool == "globals":
+        return is_near and is_global
     if lookup.tool != "getattr":
-        return is_near and lookup.tool in ("eval", "getmembers", "globals" if is_global else "")
+        return is_near and lookup.tool in ("eval", "getmembers")
     if lookup.pattern not in (ANYTHING, UPPER_CASE) or not lookup.may_reach(name):
         return lookup.may_reach(name)
     holder = ast.unparse(lookup.holder) if lookup.holder else ""

@@ -71,6 +71,7 @@ def marked_functions(
         swaps = swaps_between((done[number, 0], done[number, 1]), (before, after))
         replaced = substitutions(codes, pair[0], pair[1]) if pair[0] and pair[1] else []
         substituted = dict(zip(replaced, numbers, strict=False))
+        shared = sources.shared_by(pair)
         sides: list[Side | None] = [None, None]
         for side, definition in enumerate(pair):
             if definition:
@@ -86,10 +87,7 @@ def marked_functions(
                     truths=lone_truth_tests(swaps, side),
                     sources=sources.places_in(definition),
                 )
-                marks, shared = (
-                    mark(definition, wanted, numbers, side == 1),
-                    sources.shared_by(pair),
-                )
+                marks = mark(definition, wanted, numbers, is_new=side == 1)
                 fed = [s for s in feeding(own, wanted.needs, wanted.sources) if s in shared]
                 sides[side] = marked.setdefault(
                     definition, Side(definition, wanted.needs, marks, fed)

@@ -46,11 +46,12 @@ def other_tests(rewrite: Rewrite) -> Iterator[Doubt]:
 
 def untested_items(rewrite: Rewrite) -> Iterator[Doubt]:
     """As where `any(self)` becomes a test of its size. The tests' items are all true."""
+    still_tested = (step.subject for step in rewrite.flows[1] if step.verb is Verb.TRUTH)
+    if any(each and each.is_member for each in still_tested):
+        return
     before, after = map(_demands, rewrite.flows)
     for value in (each for each in before if each.is_member and each not in after):
-        is_all_that_it_did = [*before[value]] == [(Verb.TRUTH, "")]
-        still_tested = (s.subject for s in rewrite.flows[1] if s.verb is Verb.TRUTH)
-        if is_all_that_it_did and not any(each and each.is_member for each in still_tested):
+        if [*before[value]] == [(Verb.TRUTH, "")]:
             condition = f"The code no longer {before[value][Verb.TRUTH, '']}. That differs for "
             yield Doubt(f"{condition}an item such as 0", "test the items as before")
 
