@@ -78,7 +78,9 @@ class _Respeller(ast.NodeTransformer):
         return scope.yields or is_only_there or len(self.around) > 2 or bool(scope.globals)
 
     def visit_IfExp(self, node: ast.IfExp) -> Any:
-        if (holds := self._on_every_python(node.test)) is None:
+        holds = self._on_every_python(node.test)
+        dead = ast.Expr(node.orelse if holds else node.body)
+        if holds is None or self._shapes_its_function([dead]):
             return self.generic_visit(node)
         return self.visit(node.body if holds else node.orelse)
 
@@ -139,11 +141,18 @@ class _Respeller(ast.NodeTransformer):
     def _exists(self, kind: ast.expr) -> bool:
         """Whether a type is sure to be there at run time, and not only for checkers."""
         names = (each.id for each in ast.walk(kind) if isinstance(each, ast.Name))
-        is_plain = not any(isinstance(each, ast.Call | ast.BinOp) for each in ast.walk(kind))
+        is_plain = not any(map(_may_fail, ast.walk(kind)))
         known = self.outline.bindings
         return is_plain and all(
             self.bound[name] == 1 if name in known else name in vars(builtins) for name in names
         )
+
+
+def _may_fail(part: ast.AST) -> bool:
+    """A module may lack an attribute, and many classes take a subscript only for checkers."""
+    if isinstance(part, ast.Subscript):
+        return spelling(part.value) not in ("list", "dict", "set", "frozenset", "tuple", "type")
+    return isinstance(part, ast.Call | ast.BinOp | ast.Attribute)
 
 
 def _fits_a_field(value: ast.expr, is_first: bool) -> bool:
