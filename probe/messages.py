@@ -90,6 +90,21 @@ class Script(TypedDict):
     """Whether its calls are to be counted, which slows it."""
 
 
+class Sheet(TypedDict):
+    """A script that takes some values from the list `HOLES`, and is to be run on many."""
+
+    script: Script
+    values: Sequence[Any]
+    variants: Sequence[Sequence[tuple[int, Any]]]
+    """For each run, the places in that list that have other values."""
+    has_closures: bool
+
+
+Glance = tuple[int, bool, bool]
+"""A checksum of a run's outcome, whether it failed by accident, and whether it broke new ground."""
+HOLES = "__holes__"
+
+
 class Held(TypedDict):
     """A script on which mutants are run, with what to expect of it."""
 
@@ -154,6 +169,7 @@ class Replayed(Observation, total=False):
     """The type of the error that made it invalid."""
     accident: bool
     """Whether the code failed on its input without meaning to, as with a `TypeError`."""
+    raises: bool
     portable: list[str]
     """Expressions that pickle or copy its values, and that work."""
     lazy: list[str]
@@ -410,6 +426,8 @@ class Probe(Protocol):
     def replay(
         self, *, scripts: list[Script], marked: bool, whole: bool, steps: int, seconds: float
     ) -> list[Replayed]: ...
+
+    def screen(self, *, sheets: list[Sheet], steps: int, seconds: float) -> list[list[Glance]]: ...
 
     def hold(self, *, scripts: list[Held]) -> None: ...
 

@@ -152,12 +152,13 @@ class _Marker(ast.NodeTransformer):
 
     def visit(self, node: ast.AST) -> Any:
         span = span_of(node)
-        holder = getattr(getattr(node, "func", node), "value", None)
+        member = getattr(node, "func", node)
         text = ast.unparse(node) if span in self.wanted.truths else ""
         marked = super().visit(node)
         if source := self.wanted.sources.get(span):
-            holders = [copied(holder)] if holder and source.startswith((SELF, OTHERS)) else []
-            marked = _call("given", ast.Constant(source), marked, *holders)
+            if isinstance(member, ast.Attribute) and source.startswith((SELF, OTHERS)):
+                member.value = _call("holder", ast.Constant(source), member.value)
+            marked = _call("given", ast.Constant(source), marked)
         if text:
             self.hit(span[1], f"{text} (never 0)", required=True)
             marked = _call("zero", self.sites[-1].mark, marked)

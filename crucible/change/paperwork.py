@@ -104,7 +104,7 @@ def _of_setup_cfg(text: str) -> object:
     parser = configparser.RawConfigParser()
     parser.read_string(text)
     own = (name for name in parser if not TOOLS.intersection(re.split("[:-]", name)))
-    return {name: _installed(parser[name]) for name in own}
+    return {n: (_installed if n in ("metadata", "options") else dict)(parser[n]) for n in own}
 
 
 def _of_setup_py(text: str) -> object:

@@ -94,13 +94,20 @@ def _sources(
             case ast.Call(callee) if found := code.resolve(function.path, callee):
                 if found.qualname in code.functions(found.path):
                     yield node, Source("", found.name, _arguments(node))
-            case ast.Call(ast.Attribute(ast.Name(holder), name)):
-                if holder == "self" or code.paths_defining(name):
-                    yield node, Source(SELF if holder == "self" else OTHERS, name, _arguments(node))
-            case ast.Attribute(ast.Name(holder), name, ast.Load()) if node not in called:
-                is_constant = name.isupper() or name.startswith("__")
-                if not (is_constant or name in changed or code.candidates(function.path, holder)):
-                    yield node, Source(SELF if holder == "self" else OTHERS, name)
+            case ast.Call(ast.Attribute(holder, name)):
+                if _owner(holder) == SELF or code.paths_defining(name):
+                    yield node, Source(_owner(holder), name, _arguments(node))
+            case ast.Attribute(holder, name, ast.Load()) if node not in called:
+                is_constant = name.isupper() or (name.startswith("__") and name != "__name__")
+                is_global = isinstance(holder, ast.Name) and code.candidates(
+                    function.path, holder.id
+                )
+                if not (is_constant or name in changed or is_global):
+                    yield node, Source(_owner(holder), name)
+
+
+def _owner(holder: ast.expr) -> str:
+    return SELF if isinstance(holder, ast.Name) and holder.id == "self" else OTHERS
 
 
 def _arguments(call: ast.Call) -> str:

@@ -20,11 +20,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ouroboros.syntax.names import Scope, bound_anywhere, dotted, spelling
+from ouroboros.syntax.names import Scope, bindings_in, bound_anywhere, dotted, spelling
 from ouroboros.syntax.outline import outline_of
 from ouroboros.syntax.source import FunctionNode
 
 MAY_BE_RESPELT = re.compile(rb"""version_info|super\(\s*\w|cast\(|["')]\s*\.format\(""")
+BINDING = (ast.Import, ast.ImportFrom, ast.Assign, ast.ClassDef)
 NEWEST = (3, 99, 0)
 ORDERINGS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
 
@@ -142,10 +143,15 @@ class _Respeller(ast.NodeTransformer):
         """Whether a type is sure to be there at run time, and not only for checkers."""
         names = (each.id for each in ast.walk(kind) if isinstance(each, ast.Name))
         is_plain = not any(map(_may_fail, ast.walk(kind)))
-        known = self.outline.bindings
+        earlier = (each for each in self.module.body if (each.end_lineno or 0) < kind.lineno)
+        known = bindings_in(ast.Module([s for s in earlier if isinstance(s, BINDING)], []))
         return is_plain and all(
-            self.bound[name] == 1 if name in known else name in vars(builtins) for name in names
+            self.bound[name] == 1 if name in known else name in self._builtins for name in names
         )
+
+    @cached_property
+    def _builtins(self) -> set[str]:
+        return vars(builtins).keys() - self.bound
 
 
 def _may_fail(part: ast.AST) -> bool:

@@ -18,12 +18,23 @@ from crucible.change.code import Code, Definition
 from crucible.change.marks import Mark
 from crucible.change.obligations import Change
 from crucible.change.swaps import Swap
+from crucible.compare.screening import screen
 from crucible.compare.shadow import Shadow
 from crucible.compare.trials import Trial, spread
 from crucible.inputs import seeds, written
 from crucible.inputs.cases import Case, in_turn
 from crucible.inputs.offered import examples_in, read_offer
-from crucible.inputs.strategies import DOCUMENTED, HINTED, KEPT, RECORDED, Stage, budget, named
+from crucible.inputs.strategies import (
+    DOCUMENTED,
+    HINTED,
+    KEPT,
+    RECORDED,
+    SCREENING,
+    Stage,
+    budget,
+    named,
+    share_of,
+)
 from crucible.inputs.subjects import Subject
 from crucible.inputs.variation.cases import CaseVariation, Start
 from crucible.inputs.variation.clues import Clues
@@ -72,7 +83,7 @@ class Search:
             if own not in uncallable and (remade := self._without_hidden_state(case))
         ]
         agreed = shadow.try_some(named(RECORDED, wanted), executions)
-        shadow.try_stage(Stage.REPEATS, map(_start, agreed), executions)
+        shadow.try_stage(Stage.REPEATS, (each.start for each in agreed), executions)
         for subject in self.subjects:
             self.variation.learn_from_callers(Subject(subject))
             shadow.try_cases([*named(DOCUMENTED, _documented(code, subject))])
@@ -96,10 +107,12 @@ class Search:
         shadow.try_stage(Stage.PATHS, self._new_paths(), half)
         shadow.search(at_random)
         shadow.try_stage(Stage.SWAPS, self._at_swaps(changed), executions)
+        screen(shadow, share_of(SCREENING, half))
         shadow.try_stage(Stage.SUBJECTS, self._of_subjects(changed), executions)
         shadow.try_stage(Stage.PATHS, self._new_paths(), half)
         shadow.try_stage(Stage.PAIRS, self._branch_pairs(changed), executions)
         shadow.search(at_random)
+        screen(shadow, share_of(SCREENING, half))
         # A lead to follow, or a branch that is yet to be reached, is worth a longer search.
         for _ in range(EXTENSIONS):
             reached = frozenset[int]().union(*(trial.marks for trial in shadow.corpus()))
@@ -114,7 +127,8 @@ class Search:
         shadow = self.shadow
         shadow.try_stage(Stage.PATHS, self._new_paths(), executions // 3)
         shadow.try_stage(Stage.SWAPS, self._at_swaps(changed), executions)
-        shadow.search(executions // 3)
+        shadow.search(executions // 6)
+        screen(shadow, executions // 3)
 
     def _without_hidden_state(self, case: Case) -> Case | None:
         """An object whose private attributes changed can only be made by its constructor."""
@@ -135,7 +149,7 @@ class Search:
         """Those that no earlier round got as far as."""
         for trial in (each for each in self._starts() if each not in self._edged):
             self._edged.add(trial)
-            yield _start(trial)
+            yield trial.start
 
     def _at_swaps(self, changed: Sequence[Changed]) -> list[Start]:
         """A few for each swap, so that none goes short."""
@@ -147,13 +161,13 @@ class Search:
                 reaching = reaching or [trial for trial in starts if marks & trial.marks]
                 for trial in _few_of_each_kind(reaching, PATHS_A_SWAP):
                     swaps[trial].append(swap)
-        return [replace(_start(trial), swaps=own) for trial, own in swaps.items()]
+        return [replace(trial.start, swaps=own) for trial, own in swaps.items()]
 
     def _of_subjects(self, changed: Sequence[Changed]) -> list[Start]:
         by_subject = defaultdict[Subject, list[Start]](list)
         # The shortest call is often an empty one, so the tests' own calls go first.
         for trial in sorted(self._starts(), key=lambda each: each.case.varied):
-            by_subject[trial.case.subject].append(replace(_start(trial), changed=changed))
+            by_subject[trial.case.subject].append(replace(trial.start, changed=changed))
         return [start for own in by_subject.values() for start in own[:PATHS_A_SUBJECT]]
 
     def _branch_pairs(self, changed: Sequence[Changed]) -> Iterator[Start]:
@@ -214,11 +228,6 @@ def _documented(code: Code, subject: Definition) -> Iterator[Case]:
 def _holds(node: Node, classes: frozenset[str]) -> bool:
     objects = (each for _, each in walk(node) if each.kind == Kind.OBJECT) if classes else ()
     return any(each.data.partition(":")[2] in classes for each in objects)
-
-
-def _start(trial: Trial) -> Start:
-    flowing = (each for reply in trial.replies for each in reply.get("flowing", ()))
-    return Start(trial.case, [*dict.fromkeys(flowing)], trial.operands)
 
 
 def _never_together(trials: Sequence[Trial], changed: Changed) -> list[tuple[Trial, Trial]]:

@@ -23,6 +23,7 @@ from crucible.compare.pair import Pair
 from crucible.inputs.cases import Case
 from crucible.inputs.scripts import Script, Unwritable, script_of
 from crucible.inputs.subjects import Subject
+from crucible.inputs.variation.cases import Start
 from crucible.values.comparison import differing_aspect
 from crucible.values.nodes import Kind, holds, node_of, walk
 from crucible.values.privacy import Privacy
@@ -39,6 +40,9 @@ ENDLESS_SECONDS, QUICK_SECONDS = 2.0, 0.02
 # An execution is the unit of a search's budget: about 2 ms on each version. Passing so many marks
 # costs that much, and so do so many calls, or a script or an observation of so many characters.
 AN_EXECUTION = {"marks": 400, "calls": 2500, "script": 2500, "observation": 25_000}
+# A glance costs this part of an execution, and a whole one for so many more of each.
+LEAST_GLANCE = 0.03
+A_GLANCE = {"marks": 800, "calls": 5000, "script": 50_000, "observation": 30_000}
 # Counting calls slows a replay, so it is done for one in so many. The rest are estimated by size.
 COUNTED_ONE_IN = 8
 # Each run has other addresses, and may order a set of two objects as before by chance.
@@ -64,6 +68,8 @@ class Trial(Comparison):
     replies: tuple[Reply, Reply]
     work: float
     """What it cost, in executions. It is counted, so it is the same on every machine."""
+    glance: float
+    """What it would cost to run without being compiled and observed."""
     features: Sequence[int] = ()
     """How often each mark was hit, roughly, and how close each comparison came."""
 
@@ -80,6 +86,11 @@ class Trial(Comparison):
     def operands(self) -> list[tuple[object, object]]:
         """The pairs that either version compared."""
         return [pair for reply in self.replies for pair in reply.get("operands", ())]
+
+    @property
+    def start(self) -> Start:
+        flowing = (each for reply in self.replies for each in reply.get("flowing", ()))
+        return Start(self.case, [*dict.fromkeys(flowing)], self.operands)
 
     @property
     def repeated(self) -> set[int]:
@@ -109,7 +120,7 @@ class Trials:
         """The cases that can be written down and, unless `again`, were not tried before."""
         work = []
         for case in cases:
-            script = self.pair.faults.input(partial(_written_down, case))
+            script = self.pair.faults.input(partial(written_down, case))
             if script and (again or hash(script) not in self._tried):
                 self._tried.add(hash(script))
                 work.append((case, script))
@@ -218,7 +229,7 @@ def _is_reordered(old: Reply, new: Reply, aspect: str) -> bool:
     return ours == theirs
 
 
-def _written_down(case: Case) -> Script | None:
+def written_down(case: Case) -> Script | None:
     try:
         return script_of(case)
     except (Unwritable, RecursionError):
@@ -233,6 +244,7 @@ def _trial(case: Case, script: Script, old: Reply, new: Reply) -> Trial:
         "script": script.size,
         "observation": old.get("size", 0),
     }
+    glance = sum(cost / A_GLANCE[name] for name, cost in costs.items())
     answer = _first_look(case, old, new)
     return Trial(
         subject=case.subject.definition,
@@ -244,6 +256,7 @@ def _trial(case: Case, script: Script, old: Reply, new: Reply) -> Trial:
         replies=(old, new),
         features=_features(old, new),
         work=max(1, sum(cost / AN_EXECUTION[name] for name, cost in costs.items())),
+        glance=LEAST_GLANCE + glance + old.get("writes", False),
     )
 
 
@@ -274,7 +287,8 @@ def _first_look(case: Case, old: Reply, new: Reply) -> Answer:
     if old["status"] != "done":
         return Answer(Outcome.NOT_COMPARED, UNFINISHED[old["status"]])
     is_misused = case.unbuilt and len(case.steps) > 1 and (old["accident"] or new.get("accident"))
-    if is_misused or (case.guessed and old["accident"]):
+    is_let_in = old.get("raises") and not (old["accident"] or new.get("raises", True))
+    if is_misused or (case.guessed and old["accident"]) or (case.misfit and not is_let_in):
         return Answer(Outcome.NOT_COMPARED, "the old code does not take an input that was a guess")
     return Answer(Outcome.SUSPECT) if _no_longer_portable(old, new) else first_look(old, new)
 

@@ -41,6 +41,7 @@ KINDS: tuple[tuple[Reason, Callable[[Rewrite], Iterator[Doubt]]], ...] = (
     (Reason.STORED_OBJECTS, surroundings.other_pickles),
     (Reason.ERROR_CONTEXT, surroundings.other_contexts),
     (Reason.LEFT_OUT, calls.dropped_arguments),
+    (Reason.LEFT_OUT, state.no_longer_set),
     (Reason.LEFT_OUT, loops.carried_over),
     (Reason.CALLERS_VALUE, calls.other_handlers),
     (Reason.CALLERS_VALUE, demands.other_tests),

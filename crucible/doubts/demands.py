@@ -95,9 +95,9 @@ def other_classes(rewrite: Rewrite) -> Iterator[Doubt]:
             for each in (before, after)
         )
         gained, lost = _only(new, old), _only(old, new)
-        is_open = value.source is Source.CALLER and not value.is_concrete
         are_known = all(_is_class(rewrite, step.detail) for step in (*gained, *lost))
-        if are_known and gained and (lost or is_open):
+        is_open = value.source is not Source.LIBRARY and not value.is_concrete
+        if are_known and ((gained and lost) or (is_open and (gained or lost))):
             condition = f"{_in_place_of(gained, lost)}. That may differ for a value of a class "
             yield Doubt(f"{condition}that no test passes", "test it as before")
 

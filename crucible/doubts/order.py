@@ -23,7 +23,7 @@ ORDERED = (*ACTS, *FALLIBLE, Verb.CALL, Verb.READ, Verb.RAISE)
 def other_order(rewrite: Rewrite) -> Iterator[Doubt]:
     """Of a step that acts, and another that acts, fails or reads what the first may change."""
     effects = _Effects(rewrite.bodies[1])
-    before, after = _pairs_of_both(rewrite, attrgetter("signature"), effects.matter)
+    before, after = _pairs_of_both(rewrite, _sort, effects.matter)
     for key, (first, second) in after.items():
         is_reversed = key not in before and key[::-1] in before
         is_of_note = is_reversed and (effects.acts(first) or first.verb is Verb.READ)
@@ -31,6 +31,11 @@ def other_order(rewrite: Rewrite) -> Iterator[Doubt]:
             when = "the second fails" if second.verb in FALLIBLE else "one affects the other"
             condition = f"The code now {first} before it {second}. That differs if {when}"
             yield Doubt(condition, "keep their order")
+
+
+def _sort(step: Step) -> object:
+    """A `yield` before a loop is not the one in it, though both may give the same sort of thing."""
+    return step.signature, step.verb is Verb.YIELD and bool(step.loops)
 
 
 def _cannot_fail(step: Step, act: Step, flow: Sequence[Step]) -> bool:
@@ -119,8 +124,8 @@ class _Effects:
             return other.verb is Verb.READ and other.subject == act.subject
         if other.verb is Verb.READ and other.subject:
             written = {p.names[-1] for each in act.callees for p in self._writes(each) if p.names}
-            is_handed_out = act.verb is Verb.YIELD and other.subject.holder in act.values
-            return act.verb is Verb.CALLBACK or is_handed_out or other.subject.name in written
+            # The caller's code runs meanwhile, and may change whatever it can reach.
+            return act.verb in (Verb.CALLBACK, Verb.YIELD) or other.subject.name in written
         if other.verb in FALLIBLE and other.subject:
             return other.subject.source is Source.CALLER and not other.subject.is_concrete
         return other.verb in (Verb.RAISE, Verb.CALL) or self.acts(other)

@@ -72,6 +72,8 @@ class Case:
     varied: bool = False
     guessed: bool = False
     """Whether a type or shape is a guess. If the incumbent fails on it, no caller passes it."""
+    misfit: bool = False
+    """Whether a value is of a wrong type. Only whether the incumbent refuses it is of note."""
     strategy: str = ""
     """The name of the one that made it."""
 

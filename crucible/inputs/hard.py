@@ -13,6 +13,7 @@ from itertools import chain, combinations, cycle, islice, permutations, product
 from crucible.change.synonyms import ZONES, Synonyms
 from crucible.inputs.cases import RECEIVER, Case, in_turn
 from crucible.inputs.hard_values import HARD, extreme_arguments
+from crucible.inputs.variation.atoms import LARGEST, SEPARATORS
 from crucible.inputs.variation.cases import CaseVariation, Located, Start
 from crucible.inputs.variation.hints import admitted
 from crucible.inputs.variation.values import Spot
@@ -40,7 +41,6 @@ MAX_SPOTS = 4
 MUTABLE = (Kind.LIST, Kind.DICT, Kind.SET, Kind.OBJECT, Kind.CALL)
 # Shorter values turn up anyway, and longer ones make a replay slow.
 LENGTHS, LONGEST_LIST_OF_RECORDS = (6, 2000), 130
-SEPARATORS = "\n&;,| /"
 LARGEST_EXPONENT = 64
 FREE_FORM = {"Any", "object", "dict"}
 
@@ -185,6 +185,26 @@ def aliased(variation: CaseVariation, start: Start) -> Iterator[Case]:
     for (_, node), (slot, other) in combinations(given, 2):
         if node.kind in MUTABLE and sort_of(node) == sort_of(other):
             yield case.with_slot(slot, node)
+
+
+def misfits(variation: CaseVariation, start: Start) -> Iterator[Case]:
+    """With an argument of a neighbouring type, which a check that was rewritten may now let in."""
+    case = start.case
+    for slot, node in case.slots():
+        is_an_argument = slot[0] == len(case.steps) - 1 and node.kind in ATOMS
+        for other in _of_other_types(value_of(node)) if is_an_argument else ():
+            yield replace(case.with_slot(slot, node_of(other)), misfit=True)
+
+
+def _of_other_types(value: object) -> list[object]:
+    match value:
+        case int():
+            return [value + 0.5, str(value), None] if abs(value) < LARGEST else []
+        case float():
+            return [str(value), None]
+        case str():
+            return [value.encode(errors="replace"), [value], 1, None]
+    return [value.decode("latin-1"), None] if isinstance(value, bytes) else []
 
 
 def sized(variation: CaseVariation, start: Start) -> Iterator[Case]:

@@ -25,7 +25,7 @@ SURROUNDINGS = [name for name, each in vars(surroundings).items() if inspect.isf
 RESERVED = frozenset(
     {*vars(standins), *vars(builtins), *SURROUNDINGS, *keyword.kwlist, *FIXTURES, *EFFECTS}
 )
-UNCHANGING = {*ATOMS, Kind.NAME, Kind.VALUE}
+UNCHANGING = {*ATOMS, Kind.NAME, Kind.VALUE, Kind.HOLE}
 
 
 class Unwritable(Exception):
@@ -135,13 +135,20 @@ def script_of(case: Case, writer: "Writer | None" = None) -> Script:
 
 
 def _plain(node: Node) -> str:
-    """As `ast.literal_eval` reads it."""
+    """A literal, but for its holes."""
+    if node.kind == Kind.HOLE:
+        return _hole(*node.data)
     text = (
         literal(node) if node.kind in ATOMS else container(node.kind, [*map(_plain, node.children)])
     )
     if text is None or text.startswith(("float(", "complex(", "frozenset(")):
         raise Unwritable
     return text
+
+
+def _hole(number: int, kind: str) -> str:
+    value = f"{messages.HOLES}[{number}]"
+    return f"{value}.encode('latin-1')" if kind == Kind.BYTES else value
 
 
 class Writer:
@@ -277,6 +284,8 @@ class Writer:
                 return self._shared(data, "shared")
             case Kind.NAME:
                 return self.name(data)
+            case Kind.HOLE:
+                return _hole(*data)
             case Kind.OBJECT:
                 return self._restored(self._blank(node), node)
             case Kind.PLACE:

@@ -7,6 +7,7 @@ of its stage. To add one, write a function like those below and give it a row he
 `benchmarks/strategies.py` tells what each one finds.
 """
 
+import ast
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -92,12 +93,19 @@ def _has_compared(variation: CaseVariation, start: Start) -> bool:
     return bool(start.operands)
 
 
+def _refuses(variation: CaseVariation, start: Start) -> bool:
+    subject = start.case.subject.definition
+    sides = (side for each in start.changed for side in each.sides)
+    return not subject.private and any(type(n) is ast.Raise for s in sides for n in s.needs)
+
+
 def _has_leads(variation: CaseVariation, start: Start) -> bool:
     return bool(variation.leads) and not start.case.subject.definition.private
 
 
 SUITE, RECORDED, KEPT, OFFERED = "suite", "recorded", "kept", "offered"
 DOCUMENTED, HINTED, DOUBTS, SUPPOSED = "documented", "hinted", "doubts", "supposed"
+SCREENING = "screening"
 ANSWERS, ARGUMENTS, ROWS = "answers in tests", "arguments in tests", "rows in tests"
 _TABLE = (
     Strategy(SUITE, Stage.KNOWN),
@@ -108,6 +116,7 @@ _TABLE = (
     Strategy(OFFERED, Stage.KNOWN),
     Strategy(DOUBTS, Stage.KNOWN),
     Strategy(SUPPOSED, Stage.KNOWN, 20),
+    Strategy(SCREENING, Stage.KNOWN, 48),
     Strategy(ANSWERS, Stage.IN_TESTS, 200),
     Strategy(ARGUMENTS, Stage.IN_TESTS, 67),
     Strategy(ROWS, Stage.IN_TESTS, 67),
@@ -120,6 +129,7 @@ _TABLE = (
     Strategy("thresholds", Stage.SWAPS, 5, hard.thresholds),
     Strategy("extremes", Stage.SWAPS, 11, hard.awkward),
     Strategy("surroundings", Stage.SUBJECTS, 3, hard.surrounded),
+    Strategy("misfits", Stage.SUBJECTS, 2, hard.misfits, _refuses),
     Strategy("aliases", Stage.SUBJECTS, 3, hard.aliased),
     Strategy("sizes", Stage.SUBJECTS, 3, hard.sized),
     Strategy("option pairs", Stage.SUBJECTS, 3, sequences.option_pairs, _has_options),

@@ -65,6 +65,8 @@ class Kind(StrEnum):
     STREAM = "stream"
     STUB = "stub"
     SUBCLASSED = "subclassed"
+    # Where a sheet puts its values. Its data is a number, and the kind of those.
+    HOLE = "hole"
     # An aspect that one observation lacks.
     ABSENT = "absent"
     # A piece of a noisy text, which is compared word by word.

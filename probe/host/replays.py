@@ -12,9 +12,10 @@ from typing import Any
 from .. import functions
 from ..boundary import sqlite
 from ..forks import Fork, Json, in_fork
-from ..messages import Held, Killed, Mutant, Place, Replayed, Script, with_effects
+from ..messages import Glance, Held, Killed, Mutant, Place, Replayed, Script, Sheet, with_effects
 from ..observe import identities
 from ..observe.replayer import Replayer, compiled
+from ..observe.screener import Screener
 from ..values import names
 from ..values.state import State
 
@@ -33,6 +34,8 @@ class ReplayHost:
         self._search: Fork | None = None
         """Where marked code is replayed, batch after batch."""
         self._replayer: Replayer | None = None
+        self._screening: Fork | None = None
+        self._screener: Screener | None = None
 
     def prepare(self, shared: list[str], marked: list[tuple[Place, str]]) -> bool:
         """Returns whether the marked code can be put in place."""
@@ -88,6 +91,27 @@ class ReplayHost:
                 break
         if self._replayer.is_worn(REPLAYS_A_FORK):
             yield None
+
+    def screen(self, sheets: list[Sheet], steps: int, seconds: float) -> Any:
+        """A list of `Glance` for each. It is empty for those that a spoiled fork did not run."""
+        fork = self._screening = self._screening or Fork(self._screened)
+        replies: list[bytes] = [*fork.ask((sheets, steps, seconds), PATIENCE_S)]
+        if len(replies) <= len(sheets):
+            fork.end()
+            self._screening = None
+        return Json(b"[%b]" % b",".join([*replies, *[b"[]"] * len(sheets)][: len(sheets)]))
+
+    def _screened(self, order: Any) -> Iterator[list[Glance]]:
+        """In a fork. One more reply says that it can go on."""
+        sheets, steps, seconds = order
+        if self._screener is None:
+            self._mark()
+            self._screener = Screener(self.state, self.singletons)
+        for sheet in sheets:
+            yield self._screener.screen(sheet, steps, seconds)
+            if self._screener.is_worn(REPLAYS_A_FORK):
+                return
+        yield []
 
     def hold(self, scripts: list[Held]) -> None:
         """Add scripts to the pool that mutants are run on."""

@@ -5,8 +5,7 @@ from __future__ import annotations
 import builtins
 import re
 import sys
-from ast import literal_eval
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from datetime import date, datetime, timedelta
 from inspect import getattr_static
 from itertools import islice
@@ -39,9 +38,10 @@ class Marks:
         self.handles_used = 0
         self.reset(sys.maxsize)
 
-    def reset(self, steps: int, supposed: Sequence[str] | None = None) -> None:
+    def reset(self, steps: int, supposed: tuple[str, str, Any] | None = None) -> None:
         self.steps = steps
-        self.supposed = supposed and (supposed[0], supposed[1], literal_eval(supposed[2]))
+        self.supposed = supposed
+        self._is_free: dict[str, bool] = {}
         self.gave: dict[tuple[str, str], None] = {}
         self.hits = {}
         self.last = -1
@@ -151,12 +151,20 @@ class Marks:
             self._just_used.append(value)
         return value
 
-    def given(self, source: str, value: Any, *holder: Any) -> Any:
+    def holder(self, source: str, holder: Any) -> Any:
+        """Only the target's objects are given other values. A date's fields have their ranges."""
+        if self.supposed:
+            kinds = type(holder).__mro__
+            self._is_free[source] = type in kinds or any(k.__module__ in MODULES for k in kinds)
+        return holder
+
+    def given(self, source: str, value: Any) -> Any:
         """What an attribute or a function of the target's gives, or is supposed to."""
-        if not self.supposed or not (self.supposed[0] in (source, "") and _is_plain(value)):
+        is_asked = self.supposed and self.supposed[0] in (source, "")
+        if not (
+            self.supposed and is_asked and self._is_free.get(source, True) and _is_plain(value)
+        ):
             return value
-        if holder and not any(each.__module__ in MODULES for each in type(holder[0]).__mro__):
-            return value  # the fields of a date or a match have their ranges
         wanted, real, other = self.supposed
         if wanted:
             return other if repr(value) == real else value

@@ -67,7 +67,7 @@ class Replayer:
         """Whether inputs may hold opaque objects, which must be told from those that calls make."""
         self._scope = {**vars(standins), **vars(surroundings), "__name__": "script"}
         self._scope["restore"] = _restore
-        _empty(FOLDER)
+        empty(FOLDER)
         self._began = os.stat(FOLDER).st_ctime - 1
         os.chdir(FOLDER)
         os.umask(0o022)
@@ -131,7 +131,7 @@ class Replayer:
         if reply["status"] != "done":
             self.state.put_back(self.state.altered())
         if self.guard.written:
-            _empty(FOLDER)
+            empty(FOLDER)
         return reply
 
     def _observe(self, script: Script, steps: int, whole: bool, stack: ExitStack) -> Replayed:
@@ -148,12 +148,12 @@ class Replayer:
         setup = compiled(names.following_moves(script["setup"]), "exec")
         if isinstance(made := attempt(exec, setup, scope), Raises):
             error = type(made.error).__name__
-            return {"status": "invalid", "error": error, "accident": _is_accidental(made.error)}
+            return {"status": "invalid", "error": error, "accident": is_accidental(made.error)}
         given = {name: scope[name] for name in script["watch"]}
         for file in (each for each in given.values() if type(each) in FILES):
             stack.callback(attempt, file.close)
         handles = MARKS.handles = self._handles_in(given)
-        MARKS.reset(steps, script["supposed"])
+        MARKS.reset(steps, self._supposed(script, scope))
         if self._open_files is None or self.guard.opened:
             self._open_files = _open_files()
         used, started = MARKS.handles_used, clock.cpu_seconds()
@@ -174,7 +174,7 @@ class Replayer:
         seen = encode.aspects(values)
         encode.is_cut |= any(standins.is_cut(results[name]) for name in self.lazy)
         self._look_back(before, process)
-        paths = _walk(FOLDER) if self.guard.written else []
+        paths = self.written_paths()
         effects = {
             "CALLS": _without_idle_marks(CALLS),
             "stdout": out.getvalue(),
@@ -188,12 +188,13 @@ class Replayer:
             "seconds slept": float(clock.World.slept),
         }
         seen.update((name, encode(effect)) for name, effect in effects.items() if effect)
-        errors = list(_errors(results.values()))
+        errors = list(errors_in(results.values()))
         if any(isinstance(error, MemoryError) for error in errors):
             raise MemoryError
         reply: Replayed = {
             "status": "done",
-            "accident": any(map(_is_accidental, errors)),
+            "accident": any(map(is_accidental, errors)),
+            "raises": bool(errors),
             "hits": list(MARKS.hits.items()),
             "lazy": self.lazy,
             "writes": bool(self.guard.written),
@@ -231,6 +232,16 @@ class Replayer:
                 self.state.put_back(self.state.altered())
             reply["portable"] = self._portable[kind]
         return reply
+
+    def written_paths(self) -> list[str]:
+        found = os.walk(FOLDER) if self.guard.written else ()
+        return [f"{at}/{name}" for at, folders, files in found for name in folders + files]
+
+    def _supposed(self, script: Script, scope: dict[str, Any]) -> tuple[str, str, Any] | None:
+        if not script["supposed"]:
+            return None
+        source, real, other = script["supposed"]
+        return source, real, eval(compiled(other, "eval"), scope)
 
     def _process_before(self, script: Script) -> dict[str, Any]:
         """Taken once for each setting, as a script that changes it is the last in its fork."""
@@ -396,13 +407,13 @@ def _variables_set(given: Sequence[tuple[str, str]]) -> Iterator[None]:
         data.update(before)
 
 
-def _errors(results: Any) -> Iterator[BaseException]:
+def errors_in(results: Any) -> Iterator[BaseException]:
     for result in results:
         driven = result[1:2] if type(result) is list else ()
         yield from (each.error for each in (result, *driven) if type(each) is Raises)
 
 
-def _is_accidental(error: BaseException) -> bool:
+def is_accidental(error: BaseException) -> bool:
     return is_accident(error) or (isinstance(error, KeyError) and not is_deliberate(error))
 
 
@@ -425,11 +436,7 @@ def _open_files() -> int:
     return len(os.listdir("/dev/fd"))
 
 
-def _walk(folder: str) -> list[str]:
-    return [f"{at}/{name}" for at, folders, files in os.walk(folder) for name in folders + files]
-
-
-def _empty(folder: str) -> None:
+def empty(folder: str) -> None:
     os.makedirs(folder, exist_ok=True)
     for entry in os.scandir(folder):
         if entry.is_dir(follow_symlinks=False):

@@ -50,6 +50,8 @@ def test_they_are_read_alike(text, plain):
         METHOD.format("", "return [super(A, self).f() for _ in other]"),
         METHOD.format("@slotted\n", "super(A, self).f()"),
         "if TYPE_CHECKING:\n    from b import B\na = cast(B, b)",
+        "a = cast(B, b)\nclass B: pass",
+        "if debug:\n    from b import B\na = cast(B, b)",
         "import os\na = cast(os.Missing, b)",
         "from csv import DictReader\na = cast(DictReader[str], b)",
         "def f():\n    return (yield) if sys.version_info < (3,) else 1",

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import islice
 from random import Random
 
 from crucible.inputs.hard_values import HARD, HARD_CHARACTERS
@@ -10,6 +11,9 @@ from crucible.inputs.variation.patterns import grow
 
 WIDE_DIGITS = str.maketrans("0123456789", "".join(chr(0xFF10 + n) for n in range(10)))
 PIECES = re.compile(r"[^\W\d]+|\d+|\s+|.", re.DOTALL)
+SIGN = re.compile(r"[\W_]")
+SEPARATORS = "\n&;,| /"
+LONGEST_TOKEN = 8
 URL = re.compile(r"(\w+)://([^/?#\s]*)(\S*)")
 # Filled with its scheme, its authority and the rest.
 URL_SHAPES = (
@@ -89,6 +93,11 @@ class Atoms:
             lambda: self._renumbered(value),
             lambda: self._renumbered(value),
             lambda: self._spliced(value),
+            lambda: self._composed(value),
+            lambda: self._edit(list(value), self._composed(value)),
+            lambda: self._edit(PIECES.findall(value), self._token(value)),
+            lambda: self._stuttered(value),
+            lambda: self._with_a_copy(value),
         ]
         if " " in value.strip():
             ways += [lambda: self._reworded(value)] * 6
@@ -97,6 +106,18 @@ class Atoms:
         if self.clues.patterns:
             ways += [self._grown, self._grown, lambda: self._grown() + self._suffix()]
         return rng.choice(ways)()[: max(MAX_LENGTH, len(value))]
+
+    def within(self, value: str, parts: Sequence[str], near: Sequence[str] = ()) -> str:
+        """Often only one of these parts of it is edited, or else one line."""
+        rng = self.rng
+        inside = [each for each in parts if each in value and each != value]
+        if "\n" in value.strip() and not (inside and rng.random() < 0.7):
+            inside = [*filter(None, value.split("\n"))]
+        if not inside or rng.random() < 0.3:
+            return self.text(value, near)
+        part = rng.choice(inside)
+        before, _, after = rng.choice((value.partition, value.rpartition))(part)
+        return before + self.text(part, near) + after
 
     def edges(self, value: str | int | float) -> list[str | int | float]:
         if not isinstance(value, str):
@@ -143,6 +164,34 @@ class Atoms:
     def _known_word(self) -> str:
         related = self.clues.relatives and self.rng.random() < 0.25
         return self.rng.choice(self.clues.relatives if related else [*self.clues.strings])
+
+    def _token(self, value: str) -> str:
+        """A word or a character that the code may treat in a way of its own."""
+        rng = self.rng
+        token = rng.choice(rng.choice((self.telling, value, HARD_CHARACTERS, "", "")) or [""])
+        word = token or self._word()
+        return word if len(word) <= LONGEST_TOKEN else rng.choice(PIECES.findall(word))
+
+    def _composed(self, value: str) -> str:
+        """Two ways to treat a text mostly differ on a short one, if at all."""
+        return "".join(self._token(value) for _ in range(self.rng.randint(1, 4)))
+
+    def _stuttered(self, value: str) -> str:
+        """With one of its signs twice."""
+        signs = [each.end() for each in islice(SIGN.finditer(value), MAX_LENGTH)]
+        at = self.rng.choice(signs or [len(value)])
+        return value[:at] + value[at - 1 : at] + value[at:]
+
+    def _with_a_copy(self, value: str) -> str:
+        """With one more line or field, which is another but for one piece."""
+        rng, inner = self.rng, value.strip()
+        by = rng.choice([each for each in SEPARATORS if each in inner] or SEPARATORS)
+        fields = value.split(by)
+        pieces = PIECES.findall(rng.choice(fields))
+        if pieces and rng.random() < 0.8:
+            pieces[rng.choice((-1, rng.randrange(len(pieces))))] += rng.choice("1xA")
+        fields.insert(rng.randint(0, len(fields)), "".join(pieces))
+        return by.join(fields)
 
     def _suffix(self) -> str:
         return self.rng.choice(("\n", "x", "X", "1", ".x", "-1", " x"))
