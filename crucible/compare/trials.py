@@ -109,6 +109,7 @@ class Trials:
     def __init__(self, pair: Pair, uses_sets: bool, privacy: Privacy) -> None:
         self.pair, self.uses_sets, self.privacy = pair, uses_sets, privacy
         self._seconds = SECONDS
+        self._looping: set[Subject] = set()
         self._tried: set[int] = set()
         self._calls, self._characters = Counter[Subject](), Counter[Subject]()
         """Of the scripts whose calls were counted."""
@@ -138,23 +139,35 @@ class Trials:
         """They are all written or none is, and likewise fresh."""
         cases, scripts = zip(*work, strict=True)
         is_written, is_varied = bool(cases[0].written), all(case.varied for case in cases)
-        steps, seconds = RECORDED_STEPS, float(RECORDED_SECONDS)
-        if is_varied and not is_written:
-            steps, seconds = STEPS, self._seconds
+        steps = STEPS if is_varied and not is_written else RECORDED_STEPS
         olds, news = replay(
             self._hosts(scripts[0]),
             scripts,
             marked=True,
             whole=is_written,
             steps=steps,
-            seconds=seconds,
+            seconds=RECORDED_SECONDS if is_written else self._seconds,
             meanwhile=meanwhile,
         )
+        for at, (case, script) in enumerate(work) if not is_written else ():
+            if not case.varied and "endless" in (olds[at]["status"], news[at]["status"]):
+                olds[at], news[at] = self._with_patience(case, script, (olds[at], news[at]))
         self._estimate_calls(work, olds)
         if not is_varied:
             slowest = max(reply.get("seconds", 0) for reply in olds)
             self._seconds = max(self._seconds, min(5 * slowest, ENDLESS_SECONDS))
         return [*map(_trial, cases, scripts, olds, news)]
+
+    def _with_patience(
+        self, case: Case, script: Script, replies: tuple[Reply, Reply]
+    ) -> tuple[Reply, Reply]:
+        """A recorded call may be slow. But one that loops, as on a stand-in, is seldom alone."""
+        if case.subject in self._looping:
+            return replies
+        (old,), (new,) = replay(self._hosts(script), [script], marked=True)
+        if old["status"] == "endless":
+            self._looping.add(case.subject)
+        return old, new
 
     def _hosts(self, script: Script) -> list[Host]:
         return self.pair.fresh if script.fresh else self.pair.replayers

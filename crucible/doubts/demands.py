@@ -8,6 +8,9 @@ different ways, or if the new one needs more of it. The search answers for texts
 import builtins
 import collections.abc
 import datetime
+import decimal
+import enum
+import io
 import numbers
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -27,7 +30,7 @@ TESTS = (Verb.TRUTH, Verb.NONE, Verb.IDENTITY, Verb.EQUALITY, Verb.ABILITY, Verb
 COMPARING = (Verb.EQUALITY, Verb.KEY, Verb.HASH)
 OF_A_COLLECTION = (Verb.LENGTH, Verb.SUBSCRIPT, Verb.MEMBERSHIP, Verb.ITERATION, Verb.METHOD)
 TEXT_METHODS = {*dir(str)} - {*dir(list), *dir(dict)}
-CLASS_MODULES = (builtins, collections, collections.abc, numbers, datetime)
+CLASS_MODULES = (builtins, collections, collections.abc, numbers, datetime, decimal, enum, io)
 COMPUTING_MODULES = {*PURE.split()} - PLAIN_MODULES
 HINT_IT = "treat it as before, or first give it a hint that names its types"
 
@@ -236,8 +239,13 @@ def _is_greater(step: Step, value: Origin, had: set[Verb]) -> bool:
             value.is_member and value.holder and value.holder.is_result
         )
         return not is_made or value.source is Source.CALLER
+    if step.verb is Verb.HANDING:
+        return Verb.HANDING not in had and _only_computes(step.detail)
     if value.source is not Source.CALLER:
-        return False
+        is_an_attribute = bool(value.holder) and not (value.is_member or value.is_result)
+        if step.verb is Verb.ITERATION and is_an_attribute:
+            return had.isdisjoint(OF_A_COLLECTION)
+        return step.verb is Verb.ORDER and value.is_member and Verb.ORDER not in had
     if step.verb in OF_A_COLLECTION:
         is_pythons = step.verb is not Verb.METHOD or step.detail in PLAIN_METHODS
         return is_pythons and had.isdisjoint((Verb.SUBSCRIPT, Verb.METHOD))

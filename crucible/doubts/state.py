@@ -7,7 +7,6 @@ from crucible.doubts import experiments
 from crucible.doubts.bodies import Body, Place, Root, Use
 from crucible.doubts.changers import declarations, is_container
 from crucible.doubts.doubt import Doubt, Rewrite
-from crucible.flow import Verb
 from ouroboros.syntax.names import defaults, last_name
 
 AFRESH = "make it afresh in each call"
@@ -48,21 +47,6 @@ def newly_shared(rewrite: Rewrite) -> Iterator[Doubt]:
             handed = any(_is_handed_out(body, use.node, is_plain) for body, use in own)
             condition = f"{variable} now outlives a call. That differs if it is changed in between"
             yield Doubt(condition, COMPARE, experiments.repeated, is_hunch=not handed)
-
-
-def no_longer_set(rewrite: Rewrite) -> Iterator[Doubt]:
-    """No call shows that while the attribute has that value already, as a cache has at first."""
-    before, after = (
-        {step.subject.name: step for step in flow if step.verb is Verb.STORE and step.subject}
-        for flow in rewrite.flows
-    )
-    kept = {*after, *(name for place in rewrite.new.wide.writes for name in place.names)}
-    kept |= {*rewrite.change.renaming["hidden"], *rewrite.change.renaming["renamed"].values()}
-    for name, step in before.items() if kept.isdisjoint(("*", "self", "__dict__")) else ():
-        is_an_attribute = step.subject and step.subject.holder and name.isidentifier()
-        if is_an_attribute and name not in kept and any(rewrite.change.new.paths_with(name)):
-            condition = f"The code no longer {step}. That differs if it held something else"
-            yield Doubt(condition, "set it as before")
 
 
 def _about_writes(

@@ -215,7 +215,7 @@ class Expressions(Recorder, ABC):
                 self.identical(left, written, right)
             else:
                 is_equality = isinstance(operator, ast.Eq | ast.NotEq)
-                self.ask(Verb.EQUALITY if is_equality else Verb.ORDER, either(left, right))
+                self.ask(Verb.EQUALITY if is_equality else Verb.ORDER, _parts(left, right))
                 for one, other in ((left, right), (right, left)) if is_equality else ():
                     if origins(one) and any(is_literal((each,)) for each in one):
                         self.ask(Verb.STAND_IN, other)
@@ -278,6 +278,13 @@ class Expressions(Recorder, ABC):
             made.add(self.value(node.value) if isinstance(node, ast.DictComp) else first, first)
         self.path = joined((*ends, self.path))
         return (made,)
+
+
+def _parts(*values: Value) -> Value:
+    """Two tuples are compared part by part."""
+    things = either(*values)
+    fields = (field for each in things if isinstance(each, Box) for field in each.fields or ())
+    return either(things, *fields)
 
 
 class _Resolved(ast.NodeTransformer):

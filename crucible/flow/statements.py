@@ -51,6 +51,7 @@ class Walker(Calls):
                     own[name] = either(own.get(name, ()), value)
                 for each in origins(holder):
                     self.note(Verb.STORE, self.origins.attribute(each, name), "", {"value": value})
+                    self.note(Verb.REPLACING, self.origins.attribute(each, name))
             case ast.Subscript(written, key):
                 holder, index = self.value(written), self.value(key)
                 if isinstance(key, ast.Slice):

@@ -46,6 +46,8 @@ class Verb(Enum):
     HANDING = "hands {0} to `{1}`"
     READ = "reads {0}"
     STORE = "changes {0}"
+    REPLACING = "puts another object in {0}"
+    """This comes with a `STORE` that does not change the old one."""
     CALL = "calls `{1}`"
     """One of the project's functions or classes."""
     PROPERTY = "reads the property `{1}`"

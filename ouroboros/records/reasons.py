@@ -200,6 +200,8 @@ class Reason(StrEnum):
     OTHER_CALL = "other-call", DOUBT, SETTLE
     REORDERED = "reordered", DOUBT, SETTLE
     ROUNDING = "rounding", DOUBT, SETTLE
+    UNGUARDED = "unguarded", DOUBT, SETTLE
+    OTHER_STATE = "other-state", DOUBT, SETTLE
     SUPPOSED = "supposed", DOUBT, SETTLE
 
     # unproven: a check did not run

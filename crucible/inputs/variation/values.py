@@ -141,6 +141,8 @@ class Values:
 
     def vary(self, spot: Spot, near: Sequence[Node]) -> tuple[Node | None, bool]:
         """Another value for the spot, and whether its type is a guess."""
+        if spot.role.endswith("/"):  # what a file holds
+            return self._alike(spot, near), False
         roll, node = self.rng.random(), spot.node
         options = self.hints.options(spot.hint)
         if options and (roll < 0.12 or self.hints.is_literal(spot.hint)):
