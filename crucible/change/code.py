@@ -10,7 +10,15 @@ from functools import cache, cached_property
 from crucible.change.conventions import Conventions
 from crucible.change.spelling import Spelling
 from ouroboros.syntax import source
-from ouroboros.syntax.names import ANYTHING, BY_NAME, UPPER_CASE, Lookup, is_special, mentions
+from ouroboros.syntax.names import (
+    ANYTHING,
+    BY_NAME,
+    UPPER_CASE,
+    Lookup,
+    Mentions,
+    is_special,
+    mentions,
+)
 from ouroboros.syntax.outline import PLAIN_DECORATORS
 from ouroboros.syntax.program import OLDEST_PYTHON, Line, Parsed, Program, Symbol
 from ouroboros.target.layout import Layout, is_under
@@ -213,7 +221,10 @@ class Code(Program):
         """For a private name that is new. Nobody passes that, so some text must lead to it."""
         for user in self.computing(path, name):
             lookups = self.lookups(Symbol(*user.key))
-            starts = tuple(each for each in self.outline(user.path).strings if each[:1] == "_")
+            # Nearly every file has a lone underscore somewhere, as a separator.
+            texts = (each for each in self.outline(user.path).strings if each.strip("_"))
+            own = Mentions([*ast.walk(user.node)]).strings
+            starts = tuple(each for each in (*texts, *own) if each[:1] == "_")
             is_vague = all(e.tool in BY_NAME and e.pattern == ANYTHING for e in lookups)
             if not is_vague or name.startswith(starts):
                 yield user

@@ -50,6 +50,7 @@ KINDS: tuple[tuple[Reason, Callable[[Rewrite], Iterator[Doubt]]], ...] = (
     (Reason.CALLERS_VALUE, demands.other_items),
     (Reason.CALLERS_VALUE, demands.other_classes),
     (Reason.CALLERS_VALUE, demands.greater_needs),
+    (Reason.CALLERS_VALUE, demands.other_lookups),
     (Reason.CALLERS_VALUE, demands.other_additions),
     (Reason.CALLERS_VALUE, demands.unconverted),
     (Reason.OTHER_CALL, demands.other_libraries),

@@ -29,6 +29,7 @@ Demands = Mapping[tuple[Verb, str], Step]
 TESTS = (Verb.TRUTH, Verb.NONE, Verb.IDENTITY, Verb.EQUALITY, Verb.ABILITY, Verb.ATTRIBUTES)
 COMPARING = (Verb.EQUALITY, Verb.KEY, Verb.HASH)
 OF_A_COLLECTION = (Verb.LENGTH, Verb.SUBSCRIPT, Verb.MEMBERSHIP, Verb.ITERATION, Verb.METHOD)
+LOOKUPS = {"get", "items", "values", "setdefault"}
 TEXT_METHODS = {*dir(str)} - {*dir(list), *dir(dict)}
 CLASS_MODULES = (builtins, collections, collections.abc, numbers, datetime, decimal, enum, io)
 COMPUTING_MODULES = {*PURE.split()} - PLAIN_MODULES
@@ -109,7 +110,8 @@ def greater_needs(rewrite: Rewrite) -> Iterator[Doubt]:
     for value, before, after in _open_values(rewrite):
         had = {verb for verb, _ in before}
         for step in _only(after, before):
-            if not value.kind and _is_greater(step, value, had):
+            is_its_own = value.text == "self" and step.verb is Verb.ITERATION
+            if (is_its_own or not value.kind) and _is_greater(step, value, had):
                 condition = (
                     f"The code now {step}. That differs if a caller's value does not allow it"
                 )
@@ -118,6 +120,24 @@ def greater_needs(rewrite: Rewrite) -> Iterator[Doubt]:
         if is_any_iterable and [*(_is_used_up(each, value) for each in rewrite.flows)] == [0, 1]:
             condition = f"The code now goes through {value} twice. That differs for an iterator"
             yield Doubt(condition, HINT_IT)
+
+
+def other_lookups(rewrite: Rewrite) -> Iterator[Doubt]:
+    """A mapping's methods need not go through its `[]`, as those of a `defaultdict` do not."""
+    for value, *demands in _open_values(rewrite):
+        is_asked_first = any((Verb.MEMBERSHIP, "") in each for each in demands)
+        ways = [{detail for verb, detail in each if verb is Verb.METHOD} for each in demands]
+        may_be_any = _is_given(value) or value.is_member
+        for method in sorted((ways[0] ^ ways[1]) & LOOKUPS) if may_be_any else ():
+            own, other = demands if method in ways[0] else demands[::-1]
+            is_in_its_place = (Verb.SUBSCRIPT, "") in other and (
+                (Verb.SUBSCRIPT, "") not in own or method in ways[1]
+            )
+            if is_in_its_place and not is_asked_first:
+                condition = (
+                    f"Only one version {own[Verb.METHOD, method]}, where the other uses `[]`"
+                )
+                yield Doubt(f"{condition}. That differs for a mapping with defaults", HINT_IT)
 
 
 def other_additions(rewrite: Rewrite) -> Iterator[Doubt]:
@@ -242,8 +262,7 @@ def _is_greater(step: Step, value: Origin, had: set[Verb]) -> bool:
     if step.verb is Verb.HANDING:
         return Verb.HANDING not in had and _only_computes(step.detail)
     if value.source is not Source.CALLER:
-        is_an_attribute = bool(value.holder) and not (value.is_member or value.is_result)
-        if step.verb is Verb.ITERATION and is_an_attribute:
+        if step.verb is Verb.ITERATION and not (value.is_member or value.is_result):
             return had.isdisjoint(OF_A_COLLECTION)
         return step.verb is Verb.ORDER and value.is_member and Verb.ORDER not in had
     if step.verb in OF_A_COLLECTION:

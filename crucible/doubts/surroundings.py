@@ -33,12 +33,13 @@ def bypassed_hooks(rewrite: Rewrite) -> Iterator[Doubt]:
     for name in dict.fromkeys(used):
         method = new.bodies.method(lineage, name)
         is_constant = name.isupper() and any(name in code.members(each) for each in lineage)
-        if not (method or is_constant) or name == new.function.node.name:
+        is_an_operator = name in ITEM_METHODS.values()  # which may be a library's
+        if not (method or is_constant or is_an_operator) or name == new.function.node.name:
             continue
         is_overridden = any(name in code.members(heir) for heir in code.heirs(owner))
         if not is_overridden and (is_private(name) or code.is_private(*owner)):
             continue
-        is_property = not method or any("property" in each for each in method.decorators)
+        is_property = any("property" in d for d in method.decorators) if method else is_constant
         experiment = None if is_private(name) else experiments.overridden(name, is_property)
         condition = f"`self.{name}` is no longer used. That differs if a subclass overrides it"
         if name not in still_used:

@@ -7,6 +7,7 @@ So each definition stands alone, with nothing but the imports below.
 from __future__ import annotations
 
 import asyncio
+import collections
 import enum
 import functools
 import inspect
@@ -354,6 +355,8 @@ def call_closures(holders: Any, arguments: Any, called: Any = None) -> list[Any]
         seen.add(address)
         if kind in (list, tuple, dict):
             pending += value.values() if kind is dict else value
+        elif kind is collections.defaultdict:
+            pending += (value.default_factory, *value.values())
         elif kind is functools.partial:
             closures.append(value)
         elif inspect.isfunction(value):

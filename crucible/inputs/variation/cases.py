@@ -155,7 +155,7 @@ class CaseVariation:
         return case.with_slot(slot, nodes.replaced(dict(case.slots())[slot], spot.path, new))
 
     def argument(self, parameter: Parameter) -> Node | None:
-        choices = [self.values.recorded(parameter.name)]
+        choices = [self.values.fitting(parameter.name, None if parameter.stars else parameter.hint)]
         if not parameter.stars:
             choices.append(self.hints.invent(parameter.hint))
         if isinstance(parameter.default, ast.Constant) and parameter.default.value is not ...:
