@@ -98,7 +98,7 @@ def _guarded(flow: Sequence[Step]) -> dict[object, list[Step]]:
     for step in (each for each in flow if each.verb in GUARDED and each.detail != "typing.cast"):
         given = [frozenset(leaves(each)) for each in step.operands.values()]
         if step.subject or any(given):
-            found[step.gist, *given].append(step)
+            found[step.gist, *(() if step.verb is Verb.STORE else given)].append(step)
     return found
 
 

@@ -25,7 +25,7 @@ SCRATCH_NAME = os.path.basename(SCRATCH)
 # What we put there ourselves, or what only says where a line of the target's source stands.
 OUR_OWN = re.compile(
     r"(<scratch>/tmp/pytest-of-\w+/pytest-|<scratch>/\S*?ouro(?=\d{4})"
-    r"|<scratch>/tree/\S+?\.py(?::|\\\", line ))\d+"
+    r"|<scratch>/tree/\S+?\.py(?::|\\\", line |\"\], \[\"int\", ))\d+"
 )
 # It starts with the digit and only then looks back, which is several times as quick.
 MAY_BE_ADDRESS = re.compile(
