@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from crucible.change.code import TEMPLATES
-from crucible.change.paperwork import is_paperwork
+from crucible.change.paperwork import PACKAGING, is_paperwork
 from ouroboros.records import Version
 from ouroboros.syntax import source
 from ouroboros.syntax.trees import same
@@ -17,7 +17,6 @@ from ouroboros.target import Target
 from ouroboros.target.git import EXECUTABLE, FILE
 from ouroboros.target.layout import is_judge, is_test
 
-PACKAGING = ("pyproject.toml", "setup.cfg")
 REQUIRED_PYTHON = re.compile(
     rb"""(?m)^\s*(?:requires-python|python_requires|python)\s*=\s*["']?([-<>=!~^*.,\d ]+)"""
 )
@@ -121,7 +120,7 @@ def other_files(target: Target, version: Version) -> dict[str, bytes]:
     """Those that are no source and no test, and that may name a function: scripts and the like."""
 
     def is_wanted(path: str) -> bool:
-        is_other = not is_judge(path) or path.endswith(PACKAGING)
+        is_other = not is_judge(path) or path.endswith(("pyproject.toml", "setup.cfg"))
         return path.endswith(MAY_NAME_CODE) and is_other and not target.layout.is_source(path)
 
     return _read(target, version, is_wanted)
@@ -129,7 +128,7 @@ def other_files(target: Target, version: Version) -> dict[str, bytes]:
 
 def declared_python(target: Target, version: Version) -> tuple[int, int]:
     """The oldest that it supports, for all that it says."""
-    texts = (target.clone.read(version, path) or b"" for path in (*PACKAGING, "setup.py"))
+    texts = (target.clone.read(version, path) or b"" for path in PACKAGING)
     declared = [each.decode() for text in texts for each in REQUIRED_PYTHON.findall(text)]
     return min((oldest_python(each) or (3, 0) for each in declared), default=(3, 0))
 

@@ -1,8 +1,8 @@
 """Setting the two versions of each changed function side by side, and marking what differs."""
 
 import ast
-import itertools
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from itertools import chain, count, product
 
 from crucible.change.changed import Changed, Pair, Side, is_edited
 from crucible.change.code import Code, Definition
@@ -12,6 +12,8 @@ from crucible.change.matching import OF_THE_CLASS, OF_THE_FILE, Matching
 from crucible.change.sources import Sources, feeding
 from crucible.change.substitutions import substitutions
 from crucible.change.swaps import (
+    SourceOperation,
+    Swap,
     lone_tidying,
     lone_truth_tests,
     odd_parts,
@@ -28,81 +30,91 @@ from ouroboros.syntax.statements import Statement, needs, of_helper, statements
 def marked_functions(
     matching: Matching, pairs: list[Pair], uses: dict[Name, set[Name]], equal: Collection[Name]
 ) -> list[Changed]:
-    codes, listed = (matching.old, matching.new), _listed(pairs)
-    marked: dict[Definition, Side] = {}  # two methods may have become one
-    helpers = [
-        old.node.name for old, new in pairs if old and new and old.private and is_edited(old, new)
-    ]
-
-    def theirs(number: int, side: int) -> tuple[list[Statement], list[Statement]]:
-        others = (each[1 - side] for at, each in enumerate(listed) if at != number)
-        return listed[number][1 - side], [statement for each in others for statement in each]
-
-    handled = {
-        (number, side): handled_there(own[side], [*itertools.chain(*theirs(number, side))])
-        for number, own in enumerate(listed)
-        for side in (0, 1)
-    }
-    done = {
-        (number, side): [
-            *operations(
-                listed[number][side],
-                codes[side].outline(each.path).origins,
-                handled[number, side],
-                codes[side].packages,
-            )
-        ]
-        if each
-        else []
-        for number, pair in enumerate(pairs)
-        for side, each in enumerate(pair)
-    }
-    sources = Sources(codes, pairs)
-    numbers, changed = itertools.count(), []
+    marking, changed = _Marking(matching, pairs), []
     for number, pair in enumerate(pairs):
         used = {name for each in pair if each for name in uses.get(each.key, ())}
-        words = {word for name in (*(name for _, name in used), *helpers) for word in _words(name)}
-        words |= _other_meanings(pair, matching) | _other_parameters(pair)
-        # An operation may have moved to or from a function that only one version has.
-        near = [
-            at for at, each in enumerate(pairs) if at == number or not (all(each) and all(pair))
-        ]
-        before, after = ([each for at in near for each in done[at, side]] for side in (0, 1))
-        swaps = swaps_between((done[number, 0], done[number, 1]), (before, after))
-        replaced = substitutions(codes, pair[0], pair[1]) if pair[0] and pair[1] else []
-        substituted = dict(zip(replaced, numbers, strict=False))
-        shared = sources.shared_by(pair)
-        sides: list[Side | None] = [None, None]
-        for side, definition in enumerate(pair):
-            if definition:
-                own, other = listed[number][side], listed[number][1 - side]
-                wanted = Wanted(
-                    needs=needs(own, *theirs(number, side), words | _aliases(definition, used)),
-                    handled=handled[number, side],
-                    swapped={each.sides[side].span for each in swaps if each.old and each.new},
-                    deciding=[*odd_parts(own, other)],
-                    substituted=substituted,
-                    edges=moved_thresholds(own, other),
-                    tidying=lone_tidying(swaps, side, (after, before)[side]),
-                    truths=lone_truth_tests(swaps, side),
-                    sources=sources.places_in(definition),
-                )
-                marks = mark(definition, wanted, numbers, is_new=side == 1)
-                fed = [s for s in feeding(own, wanted.needs, wanted.sources) if s in shared]
-                sides[side] = marked.setdefault(
-                    definition, Side(definition, wanted.needs, marks, fed)
-                )
-        constants = {
-            (codes[1].layout.module_name(path), name): codes[1].outline(path).values[name]
-            for path, name in sorted(used)
-            if name in codes[1].outline(path).values and not _is_field(codes[1], Symbol(path, name))
-            if (path, name) not in equal and not _has_only_moved(matching, Symbol(path, name))
-        }
+        swaps, (old, new) = marking.of(number, used)
         symbols = [Symbol(*each.key) for each in pair if each]
         is_used = any(each in uses for each in symbols)
         only_moved = len(symbols) == 2 and not is_used and matching.are_alike(*symbols)
-        changed.append(Changed(sides[0], sides[1], constants, swaps, used, only_moved))
+        constants = _constants(matching, (name for name in sorted(used) if name not in equal))
+        changed.append(Changed(old, new, constants, swaps, used, only_moved))
     return changed
+
+
+class _Marking:
+    """A function is known by its number among the pairs, and a version by its side, 0 or 1."""
+
+    def __init__(self, matching: Matching, pairs: list[Pair]) -> None:
+        self.matching, self.pairs, self.listed = matching, pairs, _listed(pairs)
+        self.codes = matching.old, matching.new
+        self.sources = Sources(self.codes, pairs)
+        self.numbers = count()
+        self.marked: dict[Definition, Side] = {}  # two methods may have become one
+        edited = (old for old, new in pairs if old and new and is_edited(old, new))
+        self.helpers = [each.node.name for each in edited if each.private]
+        places = [*product(range(len(pairs)), (0, 1))]
+        self.handled = {
+            (n, side): handled_there(self.listed[n][side], [*chain(*self._theirs(n, side))])
+            for n, side in places
+        }
+        self.operations = {place: self._operations(*place) for place in places}
+
+    def of(self, number: int, used: set[Name]) -> tuple[list[Swap], list[Side | None]]:
+        """`used` are the changed names that it uses."""
+        pair, done = self.pairs[number], self.operations
+        names = (*(name for _, name in used), *self.helpers)
+        words = {word for name in names for word in _words(name)}
+        words |= _other_meanings(pair, self.matching) | _other_parameters(pair)
+        # An operation may have moved to or from a function that only one version has.
+        near = [n for n, p in enumerate(self.pairs) if n == number or not (all(p) and all(pair))]
+        before, after = ([each for at in near for each in done[at, side]] for side in (0, 1))
+        swaps = swaps_between((done[number, 0], done[number, 1]), (before, after))
+        replaced = substitutions(self.codes, pair[0], pair[1]) if pair[0] and pair[1] else []
+        substituted = dict(zip(replaced, self.numbers, strict=False))
+        shared = self.sources.shared_by(pair)
+
+        def side_of(side: int, definition: Definition) -> Side:
+            own, other = self.listed[number][side], self.listed[number][1 - side]
+            wanted = Wanted(
+                needs=needs(own, *self._theirs(number, side), words | _aliases(definition, used)),
+                handled=self.handled[number, side],
+                swapped={each.sides[side].span for each in swaps if each.old and each.new},
+                deciding=[*odd_parts(own, other)],
+                substituted=substituted,
+                edges=moved_thresholds(own, other),
+                tidying=lone_tidying(swaps, side, (after, before)[side]),
+                truths=lone_truth_tests(swaps, side),
+                sources=self.sources.places_in(definition),
+            )
+            marks = mark(definition, wanted, self.numbers, is_new=side == 1)
+            fed = [s for s in feeding(own, wanted.needs, wanted.sources) if s in shared]
+            return self.marked.setdefault(definition, Side(definition, wanted.needs, marks, fed))
+
+        return swaps, [side_of(side, each) if each else None for side, each in enumerate(pair)]
+
+    def _theirs(self, number: int, side: int) -> tuple[list[Statement], list[Statement]]:
+        """The other version's statements: those of this function, and those of the rest."""
+        others = (each[1 - side] for at, each in enumerate(self.listed) if at != number)
+        return self.listed[number][1 - side], [*chain(*others)]
+
+    def _operations(self, number: int, side: int) -> list[SourceOperation]:
+        if not (function := self.pairs[number][side]):
+            return []
+        code, own = self.codes[side], self.listed[number][side]
+        origins = code.outline(function.path).origins
+        return [*operations(own, origins, self.handled[number, side], code.packages)]
+
+
+def _constants(matching: Matching, names: Iterable[Name]) -> dict[tuple[str, str], ast.expr]:
+    """The new values of those that are constants, by their modules and names."""
+    code = matching.new
+    return {
+        (code.layout.module_name(path), name): code.outline(path).values[name]
+        for path, name in names
+        if name in code.outline(path).values and not _is_field(code, Symbol(path, name))
+        if not _has_only_moved(matching, Symbol(path, name))
+    }
 
 
 def _has_only_moved(matching: Matching, constant: Symbol) -> bool:

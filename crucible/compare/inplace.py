@@ -38,7 +38,8 @@ from ouroboros.records import Baseline
 from ouroboros.target.parity import family, not_passed
 from ouroboros.target.suite import PASSED
 from probe import messages
-from probe.messages import TOO_MANY, UNREADABLE, UNWATCHED, Call, Observation, Probe
+from probe.messages import TOO_MANY, UNREADABLE, UNWATCHED, Call, Observation
+from probe.protocol import Probe
 
 
 class Key(NamedTuple):

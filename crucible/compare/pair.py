@@ -14,7 +14,8 @@ from ouroboros.target.hosts import Host, HostLost, Meanwhile, hosted, side_by_si
 from ouroboros.target.parity import family
 from ouroboros.target.sandbox import Profile
 from ouroboros.target.suite import foreign_import
-from probe.messages import Loaded, Place, Probe, Renaming
+from probe.messages import Loaded, Place, Renaming
+from probe.protocol import Probe
 
 T = TypeVar("T")
 INCUMBENT, CHALLENGER = 0, 1

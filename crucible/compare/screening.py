@@ -59,10 +59,11 @@ def _round(shadow: Shadow) -> list[Filled]:
         if not (trial.case.written or shadow.studies[trial.case.subject].different):
             for mark in sorted(trial.marks & wanted):
                 reaching[mark].append(trial)
-    parents = [
+    drawn = [
         rng.choices(own, [1 / (each.glance * len(each.case.steps)) ** 2 for each in own])[0]
         for own in rng.choices([*reaching.values()], k=A_ROUND // A_SHEET if reaching else 0)
     ]
+    parents = (each for each in drawn if each.glance < 1)  # or a trial costs little more
     return [*filter(None, (shadow.faults.input(partial(_filled, shadow, p)) for p in parents))]
 
 

@@ -24,7 +24,7 @@ from ouroboros.target.suite import (
     pytest_command,
 )
 from ouroboros.target.target import PROBE, Copy
-from probe.messages import Probe
+from probe.protocol import Probe
 
 T = TypeVar("T")
 Meanwhile = Callable[[], object] | None

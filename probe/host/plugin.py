@@ -19,6 +19,7 @@ from .. import functions, messages, orders
 from ..forks import in_fork, serve
 from ..observe import clock, surface
 from ..observe.recorder import place_of
+from ..protocol import Probe
 from ..values import names
 from .observing import ObservingHost
 from .reruns import RerunHost
@@ -47,7 +48,7 @@ if orders.ORDERS.get("trace_imports"):
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtestloop(session: pytest.Session) -> bool:
     clock.end_imports()
-    host: messages.Probe = Host(session)
+    host: Probe = Host(session)
     serve(host, *orders.ORDERS["pipes"])
 
 

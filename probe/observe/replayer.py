@@ -6,19 +6,16 @@ import _thread
 import io
 import logging
 import os
-import random
-import resource
-import shutil
 import signal
 import sys
 import tempfile
 import warnings
 import weakref
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext, redirect_stderr, redirect_stdout
+from collections.abc import Iterator
+from contextlib import ExitStack, nullcontext, redirect_stderr, redirect_stdout
 from functools import lru_cache
 from json import dumps, loads
-from typing import Any, Callable
+from typing import Any
 
 from ..guard import Guard
 from ..messages import Replayed, Script
@@ -27,7 +24,7 @@ from ..values import names, standins
 from ..values.encoding import Encoder, TooLarge, is_accident, is_deliberate
 from ..values.standins import CALLS, Raises, attempt, drive
 from ..values.state import State
-from . import clock, identities, observations, surroundings, trace_summary
+from . import clock, confinement, identities, observations, surroundings, trace_summary
 from .marks import MARKS, Overrun
 from .trace import TRACE
 
@@ -37,8 +34,6 @@ MAX_NODES, LARGE_NODES = 30_000, 1000
 MAX_NODES_UNVARIED = 1_000_000
 # A fork's first call may import modules and build tables, which later calls find ready.
 SECONDS_TO_WARM_UP, SECONDS_TO_LOOK = 1.0, 3.0
-# A varied number may ask for any amount of memory, and should fail quickly.
-MEMORY_HEADROOM_BYTES = 1 << 30
 FILES = (io.TextIOWrapper, io.BufferedReader, io.BufferedWriter, io.BufferedRandom)
 # Some levels down, so that `..` is as empty in one version as in the other.
 FOLDER = f"{ORDERS['scratch']}/replay/outer/inner/work"
@@ -67,21 +62,21 @@ class Replayer:
         """Whether inputs may hold opaque objects, which must be told from those that calls make."""
         self._scope = {**vars(standins), **vars(surroundings), "__name__": "script"}
         self._scope["restore"] = _restore
-        empty(FOLDER)
+        confinement.empty(FOLDER)
         self._began = os.stat(FOLDER).st_ctime - 1
         os.chdir(FOLDER)
         os.umask(0o022)
         tempfile.tempdir = FOLDER
         sys.dont_write_bytecode = True
-        sys.stdin = _empty_input(lambda: setattr(self, "has_read_input", True))
-        _limit_memory()
+        sys.stdin = confinement.empty_input(lambda: setattr(self, "has_read_input", True))
+        confinement.limit_memory()
         clock.freeze()
         identities.install()
         state.mark()
         self._catch_logs()
         self._excuse_imports()
         weakref.finalize(self, int)  # the first one adds an exit handler
-        signal.signal(signal.SIGPROF, _overrun)
+        signal.signal(signal.SIGPROF, confinement.overrun)
         self.guard = Guard(FOLDER)
         self.guard.excuses_imports = is_fresh
 
@@ -106,7 +101,7 @@ class Replayer:
         self.logs.clear()
         self.lazy, self.has_read_input = [], False
         if sys.flags.hash_randomization:
-            self._ballast = _scatter_addresses(hash(f"run {self._runs}"))
+            self._ballast = confinement.scatter_addresses(hash(f"run {self._runs}"))
         clock.rewind(script["seed"])
         identities.rewind()
         MARKS.reset(steps)
@@ -114,9 +109,9 @@ class Replayer:
         observations.given = {*observations.MAY_BE_ADDRESS.findall(" ".join(spelt))}
         reply: Replayed
         try:
-            with _time_limit(seconds), ExitStack() as stack:
+            with confinement.time_limit(seconds), ExitStack() as stack:
                 if script["environ"]:
-                    stack.enter_context(_variables_set(script["environ"]))
+                    stack.enter_context(confinement.variables_set(script["environ"]))
                 reply = self._observe(script, steps, whole, stack)
         except Overrun:
             reply = {"status": "endless"}
@@ -131,17 +126,12 @@ class Replayer:
         if reply["status"] != "done":
             self.state.put_back(self.state.altered())
         if self.guard.written:
-            empty(FOLDER)
+            confinement.empty(FOLDER)
         return reply
 
     def _observe(self, script: Script, steps: int, whole: bool, stack: ExitStack) -> Replayed:
         scope, out, err = dict(self._scope), io.StringIO(), io.StringIO()
-        for each in script["surroundings"]:
-            stack.enter_context(eval(compiled(each, "eval"), scope))
-        warned = stack.enter_context(warnings.catch_warnings(record=True))
-        stack.enter_context(redirect_stdout(out))
-        stack.enter_context(redirect_stderr(err))
-        warnings.simplefilter("always")
+        warned = self._surround(script, stack, out, err)
         process: dict[str, Any] = {}
         before = self._before = self._process_before(script)
         stack.callback(self._look_back, before, process)
@@ -155,7 +145,7 @@ class Replayer:
         handles = MARKS.handles = self._handles_in(given)
         MARKS.reset(steps, self._supposed(script, scope))
         if self._open_files is None or self.guard.opened:
-            self._open_files = _open_files()
+            self._open_files = confinement.open_files()
         used, started = MARKS.handles_used, clock.cpu_seconds()
         counter = _Counter() if script["counted"] else None
         TRACE.start()
@@ -174,7 +164,7 @@ class Replayer:
         seen = encode.aspects(values)
         encode.is_cut |= any(standins.is_cut(results[name]) for name in self.lazy)
         self._look_back(before, process)
-        paths = self.written_paths()
+        paths = self._written_paths()
         effects = {
             "CALLS": _without_idle_marks(CALLS),
             "stdout": out.getvalue(),
@@ -183,7 +173,7 @@ class Replayer:
             "warnings": [_described(warning) for warning in warned],
             "files": surroundings.files_at(paths, FOLDER),
             "views": encode.has_buffers and surroundings.shared_memory({**results, **given}),
-            "files left open": self.guard.opened and _open_files() - self._open_files,
+            "files left open": self.guard.opened and confinement.open_files() - self._open_files,
             "process": process,
             "seconds slept": float(clock.World.slept),
         }
@@ -233,7 +223,19 @@ class Replayer:
             reply["portable"] = self._portable[kind]
         return reply
 
-    def written_paths(self) -> list[str]:
+    def _surround(
+        self, script: Script, stack: ExitStack, out: io.StringIO, err: io.StringIO
+    ) -> list[warnings.WarningMessage]:
+        """Returns the list that its warnings go to."""
+        for each in script["surroundings"]:
+            stack.enter_context(eval(compiled(each, "eval"), dict(self._scope)))
+        warned = stack.enter_context(warnings.catch_warnings(record=True))
+        stack.enter_context(redirect_stdout(out))
+        stack.enter_context(redirect_stderr(err))
+        warnings.simplefilter("always")
+        return warned
+
+    def _written_paths(self) -> list[str]:
         found = os.walk(FOLDER) if self.guard.written else ()
         return [f"{at}/{name}" for at, folders, files in found for name in folders + files]
 
@@ -348,24 +350,6 @@ class _Counter:
         self.calls += 1
 
 
-def _empty_input(on_read: Callable[[], None]) -> io.StringIO:
-    def read(size: int = -1) -> str:
-        on_read()
-        return ""
-
-    vars(stream := io.StringIO()).update(read=read, readline=read)
-    return stream
-
-
-def _scatter_addresses(seed: int) -> list[bytes]:
-    """Leave gaps at random among small objects: a set of objects is ordered by their addresses."""
-    rng = random.Random(seed)
-    blocks = [bytes(rng.randrange(2, 100)) for _ in range(2000)]
-    rng.shuffle(blocks)
-    del blocks[::2]
-    return blocks
-
-
 def _restore(instance: Any, /, **state: Any) -> Any:
     """A recorded object has the incumbent's names for its attributes."""
     ours = {old: new for new, old in names.renaming["renamed"].items()}
@@ -379,32 +363,6 @@ def _portable(values: dict[str, Any], lazy: list[str]) -> list[str]:
     }
     ways = (surroundings.can_pickle, surroundings.can_copy)
     return [f"{way.__name__}({name})" for name, v in kept.items() for way in ways if way(v)]
-
-
-def _overrun(number: int, frame: object) -> None:
-    raise Overrun
-
-
-@contextmanager
-def _time_limit(seconds: float) -> Iterator[None]:
-    """In CPU time, so that a busy machine changes nothing. It repeats, in case it is swallowed."""
-    signal.setitimer(signal.ITIMER_PROF, seconds, 0.05)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
-
-
-@contextmanager
-def _variables_set(given: Sequence[tuple[str, str]]) -> Iterator[None]:
-    data = vars(os.environ)["_data"]
-    before = dict(data)
-    data.update((name.encode(), value.encode(errors="replace")) for name, value in given)
-    try:
-        yield
-    finally:
-        data.clear()
-        data.update(before)
 
 
 def errors_in(results: Any) -> Iterator[BaseException]:
@@ -430,24 +388,3 @@ def _described(warning: warnings.WarningMessage) -> tuple[Any, ...]:
 def _without_idle_marks(calls: list[Any]) -> list[Any]:
     """The caller's own steps matter only as a measure of when something else was called."""
     return list(calls) if any(call[0] != "caller" for call in calls) else []
-
-
-def _open_files() -> int:
-    return len(os.listdir("/dev/fd"))
-
-
-def empty(folder: str) -> None:
-    os.makedirs(folder, exist_ok=True)
-    for entry in os.scandir(folder):
-        if entry.is_dir(follow_symlinks=False):
-            shutil.rmtree(entry.path, ignore_errors=True)
-        else:
-            os.unlink(entry.path)
-
-
-def _limit_memory() -> None:
-    used = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
-    wanted = 4 * used + MEMORY_HEADROOM_BYTES
-    if soft == resource.RLIM_INFINITY or wanted < soft:
-        resource.setrlimit(resource.RLIMIT_DATA, (wanted, hard))

@@ -9,9 +9,8 @@ from __future__ import annotations
 
 import io
 import signal
-import warnings
 from collections.abc import Sequence
-from contextlib import ExitStack, redirect_stderr, redirect_stdout
+from contextlib import ExitStack
 from typing import Any
 from zlib import crc32
 
@@ -20,9 +19,9 @@ from ..values import names, standins
 from ..values.encoding import Encoder
 from ..values.standins import CALLS, Raises, attempt
 from ..values.state import State
-from . import clock, identities, observations, surroundings
+from . import clock, confinement, identities, observations, surroundings
 from .marks import MARKS
-from .replayer import FOLDER, MAX_NODES, Replayer, compiled, empty, errors_in, is_accidental
+from .replayer import FOLDER, MAX_NODES, Replayer, compiled, errors_in, is_accidental
 
 FAILED = 0
 """The checksum of a variant that could not be made, or did not end."""
@@ -46,12 +45,7 @@ class Screener(Replayer):
 
     def _observe(self, script: Script, steps: int, whole: bool, stack: ExitStack) -> Replayed:
         output = io.StringIO()
-        for each in script["surroundings"]:
-            stack.enter_context(eval(compiled(each, "eval"), {**self._scope}))
-        warned = stack.enter_context(warnings.catch_warnings(record=True))
-        stack.enter_context(redirect_stdout(output))
-        stack.enter_context(redirect_stderr(output))
-        warnings.simplefilter("always")
+        warned = self._surround(script, stack, output, output)
         stack.callback(self._look_back, self._process_before(script), {})
         setup = compiled(names.following_moves(script["setup"]), "exec")
         for number, edits in enumerate(self._sheet["variants"]):
@@ -71,7 +65,7 @@ class Screener(Replayer):
             output.truncate()
             del CALLS[:], self.logs[:], warned[:]
             if self.guard.written:
-                empty(FOLDER)
+                confinement.empty(FOLDER)
                 self.guard.written.clear()
         self.state.put_back(self.state.altered())
         return {"status": "done"}
@@ -92,7 +86,7 @@ class Screener(Replayer):
         is_new = not features <= self._features
         self._features |= features
         encode = Encoder(self.singletons, MAX_NODES, drain=True, wording=False)
-        files = self.guard.written and surroundings.files_at(self.written_paths(), FOLDER)
+        files = self.guard.written and surroundings.files_at(self._written_paths(), FOLDER)
         seen = [*encode.aspects(values).values(), repr(said), encode(CALLS), encode(files)]
         checksum = crc32(observations.as_text(seen).encode())
         return checksum, any(map(is_accidental, errors)), is_new

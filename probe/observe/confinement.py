@@ -1,0 +1,83 @@
+"""The limits within which a script runs, and the bare process that it finds."""
+
+from __future__ import annotations
+
+import io
+import os
+import random
+import resource
+import shutil
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Callable
+
+from .marks import Overrun
+
+# A varied number may ask for any amount of memory, and should fail quickly.
+MEMORY_HEADROOM_BYTES = 1 << 30
+
+
+def limit_memory() -> None:
+    used = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+    wanted = 4 * used + MEMORY_HEADROOM_BYTES
+    if soft == resource.RLIM_INFINITY or wanted < soft:
+        resource.setrlimit(resource.RLIMIT_DATA, (wanted, hard))
+
+
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    """In CPU time, so that a busy machine changes nothing. It repeats, in case it is swallowed."""
+    signal.setitimer(signal.ITIMER_PROF, seconds, 0.05)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+
+
+def overrun(number: int, frame: object) -> None:
+    raise Overrun
+
+
+@contextmanager
+def variables_set(given: Sequence[tuple[str, str]]) -> Iterator[None]:
+    data = vars(os.environ)["_data"]
+    before = dict(data)
+    data.update((name.encode(), value.encode(errors="replace")) for name, value in given)
+    try:
+        yield
+    finally:
+        data.clear()
+        data.update(before)
+
+
+def empty_input(on_read: Callable[[], None]) -> io.StringIO:
+    def read(size: int = -1) -> str:
+        on_read()
+        return ""
+
+    vars(stream := io.StringIO()).update(read=read, readline=read)
+    return stream
+
+
+def scatter_addresses(seed: int) -> list[bytes]:
+    """Leave gaps at random among small objects: a set of objects is ordered by their addresses."""
+    rng = random.Random(seed)
+    blocks = [bytes(rng.randrange(2, 100)) for _ in range(2000)]
+    rng.shuffle(blocks)
+    del blocks[::2]
+    return blocks
+
+
+def open_files() -> int:
+    return len(os.listdir("/dev/fd"))
+
+
+def empty(folder: str) -> None:
+    os.makedirs(folder, exist_ok=True)
+    for entry in os.scandir(folder):
+        if entry.is_dir(follow_symlinks=False):
+            shutil.rmtree(entry.path, ignore_errors=True)
+        else:
+            os.unlink(entry.path)
