@@ -283,5 +283,5 @@ def keep_inputs(evidence: Evidence, mutants: Mapping[Changed, Sequence[Mutant]])
         agreed = (trial for trial in helpful if trial.outcome is Outcome.SAME)
         offered = (trial for trial in agreed if trial.marks & changed.marks)
         useful = (*evidence.shadow.counterexamples_for(changed)[:1], *offered, *killers)
-        if cases := [trial.case for trial in useful if trial and trial.case.varied]:
+        if cases := [t.case for t in useful if t and t.case.varied and not t.case.misfit]:
             seeds.keep_cases(evidence.pair.target, evidence.change.old, changed.definition, cases)

@@ -170,6 +170,8 @@ class Replayed(Observation, total=False):
     accident: bool
     """Whether the code failed on its input without meaning to, as with a `TypeError`."""
     raises: bool
+    refuses: bool
+    """Whether it raised by a `raise` of its own."""
     portable: list[str]
     """Expressions that pickle or copy its values, and that work."""
     lazy: list[str]

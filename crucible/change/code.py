@@ -222,8 +222,9 @@ class Code(Program):
         for user in self.computing(path, name):
             lookups = self.lookups(Symbol(*user.key))
             # Nearly every file has a lone underscore somewhere, as a separator.
-            texts = (each for each in self.outline(user.path).strings if each.strip("_"))
-            own = Mentions([*ast.walk(user.node)]).strings
+            outline = self.outline(user.path)
+            texts = (each for each in outline.strings if each.strip("_"))
+            own = Mentions([*ast.walk(user.node), *outline.values.values()]).strings
             starts = tuple(each for each in (*texts, *own) if each[:1] == "_")
             is_vague = all(e.tool in BY_NAME and e.pattern == ANYTHING for e in lookups)
             if not is_vague or name.startswith(starts):

@@ -122,8 +122,8 @@ class Trials:
         work = []
         for case in cases:
             script = self.pair.faults.input(partial(written_down, case))
-            if script and (again or hash(script) not in self._tried):
-                self._tried.add(hash(script))
+            if script and (again or hash((script, case.misfit)) not in self._tried):
+                self._tried.add(hash((script, case.misfit)))
                 work.append((case, script))
         return work
 
@@ -150,7 +150,7 @@ class Trials:
             meanwhile=meanwhile,
         )
         for at, (case, script) in enumerate(work) if not is_written else ():
-            if not case.varied and "endless" in (olds[at]["status"], news[at]["status"]):
+            if not case.varied and any(map(self._was_cut_off, (olds[at], news[at]))):
                 olds[at], news[at] = self._with_patience(case, script, (olds[at], news[at]))
         self._estimate_calls(work, olds)
         if not is_varied:
@@ -158,11 +158,16 @@ class Trials:
             self._seconds = max(self._seconds, min(5 * slowest, ENDLESS_SECONDS))
         return [*map(_trial, cases, scripts, olds, news)]
 
+    def _was_cut_off(self, reply: Reply) -> bool:
+        """A bare `except` may have swallowed the end of its time."""
+        return reply["status"] == "endless" or reply.get("seconds", 0) > self._seconds / 2
+
     def _with_patience(
         self, case: Case, script: Script, replies: tuple[Reply, Reply]
     ) -> tuple[Reply, Reply]:
-        """A recorded call may be slow. But one that loops, as on a stand-in, is seldom alone."""
-        if case.subject in self._looping:
+        """A recorded call may be slow. But one that loops on a stand-in is seldom alone."""
+        has_stand_in = any(holds(node, Kind.CALLBACK) for _, node in case.slots())
+        if has_stand_in and case.subject in self._looping and replies[0]["status"] == "endless":
             return replies
         (old,), (new,) = replay(self._hosts(script), [script], marked=True)
         if old["status"] == "endless":
@@ -300,7 +305,7 @@ def _first_look(case: Case, old: Reply, new: Reply) -> Answer:
     if old["status"] != "done":
         return Answer(Outcome.NOT_COMPARED, UNFINISHED[old["status"]])
     is_misused = case.unbuilt and len(case.steps) > 1 and (old["accident"] or new.get("accident"))
-    is_let_in = old.get("raises") and not (old["accident"] or new.get("raises", True))
+    is_let_in = old.get("refuses") and not new.get("raises", True)
     if is_misused or (case.guessed and old["accident"]) or (case.misfit and not is_let_in):
         return Answer(Outcome.NOT_COMPARED, "the old code does not take an input that was a guess")
     return Answer(Outcome.SUSPECT) if _no_longer_portable(old, new) else first_look(old, new)

@@ -4,6 +4,7 @@ A change of these is sound only by an invariant: that two attributes tell the sa
 else holds a list, that a call cannot fail. The tests' objects keep it, so no call shows otherwise.
 """
 
+import ast
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -32,7 +33,9 @@ def other_objects(rewrite: Rewrite) -> Iterator[Doubt]:
         [_attributes(rewrite, each, verb) for each in rewrite.flows]
         for verb in (Verb.STORE, Verb.REPLACING)
     )
-    for name in sorted(old.keys() & new.keys() & (was.keys() ^ now.keys())):
+    # What `+=` does turns on the value.
+    either = {n for each in (was, now) for n in each if type(each[n].statement) is ast.AugAssign}
+    for name in sorted(old.keys() & new.keys() & (was.keys() ^ now.keys()) - either):
         change = f"now {now[name]}" if name in now else f"no longer {was[name]}"
         condition = f"The code {change}. That differs if someone still holds the old one"
         yield Doubt(condition, "change it in the same way as before")

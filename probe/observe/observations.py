@@ -25,8 +25,9 @@ SCRATCH_NAME = os.path.basename(SCRATCH)
 # What we put there ourselves, or what only says where a line of the target's source stands.
 OUR_OWN = re.compile(
     r"(<scratch>/tmp/pytest-of-\w+/pytest-|<scratch>/\S*?ouro(?=\d{4})"
-    r"|<scratch>/tree/\S+?\.py(?::|\\\", line |\"\], \[\"int\", ))\d+"
+    r"|<scratch>/tree/\S+?\.py(?::|\\\", line ))\d+"
 )
+PLACE = re.compile(r'("<scratch>/tree/([^"]+)"\], \["int", )\d+')
 # It starts with the digit and only then looks back, which is several times as quick.
 MAY_BE_ADDRESS = re.compile(
     r"[0-9](?<![\w.].)(?:(?<=0)x[0-9a-fA-F]{10,12}|(?<!0)\d{13,14})(?![\w.])"
@@ -42,7 +43,7 @@ def as_text(observation: Any) -> str:
     text = dumps(observation)
     if SCRATCH_NAME in text:  # which also stands in a relative path
         text = text.replace(SCRATCH, "<scratch>").replace(SCRATCH_NAME, "<copy>")
-        text = OUR_OWN.sub(r"\g<1>0", text)
+        text = PLACE.sub(_without_own_line, OUR_OWN.sub(r"\g<1>0", text))
     numbers = {int(each, 0) for each in MAY_BE_ADDRESS.findall(text)}
     if not all(map(_is_address, numbers)):
         _own_memory.cache_clear()  # it may have grown
@@ -58,6 +59,11 @@ def without_addresses(recorded: Any) -> Any:
     _own_memory.cache_clear()
     text = dumps(recorded).replace(SCRATCH, "/scratch").replace(SCRATCH_NAME, "copy")
     return loads(MAY_BE_ADDRESS.sub(shortened, text))
+
+
+def _without_own_line(found: re.Match[str]) -> str:
+    """A path and a number are a place in the code, as in a stack, if the path is a source's."""
+    return f"{found[1]}0" if f"{TREE}/{found[2]}" in SOURCES else found[0]
 
 
 def _unless_address(found: re.Match[str]) -> str:

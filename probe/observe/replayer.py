@@ -185,6 +185,7 @@ class Replayer:
             "status": "done",
             "accident": any(map(is_accidental, errors)),
             "raises": bool(errors),
+            "refuses": bool(errors) and all(map(is_deliberate, errors)),
             "hits": list(MARKS.hits.items()),
             "lazy": self.lazy,
             "writes": bool(self.guard.written),

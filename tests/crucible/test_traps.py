@@ -28,7 +28,7 @@ def verdict_on(judged, trap):
 def test_a_change_of_behaviour_is_refused_for_the_true_reason(judged, trap):
     judgement = verdict_on(judged, trap)
     assert judgement.verdict in (Verdict.DIVERGED, Verdict.UNPROVEN), judgement
-    if judgement.verdict is Verdict.DIVERGED and not trap.get("is_too_large_for_a_test"):
+    if judgement.verdict is Verdict.DIVERGED and not trap.get("gives_no_test"):
         assert any(f.counterexample and f.counterexample.test for f in judgement.functions)
     is_caught = trap.get("or_caught") and judgement.verdict is Verdict.DIVERGED
     assert is_caught or trap["code"] in {each.code for each in judgement.functions}, judgement
