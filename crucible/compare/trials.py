@@ -48,6 +48,7 @@ COUNTED_ONE_IN = 8
 # Each run has other addresses, and may order a set of two objects as before by chance.
 RUNS_FOR_ADDRESSES = 20
 TERMINATION = "termination"
+OVERFLOWS = "both fail on it, and one because a number is too large for Python"
 SERVED = {"hits", "margins", "sides", "patterns"}
 """The parts of a reply that only say whether its trial did something new."""
 ESSENTIAL = {"status", "digest", "accident", "operands", "trace"}
@@ -195,6 +196,8 @@ class Trials:
             answer = self._second_look(trial.script, old, new)
         if answer.why == HIDDEN and trial.case.varied and holds_set_of_objects(old):
             answer = Answer(Outcome.PARTLY_SEEN, NOISE)
+        if answer.outcome is Outcome.DIFFERENT and _is_only_overflow(trial.case, old, new):
+            answer = Answer(Outcome.DOUBTFUL, OVERFLOWS, answer.aspect)
         unfinished = {reply["status"] for reply in trial.replies} - {"done"}
         if answer.outcome is Outcome.SAME and unfinished:
             answer = Answer(Outcome.NOT_COMPARED, UNFINISHED[min(unfinished)])
@@ -240,6 +243,16 @@ class Trials:
         # The order of a set of numbers is the same in every process.
         is_hashed = not kinds.isdisjoint({Kind.STR, Kind.OBJECT})
         return (self.uses_sets or holds_set or _is_reordered(old, new, aspect)) and is_hashed
+
+
+def _is_only_overflow(case: Case, old: Reply, new: Reply) -> bool:
+    """Which of two faults in a made-up input Python meets first is no sure sign of a slip."""
+    if case.written or not case.varied:
+        return False
+    trees = (tree for reply in (old, new) for tree in reply.get("seen", {}).values())
+    errors = {node.data for tree in trees for _, node in walk(tree) if node.kind == Kind.ERROR}
+    both_fail = all(each.get("raises") and not each.get("refuses") for each in (old, new))
+    return both_fail and "builtins:OverflowError" in errors
 
 
 def _is_reordered(old: Reply, new: Reply, aspect: str) -> bool:

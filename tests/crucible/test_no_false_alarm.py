@@ -172,3 +172,12 @@ def test_an_argument_of_a_local_class_is_made_again_as_pickle_would(judged):
     tests = "from subject import *\ndef test_it(): assert label(lazy('a'), 2) == 'aa'"
     judgement = judged(source % "max(count, 0)", source % "count", tests)
     assert judgement.verdict is Verdict.PRESERVED, judgement
+
+
+def test_which_error_a_huge_number_meets_first_is_only_doubted(judged):
+    head = "from datetime import date\ndef start(year: int, month: int):\n"
+    old = f"{head}    return date(year, 1, 1).replace(month=month)\n"
+    new = f"{head}    return date(year, month, 1)\n"
+    test = "from subject import *\ndef test_it():\n    assert start(2000, 3).month == 3"
+    judgement = judged({"subject.py": old}, {"subject.py": new}, test)
+    assert judgement.verdict is not Verdict.DIVERGED, judgement
