@@ -100,7 +100,8 @@ def _guarded(flow: Sequence[Step]) -> dict[object, list[Step]]:
     found = defaultdict[object, list[Step]](list)
     for step in (each for each in flow if each.verb in GUARDED and each.detail != "typing.cast"):
         given = [frozenset(leaves(each)) for each in step.operands.values()]
-        if step.subject or any(given):
+        # Adding nothing needs no guard, and adding something shows in the first call that does.
+        if (step.subject or any(given)) and type(step.statement) is not ast.AugAssign:
             found[step.gist, *(() if step.verb is Verb.STORE else given)].append(step)
     return found
 

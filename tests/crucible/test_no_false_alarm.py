@@ -170,7 +170,7 @@ def test_an_argument_of_a_local_class_is_made_again_as_pickle_would(judged):
             return str(title) * %s
     """
     tests = "from subject import *\ndef test_it(): assert label(lazy('a'), 2) == 'aa'"
-    judgement = judged(source % "max(count, 0)", source % "count", tests)
+    judgement = judged(source % "max(count, 0)", source % "max(0, count)", tests)
     assert judgement.verdict is Verdict.PRESERVED, judgement
 
 
