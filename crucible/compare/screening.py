@@ -17,7 +17,7 @@ from crucible.compare.pair import Pair
 from crucible.compare.shadow import Shadow
 from crucible.compare.trials import STEPS, Trial, written_down
 from crucible.inputs.cases import Case, in_turn
-from crucible.inputs.sheets import Sheet, Variant, sheet_of
+from crucible.inputs.sheets import Sheet, sheet_of
 from crucible.inputs.strategies import SCREENING, named
 from ouroboros.target.hosts import Meanwhile, side_by_side
 from probe import messages
@@ -33,7 +33,6 @@ SECONDS = 0.03
 @dataclass(frozen=True)
 class Filled:
     sheet: Sheet
-    variants: Sequence[Variant]
     orders: messages.Sheet
 
 
@@ -80,21 +79,20 @@ def _filled(shadow: Shadow, parent: Trial) -> Filled | None:
     sheet = sheet_of(shadow.variation, parent.start)
     if not (sheet and (script := written_down(sheet.with_holes()))):
         return None
-    variants = sheet.variants(int(A_SHEET / parent.glance))
     orders = messages.Sheet(
         script=script.orders(),
         values=sheet.values,
-        variants=variants,
+        variants=sheet.variants(int(A_SHEET / parent.glance)),
         has_closures=parent.case.later is not None,
     )
-    return Filled(sheet, variants, orders)
+    return Filled(sheet, orders)
 
 
 def _picked(filled: Filled, olds: Glances, news: Glances) -> tuple[Iterator[Case], Iterator[Case]]:
     """Its suspects and its finds, the shortest first."""
     suspects, finds = [], []
     is_comparable = olds[:1] and news[:1] and olds[0][0] == news[0][0]
-    for variant, old, new in zip(filled.variants, olds, news, strict=False):
+    for variant, old, new in zip(filled.orders["variants"], olds, news, strict=False):
         (ours, is_an_accident, is_new), (theirs, _, is_new_there) = old, new
         if is_an_accident and filled.sheet.case.guessed:
             continue

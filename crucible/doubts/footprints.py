@@ -22,7 +22,7 @@ def no_longer_set(rewrite: Rewrite) -> Iterator[Doubt]:
     """No call shows that while the attribute has that value already, as a cache has at first."""
     before, after = (_attributes(rewrite, each, Verb.STORE) for each in rewrite.flows)
     kept = {*after, *(name for place in rewrite.new.wide.writes for name in place.names)}
-    for name in before.keys() - kept if not _computes_names(rewrite.flows[1]) else ():
+    for name in sorted(before.keys() - kept) if not _computes_names(rewrite.flows[1]) else ():
         condition = f"The code no longer {before[name]}. That differs if it held something else"
         yield Doubt(condition, "set it as before")
 
@@ -59,10 +59,9 @@ def unguarded_steps(rewrite: Rewrite) -> Iterator[Doubt]:
         was, now = _guards(before[key]), _guards(after[key])
         for question, truth, _ in sorted(was - now) if now < was else ():
             asked = questions.get(question, ())
+            is_asked_first = all(any(map(step.may_follow, asked)) for step in after[key])
             # One that is still asked, and had to be false, may just be a branch that moved down.
-            if not (
-                asked and (not truth or all(any(map(s.may_follow, asked)) for s in after[key]))
-            ):
+            if not asked or (truth and not is_asked_first):
                 where = f"`{question}` {'does not hold' if truth else 'holds'}"
                 condition = f"The code now {after[key][0]} also where {where}. That differs if it "
                 yield Doubt(f"{condition}fails there, or has an effect", "keep that condition")

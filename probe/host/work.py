@@ -6,7 +6,6 @@ import ast
 import gc
 import io
 import operator
-import signal
 import sys
 import threading
 from collections.abc import Iterator, Sequence
@@ -18,6 +17,7 @@ from .. import functions
 from ..forks import in_fork
 from ..messages import Growth, Place, Script, Work
 from ..observe import clock
+from ..observe.confinement import allow, time_limit
 from ..observe.marks import Overrun
 from ..observe.replayer import Replayer, compiled
 from ..values.growth import Grower
@@ -107,13 +107,9 @@ class _Runner(Replayer):
 
     def as_given(self, script: Script, counted: bool) -> Work:
         work, scope = Work(seconds=0.0, lines=0, items=1), self._begin(script)
-        with suppress(Overrun, Exception):
-            signal.setitimer(signal.ITIMER_PROF, GIVEN_SECONDS, 0.05)
-            try:
-                exec(compiled(following_moves(script["setup"]), "exec"), scope)
-                _measure(partial(_take_steps, script["steps"], scope), work, counted)
-            finally:
-                signal.setitimer(signal.ITIMER_PROF, 0)
+        with suppress(Overrun, Exception), time_limit(GIVEN_SECONDS):
+            exec(compiled(following_moves(script["setup"]), "exec"), scope)
+            _measure(partial(_take_steps, script["steps"], scope), work, counted)
         return work
 
     def grown(self, script: Script, growth: Growth, size: int, counted: bool) -> Work | None:
@@ -121,17 +117,14 @@ class _Runner(Replayer):
         work, scope = Work(seconds=0.0, lines=0, items=0), self._begin(script)
         grower = Grower(size, growth["style"], frozenset(growth["literals"]))
         try:
-            try:
-                signal.setitimer(signal.ITIMER_PROF, GROWN_SECONDS, 0.05)
+            with time_limit(GROWN_SECONDS):
                 exec(compiled(following_moves(script["setup"]), "exec"), scope)
                 _take_steps(script["steps"][:-1], scope)
                 calls = _Call(script["steps"][-1][1], scope).grown(growth["axis"], grower)
                 if not calls:
                     return None
-                signal.setitimer(signal.ITIMER_PROF, GROWN_SECONDS, 0.05)
+                allow(GROWN_SECONDS)
                 _measure(partial(_make, calls, ITEMS_A_COPY * size), work, counted)
-            finally:
-                signal.setitimer(signal.ITIMER_PROF, 0)
         except Overrun:
             if not work["seconds"]:  # it was the input that took so long to make
                 return None

@@ -26,10 +26,15 @@ def limit_memory() -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (wanted, hard))
 
 
-@contextmanager
-def time_limit(seconds: float) -> Iterator[None]:
+def allow(seconds: float) -> None:
     """In CPU time, so that a busy machine changes nothing. It repeats, in case it is swallowed."""
     signal.setitimer(signal.ITIMER_PROF, seconds, 0.05)
+
+
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    """Inside it, `allow` starts the count anew."""
+    allow(seconds)
     try:
         yield
     finally:

@@ -160,12 +160,11 @@ class Marks:
 
     def given(self, source: str, value: Any) -> Any:
         """What an attribute or a function of the target's gives, or is supposed to."""
-        is_asked = self.supposed and self.supposed[0] in (source, "")
-        if not (
-            self.supposed and is_asked and self._is_free.get(source, True) and _is_plain(value)
-        ):
+        if not self.supposed:
             return value
         wanted, real, other = self.supposed
+        if not (wanted in (source, "") and self._is_free.get(source, True) and _is_plain(value)):
+            return value
         if wanted:
             return other if repr(value) == real else value
         text = repr(value)

@@ -8,7 +8,6 @@ looked after once for all its variants. That is no evidence. It picks the varian
 from __future__ import annotations
 
 import io
-import signal
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
@@ -50,7 +49,7 @@ class Screener(Replayer):
         setup = compiled(names.following_moves(script["setup"]), "exec")
         for number, edits in enumerate(self._sheet["variants"]):
             if number:  # the first may have to warm up
-                signal.setitimer(signal.ITIMER_PROF, self._seconds, 0.05)
+                confinement.allow(self._seconds)
             scope = {**self._scope, HOLES: _edited(self._sheet["values"], edits)}
             clock.rewind(script["seed"])
             identities.rewind()
