@@ -93,10 +93,11 @@ class Values:
         return self.rng.choice([*pool.values()]) if pool else None
 
     def fitting(self, role: str, hint: ast.expr | None) -> Node | None:
-        """Another function's parameter of that name may take a text where this takes a number."""
+        """Another function's parameter of that name may take anything where this takes a number."""
         node, options = self.recorded(role), self.hints.options(hint)
         takes_numbers = options and all(each.name in ("int", "float", "None") for each in options)
-        return None if node and takes_numbers and node.kind in nodes.TEXTS else node
+        numeric = (*NUMBERS, Kind.LONG, Kind.BOOL, Kind.NONE)
+        return None if node and takes_numbers and node.kind not in numeric else node
 
     def spots(
         self, node: Node, hint: ast.expr | None, role: str, path: nodes.Path = ()
