@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from crucible.change.code import Code
-from crucible.change.files import changed_files, declared_python, docs, other_files, tests_in
+from crucible.change.files import changed_files, docs, other_files, package_of, tests_in
 from crucible.change.following import excused, followed
 from crucible.change.obligations import Change
 from crucible.checklist import Checklist, Options
@@ -96,7 +96,7 @@ def read_change(
     after = {path: text for path, text in {**before, **edits}.items() if text is not None}
     others, python = partial(other_files, target, incumbent), tuple(target.environment.version)
     manual = partial(docs, target, incumbent) if by_convention else None
-    oldest = min(declared_python(target, challenger), (3, python[1]))
+    oldest = min(package_of(target, challenger).oldest_python, (3, python[1]))
     old, new = (
         Code(each, target.layout, target.settings.public, others, python, manual, parsed, oldest)
         for each, parsed in zip((before, after), _parsed(target.home), strict=True)

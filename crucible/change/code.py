@@ -179,7 +179,7 @@ class Code(Program):
 
     def definitions(self, path: str) -> dict[str, Definition]:
         if path not in self._definitions:
-            name = self.layout.module_name(path)
+            name = self.layout.module_name(path) if path else ""
             found, text = self.functions(path), self.files.get(path, b"")
             has_click = b"click" in text and b"typer" not in text
             self._definitions[path] = {

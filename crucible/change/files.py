@@ -5,21 +5,18 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 from crucible.change.code import TEMPLATES
-from crucible.change.paperwork import PACKAGING, is_paperwork
+from crucible.change.packaging import Package
+from crucible.change.paperwork import is_paperwork
 from ouroboros.records import Version
 from ouroboros.syntax import source
 from ouroboros.syntax.trees import same
-from ouroboros.syntax.versions import oldest_python
 from ouroboros.target import Target
 from ouroboros.target.git import EXECUTABLE, FILE
 from ouroboros.target.layout import is_judge, is_test
 
-REQUIRED_PYTHON = re.compile(
-    rb"""(?m)^\s*(?:requires-python|python_requires|python)\s*=\s*["']?([-<>=!~^*.,\d ]+)"""
-)
 HISTORY = re.compile(r"(?i)change|news|history|release")
 MAY_NAME_CODE = (
     ".py",
@@ -74,8 +71,11 @@ class ChangedFile:
 
     @property
     def has_other_interpreter(self) -> bool:
-        lines = (each.partition(b"\n")[0] for each in self.contents if each is not None)
-        return len({line if line.startswith(b"#!") else b"" for line in lines}) > 1
+        """A module that nobody can run may lose its `#!` line."""
+        texts = [each for each in self.contents if each is not None]
+        lines = {each.partition(b"\n")[0] if each.startswith(b"#!") else b"" for each in texts}
+        may_be_run = EXECUTABLE in self.modes or any(b"__main__" in each for each in texts)
+        return len(lines if may_be_run else lines - {b""}) > 1
 
     @property
     def is_applied(self) -> bool:
@@ -105,15 +105,21 @@ def changed_files(target: Target, incumbent: Version, challenger: Version) -> li
             found.append(file)
     if all(file.is_source for file in found):
         return found
-    sources = {text for each in versions for text in target.read_sources(each).values()}
+    packages = package_of(target, incumbent), package_of(target, challenger)
+    passes = partial(
+        is_paperwork, versions=packages, layout=target.layout, installed=target.environment.packages
+    )
     return [
         file
         if file.is_source or file.has_other_mode
-        else replace(
-            file, is_paperwork=is_paperwork(file.path, file.contents, target.layout, sources)
-        )
+        else replace(file, is_paperwork=passes(file.path))
         for file in found
     ]
+
+
+def package_of(target: Target, version: Version) -> Package:
+    sources = partial(target.read_sources, version)
+    return Package(cache(partial(target.clone.read, version)), cache(lambda: [*sources().values()]))
 
 
 def other_files(target: Target, version: Version) -> dict[str, bytes]:
@@ -124,13 +130,6 @@ def other_files(target: Target, version: Version) -> dict[str, bytes]:
         return path.endswith(MAY_NAME_CODE) and is_other and not target.layout.is_source(path)
 
     return _read(target, version, is_wanted)
-
-
-def declared_python(target: Target, version: Version) -> tuple[int, int]:
-    """The oldest that it supports, for all that it says."""
-    texts = (target.clone.read(version, path) or b"" for path in PACKAGING)
-    declared = [each.decode() for text in texts for each in REQUIRED_PYTHON.findall(text)]
-    return min((oldest_python(each) or (3, 0) for each in declared), default=(3, 0))
 
 
 def docs(target: Target, version: Version) -> dict[str, bytes]:

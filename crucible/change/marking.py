@@ -113,13 +113,13 @@ def _constants(matching: Matching, names: Iterable[Name]) -> dict[tuple[str, str
         (code.layout.module_name(path), name): code.outline(path).values[name]
         for path, name in names
         if name in code.outline(path).values and not _is_field(code, Symbol(path, name))
-        if not _has_only_moved(matching, Symbol(path, name))
+        if not _is_written_as_before(matching, Symbol(path, name))
     }
 
 
-def _has_only_moved(matching: Matching, constant: Symbol) -> bool:
-    match = matching.counterparts(constant)
-    return match is not None and matching.are_alike(*match)
+def _is_written_as_before(matching: Matching, constant: Symbol) -> bool:
+    """It only moved, or is made by a function that changed. No slip can be in its own words."""
+    return matching.are_alike(*(matching.counterparts(constant) or (constant, constant)))
 
 
 def _is_field(code: Code, symbol: Symbol) -> bool:

@@ -16,6 +16,7 @@ from crucible.change.toplevel import Name, readers_at_import, rebound_in, with_d
 from crucible.change.users import hidden_user, is_dead, is_passed_on, users_of
 from ouroboros.syntax.names import call_shape
 from ouroboros.syntax.program import Symbol
+from ouroboros.syntax.trees import is_docstring
 from probe.messages import Renaming
 
 # For each changed function. They share one budget, so more would each get too little.
@@ -54,6 +55,7 @@ def find_reach(
     names -= {name for name in names if _became_a_field(matching, Symbol(*name))}
     uses: dict[Name, set[Name]] = defaultdict(set, {each.key: set() for each in suspects})
     moved = {*matching.became, *matching.became.values()}
+    moved |= {Symbol(*a.key) for a, b in edited if a and b and _is_only_respelt(matching, a, b)}
     for path, qualname in sorted(names):
         # The matching has already asked whether a moved function's names lead to the same.
         skipped = moved if _is_a_lone_import(matching, (path, qualname), names) else set()
@@ -69,7 +71,24 @@ def find_reach(
     for path, qualname in sorted(uses.keys() - known):
         pairs.append((old.definitions(path)[qualname], new.definitions(path)[qualname]))
     pairs = [(a, b) for a, b in pairs if b or not is_dead(old, a)]
+    pairs = [pair for pair in pairs if not _is_a_lone_stub(matching, pair)]
     return reach_of(old, marked_functions(matching, pairs, uses, equal), names)
+
+
+def _is_only_respelt(matching: Matching, old: Definition, new: Definition) -> bool:
+    """As with `path.join` for `os.path.join`."""
+    return matching.are_alike(Symbol(*old.key), Symbol(*new.key))
+
+
+def _is_a_lone_stub(matching: Matching, pair: Pair) -> bool:
+    """An empty method of a protocol that only one version has."""
+    code, one = (matching.old, pair[0]) if pair[0] else (matching.new, pair[1])
+    if all(pair) or not one or not all(map(is_docstring, one.node.body)):
+        return False
+    kind = Symbol(*one.key).owner
+    is_lone = kind in (*matching.gone, *matching.fresh) and not matching.counterparts(kind)
+    bases = (each.qualname for each in code.bases(kind)) if is_lone else ()
+    return any(each.endswith(".Protocol") for each in bases) and not code.heirs(kind)
 
 
 def _only_builds(matching: Matching, pair: Pair, equal: Collection[Name]) -> bool:

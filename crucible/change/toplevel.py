@@ -2,7 +2,7 @@
 
 import ast
 import sys
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from crucible.change.code import Code, Definition
 from ouroboros.syntax.names import dotted, mentions
@@ -27,6 +27,7 @@ LOOKING_AT_FILES = {
 }
 ACTING_BUILTINS = {"print", "open", "exec", "eval", "setattr", "delattr", "input", "__import__"}
 STANDARD = {name.lstrip("_") for name in sys.stdlib_module_names}
+AS_GOOD_AS_STANDARD = ("sysconfigdata", "typing_extensions")
 # Importing one of these does something, although it is in the standard library.
 ACTING = {"readline", "rlcompleter", "antigravity", "this", "site"}
 # A value that calls more functions than this at import is taken to depend on all.
@@ -36,7 +37,12 @@ MAX_FOLLOWED = 300
 def rebound_in(old: Code, new: Code, paths: Iterable[str]) -> set[Name]:
     """Those whose own statement changed."""
     outlines = ((path, old.outline(path).bindings, new.outline(path).bindings) for path in paths)
-    return {(path, n) for path, a, b in outlines for n in {*a, *b} if a.get(n) != b.get(n)}
+    return {(path, n) for path, a, b in outlines for n in {*a, *b} if _given(a, n) != _given(b, n)}
+
+
+def _given(bindings: Mapping[str, list[str]], name: str) -> list[str]:
+    """A bare annotation binds nothing. If it makes a field, the class's own statement differs."""
+    return [each for each in bindings.get(name, ()) if each]
 
 
 def with_dependants(code: Code, names: Iterable[Name], same: Collection[Name] = ()) -> set[Name]:
@@ -92,7 +98,7 @@ def impurity(code: Code, path: str, qualname: str, value: ast.AST | None = None)
 def may_act(module: str) -> bool:
     """Whether importing it may do more than define its names, for all that its name tells."""
     top = module.lstrip("_").partition(".")[0]
-    return top in ACTING or not (top in STANDARD or top.startswith("sysconfigdata"))
+    return top in ACTING or not (top in STANDARD or top.startswith(AS_GOOD_AS_STANDARD))
 
 
 def is_pure(name: str) -> bool:

@@ -3,6 +3,7 @@
 import ast
 
 from crucible.change.annotations import meaning
+from crucible.change.classes import head
 from crucible.change.obligations import Change, ObligationKind
 from crucible.change.toplevel import impurity
 from crucible.change.users import hidden_user, users_of
@@ -10,6 +11,7 @@ from crucible.checks.definitions import A_LIBRARY, Definitions
 from crucible.checks.results import Result, ResultBuilder
 from crucible.checks.surfaces import Surfaces
 from ouroboros.records.reasons import Reason
+from ouroboros.syntax.names import dotted
 from ouroboros.syntax.program import Symbol
 from ouroboros.syntax.source import is_private
 
@@ -28,7 +30,11 @@ class Bindings:
             return self._moved(answer, *pair) if pair[0] == (path, qualname) else None
         if qualname == "__all__":
             return None  # the contract check answers for it
-        if old != new and answer.obligation.kind is ObligationKind.BINDING:
+        if (
+            old != new
+            and answer.obligation.kind is ObligationKind.BINDING
+            and not self._means_the_same(Symbol(path, qualname))
+        ):
             for source in filter(None, (impurity(code, path, qualname) for code in self.codes)):
                 what = f"It is computed anew from `{source[:60]}`"
                 return answer.not_run(Reason.ACTS_AT_IMPORT, what=what)
@@ -95,6 +101,18 @@ class Bindings:
         edited.update(self.change.matching.gone)
         unedited = (user.name for user in users if user.key not in edited)
         return next((f"`{user}`, which was not rewritten with it," for user in unedited), None)
+
+    def _means_the_same(self, variable: Symbol) -> bool:
+        """Whether its statement only names the same things, or the same type, in another way."""
+        outlines = [code.outline(variable.path) for code in self.codes]
+        values = [each.values.get(variable.qualname) for each in outlines]
+        origins = [each.origins for each in outlines]
+        heads = (
+            value and dotted(head(value), own) for value, own in zip(values, origins, strict=True)
+        )
+        is_a_hint = any(str(each).startswith("typing.") for each in heads)
+        is_a_type = is_a_hint and len({*map(meaning, values, origins)}) == 1
+        return is_a_type or self.change.matching.are_alike(variable, variable)
 
     def _is_respelt(self, path: str, name: str) -> bool:
         """As `typing.Sequence` is by `collections.abc.Sequence`."""

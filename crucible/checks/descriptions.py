@@ -2,15 +2,19 @@
 
 import ast
 import builtins
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 
 from crucible.change import classes
 from crucible.change.code import Code, Definition
+from crucible.change.handing import is_own, libraries_given
 from crucible.change.obligations import Change, Obligation, ObligationKind
+from crucible.change.toplevel import is_pure
 from crucible.change.users import is_passed_on
+from ouroboros.syntax.names import Mentions, last_name
 from ouroboros.syntax.program import Symbol
 from ouroboros.syntax.source import FunctionNode
-from ouroboros.syntax.trees import as_black_reads
+from ouroboros.syntax.trees import all_statements, as_black_reads
 
 READERS = {
     ObligationKind.DOCSTRING: ("__doc__", "getdoc"),
@@ -25,12 +29,21 @@ READERS = {
 }
 # These find functions by their names, and take their docstrings for grammar or help.
 READING_LIBRARIES = {"ply", "cmd", "cmd2", "fire", "sly", "spark_parser"}
-# These make nothing of the docstring or the annotations of what they are given.
-INDIFFERENT = (
-    *("functools.cache", "functools.lru_cache", "functools.wraps", "functools.total_ordering"),
-    *("contextlib.", "abc.", "typing.overload", "typing.final", "typing.override"),
-    *("typing.Generic", "typing.Protocol", "collections.abc."),
-)
+# These read what reaches them, by whatever way.
+INSPECTING = {
+    ObligationKind.DOCSTRING: """
+        argh click cyclopts defopt docstring_parser fastapi fastmcp flask_restx langchain
+        langchain_core mcp pydantic pydantic_ai rest_framework typer
+    """,
+    ObligationKind.ANNOTATION: """
+        argh beartype cattrs cattr cyclopts dacite dagster defopt dependency_injector
+        dataclasses_json fastapi fastmcp injector jsonargparse langchain langchain_core litestar
+        marshmallow_dataclass mashumaro mcp msgspec ninja omegaconf prefect pydantic pydantic_ai
+        sqlalchemy strawberry typeguard typer tyro functools.singledispatch
+    """,
+}
+INERT = ("property", "staticmethod", "classmethod", "functools.", "contextlib.", "abc.")
+SHAPING_A_DATACLASS = re.compile(r"ClassVar|InitVar|KW_ONLY")
 
 
 def matters(obligation: Obligation) -> bool:
@@ -57,13 +70,32 @@ def reader_of(change: Change, obligation: Obligation) -> str | None:
             return f"`{min(libraries)}`"
     elif not matters(obligation):
         return None
+    elif not function and _shaping(obligation.detail[0]) != _shaping(obligation.detail[1]):
+        return "`dataclass`"
     for there, wrapper in _wrappers(code, path, name):
         if not _is_indifferent(code, there, wrapper, obligation.kind):
             return f"`{ast.unparse(wrapper)}`"
-    if function and is_passed_on(code, function, beyond_builtins=True):
-        return "whoever it is handed to"
+    for library in libraries_given(code, Symbol(path, name.partition("#")[0])) if name else ():
+        return f"`{library}`, which is handed it,"
+    inspecting = _library_among(code, INSPECTING[obligation.kind].split())
+    if inspecting and name and _may_travel(code, path, name):
+        return f"`{inspecting}`"
     reader = next(readers(change, obligation), None)
     return f"`{reader.name}`" if reader else None
+
+
+def _shaping(hints: list[str]) -> list[list[str]]:
+    return [*map(SHAPING_A_DATACLASS.findall, hints)]
+
+
+def _may_travel(code: Code, path: str, name: str) -> bool:
+    """Whether other code gets hold of it, or of a function that it makes."""
+    if not (function := code.definitions(path).get(name)):
+        return any(classes.wrappers(code, code.family(Symbol(path, name))))
+    inner = (each for each in all_statements(function.node) if each is not function.node)
+    is_decorated = any(not each.startswith(INERT) for each in function.decorators)
+    makes_one = any(isinstance(each, FunctionNode) for each in inner)
+    return is_decorated or makes_one or is_passed_on(code, function, beyond_builtins=True)
 
 
 def readers(change: Change, obligation: Obligation) -> Iterator[Definition]:
@@ -81,7 +113,23 @@ def readers(change: Change, obligation: Obligation) -> Iterator[Definition]:
             words = set() if word.startswith(" ") else {f".{name}"}
             words |= set() if _is_only_a_word(code, obligation, path, name) else {name}
             found = (each for each in code.definitions(path).values() if each.mentions & words)
+            found = (each for each in found if name != "__doc__" or not _only_copies(each))
             yield from (d for d in found if name != "signature" or not _wants_only_names(code, d))
+
+
+def _only_copies(reader: Definition) -> bool:
+    """As a wrapper does, which takes over the docstring of what it wraps."""
+    nodes = [*ast.walk(reader.node)]
+    copies = (
+        n for n in nodes if isinstance(n, ast.Assign) and last_name(n.targets[0]) == "__doc__"
+    )
+    copied = {each.value for each in copies}
+    reads = (
+        n
+        for n in nodes
+        if last_name(n) == "__doc__" and not isinstance(getattr(n, "ctx", None), ast.Store)
+    )
+    return "__doc__" not in Mentions(nodes).strings and copied.issuperset(reads)
 
 
 def _is_only_a_word(code: Code, obligation: Obligation, path: str, name: str) -> bool:
@@ -113,24 +161,16 @@ def _wrappers(code: Code, path: str, name: str) -> Iterator[tuple[str, ast.expr]
 
 
 def _is_indifferent(code: Code, path: str, wrapper: ast.expr, kind: ObligationKind) -> bool:
+    """If the project's own decorator reads it, that is among the `readers`."""
     name = classes.full_name(code, path, wrapper)
-    if (
-        name in vars(builtins)
-        or name.startswith(INDIFFERENT)
-        or name.endswith((".setter", ".deleter"))
-    ):
+    if name.endswith((".setter", ".deleter")) or name in vars(builtins):
         return True
-    if name.startswith(("dataclasses.", "typing.", "enum.", "functools.")):
-        return kind is ObligationKind.DOCSTRING
-    there, qualname = code.resolve(path, classes.head(wrapper)) or ("", "")
-    own = code.definitions(there).get(qualname)
-    return own is not None and not _hands_on(own.node)
+    return is_own(code, path, wrapper) or (kind is ObligationKind.DOCSTRING and is_pure(name))
 
 
-def _hands_on(decorator: FunctionNode) -> bool:
-    """Whether it gives the function to someone else. If it reads it itself, it is a reader."""
-    nodes = [*ast.walk(decorator)]
-    taking = (node.args.args for node in nodes if isinstance(node, FunctionNode))
-    taken = {given[0].arg for given in taking if len(given) == 1}
-    calls = (n for n in nodes if isinstance(n, ast.Call) and "wrap" not in ast.unparse(n.func))
-    return any(ast.unparse(argument) in taken for call in calls for argument in call.args)
+def _library_among(code: Code, libraries: Collection[str]) -> str | None:
+    for name in sorted(libraries):
+        origins = (o for path in code.paths_with(name) for o in code.outline(path).origins.values())
+        if any(f"{each}.".startswith(f"{name}.") for each in origins) and not code.is_ours(name):
+            return name
+    return None

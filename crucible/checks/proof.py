@@ -1,5 +1,6 @@
 """Which changed functions are proved, so that they need no more than a quick search."""
 
+import ast
 import logging
 from collections.abc import Collection, Mapping
 
@@ -8,6 +9,7 @@ from crucible.change.obligations import Change
 from crucible.change.users import is_only_called, users_of
 from crucible.doubts import doubts_about
 from crucible.proof import Derivation, prove
+from crucible.proof.isolation import without_the_unrelated
 from ouroboros.records import Proof
 
 log = logging.getLogger(__name__)
@@ -21,7 +23,7 @@ def proofs_of(change: Change, given: Mapping[Key, Derivation]) -> dict[Changed, 
     found = {}
     for changed in (each for each in change.reach.changed if _is_in_one_file(change, each)):
         path, qualname = key = changed.definition.key
-        old, new = change.old.module(path), change.new.module(path)
+        old, new = _modules(change, changed)
         derivation = given.get(key) or prove(old, new, qualname, _apart(change, changed))
         if derivation and holds(derivation, change, path):
             found[changed] = derivation.record()
@@ -41,6 +43,17 @@ def proofs_of(change: Change, given: Mapping[Key, Derivation]) -> dict[Changed, 
                 helper, max((proved[key] for key in users), key=lambda proof: proof.tier)
             )
     return found
+
+
+def _modules(change: Change, changed: Changed) -> tuple[ast.Module, ast.Module]:
+    """A helper that uses a changed name is told from its old self only in the whole file."""
+    path, near = changed.definition.path, [changed, *_helpers(change, changed)]
+    old, new = change.old.module(path), change.new.module(path)
+    if not all(_uses_only_its_file(change, each) for each in near):
+        return old, new
+    words = (word for each in near for word in (each.definition.node.name, *each.mentions))
+    names = {word.lstrip(".") for word in words} | {name for e in near for _, name in e.uses}
+    return without_the_unrelated(old, new, {name.rpartition(".")[2] for name in names})
 
 
 def _apart(change: Change, changed: Changed) -> list[str]:
@@ -89,10 +102,14 @@ def _is_in_one_file(change: Change, changed: Changed) -> bool:
     """The prover sees one file, and takes everything else to be as it was."""
     if not (changed.old and changed.new and changed.is_edited) or changed.only_moved:
         return False
-    path, outline = changed.definition.path, change.old.outline(changed.definition.path)
-    if any(each.definition.path != path for each in _helpers(change, changed)):
+    if any(each.definition.path != changed.definition.path for each in _helpers(change, changed)):
         return False
-    unseen = {*change.differing, *((path, name) for name in outline.origins)}
-    return changed.new.definition.key == changed.definition.key and all(
-        name[0] == path and name not in unseen for name in changed.uses
-    )
+    stays = changed.new.definition.key == changed.definition.key
+    return stays and _uses_only_its_file(change, changed)
+
+
+def _uses_only_its_file(change: Change, changed: Changed) -> bool:
+    """Of the names that changed: only those whose own statements show it."""
+    path = changed.definition.path
+    unseen = {*change.differing, *((path, name) for name in change.old.outline(path).origins)}
+    return all(name[0] == path and name not in unseen for name in changed.uses)

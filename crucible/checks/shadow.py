@@ -60,7 +60,7 @@ def check_shadow(
 def _move(changed: Changed) -> str:
     old, new = (side.definition for side in changed.sides)
     if old.key == new.key:
-        return "It only follows what moved"
+        return "It only names the same things in another way"
     if old.key[1] == new.key[1]:
         return f"It moved to {new.path}"
     return f"It is now `{new.key[1]}`" + ("" if old.path == new.path else f" in {new.path}")

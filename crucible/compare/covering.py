@@ -10,6 +10,7 @@ from ouroboros.records import Baseline, Unit
 TESTS_FOR_A_NEIGHBOUR = 12
 # All the tests of a proved function have passed, and a check on the prover watches only a sample.
 TESTS_IF_PROVED, TESTS_FOR_A_NEIGHBOUR_IF_PROVED = 40, 1
+MOST_NAMESAKES = 50
 
 
 def covering(baseline: Baseline, reach: Reach, is_proved: bool = False) -> list[str]:
@@ -22,6 +23,8 @@ def covering(baseline: Baseline, reach: Reach, is_proved: bool = False) -> list[
 
 
 def tests_of(baseline: Baseline, definition: Definition, most: int | None) -> Sequence[str]:
-    path, qualname = definition.key
-    tests = baseline.covering.get(str(Unit(path=path, qualname=qualname)), ())
+    """With those of its namesakes, as the baseline's numbers also count overloads."""
+    unit = str(Unit(path=definition.path, qualname=definition.key[1].partition("#")[0]))
+    namesakes = (unit, *(f"{unit}#{number}" for number in range(2, MOST_NAMESAKES)))
+    tests = [*dict.fromkeys(t for each in namesakes for t in baseline.covering.get(each, ()))]
     return tests[:: 1 + len(tests) // most] if most else tests

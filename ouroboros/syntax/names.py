@@ -14,7 +14,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from ouroboros.syntax.source import FunctionNode
-from ouroboros.syntax.trees import running, walk
+from ouroboros.syntax.trees import all_statements, running, walk
 
 N = TypeVar("N")
 Callee = FunctionNode | ast.Lambda
@@ -213,6 +213,14 @@ def imported(node: ast.AST, package: Sequence[str] = ()) -> Iterator[tuple[str, 
         start = source_module(node, package) if isinstance(node, ast.ImportFrom) else ""
         for alias in node.names:
             yield bound_by(alias) or "", f"{start}.{alias.name}".lstrip(".")
+
+
+def imports_in(module: ast.Module, package: Sequence[str] = ()) -> Iterator[tuple[str, str]]:
+    """Each name that an import binds anywhere in a file, with the dotted name it stands for."""
+    for node in all_statements(module):
+        for name, origin in imported(node, package):
+            is_whole = isinstance(node, ast.Import) and origin.partition(".")[0] == name
+            yield name, name if is_whole else origin
 
 
 def dotted(node: ast.expr, origins: Mapping[str, str]) -> str | None:

@@ -15,6 +15,7 @@ from ouroboros.syntax.names import (
     call_shape,
     dotted,
     imported,
+    imports_in,
     last_name,
     mentions,
 )
@@ -109,10 +110,8 @@ class Outline:
 def outline_of(module: ast.Module, package: Sequence[str] = ()) -> Outline:
     """`package` is where its relative imports start."""
     outline = Outline(module)
-    for node in (each for each in ast.walk(module) if isinstance(each, IMPORTS)):
-        for name, origin in imported(node, package):
-            whole = isinstance(node, ast.Import) and origin.partition(".")[0] == name
-            outline.origins.setdefault(name, name if whole else origin)
+    for name, origin in imports_in(module, package):
+        outline.origins.setdefault(name, origin)
     _Reader(outline, package).read(module.body, "")
     return outline
 

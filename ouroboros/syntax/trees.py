@@ -10,6 +10,8 @@ Header = ast.stmt | ast.ExceptHandler | ast.match_case
 BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 LEAVES = frozenset({"ctx", "op", "ops", "id", "attr", "arg", "name", "kind", "type_comment"})
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+IDLE = "is_idle"
+"""The attribute that marks an inner function's annotation as one that does nothing when it runs."""
 
 
 @functools.cache
@@ -106,7 +108,7 @@ def first_line(node: Header) -> str:
 
 
 def idle_annotations(root: object) -> set[ast.AST | None]:
-    """A function's own, which no call evaluates. Those of the functions inside it do run."""
+    """A function's own, which no call evaluates."""
     if not isinstance(root, ast.FunctionDef | ast.AsyncFunctionDef):
         return set()
     given = (each.annotation for each in ast.walk(root.args) if isinstance(each, ast.arg))
@@ -119,20 +121,25 @@ def running(root: ast.AST) -> Iterator[ast.AST]:
     for node in nodes:
         yield node
         local = node.annotation if isinstance(node, ast.AnnAssign) else None
-        nodes += (n for n in ast.iter_child_nodes(node) if n not in idle and n is not local)
+        parts = (n for n in ast.iter_child_nodes(node) if n not in idle and n is not local)
+        nodes += (each for each in parts if IDLE not in each.__dict__)
 
 
 def dump(root: object, *, bare: bool = False) -> str:
     """Equal for equal trees. If `bare`, docstrings and idle annotations are left out."""
     idle = idle_annotations(root) if bare else set()
+    inside = all_statements(root) if idle and isinstance(root, ast.AST) else ()
+    fields = {each for kind in inside if isinstance(kind, ast.ClassDef) for each in kind.body}
 
     def written(node: object) -> str:
         if isinstance(node, list):
             kept = (each for each in node if not (bare and is_docstring(each)))
             return f"[{','.join(map(written, kept))}]"
-        if not isinstance(node, ast.AST) or node in idle:
+        if not isinstance(node, ast.AST) or node in idle or (bare and hasattr(node, IDLE)):
             return "None" if isinstance(node, ast.AST) else repr(node)
         local = "annotation" if bare and isinstance(node, ast.AnnAssign) else "kind"
+        if idle and isinstance(node, ast.AnnAssign) and node.value and node not in fields:
+            return written(ast.Assign([node.target], node.value))
         parts = (part for name, part in ast.iter_fields(node) if name not in ("kind", local))
         return f"{type(node).__name__}({','.join(map(written, parts))})"
 

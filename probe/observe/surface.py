@@ -51,11 +51,12 @@ def _described(owner: Any, key: str, value: Any) -> Entry:
         entry["overrides"] = any(key in vars(base) for base in owner.__mro__[1:])
     try:
         inner = _function_inside(value)
+        is_bound = isinstance(owner, type) and (kind != "staticmethod" or key == "__new__")
         origin = value.__name__ if kind == "module" else getattr(inner, "__module__", "")
         entry["borrowed"] = kind != "value" and origin not in MODULES
         if kind != "value":
             entry["identity"] = names.steady_name(origin, getattr(inner, "__qualname__", ""))
-        text = observations.as_text(_facts(kind, inner, encode))
+        text = observations.as_text(_facts(kind, inner, encode, is_bound))
     except Exception:
         return entry
     losses = observations.losses(encode, (), (), used=False)
@@ -91,14 +92,17 @@ def _function_inside(value: Any) -> Any:
     return value.fget if isinstance(value, property) else value
 
 
-def _facts(kind: str, value: Any, encode: Encoder) -> Node:
+def _facts(kind: str, value: Any, encode: Encoder, is_bound: bool) -> Node:
     if kind == "module":
         return ["str", value.__name__]
     if kind == "value":
         return encode(value)
     if kind == "class":
         return encode([type(value), *value.__mro__[1:]])
-    parameters = signature_of(value).parameters.values()
+    parameters = [*signature_of(value).parameters.values()]
+    # Nobody passes `self` by name, but that name is closed to `**options`.
+    if is_bound and parameters and parameters[-1].kind.name != "VAR_KEYWORD":
+        parameters[0] = parameters[0].replace(name="self")
     return encode([_parameter(parameter) for parameter in parameters])
 
 

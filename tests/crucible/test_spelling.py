@@ -10,6 +10,9 @@ from ouroboros.records import Verdict
 HEAD = "import sys\nfrom typing import TYPE_CHECKING, cast\n"
 METHOD = "{}class A(B):\n    def f(self, other):\n        {}\n"
 
+FALLBACK = "try:\n    import {} as a\nexcept ImportError:\n    a = None"
+OVERLOAD = "from typing import overload\n@overload\ndef f(a: int): ...\n"
+
 
 def respelt(text, oldest=(3, 10)):
     module = ast.parse(HEAD + text)
@@ -25,7 +28,16 @@ def respelt(text, oldest=(3, 10)):
         ("a = 1 if sys.version_info[:2] >= (3, 8) else 2", "a = 1"),
         ("if sys.version_info < (3, 9) and b:\n    a = 1\nc = 3", "c = 3"),
         ("try:\n    if sys.version_info[0] == 2:\n        a()\nfinally:\n    b()", None),
-        ("OLD = sys.version_info < (3,)\nif not OLD:\n    a", "OLD = sys.version_info < (3,)\na"),
+        ("OLD = sys.version_info < (3,)\nif not OLD:\n    a", "OLD = False\na"),
+        ("if a and sys.version_info >= (3, 9) and b:\n    c", "if a and b:\n    c"),
+        ("a = 1 if (3, 0) <= sys.version_info < (3, 5) or sys.version_info[1] < 9 else 2", "a = 2"),
+        (FALLBACK.format("importlib.metadata"), "import importlib.metadata as a"),
+        (FALLBACK.format("cPickle"), "a = None"),
+        ("try:\n    unicode\nexcept NameError:\n    unicode = str", "unicode = str"),
+        ("if TYPE_CHECKING:\n    class A: pass\nelse:\n    A = dict", "A = dict"),
+        (f"{OVERLOAD}def f(a): return a", "from typing import overload\ndef f(a): return a"),
+        ("import io\nio.open(a, range(0, 3), IOError)", "import io\nopen(a, range(3), OSError)"),
+        ("'{} {}'.format(a.pop(), len(b['c']))", "f'{a.pop()} {len(b[\"c\"])}'"),
         (METHOD.format("", "super(A, self).f()"), METHOD.format("", "super().f()")),
         ("a = cast('B', b) + cast(list[int], c)", "a = b + c"),
         ("'{{{}}} {!r:>3} {n}'.format(a, b.c, n=d)", "f'{{{a}}} {b.c!r:>3} {d}'"),
@@ -42,19 +54,27 @@ def test_they_are_read_alike(text, plain):
         "if sys.version_info >= (3, 10, 2):\n    a = 1",
         "if sys.version_info[:2] == (3, 12):\n    a = 1",
         "if sys.version_info[:2] > (3, 10):\n    a = 1",
-        "if b() and sys.version_info < (3, 9):\n    a = 1",
-        "def f():\n    if sys.version_info < (3, 9):\n        yield",
-        "def f():\n    if sys.version_info < (3, 9):\n        a = 1\n    return a",
         METHOD.format("", "super(B, self).f()"),
         METHOD.format("", "super(A, other).f()"),
         METHOD.format("", "return [super(A, self).f() for _ in other]"),
         METHOD.format("@slotted\n", "super(A, self).f()"),
         "if TYPE_CHECKING:\n    from b import B\na = cast(B, b)",
+        "a = cast(int | 'B', b)",
         "a = cast(B, b)\nclass B: pass",
         "if debug:\n    from b import B\na = cast(B, b)",
         "import os\na = cast(os.Missing, b)",
         "from csv import DictReader\na = cast(DictReader[str], b)",
-        "def f():\n    return (yield) if sys.version_info < (3,) else 1",
+        "if sys.version_info[:3] == (3, 10, 5):\n    a = 1",
+        "OLD = sys.version_info < (3, 11)\nif OLD:\n    a",
+        "def f(sys):\n    if sys.version_info < (3,):\n        a()",
+        FALLBACK.format("tomllib"),
+        FALLBACK.format("fcntl"),
+        FALLBACK.format("ujson"),
+        "try:\n    from typing import Self\nexcept ImportError:\n    Self = None",
+        "try:\n    from collections import Mapping\nexcept ImportError:\n    Mapping = None",
+        OVERLOAD,
+        f"{OVERLOAD}def g(a): return a",
+        "def f(range):\n    return range(0, 3)",
         "'{1} {0}'.format(a, b)",
         "'{} {}'.format(a, a.pop())",
         "'{}'.format(a, b)",
@@ -65,6 +85,19 @@ def test_they_are_read_alike(text, plain):
 )
 def test_what_only_looks_alike_is_left(text):
     assert respelt(text) == ast.unparse(ast.parse(text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "if b() and {}:\n    a = 1",
+        "def f():\n    if {}:\n        yield",
+        "def f():\n    if {}:\n        a = 1\n    return a",
+        "def f():\n    return (yield) if {} else 1",
+    ],
+)
+def test_a_dead_branch_stays_where_it_has_an_effect(text):
+    assert respelt(text.format("sys.version_info < (3, 9)")) == text.format("False")
 
 
 PROJECT = '[project]\nname = "shop"\nversion = "1"\nrequires-python = ">=3.{}"\n'

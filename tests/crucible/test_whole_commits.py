@@ -2,9 +2,7 @@
 
 import pytest
 
-from crucible.change.paperwork import is_paperwork
 from ouroboros.records import Verdict
-from ouroboros.target.layout import Layout
 
 AS_VERIFY = {"by_convention": True}
 PARSE = "def parse(text: str):\n    return [int(part) for part in text.split()]\n"
@@ -238,11 +236,3 @@ def test_a_proof_is_not_blamed_for_the_slip_beside_it(judged):
         each.name: each.code for each in judged(before, after, test, {"thorough": True}).functions
     }
     assert codes["subject.scaled"] == "differs" and "prover-fault" not in codes.values()
-
-
-def test_an_entry_point_is_no_description_whatever_it_is_called():
-    def is_harmless(section):
-        before, after = (f"[{section}]\nurl = {each}\n".encode() for each in ("a:b", "a:c"))
-        return is_paperwork("setup.cfg", (before, after), Layout((".",), (".",)), [])
-
-    assert is_harmless("metadata") and not is_harmless("options.entry_points")

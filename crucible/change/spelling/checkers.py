@@ -1,0 +1,120 @@
+"""Leaving out what only a type checker reads.
+
+That is the code under `TYPE_CHECKING`, overloads and casts. The imports under `TYPE_CHECKING` stay,
+since they say what the hints mean. So do hints, but one of an inner function is marked as idle if
+it cannot fail.
+"""
+
+import ast
+import builtins
+from functools import cached_property
+from typing import Any
+
+from crucible.change.spelling.respeller import Respeller
+from ouroboros.syntax.names import IMPORTS, annotations, bindings_in, spelling
+from ouroboros.syntax.outline import PLAIN_DECORATORS
+from ouroboros.syntax.source import FunctionNode
+from ouroboros.syntax.trees import IDLE, own_statements
+from ouroboros.syntax.versions import is_standard
+
+BINDING = (ast.Import, ast.ImportFrom, ast.Assign, ast.AnnAssign, ast.ClassDef)
+GENERIC_SINCE_3_9 = (
+    *(f"builtins.{name}" for name in ("list", "dict", "set", "frozenset", "tuple", "type")),
+    *("collections.abc.", "re.Match", "re.Pattern"),
+)
+
+
+class ForCheckers(Respeller):
+    words = rb"TYPE_CHECKING|overload|cast\(|  def |\tdef |async def "
+
+    def visit_If(self, node: ast.If) -> Any:
+        is_negated = isinstance(node.test, ast.UnaryOp) and isinstance(node.test.op, ast.Not)
+        flag = getattr(node.test, "operand", node.test) if is_negated else node.test
+        live, dead = (node.body, node.orelse) if is_negated else (node.orelse, node.body)
+        if not self._is_the_flag(flag) or self.shapes_its_function(*dead):
+            return self.generic_visit(node)
+        taken = bindings_in(ast.Module(live, [])).keys()
+        imports = [s for s in own_statements(ast.Module(dead, [])) if isinstance(s, IMPORTS)]
+        for each in imports:
+            each.names = [a for a in each.names if (a.asname or a.name) not in taken]
+        hints: list[ast.stmt] = [each for each in imports if each.names and not self.around]
+        kept = [ast.copy_location(ast.If(flag, hints, []), node)] if hints else []
+        return [*kept, *self.block(live)]
+
+    def _is_the_flag(self, test: ast.expr) -> bool:
+        if not spelling(test).endswith("TYPE_CHECKING"):
+            return False
+        own = (ast.unparse(each) for each in self.file.module.body if type(each) is ast.Assign)
+        is_own = self.file.bound["TYPE_CHECKING"] == 1 and f"{spelling(test)} = False" in own
+        return is_own or self.file.origin(test) == "typing.TYPE_CHECKING"
+
+    def visit_FunctionDef(self, node: FunctionNode) -> Any:
+        if self._is_overload(node):
+            return None
+        if any(isinstance(each, FunctionNode) for each in self.around):
+            for hint in (h for h in annotations(node) if self._are_lazy or self._cannot_fail(h)):
+                setattr(hint, IDLE, True)
+        return self.generic_visit(node)
+
+    visit_AsyncFunctionDef = visit_FunctionDef
+
+    def _is_overload(self, node: FunctionNode) -> bool:
+        """One that the function's real definition replaces."""
+
+        def is_stub(each: FunctionNode) -> bool:
+            others = [d for d in each.decorator_list if spelling(d) not in PLAIN_DECORATORS]
+            return [*map(self.file.origin, others)] == ["typing.overload"]
+
+        if not any(spelling(each).endswith("overload") for each in node.decorator_list):
+            return False
+        block = (self.around[-1] if self.around else self.file.module).body
+        later = block[block.index(node) :] if node in block else []
+        rest = (each for each in later if not (isinstance(each, FunctionNode) and is_stub(each)))
+        real = next(rest, None)
+        return isinstance(real, FunctionNode) and real is not node and real.name == node.name
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        self.generic_visit(node)
+        match node:
+            case ast.Call(function, [kind, value], []) if spelling(function).endswith("cast"):
+                is_a_cast = self.file.origin(function) == "typing.cast"
+                if is_a_cast and self._cannot_fail(kind) and not isinstance(value, ast.Starred):
+                    return value
+        return node
+
+    @cached_property
+    def _are_lazy(self) -> bool:
+        return "__future__.annotations" in self.file.imports.get("annotations", ())
+
+    def _cannot_fail(self, kind: ast.expr) -> bool:
+        """Whether a type is sure to be there at run time, and not only for checkers."""
+        oldest = self.file.oldest
+        match kind:
+            case ast.Constant():
+                return True
+            case ast.Tuple(parts) | ast.List(parts):
+                return all(map(self._cannot_fail, parts))
+            case ast.Name(name):
+                earlier = (s for s in self.file.module.body if (s.end_lineno or 0) < kind.lineno)
+                known = bindings_in(ast.Module([s for s in earlier if isinstance(s, BINDING)], []))
+                if name in known:
+                    return self.file.bound[name] == 1
+                return name in vars(builtins) and not self.file.bound[name]
+            case ast.Attribute(holder):
+                origin = self.file.origin(kind)
+                return self._cannot_fail(holder) and bool(is_standard(origin, oldest))
+            case ast.Subscript(generic, inner):
+                makers = ("typing.", *(GENERIC_SINCE_3_9 if oldest >= (3, 9) else ()))
+                is_generic = self.file.origin(generic).startswith(makers)
+                return is_generic and self._cannot_fail(generic) and self._cannot_fail(inner)
+            case ast.BinOp(left, ast.BitOr(), right) if oldest >= (3, 10):
+                sides = (getattr(each, "value", each) or each for each in (left, right))
+                are_types = all(self._is_a_type(each) for each in sides)
+                return are_types and self._cannot_fail(left) and self._cannot_fail(right)
+        return False
+
+    def _is_a_type(self, node: object) -> bool:
+        """A text takes no `|`, and nor may one of the project's variables."""
+        if isinstance(node, ast.Name | ast.Attribute):
+            return self.file.origin(node).startswith(("builtins.", "typing.", "collections.abc."))
+        return isinstance(node, ast.BinOp | ast.Constant)

@@ -1,0 +1,78 @@
+"""Taking a function out of a commit that changes other things beside it.
+
+The prover wants two modules that differ only in the bodies of functions. Docstrings, annotations
+and the declarations that the function does not name have obligations of their own, so they are left
+out of both.
+"""
+
+import ast
+import copy
+from collections.abc import Collection, Iterator
+from functools import lru_cache
+from typing import Any
+
+from ouroboros.syntax.names import IMPORTS, bindings_in
+from ouroboros.syntax.source import FunctionNode
+from ouroboros.syntax.trees import IDLE, all_statements, copied, dump, header_only, is_docstring
+
+
+def without_the_unrelated(
+    old: ast.Module, new: ast.Module, names: Collection[str]
+) -> tuple[ast.Module, ast.Module]:
+    """`names` are those of the function and its changed helpers, and all that these mention."""
+    ours, theirs = _undescribed(old), _undescribed(new)
+    return _related(ours, theirs, names), _related(theirs, ours, names)
+
+
+@lru_cache(maxsize=8)
+def _undescribed(module: ast.Module) -> ast.Module:
+    bare: ast.Module = copied(module)
+    functions = [each for each in all_statements(bare) if isinstance(each, FunctionNode)]
+    inner = {node for each in functions for node in all_statements(each) if node is not each}
+    for function in functions:
+        given = (each for each in ast.walk(function.args) if isinstance(each, ast.arg))
+        for holder, field in ((function, "returns"), *((each, "annotation") for each in given)):
+            if function not in inner or hasattr(getattr(holder, field), IDLE):
+                setattr(holder, field, None)
+        if function not in inner and is_docstring(function.body[0]):
+            function.body[0] = ast.copy_location(ast.Pass(), function.body[0])
+    return bare
+
+
+def _related(holder: Any, other: Any, names: Collection[str]) -> Any:
+    theirs = [*_declarations(other)]
+    shared, classes = {*map(_key, theirs)}, {c.name: c for c in theirs if type(c) is ast.ClassDef}
+    kept = copy.copy(holder)
+    kept.body = []
+    for node in _declarations(holder):
+        bound = bindings_in(ast.Module([header_only(node)], [])).keys()  # type: ignore[list-item]
+        if isinstance(node, ast.ClassDef) and node.name in classes:
+            kept.body.append(_related(node, classes[node.name], names))
+        elif _key(node) in shared or not bound or "*" in bound or not bound.isdisjoint(names):
+            kept.body.append(node)
+    return kept
+
+
+def _declarations(holder: Any) -> Iterator[ast.stmt]:
+    """An import of several names is taken apart."""
+    for node in holder.body:
+        match node:
+            case ast.Import(aliases) | ast.ImportFrom(_, aliases):
+                for alias in aliases:
+                    single = copy.copy(node)
+                    single.names = [alias]
+                    yield single
+            case ast.AnnAssign(target, _, value):
+                yield from [ast.copy_location(ast.Assign([target], value), node)] if value else []
+            case ast.Pass() | ast.Expr(ast.Constant()):
+                pass
+            case ast.If(
+                ast.Name("TYPE_CHECKING") | ast.Attribute(_, "TYPE_CHECKING"), body, []
+            ) if all(isinstance(each, IMPORTS) for each in body):
+                pass
+            case _:
+                yield node
+
+
+def _key(node: ast.stmt) -> str:
+    return dump(header_only(node) if isinstance(node, FunctionNode) else node)
