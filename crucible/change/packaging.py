@@ -142,7 +142,9 @@ class Package(NamedTuple):
 
     @property
     def is_installable(self) -> bool:
-        return bool(self.read("setup.py")) or "[build-system]" in self.text("pyproject.toml")
+        return bool(
+            self.read("setup.py") or re.search(r"\[(build-system|options)]", self.declarations)
+        )
 
     @property
     def oldest_python(self) -> tuple[int, int]:

@@ -180,7 +180,10 @@ class Surfaces:
 def _is_mutable(entry: Entry) -> bool:
     facts = str(entry.get("facts", "'list'"))
     kinds = ("list", "dict", "set", "object", "call")
-    return entry["kind"] == "value" and any(f"'{kind}'" in facts for kind in kinds)
+    is_a_hint = facts.startswith("['hint'")
+    return (
+        entry["kind"] == "value" and not is_a_hint and any(f"'{kind}'" in facts for kind in kinds)
+    )
 
 
 def _facts(entry: Entry) -> tuple[str, str | None]:

@@ -41,6 +41,8 @@ given: set[str] = set()
 def as_text(observation: Any) -> str:
     """The raw values. Only what is shown to be an accident of this process is left out."""
     text = dumps(observation)
+    if SCRATCH_NAME.upper() in text:  # as the code may have made it
+        text = text.replace(SCRATCH.upper(), "<SCRATCH>").replace(SCRATCH_NAME.upper(), "<COPY>")
     if SCRATCH_NAME in text:  # which also stands in a relative path
         text = text.replace(SCRATCH, "<scratch>").replace(SCRATCH_NAME, "<copy>")
         text = PLACE.sub(_without_own_line, OUR_OWN.sub(r"\g<1>0", text))

@@ -22,6 +22,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from enum import Enum
 from itertools import islice
 from json import dumps
+from os.path import isfile
 from typing import Any, Union, get_args, get_origin
 
 from ..boundary.adapters import describer_of, facts_of
@@ -214,6 +215,8 @@ class Encoder:
         kind: Any = type(value)
         if kind is types.ModuleType:
             return ["name", f"{value.__name__}:"]
+        if kind is types.CodeType and isfile(value.co_filename):  # its lines are no behaviour
+            return ["machinery", "code", self(value.co_filename), self(value.co_name)]
         if is_mock(kind):
             return self.mock(value)
         if made := call_that_makes(value):
