@@ -5,7 +5,7 @@ import builtins
 from collections.abc import Iterator
 
 from crucible.change.code import Code
-from crucible.change.toplevel import is_pure
+from crucible.change.toplevel import is_pure, may_act
 from ouroboros.syntax.names import dotted
 from ouroboros.syntax.program import Symbol
 from ouroboros.syntax.resolution import OBJECT
@@ -75,13 +75,19 @@ def own_wrapper(code: Code, path: str, decorator: ast.expr) -> FunctionNode | No
 
 
 def registrar(code: Code, kind: Symbol) -> str | None:
-    """What may register a class as it is made."""
+    """What may register a class as it is made. No base in the standard library does."""
     lineage = code.lineage(kind)
     for there, base in lineage[1:]:
         has_hook = f"{base}.__init_subclass__" in code.definitions(there)
         if has_hook or any(code.paths_with("__subclasses__")):
             return base
-    acting = (each for there, each in wrappers(code, lineage) if may_register(code, there, each))
+    bases = {base for path, name in lineage for base in code.classes(path)[name].bases}
+    acting = (
+        each
+        for there, each in wrappers(code, lineage)
+        if may_register(code, there, each)
+        if each not in bases or may_act(full_name(code, there, each))
+    )
     return next(map(ast.unparse, acting), None)
 
 

@@ -9,11 +9,12 @@ from crucible.change.changed import Changed, Pair, is_edited
 from crucible.change.classes import is_dataclass
 from crucible.change.code import Code, Definition
 from crucible.change.configuration import setters
+from crucible.change.dead import dead_code
 from crucible.change.lineages import class_difference, is_converted
 from crucible.change.marking import marked_functions
 from crucible.change.matching import Matching
 from crucible.change.toplevel import Name, readers_at_import, rebound_in, with_dependants
-from crucible.change.users import hidden_user, is_dead, is_passed_on, users_of
+from crucible.change.users import hidden_user, is_passed_on, users_of
 from ouroboros.syntax.names import call_shape
 from ouroboros.syntax.program import Symbol
 from ouroboros.syntax.trees import is_docstring
@@ -70,8 +71,8 @@ def find_reach(
     known = {each.key for pair in edited for each in pair if each}
     for path, qualname in sorted(uses.keys() - known):
         pairs.append((old.definitions(path)[qualname], new.definitions(path)[qualname]))
-    pairs = [(a, b) for a, b in pairs if b or not is_dead(old, a)]
-    pairs = [pair for pair in pairs if not _is_a_lone_stub(matching, pair)]
+    dead = dead_code(matching)
+    pairs = [p for p in pairs if not (_is_a_lone_stub(matching, p) or (p[0] and p[0].key in dead))]
     return reach_of(old, marked_functions(matching, pairs, uses, equal), names)
 
 

@@ -3,12 +3,10 @@
 import ast
 from collections.abc import Iterator
 
-from crucible.change.classes import wrappers
 from crucible.change.code import Code, Definition
 from crucible.change.toplevel import readers_at_import
 from ouroboros.syntax.names import Mentions, dotted, is_special, mentions, spelling
 from ouroboros.syntax.outline import PLAIN_DECORATORS
-from ouroboros.syntax.program import Symbol
 from ouroboros.syntax.source import FunctionNode, is_private
 from ouroboros.syntax.trees import header_only
 
@@ -58,21 +56,6 @@ def _may_mean_a_global(code: Code, user: Definition, name: str) -> bool:
 def _in_header(definition: Definition) -> frozenset[str]:
     """Its defaults and decorators, in which a method sees the members of its class."""
     return mentions(header_only(definition.node))
-
-
-def is_dead(code: Code, definition: Definition | None) -> bool:
-    """Whether nothing can reach this private function."""
-    if not definition or not definition.private or is_special(definition.node.name):
-        return False
-    path, name = definition.path, definition.node.name
-    owner = Symbol(path, ".".join(definition.function.classes))
-    if owner.qualname and (any(wrappers(code, code.family(owner))) or not is_private(name)):
-        return False  # a library, or whoever is handed the object, may call it
-    if owner.qualname and sum(name in code.members(each) for each in code.family(owner)) > 1:
-        return False
-    if definition.decorators or code.named_in(path, name) or any(code.computing(path, name)):
-        return False
-    return not any(code.users(path, name)) and not any(readers_at_import(code, *definition.key))
 
 
 def hidden_user(code: Code, path: str, qualname: str) -> str | None:

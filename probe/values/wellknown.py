@@ -80,6 +80,7 @@ IMMUTABLE: dict[str, Parts] = {
     "builtins:memoryview": _view_of_bytes,
     "builtins:range": lambda v: ((v.start, v.stop, v.step), {}),
     "builtins:slice": lambda v: ((v.start, v.stop, v.step), {}),
+    "builtins:property": lambda v: ((v.fget, v.fset, v.fdel), {}),
     "re:Pattern": lambda v: ((v.pattern, v.flags), {}),
     "re:Match": lambda v: ((v.string, v.regs), {}),
     "logging:Logger": lambda v: ((v.name,), {}),

@@ -236,3 +236,84 @@ def test_a_proof_is_not_blamed_for_the_slip_beside_it(judged):
         each.name: each.code for each in judged(before, after, test, {"thorough": True}).functions
     }
     assert codes["subject.scaled"] == "differs" and "prover-fault" not in codes.values()
+
+
+SIZE = "def size(items):\n    return len(items)\n"
+SIZE_TEST = "import subject\ndef test_it():\n    assert subject.size([1]) == 1"
+UNUSED = (
+    "import threading\n"
+    "def _ping(n):\n    return _pong(n - 1)\n"
+    "def _pong(n):\n    return _ping(n) if n else _Worker()\n"
+    "class _Worker(threading.Thread):\n    def run(self):\n        print(_ping(1))\n"
+)
+
+
+def test_private_code_that_only_uses_itself_may_go(judged):
+    assert judged(SIZE + UNUSED, SIZE, SIZE_TEST).verdict is Verdict.PRESERVED
+
+
+def test_private_code_that_something_may_reach_may_not(judged):
+    user = "def run(name):\n    return globals()[f'_{name}'](1)\n"
+    judgement = judged(SIZE + user + UNUSED, SIZE + user, SIZE_TEST)
+    assert judgement.verdict is not Verdict.PRESERVED
+
+
+UNTESTED = """def wrap(f):
+    def inner(n{}):
+        total{} = f(n)
+        return total
+    return inner
+"""
+
+
+def test_hints_may_come_to_code_that_no_test_enters(judged):
+    head = (
+        "from __future__ import annotations\nimport typing as t\n"
+        "if t.TYPE_CHECKING:\n    from decimal import Decimal\n"
+        "    class _Sized(t.Protocol):\n        def __len__(self): ...\n"
+        "@t.overload\ndef size(items: str) -> int: ...\n@t.overload\ndef size(items: _Sized): ...\n"
+    )
+    after = head + SIZE + UNTESTED.format(": Decimal", ": int")
+    judgement = judged(SIZE + UNTESTED.format("", ""), after, SIZE_TEST)
+    assert judgement.verdict is Verdict.PRESERVED, judgement
+
+
+def test_a_hint_that_fails_when_its_function_is_made_is_not_passed(judged):
+    head = "import typing as t\nif t.TYPE_CHECKING:\n    from decimal import Decimal\n"
+    after = head + SIZE + UNTESTED.format(": Decimal", "")
+    assert judged(SIZE + UNTESTED.format("", ""), after, SIZE_TEST).verdict is not Verdict.PRESERVED
+
+
+@pytest.mark.parametrize(
+    ("taker", "verdict"),
+    [("_TABLE.append", Verdict.PRESERVED), ("pytest.fixture", Verdict.UNPROVEN)],
+)
+def test_a_hint_matters_if_a_library_is_handed_its_function(judged, taker, verdict):
+    form = (
+        f"import pytest\n_TABLE = []\n{SIZE}def _twice(n{{}}):\n    return 2 * n\n{taker}(_twice)\n"
+    )
+    assert judged(form.format(": int"), form.format(": str"), SIZE_TEST).verdict is verdict
+
+
+def test_a_field_that_becomes_a_class_variable_is_not_passed(judged):
+    form = "import dataclasses, typing\n@dataclasses.dataclass\nclass _Box:\n    n: {} = 1\n"
+    before, after = (SIZE + form.format(each) for each in ("int", "typing.ClassVar[int]"))
+    assert judged(before, after, SIZE_TEST).verdict is not Verdict.PRESERVED
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "verdict"), [("posixpath", "basename", True), ("sys", "stdout", False)]
+)
+def test_an_import_may_be_spelt_in_another_way_unless_it_is_rebound(judged, module, name, verdict):
+    body = f"{SIZE}def _show(x):\n    return str({{}}) + x\ndef show(x):\n    return _show(x)\n"
+    before = f"import {module}\n" + body.format(f"{module}.{name}")
+    after = f"from {module} import {name}\n" + body.format(name)
+    assert (judged(before, after, SIZE_TEST).verdict is Verdict.PRESERVED) is verdict
+
+
+def test_a_function_is_proved_beside_other_edits(judged):
+    before = "def sign(n):\n    if n < 0:\n        return -1\n    else:\n        return 1\n"
+    after = before.replace("(n):", '(n: Any):\n    "Its sign."').replace("else:\n        ", "")
+    after = f"from typing import Any\n{after}"
+    judgement = judged(before + SIZE, after + SIZE, SIZE_TEST)
+    assert judgement.verdict is Verdict.PRESERVED and judgement.proof, judgement

@@ -6,6 +6,7 @@ from typing import Any
 
 from crucible.change.spelling.respeller import Respeller
 from ouroboros.syntax.names import Scope, spelling
+from ouroboros.syntax.trees import copied
 
 NOW_BUILTIN = {
     "io.open": "open",
@@ -67,7 +68,7 @@ def _fits_a_field(value: ast.expr) -> bool:
 
 
 def _f_string(form: str, call: ast.Call) -> ast.JoinedStr | None:
-    """Only where each argument is used once and in order."""
+    """Only where each argument is used."""
     given: dict[object, ast.expr] = dict(enumerate(call.args))
     given |= {each.arg: each.value for each in call.keywords}
     parts: list[ast.expr] = []
@@ -87,9 +88,17 @@ def _f_string(form: str, call: ast.Call) -> ast.JoinedStr | None:
                 return None
             how = ast.JoinedStr([ast.Constant(specifier)]) if specifier else None
             flag = ord(conversion) if conversion else -1
-            parts.append(ast.copy_location(ast.FormattedValue(value, flag, how), value))
+            parts.append(ast.copy_location(ast.FormattedValue(copied(value), flag, how), value))
     names = [name for _, name, _, _ in pieces if name is not None]
     is_mixed = "" in names and any(map(str.isdecimal, names))  # which `format` refuses
-    if used != [*given] or is_mixed or any(each[3] not in (None, *"rsa") for each in pieces):
+    # Only a variable can be read twice, and only a dotted name out of turn.
+    is_in_turn = used == [*given] or ({*used} == {*given} and all(map(spelling, given.values())))
+    is_read_twice = any(used.count(k) > 1 and type(v) is not ast.Name for k, v in given.items())
+    if (
+        not is_in_turn
+        or is_read_twice
+        or is_mixed
+        or any(each[3] not in (None, *"rsa") for each in pieces)
+    ):
         return None
     return ast.fix_missing_locations(ast.copy_location(ast.JoinedStr(parts), call))
