@@ -45,6 +45,7 @@ def judge(
     skeptics: Sequence[Skeptic] = (),
     known: Sequence[Finding] = (),
     on_tests: Callable[[Parity], None] = lambda tests: None,
+    on_findings: Callable[[Judgement], None] | None = None,
 ) -> Judgement:
     """Find out whether the challenger behaves as the incumbent does.
 
@@ -53,7 +54,8 @@ def judge(
     steps of a rewrite. `inputs` are further calls, in Python, and `skeptics` may offer more.
     `known` holds earlier findings that still stand, whose functions are not searched again.
     `by_convention` takes more names for private than those with an underscore. `on_tests`
-    hears their result as soon as it is known.
+    hears their result as soon as it is known, and `on_findings` hears the checks' results before
+    the copies are cleared away.
     """
     change = read_change(target, incumbent, challenger, by_convention)
     applied = {file.path: file.contents[1] for file in change.files if file.is_applied}
@@ -78,6 +80,8 @@ def judge(
         checklist = Checklist(pair, change, baseline, options)
         if tests.holds and change.paths:
             checklist.run()
+        if on_findings:
+            on_findings(checklist.judgement(tests))
     if checklist.evidence and (lost := checklist.evidence.in_place.lost):
         # `tests` may come from a function swapped in after import. Tracing also fails tests.
         afresh = check_parity(target, *versions, baseline, lost)

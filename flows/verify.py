@@ -48,6 +48,7 @@ class VerifyOptions:
     characterise: bool = False
     inputs: str | None = None
     on_tests: Callable[[Parity], None] = lambda tests: None
+    on_findings: Callable[[Judgement], None] | None = None
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,7 @@ def verify_change(
         nothing = Judgement(verdict=Verdict.PRESERVED, reason=reason, code=Reason.SAME_CODE)
         return Verification(change, nothing, accepted=unused, notes=change.notes)
     heard: list[Parity] = []
+    found: list[Judgement] = []
 
     def on_tests(tests: Parity) -> None:
         if not ended.is_set():
@@ -88,17 +90,24 @@ def verify_change(
             failing = f", and {len(tests.regressions)} no longer do" if tests.regressions else ""
             log.info("%s on both%s", count(tests.passed, "test") + " passed", failing)
 
+    def on_findings(judgement: Judgement) -> None:
+        if not ended.is_set() and judgement.verdict is not Verdict.PRESERVED:
+            found.append(judgement)
+
+    options = replace(
+        options, on_tests=on_tests, on_findings=on_findings if options.deadline else None
+    )
     with _ended_after(options.deadline) as ended:
         try:
             target = _open(clone, settings, change)
-            done = _verify(target, change, replace(options, on_tests=on_tests), acceptances)
+            done = _verify(target, change, options, acceptances)
         except (sandbox.SandboxClosed, CannotRun):
             if not ended.is_set():
                 raise
     if ended.is_set():  # a suite that was killed has not failed
         late = Reason.OUT_OF_TIME
         cut = Judgement(verdict=Verdict.UNPROVEN, reason=late.sentence, code=late, finished=False)
-        cut = cut.but(tests=heard[0] if heard else None)
+        cut = found[0] if found else cut.but(tests=heard[0] if heard else None)
         return Verification(change, cut, accepted=unused, notes=change.notes)
     return done
 
@@ -183,6 +192,7 @@ def _judge(
         skeptics=Skeptics(target, incumbent, options.deadline).of(),
         known=known,
         on_tests=options.on_tests,
+        on_findings=options.on_findings,
     )
     cache.keep(challenger, judgement)
     kept = {(finding.name, finding.reason) for finding in known}

@@ -45,6 +45,7 @@ class Entry(TypedDict, total=False):
     borrowed: bool
     overrides: bool
     has_dict: bool
+    is_generic: bool
     """Whether the instances of a class take any attribute."""
 
 

@@ -12,6 +12,7 @@ from ouroboros.syntax.program import Symbol
 from ouroboros.syntax.trees import DEFINITIONS
 
 MAIN_GUARD = re.compile(r"if __name__ == '__main__':\n")
+ACTIVE = (ast.Call, ast.Raise, ast.Assert, ast.With, ast.AugAssign, ast.ClassDef, ast.For)
 EXIT = re.compile(r"(?m)^( +)(exit|sys\.exit|raise SystemExit)\(")
 
 
@@ -49,16 +50,27 @@ def acts_on_import(code: Code, module: str) -> bool:
 
 def _acts(code: Code, path: str) -> Iterator[object]:
     outline = code.outline(path)
-    yield from (not MAIN_GUARD.match(each) for each in outline.actions)
+    yield from (not (MAIN_GUARD.match(each) or _only_binds(each)) for each in outline.actions)
     for name, nodes in outline.nodes.items():
         if name in outline.classes:
             yield registrar(code, Symbol(path, name))
         elif not outline.is_import(name):
-            calls = (n for node in nodes for n in ast.walk(node) if isinstance(n, ast.Call))
+            calls = [n for node in nodes for n in ast.walk(node) if isinstance(n, ast.Call)]
             yield any(code.resolve(path, spelling(each.func)) for each in calls)
-            yield impurity(code, path, name)
+            yield calls and impurity(code, path, name)
     for function in code.functions(path).values():
         yield any(may_register(code, path, each) for each in function.node.decorator_list)
+
+
+def _only_binds(action: str) -> bool:
+    """As a choice between two imports does. What those load is judged by itself."""
+    try:
+        nodes = [*ast.walk(ast.parse(action))]
+    except SyntaxError:  # it stands in a class, whose name comes before it
+        return False
+    stores = (n for n in nodes if isinstance(getattr(n, "ctx", None), ast.Store | ast.Del))
+    does_more = any(isinstance(each, ACTIVE) for each in nodes)
+    return not does_more and all(isinstance(each, ast.Name) for each in stores)
 
 
 def variables_in(code: Code, path: str, action: str) -> Iterator[Symbol]:

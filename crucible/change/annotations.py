@@ -54,7 +54,12 @@ def meaning(hint: ast.expr | None, origins: Mapping[str, str]) -> str:
         case ast.Subscript(value, inner):
             given = inner.elts if isinstance(inner, ast.Tuple) else [inner]
             return _generic(meaning(value, origins), given, origins)
-    name = (dotted(hint, origins) or ast.unparse(hint)).replace("typing_extensions.", "typing.")
+    return one_name(dotted(hint, origins) or ast.unparse(hint))
+
+
+def one_name(name: str) -> str:
+    """For a type that the standard library offers under several."""
+    name = name.replace("typing_extensions.", "typing.").removeprefix("builtins.")
     name = ALIASES.get(name, name)
     return name if name.endswith(".Set") else name.replace("collections.abc.", "typing.")
 

@@ -107,6 +107,7 @@ class Code(Program):
         """
         super().__init__(files, layout.module_name, python, parsed, Spelling(oldest))
         self.layout, self.public, self.others = layout, public, cache(others)
+        self.oldest = oldest
         self._conventions = docs and Conventions(self, cache(lambda: {**others(), **docs()}))
         self._definitions: dict[str, dict[str, Definition]] = {}
 

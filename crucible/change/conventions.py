@@ -1,6 +1,7 @@
 """What Python's conventions keep internal, although its own name has no underscore.
 
-That is all of a module with an underscore, and a name outside its module's `__all__`. It is public
+That is all of a module with an underscore, a name outside its module's `__all__`, and a type
+variable that no `__all__` lists. The first two are public
 after all if a public module re-exports it, if the docs or an entry point show it, or, for a class,
 if a public function or class hands it out.
 """
@@ -10,9 +11,11 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property
 
-from ouroboros.syntax.names import is_special, mentions
+from ouroboros.syntax.names import is_special, last_name, mentions
 from ouroboros.syntax.program import Program, Symbol, is_package
 from ouroboros.syntax.source import FunctionNode, is_private
+
+TYPE_VARIABLES = ("TypeVar", "ParamSpec", "TypeVarTuple")
 
 
 class Conventions:
@@ -31,13 +34,19 @@ class Conventions:
     def _find_out_if_shown(self, top: Symbol) -> bool:
         if not self._is_hidden(top.path):
             listed = self.program.namespace(top.path)["exported"]
-            if listed is None or top.name in listed:
+            if top.name in (listed or ()) or (listed is None and not self._is_type_variable(top)):
                 return not is_private(top.name)
+        if self._is_type_variable(top):
+            return False
         naming = (*self.program.paths_with(top.name), *self._wholesale)
         for path in (each for each in naming if not self._is_hidden(each)):
             if {top, top.owner} & self._exports(path) or self._is_lazily_offered(path, top):
                 return True
         return self._is_documented(top)
+
+    def _is_type_variable(self, top: Symbol) -> bool:
+        value = self.program.outline(top.path).values.get(top.qualname)
+        return isinstance(value, ast.Call) and last_name(value.func) in TYPE_VARIABLES
 
     def _is_hidden(self, path: str) -> bool:
         return any(map(is_private, self.program.module_name(path).split(".")[1:]))

@@ -7,17 +7,21 @@ between the others, as long as every member is still found where the matching sa
 import ast
 from collections.abc import Iterator
 
+from crucible.change.annotations import one_name
 from crucible.change.classes import DATACLASS, forwarder, full_name, is_dataclass, registrar
 from crucible.change.code import IDLE_BASES, Code
 from crucible.change.matching import Matching
+from crucible.change.toplevel import may_act
 from ouroboros.syntax.names import is_special, last_name
 from ouroboros.syntax.program import Symbol
 from ouroboros.syntax.source import is_private
 
 # These say where a class was written, or what its instances hold, and are judged by their value.
 HARMLESS = ("__module__", "__doc__")
-# It only brings its metaclass, which the contract check compares.
-ABC = Symbol("", "abc.ABC")
+# They only bring a metaclass or a subscript, which the contract check compares.
+WITHOUT_MEMBERS = ("abc.ABC", "typing.Generic")
+# The bases in the standard library that make something of what a class declares.
+DECLARING = ("typing.NamedTuple", "typing.TypedDict", "typing.Protocol", "enum.", "ctypes.")
 
 
 def class_difference(matching: Matching, kind: Symbol) -> str | None:
@@ -59,9 +63,10 @@ def _header(matching: Matching, kind: Symbol) -> Iterator[str]:
 def _is_declared(code: Code, kind: Symbol) -> bool:
     """Whether a library may make something of its annotations and their order."""
     nodes = (code.classes(each.path)[each.qualname] for each in code.lineage(kind))
-    return _has_foreign_base(code, kind, ("abc.ABC", "typing.Generic", "builtins.")) or any(
-        node.decorator_list or node.keywords for node in nodes
-    )
+    foreign = (each.qualname for each in code.mro(kind) if not code.is_class(each))
+    return any(
+        may_act(each) or each.replace("_extensions", "").startswith(DECLARING) for each in foreign
+    ) or any(node.decorator_list or node.keywords for node in nodes)
 
 
 def _fields(code: Code, kind: Symbol) -> list[str]:
@@ -78,8 +83,7 @@ def _members(matching: Matching, kind: Symbol) -> Iterator[str]:
     old, new, now = matching.old, matching.new, matching.now(kind)
     if not new.is_class(now):
         return
-    before = [matching.now(each) for each in old.mro(kind) if each != ABC]
-    after = [each for each in new.mro(now) if each != ABC]
+    before, after = [*map(matching.now, _ancestry(old, kind))], _ancestry(new, now)
     lost = [each for each in before if each in matching.gone and each not in after]
     gained = [each for each in after if each in matching.fresh and each not in before]
     if [c for c in before if c not in lost] != [c for c in after if c not in gained]:
@@ -91,6 +95,12 @@ def _members(matching: Matching, kind: Symbol) -> Iterator[str]:
     for base in gained:
         for name in (each for each in new.members(base) if each not in HARMLESS):
             yield from _inherited(matching, kind, base, name)
+
+
+def _ancestry(code: Code, kind: Symbol) -> list[Symbol]:
+    """`typing.List` is `list` there."""
+    kept = (each for each in code.mro(kind) if each.qualname not in WITHOUT_MEMBERS)
+    return [each if each.path else Symbol("", one_name(each.qualname)) for each in kept]
 
 
 def _inherited(matching: Matching, kind: Symbol, base: Symbol, name: str) -> Iterator[str]:

@@ -198,10 +198,6 @@ class _Resolver(ast.NodeTransformer):
         names = [ast.Name(alias.asname or alias.name, ast.Load()) for alias in node.names]
         return ast.Expr(ast.Tuple([*map(self.visit, names)]))
 
-    def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
-        node.bases = [base for base in node.bases if spelling(base) != "object"]
-        return self.generic_visit(node)
-
 
 def _alone(statement: ast.stmt) -> ast.Module:
     return ast.Module([statement], [])

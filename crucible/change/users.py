@@ -18,14 +18,16 @@ def users_of(code: Code, path: str, qualname: str) -> Iterator[Definition]:
     is_unbound = not owner and qualname not in code.namespace(path)["defined"]
     if is_unbound or code.outline(path).is_import(qualname):
         # Other files have their own `os` or `Path`. One that takes it from here has changed too.
-        module = code.layout.module_name(path)
+        module, imported = code.layout.module_name(path), code.outline(path).origins.get(name)
         for user in code.users(path, name):
             origins = code.outline(user.path).origins.values()
             is_spelt_out = {f".{name}", f".{module.rpartition('.')[2]}"} <= user.mentions
             sees_it = f"{module}.{name}" in origins
             sees_it |= f".{name}" in user.mentions and module in origins
             sees_it |= is_spelt_out and any(module.startswith(f"{each}.") for each in origins)
-            sees_it |= name in user.mentions and bool(code.namespace(user.path)["stars"])
+            has_its_own = code.outline(user.path).origins.get(name, "") == imported
+            has_stars = bool(code.namespace(user.path)["stars"])
+            sees_it |= name in user.mentions and has_stars and not has_its_own
             if name in user.mentions if user.path == path else sees_it:
                 yield user
         return

@@ -33,7 +33,7 @@ class Bindings:
         if (
             old != new
             and answer.obligation.kind is ObligationKind.BINDING
-            and not self._means_the_same(Symbol(path, qualname))
+            and not self._is_quiet(Symbol(path, qualname))
         ):
             for source in filter(None, (impurity(code, path, qualname) for code in self.codes)):
                 what = f"It is computed anew from `{source[:60]}`"
@@ -102,10 +102,15 @@ class Bindings:
         unedited = (user.name for user in users if user.key not in edited)
         return next((f"`{user}`, which was not rewritten with it," for user in unedited), None)
 
-    def _means_the_same(self, variable: Symbol) -> bool:
-        """Whether its statement only names the same things, or the same type, in another way."""
+    def _is_quiet(self, variable: Symbol) -> bool:
+        """Whether it only read something and is gone, or names the same things in another way."""
         outlines = [code.outline(variable.path) for code in self.codes]
         values = [each.values.get(variable.qualname) for each in outlines]
+        if (
+            values[0]
+            and variable.qualname not in outlines[1].assigned | outlines[1].bindings.keys()
+        ):
+            return not any(isinstance(each, ast.Call) for each in ast.walk(values[0]))
         origins = [each.origins for each in outlines]
         heads = (
             value and dotted(head(value), own) for value, own in zip(values, origins, strict=True)

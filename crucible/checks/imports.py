@@ -20,7 +20,9 @@ from ouroboros.records import Counterexample
 from ouroboros.records.reasons import Reason
 from ouroboros.redact import redact
 from ouroboros.syntax.names import IMPORTS, dotted, imported
+from ouroboros.syntax.outline import FUTURE_ANNOTATIONS, interface_of
 from ouroboros.syntax.program import is_package
+from ouroboros.syntax.versions import is_standard
 from ouroboros.target import sandbox
 from ouroboros.target.hosts import OutOfTime
 from ouroboros.target.suite import MAX_REPORT_BYTES
@@ -54,6 +56,8 @@ class _Fresh:
             return self._differs(
                 answer, f"import {name}", "whether it can be imported", "it can", new["failure"]
             )
+        if failures[0] and failures[0] == failures[1] and self._loads_alike(path):
+            return answer.passed()
         if failure := failures[0] or failures[1]:
             return answer.not_run(Reason.NOT_IMPORTABLE, error=redact(failure))
         if any(
@@ -73,6 +77,32 @@ class _Fresh:
                 return result
             return answer.not_run(Reason.OTHER_IMPORTS, names=names)
         return self._effects(answer, name, old["effects"], new["effects"])
+
+    def _loads_alike(self, path: str) -> bool:
+        """For a module that needs another system: whether it is sure to define the same there.
+
+        Only the bodies of its functions, its lazy hints and its imports for those may differ.
+        """
+        old, new = (code.outline(path) for code in self.codes)
+        kinds = ObligationKind.ACTION, ObligationKind.BINDING, ObligationKind.IMPORT
+        own = (each.qualname for each in self.change.of_kind(*kinds) if each.path == path)
+        hints = (
+            each for each in self.change.of_kind(ObligationKind.ANNOTATION) if each.path == path
+        )
+        is_lazy = FUTURE_ANNOTATIONS in new.for_type_checkers
+
+        def is_for_hints(name: str) -> bool:
+            origins = (each.origins[name] for each in (old, new) if each.is_import(name))
+            is_read = any(name in words for each in (old, new) for words in each.reads.values())
+            is_there = [is_standard(each, self.codes[1].oldest) for each in origins]
+            return bool(is_there) and all(is_there) and is_lazy and not is_read
+
+        headers = [
+            [*map(interface_of, (f.node for f in c.functions(path).values()))] for c in self.codes
+        ]
+        return (
+            headers[0] == headers[1] and (is_lazy or not any(hints)) and all(map(is_for_hints, own))
+        )
 
     def _without_fresh(self, answer: ResultBuilder, in_both: bool) -> Result:
         """It is new or gone, or needs the suite's set-up: only what pytest loaded is known."""

@@ -208,12 +208,14 @@ def _under_old_names(change: Change, old: Surface, new: Surface) -> Surface:
 def _without_lone_bases(
     surface: Surface, shared: Collection[str], is_ours: Callable[[str], bool]
 ) -> Surface:
-    """A base that only one version has is judged by what its heirs find in it, and `ABC` by
-    the metaclass that it brings."""
+    """A base that only one version has is judged by what its heirs find in it, `ABC` by the
+    metaclass that it brings, and `Generic` by whether the class takes a subscript."""
 
     def is_kept(node: Node) -> bool:
         is_named = node.kind == Kind.NAME and is_ours(node.data.partition(":")[0])
-        return node.data != "abc:ABC" and (not is_named or node.data in shared)
+        return node.data not in ("abc:ABC", "typing:Generic") and (
+            not is_named or node.data in shared
+        )
 
     found = dict(surface)
     for name, entry in surface.items():

@@ -107,11 +107,12 @@ class Shadow:
 
     def _noted(self, trials: Sequence[Trial], cases: int) -> list[Trial]:
         """Of so many cases. Those that gave no trial are paid for too."""
-        work = cases + sum(trial.work - 1 for trial in trials)
-        self.spent += work
+        before = self.spent
+        self.spent += cases + sum(trial.work - 1 for trial in trials)
+        noted = [*map(self.note, sorted(trials, key=lambda trial: trial.script.size))]
         if cases >= LEAST_BATCH:
-            self._batch = max(LEAST_BATCH, round(BATCH * cases / work))
-        return [*map(self.note, sorted(trials, key=lambda trial: trial.script.size))]
+            self._batch = max(LEAST_BATCH, round(BATCH * cases / (self.spent - before)))
+        return noted
 
     def try_some(self, cases: Iterable[Case], executions: int) -> list[Trial]:
         """As many as that pays for, made as they are needed. Returns those that agreed."""

@@ -11,6 +11,7 @@ from functools import cached_property
 
 from ouroboros.syntax.names import (
     IMPORTS,
+    annotations,
     bound_by,
     call_shape,
     dotted,
@@ -65,11 +66,13 @@ class Outline:
     def strings(self) -> set[str]:
         """The last part of each string that reads as a name, such as `"shop.tasks:send"`."""
         nodes = [*ast.walk(self.module)]
-        skipped = {node.value for node in nodes if is_docstring(node)}
+        skipped: set[ast.AST] = {node.value for node in nodes if is_docstring(node)}
         for node in nodes:
             match node:
                 case ast.Assign([ast.Name(name)], ast.Call() as call) if given_name(call) == name:
                     skipped.add(call.args[0])
+                case ast.FunctionDef(decorator_list=[]) | ast.AsyncFunctionDef(decorator_list=[]):
+                    skipped.update(part for hint in annotations(node) for part in ast.walk(hint))
         texts = (n.value for n in nodes if isinstance(n, ast.Constant) and n not in skipped)
         names = (text for text in texts if isinstance(text, str) and re.fullmatch(r"[\w.:]+", text))
         return {re.split("[.:]", name)[-1] for name in names}

@@ -10,7 +10,7 @@ import shutil
 import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Callable
+from typing import Any, Callable
 
 from .marks import Overrun
 
@@ -57,13 +57,27 @@ def variables_set(given: Sequence[tuple[str, str]]) -> Iterator[None]:
         data.update(before)
 
 
-def empty_input(on_read: Callable[[], None]) -> io.StringIO:
-    def read(size: int = -1) -> str:
-        on_read()
-        return ""
+class Output(io.TextIOWrapper):
+    """Like the real one, it also takes bytes through its `buffer`."""
 
-    vars(stream := io.StringIO()).update(read=read, readline=read)
-    return stream
+    def __init__(self) -> None:
+        self._written = io.BytesIO()
+        super().__init__(self._written, "utf-8", "surrogatepass", "", write_through=True)
+
+    def getvalue(self) -> str:
+        return self._written.getvalue().decode("utf-8", "backslashreplace")
+
+
+def empty_input(on_read: Callable[[], None]) -> io.TextIOWrapper:
+    class Empty(io.RawIOBase):
+        def readable(self) -> bool:
+            return True
+
+        def readinto(self, buffer: Any) -> int:
+            on_read()
+            return 0
+
+    return io.TextIOWrapper(io.BufferedReader(Empty()), "utf-8")
 
 
 def scatter_addresses(seed: int) -> list[bytes]:

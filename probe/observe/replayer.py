@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, nullcontext, redirect_stderr, redirect_stdout
 from functools import lru_cache
 from json import dumps, loads
-from typing import Any
+from typing import Any, TextIO
 
 from ..guard import Guard
 from ..messages import Replayed, Script
@@ -130,7 +130,7 @@ class Replayer:
         return reply
 
     def _observe(self, script: Script, steps: int, whole: bool, stack: ExitStack) -> Replayed:
-        scope, out, err = dict(self._scope), io.StringIO(), io.StringIO()
+        scope, out, err = dict(self._scope), confinement.Output(), confinement.Output()
         warned = self._surround(script, stack, out, err)
         process: dict[str, Any] = {}
         before = self._before = self._process_before(script)
@@ -225,7 +225,7 @@ class Replayer:
         return reply
 
     def _surround(
-        self, script: Script, stack: ExitStack, out: io.StringIO, err: io.StringIO
+        self, script: Script, stack: ExitStack, out: TextIO, err: TextIO
     ) -> list[warnings.WarningMessage]:
         """Returns the list that its warnings go to."""
         for each in script["surroundings"]:

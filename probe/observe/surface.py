@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import re
 import types
 from json import loads
 from typing import Any
@@ -16,6 +17,7 @@ from . import observations
 
 MAX_NODES = 20_000
 MAX_SENT_CHARACTERS = 20_000
+OLD_POSITIONAL = re.compile(r"(_[A-Z]\w*)?__\w*[^_]")  # in a method it is mangled
 # The interpreter sets these, or they only repeat the source.
 INCIDENTAL = {
     *("__builtins__", "__cached__", "__doc__", "__file__", "__loader__", "__name__", "__spec__"),
@@ -47,6 +49,7 @@ def _described(owner: Any, key: str, value: Any) -> Entry:
     entry: Entry = {"kind": kind, "digest": None}
     if kind == "class":
         entry["has_dict"] = bool(value.__dictoffset__)
+        entry["is_generic"] = bool(vars(value).get("__parameters__"))
     if isinstance(owner, type):
         entry["overrides"] = any(key in vars(base) for base in owner.__mro__[1:])
     try:
@@ -102,11 +105,16 @@ def _facts(kind: str, value: Any, encode: Encoder, is_bound: bool) -> Node:
     parameters = [*signature_of(value).parameters.values()]
     # Nobody passes `self` by name, but that name is closed to `**options`.
     if is_bound and parameters and parameters[-1].kind.name != "VAR_KEYWORD":
-        parameters[0] = parameters[0].replace(name="self")
+        parameters[0] = parameters[0].replace(name="__self")
     return encode([_parameter(parameter) for parameter in parameters])
 
 
 def _parameter(parameter: inspect.Parameter) -> tuple[Any, ...]:
-    name = "" if parameter.kind.name.startswith(("VAR", "POSITIONAL_ONLY")) else parameter.name
+    """A name that begins with two underscores is the old way to write `/`."""
+    is_marked = parameter.kind.name.startswith("POSITIONAL") and OLD_POSITIONAL.fullmatch(
+        parameter.name
+    )
+    kind = "POSITIONAL_ONLY" if is_marked else parameter.kind.name
+    name = "" if kind.startswith(("VAR", "POSITIONAL_ONLY")) else parameter.name
     default = () if parameter.default is parameter.empty else (parameter.default,)
-    return name, parameter.kind.name, *default
+    return name, kind, *default

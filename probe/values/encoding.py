@@ -177,7 +177,9 @@ class Encoder:
         if kind is set or kind is frozenset:
             return [kind.__name__, None, *map(self, sorted(value, key=self._order))]
         self.is_plain &= kind.__module__ in ("datetime", "decimal") or kind is standins.Raises
-        if kind.__module__ in ("typing", "types") and (origin := get_origin(value)):
+        if kind.__module__ in ("typing", "types", "collections.abc") and (
+            origin := get_origin(value)
+        ):
             spelt = None if origin in UNIONS else origin  # `Optional[List]` is `list | None`
             return ["hint", None, self(spelt), *map(self, get_args(value))]
         if issubclass(kind, type):

@@ -317,3 +317,40 @@ def test_a_function_is_proved_beside_other_edits(judged):
     after = f"from typing import Any\n{after}"
     judgement = judged(before + SIZE, after + SIZE, SIZE_TEST)
     assert judgement.verdict is Verdict.PRESERVED and judgement.proof, judgement
+
+
+ELSEWHERE = (
+    "{}import winreg\nKEY = {}\ndef read(name{}):\n    return winreg.QueryValue(KEY, name)\n"
+)
+LAZY = "from __future__ import annotations\nfrom typing import Any\n"
+
+
+@pytest.mark.parametrize(
+    ("parts", "is_preserved"),
+    [((LAZY, 1, ": Any"), True), (("", 1, ": Any"), False), ((LAZY, 2, ""), False)],
+)
+def test_a_module_for_another_system_may_gain_lazy_hints(judged, parts, is_preserved):
+    before = {"subject.py": SIZE, "registry.py": ELSEWHERE.format("", 1, "")}
+    judgement = judged(before, {"registry.py": ELSEWHERE.format(*parts)}, SIZE_TEST)
+    assert (judgement.verdict is Verdict.PRESERVED) is is_preserved, judgement
+
+
+@pytest.mark.parametrize(("bases", "verdict"), [((0, 1), "preserved"), ((1, 0), "diverged")])
+def test_a_class_may_become_generic_and_not_cease_to_be(judged, bases, verdict):
+    form = "from typing import Generic, TypeVar\nT = TypeVar('T')\nclass Box{}:\n    pass\n" + SIZE
+    before, after = (form.format("(Generic[T])" * each) for each in bases)
+    assert judged(before, after, SIZE_TEST).verdict == verdict
+
+
+def test_a_command_may_use_the_bytes_of_its_streams(judged):
+    form = "import sys\ndef echo(n: int):\n    sys.stdout.buffer.write({}.read() + b'%d' % {})\n"
+    test = "import io, subject\ndef test_it(monkeypatch):\n"
+    test += (
+        "    monkeypatch.setattr('sys.stdin', io.TextIOWrapper(io.BytesIO()))\n    subject.echo(1)"
+    )
+    before = form.format("getattr(sys.stdin, 'buffer', sys.stdin)", "n")
+    judgement = judged(before, form.format("sys.stdin.buffer", "abs(n)"), test)
+    example = judgement.functions[0].counterexample
+    assert (
+        "echo(" in example.call and "-" in example.incumbent and "Error" not in example.challenger
+    )

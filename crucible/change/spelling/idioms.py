@@ -18,7 +18,10 @@ AWKWARD_IN_A_FIELD = (ast.JoinedStr, ast.Starred, ast.Yield, ast.Await, ast.Name
 
 
 class Idioms(Respeller):
-    words = rb"""super\(\s*\w|\.format\(|range\(0,|io\.open|(IO|Environment)Error|\.error\b(?!\()"""
+    words = (
+        rb"\(object\)|super\(\s*\w|\.format\(|range\(0,"
+        rb"|io\.open|(IO|Environment)Error|\.error\b(?!\()"
+    )
 
     def visit_Name(self, node: ast.Name | ast.Attribute) -> Any:
         may_be_old = spelling(node).endswith(("open", "Error", ".error"))
@@ -28,6 +31,13 @@ class Idioms(Respeller):
         return self.generic_visit(node)
 
     visit_Attribute = visit_Name
+
+    def visit_ClassDef(self, node: ast.ClassDef) -> Any:
+        if [*map(spelling, node.bases)] == ["object"] and self.file.origin(
+            node.bases[0]
+        ) == "builtins.object":
+            node.bases = []
+        return self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
