@@ -19,8 +19,8 @@ from crucible.report.emitter import proven
 from ouroboros.records import Counterexample
 from ouroboros.records.reasons import Reason
 from ouroboros.redact import redact
-from ouroboros.syntax.names import IMPORTS, dotted, imported
-from ouroboros.syntax.outline import FUTURE_ANNOTATIONS, interface_of
+from ouroboros.syntax.names import IMPORTS, call_shape, dotted, imported
+from ouroboros.syntax.outline import FUTURE_ANNOTATIONS
 from ouroboros.syntax.program import is_package
 from ouroboros.syntax.versions import is_standard
 from ouroboros.target import sandbox
@@ -28,6 +28,8 @@ from ouroboros.target.hosts import OutOfTime
 from ouroboros.target.suite import MAX_REPORT_BYTES
 from ouroboros.target.target import PROBE
 from probe.messages import Imported, Loaded
+
+LAZY_SINCE = (3, 7)
 
 
 def check_imports(change: Change, pair: Pair, loaded: Sequence[Loaded]) -> Iterator[Result]:
@@ -94,7 +96,9 @@ class _Fresh:
         def is_for_hints(name: str) -> bool:
             origins = (each.origins[name] for each in (old, new) if each.is_import(name))
             is_read = any(name in words for each in (old, new) for words in each.reads.values())
-            is_there = [is_standard(each, self.codes[1].oldest) for each in origins]
+            is_there = [
+                is_standard(each, max(self.codes[1].oldest, LAZY_SINCE)) for each in origins
+            ]
             return bool(is_there) and all(is_there) and is_lazy and not is_read
 
         headers = [

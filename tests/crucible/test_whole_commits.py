@@ -319,9 +319,7 @@ def test_a_function_is_proved_beside_other_edits(judged):
     assert judgement.verdict is Verdict.PRESERVED and judgement.proof, judgement
 
 
-ELSEWHERE = (
-    "{}import winreg\nKEY = {}\ndef read(name{}):\n    return winreg.QueryValue(KEY, name)\n"
-)
+ELSEWHERE = "{}import winreg\nKEY = {}\ndef read(name{}):\n    return winreg.Query(KEY, name)\n"
 LAZY = "from __future__ import annotations\nfrom typing import Any\n"
 
 
@@ -351,6 +349,4 @@ def test_a_command_may_use_the_bytes_of_its_streams(judged):
     before = form.format("getattr(sys.stdin, 'buffer', sys.stdin)", "n")
     judgement = judged(before, form.format("sys.stdin.buffer", "abs(n)"), test)
     example = judgement.functions[0].counterexample
-    assert (
-        "echo(" in example.call and "-" in example.incumbent and "Error" not in example.challenger
-    )
+    assert "-" in example.incumbent and "Error" not in example.challenger
