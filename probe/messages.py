@@ -45,7 +45,6 @@ class Entry(TypedDict, total=False):
     borrowed: bool
     overrides: bool
     has_dict: bool
-    is_generic: bool
     """Whether the instances of a class take any attribute."""
 
 

@@ -46,7 +46,7 @@ class Conventions:
 
     def _is_type_variable(self, top: Symbol) -> bool:
         value = self.program.outline(top.path).values.get(top.qualname)
-        return isinstance(value, ast.Call) and last_name(value.func) in TYPE_VARIABLES
+        return is_type_variable(value)
 
     def _is_hidden(self, path: str) -> bool:
         return any(map(is_private, self.program.module_name(path).split(".")[1:]))
@@ -104,6 +104,10 @@ class Conventions:
             for name, value in self.program.outline(path).values.items():
                 if mentions(value) & {symbol.name, f".{symbol.name}"}:
                     yield Symbol(path, name)
+
+
+def is_type_variable(value: ast.expr | None) -> bool:
+    return isinstance(value, ast.Call) and last_name(value.func) in TYPE_VARIABLES
 
 
 def _gives(function: FunctionNode, symbol: Symbol) -> bool:

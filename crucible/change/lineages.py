@@ -10,15 +10,16 @@ from collections.abc import Iterator
 from crucible.change.annotations import one_name
 from crucible.change.classes import DATACLASS, forwarder, full_name, is_dataclass, registrar
 from crucible.change.code import IDLE_BASES, Code
+from crucible.change.conventions import is_type_variable
 from crucible.change.matching import Matching
 from crucible.change.toplevel import may_act
-from ouroboros.syntax.names import is_special, last_name
+from ouroboros.syntax.names import is_special, last_name, spelling, type_parameters
 from ouroboros.syntax.program import Symbol
 from ouroboros.syntax.source import is_private
 
 # These say where a class was written, or what its instances hold, and are judged by their value.
 HARMLESS = ("__module__", "__doc__")
-# They only bring a metaclass or a subscript, which the contract check compares.
+# They only bring a metaclass or type variables, which are compared by themselves.
 WITHOUT_MEMBERS = ("abc.ABC", "typing.Generic")
 # The bases in the standard library that make something of what a class declares.
 DECLARING = ("typing.NamedTuple", "typing.TypedDict", "typing.Protocol", "enum.", "ctypes.")
@@ -53,11 +54,24 @@ def _header(matching: Matching, kind: Symbol) -> Iterator[str]:
 
     if not matching.mean_the_same(kind, rest(old, kind), now, rest(new, now)):
         yield "its decorators or its metaclass changed"
+    if _type_variables(old, kind) not in (0, _type_variables(new, now)):
+        yield "it takes another subscript"
     is_declared = _is_declared(old, kind) or _is_declared(new, now)
     if is_declared and not converted and _fields(old, kind) != _fields(new, now):
         yield "its fields changed"
     if kind != now and (actor := registrar(new, now)) and kind.name != now.name:
         yield f"it has another name, which `{actor}` may note"
+
+
+def _type_variables(code: Code, kind: Symbol) -> int:
+    """How many types it takes in a subscript."""
+    node = code.classes(kind.path)[kind.qualname]
+    slices = (each.slice for each in node.bases if isinstance(each, ast.Subscript))
+    names = {spelling(inner) for each in slices for inner in ast.walk(each)}
+    meant = (each for name in names for each in code.candidates(kind.path, name)[:1])
+    values = ((each, code.outline(each.path).values.get(each.qualname)) for each in meant)
+    variables = [e for e, value in values if is_type_variable(value) or e.name == "AnyStr"]
+    return len(variables) + len(type_parameters(node))
 
 
 def _is_declared(code: Code, kind: Symbol) -> bool:

@@ -9,6 +9,7 @@ its definition, and each new place by the old one that it matches.
 """
 
 import ast
+import re
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -182,7 +183,7 @@ class _Resolver(ast.NodeTransformer):
         first, *rest = spelling(node).split(".")
         if not first:
             return self.generic_visit(node)
-        if first in self.variables:
+        if first in self.variables or not (first in self.imported or self._is_global(first)):
             return node
         found = self.code.candidates(self.path, first)
         while rest and found and not any(each.path and each.qualname for each in found):
@@ -193,6 +194,13 @@ class _Resolver(ast.NodeTransformer):
         return ast.Name(repr((places, rest)), node.ctx)
 
     visit_Attribute = visit_Name
+
+    def _is_global(self, name: str) -> bool:
+        """An import for type checkers, or in another function, does not bind it here."""
+        outline = self.code.outline(self.path)
+        is_for_checkers = any(re.search(rf"\b{name}\b", each) for each in outline.for_type_checkers)
+        is_bound = name in outline.bindings or not (is_for_checkers and name in outline.origins)
+        return is_bound and bool(self.code.meanings(self.path, name))
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.AST:
         names = [ast.Name(alias.asname or alias.name, ast.Load()) for alias in node.names]

@@ -11,6 +11,7 @@ import re
 import tomllib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 from packaging.requirements import Requirement
@@ -21,9 +22,13 @@ from ouroboros.syntax.source import tree_of
 from ouroboros.syntax.trees import dump, is_docstring
 from ouroboros.syntax.versions import oldest_python
 
-BUILD_TOOLS = {"distutils", "flit", "hatch", "maturin", "pdm", "poetry", "scikit-build", "uv"}
-BUILD_TOOLS |= {"cibuildwheel", "meson-python", "mypyc", "ouroboros", "setuptools"}
-BUILD_SECTIONS = ("options", "metadata", "build", "install", "files", "entry_points")
+TOOLS = {
+    *("aliases", "autoflake", "bandit", "basedpyright", "bdist_wheel", "black", "bumpversion"),
+    *("check", "codespell", "coverage", "deptry", "doc8", "docformatter", "egg_info", "flake8"),
+    *("interrogate", "isort", "mypy", "pep8", "poe", "pycodestyle", "pydocstyle", "pylint"),
+    *("pyproject", "pyrefly", "pyright", "pytest", "refurb", "rstcheck", "ruff", "towncrier"),
+    *("tox", "ty", "typos", "vulture", "wheel", "yapf"),
+}
 # A Python that is no longer supported can no longer install it, so nothing changes for its users.
 DESCRIBING = {
     *("author", "author-email", "authors", "classifier", "classifiers", "description", "keywords"),
@@ -31,7 +36,7 @@ DESCRIBING = {
     *("maintainer-email", "project-urls", "python-requires", "readme", "requires-python", "url"),
     *("long-description-content-type", "tests-require", "urls", "zip-safe", "platforms"),
     *("homepage", "repository", "documentation", "download-url", "test-suite"),
-    *("dev-dependencies", "group", "envs", "default-groups"),
+    *("dev-dependencies", "envs", "default-groups"),
 }
 REQUIRING = ("dependencies", "install-requires")
 OPTIONAL = ("optional-dependencies", "extras-require")
@@ -63,7 +68,12 @@ class Contents:
                 self.add(table, {"data": {k: v for k, v in value.items() if _ships(v)}})
             elif key == "dependencies" and isinstance(value, dict):  # Poetry's
                 self.rest[f"{table}.{key}"] = {k: v for k, v in value.items() if k != "python"}
-            elif key not in DESCRIBING and value not in ({}, []):
+            elif key == "group":  # Poetry's
+                self.add(
+                    table,
+                    {"groups": {k: v for k, v in value.items() if not FOR_DEVELOPERS.match(k)}},
+                )
+            elif key not in DESCRIBING and value != {}:
                 self.rest[f"{table}.{key}"] = value
 
     def require(self, extra: str, lines: Collection[str]) -> None:
@@ -75,12 +85,18 @@ def _ships(patterns: object) -> bool:
     return not FOR_CHECKERS.match(str(patterns))
 
 
+def _is_a_tools(table: str) -> bool:
+    return not TOOLS.isdisjoint(re.split("[:-]", table))
+
+
 def _of_pyproject(text: str) -> Contents:
     tables, found = tomllib.loads(text), Contents()
     found.add("project", tables.get("project", {}))
     backend = tables.get("build-system", {}).get("build-backend", "setuptools")
     found.rest["backend"] = backend.partition(".")[0]
-    for name in BUILD_TOOLS & tables.get("tool", {}).keys():
+    builders = map(Requirement, tables.get("build-system", {}).get("requires", ()))
+    found.rest["builders"] = {canonicalize_name(e.name) for e in builders} - {"setuptools", "wheel"}
+    for name in filterfalse(_is_a_tools, tables.get("tool", {})):
         found.add(name, tables["tool"][name])
     return found
 
@@ -88,7 +104,7 @@ def _of_pyproject(text: str) -> Contents:
 def _of_setup_cfg(text: str) -> Contents:
     parser, found = configparser.RawConfigParser(), Contents()
     parser.read_string(text)
-    for name in (each for each in parser if each.startswith(BUILD_SECTIONS)):
+    for name in filterfalse(_is_a_tools, parser.sections()):
         lines = (each.strip().splitlines() for each in parser[name].values())
         settings = dict(zip(parser[name], lines, strict=True))
         if name in ("metadata", "options"):
@@ -164,12 +180,10 @@ def installs_the_same(path: str, old: Package, new: Package, installed: Collecti
     """For one of `READERS` or `LOCK_FILES`. `installed` has each package as `name==version`."""
     try:
         if path in LOCK_FILES:
-            return _pins(new, path) <= _pins(old, path)
+            return bool(new.read(path)) and _pins(new, path) <= _pins(old, path)
         before, after = (READERS[path](each.text(path)) for each in (old, new))
     except (ValueError, SyntaxError, TypeError, AttributeError, KeyError, configparser.Error):
         return False
-    if any(path.encode() in text and b"__file__" in text for text in new.sources()):
-        return False  # it may read a table of its own there
     versions: dict[str, str]
     versions = {canonicalize_name(n): v for n, _, v in (e.partition("==") for e in installed)}
     was, now = (dict(_applying(each, new.oldest_python)) for each in (before, after))
@@ -216,7 +230,8 @@ def _pins(package: Package, path: str) -> set[tuple[str, str]]:
     is_declared = declared.rest.keys() & {"project.name", "poetry.name"}
     if not is_declared or MAY_NEED_MORE.search(str(declared.rest)):
         needed += (canonicalize_name(each["name"]) for each in locked)
-    found = set()
+    missing = {*needed} - {canonicalize_name(each["name"]) for each in locked}
+    found: set[tuple[str, str]] = {(name, "") for name in missing}
     for name in needed:
         for each in (each for each in locked if canonicalize_name(each["name"]) == name):
             found.add((name, f"{each.get('version')} {each.get('source')}"))

@@ -24,8 +24,17 @@ PAPERWORK = (
     *(f"{kind}*[-_]requirements.*" for kind in ("dev", "doc", "lint", "test")),
 )
 # What a package that is installed leaves behind. An application may be run from its checkout.
-NOT_INSTALLED = ("makefile", "justfile", "tasks.py", "scripts/*", "tools/*", "requirements/*")
-DEPLOYED = re.compile(r"requirements/(base|common|default|deploy|main|prod)")
+NOT_INSTALLED: tuple[str, ...] = (
+    "makefile",
+    "justfile",
+    "tasks.py",
+    "scripts/*",
+    "tools/*",
+    "requirements/*.in",
+)
+NOT_INSTALLED += (*(f"requirements/{kind}*" for kind in ("py3", "pypy", "compile.py", "ci.")),)
+DEPLOYING = ("Dockerfile", "Procfile", "compose.yaml", "docker-compose.yml")
+FOR_CHECKERS = re.compile(r"#.*|\S*(py\.typed|\*\.py(i|c|\[\w+\]))(?!\S)")
 # A package's own `test.py` or `test/` may be part of what it offers.
 OFFERED_FOR_TESTS = re.compile(r"(^|/)test(/(?!test_)|\.py$)")
 
@@ -67,18 +76,20 @@ def _is_left_behind(path: str, versions: tuple[Package, Package]) -> bool:
     folder = path.partition("/")[0]
     naming = re.compile(rf"""{re.escape(folder)}[/"']|["' ]{re.escape(folder)}\.\w+:""")
     is_named = any(naming.search(each.declarations) for each in versions)
-    is_installed = all(each.is_installable for each in versions)
-    return is_installed and _matches(path, NOT_INSTALLED) and not (is_named or DEPLOYED.match(path))
+    is_installed = all(e.is_installable and not any(map(e.read, DEPLOYING)) for e in versions)
+    return is_installed and _matches(path, NOT_INSTALLED) and not is_named
 
 
 def _ships_the_same(versions: tuple[Package, Package], layout: Layout) -> bool:
     """Whether the lines of `MANIFEST.in` that differ are about other files than the package's."""
-    old, new = ({*each.text("MANIFEST.in").splitlines()} for each in versions)
-    lines = (
-        each for each in old ^ new if not re.search(r"^#|py\.typed$|\*\.py(i|c|\[\w+\])$", each)
-    )
     named = re.compile("|".join(("global-", r"\s[*.]", *map(re.escape, layout.sources))))
-    return not any(map(named.search, lines))
+
+    def shipping(package: Package) -> list[list[str]]:
+        lines = (FOR_CHECKERS.sub("", each) for each in package.text("MANIFEST.in").splitlines())
+        words = (each.split() for each in lines if named.search(each))
+        return [each for each in words if each[2 if "recursive" in each[0] else 1 :]]
+
+    return shipping(versions[0]) == shipping(versions[1])
 
 
 def _is_imported(names: list[str], sources: Collection[bytes], at_the_start: bool = False) -> bool:

@@ -81,7 +81,7 @@ class Contract:
             each for changed in self.change.reach.changed for each in self._declared(changed)
         )
         changed = (name for name in outermost if not self._only_offers_more(name))
-        implied = dict((*self._unhashable(), *self._other_layouts(), *self._no_longer_generic()))
+        implied = dict((*self._unhashable(), *self._other_layouts()))
         return declared | implied | {name: self._breach(name) for name in changed}
 
     def _only_offers_more(self, name: str) -> bool:
@@ -116,18 +116,6 @@ class Contract:
                 answers = ("they do" if each else "they do not" for each in (old, new))
                 difference = _difference(name, "whether its instances take any attribute", *answers)
                 yield name, Breach(difference, Test("contract", (f"import {module}",), (check,)))
-
-    def _no_longer_generic(self) -> Iterator[tuple[str, Breach]]:
-        for name in sorted(self.surfaces.shared):
-            old, new = (each[name].get("is_generic") for each in (self.old, self.new))
-            if old and not new and self.is_public(name):
-                module, _, qualname = name.partition(":")
-                check = f"assert hasattr(sys.modules[{module!r}].{qualname}, '__class_getitem__')"
-                difference = _difference(
-                    name, "whether it takes a subscript", "it does", "it does not"
-                )
-                test = Test("contract", (f"import {module}",), (check,))
-                yield name, Breach(difference, test, certain=False)
 
     def is_public(self, name: str) -> bool:
         module, (path, qualname) = name.partition(":")[0], self.surfaces.place_of(name)

@@ -19,8 +19,8 @@ from crucible.report.emitter import proven
 from ouroboros.records import Counterexample
 from ouroboros.records.reasons import Reason
 from ouroboros.redact import redact
-from ouroboros.syntax.names import IMPORTS, call_shape, dotted, imported
-from ouroboros.syntax.outline import FUTURE_ANNOTATIONS
+from ouroboros.syntax.names import IMPORTS, dotted, imported
+from ouroboros.syntax.outline import FUTURE_ANNOTATIONS, Outline, definitions_in, interface_of
 from ouroboros.syntax.program import is_package
 from ouroboros.syntax.versions import is_standard
 from ouroboros.target import sandbox
@@ -86,27 +86,28 @@ class _Fresh:
         Only the bodies of its functions, its lazy hints and its imports for those may differ.
         """
         old, new = (code.outline(path) for code in self.codes)
-        kinds = ObligationKind.ACTION, ObligationKind.BINDING, ObligationKind.IMPORT
-        own = (each.qualname for each in self.change.of_kind(*kinds) if each.path == path)
-        hints = (
-            each for each in self.change.of_kind(ObligationKind.ANNOTATION) if each.path == path
-        )
+        has_hints = any(e.path == path for e in self.change.of_kind(ObligationKind.ANNOTATION))
         is_lazy = FUTURE_ANNOTATIONS in new.for_type_checkers
+        oldest = max(self.codes[1].oldest, LAZY_SINCE)
 
-        def is_for_hints(name: str) -> bool:
-            origins = (each.origins[name] for each in (old, new) if each.is_import(name))
-            is_read = any(name in words for each in (old, new) for words in each.reads.values())
-            is_there = [
-                is_standard(each, max(self.codes[1].oldest, LAZY_SINCE)) for each in origins
-            ]
-            return bool(is_there) and all(is_there) and is_lazy and not is_read
+        def is_for_hints(name: str, outline: Outline) -> bool:
+            is_read = any(name in words for words in outline.reads.values())
+            return is_lazy and not is_read and bool(is_standard(outline.origins[name], oldest))
 
-        headers = [
-            [*map(interface_of, (f.node for f in c.functions(path).values()))] for c in self.codes
+        def loaded(outline: Outline) -> Iterator[object]:
+            yield (
+                outline.actions,
+                [each for each in outline.order if not each.startswith("import ")],
+            )
+            for name, node in definitions_in(outline.module.body):
+                if not isinstance(node, IMPORTS):
+                    yield (name, interface_of(node)) if name else None
+                elif outline.is_import(name) and not is_for_hints(name, outline):
+                    yield ast.dump(node)
+
+        return (is_lazy or not has_hints) and [*filter(None, loaded(old))] == [
+            *filter(None, loaded(new))
         ]
-        return (
-            headers[0] == headers[1] and (is_lazy or not any(hints)) and all(map(is_for_hints, own))
-        )
 
     def _without_fresh(self, answer: ResultBuilder, in_both: bool) -> Result:
         """It is new or gone, or needs the suite's set-up: only what pytest loaded is known."""

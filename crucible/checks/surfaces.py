@@ -209,7 +209,7 @@ def _without_lone_bases(
     surface: Surface, shared: Collection[str], is_ours: Callable[[str], bool]
 ) -> Surface:
     """A base that only one version has is judged by what its heirs find in it, `ABC` by the
-    metaclass that it brings, and `Generic` by whether the class takes a subscript."""
+    metaclass that it brings, and `Generic` by the class's type variables."""
 
     def is_kept(node: Node) -> bool:
         is_named = node.kind == Kind.NAME and is_ours(node.data.partition(":")[0])

@@ -18,7 +18,7 @@ PYTHON_2_MODULES = {
 }
 # These have the same names on every system, and no release since 3.11 has taken any away.
 PORTABLE = {
-    *("abc", "argparse", "builtins", "collections", "collections.abc", "configparser"),
+    *("abc", "argparse", "collections", "collections.abc", "configparser"),
     *("contextlib", "contextvars", "dataclasses", "datetime", "enum", "functools", "html"),
     *("importlib.metadata", "inspect", "io", "itertools", "json", "logging", "math", "operator"),
     *("pathlib", "pickle", "queue", "re", "shlex", "string", "textwrap", "tomllib", "types"),
@@ -41,6 +41,8 @@ def is_standard(origin: str, oldest: tuple[int, int]) -> bool | None:
     if origin.partition(".")[0] in PYTHON_2_MODULES:
         return False
     module = origin if origin in PORTABLE else origin.rpartition(".")[0]
+    if "._" in origin:
+        return None
     if module not in PORTABLE or any(
         _added().get(each, oldest) > oldest for each in (module, origin)
     ):
@@ -58,6 +60,7 @@ def _added() -> dict[str, tuple[int, int]]:
     from vermin import Config, rules  # slow to import, and seldom needed
 
     known = rules.MOD_REQS(Config()) | rules.MOD_MEM_REQS(Config())
+    known["importlib.metadata.PackageMetadata"] = None, (3, 10)
     return {name: third for name, (_, third) in known.items() if third}
 
 

@@ -62,6 +62,7 @@ class Output(io.TextIOWrapper):
 
     def __init__(self) -> None:
         self._written = io.BytesIO()
+        vars(self._written).update(close=lambda: None)  # a wrapper around it does that as it goes
         super().__init__(self._written, "utf-8", "surrogatepass", "", write_through=True)
 
     def getvalue(self) -> str:

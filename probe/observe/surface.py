@@ -49,7 +49,6 @@ def _described(owner: Any, key: str, value: Any) -> Entry:
     entry: Entry = {"kind": kind, "digest": None}
     if kind == "class":
         entry["has_dict"] = bool(value.__dictoffset__)
-        entry["is_generic"] = bool(vars(value).get("__parameters__"))
     if isinstance(owner, type):
         entry["overrides"] = any(key in vars(base) for base in owner.__mro__[1:])
     try:

@@ -217,7 +217,7 @@ class Encoder:
         kind: Any = type(value)
         if kind is types.ModuleType:
             return ["name", f"{value.__name__}:"]
-        if kind is types.CodeType and isfile(value.co_filename):  # its lines are no behaviour
+        if kind is types.CodeType and value.co_name != "<module>" and isfile(value.co_filename):
             return ["machinery", "code", self(value.co_filename), self(value.co_name)]
         if is_mock(kind):
             return self.mock(value)

@@ -61,6 +61,10 @@ def test_a_requirement_may_go_with_its_import():
         ("pyproject.toml", "[tool.hatch.build]\nexclude = ['{}']", False),
         ("MANIFEST.in", "include {}.rst", True),
         ("MANIFEST.in", "include shop/{}.json", False),
+        ("MANIFEST.in", "recursive-include shop *.{} *.pyi", False),
+        ("pyproject.toml", "[tool.setuptools_scm]\nwrite_to = '{}'", False),
+        ("pyproject.toml", "[build-system]\nrequires = ['{}']", False),
+        ("requirements/runtime.txt", "httpx=={}", False),
         ("requirements/py39.txt", "pytest=={}", True),
         ("requirements/prod.txt", "httpx=={}", False),
         ("requirements.txt", "httpx=={}", False),
@@ -76,8 +80,10 @@ def test_files(path, form, is_harmless):
 
 def test_an_application_may_run_its_scripts():
     assert not passes("scripts/nightly.py", "a", "b", **{"pyproject.toml": ""})
+    assert not passes("scripts/start.sh", "a", "b", Dockerfile="FROM python")
 
 
 def test_a_lock_file_may_move_only_what_the_program_does_not_need():
     assert passes("uv.lock", LOCK.format(1, 1), LOCK.format(1, 2))
     assert not passes("uv.lock", LOCK.format(1, 1), LOCK.format(2, 1))
+    assert not passes("uv.lock", LOCK.format(1, 1), "version = 1")

@@ -311,6 +311,13 @@ def test_an_import_may_be_spelt_in_another_way_unless_it_is_rebound(judged, modu
     assert (judged(before, after, SIZE_TEST).verdict is Verdict.PRESERVED) is verdict
 
 
+def test_an_import_for_type_checkers_is_no_other_spelling(judged):
+    body = SIZE + "def _show(x):\n    return {}(x)\ndef show(x):\n    return _show(x)\n"
+    head = "import typing\nif typing.TYPE_CHECKING:\n    from posixpath import basename\n"
+    before = "import posixpath\n" + body.format("posixpath.basename")
+    assert judged(before, head + body.format("basename"), SIZE_TEST).verdict != "preserved"
+
+
 def test_a_function_is_proved_beside_other_edits(judged):
     before = "def sign(n):\n    if n < 0:\n        return -1\n    else:\n        return 1\n"
     after = before.replace("(n):", '(n: Any):\n    "Its sign."').replace("else:\n        ", "")
@@ -333,7 +340,7 @@ def test_a_module_for_another_system_may_gain_lazy_hints(judged, parts, is_prese
     assert (judgement.verdict is Verdict.PRESERVED) is is_preserved, judgement
 
 
-@pytest.mark.parametrize(("bases", "verdict"), [((0, 1), "preserved"), ((1, 0), "diverged")])
+@pytest.mark.parametrize(("bases", "verdict"), [((0, 1), "preserved"), ((1, 0), "unproven")])
 def test_a_class_may_become_generic_and_not_cease_to_be(judged, bases, verdict):
     form = "from typing import Generic, TypeVar\nT = TypeVar('T')\nclass Box{}:\n    pass\n" + SIZE
     before, after = (form.format("(Generic[T])" * each) for each in bases)

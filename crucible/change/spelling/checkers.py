@@ -7,6 +7,7 @@ it cannot fail.
 
 import ast
 import builtins
+import pkgutil
 from functools import cached_property
 from typing import Any
 
@@ -18,10 +19,6 @@ from ouroboros.syntax.trees import IDLE, own_statements
 from ouroboros.syntax.versions import is_standard
 
 BINDING = (ast.Import, ast.ImportFrom, ast.Assign, ast.AnnAssign, ast.ClassDef)
-GENERIC_SINCE_3_9 = (
-    *(f"builtins.{name}" for name in ("list", "dict", "set", "frozenset", "tuple", "type")),
-    *("collections.abc.", "re.Match", "re.Pattern"),
-)
 
 
 class ForCheckers(Respeller):
@@ -88,33 +85,42 @@ class ForCheckers(Respeller):
 
     def _cannot_fail(self, kind: ast.expr) -> bool:
         """Whether a type is sure to be there at run time, and not only for checkers."""
-        oldest = self.file.oldest
-        match kind:
-            case ast.Constant():
-                return True
-            case ast.Tuple(parts) | ast.List(parts):
-                return all(map(self._cannot_fail, parts))
-            case ast.Name(name):
-                earlier = (s for s in self.file.module.body if (s.end_lineno or 0) < kind.lineno)
-                known = bindings_in(ast.Module([s for s in earlier if isinstance(s, BINDING)], []))
-                if name in known:
-                    return self.file.bound[name] == 1
-                return name in vars(builtins) and not self.file.bound[name]
-            case ast.Attribute(holder):
-                origin = self.file.origin(kind)
-                return self._cannot_fail(holder) and bool(is_standard(origin, oldest))
-            case ast.Subscript(generic, inner):
-                makers = ("typing.", *(GENERIC_SINCE_3_9 if oldest >= (3, 9) else ()))
-                is_generic = self.file.origin(generic).startswith(makers)
-                return is_generic and self._cannot_fail(generic) and self._cannot_fail(inner)
-            case ast.BinOp(left, ast.BitOr(), right) if oldest >= (3, 10):
-                sides = (getattr(each, "value", each) or each for each in (left, right))
-                are_types = all(self._is_a_type(each) for each in sides)
-                return are_types and self._cannot_fail(left) and self._cannot_fail(right)
-        return False
+        try:
+            self._evaluated(kind)
+        except (TypeError, LookupError, SyntaxError, ValueError):
+            return False
+        return True
 
-    def _is_a_type(self, node: object) -> bool:
-        """A text takes no `|`, and nor may one of the project's variables."""
-        if isinstance(node, ast.Name | ast.Attribute):
-            return self.file.origin(node).startswith(("builtins.", "typing.", "collections.abc."))
-        return isinstance(node, ast.BinOp | ast.Constant)
+    def _evaluated(self, kind: ast.expr) -> Any:
+        """With Python's own types, and a plain class in the place of any other."""
+        oldest, origin = self.file.oldest, self.file.origin(kind)
+        match kind:
+            case ast.Constant(value):
+                return value
+            case ast.Tuple(parts):
+                return (*map(self._evaluated, parts),)
+            case ast.List(parts):
+                return [*map(self._evaluated, parts)]
+            case ast.Name(name) if origin == f"builtins.{name}":
+                return getattr(builtins, name)
+            case ast.Name() | ast.Attribute() if self._is_bound(kind) and is_standard(
+                origin, oldest
+            ):
+                return pkgutil.resolve_name(origin)
+            case ast.Name() if self._is_bound(kind):
+                return object
+            case ast.Subscript(generic, inner):
+                value = self._evaluated(generic)
+                is_typings = self.file.origin(generic).startswith("typing.")
+                if is_typings or (oldest >= (3, 9) and isinstance(value, type)):
+                    return value[self._evaluated(inner)]
+            case ast.BinOp(left, ast.BitOr(), right) if oldest >= (3, 10):
+                return self._evaluated(left) | self._evaluated(right)
+        raise LookupError
+
+    def _is_bound(self, kind: ast.expr) -> bool:
+        """Once, and further up in the module."""
+        name = spelling(kind).partition(".")[0]
+        earlier = (s for s in self.file.module.body if (s.end_lineno or 0) < kind.lineno)
+        known = bindings_in(ast.Module([s for s in earlier if isinstance(s, BINDING)], []))
+        return name in known and self.file.bound[name] == 1

@@ -133,7 +133,7 @@ class OtherPythons(Respeller):
                 return "ImportError" if next(self._are_there(first)) is False else None
             case ast.Expr(ast.Name(name)) | ast.Assign(_, ast.Name(name)):
                 is_unbound = self.file.bound[name] == bound_anywhere(node)[name]
-                if name in PYTHON_2_BUILTINS and is_unbound and "*" not in self.file.imports:
+                if name in PYTHON_2_BUILTINS and is_unbound and not self.file.bound["*"]:
                     return "NameError"
         return None
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ouroboros.syntax.names import Scope, bound_anywhere, imports_in, spelling
+from ouroboros.syntax.names import IMPORTS, Scope, bound_anywhere, imports_in, spelling
 from ouroboros.syntax.source import FunctionNode
 
 SCOPES = (FunctionNode, ast.Lambda, ast.ClassDef)
@@ -27,8 +27,12 @@ class File:
 
     @cached_property
     def imports(self) -> dict[str, list[str]]:
+        """Those of other packages that are sure to be made."""
         found = defaultdict(list)
-        for name, origin in imports_in(self.module):
+        made = [
+            s for s in self.module.body if isinstance(s, IMPORTS) and not getattr(s, "level", 0)
+        ]
+        for name, origin in imports_in(ast.Module([*made], [])):
             found[name].append(re.sub(r"^typing_extensions\b", "typing", origin))
         return dict(found)
 
@@ -38,7 +42,7 @@ class File:
         origins = self.imports.get(first, [])
         if len({*origins}) == 1 and len(origins) == self.bound[first]:
             return origins[0] + dot + rest
-        is_builtin = first in vars(builtins) and "*" not in self.imports and not self.bound[first]
+        is_builtin = first in vars(builtins) and not (self.bound["*"] or self.bound[first])
         return f"builtins.{first}{dot}{rest}" if is_builtin else ""
 
 
