@@ -9,7 +9,7 @@ from crucible.change.code import Code
 from crucible.change.toplevel import impurity, may_act
 from ouroboros.syntax.names import IMPORTS, mentions, spelling
 from ouroboros.syntax.program import Symbol
-from ouroboros.syntax.trees import DEFINITIONS
+from ouroboros.syntax.trees import DEFINITIONS, all_statements
 
 MAIN_GUARD = re.compile(r"if __name__ == '__main__':\n")
 ACTIVE = (ast.Call, ast.Raise, ast.Assert, ast.With, ast.AugAssign, ast.ClassDef, ast.For)
@@ -71,6 +71,15 @@ def _only_binds(action: str) -> bool:
     stores = (n for n in nodes if isinstance(getattr(n, "ctx", None), ast.Store | ast.Del))
     does_more = any(isinstance(each, ACTIVE) for each in nodes)
     return not does_more and all(isinstance(each, ast.Name) for each in stores)
+
+
+def only_imports(action: str) -> bool:
+    """Whether it chooses between imports that mean the same in any file."""
+    if not _only_binds(action):
+        return False
+    inside = [*all_statements(ast.parse(action))][1:]
+    kinds = (ast.If, ast.Try, ast.ExceptHandler, *IMPORTS)
+    return all(isinstance(each, kinds) and not getattr(each, "level", 0) for each in inside)
 
 
 def variables_in(code: Code, path: str, action: str) -> Iterator[Symbol]:

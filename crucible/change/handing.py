@@ -14,6 +14,7 @@ from ouroboros.syntax.trees import all_statements, running
 
 INSPECTING = ("functools.singledispatch", "inspect.", "pydoc.", "xmlrpc.", "builtins.help")
 ONLY_CALLING = {*PLAIN_METHODS, "add_argument", "set_defaults", "submit", "sub"}
+ONLY_CALLING |= {"callback", "add_done_callback", "call_soon", "call_later", "run_in_executor"}
 
 
 def libraries_given(code: Code, symbol: Symbol) -> Iterator[str]:

@@ -17,7 +17,9 @@ from typing import Any, NamedTuple
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from ouroboros.syntax.names import last_name
+from crucible.change.spelling import Spelling
+from crucible.change.toplevel import may_act
+from ouroboros.syntax.names import IMPORTS, imported, last_name, mentions
 from ouroboros.syntax.source import tree_of
 from ouroboros.syntax.trees import dump, is_docstring
 from ouroboros.syntax.versions import oldest_python
@@ -116,16 +118,17 @@ def _of_setup_cfg(text: str) -> Contents:
 
 def _of_setup_py(text: str) -> Contents:
     tree, found = tree_of(text), Contents()
+    Spelling()(tree, text.encode())
     for call in (node for node in ast.walk(tree) if isinstance(node, ast.Call)):
         if last_name(call.func) == "setup":
             found.add(
                 "setup", {each.arg or dump(each): _value(each.value) for each in call.keywords}
             )
             call.keywords = []
-    code = (
-        s for s in tree.body if not is_docstring(s) and getattr(s, "module", "") != "__future__"
-    )
-    found.rest["code"] = dump([*code])
+    code = [each for each in tree.body if not (is_docstring(each) or isinstance(each, IMPORTS))]
+    read = mentions(ast.Module(code, [])) | {*re.findall(r"\w+", str(found.rest))}
+    imports = {pair for each in tree.body for pair in imported(each)}
+    found.rest["code"] = dump(code), {(n, o) for n, o in imports if n in read or may_act(o)}
     return found
 
 

@@ -4,6 +4,7 @@ import ast
 
 from crucible.change.annotations import meaning
 from crucible.change.classes import head
+from crucible.change.conventions import is_type_variable
 from crucible.change.obligations import Change, ObligationKind
 from crucible.change.toplevel import impurity
 from crucible.change.users import hidden_user, users_of
@@ -38,7 +39,8 @@ class Bindings:
             for source in filter(None, (impurity(code, path, qualname) for code in self.codes)):
                 what = f"It is computed anew from `{source[:60]}`"
                 return answer.not_run(Reason.ACTS_AT_IMPORT, what=what)
-        if self._is_respelt(path, qualname):
+        values = (code.outline(path).values.get(qualname) for code in self.codes)
+        if self._is_respelt(path, qualname) or all(map(is_type_variable, values)):
             return None
         if self.change.matching.leads_to_the_same(Symbol(path, qualname)):
             return None

@@ -174,6 +174,8 @@ class Contract:
             old["kind"] != "value" or bool(old.get("plain") and new.get("plain"))
         )
         difference = _difference(name, aspect, before, after)
+        if new and _only_names_its_options(old, new):
+            return Breach(difference, certain=False)
         if new and "signature" not in old and any(map(_names_private_code, (old, new))):
             return Breach(difference, certain=False)
         return Breach(difference, test, certain and name not in self.surfaces.noisy)
@@ -193,6 +195,15 @@ def _declaration(code: Code, definition: Definition) -> str:
 
 def _uses_wraps(decorator: ast.AST | None) -> bool:
     return decorator is not None and not mentions(decorator).isdisjoint({"wraps", ".wraps"})
+
+
+def _only_names_its_options(old: Entry, new: Entry) -> bool:
+    """Whether it takes by name what `**options` took. Every call fits as it did."""
+    before, after = (each.get("facts", NONE)[2:] for each in (old, new))
+    gained = [each for each in after if each not in before]
+    are_optional = all(len(each) == 5 and ["str", "KEYWORD_ONLY"] in each for each in gained)
+    takes_any = "signature" in old and any(["str", "VAR_KEYWORD"] in each for each in before)
+    return takes_any and are_optional and before == [each for each in after if each in before]
 
 
 def _names_private_code(entry: Entry) -> bool:

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Callable, Iterator
 
-from crucible.change.actions import acts_on_import, is_plain, variables_in
+from crucible.change.actions import acts_on_import, is_plain, only_imports, variables_in
 from crucible.change.code import Code, Definition
 from crucible.change.obligations import Change, ObligationKind
 from crucible.change.toplevel import may_act, readers_at_import
@@ -15,6 +15,7 @@ from crucible.checks.definitions import Definitions
 from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.checks.surfaces import Surfaces
 from ouroboros.records.reasons import Reason
+from ouroboros.syntax.program import Symbol
 
 DESCRIPTIONS = (ObligationKind.DOCSTRING, ObligationKind.ANNOTATION)
 OF_A_CLASS = re.compile(r"__module__|\b(type\(.*\)|__class__|cls|klass|kind)\.__\w+$")
@@ -76,10 +77,29 @@ def _action(change: Change, surfaces: Surfaces, answer: ResultBuilder) -> Result
     lone = [each for each in (*new, *old) if old.count(each) != new.count(each)]
     for action in lone or new:
         code = change.new if action in new else change.old
+        if lone and _only_moved(change, path, action):
+            continue
         if not _shows_in_values(code, surfaces, path, action):
             what = f"`{action.splitlines()[0][:60]}` changed" if lone else REORDERED
             return answer.not_run(Reason.ACTS_AT_IMPORT, what=what)
     return None
+
+
+def _only_moved(change: Change, path: str, action: str) -> bool:
+    """A choice between imports that went to another file. The imports check sees who loads what."""
+
+    def homes(code: Code) -> set[str]:
+        return {each for each in change.paths if action in code.outline(each).actions}
+
+    before, after = homes(change.old), homes(change.new)
+    if path not in before ^ after or len(before - after) != 1 or len(after - before) != 1:
+        return False
+    (old,), (new,) = before - after, after - before
+    if not only_imports(action):
+        return False
+    tests = (each.test for each in ast.walk(ast.parse(action)) if isinstance(each, ast.If))
+    same = change.matching.mean_the_same
+    return all(same(Symbol(old, ""), each, Symbol(new, ""), each) for each in tests)
 
 
 def _shows_in_values(code: Code, surfaces: Surfaces, path: str, action: str) -> bool:
@@ -100,6 +120,7 @@ def _module(change: Change, surfaces: Surfaces, answer: ResultBuilder) -> Result
         if (path, "") in readers_at_import(change.new, *name):
             word = name[1].rpartition(".")[2]
             users = (each for each in change.new.outline(path).actions if word in each)
+            users = (each for each in users if not _only_moved(change, path, each))
             if not all(_shows_in_values(change.new, surfaces, path, each) for each in users):
                 what = f"A statement uses `{name[1]}`, which changed"
                 return answer.not_run(Reason.ACTS_AT_IMPORT, what=what)

@@ -21,7 +21,7 @@ from probe.messages import Observation
 SEEDS_FOR_SETS = 5
 NOISE = "the outcome differs from run to run on the old code too"
 HIDDEN = "noise, or a function that was not called, hides the answer"
-UNCALLED_FUNCTION = "the outcome holds a function that was not called"
+UNCALLED_FUNCTION = "the outcome holds a function that was not called, or an unused iterator"
 UNCONFIRMED = "enough calls like it were already seen to differ"
 UNMATCHED = "only one version was given these arguments"
 

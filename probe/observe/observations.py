@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import gc
 import os
 import re
 import types
@@ -33,7 +34,7 @@ MAY_BE_ADDRESS = re.compile(
     r"[0-9](?<![\w.].)(?:(?<=0)x[0-9a-fA-F]{10,12}|(?<!0)\d{13,14})(?![\w.])"
 )
 NUMBER = re.compile(r"(?<![\w.])\d{6,}(?:\.\d+)?(?![\w.])")
-CLOSURE_NODES = 2000
+CLOSURE_NODES = 4000
 given: set[str] = set()
 """Numbers that a script spells out. One may be an address in just one of the two processes."""
 
@@ -106,31 +107,48 @@ def losses(
     """What the trees leave out. The call was given `handles`, and may have `used` one."""
     found: Observation = {}
     known = {*handles, *map(id, called)}
-    if made := [value for key, value in encode.opaque.items() if key not in known]:
+    paused = {key: value for key, value in encode.opaque.items() if _is_paused(value)}
+    unseen = {key: value for key, value in encode.opaque.items() if key not in paused}
+    uncalled = [value for key, value in encode.closures.items() if key not in known]
+    if made := [value for key, value in unseen.items() if key not in known]:
         found["lost"] = f"the outcome holds a `{type(made[0]).__name__}`, which cannot be inspected"
     elif encode.is_cut:
         found["lost"] = f"an iterator gives more than the {MOST_ITEMS:,} items that are compared"
-    elif used:
+    elif used and (unseen or not paused):
         found["lost"] = "changed code uses an object that cannot be inspected"
-    elif uncalled := [value for key, value in encode.closures.items() if key not in known]:
-        found["closures"] = _closures_digest(uncalled)
+    elif later := [*uncalled, *(v for key, v in paused.items() if used or key not in known)]:
+        found["closures"] = _closures_digest(later)
     return found
 
 
+def _is_paused(value: Any) -> bool:
+    """A generator, or one of Python's own iterators, which can say where it stands."""
+    return type(value).__module__ == "builtins" and hasattr(type(value), "__next__")
+
+
 def _closures_digest(functions: Iterable[Any]) -> str:
-    """Equal code and equal captured values make equal functions. Empty if they cannot be read."""
+    """Equal code and equal captured values make equal functions, and equal iterators.
+
+    Empty if they cannot be read.
+    """
     encode = Encoder({}, CLOSURE_NODES)
     encode.closures.update((id(function), function) for function in functions)
     parts: list[Node] = []
     try:
         while len(parts) < len(encode.closures):
             parts.append(encode(_insides([*encode.closures.values()][len(parts)])))
+            for key in [key for key, value in encode.opaque.items() if _is_paused(value)]:
+                encode.closures[key] = encode.opaque.pop(key)
     except Exception:
         return ""
     return "" if encode.opaque else digest(as_text(parts))
 
 
 def _insides(function: Any) -> Any:
+    if isinstance(function, types.GeneratorType):
+        return _place_of(function)
+    if _is_paused(function):
+        return function.__reduce__()
     if isinstance(function, functools.partial):
         return function.func, function.args, function.keywords
     cells = [cell.cell_contents for cell in function.__closure__ or ()]
@@ -143,6 +161,19 @@ def _insides(function: Any) -> Any:
         function.__kwdefaults__,
         cells,
     )
+
+
+def _place_of(generator: Any) -> Any:
+    """What it refers to has the iterators of its loops, which are no variables."""
+    if (frame := generator.gi_frame) is None:
+        return None
+    held = gc.get_referents(generator)
+    held += gc.get_referents(frame) if any(each is frame for each in held) else ()
+    loops = {id(each): each for each in held if hasattr(type(each), "__next__")}
+    is_active = any(isinstance(each, BaseException) for each in held)
+    if generator.gi_running or is_active:
+        raise ValueError("it cannot say where it stands")
+    return _code(generator.gi_code), frame.f_lasti, frame.f_locals, [*loops.values()]
 
 
 def _code(code: Any) -> Any:

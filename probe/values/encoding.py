@@ -381,7 +381,7 @@ class Encoder:
             return dumps(atom)
         kind, parts = type(member), []
         if issubclass(kind, (type, *FUNCTIONS)):
-            return str(getattr(member, "__qualname__", ""))
+            return f"{getattr(member, '__qualname__', '')} {getattr(member, '__module__', '')}"
         if depth and issubclass(kind, (tuple, list, set, frozenset)):
             parts = [self._order(each, depth - 1) for each in islice(member, ORDER_WIDTH)]
         elif depth:

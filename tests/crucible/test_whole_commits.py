@@ -357,3 +357,50 @@ def test_a_command_may_use_the_bytes_of_its_streams(judged):
     judgement = judged(before, form.format("sys.stdin.buffer", "abs(n)"), test)
     example = judgement.functions[0].counterexample
     assert "-" in example.incumbent and "Error" not in example.challenger
+
+
+CHOICE = "import sys\nif sys.version_info < (3, {}):\n    import pickle as codec\n"
+CHOICE += "else:\n    import json as codec\n"
+
+
+@pytest.mark.parametrize(("minor", "is_preserved"), [(10, True), (9, False)])
+def test_a_choice_of_imports_may_move(judged, minor, is_preserved):
+    rest = SIZE + "def dump(n: int):\n    return codec.dumps(n)\n"
+    after = {
+        "subject/__init__.py": f"from subject._compat import codec\n{rest}",
+        "subject/_compat.py": CHOICE.format(minor),
+    }
+    judgement = judged({"subject/__init__.py": CHOICE.format(10) + rest}, after, SIZE_TEST)
+    assert (judgement.verdict is Verdict.PRESERVED) is is_preserved, judgement
+
+
+def test_an_option_that_gets_its_name_is_no_sure_breach(judged):
+    before = SIZE + "def tag(**options):\n    return options.pop('bold', False), options\n"
+    after = SIZE + "def tag(*, bold=False, **options):\n    return bold, options\n"
+    assert judged(before, after, SIZE_TEST).verdict is not Verdict.DIVERGED
+
+
+READER = """class Reader:
+    def __init__(self, lines):
+        self._lines = (line.strip() for line in enumerate_lines(lines))
+    def read(self):
+{}
+def enumerate_lines(lines):
+    for number, line in enumerate(lines):
+        yield f"{{number}} {{line}}"
+"""
+READ = "        line = next(self._lines)\n        return line.upper()"
+
+
+@pytest.mark.parametrize(
+    ("body", "is_preserved"),
+    [
+        ("        return str.upper(next(self._lines))", True),
+        (READ.replace("return", "next(self._lines, None)\n        return"), False),
+    ],
+)
+def test_an_iterator_in_an_attribute_is_compared_by_where_it_stands(judged, body, is_preserved):
+    test = "import subject\ndef test_it():\n    assert subject.Reader(['a', 'b']).read() == '0 A'"
+    judgement = judged(READER.format(READ), READER.format(body), test)
+    codes = {each.code for each in judgement.functions}
+    assert codes.isdisjoint({"call-uncompared", "uncompared", "differs"}) is is_preserved, judgement
