@@ -1,6 +1,7 @@
 """The contract check: public names, signatures, defaults, decorators and values are as before."""
 
 import ast
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -81,7 +82,7 @@ class Contract:
             each for changed in self.change.reach.changed for each in self._declared(changed)
         )
         changed = (name for name in outermost if not self._only_offers_more(name))
-        implied = dict((*self._unhashable(), *self._other_layouts()))
+        implied = dict((*self._unhashable(), *self._other_layouts(), *self._unlisted()))
         return declared | implied | {name: self._breach(name) for name in changed}
 
     def _only_offers_more(self, name: str) -> bool:
@@ -116,6 +117,24 @@ class Contract:
                 answers = ("they do" if each else "they do not" for each in (old, new))
                 difference = _difference(name, "whether its instances take any attribute", *answers)
                 yield name, Breach(difference, Test("contract", (f"import {module}",), (check,)))
+
+    def _unlisted(self) -> Iterator[tuple[str, Breach]]:
+        """A first `__all__` takes from `import *` whatever it leaves out."""
+        for listing in sorted(
+            n for n in self.new.keys() - self.old.keys() if n.endswith(":__all__")
+        ):
+            module, facts = listing.partition(":")[0], self.new[listing].get("facts", NONE)
+            listed = {f"{module}:{node.data}" for _, node in walk(facts)}
+            own = (
+                n for n in self.surfaces.shared - listed if re.fullmatch(rf"{module}:[^\W_]\w*", n)
+            )
+            if left := next(filter(self.is_public, sorted(own)), None):
+                key = left.partition(":")[2]
+                check = f"exec('from {module} import *; {key}', {{}})"
+                difference = _difference(
+                    listing, f"whether `import *` gives `{key}`", "it does", "it does not"
+                )
+                yield listing, Breach(difference, Test("contract", (), (check,)), certain=False)
 
     def is_public(self, name: str) -> bool:
         module, (path, qualname) = name.partition(":")[0], self.surfaces.place_of(name)

@@ -17,6 +17,7 @@ from crucible.doubts import (
     footprints,
     loops,
     order,
+    patterns,
     precedence,
     reads,
     rounding,
@@ -68,6 +69,7 @@ KINDS: tuple[tuple[Reason, Callable[[Rewrite], Iterator[Doubt]]], ...] = (
     (Reason.REORDERED, order.other_snapshots),
     (Reason.REORDERED, order.other_repetitions),
     (Reason.REORDERED, loops.other_candidates),
+    (Reason.OTHER_PATTERN, patterns.other_patterns),
     (Reason.ROUNDING, rounding.other_groupings),
 )
 Found = dict[Changed, list[tuple[Reason, Doubt]]]

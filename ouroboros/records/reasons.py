@@ -200,6 +200,7 @@ class Reason(StrEnum):
     OTHER_CALL = "other-call", DOUBT, SETTLE
     REORDERED = "reordered", DOUBT, SETTLE
     ROUNDING = "rounding", DOUBT, SETTLE
+    OTHER_PATTERN = "other-pattern", DOUBT, SETTLE
     UNGUARDED = "unguarded", DOUBT, SETTLE
     OTHER_STATE = "other-state", DOUBT, SETTLE
     SUPPOSED = "supposed", DOUBT, SETTLE

@@ -404,3 +404,11 @@ def test_an_iterator_in_an_attribute_is_compared_by_where_it_stands(judged, body
     judgement = judged(READER.format(READ), READER.format(body), test)
     codes = {each.code for each in judgement.functions}
     assert codes.isdisjoint({"call-uncompared", "uncompared", "differs"}) is is_preserved, judgement
+
+
+@pytest.mark.parametrize(
+    ("names", "verdict"), [("'size', 'LIMIT'", "preserved"), ("'size'", "diverged")]
+)
+def test_a_first_list_of_exports_must_leave_out_nothing_public(judged, names, verdict):
+    before = f"import os\nLIMIT = 3\n{SIZE}"
+    assert judged(before, f"{before}__all__ = [{names}]\n", SIZE_TEST).verdict == verdict
