@@ -14,6 +14,7 @@ from crucible.change.substitutions import substitutions
 from crucible.change.swaps import (
     SourceOperation,
     Swap,
+    lone_rankings,
     lone_tidying,
     lone_truth_tests,
     odd_parts,
@@ -84,6 +85,7 @@ class _Marking:
                 substituted=substituted,
                 edges=moved_thresholds(own, other),
                 tidying=lone_tidying(swaps, side, (after, before)[side]),
+                rankings=lone_rankings(swaps, side, (after, before)[side]),
                 truths=lone_truth_tests(swaps, side),
                 sources=self.sources.places_in(definition),
             )

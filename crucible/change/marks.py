@@ -73,6 +73,8 @@ class Wanted:
     """Comparisons that have to meet equal sides."""
     tidying: Collection[Span]
     """Calls that have to alter their operand."""
+    rankings: Collection[Span]
+    """Calls that have to meet two items of equal rank."""
     truths: Collection[Span]
     """Values that are tested for truth. If they are numbers, they have to be 0."""
     sources: Mapping[Span, str]
@@ -305,10 +307,22 @@ class _Marker(ast.NodeTransformer):
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
-        if span_of(node) not in self.wanted.tidying or not (
-            node.args or hasattr(node.func, "attr")
-        ):
-            return self._with_operands(node)
+        key = next((each for each in node.keywords if each.arg == "key"), None)
+        if key and span_of(node) in self.wanted.rankings:
+            return self._ranking(node, key)
+        has_operand = node.args or isinstance(node.func, ast.Attribute)
+        if has_operand and span_of(node) in self.wanted.tidying:
+            return self._tidying(node)
+        return self._with_operands(node)
+
+    def _ranking(self, node: ast.Call, key: ast.keyword) -> ast.expr:
+        self.hit(node.lineno, f"{_short(ast.unparse(node))} (never with a tie)", required=True)
+        number, takes_one = self.sites[-1].mark, ast.unparse(node.func) in ("min", "max")
+        self._with_operands(node)
+        key.value = _call("ranking", number, key.value)
+        return _call("ranked", number, takes_one, node)
+
+    def _tidying(self, node: ast.Call) -> ast.expr:
         self.hit(node.lineno, f"{ast.unparse(node)} (never alters anything)", required=True)
         number = self.sites[-1].mark
         self._with_operands(node)

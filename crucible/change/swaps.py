@@ -27,6 +27,7 @@ TIDYING = {
     *(".strip", ".lstrip", ".rstrip", ".removeprefix", ".removesuffix", ".replace", ".expandtabs"),
     *(".lower", ".upper", ".casefold", ".title", ".capitalize", ".translate", ".zfill", "abs"),
 }
+RANKING = {"min", "max", "sorted", ".sort", "heapq.nlargest", "heapq.nsmallest"}
 TRUTH_TESTS = ("truth", "or")
 UNOBSERVED = ("os.fsync", "os.fdatasync", "os.sync", "os.nice", "os.set", "os.register_at_fork")
 
@@ -153,6 +154,23 @@ def lone_tidying(
     own = filter(None, ((each.old, each.new)[side] for each in swaps))
     labels = TIDYING - {each.label for each in theirs}
     return {each.span for each in own if each.label in labels}
+
+
+def lone_rankings(
+    swaps: Sequence[Swap], side: int, theirs: Collection[SourceOperation]
+) -> set[Span]:
+    """Where it ranks items by a key, in a way that the other version never does.
+
+    Two ways may differ only in which of two equal items comes first.
+    """
+
+    def way(each: SourceOperation) -> tuple[str, ...]:
+        options = (operand for operand in each.operands if operand.startswith("reverse="))
+        return "sorted" if each.label == ".sort" else each.label, *options
+
+    own = filter(None, ((each.old, each.new)[side] for each in swaps))
+    known = {way(each) for each in theirs if each.label in RANKING}
+    return {each.span for each in own if each.label in RANKING and way(each) not in known}
 
 
 def lone_truth_tests(swaps: Sequence[Swap], side: int) -> set[Span]:

@@ -52,6 +52,7 @@ class Marks:
         self.sides: dict[int, int] = {}
         self._left: Any = None
         self._before: dict[int, Any] = {}
+        self._ranks: dict[int, list[tuple[Any, Any]]] = {}
         self._just_used: list[Any] = []
         """The handles that were operands since the last mark."""
 
@@ -128,6 +129,30 @@ class Marks:
             self.hit(mark)
         return result
 
+    def ranking(self, mark: int, key: Any) -> Any:
+        """The same key, which notes the rank of each item."""
+        ranks = self._ranks[mark] = []
+
+        def noting(item: Any) -> Any:
+            ranks.append((rank := item if key is None else key(item), item))
+            return rank
+
+        return noting
+
+    def ranked(self, mark: int, takes_one: bool, result: Any) -> Any:
+        """Passes the mark if other items ranked equally, or we cannot tell."""
+        ranks, tied = self._ranks.pop(mark, ()), dict[str, list[Any]]()
+        for rank, item in ranks:
+            if not (type(rank) in ORDERED or _is_plain(rank)):
+                self.hit(mark)
+                return result
+            tied.setdefault(repr(rank), []).append(item)
+        for first, *others in tied.values():
+            matters = not takes_one or any(each is result for each in (first, *others))
+            if matters and not all(_is_alike(first, each) for each in others):
+                self.hit(mark)
+        return result
+
     def zero(self, mark: int, value: Any) -> Any:
         """Passes the mark unless it is None, or a number other than 0."""
         if value is not None and not (type(value) in (int, float) and value):
@@ -189,7 +214,7 @@ class Marks:
             return value
         except (LookupError, TypeError, AttributeError):
             other = MISSING
-        if other is not value and not (type(value) in ATOMS and _is_equal(other, value)):
+        if not _is_alike(value, other):
             self.hit(mark)
         return value
 
@@ -227,6 +252,10 @@ def _plain_attribute(holder: Any, name: str) -> Any:
 
 def _is_equal(one: Any, other: Any) -> bool:
     return type(one) is type(other) and bool(one == other)
+
+
+def _is_alike(one: Any, other: Any) -> bool:
+    return one is other or (type(one) in ATOMS and _is_equal(one, other))
 
 
 def _outline(value: Any) -> str:
