@@ -17,6 +17,7 @@ from ouroboros.target import Target
 from ouroboros.target.git import EXECUTABLE, FILE
 from ouroboros.target.layout import is_judge, is_test
 
+MANUAL = ("doc/", "docs/")
 HISTORY = re.compile(r"(?i)change|news|history|release")
 MAY_NAME_CODE = (
     ".py",
@@ -127,14 +128,20 @@ def other_files(target: Target, version: Version) -> dict[str, bytes]:
 
     def is_wanted(path: str) -> bool:
         is_other = not is_judge(path) or path.endswith(("pyproject.toml", "setup.cfg"))
-        return path.endswith(MAY_NAME_CODE) and is_other and not target.layout.is_source(path)
+        is_other &= not (path.startswith(MANUAL) or target.layout.is_source(path))
+        return path.endswith(MAY_NAME_CODE) and is_other
 
     return _read(target, version, is_wanted)
 
 
 def docs(target: Target, version: Version) -> dict[str, bytes]:
     """A changelog tells of internal names too."""
-    return _read(target, version, lambda p: p.endswith((".md", ".rst")) and not HISTORY.search(p))
+
+    def is_wanted(path: str) -> bool:
+        is_an_example = path.startswith(MANUAL) and path.endswith(MAY_NAME_CODE)
+        return (is_an_example or path.endswith((".md", ".rst"))) and not HISTORY.search(path)
+
+    return _read(target, version, is_wanted)
 
 
 def tests_in(target: Target, version: Version) -> dict[str, bytes]:

@@ -152,6 +152,12 @@ class _Marker(ast.NodeTransformer):
         self.sites.append(Mark(next(self.numbers), line, _short(text), required, self.current))
         return _call("hit", self.sites[-1].mark)
 
+    def require(self, line: int, text: str, never: str) -> int:
+        """A mark for a moment that some call has to meet. A report says what `never` happened."""
+        said = f"{_short(text)} (never {never})"
+        self.sites.append(Mark(next(self.numbers), line, said, True, self.current))
+        return self.sites[-1].mark
+
     def visit(self, node: ast.AST) -> Any:
         span = span_of(node)
         member = getattr(node, "func", node)
@@ -162,8 +168,7 @@ class _Marker(ast.NodeTransformer):
                 member.value = _call("holder", ast.Constant(source), member.value)
             marked = _call("given", ast.Constant(source), marked)
         if text:
-            self.hit(span[1], f"{text} (never 0)", required=True)
-            marked = _call("zero", self.sites[-1].mark, marked)
+            marked = _call("zero", self.require(span[1], text, "0"), marked)
         for number, rival in self.rivals.get(span, ()):
             # The variable may be unbound there, so the probe reads it.
             given = (f"lambda: {rival.variable}", repr(rival.steps))
@@ -212,8 +217,8 @@ class _Marker(ast.NodeTransformer):
         others = ast.Tuple([ast.Constant(name) for name in sorted(handled)])
         for kind in error_types(node) if self.need > Need.NOTHING else ():
             if name_of(kind) not in handled:
-                self.hit(line, f"except {ast.unparse(kind)} (never caught)", required=True)
-                yield ast.Expr(_call("caught", self.sites[-1].mark, kind, others))
+                number = self.require(line, f"except {ast.unparse(kind)}", "caught")
+                yield ast.Expr(_call("caught", number, kind, others))
 
     def _header(self, node: Any) -> None:
         if isinstance(node, ast.If | ast.While):
@@ -275,9 +280,7 @@ class _Marker(ast.NodeTransformer):
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         is_edge = span_of(node) in self.wanted.edges
-        if is_edge:
-            self.hit(node.lineno, f"{ast.unparse(node)} (never with equal sides)", required=True)
-        edge = self.sites[-1].mark
+        edge = self.require(node.lineno, ast.unparse(node), "with equal sides") if is_edge else 0
         self.generic_visit(node)
         node.left, *node.comparators = map(self._operand, (node.left, *node.comparators))
         if not isinstance(node.ops[0], ast.Is | ast.IsNot):
@@ -316,15 +319,14 @@ class _Marker(ast.NodeTransformer):
         return self._with_operands(node)
 
     def _ranking(self, node: ast.Call, key: ast.keyword) -> ast.expr:
-        self.hit(node.lineno, f"{_short(ast.unparse(node))} (never with a tie)", required=True)
-        number, takes_one = self.sites[-1].mark, ast.unparse(node.func) in ("min", "max")
+        number = self.require(node.lineno, ast.unparse(node), "with a tie")
+        takes_one = ast.unparse(node.func) in ("min", "max")
         self._with_operands(node)
         key.value = _call("ranking", number, key.value)
         return _call("ranked", number, takes_one, node)
 
     def _tidying(self, node: ast.Call) -> ast.expr:
-        self.hit(node.lineno, f"{ast.unparse(node)} (never alters anything)", required=True)
-        number = self.sites[-1].mark
+        number = self.require(node.lineno, ast.unparse(node), "alters anything")
         self._with_operands(node)
         if isinstance(node.func, ast.Attribute):
             node.func.value = _call("before", number, node.func.value)

@@ -31,7 +31,8 @@ def check_shadow(
     for obligation, changed in evidence.obligations(ObligationKind.FUNCTION, evidence.changed):
         answer = ResultBuilder(Check.SHADOW, obligation)
         if example := _difference(evidence, emitter, changed, has_hosts):
-            is_proved = changed in evidence.proofs and not changed.only_moved
+            # One that is not proved may have made the call's arguments.
+            is_proved = evidence.proofs.keys() >= {*evidence.changed} and not changed.only_moved
             reason = Reason.PROVER_FAULT if is_proved else Reason.DIFFERS
             yield answer.failed(reason, example, aspect=example.aspect)
         elif doubt := _doubt(answer, evidence, emitter, changed):

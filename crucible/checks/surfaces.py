@@ -93,7 +93,8 @@ class Surfaces:
             self.place_of(name) for name in self.differing if self.old[name]["kind"] == "value"
         }
         equal = {name for name in change.reach.names if self.is_equal(*name)}
-        same = {name for name in equal if not self.is_alias(*name)}
+        ordered = (name for name in equal if not name[1].endswith(".__slots__"))
+        same = {name for name in ordered if not self.is_alias(*name)}
         for names in (equal, same):
             names.update([change.matching.now(Symbol(*each)) for each in names])
         if values or equal:

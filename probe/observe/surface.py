@@ -58,6 +58,7 @@ def _described(owner: Any, key: str, value: Any) -> Entry:
         entry["borrowed"] = kind != "value" and origin not in MODULES
         if kind != "value":
             entry["identity"] = names.steady_name(origin, getattr(inner, "__qualname__", ""))
+        inner = _in_any_order(inner) if key == "__slots__" else inner
         text = observations.as_text(_facts(kind, inner, encode, is_bound))
     except Exception:
         return entry
@@ -69,6 +70,12 @@ def _described(owner: Any, key: str, value: Any) -> Entry:
     if len(text) < MAX_SENT_CHARACTERS:
         entry["facts"] = loads(text)
     return entry
+
+
+def _in_any_order(slots: Any) -> Any:
+    """As the incumbent names them. The functions that go through them are still searched."""
+    renamed = names.renaming["renamed"]
+    return {renamed.get(each, each) for each in slots} if type(slots) in (tuple, list) else slots
 
 
 def _kind(value: Any) -> str:

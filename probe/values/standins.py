@@ -281,7 +281,7 @@ def drive(value: Any, after: int = MOST_ITEMS, then: Any = None) -> Any:
     def iterate() -> Any:
         try:
             for turn in range(after):
-                sending = turn and sent is not None and hasattr(value, "send")
+                sending = turn and sent is not None and _takes_values(value)
                 note(value.send(sent) if sending else next(value))
             if error and hasattr(value, "throw"):
                 note(value.throw(error))
@@ -317,6 +317,12 @@ def drive(value: Any, after: int = MOST_ITEMS, then: Any = None) -> Any:
     if hasattr(value, "__enter__"):
         return [*events[:1], attempt(enter), *events[1:]]
     return [*events[:1], attempt(asyncio.run, wait()), *events[1:]]
+
+
+def _takes_values(iterator: Any) -> bool:
+    """Nobody sends to a generator that is going through a list with `yield from`."""
+    inner = getattr(iterator, "gi_yieldfrom", None)
+    return hasattr(iterator, "send") and (inner is None or _takes_values(inner))
 
 
 def is_cut(events: Any) -> bool:

@@ -339,7 +339,7 @@ class Values:
         """The same path, with the file there or not there, or with other content."""
         files = fields(node)
         name = self.rng.choice([*files] or ["."])
-        if name in files and files[name].kind in (Kind.NONE, Kind.STR):  # a folder or a link
+        if name in files and files[name].kind != Kind.BYTES:  # as for a folder or a link
             return node
         content = self.atoms.text(files[name].data) if name in files else "old\n"
         files[name] = node_of(content.encode("latin-1", errors="replace"))
