@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import signal
 import traceback
@@ -14,6 +15,7 @@ from typing import Any, Callable, NoReturn
 
 dumps = JSONEncoder(check_circular=False).encode
 CHUNK_BYTES = 1 << 16
+HIGH_DESCRIPTOR = 200
 # Waking for every line of a quick job would cost a tenth of its time.
 NAP_S = 0.003
 
@@ -57,6 +59,13 @@ def in_fork(job: Callable[[], Iterable[Any]], patience: float) -> Iterator[Any]:
         yield from map(loads, child.ask(None, patience))
     finally:
         child.end()
+
+
+def out_of_the_way(descriptor: int) -> int:
+    """Under a high number, so that the target's files get the same ones in every host."""
+    moved = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR)
+    close(descriptor)
+    return moved
 
 
 def serve(host: object, requests: int, replies: int) -> NoReturn:

@@ -2,7 +2,7 @@
 
 A function, class or variable that one file lost is matched with what its old name now leads to, or
 with the only new one of that name, or with the only new one that has the same code. A member that
-its class lost is matched with what the class now inherits.
+its class lost is matched with what the class now inherits, or with what its heirs now have.
 
 Two pieces of code are *alike* if they are equal once each global name is replaced by the place of
 its definition, and each new place by the old one that it matches.
@@ -116,7 +116,14 @@ class Matching:
             yield from (each for each in free if _nameless(self.new, each) == code)
 
     def _inherited(self, member: Symbol) -> Symbol | None:
-        owner = self.now(member.owner)
+        """A base that is gone leaves its members to its heirs, which must all find the same."""
+        is_gone = not self.new.is_class(self.now(member.owner))
+        heirs = self.old.heirs(member.owner) if is_gone else [member.owner]
+        found = {self._found_by(self.now(each), member) for each in heirs}
+        is_overridden = is_gone and any(member.name in self.old.members(each) for each in heirs)
+        return found.pop() if len(found) == 1 and not is_overridden else None
+
+    def _found_by(self, owner: Symbol, member: Symbol) -> Symbol | None:
         for base in self.new.mro(owner) if self.new.is_class(owner) else ():
             if not self.new.is_class(base):
                 if not base.qualname.startswith(IDLE_BASES):

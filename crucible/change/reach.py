@@ -14,7 +14,7 @@ from crucible.change.lineages import class_difference, is_converted
 from crucible.change.marking import marked_functions
 from crucible.change.matching import Matching
 from crucible.change.toplevel import Name, readers_at_import, rebound_in, with_dependants
-from crucible.change.users import hidden_user, is_passed_on, users_of
+from crucible.change.users import hidden_user, is_passed_on, renamed_parameters, users_of
 from ouroboros.syntax.names import call_shape
 from ouroboros.syntax.program import Symbol
 from ouroboros.syntax.trees import is_docstring
@@ -190,7 +190,8 @@ def _changed_interfaces(before: Code, after: Code, pairs: list[Pair]) -> Iterato
         assert one is not None
         owner = ".".join(one.function.classes)
         if old and new:
-            if call_shape(old.node) == call_shape(new.node):
+            is_alike = call_shape(old.node) == call_shape(new.node)
+            if is_alike or renamed_parameters((before, after), old, new):
                 continue
         elif owner and not all(owner in code.outline(one.path).classes for code in (before, after)):
             continue  # it came or went with its class, and only the users of that can call it

@@ -2,10 +2,19 @@
 
 import ast
 from collections.abc import Iterator
+from itertools import chain
 
 from crucible.change.code import Code, Definition
 from crucible.change.toplevel import readers_at_import
-from ouroboros.syntax.names import Mentions, dotted, is_special, mentions, spelling
+from ouroboros.syntax.names import (
+    Mentions,
+    call_shape,
+    dotted,
+    is_special,
+    mentions,
+    parameters,
+    spelling,
+)
 from ouroboros.syntax.outline import PLAIN_DECORATORS
 from ouroboros.syntax.source import FunctionNode, is_private
 from ouroboros.syntax.trees import header_only
@@ -89,6 +98,23 @@ def is_only_called(code: Code, definition: Definition) -> bool:
     readers = readers_at_import(code, path, qualname)
     at_import = any(not code.outline(there).is_import(reader) for there, reader in readers)
     return not at_import and not is_passed_on(code, definition)
+
+
+def renamed_parameters(
+    codes: tuple[Code, Code], old: Definition, new: Definition
+) -> list[tuple[str, str]]:
+    """Each old name with the new one, if its calls are as they were, and none spells them."""
+    both = zip(parameters(old.node), parameters(new.node), strict=False)
+    pairs = [(was.arg, now.arg) for was, now in both if was.arg != now.arg]
+    if not (pairs and old.private) or call_shape(old.node, True) != call_shape(new.node, True):
+        return []
+    names = {None, *chain(*pairs)}
+    for code, function in zip(codes, (old, new), strict=True):
+        users = (Mentions.of(each.node) for each in users_of(code, *function.key))
+        keywords = {each.arg for words in users for each in words.every(ast.keyword)}
+        if keywords & names or not is_only_called(code, function):
+            return []
+    return pairs
 
 
 def is_passed_on(code: Code, definition: Definition, beyond_builtins: bool = False) -> bool:

@@ -151,7 +151,7 @@ def _is_equivalent(evidence: Evidence, mutant: Mutant) -> bool:
         return False
     path, qualname = mutant.changed.new.definition.key
     module: ast.Module = evidence.change.new.module(path)
-    return prove(module, with_statement(module, *mutant.edit), qualname) is not None
+    return bool(prove(module, with_statement(module, *mutant.edit), qualname, lenient=False))
 
 
 def _helpers(evidence: Evidence, changed: Changed) -> list[Changed]:

@@ -3,14 +3,18 @@
 import ast
 import logging
 from collections.abc import Collection, Mapping
+from functools import partial
+from itertools import chain
 
 from crucible.change.changed import Changed
+from crucible.change.code import Code, Definition
 from crucible.change.obligations import Change
-from crucible.change.users import is_only_called, users_of
+from crucible.change.users import is_only_called, renamed_parameters, users_of
 from crucible.doubts import doubts_about
 from crucible.proof import Derivation, prove
-from crucible.proof.isolation import without_the_unrelated
+from crucible.proof.isolation import with_parameters, without_the_unrelated
 from ouroboros.records import Proof
+from ouroboros.syntax.names import bound_by
 
 log = logging.getLogger(__name__)
 
@@ -20,28 +24,55 @@ MOVED = Proof(tier=1, assumptions=("No outside code patches its old module's nam
 
 def proofs_of(change: Change, given: Mapping[Key, Derivation]) -> dict[Changed, Proof]:
     """`given` holds those that were put together from the steps of a rewrite."""
-    found = {}
+    found, inlining = dict[Changed, Proof](), set[Key]()
     for changed in (each for each in change.reach.changed if _is_in_one_file(change, each)):
         path, qualname = key = changed.definition.key
-        old, new = _modules(change, changed)
-        derivation = given.get(key) or prove(old, new, qualname, _apart(change, changed))
+        modules = _with_like_parameters(change, changed, *_modules(change, changed))
+        attempt = partial(prove, *modules, qualname, _apart(change, changed))
+        derivation, helpers = given.get(key) or attempt(), list[str]()
+        if not derivation and (helpers := _to_inline(change, changed)):
+            derivation = attempt(helpers)
         if derivation and holds(derivation, change, path):
             found[changed] = derivation.record()
+            inlining.update([key] if helpers else ())
     found |= dict.fromkeys(_moves(change, found), MOVED)
-    # A helper that only one version has was inlined into the proofs of its users.
-    helpers = [
-        each for each in change.reach.changed if len(each.sides) == 1 and each.definition.private
-    ]
-    for helper in helpers * len(helpers):
-        code, proved = (
-            change.old if helper.old else change.new,
-            {c.definition.key: p for c, p in found.items()},
-        )
-        users = [user.key for user in users_of(code, *helper.definition.key)]
-        if users and proved.keys() >= {*users} and is_only_called(code, helper.definition):
-            found.setdefault(
-                helper, max((proved[key] for key in users), key=lambda proof: proof.tier)
-            )
+    return _with_helpers(change, found, inlining)
+
+
+def _to_inline(change: Change, changed: Changed) -> list[str]:
+    """The helpers that both versions have. Its rewrite may make up for theirs."""
+    both = (each for each in _helpers(change, changed) if len(each.sides) == 2)
+    return [each.definition.key[1] for each in both if _is_inlinable(change, each)]
+
+
+def _is_inlinable(change: Change, helper: Changed) -> bool:
+    versions = _versions(change, helper)
+    stays = len({each.key for _, each in versions}) == 1
+    return stays and all(each.private and is_only_called(code, each) for code, each in versions)
+
+
+def _versions(change: Change, changed: Changed) -> list[tuple[Code, Definition]]:
+    sides = zip((change.old, change.new), (changed.old, changed.new), strict=True)
+    return [(code, side.definition) for code, side in sides if side]
+
+
+def _with_helpers(
+    change: Change, found: dict[Changed, Proof], inlining: set[Key]
+) -> dict[Changed, Proof]:
+    """A helper is proved by the proofs of all its users, if it was inlined into those.
+
+    One that only one version has always is, and another only by the functions in `inlining`.
+    """
+    users = {
+        each: {u.key for code, own in _versions(change, each) for u in users_of(code, *own.key)}
+        for each in change.reach.changed
+        if each not in found and _is_inlinable(change, each)
+    }
+    for helper, own in [*users.items()] * len(users):
+        proved = {each.definition.key: proof for each, proof in found.items()}
+        if own and own <= (proved.keys() if len(helper.sides) == 1 else inlining):
+            found[helper] = max((proved[key] for key in own), key=lambda proof: proof.tier)
+            inlining.update([helper.definition.key] if own <= inlining else ())
     return found
 
 
@@ -54,6 +85,27 @@ def _modules(change: Change, changed: Changed) -> tuple[ast.Module, ast.Module]:
     words = (word for each in near for word in (each.definition.node.name, *each.mentions))
     names = {word.lstrip(".") for word in words} | {name for e in near for _, name in e.uses}
     return without_the_unrelated(old, new, {name.rpartition(".")[2] for name in names})
+
+
+def _with_like_parameters(
+    change: Change, changed: Changed, old: ast.Module, new: ast.Module
+) -> tuple[ast.Module, ast.Module]:
+    """Where no call could tell their names."""
+    ours, theirs = (side.definition for side in changed.sides)
+    pairs = renamed_parameters((change.old, change.new), ours, theirs)
+    if not pairs or any(_binds_inside(each, {*chain(*pairs)}) for each in (ours, theirs)):
+        return old, new
+    before, after = (
+        {name: f"<{n}>" for n, name in enumerate(own)} for own in zip(*pairs, strict=True)
+    )
+    return with_parameters(old, ours.key[1], before), with_parameters(new, ours.key[1], after)
+
+
+def _binds_inside(function: Definition, names: set[str]) -> bool:
+    """Other than by assignment."""
+    nodes = [each for statement in function.node.body for each in ast.walk(statement)]
+    bound = {bound_by(each) for each in nodes if not isinstance(each, ast.Name)}
+    return bool(bound & names) or any(isinstance(e, ast.Global | ast.Nonlocal) for e in nodes)
 
 
 def _apart(change: Change, changed: Changed) -> list[str]:

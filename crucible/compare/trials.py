@@ -52,6 +52,8 @@ OVERFLOWS = "both fail on it, and one because a number is too large for Python"
 SERVED = {"hits", "margins", "sides", "patterns"}
 """The parts of a reply that only say whether its trial did something new."""
 ESSENTIAL = {"status", "digest", "accident", "operands", "trace"}
+# Two random texts may well have their signs in the same places.
+RUNS_FOR_NOISE = 6
 UNFINISHED = {
     "invalid": "the input could not be made",
     "endless": "the call does not end in time",
@@ -220,17 +222,20 @@ class Trials:
             old["seen"][ways[0]], new["seen"][ways[0]] = node_of(True), node_of(False)
             return Answer(Outcome.DIFFERENT, aspect=ways[0])
         (later,), (again,) = self._whole(self._hosts(script)[::-1], script)
-        aspect = differing_aspect(old["seen"], new["seen"], [again.get("seen", {})])
+        olds = [old, again]
+        if "digest" in again and again["digest"] != old["digest"]:
+            olds += self._whole(self._hosts(script)[:1], script, RUNS_FOR_NOISE)[0]
+        aspect = differing_aspect(old["seen"], new["seen"], [e.get("seen", {}) for e in olds[1:]])
         reseeded: list[Reply] = []
         if isinstance(aspect, str):
             seeds = SEEDS_FOR_SETS if self._may_be_set_order(old, new, aspect) else 1
             hosts = self.pair.reseeded(seeds, script.fresh)
             reseeded = [reply for (reply,) in self._whole(hosts, script)]
-        answer = confirm([old, again], [new, later], self.privacy, reseeded)
+        answer = confirm(olds, [new, later], self.privacy, reseeded)
         is_reordered = answer.aspect and self.uses_sets and _is_reordered(old, new, answer.aspect)
         if is_reordered and not script.fresh:
             (more,) = self._whole(self.pair.reseeded(1, fresh=False), script, RUNS_FOR_ADDRESSES)
-            return confirm([old, again], [new, later], self.privacy, [*reseeded, *more])
+            return confirm(olds, [new, later], self.privacy, [*reseeded, *more])
         return answer
 
     def _whole(self, hosts: Sequence[Host], script: Script, times: int = 1) -> list[list[Reply]]:

@@ -33,6 +33,7 @@ LOOKUPS = {"get", "items", "values", "setdefault"}
 TEXT_METHODS = {*dir(str)} - {*dir(list), *dir(dict)}
 CLASS_MODULES = (builtins, collections, collections.abc, numbers, datetime, decimal, enum, io)
 COMPUTING_MODULES = {*PURE.split()} - PLAIN_MODULES
+ENUMS = ("enum.Enum", "enum.IntEnum", "enum.StrEnum")
 HINT_IT = "treat it as before, or first give it a hint that names its types"
 
 
@@ -213,8 +214,15 @@ def _open_values(rewrite: Rewrite) -> Iterator[tuple[Origin, Demands, Demands]]:
         is_method = any(verb is Verb.CALL for verb, _ in own)
         is_constant = value.symbol or is_method or (value.holder and value.holder.symbol)
         is_known = is_text or is_constant or value.is_concrete or _is_made_here(value)
+        is_known = is_known or _is_an_enums_own(rewrite.change.old, value)
         if not is_known and value.source is not Source.LIBRARY:
             yield value, own, after[value]
+
+
+def _is_an_enums_own(code: Code, value: Origin) -> bool:
+    """No subclass can add to its members, and the search tries them all."""
+    ancestors = code.mro(value.kind) if value.text == "self" and value.kind else ()
+    return any(each.qualname in ENUMS for each in ancestors)
 
 
 def _is_made_here(value: Origin) -> bool:

@@ -6,6 +6,7 @@ an assumption that may fail is dropped, and the change is searched like any othe
 """
 
 import ast
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
@@ -21,6 +22,14 @@ from ouroboros.syntax.reflection import noticing
 CODE_READERS = {"getsource", "getsourcelines", "co_code", "co_consts", "co_names", "FunctionType"}
 SCOPE_READERS = {f"builtins.{name}" for name in ("locals", "vars", "eval", "exec")}
 CHANGE_STATE = {"next", "pop", "popleft", "append", "read", "get_nowait"}
+STOPPING = {"next", "__next__", "send", "StopIteration"}
+# What these give, or are called on, does something when it is freed.
+RESOURCES = re.compile(
+    r"(?i)open|writ|connect|sock|temp|lock|cursor|execut|mmap|memoryview|buffer|scandir|pool|session"
+)
+MOST_FOLLOWED = 150
+# Before Python 3.11 an enum that is also a number or a text is formatted as that.
+OTHER_FORMATS = re.compile(rb"__format__|numpy|HTTPStatus|Int(Enum|Flag)|, *(enum\.)?(Enum|Flag)\)")
 
 
 class Kind(Enum):
@@ -30,7 +39,7 @@ class Kind(Enum):
     IDENTITY = 0, "The identity of equal immutable values is not observed."
     TRUTH = 0, "A truth test that is repeated at once gives the same answer, and has no effect."
     RELEASE = 0, "Objects that are released between the same two operations may go in any order."
-    UNSEEN = 0, "No other code uses, binds or lists a private name that only one version has."
+    UNSEEN = 0, "No other code uses, binds or lists a name that only one version has."
     STEADY = (
         1,
         "Builtins are Python's own, and they and the module's functions, classes and imports "
@@ -41,6 +50,9 @@ class Kind(Enum):
         "A private method that only one version has is what `self` finds under its name, "
         "and hides no inherited one.",
     )
+    LIFETIME = 2, "Nothing notices if an object is freed later, or a loop's last item earlier."
+    GOES_ON = 2, "Nothing in a generator expression raises StopIteration."
+    FORMAT = 2, "`format(value)` is `str(value)`, and changes nothing."
 
     def __init__(self, tier: int, sentence: str) -> None:
         self.tier, self.sentence = tier, sentence
@@ -140,6 +152,46 @@ def _release(old: Program, new: Program, function: Symbol) -> Iterator[str]:
             yield f"it may hold a `{kind.name}`, which has `__del__`"
 
 
+def _lifetime(old: Program, new: Program, function: Symbol) -> Iterator[str]:
+    for word in ("__del__", "weakref", "getrefcount"):
+        yield from (f"{path} uses `{word}`" for path in new.paths_with(word))
+    for program in (each for each in (old, new) if is_function(each, function)):
+        near = _called_by(program, [function])
+        callees = [*_methods_named(program, *near)]
+        for name in filter(RESOURCES.search, sorted(near | _called_by(program, callees))):
+            yield f"it may hold what `{name}` gives"
+        for words in (Mentions.of(program.functions(e.path)[e.qualname].node) for e in callees):
+            tidying = words.every(ast.Try), words.every(ast.With)
+            if words.every(ast.Yield) and any(tidying):
+                yield "it may hold a generator that tidies up when it is freed"
+
+
+def _goes_on(old: Program, new: Program, used: Symbol) -> Iterator[str]:
+    """Follows the calls by their names."""
+    for program in (old, new):
+        names = [used.name]
+        for name in names:
+            if name in STOPPING or len(names) > MOST_FOLLOWED:
+                yield f"`{used.name}` may raise StopIteration"
+                return
+            functions = [*_methods_named(program, name)]
+            raised = {word for each in functions for word in program.mentions(each)} - {"next"}
+            names += sorted((_called_by(program, functions) | (raised & STOPPING)) - {*names})
+
+
+def _format(old: Program, new: Program, _: Symbol) -> Iterator[str]:
+    for path, text in new.files.items():
+        if OTHER_FORMATS.search(text):
+            yield f"{path} may have a value that is formatted in its own way"
+
+
+def _called_by(program: Program, functions: Iterable[Symbol]) -> set[str]:
+    """By their last names. With a default, `next` is of no concern."""
+    nodes = (program.functions(each.path)[each.qualname].node for each in functions)
+    calls = (call for node in nodes for call in Mentions.of(node).every(ast.Call))
+    return {last_name(c.func) for c in calls if last_name(c.func) != "next" or len(c.args) < 2}
+
+
 def _unseen(old: Program, new: Program, symbol: Symbol) -> Iterator[str]:
     for program in _having(old, new, symbol):
         yield from (each.what for each in noticing(program, symbol))
@@ -193,5 +245,8 @@ CHECKS: dict[Kind, Callable[[Program, Program, Symbol], Iterator[str]]] = {
     Kind.UNSEEN: _unseen,
     Kind.STEADY: _steady,
     Kind.METHOD: _method,
+    Kind.LIFETIME: _lifetime,
+    Kind.GOES_ON: _goes_on,
+    Kind.FORMAT: _format,
 }
 """`IDENTITY` has none here: the machine refuses where the function itself could observe it."""

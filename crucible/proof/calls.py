@@ -1,4 +1,4 @@
-"""Lowering, third part: calls, closures, and the helpers that only one version has.
+"""Lowering, fourth part: calls, closures, and the helpers that only one version has.
 
 Such a helper is inlined: its arguments become slots of the caller's stack, and its `return` a jump.
 So an extracted function gives the same events as the code that it came from. Making a closure is
@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from crucible.proof.assumptions import Assumption, Kind
-from crucible.proof.expressions import Expressions
+from crucible.proof.library import Library
 from crucible.proof.limits import Refused
-from crucible.proof.opcodes import Op, Opcode
+from crucible.proof.opcodes import Op
 from crucible.proof.program import Label, Region
-from crucible.proof.values import DICT, LIST, OBJECT, SET
+from crucible.proof.values import OBJECT
 from crucible.proof.variables import ProofSubject
 from ouroboros.syntax.names import (
     Closure,
@@ -29,7 +29,6 @@ from ouroboros.syntax.names import (
 from ouroboros.syntax.source import FunctionNode
 from ouroboros.syntax.trees import walk
 
-EMPTY = {"list": LIST, "dict": DICT, "set": SET}
 CLASS_METHODS = ("__new__", "__init_subclass__", "__class_getitem__")
 """Their first parameter is the class, without a decorator."""
 DEEPEST_HELPERS = 6
@@ -44,7 +43,7 @@ class ClosureCode:
     subject: ProofSubject | None = field(compare=False)
 
 
-class Calls(Expressions):
+class Calls(Library):
     def body(self, statements: Sequence[ast.stmt]) -> None:
         """Of a function: it ends by returning."""
         raise NotImplementedError
@@ -53,9 +52,7 @@ class Calls(Expressions):
         function, arguments = node.func, [*node.args, *(each.value for each in node.keywords)]
         keywords = tuple(each.arg for each in node.keywords)
         starred = None in keywords or any(isinstance(each, ast.Starred) for each in node.args)
-        if not (starred or keywords) and self._special(function, node.args, variable):
-            return
-        if not starred and self._inlined(node):
+        if self.known_call(node, variable) or (not starred and self._inlined(node)):
             return
         if getattr(function, "attr", "") == "query" and "@" in ast.dump(node):
             raise Refused("a data frame's query may read variables")
@@ -65,27 +62,6 @@ class Calls(Expressions):
         else:
             self.values(*arguments)
         self.perform(Op.CALL_WITH_STARS if starred else Op.CALL, 1 + len(arguments), keywords)
-
-    def _special(self, function: ast.expr, arguments: list[ast.expr], variable: str) -> bool:
-        name = getattr(function, "id", "")
-        if name == "super" and not arguments and self.is_global(name):
-            given = parameters(self.root.function)
-            if self.scope is not self.root or not given:
-                raise Refused("it uses super in another scope")
-            self.copy(0)
-            self.perform(Op.SUPER, 1, (self.scope.owner, given[0].arg in self.scope.cells))
-        elif name in ("super", "vars", "dir") and arguments and self.is_global(name):
-            self.perform(Op.READ_GLOBAL, 0, name)
-            self.values(*arguments)
-            self.perform(Op.CALL, 1 + len(arguments), ())
-        elif len(arguments) == 1 and self.is_builtin(function, "bool"):
-            self.value(arguments[0])
-            self.emit(Opcode.TRUTH)
-        elif name in EMPTY and not arguments and self.is_builtin(function, name):
-            self.emit(Opcode.NEW, (EMPTY[name], variable), 1)
-        else:
-            return False
-        return True
 
     def closure(self, node: Closure) -> None:
         depth, free = self.depth, sorted(self.module.names_in(node).free)

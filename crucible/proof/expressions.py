@@ -6,17 +6,20 @@ comprehension both become an empty list and calls of `append`, just as a written
 """
 
 import ast
-from collections.abc import Hashable, Sequence
+import functools
+from collections.abc import Callable, Hashable, Sequence
 
+from crucible.proof.assumptions import Assumption, Kind
+from crucible.proof.constants import is_literal
+from crucible.proof.generators import waits
 from crucible.proof.limits import Refused
 from crucible.proof.module import SCOPE_READERS
 from crucible.proof.opcodes import Op, Opcode
-from crucible.proof.outline import is_literal
 from crucible.proof.program import Label
+from crucible.proof.templates import as_f_string
 from crucible.proof.values import ANY, BOOL, DICT, LIST, MISSING, NOTHING, SET, STR, Form, constant
 from crucible.proof.variables import Frame, Variables, literal
 from ouroboros.syntax.names import Closure, Comprehension, targets
-from ouroboros.syntax.trees import walk
 
 CONTAINERS = {ast.ListComp: (LIST, "append"), ast.SetComp: (SET, "add"), ast.DictComp: (DICT, "")}
 SUSPENSIONS = {ast.Await: Op.AWAIT, ast.Yield: Op.YIELD, ast.YieldFrom: Op.YIELD_FROM}
@@ -46,7 +49,8 @@ class Expressions(Variables):
                 self.value(owner)
                 self.perform(Op.GET_ATTRIBUTE, 1, self.attribute(name))
             case ast.Subscript(owner, index):
-                self.values(owner, index)
+                self.looked_into(owner)
+                self.value(index)
                 self.perform(Op.GET_ITEM, 2)
             case ast.Slice(lower, upper, step):
                 self.values(lower, upper, step)
@@ -76,6 +80,21 @@ class Expressions(Variables):
     def values(self, *nodes: ast.expr | None) -> None:
         for node in nodes:
             self.value(node)
+
+    def looked_into(self, node: ast.expr) -> None:
+        """For `[]` and `get`."""
+        if isinstance(table := self.table(node), ast.Dict):
+            self.push_made_once(ast.unparse(table))
+        else:
+            self.value(node)
+
+    def _searched(self, node: ast.expr) -> None:
+        """For `in`."""
+        table = self.table(node)
+        if isinstance(table, ast.Set | ast.Dict):
+            self.push_made_once(ast.unparse(table))
+        else:
+            self.value(table or node)
 
     def attribute(self, name: str) -> str:
         if name in SCOPE_METHODS or name in self.outline.extra_names:
@@ -153,7 +172,8 @@ class Expressions(Variables):
                 self.place(other)
                 self.value(orelse, variable)
             case ast.Compare(left, [operator], [right]):
-                self.values(left, right)
+                self.value(left)
+                (self._searched if isinstance(operator, ast.In | ast.NotIn) else self.value)(right)
                 self._compare(operator)
                 return
             case ast.Compare(left, operators, rights):
@@ -199,12 +219,18 @@ class Expressions(Variables):
                 self.value(operand)
                 self.perform(Op.OPERATOR, 1, type(operator).__name__)
             case ast.BinOp(ast.Constant(str(template)), ast.Mod(), ast.Tuple(items)):
-                # The compiler may turn this into an f-string.
-                self.one_by_one(items, template)
-                self.perform(Op.INTERPOLATE, len(items), template)
+                self._interpolation(template, items)
             case ast.BinOp(left, binary, right):
                 self.values(left, right)
                 self.perform(Op.OPERATOR, 2, type(binary).__name__)
+
+    def _interpolation(self, template: str, items: list[ast.expr]) -> None:
+        if self.subject.is_lenient and (text := as_f_string(template, items)):
+            self.assumptions.add(Assumption(Kind.FORMAT, ""))
+            self._text(text)
+        else:  # the compiler may turn it into an f-string
+            self.one_by_one(items, template)
+            self.perform(Op.INTERPOLATE, len(items), template)
 
     def _display(self, node: ast.Tuple | ast.List | ast.Set | ast.Dict, variable: str) -> None:
         if isinstance(node, ast.Dict):
@@ -244,22 +270,37 @@ class Expressions(Variables):
         self.pop()
 
     def _comprehension(self, node: Comprehension, variable: str) -> None:
-        base, first, outer = self.depth, node.generators[0], self.scope
         self.emit(Opcode.NEW, (CONTAINERS[type(node)][0], variable), 1)
+        self.loops(node, functools.partial(self._collect, node, self.depth - 1))
+
+    def _collect(self, node: Comprehension, result: int) -> None:
+        if isinstance(node, ast.DictComp):
+            self.values(node.key, node.value)
+            self.copy(result)
+            self.lift(-3)
+            self.perform(Op.SET_ITEM, 3, results=())
+        else:
+            self._add(result, CONTAINERS[type(node)][1], node.elt)
+
+    def loops(self, node: Comprehension, body: Callable[[], None]) -> None:
+        """`body` writes what is done with each item."""
+        base, first, outer = self.depth, node.generators[0], self.scope
         self.iterate(first.iter, bool(first.is_async))
-        if any(type(each) is ast.Await or getattr(each, "is_async", 0) for each in walk(node)):
+        if waits(node):
             # Before Python 3.12 it is a coroutine, which turns StopIteration into RuntimeError.
             self.perform(Op.START_ASYNC_COMPREHENSION, 0, results=())
         own = targets(node)
-        cells = self.module.names_in(node).captured.intersection(own)
+        cells = self.names_in(node).captured.intersection(own)
         self.scope = Frame(outer.function, outer.names, outer.owner, cells=cells, parent=outer)
         with self.within(frames=self.region.frames + 1):
             self.declare(self.scope, own)
-            self._loops(node, 0, base, base + 1)
+            self._loops(node, 0, body, base)
         self.scope = outer
-        self.trim(base + 1)
+        self.trim(base)
 
-    def _loops(self, node: Comprehension, level: int, result: int, iterator: int) -> None:
+    def _loops(
+        self, node: Comprehension, level: int, body: Callable[[], None], iterator: int
+    ) -> None:
         loop, depth = node.generators[level], self.depth
         again, done = Label(), Label()
         self.place(again)
@@ -269,22 +310,20 @@ class Expressions(Variables):
             self.branch(test, False, again)
         if inner := node.generators[level + 1 :]:
             self.iterate(inner[0].iter, bool(inner[0].is_async))
-            self._loops(node, level + 1, result, depth)
+            self._loops(node, level + 1, body, depth)
             self.trim(depth)
-        elif isinstance(node, ast.DictComp):
-            self.values(node.key, node.value)
-            self.copy(result)
-            self.lift(-3)
-            self.perform(Op.SET_ITEM, 3, results=())
         else:
-            self._add(result, CONTAINERS[type(node)][1], node.elt)
+            body()
         self.jump(again)
         self.place(done)
 
     def _text(self, node: ast.JoinedStr | ast.FormattedValue) -> None:
         if isinstance(node, ast.FormattedValue):
             self.value(node.value)
-            if node.conversion != -1:
+            if node.conversion == -1 and not node.format_spec and self.subject.is_lenient:
+                self.assumptions.add(Assumption(Kind.FORMAT, ""))
+                self.perform(Op.CONVERT, 1, ord("s"))
+            elif node.conversion != -1:
                 self.perform(Op.CONVERT, 1, node.conversion)
             self.value(node.format_spec)
             self.perform(Op.FORMAT, 2)

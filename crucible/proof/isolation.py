@@ -7,12 +7,13 @@ out of both.
 
 import ast
 import copy
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
-from ouroboros.syntax.names import IMPORTS, bindings_in
+from ouroboros.syntax.names import IMPORTS, bindings_in, parameters
 from ouroboros.syntax.source import FunctionNode
+from ouroboros.syntax.source import functions as functions_in
 from ouroboros.syntax.trees import IDLE, all_statements, copied, dump, header_only, is_docstring
 
 
@@ -22,6 +23,18 @@ def without_the_unrelated(
     """`names` are those of the function and its changed helpers, and all that these mention."""
     ours, theirs = _undescribed(old), _undescribed(new)
     return _related(ours, theirs, names), _related(theirs, ours, names)
+
+
+def with_parameters(module: ast.Module, qualname: str, names: Mapping[str, str]) -> ast.Module:
+    """With other `names` for some of a function's parameters, which nothing inside it binds."""
+    renamed: ast.Module = copied(module)
+    function = functions_in(renamed)[qualname].node
+    for parameter in parameters(function):
+        parameter.arg = names.get(parameter.arg, parameter.arg)
+    for node in (each for statement in function.body for each in ast.walk(statement)):
+        if isinstance(node, ast.Name):
+            node.id = names.get(node.id, node.id)
+    return renamed
 
 
 @lru_cache(maxsize=8)

@@ -29,6 +29,8 @@ STATES_APART = (1, 6)
 """How many states a meeting point may keep. The second try is for what a flag decides."""
 OUTSIDE = Instruction(Opcode.THROW, None, Region())
 """The last instruction of each program: the handler of what nothing else handles."""
+SUSPENDING = (Op.AWAIT, Op.YIELD, Op.YIELD_FROM)
+"""What is held across one of these may be held for good."""
 
 
 class Mismatch(Refused):
@@ -48,7 +50,7 @@ def require_alike(
     lowered = [lower(subject, budget) for subject in (old, new)]
     programs = [[*each.instructions, OUTSIDE] for each in lowered]
     for apart in STATES_APART:
-        search = Lockstep(programs, budget, apart, count_frames)
+        search = Lockstep(programs, budget, apart, count_frames, new.is_lenient)
         try:
             search.run(len(parameters(old.node)))
         except Mismatch:
@@ -59,6 +61,8 @@ def require_alike(
     made = lowered[0].assumptions | lowered[1].assumptions
     if search.has_retested:
         made.add(Assumption(Kind.TRUTH, old.holder.qualname))
+    if search.has_held_longer:
+        made.add(Assumption(Kind.LIFETIME, old.holder.qualname))
     for pair in search.closures.values():
         if not same(pair[0].node, pair[1].node):
             made |= require_alike(*pair, budget, count_frames)
@@ -67,10 +71,17 @@ def require_alike(
 
 class Lockstep:
     def __init__(
-        self, programs: list[list[Instruction]], budget: Budget, apart: int, count_frames: bool
+        self,
+        programs: list[list[Instruction]],
+        budget: Budget,
+        apart: int,
+        count_frames: bool,
+        may_hold_longer: bool,
     ) -> None:
+        """If it `may_hold_longer`, the new version may keep more objects alive, but never fewer."""
         self.programs, self.budget = programs, budget
-        self.count_frames = count_frames
+        self.count_frames, self.may_hold_longer = count_frames, may_hold_longer
+        self.has_held_longer = False
         self.has_retested = False
         """Whether one version tested an object's truth more often than the other."""
         self.joins = JoinPoints(budget, apart)
@@ -123,7 +134,9 @@ class Lockstep:
             raise Refused("a warning may name another frame")
         lent = 0 if keeps_operands(operation, olds) else count
         first, second = (held(stack[: len(stack) - lent]) for stack in state.stacks)
-        if first != second:
+        if first < second and self.may_hold_longer and operation.kind not in SUSPENDING:
+            self.has_held_longer = True
+        elif first != second:
             raise Mismatch(f"only one version keeps an object alive at {operation}")
         ours, theirs = operation.detail, new.operation.detail
         if (

@@ -5,6 +5,7 @@ import builtins
 import functools
 from collections import Counter
 
+from crucible.proof.generators import ScopeWithLoops
 from crucible.proof.limits import Refused
 from ouroboros.syntax import source
 from ouroboros.syntax.names import (
@@ -40,13 +41,14 @@ class Module:
     def __init__(self, tree: ast.Module) -> None:
         self.tree = tree
         self.functions = source.functions(tree)
-        self._names: dict[ast.AST, Scope] = {}
+        self._names: dict[tuple[ast.AST, bool], Scope] = {}
 
-    def names_in(self, node: Closure | Comprehension) -> Scope:
-        if node not in self._names:
+    def names_in(self, node: Closure | Comprehension, with_loops: bool = False) -> Scope:
+        """`with_loops` takes the generators that are used up on the spot for loops."""
+        if (node, with_loops) not in self._names:
             _require_modelled(node)
-            self._names[node] = Scope(node)
-        return self._names[node]
+            self._names[node, with_loops] = (ScopeWithLoops if with_loops else Scope)(node)
+        return self._names[node, with_loops]
 
     @functools.cached_property
     def statements(self) -> list[ast.AST]:

@@ -1,28 +1,35 @@
 """Equal functions prove nothing if the code around them changed. This compares that code.
 
-The two modules must be the same but for the bodies of functions, and for *extras*: private
-functions and constants that only one version has, and whose definition does nothing else.
+The two modules must be the same but for the bodies of functions, and for *extras*: functions,
+constants and private methods that only one version has, and whose definition does nothing else. A
+helper that both have counts as one if it is to be inlined.
 """
 
 import ast
 import functools
+from collections.abc import Collection
 
+from crucible.proof.constants import constant_name, is_literal
 from crucible.proof.limits import Refused
 from crucible.proof.module import Module, words_in
-from ouroboros.syntax.names import annotations, defaults, is_mangled, type_parameters
+from ouroboros.syntax.names import IMPORTS, annotations, defaults, is_mangled, type_parameters
 from ouroboros.syntax.source import FunctionNode, is_private
-from ouroboros.syntax.trees import all_statements, same
+from ouroboros.syntax.trees import all_statements, running, same
 
 
 class ModuleFrame:
     """One version of a module, beside the other."""
 
-    def __init__(self, module: Module, other: Module) -> None:
-        self.module, self.other = module, other
+    def __init__(self, module: Module, other: Module, inlined: Collection[str] = ()) -> None:
+        self.module, self.other, self.inlined = module, other, inlined
 
     @functools.cached_property
     def extras(self) -> dict[ast.stmt, str]:
-        """The private functions and constants that only this version has, with their names."""
+        """With their names."""
+        helpers = (self.module.functions[qualname].node for qualname in self.inlined)
+        return self._lone() | {each: each.name for each in helpers if self._is_quiet(each)}
+
+    def _lone(self) -> dict[ast.stmt, str]:
         module, other = self.module, self.other
         found: dict[ast.stmt, str] = {
             function.node: function.node.name
@@ -30,7 +37,7 @@ class ModuleFrame:
             if qualname not in other.functions and self._is_quiet(function.node)
         }
         for node in module.tree.body:
-            if (name := literal_name(node)) and name not in other.bindings:
+            if (name := constant_name(module, node)) and name not in other.bindings:
                 found[node] = name
         if not found:
             return {}
@@ -41,8 +48,8 @@ class ModuleFrame:
         return {
             node: name
             for node, name in found.items()
-            if is_private(name) and not is_mangled(name) and not name.endswith("_")
-            if name not in taken and (name in used or node in module.tree.body)
+            if name not in taken and not is_mangled(name) and not name.endswith("_")
+            if node in module.tree.body or (is_private(name) and name in used)
         }
 
     @functools.cached_property
@@ -76,21 +83,33 @@ class ModuleFrame:
         if extra not in body or self.module.bindings[self.extras[extra]] != 1:
             return False
         first = next(index for index, node in enumerate(body) if user in all_statements(node))
-        between = body[first : body.index(extra)]
         return not self.module.is_open and all(
-            literal_name(node) or (isinstance(node, FunctionNode) and self._is_quiet(node))
-            for node in between
+            map(self._only_binds, body[first : body.index(extra)])
         )
+
+    def _only_binds(self, node: ast.stmt) -> bool:
+        if isinstance(node, ast.ClassDef):
+            header = (each for base in node.bases for each in running(base))
+            is_plain = not (node.decorator_list or node.keywords) and not any(map(_runs, header))
+            return is_plain and all(map(self._only_binds, node.body))
+        if isinstance(node, FunctionNode):
+            return self._is_quiet(node)
+        return bool(constant_name(self.module, node)) or not any(map(_runs, running(node)))
+
+
+def _runs(node: ast.AST) -> bool:
+    """Whether it may call a function of the module, or go on after one has failed."""
+    return isinstance(node, (ast.Call, ast.Try, ast.With, *IMPORTS))
 
 
 def changed_functions(old: ModuleFrame, new: ModuleFrame) -> set[str]:
-    """Those whose bodies differ. Refuses if anything else does, extras aside."""
+    """Those whose bodies differ, or use an extra. Refuses if other code differs, extras aside."""
     extras = old.extras.keys() | new.extras.keys()
     changed: set[ast.AST] = set()
 
     def compare(a: object, b: object) -> bool:
         if isinstance(a, FunctionNode) and isinstance(b, FunctionNode):
-            if not same(a.body, b.body):
+            if not same(a.body, b.body) or (old.inlined and words_in(a) & old.extra_names):
                 changed.add(a)
             return same_header(a, b)
         if isinstance(a, list) and isinstance(b, list):
@@ -112,26 +131,3 @@ def same_header(a: FunctionNode, b: FunctionNode) -> bool:
         and all(same(getattr(a, field, None), getattr(b, field, None)) for field in fields)
         and ast.get_docstring(a, clean=False) == ast.get_docstring(b, clean=False)
     )
-
-
-def is_literal(node: ast.expr | None, mutable: bool = False) -> bool:
-    match node:
-        case ast.Constant() | ast.UnaryOp(ast.USub(), ast.Constant(int() | float())):
-            return True
-        case ast.Tuple(items):
-            return all(is_literal(item, mutable) for item in items)
-        case ast.List(items) if mutable:
-            return all(is_literal(item, mutable) for item in items)
-        case ast.Set(items) if mutable:
-            return all(map(is_literal, items))
-        case ast.Dict(keys, values) if mutable:
-            return all(map(is_literal, keys)) and all(is_literal(each, True) for each in values)
-    return False
-
-
-def literal_name(node: ast.stmt) -> str | None:
-    """The name, if a statement only binds one to a literal."""
-    match node:
-        case ast.Assign([ast.Name(name)], value) if is_literal(value, mutable=True):
-            return name
-    return None

@@ -8,14 +8,16 @@ import ast
 import functools
 from collections.abc import Callable, Sequence
 
+from crucible.proof.assumptions import Assumption, Kind
 from crucible.proof.calls import Calls
+from crucible.proof.constants import is_literal
 from crucible.proof.limits import Budget, Refused
 from crucible.proof.opcodes import Op, Opcode
-from crucible.proof.outline import is_literal
 from crucible.proof.program import Cleanup, Label, LoopLabels
 from crucible.proof.values import ANY, BOOL
 from crucible.proof.variables import ProofSubject
-from ouroboros.syntax.names import bound_by
+from ouroboros.syntax.names import bound_anywhere, bound_by
+from ouroboros.syntax.trees import walk
 
 LONGEST_UNROLLED = 12
 """A loop over a literal tuple is written out, so that it can match the repeats that it replaced."""
@@ -164,6 +166,20 @@ class Statements(Calls):
             self.trim(depth)
         self.block(node.orelse)
         self.place(after)
+        if isinstance(node, ast.For) and self.subject.is_lenient:
+            self._drop_last_item(node)
+
+    def _drop_last_item(self, loop: ast.For) -> None:
+        """As a comprehension does, if nothing reads it again."""
+        inside = {each for part in (loop.target, *loop.body) for each in ast.walk(part)}
+        outside = {
+            getattr(each, "id", "") for each in walk(self.scope.function) if each not in inside
+        }
+        for name in bound_anywhere(loop.target):
+            is_own = name in self.scope.slots and name not in self.scope.cells
+            if is_own and self.scope.names.bound[name] == 1 and name not in outside:
+                self.assumptions.add(Assumption(Kind.LIFETIME, self.subject.holder.qualname))
+                self.unbind(name)
 
     def _leave(self, node: ast.Return | ast.Break | ast.Continue | ast.Raise) -> None:
         loop, handling = self.region.loop, self.region.handling

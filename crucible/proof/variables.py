@@ -1,9 +1,10 @@
 """Lowering, first part: where each name lives.
 
-Lowering turns a function into a `program`, in four classes that each extend the one before:
-`Variables`, `Expressions`, `Calls` and `Statements`. A local variable is a slot of the stack, so
-using it is no event. One that a closure shares, or a global, can change under the function, so each
-read is an event. Tier 1 treats the module's functions, classes and imports as values.
+Lowering turns a function into a `program`, in five classes that each extend the one before:
+`Variables`, `Expressions`, `Library`, `Calls` and `Statements`. A local variable is a slot of the
+stack, so using it is no event. One that a closure shares, or a global, can change under the
+function, so each read is an event. Tier 1 treats the module's functions, classes and imports as
+values.
 """
 
 import ast
@@ -11,12 +12,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from crucible.proof.assumptions import Assumption, Kind
+from crucible.proof.constants import is_literal, is_only_read, table_in
 from crucible.proof.limits import Budget, Refused
 from crucible.proof.opcodes import Op, Opcode
-from crucible.proof.outline import ModuleFrame, is_literal
+from crucible.proof.outline import ModuleFrame
 from crucible.proof.program import Assembler, Label
 from crucible.proof.values import ANY, OBJECT, UNBOUND, Form, Value, constant
-from ouroboros.syntax.names import Callee, Scope, is_mangled, parameters
+from ouroboros.syntax.names import Callee, Comprehension, Scope, is_mangled, parameters
 from ouroboros.syntax.source import Function
 from ouroboros.syntax.trees import all_statements
 
@@ -32,6 +34,11 @@ class ProofSubject:
     tier: int
     outer: frozenset[str] = frozenset()
     """The variables that it takes from the functions around it."""
+
+    @property
+    def is_lenient(self) -> bool:
+        """Whether it may make the assumptions of tier 2."""
+        return self.tier > 1
 
 
 @dataclass
@@ -65,9 +72,12 @@ class Variables(Assembler):
         self.outer = subject.outer | self.module.type_parameters_around(subject.holder.node)
         self.scope = self.root = self.enter(subject.node, "".join(subject.holder.classes[-1:]))
 
+    def names_in(self, node: Callee | Comprehension) -> Scope:
+        return self.module.names_in(node, self.subject.is_lenient)
+
     def enter(self, function: Callee, owner: str) -> Frame:
         """The arguments are on the stack, in the order of the parameters."""
-        names, given = self.module.names_in(function), [each.arg for each in parameters(function)]
+        names, given = self.names_in(function), [each.arg for each in parameters(function)]
         # A closure can take a parameter that is never bound again by its value.
         cells = {n for n in names.locals if n in names.captured}
         cells -= {name for name in given if names.bound[name] == 1} - _rebound_inside(function)
@@ -146,6 +156,25 @@ class Variables(Assembler):
         if self.subject.tier == 0 or not (node := next(ready, None)):
             raise Refused(f"only one version has {name}")
         return node
+
+    def unhoisted(self, node: ast.expr) -> ast.expr:
+        """The value of a constant that only this version has, in the place of its name."""
+        name = getattr(node, "id", "")
+        if name in self.outline.extra_names and self.is_global(name):
+            return getattr(self.extra(name), "value", node)
+        return node
+
+    def table(self, node: ast.expr) -> ast.Tuple | ast.Set | ast.Dict | None:
+        """What it stands for, if it is written out and nothing can change it."""
+        value = self.unhoisted(node)
+        if isinstance(value, ast.Call) and not self.is_builtin(value.func, "frozenset"):
+            return None
+        is_steady = value is node or is_only_read(ast.unparse(node), self.module.tree)
+        return table_in(self.module, value) if is_steady else None
+
+    def push_made_once(self, text: str) -> None:
+        """An object that is known by how it is written."""
+        self.push(Value(Form.GLOBAL, text, OBJECT))
 
     def _may_catch_absence(self, name: str) -> bool:
         """A call at import may come before a later definition, and handle the NameError."""

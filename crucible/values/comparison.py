@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from enum import Enum, auto
+from itertools import takewhile
 
 from crucible.values.nodes import Kind, Node, Wire, bare, text_of
 
@@ -62,7 +63,8 @@ def compare(ours: Wire, theirs: Wire, others: Sequence[Wire] = ()) -> Likeness:
         return Likeness.DIFFERENT
     if old.kind == Kind.CALLABLE and len(old.children) != len(new.children):
         return Likeness.UNKNOWN  # a partial, a method or a closure: only a call would tell
-    if noisy and old.kind == Kind.STR:
+    is_a_noisy_text = noisy and old.kind == Kind.STR
+    if is_a_noisy_text:
         old, new, *again = (_words(node) for node in (old, new, *again))
     elif noisy and not old.children:
         return Likeness.NOISY
@@ -73,13 +75,27 @@ def compare(ours: Wire, theirs: Wire, others: Sequence[Wire] = ()) -> Likeness:
             Likeness.SAME if same_members else Likeness.DIFFERENT if settled else Likeness.UNKNOWN
         )
     if any(_shape(node) != _shape(old) for node in again):
-        return Likeness.UNKNOWN
+        is_like_them = is_a_noisy_text and _has_their_ends(new, [old, *again])
+        return Likeness.NOISY if is_like_them else Likeness.UNKNOWN
     if _shape(old) != _shape(new):
         return Likeness.DIFFERENT
     verdict = Likeness.SAME
     for parts in zip(*(node.children for node in (old, new, *again)), strict=True):
         verdict = _worse(verdict, compare(parts[0], parts[1], parts[2:]))
     return verdict
+
+
+def _has_their_ends(text: Node, runs: Sequence[Node]) -> bool:
+    """For a random token that may hold any sign. All are as long, and begin and end alike."""
+    own, *others = every = [[word.data for word in each.children] for each in (text, *runs)]
+    start, end = _shared_start(others), _shared_start([each[::-1] for each in others])
+    are_as_long = len({sum(map(len, each)) for each in every}) == 1
+    return are_as_long and own[: len(start)] == start and own[::-1][: len(end)] == end
+
+
+def _shared_start(texts: Sequence[Sequence[str]]) -> list[str]:
+    columns = zip(*texts, strict=False)
+    return [each[0] for each in takewhile(lambda words: len({*words}) == 1, columns)]
 
 
 def _only_addresses(ours: Wire, theirs: Wire, elsewhere: Wire) -> bool:

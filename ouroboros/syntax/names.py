@@ -170,10 +170,11 @@ def type_parameters(node: ast.AST) -> list[str]:
     return [each.name for each in getattr(node, "type_params", ())]
 
 
-def call_shape(node: FunctionNode) -> str:
-    """Equal for two functions that are called in the same way."""
+def call_shape(node: FunctionNode, by_place: bool = False) -> str:
+    """Equal for two functions that are called in the same way, or at least `by_place`."""
     given = node.args
-    names = [each.arg for each in parameters(node)]
+    placed = (*given.posonlyargs, *given.args) if by_place else ()
+    names = ["" if each in placed else each.arg for each in parameters(node)]
     counts = len(given.posonlyargs), len(given.args), bool(given.vararg), len(given.kwonlyargs)
     values = (*given.defaults, *given.kw_defaults, None, *node.decorator_list)
     return repr((type(node).__name__, names, counts, [v and ast.unparse(v) for v in values]))

@@ -16,7 +16,7 @@ from typing import Any
 import pytest
 
 from .. import functions, messages, orders
-from ..forks import in_fork, serve
+from ..forks import in_fork, out_of_the_way, serve
 from ..observe import clock, surface
 from ..observe.recorder import place_of
 from ..protocol import Probe
@@ -26,6 +26,7 @@ from .reruns import RerunHost
 from .work import WorkHost
 
 _entered: set[Any] = set()
+_pipes = [*map(out_of_the_way, orders.ORDERS["pipes"])]  # before pytest opens any file
 
 
 def _note_entry(frame: Any, event: str, argument: Any) -> None:
@@ -49,7 +50,7 @@ if orders.ORDERS.get("trace_imports"):
 def pytest_runtestloop(session: pytest.Session) -> bool:
     clock.end_imports()
     host: Probe = Host(session)
-    serve(host, *orders.ORDERS["pipes"])
+    serve(host, *_pipes)
 
 
 class Host(ObservingHost, RerunHost, WorkHost):

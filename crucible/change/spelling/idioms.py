@@ -19,7 +19,7 @@ AWKWARD_IN_A_FIELD = (ast.JoinedStr, ast.Starred, ast.Yield, ast.Await, ast.Name
 
 class Idioms(Respeller):
     words = (
-        rb"\(object\)|super\(\s*\w|\.format\(|range\(0,"
+        rb"\(object\)|super\(\s*\w|\.format\(|range\(0,|str\([\'\"]"
         rb"|io\.open|(IO|Environment)Error|\.error\b(?!\()"
     )
 
@@ -49,6 +49,8 @@ class Idioms(Respeller):
                 node.args = (
                     [stop] if is_plain and self.file.origin(name) == "builtins.range" else node.args
                 )
+            case ast.Call(ast.Name("str") as name, [ast.Constant(str()) as text], []):
+                return text if self.file.origin(name) == "builtins.str" else node
             case ast.Call(ast.Attribute(ast.Constant(str(form)), "format")):
                 given = [*node.args, *(each.value for each in node.keywords)]
                 # An f-string has formatted one field before it evaluates the next.

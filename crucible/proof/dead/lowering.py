@@ -4,13 +4,13 @@ import ast
 import re
 from collections.abc import Sequence
 
+from crucible.proof.constants import is_literal, is_only_read
 from crucible.proof.dead.knowledge import FIELDS, MEMBER
 from crucible.proof.dead.origins import Origins
 from crucible.proof.dead.patterns import Pattern, groups_of
 from crucible.proof.limits import Budget
 from crucible.proof.module import words_in
 from crucible.proof.opcodes import Op, Opcode
-from crucible.proof.outline import is_literal
 from crucible.proof.program import Label
 from crucible.proof.statements import Statements
 from crucible.proof.values import BOOL, OBJECT, Form, Value
@@ -138,7 +138,7 @@ class MarkedLowering(Statements):
         """Whether a local variable is bound once, and what it holds can never be changed."""
         function: Callee = self.root.function
         once = name in self.root.slots and self.root.names.bound[name] == 1
-        return once and name not in self.root.names.captured and _is_only_read(name, function)
+        return once and name not in self.root.names.captured and is_only_read(name, function)
 
     def _constant(self, name: str) -> ast.expr | None:
         """The value of a global that is bound once."""
@@ -160,7 +160,7 @@ class MarkedLowering(Statements):
         if not isinstance(value, ast.Dict) or not all(map(is_literal, value.keys)):
             return None
         modules = self.origins.modules_with(name)
-        if modules is None or not all(_is_only_read(name, module) for module in modules):
+        if modules is None or not all(is_only_read(name, module) for module in modules):
             return None
         keys = tuple(literal(ast.literal_eval(key)) for key in value.keys if key)
         table = _table_of(value) if is_private(name) else None
@@ -204,19 +204,3 @@ def _table_of(node: ast.expr | None) -> Value | None:
         return None
     parts = (literal(part) for item in ast.literal_eval(node).items() for part in item)
     return Value(Form.TABLE, None, OBJECT, tuple(parts)) if node.keys else None
-
-
-def _is_only_read(name: str, scope: ast.AST) -> bool:
-    nodes, read = walk(scope), set[ast.AST]()
-    for node in nodes:
-        match node:
-            case ast.Subscript(owner, _, ast.Load()) | ast.Call(ast.Attribute(owner, "get")):
-                read.add(owner)
-            case ast.Compare(_, [ast.In() | ast.NotIn()], [owner]):
-                read.add(owner)
-            case ast.Assign([ast.Name() as owner]) | ast.AnnAssign(ast.Name() as owner):
-                read.add(owner)
-            case ast.alias(asname=None):
-                read.add(node)
-    spellings = ("id", "attr", "name")
-    return {n for n in nodes if any(getattr(n, each, None) == name for each in spellings)} <= read

@@ -5,8 +5,8 @@ import re
 from collections import Counter
 
 from crucible.proof.assumptions import rebound
+from crucible.proof.constants import is_literal
 from crucible.proof.module import Module
-from crucible.proof.outline import is_literal
 from ouroboros.syntax.names import bindings_in, bound_anywhere, bound_by
 from ouroboros.syntax.program import Program, Symbol, is_package
 from ouroboros.syntax.source import FunctionNode

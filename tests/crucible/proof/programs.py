@@ -209,8 +209,10 @@ def compiled(tree):
 class World:
     """Its answers depend on its seed and on how much has happened, so on nothing but the log."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, tier=1):
+        """It does nothing that the assumptions of this tier rule out."""
         self.seed, self.log, self.alive, self.made = seed, [], set(), 0
+        self.is_strict = tier < 2
         self.tested = None
 
     def event(self, name, *operands):
@@ -218,10 +220,10 @@ class World:
             raise Enough
         self.tested = None
         handled = repr(type(sys.exc_info()[1]))
-        self.log.append((name, describe(operands), handled, sorted(self.alive)))
+        self.log.append((name, describe(operands), handled, self.is_strict and {*self.alive}))
         chance = random.Random(self.seed * 1000 + len(self.log))
         if chance.random() < 0.08:
-            raise chance.choice(ERRORS)(len(self.log))
+            raise chance.choice(ERRORS if self.is_strict else ERRORS[:-1])(len(self.log))
         return chance
 
     def result(self, name, *operands):
@@ -283,6 +285,9 @@ class Thing:
     def __format__(self, spec):
         return f"{self.world.event('format', self, spec).random():.2}"
 
+    def __str__(self):
+        return self.__format__("")
+
     def __repr__(self):
         return f"{self.world.event('repr', self).random():.2}"
 
@@ -313,7 +318,7 @@ def describe(value, depth=4):
     return repr(value) if plain else type(value).__name__
 
 
-def difference(old, new, runs=12):
+def difference(old, new, runs=12, tier=1):
     """The first seed of a world in which the two behave differently, or None."""
-    differing = (s for s in range(runs) if World(s).run(old) != World(s).run(new))
+    differing = (s for s in range(runs) if World(s, tier).run(old) != World(s, tier).run(new))
     return next(differing, None)

@@ -13,7 +13,7 @@ from crucible.proof import joins, lockstep, program, prove, state, unreachable
 from crucible.proof.limits import Budget, Refused
 from crucible.proof.prover import attempt
 from tests.crucible.proof.programs import Writer, difference, edited
-from tests.crucible.proof.traps import SOUND, TRAPS, name_in
+from tests.crucible.proof.traps import LENIENT, NOT_EVEN_LENIENT, SOUND, TRAPS, name_in
 
 PROGRAMS = 100
 EDITS_OF_EACH = 4
@@ -46,7 +46,7 @@ def mutants(tree):
 
 
 def proved(pairs):
-    return (pair for pair in pairs if prove(*pair, "f"))
+    return (pair for pair in pairs if prove(*pair, "f", lenient=False))
 
 
 def every_random_pair():
@@ -71,6 +71,35 @@ def test_each_trap_is_refused(name):
 def test_sound_rewrites_are_proved(name):
     old, new = SOUND[name]
     assert attempt(old, new, name_in(old)) == attempt(new, old, name_in(old))
+
+
+@pytest.mark.parametrize("name", LENIENT)
+def test_some_rewrites_need_tier_two(name):
+    old, new = LENIENT[name]
+    assert prove(old, new, "f").tier == 2
+    assert difference(old, new, runs=40, tier=2) is None
+
+
+@pytest.mark.parametrize("name", NOT_EVEN_LENIENT)
+def test_tier_two_has_its_traps(name):
+    assert not prove(*NOT_EVEN_LENIENT[name], "f")
+
+
+def test_no_random_pair_of_tier_two_differs_in_more_than_lifetimes():
+    proofs = ((pair, prove(*pair, "f")) for pair in every_random_pair())
+    pairs = [pair for pair, proof in proofs if proof and proof.tier == 2]
+    assert pairs
+    assert [pair for pair in pairs if difference(*pair, tier=2) is not None] == []
+
+
+def test_a_helper_that_both_have_is_inlined_into_all_that_lead_to_it():
+    text = "def _h({}): return a + {}\ndef k(a): return _h({})\ndef f(a): return _h({}), k(a)"
+    old = ast.parse(text.format("a, n=1", "n", "a", "a, 2"))
+    sound = ast.parse(text.format("a, n", "n", "a, 1", "a, 2"))
+    slip = ast.parse(text.format("a, n=2", "n", "a", "a"))
+    assert not prove(old, sound, "f")
+    assert prove(old, sound, "f", inlined=["_h"])
+    assert not prove(old, slip, "f", inlined=["_h"])
 
 
 def test_a_proof_names_the_assumptions_of_its_tier():
@@ -131,7 +160,7 @@ FAULTS = {
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_planted_fault_is_found(fault, monkeypatch):
     monkeypatch.setattr(*FAULTS[fault])
-    assert any(prove(*pair, name_in(pair[0])) for pair in TRAPS.values())
+    assert any(prove(*pair, name_in(pair[0]), lenient=False) for pair in TRAPS.values())
 
 
 @pytest.mark.parametrize("fault", ["lifetimes are ignored", "nothing raises"])

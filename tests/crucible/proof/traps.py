@@ -402,9 +402,75 @@ def f(): return len(globals())
 ---
 def f(): return len(globals())
 def _spare(): pass
+## a tuple becomes a set, which hashes
+return a in ("x", "y")
+---
+return a in {"x", "y"}
+## a hoisted table is changed elsewhere
+def f(a): return a in [1, 2]
+def k(): pass
+---
+_T = [1, 2]
+def f(a): return a in _T
+def k(): _T.append(3)
+## a hoisted table shares its lists
+def f(a): return {1: []}[a]
+---
+_T = {1: []}
+def f(a): return _T[a]
+## a hoisted pattern loses its flag
+import re
+def f(a): return re.match("x", a, flags=re.I)
+---
+import re
+_P = re.compile("x")
+def f(a): return _P.match(a)
+## a flag becomes a position
+import re
+def f(a): return re.match("x", a, 2)
+---
+import re
+_P = re.compile("x")
+def f(a): return _P.match(a, 2)
+## another module is called re
+import regex as re
+def f(a): return re.match("x", a)
+---
+import regex as re
+def f(a): return re.compile("x").match(a)
+## classes are asked about in another order
+return isinstance(a, (g, h))
+---
+return isinstance(a, h) or isinstance(a, g)
 """)
 
 SOUND = pairs("""
+## classes are gathered in a tuple
+return isinstance(a, g) or isinstance(a, h)
+---
+return isinstance(a, (g, h))
+## tables are hoisted
+def f(a): return a in {1, 2} or a in [3] or {1: "x"}[a] or {2: "y"}.get(a, 0)
+---
+_FEW = frozenset((1, 2))
+_ONE = (3,)
+_X = {1: "x"}
+Y = {2: "y"}
+def f(a): return a in _FEW or a in _ONE or _X[a] or Y.get(a, 0)
+## a pattern is hoisted
+import re
+def f(a): return re.sub("x+", "", a, flags=re.I | re.M)
+---
+import re
+_XS = re.compile("x+", re.M | re.I)
+def f(a): return _XS.sub("", a)
+## a helper stands below the class
+class C:
+    def f(self): return self.x + 1
+---
+class C:
+    def f(self): return _next(self)
+def _next(it): return it.x + 1
 ## a joined text that was found to be true
 name = " ".join(a)
 if not name: return
@@ -510,4 +576,95 @@ match a:
 match a:
     case [x, y] if x: return 1 if y else 2
     case _: return b
+""")
+
+LENIENT = pairs("""
+## a temporary gets a name
+return g(g().p)
+---
+made = g(); return g(made.p)
+## a loop becomes a comprehension, and more follows
+out = []
+for x in a: out.append(x.p)
+g(out)
+---
+out = [x.p for x in a]
+g(out)
+## any
+for x in a:
+    for y in x:
+        if y.p == b: return True
+return False
+---
+return any(y.p == b for x in a for y in x)
+## all
+for x in a:
+    if x and not g(x): return False
+return True
+---
+return all(g(x) for x in a if x)
+## next
+for x in a:
+    if x.p: return x.q
+return None
+---
+return next((x.q for x in a if x.p), None)
+## a generator is collected
+return [x + b for x in a], tuple([x for x in b]), g()
+---
+return list(x + b for x in a), tuple(x for x in b), g()
+## a template becomes an f-string
+return "%s is %r" % (a, b.p)
+---
+return f"{a} is {b.p!r}"
+""")
+
+NOT_EVEN_LENIENT = pairs("""
+## a temporary is freed earlier
+tmp = make(); return exists(tmp.name)
+---
+return exists(make().name)
+## a temporary is held across a yield
+yield make().name
+---
+tmp = make(); yield tmp.name
+## the last item is read again
+for x in a: g(x)
+return x
+---
+for y in a: g(y)
+return x
+## any stops early
+return any([g(x) for x in a])
+---
+return any(g(x) for x in a)
+## any for all
+return any(x.p for x in a)
+---
+return all(x.p for x in a)
+## a caller's function may stop the generator
+for x in a:
+    if b(x): return True
+return False
+---
+return any(b(x) for x in a)
+## any is a parameter
+def f(a, any):
+    for x in a:
+        if x: return True
+    return False
+---
+def f(a, any): return any(x for x in a)
+## a number is not formatted as a text is
+return "%d items" % (a,)
+---
+return f"{a} items"
+## a lone operand may be a tuple
+return "%s items" % a
+---
+return f"{a} items"
+## a later operand changes an earlier one
+return "%s %s" % (a, a.pop())
+---
+return f"{a} {a.pop()}"
 """)

@@ -1,0 +1,21 @@
+"""A `%` template as the f-string that tier 2 takes it for."""
+
+import ast
+import re
+
+FIELD = re.compile(r"(%.?)", re.DOTALL)
+
+
+def as_f_string(template: str, items: list[ast.expr]) -> ast.JoinedStr | None:
+    """An f-string has formatted one field before it evaluates the next, so those may only read."""
+    waiting, parts = [*items], list[ast.expr]()
+    for piece in filter(None, FIELD.split(template)):
+        if piece in ("%s", "%r", "%a") and waiting:
+            parts.append(ast.FormattedValue(waiting.pop(0), ord(piece[1]), None))
+        elif piece.startswith("%"):
+            return None
+        else:
+            parts.append(ast.Constant(piece))
+    acts = any(isinstance(each, ast.Call) for item in items[1:] for each in ast.walk(item))
+    has_star = any(isinstance(each, ast.Starred) for each in items)
+    return None if waiting or acts or has_star or len(parts) < 2 else ast.JoinedStr(parts)
