@@ -176,11 +176,11 @@ class Change:
         if path not in self.old.files:
             return
         old, new = (self._described(code, path) for code in (self.old, self.new))
-        for was, now in self.matching.became.items():
-            if was.path == path and (
-                moved := self._described(self.new, now.path).get(now.qualname)
-            ):
-                new[was.qualname] = moved
+        moved = {was: now for was, now in self.matching.became.items() if was.path == path}
+        homes = {each: self._described(self.new, each) for each in {s.path for s in moved.values()}}
+        for was, now in moved.items():
+            if described := homes[now.path].get(now.qualname):
+                new[was.qualname] = described
         for_checkers = self._both(path, "for_type_checkers")
         is_lazy = [FUTURE_ANNOTATIONS in each for each in for_checkers]
         if for_checkers[0] != for_checkers[1]:

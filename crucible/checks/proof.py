@@ -4,7 +4,7 @@ import ast
 import logging
 from collections.abc import Collection, Mapping
 from functools import partial
-from itertools import chain
+from itertools import chain, filterfalse
 
 from crucible.change.changed import Changed
 from crucible.change.code import Code, Definition
@@ -15,6 +15,7 @@ from crucible.proof import Derivation, prove
 from crucible.proof.isolation import with_parameters, without_the_unrelated
 from ouroboros.records import Proof
 from ouroboros.syntax.names import bound_by
+from ouroboros.syntax.trees import same
 
 log = logging.getLogger(__name__)
 
@@ -130,7 +131,7 @@ def _helpers(change: Change, changed: Changed) -> list[Changed]:
 def _moves(change: Change, proved: Collection[Changed]) -> list[Changed]:
     """Those that only moved, and call no changed private function that depends on their search."""
     moved = [each for each in change.reach.changed if each.only_moved]
-    doubted = doubts_about(change, moved)
+    doubted = doubts_about(change, filterfalse(_stays_in_its_file, moved))
     moved = [each for each in moved if all(d.is_hunch for _, d in doubted.get(each, ()))]
     while True:
         others = (c for c in change.reach.changed if c not in moved and c not in proved)
@@ -140,6 +141,12 @@ def _moves(change: Change, proved: Collection[Changed]) -> list[Changed]:
         if kept == moved:
             return moved
         moved = kept
+
+
+def _stays_in_its_file(moved: Changed) -> bool:
+    """Word for word, and so it reads the same variables in the same way."""
+    old, new = (side.definition for side in moved.sides)
+    return old.path == new.path and same(old.node, new.node)
 
 
 def holds(derivation: Derivation, change: Change, path: str) -> bool:

@@ -10,7 +10,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
 from ouroboros.syntax.source import FunctionNode
@@ -304,6 +304,7 @@ class Mentions:
         return {*self.names, *self.attributes, *self.imported, *others}
 
 
+@lru_cache(maxsize=4096)
 def mentions(node: ast.AST) -> frozenset[str]:
     """What the code names as it runs: variables as they are, and attributes with a dot in front."""
     found = Mentions(running(node))

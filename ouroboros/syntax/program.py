@@ -112,7 +112,6 @@ class Program(Resolver):
         self._file, self._respell = cache(self._read), respell
         self._paths_with: dict[str, list[str]] = {}
         self._heirs: dict[Symbol, list[Symbol]] = {}
-        self._mentions = cache(mentions)
         self._lookups = cache(lambda node: [*lookups(node)])
         paths = {module_name(path): path for path in files}
         super().__init__(paths, lambda path: self._file(path).namespace)
@@ -148,7 +147,7 @@ class Program(Resolver):
         return self._file(path).writes
 
     def mentions(self, function: Symbol) -> frozenset[str]:
-        return self._mentions(self.functions(function.path)[function.qualname].node)
+        return mentions(self.functions(function.path)[function.qualname].node)
 
     def lookups(self, function: Symbol) -> list[Lookup]:
         return self._lookups(self.functions(function.path)[function.qualname].node)

@@ -116,13 +116,17 @@ def idle_annotations(root: object) -> set[ast.AST | None]:
 
 
 def running(root: ast.AST) -> Iterator[ast.AST]:
-    """Like `ast.walk`, without the annotations that take no part in a call."""
+    """Like `ast.walk`, without operators, and the annotations that take no part in a call."""
     nodes, idle = [root], idle_annotations(root)
     for node in nodes:
         yield node
-        local = node.annotation if isinstance(node, ast.AnnAssign) else None
-        parts = (n for n in ast.iter_child_nodes(node) if n not in idle and n is not local)
-        nodes += (each for each in parts if IDLE not in each.__dict__)
+        local = node.annotation if type(node) is ast.AnnAssign else None
+        for field in _branches(type(node)):  # type: ignore[arg-type]
+            child = getattr(node, field, None)
+            for each in child if type(child) is list else (child,):
+                is_a_part = isinstance(each, ast.AST) and each is not local and each not in idle
+                if is_a_part and IDLE not in each.__dict__:
+                    nodes.append(each)
 
 
 def dump(root: object, *, bare: bool = False) -> str:

@@ -23,6 +23,8 @@ from ..values.state import State
 PATIENCE_S = 8
 # A new fork copies pages and fills caches again. An old one gathers state that is not put back.
 REPLAYS_A_FORK = 1000
+# An observation is thousands of lists, and no cycle.
+ALLOCATIONS_A_COLLECTION = 50_000
 WORN = b"null"
 UNLIMITED = sys.maxsize
 
@@ -46,6 +48,7 @@ class ReplayHost:
         identities.askers()  # once, and not in every fork
         gc.collect()
         sqlite.remember_connections()
+        gc.set_threshold(ALLOCATIONS_A_COLLECTION)
         gc.freeze()  # so that a fork's collector does not copy every page
 
         def trial() -> Iterator[bool]:

@@ -10,6 +10,7 @@ iterator that did not end. Equal trees are then no agreement. Past its budget it
 
 from __future__ import annotations
 
+import abc
 import builtins
 import contextlib
 import dis
@@ -61,8 +62,9 @@ UNSHARED = ("name", "value", "hint", "callback", "stream")
 # Every module holds it, and our own instruments are in it.
 BUILTINS = vars(builtins)
 UNIONS = (Union, getattr(types, "UnionType", Union))
+HASHING_BY_IDENTITY = (type, abc.ABCMeta)
 _ordinary: set[type] = set()
-"""The target's classes whose instances turned out to be nothing but their attributes."""
+"""The classes whose instances turned out to be nothing but their attributes."""
 
 
 class TooLarge(Exception):
@@ -102,6 +104,9 @@ class Encoder:
 
     def __call__(self, value: Any) -> Node:
         kind = type(value)
+        if value is None or kind is bool:  # half of all that objects hold
+            self.budget -= 1
+            return ["none" if value is None else "bool", value]
         self.budget -= 1 + (len(value) // 40 if kind is str or kind is bytes else 0)
         if self.budget < 0:
             raise TooLarge
@@ -165,9 +170,10 @@ class Encoder:
 
     def compound(self, value: Any) -> Node:
         kind: Any = type(value)
-        if type(kind) is type and kind in _ordinary:
+        if type(kind) in HASHING_BY_IDENTITY and kind in _ordinary:
             self.is_plain = False
-            return self.instance(value)
+            is_named = callable(value) and names.importable_name(value)
+            return self.function(value) if is_named else self.instance(value)
         if kind is list or kind is tuple:
             return [kind.__name__, None, *map(self, value)]
         if value is BUILTINS:
@@ -196,8 +202,7 @@ class Encoder:
             return self.function(value)
         if node := self.special(value):
             return node
-        is_ours = type(kind) is type and kind.__module__ in MODULES
-        if is_ours and not (callable(value) or describer_of(kind)):
+        if type(kind) in HASHING_BY_IDENTITY and self.knows_libraries and _is_always_alike(kind):
             _ordinary.add(kind)
         return self.instance(value)
 
@@ -270,7 +275,9 @@ class Encoder:
     def state(self, value: Any) -> Iterable[tuple[str, Any]]:
         """As the incumbent names it, and without what only later calls can compare."""
         state, (renamed, hidden) = state_of(value), _private_names()
-        state = {key: part for key, part in state.items() if not _is_cached_hash(key, part)}
+        for key in _hash_like(tuple(state)):
+            if type(state[key]) is int and state[key].bit_length() > 32:
+                del state[key]
         if not (renamed or hidden):
             return state.items()
         kept = {renamed.get(key, key): part for key, part in state.items() if key not in hidden}
@@ -294,7 +301,8 @@ class Encoder:
         ]
 
     def fields(self, pairs: Iterable[tuple[str, Any]]) -> list[Node]:
-        return [["field", str(name), self(value)] for name, value in pairs]
+        encode = self.__call__  # which is quicker than calling the object
+        return [["field", str(name), encode(value)] for name, value in pairs]
 
     def class_(self, kind: type) -> Node:
         """One that a call has made cannot be found by its name, so it is what it holds."""
@@ -391,10 +399,17 @@ class Encoder:
         return f"{kind.__name__}{sorted(parts) if issubclass(kind, (set, frozenset)) else parts}"
 
 
-def _is_cached_hash(key: Any, value: Any) -> bool:
-    """It turns on addresses, and what it is for shows in later lookups."""
-    is_large = type(value) is int and value.bit_length() > 32
-    return is_large and str(key).startswith("_") and "hash" in key
+def _is_always_alike(kind: type) -> bool:
+    """Whether its instances are all encoded in one way, unlike some of Python's and NumPy's."""
+    file = str(getattr(sys.modules.get(kind.__module__), "__file__", ""))
+    is_librarys = "-packages/" in file and not kind.__module__.startswith(("numpy", "pandas"))
+    return (kind.__module__ in MODULES or is_librarys) and not describer_of(kind)
+
+
+@functools.lru_cache(maxsize=1024)
+def _hash_like(keys: tuple[Any, ...]) -> list[Any]:
+    """A cached hash turns on addresses, and what it is for shows in later lookups."""
+    return [key for key in keys if str(key).startswith("_") and "hash" in key]
 
 
 def _private_names() -> tuple[dict[str, str], list[str]]:

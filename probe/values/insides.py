@@ -44,7 +44,12 @@ def state_of(value: Any) -> dict[str, Any]:
             state[name] = slot.__get__(value)
         except AttributeError:
             continue
-    return {name: state[name] for name in sorted(state, key=str)}
+    return {name: state[name] for name in _in_order(tuple(state))}
+
+
+@functools.lru_cache(maxsize=1024)
+def _in_order(keys: tuple[Any, ...]) -> list[Any]:
+    return sorted(keys, key=str)
 
 
 def attributes_set_on(function: Any) -> list[tuple[str, Any]]:
