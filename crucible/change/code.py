@@ -114,7 +114,7 @@ class Code(Program):
     def is_private(self, path: str, qualname: str) -> bool:
         parts = qualname.partition("#")[0].split(".")
         if any(map(source.is_private, parts)):
-            return True
+            return not self._is_inherited_in_public(Symbol(path, ".".join(parts)))
         if self.public is not None:
             return not self._is_public_file(path) and not self._is_reached(path, parts)
         # A special method is as internal as its class.
@@ -129,6 +129,17 @@ class Code(Program):
         if module not in self.paths:
             return source.is_private(qualname.rpartition(".")[2])
         return self.is_private(self.paths[module], qualname)
+
+    def _is_inherited_in_public(self, member: Symbol) -> bool:
+        """A private base gives its public methods to its public heirs."""
+        if source.is_private(member.name) or member.qualname not in self.functions(member.path):
+            return False
+        for heir in self.heirs(member.owner):
+            holders = (each for each in self.lineage(heir) if member.name in self.members(each))
+            is_found = next(holders, None) == member.owner
+            if is_found and not self.is_private(heir.path, heir.member(member.name).qualname):
+                return True
+        return False
 
     def _is_public_file(self, path: str) -> bool:
         return any(fnmatchcase(path, glob) or is_under(path, glob) for glob in self.public or ())

@@ -124,8 +124,9 @@ def running(root: ast.AST) -> Iterator[ast.AST]:
         for field in _branches(type(node)):  # type: ignore[arg-type]
             child = getattr(node, field, None)
             for each in child if type(child) is list else (child,):
-                is_a_part = isinstance(each, ast.AST) and each is not local and each not in idle
-                if is_a_part and IDLE not in each.__dict__:
+                if not isinstance(each, ast.AST) or each is local or each in idle:
+                    continue
+                if IDLE not in each.__dict__:
                     nodes.append(each)
 
 

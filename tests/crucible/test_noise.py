@@ -24,6 +24,9 @@ SAME, NOISY, UNKNOWN, DIFFERENT = Likeness
         ([[1, 2], 5], [[2, 1], 5], [[1, 2], 6], DIFFERENT),
         ("job 17 done", "job 18 done", "job 19 done", NOISY),
         ("job 17 done", "job 18 done!", "job 19 done", DIFFERENT),
+        ("key a-b_cd end", "key abc-de end", "key xy-zuv end", NOISY),
+        ("key a-b_cd end", "key abc-d end", "key x-y-uv. end", UNKNOWN),
+        ("key a-b-cd end", "key abc-de fin", "key xy-zuv end", UNKNOWN),
     ],
 )
 def test_noise_excuses_only_the_part_that_it_touches(old, new, again, expected):

@@ -40,6 +40,7 @@ def respelt(text, oldest=(3, 10)):
         ("import io\nio.open(a, range(0, 3), IOError)", "import io\nopen(a, range(3), OSError)"),
         ("'{} {}'.format(a.pop(), len(b['c']))", "f'{a.pop()} {len(b[\"c\"])}'"),
         (METHOD.format("", "super(A, self).f()"), METHOD.format("", "super().f()")),
+        ("a = str('b') + str(1)", "a = 'b' + str(1)"),
         ("a = cast('B', b) + cast(list[int], c)", "a = b + c"),
         ("'{{{}}} {!r:>3} {n}'.format(a, b.c, n=d)", "f'{{{a}}} {b.c!r:>3} {d}'"),
     ],

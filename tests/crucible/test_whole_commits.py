@@ -412,3 +412,35 @@ def test_an_iterator_in_an_attribute_is_compared_by_where_it_stands(judged, body
 def test_a_first_list_of_exports_must_leave_out_nothing_public(judged, names, verdict):
     before = f"import os\nLIMIT = 3\n{SIZE}"
     assert judged(before, f"{before}__all__ = [{names}]\n", SIZE_TEST).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("call", "is_proved"), [("_twice(n)", True), ("_twice(**{'x': n})", False)]
+)
+def test_a_private_parameter_may_be_renamed_if_no_call_names_it(judged, call, is_proved):
+    form = SIZE + "def _twice({0}):\n    return 2 * {0}\ndef twice(n: int):\n    return {1}\n"
+    judgement = judged(form.format("x", call), form.format("number", call), SIZE_TEST)
+    assert (judgement.verdict is Verdict.PRESERVED) is is_proved, judgement
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(2, "preserved"), (3, "diverged")])
+def test_a_private_base_may_be_folded_into_its_heir(judged, factor, verdict):
+    method = "    def twice(self, n: int):\n        return n * {}\n"
+    before = f"class _Base:\n{method.format(2)}class Tile(_Base):\n    pass\n"
+    test = "import subject\ndef test_it():\n    assert subject.Tile().twice(0) == 0"
+    assert judged(before, f"class Tile:\n{method.format(factor)}", test).verdict == verdict
+
+
+def test_a_script_of_the_manual_is_no_user_of_a_private_name(judged):
+    form = SIZE + "def {0}(n):\n    return 2 * n\ndef twice(n: int):\n    return {0}(n)\n"
+    before = {"subject.py": form.format("_twice"), "docs/conf.py": "hidden = ['_twice']\n"}
+    assert judged(before, form.format("_double"), SIZE_TEST).verdict is Verdict.PRESERVED
+
+
+def test_an_enums_member_is_no_value_of_any_kind(judged):
+    form = "import enum\nclass Quote(enum.Enum):\n    A = 1\n    B = 2\n    C = 3\n"
+    form += "    def is_plain(self):\n        return self in {}\n"
+    test = "from subject import Quote\ndef test_it():\n"
+    test += "    assert [each.is_plain() for each in Quote] == [True, True, False]"
+    before, after = (form.format(each) for each in ("(Quote.A, Quote.B)", "{Quote.A, Quote.B}"))
+    assert judged(before, after, test).verdict is Verdict.PRESERVED
