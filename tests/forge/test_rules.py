@@ -43,9 +43,7 @@ def test_a_second_pass_finds_nothing(rule, before, after):
 
 
 SEARCHED = {
-    "any-all": "a generator expression turns StopIteration into RuntimeError",
     "sum-integers": "a generator expression turns StopIteration into RuntimeError",
-    "comprehension": "the variable of a loop keeps its last item alive",
     "extract-helper": "the variables of a helper are freed when it returns",
     "needless-temporary": "the first text is freed later",
     "conditional-append": "it trusts a hint",
