@@ -1,7 +1,8 @@
 """Whether a class is as it was, after it moved or gained or lost a base.
 
-A class is what each name resolves to along its bases. Bases that only one version has may come
-between the others, as long as every member is still found where the matching says it went.
+A class is what each name resolves to along its bases. Bases that only one version has, and private
+ones that nothing tests for, may come between the others, as long as every member is still found
+where the matching says it went.
 """
 
 import ast
@@ -16,6 +17,7 @@ from crucible.change.toplevel import may_act
 from ouroboros.syntax.names import is_special, last_name, spelling, type_parameters
 from ouroboros.syntax.program import Symbol
 from ouroboros.syntax.source import is_private
+from ouroboros.syntax.trees import running
 
 # These say where a class was written, or what its instances hold, and are judged by their value.
 HARMLESS = ("__module__", "__doc__")
@@ -99,7 +101,7 @@ def _members(matching: Matching, kind: Symbol) -> Iterator[str]:
         return
     before, after = [*map(matching.now, _ancestry(old, kind))], _ancestry(new, now)
     lost = [each for each in before if each in matching.gone and each not in after]
-    gained = [each for each in after if each in matching.fresh and each not in before]
+    gained = [c for c in after if c not in before and (c in matching.fresh or only_lends(new, c))]
     if [c for c in before if c not in lost] != [c for c in after if c not in gained]:
         yield f"the bases of `{kind.name}` changed"
     for base in lost:
@@ -109,6 +111,21 @@ def _members(matching: Matching, kind: Symbol) -> Iterator[str]:
     for base in gained:
         for name in (each for each in new.members(base) if each not in HARMLESS):
             yield from _inherited(matching, kind, base, name)
+
+
+def only_lends(code: Code, base: Symbol) -> bool:
+    """Whether it is a private class that code calls or inherits from, and never tests for."""
+    if not (code.is_class(base) and code.is_private(*base)) or registrar(code, base):
+        return False
+    for path in code.paths_with(base.name):
+        nodes = [*running(code.module(path))]
+        plain = {each.func for each in nodes if isinstance(each, ast.Call)}
+        plain |= {b for each in nodes if isinstance(each, ast.ClassDef) for b in each.bases}
+        renames = any(isinstance(n, ast.alias) and n.name == base.name and n.asname for n in nodes)
+        naming = (n for n in nodes if isinstance(n, ast.Name | ast.Attribute) and n not in plain)
+        if renames or any(last_name(each) == base.name for each in naming):
+            return False
+    return not any(any(code.paths_with(w)) for w in ("__subclasses__", "__mro__", "__bases__"))
 
 
 def _ancestry(code: Code, kind: Symbol) -> list[Symbol]:

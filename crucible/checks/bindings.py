@@ -7,7 +7,7 @@ from crucible.change.classes import head
 from crucible.change.conventions import is_type_variable
 from crucible.change.obligations import Change, ObligationKind
 from crucible.change.toplevel import impurity
-from crucible.change.users import hidden_user, users_of
+from crucible.change.users import hidden_user, is_only_called, users_of
 from crucible.checks.definitions import A_LIBRARY, Definitions
 from crucible.checks.results import Result, ResultBuilder
 from crucible.checks.surfaces import Surfaces
@@ -44,6 +44,8 @@ class Bindings:
             return None
         if self.change.matching.leads_to_the_same(Symbol(path, qualname)):
             return None
+        if old == new and self._imports_a_private_function(path, qualname):
+            return None
         name = self.surfaces.name_of(path, qualname)
         if name in self.surfaces.shared and (why := self._why_unsure(path, qualname, old != new)):
             return answer.not_run(Reason.INCOMPARABLE, why=why)
@@ -54,6 +56,15 @@ class Bindings:
         if (old or name in self.surfaces.old) and (reader := self._unjudged_reader(answer)):
             return answer.not_run(Reason.HIDDEN_READER, what="Its value", reader=reader)
         return None
+
+    def _imports_a_private_function(self, path: str, name: str) -> bool:
+        """That has obligations of its own, and so have its users here."""
+        for code in self.codes:
+            meant = code.resolve(path, name) if code.outline(path).is_import(name) else None
+            function = meant and code.definitions(meant.path).get(meant.qualname)
+            if not (function and function.private and is_only_called(code, function)):
+                return False
+        return True
 
     def _moved(self, answer: ResultBuilder, old: Symbol, new: Symbol) -> Result | None:
         """If its value is another now, its readers are changed functions."""

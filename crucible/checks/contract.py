@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import starmap
 
 from crucible.change.changed import Changed
 from crucible.change.classes import own_wrapper
@@ -166,9 +167,25 @@ class Contract:
         if before != after and not self.surfaces.can_compare(name):
             yield name, Breach(_difference(name, "its signature", before, after), certain=False)
 
+    def _other_public_base(self, name: str) -> Breach | None:
+        """`isinstance` and `except` see that, whatever private bases came or went beside it."""
+        before, after = (_bases(each[name]) for each in (self.old, self.new))
+        for base in (each for each in (*before, *after) if (each in before) != (each in after)):
+            if base in self.surfaces.shared and self.is_public(base):
+                modules, names = zip(*(each.split(":") for each in (name, base)), strict=True)
+                classes = ", ".join(map("sys.modules[{!r}].{}".format, modules, names))
+                check = f"assert issubclass({classes}) is {base in before}"
+                answers = ("it is" if base in each else "it is not" for each in (before, after))
+                difference = _difference(name, f"whether it is a `{names[1]}`", *answers)
+                imports = tuple(f"import {each}" for each in dict.fromkeys(modules))
+                return Breach(difference, Test("contract", imports, (check,)), certain=False)
+        return None
+
     def _breach(self, name: str) -> Breach:
         old, new = self.old[name], self.new.get(name)
         module, _, qualname = name.partition(":")
+        if new and (breach := self._other_public_base(name)):
+            return breach
         owner, _, key = qualname.rpartition(".")
         holder = f"sys.modules[{module!r}].{owner}".removesuffix(".")
         if new is None:
@@ -195,7 +212,8 @@ class Contract:
         difference = _difference(name, aspect, before, after)
         if new and _only_names_its_options(old, new):
             return Breach(difference, certain=False)
-        if new and "signature" not in old and any(map(_names_private_code, (old, new))):
+        versions = ((self.code, old), (self.change.new, new)) if new else ()
+        if "signature" not in old and any(starmap(_names_private_code, versions)):
             return Breach(difference, certain=False)
         return Breach(difference, test, certain and name not in self.surfaces.noisy)
 
@@ -225,10 +243,15 @@ def _only_names_its_options(old: Entry, new: Entry) -> bool:
     return takes_any and are_optional and before == [each for each in after if each in before]
 
 
-def _names_private_code(entry: Entry) -> bool:
+def _bases(entry: Entry) -> list[str]:
+    facts = entry.get("facts", NONE) if entry["kind"] == "class" else NONE
+    return [node.data for _, node in walk(facts) if node.kind == Kind.NAME]
+
+
+def _names_private_code(code: Code, entry: Entry) -> bool:
     """Such a function or base may have been renamed or extracted, which no caller can tell."""
     names = (node.data for _, node in walk(entry.get("facts", NONE)) if node.kind == Kind.NAME)
-    return any(is_private(name.partition(":")[2]) for name in names)
+    return any(map(code.is_private_variable, names))
 
 
 def _difference(name: str, aspect: str, before: str, after: str) -> Counterexample:

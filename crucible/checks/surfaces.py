@@ -6,10 +6,11 @@ from dataclasses import replace
 from functools import cache, partial
 
 from crucible.change.code import Code
+from crucible.change.lineages import only_lends
 from crucible.change.obligations import Change
 from crucible.change.toplevel import Name, called_at_import
 from crucible.values.comparison import Likeness, compare
-from crucible.values.nodes import Kind, Node, walk
+from crucible.values.nodes import Kind, walk
 from ouroboros.syntax.names import is_special
 from ouroboros.syntax.program import Symbol
 from ouroboros.syntax.trees import running
@@ -26,7 +27,7 @@ class Surfaces:
         """`again` loads the incumbent in another process. What differs there is noise."""
         new = {**_under_old_names(change, old, new), **new}
         self.change, self.shared = change, old.keys() & new.keys()
-        comparable = partial(_without_lone_bases, shared=self.shared, is_ours=change.old.is_ours)
+        comparable = partial(_without_lone_bases, counts=cache(self._counts_as_a_base))
         old = self.old = comparable(old)
         self.new = comparable(new)
         suspects = sorted(
@@ -170,6 +171,13 @@ class Surfaces:
         nodes = (node for each in outlines for node in each.nodes.get(qualname, ()))
         return [value for node in nodes if (value := getattr(node, "value", None))]
 
+    def _counts_as_a_base(self, name: str) -> bool:
+        """One that only lends its members, or that only one version has, is judged by what its
+        heirs find in it. `ABC` is by its metaclass, and `Generic` by the class's type variables."""
+        if not self.change.old.is_ours(name.partition(":")[0]):
+            return name not in ("abc:ABC", "typing:Generic")
+        return name in self.shared and not only_lends(self.change.new, Symbol(*self.place_of(name)))
+
     def _differs_steadily(self, name: str) -> bool:
         old, new = self.old[name], self.new[name]
         ours, theirs, again = (each.get("facts") for each in (old, new, self.again.get(name, {})))
@@ -206,23 +214,11 @@ def _under_old_names(change: Change, old: Surface, new: Surface) -> Surface:
     return found
 
 
-def _without_lone_bases(
-    surface: Surface, shared: Collection[str], is_ours: Callable[[str], bool]
-) -> Surface:
-    """A base that only one version has is judged by what its heirs find in it, `ABC` by the
-    metaclass that it brings, and `Generic` by the class's type variables."""
-
-    def is_kept(node: Node) -> bool:
-        is_named = node.kind == Kind.NAME and is_ours(node.data.partition(":")[0])
-        return node.data not in ("abc:ABC", "typing:Generic") and (
-            not is_named or node.data in shared
-        )
-
+def _without_lone_bases(surface: Surface, counts: Callable[[str], bool]) -> Surface:
     found = dict(surface)
     for name, entry in surface.items():
         if entry["kind"] == "class" and "facts" in entry:
-            bases = [
-                node for _, node in walk(entry["facts"]) if is_kept(node) and not node.children
-            ]
+            leaves = (node for _, node in walk(entry["facts"]) if not node.children)
+            bases = [each for each in leaves if each.kind != Kind.NAME or counts(each.data)]
             found[name] = {**entry, "digest": str(bases)}
     return found

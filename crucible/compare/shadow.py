@@ -41,6 +41,8 @@ FULL_CORPUS, LEAST_SHARE = 10, 0.2
 SHARE_OF_A_LEAD = 0.1
 # Until it has been tried, a function is taken to give so many finds in so many trials.
 PRIOR_FINDS, PRIOR_TRIALS = 3, 50
+# The calls that follow a difference in private state often leave another, on every method.
+DEEPEST_FOLLOWING = 2
 STRANGER = "a private function fails on an object that its callers do not pass"
 
 
@@ -97,6 +99,7 @@ class Shadow:
         """The helpers that do differ. Only their callers can judge them."""
         self._batch = BATCH // 2
         self._paths = Paths()
+        self._following = 0
 
     def try_cases(self, cases: Sequence[Case]) -> list[Trial]:
         """Returns the trials on which both versions agreed."""
@@ -312,10 +315,15 @@ class Shadow:
             trial.outcome is Outcome.PRIVATE
             and not (trial.case.supposed or self._is_left_to_callers(trial))
             and followed <= MAX_LEADS
+            and self._following < DEEPEST_FOLLOWING
         ):
             start = Start(trial.case, holders=[*self._holders(trial)])
             executions = self.trials.pair.target.settings.crucible.executions
-            self.try_stage(Stage.PRIVATE_STATE, [start], executions)
+            self._following += 1
+            try:
+                self.try_stage(Stage.PRIVATE_STATE, [start], executions)
+            finally:
+                self._following -= 1
 
     def _is_left_to_callers(self, trial: Trial) -> bool:
         helper = trial.case.subject.definition

@@ -149,7 +149,8 @@ def _of_variable(code: Code, place: Place) -> Iterator[Changer]:
     lines = code.files[home.path].decode(errors="replace").splitlines()
     near = lines[max(0, values[0].lineno - 3) : (values[0].end_lineno or 0) + 1]
     remarks = " ".join(re.findall(r'(?m)(?:#|^\s*""").*', "\n".join(near)))
-    is_option = name.islower() and all(isinstance(each, ast.Constant) for each in values)
+    are_plain = all(isinstance(each, ast.Constant) or is_container(each) for each in values)
+    is_option = name.islower() and are_plain
     line = next(code.rebinders(home), None)
     if code.is_private(*home):
         if line and line.path != home.path:

@@ -1,8 +1,9 @@
 """Two steps that change places, which shows only on a call in which both matter."""
 
 import ast
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache
 from itertools import combinations, permutations
 from operator import attrgetter
@@ -11,6 +12,7 @@ from crucible.doubts.bodies import Bodies
 from crucible.doubts.doubt import Doubt, Rewrite
 from crucible.flow import Origin, Source, Step, Verb
 from crucible.flow.steps import by_detail
+from crucible.flow.values import Plain
 from ouroboros.syntax.names import last_name
 
 Pairs = dict[tuple[object, object], tuple[Step, Step]]
@@ -18,16 +20,17 @@ Pairs = dict[tuple[object, object], tuple[Step, Step]]
 ACTS = (Verb.STORE, Verb.CALLBACK, Verb.YIELD)
 FALLIBLE = (Verb.HASH, Verb.KEY, Verb.UNPACKING, Verb.ITERATION, Verb.ORDER, Verb.LENGTH)
 ORDERED = (*ACTS, *FALLIBLE, Verb.CALL, Verb.READ, Verb.RAISE)
+WRITING = re.compile(r"'[wax][bt+]*'")
 
 
 def other_order(rewrite: Rewrite) -> Iterator[Doubt]:
     """Of a step that acts, and another that acts, fails or reads what the first may change."""
     effects = _Effects(rewrite.bodies[1])
-    before, after = _pairs_of_both(rewrite, _sort, effects.matter)
+    before, after = _pairs_of_both(rewrite, _sort, effects.matter, (*ORDERED, Verb.LIBRARY_CALL))
     for key, (first, second) in after.items():
         is_reversed = key not in before and key[::-1] in before
-        is_of_note = is_reversed and (effects.acts(first) or first.verb is Verb.READ)
-        if is_of_note and not _cannot_fail(second, first, rewrite.flows[1]):
+        is_of_note = effects.acts(first) or _acts_outside(first) or first.verb is Verb.READ
+        if is_reversed and is_of_note and not _cannot_fail(second, first, rewrite.flows[1]):
             when = "the second fails" if second.verb in FALLIBLE else "one affects the other"
             condition = f"The code now {first} before it {second}. That differs if {when}"
             yield Doubt(condition, "keep their order")
@@ -47,7 +50,7 @@ def _cannot_fail(step: Step, act: Step, flow: Sequence[Step]) -> bool:
 def other_branches(rewrite: Rewrite) -> Iterator[Doubt]:
     """Two things that one call may both do in one version, but not in the other."""
     effects = _Effects(rewrite.bodies[1])
-    before, after = _pairs_of_both(rewrite, attrgetter("gist"), effects.matter)
+    before, after = _pairs_of_both(rewrite, attrgetter("gist"), effects.matter, ORDERED)
     for own, others, version in ((before, after, "old"), (after, before, "new")):
         for key, (first, second) in own.items():
             are_outcomes = effects.acts(first) and (
@@ -107,17 +110,16 @@ class _Effects:
     def acts(self, step: Step) -> bool:
         if step.verb is not Verb.CALL:
             return step.verb in ACTS
-        match step.statement:
-            case ast.Expr(ast.Call(function) | ast.Await(ast.Call(function))):
-                if last_name(function) == step.detail:
-                    return True
-        return any(self._writes(each) for each in step.callees if each.node.name != "__init__")
+        writers = (each for each in step.callees if each.node.name != "__init__")
+        return _is_for_its_effect(step) or any(map(self._writes, writers))
 
     def matter(self, one: Step, other: Step) -> bool:
         """Whether their order may."""
         return self._disturbs(one, other) or self._disturbs(other, one)
 
     def _disturbs(self, act: Step, other: Step) -> bool:
+        if Verb.LIBRARY_CALL in (act.verb, other.verb):  # the trace keeps those in order
+            return _acts_outside(act) and other.verb in (Verb.RAISE, Verb.CALL, Verb.CALLBACK)
         if not self.acts(act):
             return False
         if other.verb in (Verb.READ, Verb.STORE) and act.verb is Verb.STORE:
@@ -131,12 +133,31 @@ class _Effects:
         return other.verb in (Verb.RAISE, Verb.CALL) or self.acts(other)
 
 
+def _is_for_its_effect(call: Step) -> bool:
+    match call.statement:
+        case ast.Expr(ast.Call(function) | ast.Await(ast.Call(function))):
+            return last_name(function) == call.detail.rpartition(".")[2]
+    return False
+
+
+def _acts_outside(step: Step) -> bool:
+    """Opening a file for writing has already emptied it."""
+    if step.verb is not Verb.LIBRARY_CALL:
+        return False
+    given = (each for value in step.operands.values() for each in value)
+    writes = any(isinstance(each, Plain) and WRITING.fullmatch(each.text) for each in given)
+    return _is_for_its_effect(step) or (step.detail.endswith("open") and writes)
+
+
 def _pairs_of_both(
-    rewrite: Rewrite, key: Callable[[Step], object], matter: Callable[[Step, Step], bool]
+    rewrite: Rewrite,
+    key: Callable[[Step], object],
+    matter: Callable[[Step, Step], bool],
+    verbs: Collection[Verb],
 ) -> list[Pairs]:
     groups = defaultdict[object, list[Step]](list), defaultdict[object, list[Step]](list)
     for alike, steps in zip(groups, rewrite.flows, strict=True):
-        for step in (each for each in steps if each.verb in ORDERED):
+        for step in (each for each in steps if each.verb in verbs):
             alike[key(step)].append(step)
     shared = [each for each in groups[0] if each in groups[1]]
     wanted = [

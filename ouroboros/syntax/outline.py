@@ -166,7 +166,8 @@ class _Reader:
         declares = bool(scope) and outline.is_read_by_library(scope[:-1])
         for node in block:
             if is_docstring(node) or isinstance(node, ast.Pass):
-                outline.docstrings.setdefault(scope[:-1], []).extend(docstrings(node))
+                if scope or node is block[0]:  # a library may read those of a class's fields
+                    outline.docstrings.setdefault(scope[:-1], []).extend(docstrings(node))
             elif self._is_for_type_checkers(node):
                 outline.for_type_checkers.append(ast.unparse(node))
             else:
@@ -238,8 +239,14 @@ def _bound(node: ast.stmt, package: Sequence[str]) -> Iterator[tuple[str, str]]:
             yield name, ast.unparse(value) if value else ""
         case ast.Assign(targets=[ast.Name(name)], value=value):
             yield name, ast.unparse(value)
-        case ast.Assign(targets=[ast.Tuple(names)]) if all(isinstance(n, ast.Name) for n in names):
+        case ast.Assign(names, ast.Name() | ast.Constant() as value) if _are_names(names):
+            yield from ((ast.unparse(name), ast.unparse(value)) for name in names)
+        case ast.Assign(targets=[ast.Tuple(names)]) if _are_names(names):
             yield from ((ast.unparse(name), ast.unparse(node)) for name in names)
+
+
+def _are_names(targets: Iterable[ast.expr]) -> bool:
+    return all(isinstance(each, ast.Name) for each in targets)
 
 
 class _Hollow(ast.NodeTransformer):

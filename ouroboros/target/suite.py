@@ -86,7 +86,9 @@ def modules_of(copy: Copy) -> dict[str, str]:
     layout = copy.target.layout
     paths = git_paths(copy.tree, "ls-files", "--cached", "--others", "--exclude-standard")
     sources = (path for path in paths if layout.is_source(path) and (copy.tree / path).exists())
-    return {layout.module_name(path): path for path in sources}
+    modules = {layout.module_name(path): path for path in sources}
+    modules.pop("__main__", None)  # under the tests that is pytest's
+    return modules
 
 
 def read_reports(folder: Path) -> list[dict[str, Any]]:

@@ -444,3 +444,70 @@ def test_an_enums_member_is_no_value_of_any_kind(judged):
     test += "    assert [each.is_plain() for each in Quote] == [True, True, False]"
     before, after = (form.format(each) for each in ("(Quote.A, Quote.B)", "{Quote.A, Quote.B}"))
     assert judged(before, after, test).verdict is Verdict.PRESERVED
+
+
+SIDED = "    def __init__(self, side: int):\n        self.side = side\n"
+
+
+@pytest.mark.parametrize(
+    ("rest", "is_preserved"),
+    [("", True), ("def is_shape(thing):\n    return isinstance(thing, _Shape)\n", False)],
+)
+def test_a_class_may_gain_a_private_base_that_nothing_tests_for(judged, rest, is_preserved):
+    head = f"class _Shape:\n{SIDED}{rest}"
+    test = "import subject\ndef test_it():\n    assert subject.Tile(2).side == 2"
+    judgement = judged(
+        f"{head}class Tile:\n{SIDED}", f"{head}class Tile(_Shape):\n    pass\n", test
+    )
+    assert (judgement.verdict is Verdict.PRESERVED) is is_preserved, judgement
+
+
+@pytest.mark.parametrize(("at", "is_preserved"), [(1, True), (0, False)])
+def test_only_a_modules_first_text_is_its_docstring(judged, at, is_preserved):
+    parts = [SIZE + "def usage():\n    return __doc__\n_LIMIT = 3\n"]
+    before = "".join(parts)
+    parts.insert(at, '"The most that fit."\n')
+    assert (judged(before, "".join(parts), SIZE_TEST).verdict is Verdict.PRESERVED) is is_preserved
+
+
+def test_a_module_with_a_chain_of_aliases_may_move(judged):
+    old = "from typing import Any\nKey = Value = Any\ndef first(a: Key):\n    return a[0]\n"
+    form = "from shop import {0}\n" + TOTAL.replace("sum(parse(text))", "{0}.first([len(text)])")
+    before = {"shop/__init__.py": form.format("_old"), "shop/_old.py": old}
+    after = {"shop/__init__.py": form.format("_new"), "shop/_old.py": None, "shop/_new.py": old}
+    assert judged(before, after, TEST, AS_VERIFY).verdict is Verdict.PRESERVED
+
+
+def test_an_imported_internal_function_may_lose_a_default(judged):
+    user = "from shop._reader import parse\n" + TOTAL.replace("parse(text)", "parse(text, 10)")
+    form = PARSE.replace("str)", "str, base{})").replace("(part)", "(part, base)")
+    before = {"shop/__init__.py": "from shop.sums import total\n", "shop/sums.py": user}
+    before["shop/_reader.py"] = form.format("=10")
+    judgement = judged(before, {"shop/_reader.py": form.format("")}, TEST, AS_VERIFY)
+    assert judgement.verdict is Verdict.PRESERVED, judgement
+
+
+@pytest.mark.parametrize(("path", "is_preserved"), [("subject.py", True), ("__main__.py", False)])
+def test_a_project_may_be_run_as_a_folder(judged, path, is_preserved):
+    form = SIZE + "def sign(n):\n    if n < 0:\n        return -1\n{}"
+    before = dict.fromkeys(("subject.py", "__main__.py"), form.format("    return 1\n"))
+    after = form.format(f"    else:\n        return {int(is_preserved)}\n")
+    assert (judged(before, {path: after}, SIZE_TEST).verdict is Verdict.PRESERVED) is is_preserved
+
+
+def test_an_error_that_leaves_its_public_base_is_caught(judged):
+    form = SIZE + "class ParseError(ValueError):\n    pass\n{}class ArityError({}):\n    pass\n"
+    after = form.format("class _CallError(ValueError):\n    pass\n", "_CallError")
+    judgement = judged(form.format("", "ParseError"), after, SIZE_TEST)
+    (example,) = (each.counterexample for each in judgement.functions if each.code == "contract")
+    assert example.aspect == "whether it is a `ParseError`" and example.test
+
+
+def test_a_list_that_callers_may_replace_is_doubted_when_it_moves(judged):
+    parse = PARSE.replace("text.split()", "text.split(separators[0])")
+    after = {
+        "shop/__init__.py": f"from shop.reader import parse, separators\n{TOTAL}",
+        "shop/reader.py": (head := "separators = [' ']\n") + parse,
+    }
+    judgement = judged({"shop/__init__.py": head + parse + TOTAL}, after, TEST, AS_VERIFY)
+    assert judgement.verdict in (Verdict.DIVERGED, Verdict.UNPROVEN), judgement
