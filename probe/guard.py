@@ -9,7 +9,7 @@ import subprocess
 import sys
 import traceback
 from os import fsdecode, readlink
-from os.path import isabs, isdir, join, realpath
+from os.path import isabs, isdir, join, normpath, realpath
 from typing import Any, NamedTuple
 
 from .boundary.django import keep_django_offline
@@ -61,6 +61,7 @@ class Guard:
         self.folder = folder
         self.excuses_imports = False
         """Whether a module may carry on after a refusal as it loads, as urllib3 does."""
+        self._has_links = False
         self.reset()
         sys.addaudithook(self._audit)
         if folder:
@@ -75,6 +76,8 @@ class Guard:
         self.actions: list[str] = []
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
+        if event == "os.symlink":
+            self._has_links = True
         if event in CHANGES_PATHS and not OWN.get():
             self.opened = True
             if event != "open" or args[2] & WRITING:
@@ -107,7 +110,9 @@ class Guard:
                 path = join(readlink(f"/proc/self/fd/{descriptor}"), path)
             except OSError:
                 return "/unknown"
-        return realpath(path)
+        # Resolving costs a system call for each part, and the folder starts out without links.
+        is_inside = self.folder and path.startswith(f"{self.folder}/") and ".." not in path
+        return normpath(path) if is_inside and not self._has_links else realpath(path)
 
     def _refuse(self, *args: Any) -> None:
         if self.refused_at is None and not (self.excuses_imports and _is_importing()):

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Callable
 
+from ..boundary.traffic import own_traffic
 from .marks import Overrun
 
 # A varied number may ask for any amount of memory, and should fail quickly.
@@ -98,6 +99,7 @@ def empty(folder: str) -> None:
     os.makedirs(folder, exist_ok=True)
     for entry in os.scandir(folder):
         if entry.is_dir(follow_symlinks=False):
-            shutil.rmtree(entry.path, ignore_errors=True)
+            with own_traffic():
+                shutil.rmtree(entry.path, ignore_errors=True)
         else:
             os.unlink(entry.path)

@@ -66,6 +66,23 @@ def test_without_bubblewrap_no_file_and_no_row_is_changed(judged, tmp_path, monk
     assert (data / "stock.db").stat().st_mtime_ns == written
 
 
+def test_a_replay_writes_through_no_link(judged, tmp_path):
+    form = f"""
+    import os, tempfile
+
+    def note(size: int):
+        if size > 5:
+            link = os.path.join(tempfile.mkdtemp(), "link")
+            os.symlink("{tmp_path}", link)
+            open(os.path.join(link, "written"), "w").close()
+        return %s
+    """
+    test = "import subject\ndef test_it():\n    assert subject.note(1) == 2"
+    judgement = judged(form % "size * 2", form % "size + size", test, sandbox={"bubblewrap": False})
+    assert any("outside files" in why for why in judgement.discarded)
+    assert not (tmp_path / "written").exists()
+
+
 def test_a_candidate_reaches_no_service_that_the_base_leaves_alone(judged):
     with socket.create_server(("127.0.0.1", 0)) as server:
         calling = f"import socket\ndef act(): socket.create_connection({server.getsockname()})"
