@@ -149,8 +149,16 @@ def _inherited(matching: Matching, kind: Symbol, base: Symbol, name: str) -> Ite
             yield f"`{kind.name}` gains `{name}`, which Python or a base class may use"
         elif not is_private(name) and forwarder(new, now):
             yield f"`{kind.name}` gains `{name}`, for which `__getattr__` answered"
+        elif base not in matching.fresh or _is_probed(old, base.path, name):
+            yield f"`{kind.name}` gains `{name}`, which some code may ask for"
     elif matching.now(was.member(name)) != base.member(name):
         yield f"`{kind.name}.{name}` now comes from `{base.name}`"
+
+
+def _is_probed(code: Code, path: str, name: str) -> bool:
+    """As `hasattr` does, or a handler of `AttributeError`."""
+    catches = any("AttributeError" in each.mentions for each in code.users(path, name))
+    return catches or bool(code.named_in(path, name))
 
 
 def _provider(code: Code, kind: Symbol, name: str) -> Symbol | None:

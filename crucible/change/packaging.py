@@ -31,6 +31,7 @@ TOOLS = {
     *("pyproject", "pyrefly", "pyright", "pytest", "refurb", "rstcheck", "ruff", "towncrier"),
     *("tox", "ty", "typos", "vulture", "wheel", "yapf"),
 }
+BUILDERS = ("flit", "hatch", "pdm", "poetry", "rye", "setuptools", "uv")
 # A Python that is no longer supported can no longer install it, so nothing changes for its users.
 DESCRIBING = {
     *("author", "author-email", "authors", "classifier", "classifiers", "description", "keywords"),
@@ -47,6 +48,7 @@ FOR_CHECKERS = re.compile(r"""^[\s"',\[\]]*(py\.typed|\*\.pyi|[\s"',\[\]])*$""")
 REQUIRED_PYTHON = re.compile(
     r"""(?m)^\s*(?:requires-python|python_requires|python)\s*=\s*["']?([-<>=!~^*.,\d ]+)"""
 )
+COMPUTED_PYTHON = re.compile(r"python_requires\s*=\s*[A-Za-z_]")
 CLASSIFIED_PYTHON = re.compile(r"Programming Language :: Python :: 3\.(\d+)")
 MAY_NEED_MORE = re.compile(r"workspace|dynamic': \[[^]]*dependencies")
 LOCK_FILES = ("uv.lock", "poetry.lock", "pdm.lock")
@@ -64,8 +66,8 @@ class Contents:
             if key in REQUIRING and isinstance(value, list):
                 self.require("", value)
             elif key in OPTIONAL and isinstance(value, dict):
-                for extra in (each for each in value if not FOR_DEVELOPERS.match(each)):
-                    self.require(extra, value[extra])
+                for extra, lines in value.items():
+                    self.require(extra, lines)
             elif key == "package-data" and isinstance(value, dict):
                 self.add(table, {"data": {k: v for k, v in value.items() if _ships(v)}})
             elif key == "dependencies" and isinstance(value, dict):  # Poetry's
@@ -99,7 +101,10 @@ def _of_pyproject(text: str) -> Contents:
     builders = map(Requirement, tables.get("build-system", {}).get("requires", ()))
     found.rest["builders"] = {canonicalize_name(e.name) for e in builders} - {"setuptools", "wheel"}
     for name in filterfalse(_is_a_tools, tables.get("tool", {})):
-        found.add(name, tables["tool"][name])
+        if name in BUILDERS:
+            found.add(name, tables["tool"][name])
+        else:  # the program may read it
+            found.rest[name] = tables["tool"][name]
     return found
 
 
@@ -167,7 +172,9 @@ class Package(NamedTuple):
 
     @property
     def oldest_python(self) -> tuple[int, int]:
-        """For all that it says."""
+        """For all that it says. Classifiers count where it requires none."""
+        if COMPUTED_PYTHON.search(self.declarations):
+            return 3, 0
         required = map(oldest_python, REQUIRED_PYTHON.findall(self.declarations))
         classified = ((3, int(each)) for each in CLASSIFIED_PYTHON.findall(self.declarations))
         return min([each or (3, 0) for each in required] or classified, default=(3, 0))
@@ -192,7 +199,9 @@ def installs_the_same(path: str, old: Package, new: Package, installed: Collecti
     was, now = (dict(_applying(each, new.oldest_python)) for each in (before, after))
 
     def is_harmless(key: tuple[str, str, str]) -> bool:
-        ours, theirs, name = was.get(key), now.get(key), key[1]
+        ours, theirs, (extra, name, _) = was.get(key), now.get(key), key
+        if FOR_DEVELOPERS.match(extra) and not new.imports(name):
+            return True
         if ours and theirs:
             return ours == theirs or _only_narrows(ours, theirs, versions.get(name))
         return (old.imports(name), new.imports(name)) == (bool(ours), bool(theirs))
@@ -228,7 +237,7 @@ def _pins(package: Package, path: str) -> set[tuple[str, str]]:
     """The versions in a lock file of what the program needs to run."""
     locked = tomllib.loads(package.text(path)).get("package", [])
     declared = _of_pyproject(package.text("pyproject.toml"))
-    needed = [name for _, name, _ in declared.requirements]
+    needed = [name for extra, name, _ in declared.requirements if not FOR_DEVELOPERS.match(extra)]
     needed += map(canonicalize_name, declared.rest.get("poetry.dependencies", ()))
     is_declared = declared.rest.keys() & {"project.name", "poetry.name"}
     if not is_declared or MAY_NEED_MORE.search(str(declared.rest)):

@@ -20,8 +20,9 @@ PAPERWORK = (
     *(".yamllint*", ".vscode/*", ".idea/*", ".devcontainer/*", "citation.cff"),
     *(".azure-pipelines*", "ci/*", ".ci/*", "bench*.py", "perf/*", "performance/*", "fuzz*/*"),
     *("testsuite/*", "requirements[-_/]rtd*"),
-    *(f"requirements[-_/]{kind}*" for kind in ("dev", "doc", "lint", "test", "typ")),
-    *(f"{kind}*[-_]requirements.*" for kind in ("dev", "doc", "lint", "test")),
+    *(f"requirements[-_/]{kind}*" for kind in ("dev", "doc[s.]", "lint", "test", "typ")),
+    *(f"{kind}*[-_]requirements.*" for kind in ("dev", "docs", "lint", "test")),
+    "doc[-_]requirements.*",
 )
 # What a package that is installed leaves behind. An application may be run from its checkout.
 NOT_INSTALLED: tuple[str, ...] = (
@@ -33,6 +34,7 @@ NOT_INSTALLED: tuple[str, ...] = (
     "requirements/*.in",
 )
 NOT_INSTALLED += (*(f"requirements/{kind}*" for kind in ("py3", "pypy", "compile.py", "ci.")),)
+TOOLS_SCRIPTS = ("noxfile.py", "tasks.py", "bench*.py")
 DEPLOYING = ("Dockerfile", "Procfile", "compose.yaml", "docker-compose.yml")
 FOR_CHECKERS = re.compile(r"#.*|\S*(py\.typed|\*\.py(i|c|\[\w+\]))(?!\S)")
 # A package's own `test.py` or `test/` may be part of what it offers.
@@ -57,11 +59,14 @@ def is_paperwork(
         return _ships_the_same(versions, layout)
     is_prose = "/" not in path and path.endswith((".md", ".rst"))
     is_listed = is_prose or _matches(path, PAPERWORK) or _is_left_behind(path, versions)
-    if is_inside or not is_listed:
+    if is_inside or not is_listed or _is_needed_to_install(path, versions[1]):
         return False
     folder, name = path.partition("/")[0], path.rpartition("/")[2]
-    if path.endswith(".py") and _is_imported([folder.removesuffix(".py")], sources, True):
-        return False
+    if path.endswith(".py"):
+        importers = {*sources, versions[1].read("setup.py") or b""}
+        is_a_script = folder == name and not _matches(path, TOOLS_SCRIPTS)
+        if is_a_script or _is_imported([folder.removesuffix(".py")], importers, True):
+            return False
     quoted = re.compile(
         rf"""["'](\S*/)?(?<!\w)({re.escape(folder)}|{re.escape(name)})(/\S*)?["']""".encode()
     )
@@ -70,6 +75,12 @@ def is_paperwork(
 
 def _matches(path: str, patterns: Collection[str]) -> bool:
     return any(fnmatchcase(path.lower(), each) for each in patterns)
+
+
+def _is_needed_to_install(path: str, new: Package) -> bool:
+    """The packaging may name a file that is gone, and a deployment any list of requirements."""
+    is_deployed = "requirements" in path and any(path in new.text(each) for each in DEPLOYING)
+    return is_deployed or (new.read(path) is None and path in new.declarations)
 
 
 def _is_left_behind(path: str, versions: tuple[Package, Package]) -> bool:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from ouroboros.records import Proof
 from ouroboros.syntax.calls import calls_in, is_function
 from ouroboros.syntax.frames import decorators_of, moved_frames
-from ouroboros.syntax.names import Mentions, last_name
+from ouroboros.syntax.names import Mentions, dotted, last_name
 from ouroboros.syntax.program import Program, Symbol
 from ouroboros.syntax.reflection import noticing
 
@@ -27,6 +27,13 @@ STOPPING = {"next", "__next__", "send", "StopIteration"}
 RESOURCES = re.compile(
     r"(?i)open|writ|connect|sock|temp|lock|cursor|execut|mmap|memoryview|buffer|scandir|pool|session"
 )
+# Nothing that these modules make does. Of any other library that is not known.
+INERT = {
+    *("base64", "bisect", "calendar", "collections", "copy", "dataclasses", "datetime", "decimal"),
+    *("enum", "fractions", "functools", "hashlib", "heapq", "itertools", "json", "math"),
+    *("operator", "pathlib", "random", "re", "string", "struct", "textwrap", "time", "typing"),
+    *("unicodedata", "urllib", "warnings"),
+}
 MOST_FOLLOWED = 150
 # Before Python 3.11 an enum that is also a number or a text is formatted as that.
 OTHER_FORMATS = re.compile(rb"__format__|numpy|HTTPStatus|Int(Enum|Flag)|, *(enum\.)?(Enum|Flag)\)")
@@ -157,13 +164,32 @@ def _lifetime(old: Program, new: Program, function: Symbol) -> Iterator[str]:
         yield from (f"{path} uses `{word}`" for path in new.paths_with(word))
     for program in (each for each in (old, new) if is_function(each, function)):
         near = _called_by(program, [function])
-        callees = [*_methods_named(program, *near)]
+        callees = _with_sources(program, [*_methods_named(program, *near)])
+        for name in _library_calls(program, [function, *callees]):
+            yield f"it may hold what `{name}` gives"
         for name in filter(RESOURCES.search, sorted(near | _called_by(program, callees))):
             yield f"it may hold what `{name}` gives"
         for words in (Mentions.of(program.functions(e.path)[e.qualname].node) for e in callees):
             tidying = words.every(ast.Try), words.every(ast.With)
             if words.every(ast.Yield) and any(tidying):
                 yield "it may hold a generator that tidies up when it is freed"
+
+
+def _with_sources(program: Program, functions: list[Symbol]) -> list[Symbol]:
+    """And those whose results they may hand on."""
+    for each in functions:
+        returns = Mentions.of(program.functions(each.path)[each.qualname].node).every(ast.Return)
+        names = (last_name(n.value.func) for n in returns if isinstance(n.value, ast.Call))
+        functions += [f for f in _methods_named(program, *names) if f not in functions]
+    return functions
+
+
+def _library_calls(program: Program, functions: Iterable[Symbol]) -> Iterator[str]:
+    for each in functions:
+        calls = Mentions.of(program.functions(each.path)[each.qualname].node).every(ast.Call)
+        names = filter(None, (dotted(c.func, program.outline(each.path).origins) for c in calls))
+        foreign = (name for name in names if not program.is_ours(name))
+        yield from (name for name in foreign if name.partition(".")[0] not in INERT)
 
 
 def _goes_on(old: Program, new: Program, used: Symbol) -> Iterator[str]:

@@ -86,11 +86,18 @@ def compare(ours: Wire, theirs: Wire, others: Sequence[Wire] = ()) -> Likeness:
 
 
 def _has_their_ends(text: Node, runs: Sequence[Node]) -> bool:
-    """For a random token that may hold any sign. All are as long, and begin and end alike."""
+    """For a random token that may hold any sign. All are as long, begin and end alike, and
+    have the same words that are too long to be chance."""
     own, *others = every = [[word.data for word in each.children] for each in (text, *runs)]
     start, end = _shared_start(others), _shared_start([each[::-1] for each in others])
     are_as_long = len({sum(map(len, each)) for each in every}) == 1
-    return are_as_long and own[: len(start)] == start and own[::-1][: len(end)] == end
+    fixed = {word for word in set.intersection(*map(set, others)) if len(word) > 1}
+    return (
+        are_as_long
+        and fixed <= {*own}
+        and own[: len(start)] == start
+        and own[::-1][: len(end)] == end
+    )
 
 
 def _shared_start(texts: Sequence[Sequence[str]]) -> list[str]:

@@ -61,6 +61,8 @@ def _added() -> dict[str, tuple[int, int]]:
 
     known = rules.MOD_REQS(Config()) | rules.MOD_MEM_REQS(Config())
     known["importlib.metadata.PackageMetadata"] = None, (3, 10)
+    flags = ("CONFORM", "CONTINUOUS", "EJECT", "KEEP", "NAMED_FLAGS", "STRICT", "UNIQUE")
+    known |= {f"enum.{name}": (None, (3, 11)) for name in flags}
     return {name: third for name, (_, third) in known.items() if third}
 
 

@@ -26,6 +26,7 @@ SAME, NOISY, UNKNOWN, DIFFERENT = Likeness
         ("job 17 done", "job 18 done!", "job 19 done", DIFFERENT),
         ("key a-b_cd end", "key abc-de end", "key xy-zuv end", NOISY),
         ("key a-b_cd end", "key abc-d end", "key x-y-uv. end", UNKNOWN),
+        ("a-bc sent d-e", "abc. lost fgh", "xyz. sent uvw", UNKNOWN),
         ("key a-b-cd end", "key abc-de fin", "key xy-zuv end", UNKNOWN),
     ],
 )

@@ -18,7 +18,8 @@ LOCK = (
 def passes(path, before, after, sources=("import httpx", "import httpx"), **others):
     def package(text, source):
         files = {"pyproject.toml": PROJECT.format('"httpx"'), **others, path: text}
-        return Package(lambda name: files.get(name, "").encode(), lambda: [source.encode()])
+        contents = {name: text.encode() for name, text in files.items() if text is not None}
+        return Package(contents.get, lambda: [source.encode()])
 
     versions = package(before, sources[0]), package(after, sources[1])
     return is_paperwork(path, versions, Layout(("shop",), (".",)), ["httpx==1.5"])
@@ -72,6 +73,13 @@ def test_a_requirement_may_go_with_its_import():
         ("shop/test/test_cart.py", "{}", True),
         ("shop/test/client.py", "{}", False),
         ("config.yaml", "{}", False),
+        ("pyproject.toml", "[tool.shop]\nurl = '{}'", False),
+        ("pyproject.toml", "[tool.poetry]\nhomepage = '{}'", True),
+        ("pyproject.toml", "[project.optional-dependencies]\ntesting = ['{}']", True),
+        ("newsletter.py", "{}", False),
+        ("noxfile.py", "{}", True),
+        ("requirements-docs.txt", "{}", True),
+        ("requirements-docker.txt", "{}", False),
     ],
 )
 def test_files(path, form, is_harmless):
@@ -81,6 +89,25 @@ def test_files(path, form, is_harmless):
 def test_an_application_may_run_its_scripts():
     assert not passes("scripts/nightly.py", "a", "b", **{"pyproject.toml": ""})
     assert not passes("scripts/start.sh", "a", "b", Dockerfile="FROM python")
+
+
+def test_what_the_build_needs_is_no_paperwork():
+    setup = {"setup.py": "from tools.meta import name\nsetup(long_description=read('README.rst'))"}
+    assert passes("README.rst", "a", "b", **setup)
+    assert not passes("README.rst", "a", None, **setup)
+    assert not passes("tools/meta.py", "a", "b", **setup)
+    assert not passes("requirements-dev.txt", "a", "b", Dockerfile="COPY requirements-dev.txt .")
+
+
+def test_an_extra_for_testing_keeps_what_the_package_imports():
+    form = "[project.optional-dependencies]\ntesting = [{}]"
+    assert not passes("pyproject.toml", form.format("'httpx'"), form.format(""))
+
+
+@pytest.mark.parametrize(("more", "oldest"), [("", (3, 11)), ("python_requires=OLDEST", (3, 0))])
+def test_classifiers_count_only_where_no_python_is_required(more, oldest):
+    text = f"setup(classifiers=['Programming Language :: Python :: 3.11'], {more})"
+    assert Package({"setup.py": text.encode()}.get, list).oldest_python == oldest
 
 
 def test_a_lock_file_may_move_only_what_the_program_does_not_need():

@@ -62,6 +62,8 @@ def test_they_are_read_alike(text, plain):
         METHOD.format("@slotted\n", "super(A, self).f()"),
         "if TYPE_CHECKING:\n    from b import B\na = cast(B, b)",
         "a = cast(int | 'B', b)",
+        "from threading import Lock\na = cast(Lock | None, b)",
+        "try:\n    from enum import STRICT\nexcept ImportError:\n    STRICT = None",
         "from typing import Dict\na = cast(Dict[str], b)",
         "if TYPE_CHECKING:\n    import io\nio.open(a)",
         "from . import io\nio.open(a)",

@@ -511,3 +511,13 @@ def test_a_list_that_callers_may_replace_is_doubted_when_it_moves(judged):
     }
     judgement = judged({"shop/__init__.py": head + parse + TOTAL}, after, TEST, AS_VERIFY)
     assert judgement.verdict in (Verdict.DIVERGED, Verdict.UNPROVEN), judgement
+
+
+def test_a_new_base_may_bring_no_member_that_code_asks_for(judged):
+    rest = SIZE + "def finish(thing):\n    return hasattr(thing, 'close')\n"
+    close = "    def close(self):\n        return 1\n"
+    before = f"{rest}class File:\n{close}class Store:\n    pass\n"
+    after = (
+        f"{rest}class _Base:\n{close}class File(_Base):\n    pass\nclass Store(_Base):\n    pass\n"
+    )
+    assert "class-changed" in {each.code for each in judged(before, after, SIZE_TEST).functions}

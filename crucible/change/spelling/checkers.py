@@ -92,7 +92,7 @@ class ForCheckers(Respeller):
         return True
 
     def _evaluated(self, kind: ast.expr) -> Any:
-        """With Python's own types, and a plain class in the place of any other."""
+        """With Python's own types, and a stand-in for any other name."""
         oldest, origin = self.file.oldest, self.file.origin(kind)
         match kind:
             case ast.Constant(value):
@@ -107,8 +107,10 @@ class ForCheckers(Respeller):
                 origin, oldest
             ):
                 return pkgutil.resolve_name(origin)
-            case ast.Name() if self._is_bound(kind):
-                return object
+            case ast.Name(name) if self._is_bound(kind):
+                # What is imported as a class may be a function, as `threading.Lock` was.
+                classes = (each for each in self.file.module.body if type(each) is ast.ClassDef)
+                return object if any(each.name == name for each in classes) else len
             case ast.Subscript(generic, inner):
                 value = self._evaluated(generic)
                 is_typings = self.file.origin(generic).startswith("typing.")

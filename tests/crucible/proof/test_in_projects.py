@@ -29,6 +29,7 @@ FORMATTED = "class Note:\n    def __format__(self, form):\n        return ''\n"
         ("", INLINE.format("list"), NAMED.format("list"), 2),
         (FREED, INLINE.format("list"), NAMED.format("list"), None),
         ("opened = list\n", INLINE.format("opened"), NAMED.format("opened"), None),
+        ("from builtins import list as made\n", INLINE.format("made"), NAMED.format("made"), None),
         ("", PERCENT, F_STRING, 2),
         (FORMATTED, PERCENT, F_STRING, None),
     ],
