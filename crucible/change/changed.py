@@ -2,7 +2,7 @@
 
 import ast
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -43,6 +43,8 @@ class Changed:
     """The changed names that it mentions."""
     only_moved: bool = False
     """Whether it is as it was, but for its own place and the places of what it names."""
+    lone_sources: Collection[str] = ()
+    """Those that only one version takes, which any other value there would tell apart."""
 
     @property
     def sides(self) -> list[Side]:

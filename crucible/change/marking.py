@@ -39,7 +39,8 @@ def marked_functions(
         is_used = any(each in uses for each in symbols)
         only_moved = len(symbols) == 2 and not is_used and matching.are_alike(*symbols)
         constants = _constants(matching, (name for name in sorted(used) if name not in equal))
-        changed.append(Changed(old, new, constants, swaps, used, only_moved))
+        lone = marking.sources.lone_in(pair)
+        changed.append(Changed(old, new, constants, swaps, used, only_moved, lone))
     return changed
 
 

@@ -59,6 +59,11 @@ class Sources:
             str(each) for each in old & new if each.owner not in uneven and each.name not in unfair
         }
 
+    def lone_in(self, pair: Sequence[Definition | None]) -> set[str]:
+        """Those that only one version of a function takes."""
+        old, new = (self._used(function, side) for side, function in enumerate(pair))
+        return {*map(str, old ^ new)} if all(pair) else set()
+
     def _used(self, function: Definition | None, side: int) -> set[Source]:
         family = [function] if function else []
         for caller in family:

@@ -47,7 +47,9 @@ def suppose(search: Search, functions: Sequence[Changed], executions: int) -> di
         shadow = Shadow(
             real.trials, real.variation, fed, helpers=(), inner=(), ends_at_a_difference=False
         )
-        reaching = in_turn(_covering_first(given[source], each) for each in fed)
+        unfair = {m for each in real.changed if source in each.lone_sources for m in each.marks}
+        fair = [trial for trial in given[source] if trial.marks.isdisjoint(unfair)]
+        reaching = in_turn(_covering_first(fair, each) for each in fed)
         starts = [trial.case for trial in dict.fromkeys(reaching)]
         shadow.try_cases([*named(SUPPOSED, _swapped(starts[:MOST_VARIED], real.variation.values))])
         if source in searched:

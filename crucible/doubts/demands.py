@@ -64,8 +64,16 @@ def untested_items(rewrite: Rewrite) -> Iterator[Doubt]:
 def other_fallbacks(rewrite: Rewrite) -> Iterator[Doubt]:
     """These differ only if two rare things meet, such as a missing key and a search for None."""
     before, after = map(_demands, rewrite.flows)
+    tested, still_tested = (
+        {value for value, own in each.items() if own.keys() & {(Verb.TRUTH, ""), (Verb.NONE, "")}}
+        for each in (before, after)
+    )
+    last, still_last = (
+        {v for v in each if (Verb.FALLBACK, "") in each[v]} for each in (before, after)
+    )
+    is_regrouped = tested == still_tested and last <= still_last  # as in `(a or b) or c`
     for value in (each for each in before if each in after):
-        was_preferred = any((verb, "") in before[value] for verb in (Verb.TRUTH, Verb.NONE))
+        was_preferred = value in tested and not is_regrouped
         for step in _only(after[value], before[value]):
             if step.verb is Verb.STAND_IN and not value.is_concrete:
                 yield Doubt(

@@ -13,6 +13,7 @@ from crucible.doubts.doubt import Doubt, Rewrite
 from crucible.flow import Origin, Source, Step, Verb
 from crucible.flow.steps import Answer, by_detail
 from crucible.flow.values import leaves
+from crucible.proof import unreachable
 
 Attributes = dict[str, Step]
 GUARDED = (Verb.LIBRARY_CALL, Verb.CALLBACK, Verb.STORE)
@@ -61,10 +62,19 @@ def unguarded_steps(rewrite: Rewrite) -> Iterator[Doubt]:
             asked = questions.get(question, ())
             is_asked_first = all(any(map(step.may_follow, asked)) for step in after[key])
             # One that is still asked, and had to be false, may just be a branch that moved down.
-            if not asked or (truth and not is_asked_first):
+            is_lost = not asked or (truth and not is_asked_first)
+            if is_lost and not _is_foregone(rewrite, question, truth):
                 where = f"`{question}` {'does not hold' if truth else 'holds'}"
                 condition = f"The code now {after[key][0]} also where {where}. That differs if it "
                 yield Doubt(f"{condition}fails there, or has an effect", "keep that condition")
+
+
+def _is_foregone(rewrite: Rewrite, question: str, truth: bool) -> bool:
+    """Whether the prover shows that the old version never got the other answer."""
+    code, (path, qualname) = rewrite.change.old, rewrite.functions[0].key
+    never = unreachable(code.module(path), qualname, code, path).outcomes
+    asked = by_detail(rewrite.flows[0], Verb.QUESTION).get(question, ())
+    return bool(asked) and all((step.written, not truth) in never for step in asked)
 
 
 def _attributes(rewrite: Rewrite, flow: Sequence[Step], verb: Verb) -> Attributes:

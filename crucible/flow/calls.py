@@ -61,12 +61,12 @@ class Calls(Expressions):
             case [Origin("hasattr")], [holder, [Plain(_, ast.Constant(str(name)))]]:
                 self.ask(Verb.ABILITY, holder, name)
                 return ()
-            case [Origin("getattr")], [holder, [Plain(_, ast.Constant(str(name)))], *default]:
-                if default:
+            case [Origin("getattr")], [holder, named, *default]:
+                names = self._texts(named)
+                for name in names if default else ():
                     self.ask(Verb.ABILITY, holder, name)
-                return self.either_or(self.read(holder, name), either(*default))
-            case [Origin("getattr")], [holder, _, *default]:
-                return self.either_or(self.read(holder, "*"), either(*default))
+                found = either(*(self.read(holder, name) for name in names or ["*"]))
+                return self.either_or(found, either(*default))
         return self.apply(callee, arguments)
 
     def apply(self, callee: Value, arguments: Arguments) -> Value:
@@ -129,6 +129,18 @@ class Calls(Expressions):
         there = Definition(symbol.path, "", self.frame.definition.function)
         with self.having(frame=Frame(there, set()), stack=(*self.stack, written)):
             return self.operand(written)
+
+    def _texts(self, value: Value) -> list[str]:
+        """The literal that it is, or those of the table that it comes from."""
+        tables = self.origins.code.outline(self.frame.definition.path).values
+        match value:
+            case [Plain(_, ast.Constant(str(text)))]:
+                return [text]
+            case [Plain(_, ast.Subscript(ast.Name(name)))] if name in tables:
+                entries = getattr(tables[name], "values", ())
+                held = [each.value if type(each) is ast.Constant else None for each in entries]
+                return [*dict.fromkeys(map(str, held))] if None not in held else []
+        return []
 
     def _yield(self, value: Value) -> None:
         self.note(Verb.YIELD, None, "", {"value": value})

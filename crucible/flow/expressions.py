@@ -196,7 +196,9 @@ class Expressions(Recorder, ABC):
 
     def _answered(self, test: ast.expr, is_flag: bool = False) -> Fork:
         question = _Resolved(self).visit(copied(test))
-        self.note(Verb.QUESTION, None, text := ast.unparse(question), question=question)
+        self.note(
+            Verb.QUESTION, None, text := ast.unparse(question), question=question, written=test
+        )
         if not (path := self.path):
             return None, None
         true, false = (

@@ -65,6 +65,7 @@ class Recorder:
         operands: Mapping[str, Value] = {},
         callees: tuple[Definition, ...] = (),
         question: ast.expr | None = None,
+        written: ast.expr | None = None,
     ) -> None:
         self._work += 1
         if self._work > MOST_STEPS:
@@ -72,8 +73,8 @@ class Recorder:
         if self.path and not self.is_rehearsal:
             number = len(self.steps)
             place = self.path, self.statement, self.handled, self.loops, self.live, self.inside
-            step = Step(verb, subject, detail, number, *place, operands, callees, question)
-            self.steps.append(step)
+            more = operands, callees, question, written
+            self.steps.append(Step(verb, subject, detail, number, *place, *more))
             self.path = replace(self.path, earlier=self.path.earlier | 1 << number)
 
     def ask(self, verb: Verb, value: Value, detail: str = "") -> None:

@@ -25,10 +25,11 @@ class Walker(Calls):
             given[next(iter(given))] = (self.origins.receiver(function),)
         self.enter(function.node, function, given)
         variables = self.path.variables if self.path else {}
-        walked = {each.written for each in self.closures if each.was_called}
         for closure in self.closures:  # which grows
-            if closure.written not in walked:
-                walked.add(closure.written)
+            if not any(
+                each.was_called for each in self.closures if each.written is closure.written
+            ):
+                closure.was_called = True
                 self.path, node = Path(variables), closure.node
                 self.enter(node, closure.frame.definition, _of_a_closure(node), closure.frame)
         return self.steps

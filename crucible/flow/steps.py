@@ -111,6 +111,9 @@ class Step:
     callees: tuple[Definition, ...] = ()
     """All that a call may lead to."""
     question: ast.expr | None = None
+    """With its variables resolved."""
+    written: ast.expr | None = None
+    """The same, as it stands in the function."""
 
     @property
     def values(self) -> list[Origin]:

@@ -181,3 +181,28 @@ def test_which_error_a_huge_number_meets_first_is_only_doubted(judged):
     test = "from subject import *\ndef test_it():\n    assert start(2000, 3).month == 3"
     judgement = judged({"subject.py": old}, {"subject.py": new}, test)
     assert judgement.verdict is not Verdict.DIVERGED, judgement
+
+
+SPANS = """
+class Span:
+    def __init__(self, days: int):
+        self.days = days
+
+    def __lt__(self, other):
+        return self.days < other
+
+def _count(span):
+    return str({})
+
+def describe(days: int):
+    span = Span(days)
+    return ("-" if {} else "") + _count(span)
+"""
+
+
+def test_no_value_is_supposed_that_only_one_version_of_a_caller_reads(judged):
+    before = SPANS.format("abs(span.days) * 2", "span < 0")
+    after = SPANS.format("abs(span.days) + abs(span.days)", "span.days < 0")
+    test = "import subject\ndef test_it():\n    assert subject.describe(-2) == '-4'"
+    judgement = judged(before, after, test)
+    assert judgement.verdict is Verdict.PRESERVED, judgement
