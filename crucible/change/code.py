@@ -134,12 +134,9 @@ class Code(Program):
         """A private base gives its public methods to its public heirs."""
         if source.is_private(member.name) or member.qualname not in self.functions(member.path):
             return False
-        for heir in self.heirs(member.owner):
-            holders = (each for each in self.lineage(heir) if member.name in self.members(each))
-            is_found = next(holders, None) == member.owner
-            if is_found and not self.is_private(heir.path, heir.member(member.name).qualname):
-                return True
-        return False
+        heirs = self.heirs(member.owner)
+        finding = (each for each in heirs if self.provider(each, member.name) == member.owner)
+        return not all(self.is_private(*each.member(member.name)) for each in finding)
 
     def _is_public_file(self, path: str) -> bool:
         return any(fnmatchcase(path, glob) or is_under(path, glob) for glob in self.public or ())
@@ -241,6 +238,10 @@ class Code(Program):
             is_vague = all(e.tool in BY_NAME and e.pattern == ANYTHING for e in lookups)
             if not is_vague or name.startswith(starts):
                 yield user
+
+    def provider(self, kind: Symbol, name: str) -> Symbol | None:
+        """The project's class in which this one finds a member."""
+        return next((each for each in self.lineage(kind) if name in self.members(each)), None)
 
     def is_always_true(self, kind: Symbol) -> bool:
         """Whether every instance of it is, and of its subclasses in the project."""

@@ -106,7 +106,7 @@ def _members(matching: Matching, kind: Symbol) -> Iterator[str]:
         yield f"the bases of `{kind.name}` changed"
     for base in lost:
         for name in (each for each in old.members(base) if each not in HARMLESS):
-            if _provider(old, kind, name) == base and _provider(new, now, name) is None:
+            if old.provider(kind, name) == base and new.provider(now, name) is None:
                 yield f"`{kind.name}` no longer has `{name}`"
     for base in gained:
         for name in (each for each in new.members(base) if each not in HARMLESS):
@@ -137,7 +137,7 @@ def _ancestry(code: Code, kind: Symbol) -> list[Symbol]:
 def _inherited(matching: Matching, kind: Symbol, base: Symbol, name: str) -> Iterator[str]:
     """A member of a new base."""
     old, new, now = matching.old, matching.new, matching.now(kind)
-    was, provider = _provider(old, kind, name), _provider(new, now, name)
+    was, provider = old.provider(kind, name), new.provider(now, name)
     assert provider is not None
     if provider != base:
         method = new.definitions(provider.path).get(provider.member(name).qualname)
@@ -159,10 +159,6 @@ def _is_probed(code: Code, path: str, name: str) -> bool:
     """As `hasattr` does, or a handler of `AttributeError`."""
     catches = any("AttributeError" in each.mentions for each in code.users(path, name))
     return catches or bool(code.named_in(path, name))
-
-
-def _provider(code: Code, kind: Symbol, name: str) -> Symbol | None:
-    return next((each for each in code.lineage(kind) if name in code.members(each)), None)
 
 
 def _has_foreign_base(code: Code, kind: Symbol, but: tuple[str, ...]) -> bool:

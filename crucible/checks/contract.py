@@ -243,15 +243,17 @@ def _only_names_its_options(old: Entry, new: Entry) -> bool:
     return takes_any and are_optional and before == [each for each in after if each in before]
 
 
+def _names_in(entry: Entry) -> list[str]:
+    return [node.data for _, node in walk(entry.get("facts", NONE)) if node.kind == Kind.NAME]
+
+
 def _bases(entry: Entry) -> list[str]:
-    facts = entry.get("facts", NONE) if entry["kind"] == "class" else NONE
-    return [node.data for _, node in walk(facts) if node.kind == Kind.NAME]
+    return _names_in(entry) if entry["kind"] == "class" else []
 
 
 def _names_private_code(code: Code, entry: Entry) -> bool:
     """Such a function or base may have been renamed or extracted, which no caller can tell."""
-    names = (node.data for _, node in walk(entry.get("facts", NONE)) if node.kind == Kind.NAME)
-    return any(map(code.is_private_variable, names))
+    return any(map(code.is_private_variable, _names_in(entry)))
 
 
 def _difference(name: str, aspect: str, before: str, after: str) -> Counterexample:

@@ -1,6 +1,7 @@
 """A doubt, and the two versions of a function as the finders of doubts read them."""
 
-from collections.abc import Sequence
+import ast
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +10,7 @@ from crucible.change.obligations import Change
 from crucible.doubts.bodies import Bodies, Body, Reach
 from crucible.doubts.experiments import Experiment
 from crucible.flow import Step
+from crucible.proof import unreachable
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,12 @@ class Rewrite:
     def own(self) -> tuple[Body, Body]:
         """The function alone, in each version."""
         return self.old.near.bodies[0], self.new.near.bodies[0]
+
+    @cached_property
+    def dead_outcomes(self) -> Collection[tuple[ast.expr, bool | None]]:
+        """The old version's conditions, each with an answer that it never gives."""
+        code, (path, qualname) = self.change.old, self.functions[0].key
+        return unreachable(code.module(path), qualname, code, path).outcomes
 
     @cached_property
     def _versions(self) -> list[Version]:

@@ -13,7 +13,6 @@ from crucible.doubts.doubt import Doubt, Rewrite
 from crucible.flow import Origin, Source, Step, Verb
 from crucible.flow.steps import Answer, by_detail
 from crucible.flow.values import leaves
-from crucible.proof import unreachable
 
 Attributes = dict[str, Step]
 GUARDED = (Verb.LIBRARY_CALL, Verb.CALLBACK, Verb.STORE)
@@ -71,8 +70,7 @@ def unguarded_steps(rewrite: Rewrite) -> Iterator[Doubt]:
 
 def _is_foregone(rewrite: Rewrite, question: str, truth: bool) -> bool:
     """Whether the prover shows that the old version never got the other answer."""
-    code, (path, qualname) = rewrite.change.old, rewrite.functions[0].key
-    never = unreachable(code.module(path), qualname, code, path).outcomes
+    never = rewrite.dead_outcomes
     asked = by_detail(rewrite.flows[0], Verb.QUESTION).get(question, ())
     return bool(asked) and all((step.written, not truth) in never for step in asked)
 

@@ -169,16 +169,20 @@ def _lifetime(old: Program, new: Program, function: Symbol) -> Iterator[str]:
             yield f"it may hold what `{name}` gives"
         for name in filter(RESOURCES.search, sorted(near | _called_by(program, callees))):
             yield f"it may hold what `{name}` gives"
-        for words in (Mentions.of(program.functions(e.path)[e.qualname].node) for e in callees):
+        for words in (_words(program, each) for each in callees):
             tidying = words.every(ast.Try), words.every(ast.With)
             if words.every(ast.Yield) and any(tidying):
                 yield "it may hold a generator that tidies up when it is freed"
 
 
+def _words(program: Program, function: Symbol) -> Mentions:
+    return Mentions.of(program.functions(function.path)[function.qualname].node)
+
+
 def _with_sources(program: Program, functions: list[Symbol]) -> list[Symbol]:
     """And those whose results they may hand on."""
     for each in functions:
-        returns = Mentions.of(program.functions(each.path)[each.qualname].node).every(ast.Return)
+        returns = _words(program, each).every(ast.Return)
         names = (last_name(n.value.func) for n in returns if isinstance(n.value, ast.Call))
         functions += [f for f in _methods_named(program, *names) if f not in functions]
     return functions
@@ -186,7 +190,7 @@ def _with_sources(program: Program, functions: list[Symbol]) -> list[Symbol]:
 
 def _library_calls(program: Program, functions: Iterable[Symbol]) -> Iterator[str]:
     for each in functions:
-        calls = Mentions.of(program.functions(each.path)[each.qualname].node).every(ast.Call)
+        calls = _words(program, each).every(ast.Call)
         names = filter(None, (dotted(c.func, program.outline(each.path).origins) for c in calls))
         foreign = (name for name in names if not program.is_ours(name))
         yield from (name for name in foreign if name.partition(".")[0] not in INERT)
@@ -213,8 +217,7 @@ def _format(old: Program, new: Program, _: Symbol) -> Iterator[str]:
 
 def _called_by(program: Program, functions: Iterable[Symbol]) -> set[str]:
     """By their last names. With a default, `next` is of no concern."""
-    nodes = (program.functions(each.path)[each.qualname].node for each in functions)
-    calls = (call for node in nodes for call in Mentions.of(node).every(ast.Call))
+    calls = (call for each in functions for call in _words(program, each).every(ast.Call))
     return {last_name(c.func) for c in calls if last_name(c.func) != "next" or len(c.args) < 2}
 
 
