@@ -11,6 +11,8 @@ import psutil
 import pytest
 from mcp import Client, StdioServerParameters
 
+from tests.processes import picked
+
 RARE = zlib.crc32(b"open sesame")
 BEFORE = f"""
 import zlib
@@ -69,7 +71,7 @@ def test_a_cancelled_call_leaves_no_process(project):
 
     def running(word):
         children = psutil.Process().children(recursive=True)
-        return [p for p in children if word in p.as_dict(["cmdline"], ad_value=[])["cmdline"]]
+        return picked(children, lambda each: word in each.cmdline())
 
     async def converse():
         async with client_for(project) as client:

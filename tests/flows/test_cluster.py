@@ -15,6 +15,7 @@ import psutil
 import pytest
 
 from tests.flows.conftest import LIB, TESTS
+from tests.processes import alive
 
 pytestmark = [
     pytest.mark.xdist_group("prefect"),
@@ -113,8 +114,8 @@ def test_verdicts_are_those_of_a_local_run_though_a_worker_is_killed(
     assert fates(remote) == fates(local)
     assert far.git("show", "ouroboros/live:lib.py") == near.git("show", "ouroboros/live:lib.py")
     assert orphans
-    _, alive = psutil.wait_procs(orphans, 5)
-    assert all(process.status() == psutil.STATUS_ZOMBIE for process in alive)
+    psutil.wait_procs(orphans, 5)
+    assert not alive(orphans)
     assert list(tmp_path.glob("worker-*/parcels/far-*/generated/_version.py"))
     assert not list(tmp_path.glob("worker-*/ledger*"))
 

@@ -15,6 +15,7 @@ from ouroboros.locks import locked
 from tests.browser import browser
 from tests.flows.serving.conftest import eventually, started
 from tests.flows.serving.test_access import assert_closed_to_strangers
+from tests.processes import picked
 
 MARKUP = "<img src=x id=planted> **__init__** | [a](b)"
 LIB = f'''
@@ -33,8 +34,7 @@ LATE = f"[campaign]\nstart = {datetime.now(UTC).date() - timedelta(days=31)}\n"
 
 
 def jobs_of(serve):
-    alive = (each for each in serve.children() if each.status() != psutil.STATUS_ZOMBIE)
-    return [each for each in alive if "--multiprocessing-fork" in each.cmdline()]
+    return picked(serve.children(), lambda each: "--multiprocessing-fork" in each.cmdline())
 
 
 def test_a_schedule_fires_and_the_ui_shows_the_blocked_run_and_takes_orders(
@@ -59,8 +59,9 @@ def test_a_schedule_fires_and_the_ui_shows_the_blocked_run_and_takes_orders(
 
         eventually(lambda: ledger.last(CycleStarted))
         api.call("POST", f"deployments/{api.deployment('cycle')['id']}/pause_deployment")
-        listed = [each.cmdline() for each in (own, *own.children())]
-        assert password.partition(":")[2] not in f"{told} {listed}"
+        secret = password.partition(":")[2]
+        assert secret not in str(told)
+        assert not picked((own, *own.children()), lambda each: secret in str(each.cmdline()))
         run = eventually(
             lambda: [r for r in api.runs() if r["auto_scheduled"] and r["start_time"]]
         )[0]

@@ -27,6 +27,7 @@ from ouroboros.ledger.handoffs import Noted, Shadowed
 from ouroboros.records.release import Move, Release
 from tests.handoff.conftest import QuickDesk
 from tests.handoff.service.conftest import TOTAL, daemon, load, until
+from tests.processes import alive, picked
 
 SETTINGS = """
 [service]
@@ -53,7 +54,8 @@ class Served(QuickDesk):
 
 def process_of(service):
     """The newest that serves."""
-    found = [p for p in psutil.Process(service.pid).children(True) if p.name().startswith("python")]
+    children = psutil.Process(service.pid).children(recursive=True)
+    found = picked(children, lambda each: each.name().startswith("python"))
     return max(found, key=psutil.Process.create_time)
 
 
@@ -121,7 +123,7 @@ def test_the_daemon_finishes_a_killed_switch_and_a_killed_watch_is_taken_up_agai
         desk.assert_live(new)
         processes = psutil.Process(service.pid).children(recursive=True)
         service.kill()
-    until(lambda: not any(p.is_running() and p.status() != "zombie" for p in processes))
+    until(lambda: not alive(processes))
     assert not desk.health().ok
     with daemon(example, SETTINGS + "watch = {seconds = 0}") as service:
         assert finish_watch(desk.target, desk.live) is None

@@ -8,6 +8,7 @@ import pytest
 from ouroboros.campaign import control, stop
 from ouroboros.campaign.stop import Stop, Stopped
 from ouroboros.target import sandbox
+from tests.processes import alive
 
 
 @pytest.mark.parametrize("bubblewrap", [True, False])
@@ -33,8 +34,8 @@ def test_an_order_ends_confined_processes_and_tools_that_ignore_it(ledger, tmp_p
     with pytest.raises(Stopped):
         heard.supervise(work)
     assert not heard.left_behind and not (tmp_path / "effect").exists()
-    _, alive = psutil.wait_procs(children, timeout=0.1)
-    assert all(process.status() == psutil.STATUS_ZOMBIE for process in alive)
+    psutil.wait_procs(children, timeout=0.1)
+    assert not alive(children)
     Stop(ledger).check()
 
 
