@@ -123,6 +123,12 @@ class Code(Program):
             return False
         return self._conventions.is_internal(Symbol(path, ".".join(parts)))
 
+    def may_be_set(self, variable: Symbol) -> bool:
+        """By a caller. `__all__` is no guide to that, as `import *` gives only a copy."""
+        if self._conventions and self.public is None and not source.is_private(variable.name):
+            return not self._conventions.is_hidden(variable.path) or not self.is_private(*variable)
+        return not self.is_private(*variable)
+
     def is_private_variable(self, name: str) -> bool:
         """As the probe names it."""
         module, _, qualname = name.partition(":")

@@ -32,14 +32,14 @@ class Conventions:
         return symbol == top or not self._is_handed_out(top)
 
     def _find_out_if_shown(self, top: Symbol) -> bool:
-        if not self._is_hidden(top.path):
+        if not self.is_hidden(top.path):
             listed = self.program.namespace(top.path)["exported"]
             if top.name in (listed or ()) or (listed is None and not self._is_type_variable(top)):
                 return not is_private(top.name)
         if self._is_type_variable(top):
             return False
         naming = (*self.program.paths_with(top.name), *self._wholesale)
-        for path in (each for each in naming if not self._is_hidden(each)):
+        for path in (each for each in naming if not self.is_hidden(each)):
             if {top, top.owner} & self._exports(path) or self._is_lazily_offered(path, top):
                 return True
         return self._is_documented(top)
@@ -48,7 +48,7 @@ class Conventions:
         value = self.program.outline(top.path).values.get(top.qualname)
         return is_type_variable(value)
 
-    def _is_hidden(self, path: str) -> bool:
+    def is_hidden(self, path: str) -> bool:
         return any(map(is_private, self.program.module_name(path).split(".")[1:]))
 
     @cached_property
@@ -71,7 +71,7 @@ class Conventions:
         word = re.compile(rb"\b%b\b" % re.escape(top.name.encode()))
         module = self.program.module_name(top.path).encode()
         whole = re.compile(rb"(automodule::|:::) +%b\s" % re.escape(module))
-        is_hidden = self._is_hidden(top.path)
+        is_hidden = self.is_hidden(top.path)
         return any(
             (word.search(text) and (module in text or not is_hidden))
             or (is_hidden and whole.search(text))

@@ -13,7 +13,6 @@ from crucible.change.annotations import annotations_in, meaning
 from crucible.change.changed import Changed
 from crucible.change.code import Code, Definition
 from crucible.change.files import ChangedFile
-from crucible.change.following import departed
 from crucible.change.matching import Matching
 from crucible.change.reach import Reach, find_reach
 from crucible.change.renames import find_renaming
@@ -86,9 +85,9 @@ class Change:
         return find_renaming(self.matching, self.paths)
 
     def taken_for_internal(self) -> tuple[str, ...]:
-        """Those that changed or went, and that their own spelling does not make private."""
+        """Those that changed, moved or went, and that their own spelling does not make private."""
         edited = (c.old.definition for c in self.reach.changed if c.old and not c.only_moved)
-        symbols = dict.fromkeys((*(Symbol(*d.key) for d in edited), *departed(self.matching)))
+        symbols = dict.fromkeys((*(Symbol(*d.key) for d in edited), *self.matching.gone))
         plain = (each for each in symbols if not any(map(is_private, each.qualname.split("."))))
         return tuple(self.old.dotted_name(each) for each in plain if self.old.is_private(*each))
 

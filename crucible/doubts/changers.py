@@ -152,7 +152,7 @@ def _of_variable(code: Code, place: Place) -> Iterator[Changer]:
     are_plain = all(isinstance(each, ast.Constant) or is_container(each) for each in values)
     is_option = name.islower() and are_plain
     line = next(code.rebinders(home), None)
-    if code.is_private(*home):
+    if code.is_private(*home) and not (is_option and code.may_be_set(home)):
         if line and line.path != home.path:
             yield Changer(f"{line} sets it in the meantime")
     elif line or is_option or INVITATION.search(remarks):

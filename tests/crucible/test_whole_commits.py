@@ -41,6 +41,18 @@ def test_a_setting_that_stays_behind_is_not_passed(judged):
     assert judgement.verdict in (Verdict.DIVERGED, Verdict.UNPROVEN), judgement
 
 
+def test_an_option_that_moves_is_doubted_and_listed_though_all_leaves_it_out(judged):
+    parse = PARSE.replace("int(part)", "int(part, bases[0])")
+    after = {
+        "shop/__init__.py": f"from shop._reader import bases, parse\n__all__ = ['total']\n{TOTAL}",
+        "shop/_reader.py": f"bases = [10]\n{parse}",
+    }
+    before = {"shop/__init__.py": f"__all__ = ['total']\nbases = [10]\n{parse}{TOTAL}"}
+    judgement = judged(before, after, TEST, AS_VERIFY)
+    assert judgement.verdict in (Verdict.DIVERGED, Verdict.UNPROVEN), judgement
+    assert "shop.bases" in judgement.internal
+
+
 def test_the_tests_follow_a_private_name(judged):
     private = (PARSE + TOTAL).replace("parse", "_parse")
     tests = f"{TEST}from shop import _parse\ndef test_parse():\n    assert _parse('4') == [4]"
