@@ -15,8 +15,9 @@ from crucible.change.users import is_only_called, users_of
 from crucible.compare.comparison import NOISE, UNMATCHED, Comparison, Outcome
 from crucible.compare.covering import covering
 from crucible.compare.exploration import Boundary
-from crucible.compare.inplace import UNFINISHED, InPlace, Observed, Observer
+from crucible.compare.inplace import UNFINISHED, Observer
 from crucible.compare.mutation import Mutant
+from crucible.compare.observed import InPlace, Observed
 from crucible.compare.offers import Offers
 from crucible.compare.pair import Pair
 from crucible.compare.reruns import THREADS, Experiments

@@ -15,8 +15,8 @@ from crucible.change.changed import Changed
 from crucible.change.code import Definition
 from crucible.compare.comparison import UNCONFIRMED, Answer, Outcome
 from crucible.compare.faults import Fault
-from crucible.compare.inplace import InPlace
 from crucible.compare.mutation import Mutant
+from crucible.compare.observed import InPlace
 from crucible.compare.pair import CHALLENGER, INCUMBENT
 from crucible.compare.reruns import Experiment, Experiments
 from crucible.inputs.strategies import ANSWERS, ARGUMENTS, ROWS, named, share_of

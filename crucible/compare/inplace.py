@@ -9,10 +9,9 @@ the change is still uncompared, a few tests that reach it are observed once more
 gets only a sample of its tests, and then that last step.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from crucible.change.changed import Changed
 from crucible.change.code import Definition
@@ -23,7 +22,6 @@ from crucible.compare.comparison import (
     UNCONFIRMED,
     UNMATCHED,
     Answer,
-    Comparison,
     Outcome,
     Paths,
     confirm,
@@ -31,6 +29,18 @@ from crucible.compare.comparison import (
     holds_set_of_objects,
 )
 from crucible.compare.covering import tests_of
+from crucible.compare.observed import (
+    Calls,
+    Hits,
+    InPlace,
+    Key,
+    Observed,
+    Referred,
+    by_key,
+    hits_of,
+    marks_of,
+    skipped_in,
+)
 from crucible.compare.pair import INCUMBENT, Pair
 from crucible.compare.traces import mismatch
 from crucible.values.privacy import Privacy
@@ -38,23 +48,9 @@ from ouroboros.records import Baseline
 from ouroboros.target.parity import family, not_passed
 from ouroboros.target.suite import PASSED
 from probe import messages
-from probe.messages import TOO_MANY, UNREADABLE, UNWATCHED, Call, Observation
+from probe.messages import UNREADABLE, Call
 from probe.protocol import Probe
 
-
-class Key(NamedTuple):
-    """What the same call has in common in both versions."""
-
-    family: str
-    """Its test, without the parameters."""
-    subject: int
-    given: str
-    """A digest of the arguments."""
-
-
-Calls = Mapping[Key, list[Call]]
-Hits = Mapping[str, list[int]]
-"""The marks that each passing test reached."""
 # Their whole observations are held at once.
 SUSPECT_TESTS_AT_ONCE = 40
 # In budgets of the first run: for the tests that reach what it had to leave out, and for a
@@ -68,46 +64,6 @@ SHARED_CALLS, CALLS_TO_CATCH_UP = 300, 5000
 PATIENCE = 30
 UNFINISHED = "the tests did not finish under observation"
 NOT_REPEATED = "it differed when all the tests ran, and not when its own ran alone"
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Observed(Comparison):
-    """One call, as both versions made it."""
-
-    test: str
-    calls: tuple[Call, Call]
-    """Empty if they agreed."""
-
-    @property
-    def observations(self) -> tuple[Observation, Observation]:
-        return self.calls
-
-
-@dataclass(frozen=True)
-class Referred:
-    """A call that only a rerun can judge: it seems to differ at the boundary, or was not seen."""
-
-    test: str
-    subject: Definition
-    marks: frozenset[int]
-
-
-@dataclass
-class InPlace:
-    calls: list[Observed] = field(default_factory=list)
-    referred: list[Referred] = field(default_factory=list)
-    crossed: set[int] = field(default_factory=set)
-    """The marks of the calls that had traffic, or a handle or a lock at hand."""
-    recording: messages.Observed = field(default_factory=messages.Observed)
-    hits: Hits = field(default_factory=dict)
-    """The challenger's marks, by the passing test that reached them."""
-    ran: set[int] = field(default_factory=set)
-    """The marks of both versions that passing tests reached, in calls that were compared or not."""
-    lost: Sequence[str] = ()
-    """Tests that passed under observation on the incumbent alone."""
-    skipped: Counter[str] = field(default_factory=Counter)
-    """Calls that the budget left out, by the cause."""
-    finished: bool = True
 
 
 class Terms(NamedTuple):
@@ -150,8 +106,8 @@ class Observer:
         if sampled := [*dict.fromkeys(t for each in first for t in each.get("sampled", ()))]:
             more = self._on_both(sampled, [], 1, terms := Terms(CALLS_TO_CATCH_UP))
             self._compare(more, found, terms)
-            found.skipped = _skipped(more[INCUMBENT])
-            self._fill_gaps(_hits(first), found.ran, record, AGAIN, found)
+            found.skipped = skipped_in(more[INCUMBENT])
+            self._fill_gaps(hits_of(first), found.ran, record, AGAIN, found)
         return found
 
     def glance(
@@ -163,12 +119,12 @@ class Observer:
     ) -> InPlace:
         """Observe a `sample` of the tests, and others for the changed lines that it misses."""
         first = self._on_both(sample, record, EFFORT_IF_PROVED)
-        found, hits = self._begin(first), _hits(first)
+        found, hits = self._begin(first), hits_of(first)
         required = {mark for each in changed for mark in each.required}
         missed = (each.definition for each in changed if each.required - found.ran)
         more = {test for each in missed for test in tests_of(baseline, each, None)}
         if others := sorted(more.difference(sample)):
-            unwatched = _hits(self._on_both(others, [], 0))
+            unwatched = hits_of(self._on_both(others, [], 0))
             hits = [{**ours, **theirs} for ours, theirs in zip(hits, unwatched, strict=True)]
         self._fill_gaps(hits, required, record, EFFORT_IF_PROVED, found)
         return found
@@ -184,15 +140,15 @@ class Observer:
         )
         earlier, replies = [*found.calls], self._on_both(tests, [], 1, terms)
         self._compare(replies, found, terms)  # first, so that a fault in it leaves those calls open
-        old, new = _hits(replies)
+        old, new = hits_of(replies)
         whole = (old.keys() & new.keys()).difference(*(each.get("sampled", ()) for each in replies))
         own = (c for c in earlier if c.test in whole and c.marks <= {*old[c.test], *new[c.test]})
         outdated = {call for call in own if call.why in (UNMATCHED, NOISE)}
         found.calls = [call for call in found.calls if call not in outdated]
 
     def _begin(self, first: Sequence[messages.Observed]) -> InPlace:
-        old, new = _hits(first)
-        found = InPlace(recording=first[INCUMBENT], hits=new, skipped=_skipped(first[INCUMBENT]))
+        old, new = hits_of(first)
+        found = InPlace(recording=first[INCUMBENT], hits=new, skipped=skipped_in(first[INCUMBENT]))
         found.ran = {mark for each in (old, new) for marks in each.values() for mark in marks}
         found.lost = not_passed(old, dict.fromkeys(new, PASSED))
         self._compare(first, found)
@@ -230,7 +186,7 @@ class Observer:
         self, replies: Sequence[messages.Observed], found: InPlace, terms: Terms = USUAL
     ) -> None:
         found.finished &= all("seen" in reply for reply in replies)
-        old, new = map(_by_key, replies)
+        old, new = map(by_key, replies)
         found.calls += self._uncompared(replies, old, new)
         everything = (call for each in (old, new) for calls in each.values() for call in calls)
         found.crossed |= {mark for call in everything if call["crossed"] for mark in call["hits"]}
@@ -245,7 +201,7 @@ class Observer:
                     self._counted.add((key, call.marks, call.outcome))
                     found.calls.append(call)
             elif are_alike or any(call["crossed"] for call in calls):
-                subject, marks = self.subjects[key.subject][0], _marks(*calls)
+                subject, marks = self.subjects[key.subject][0], marks_of(*calls)
                 found.referred += (Referred(call["test"], subject, marks) for call in old[key])
             else:
                 suspects[key.family].append(key)
@@ -269,7 +225,7 @@ class Observer:
         self, replies: Sequence[messages.Observed], old: Calls, new: Calls
     ) -> Iterator[Observed]:
         """The calls that could not be read, and those that have no match in the other version."""
-        old_unread, new_unread = (_by_key(reply, "unread") for reply in replies)
+        old_unread, new_unread = (by_key(reply, "unread") for reply in replies)
         for key, calls in {**new_unread, **old_unread}.items():
             ours = old_unread.get(key) or old.get(key) or calls
             theirs = new_unread.get(key) or new.get(key) or calls
@@ -326,7 +282,7 @@ class Observer:
     ) -> Observed:
         return Observed(
             subject=self.subjects[key.subject][0],
-            marks=self._paths[_marks(*olds, *news)],
+            marks=self._paths[marks_of(*olds, *news)],
             test=olds[0]["test"],
             calls=({}, {}) if answer.outcome is Outcome.SAME else (olds[0], news[0]),
         ).answered(answer)
@@ -343,7 +299,7 @@ class Observer:
 
         # The incumbent runs before and after the challenger, so a ticking clock shows as noise.
         runs = [
-            _by_key(reply)
+            by_key(reply)
             for _ in range(2)
             for reply in self._on_both(tests, None, SECOND_LOOK, terms)
         ]
@@ -355,7 +311,7 @@ class Observer:
             if any(each.aspect for calls in looks.values() for each in calls):
                 with self.pair.incumbent_again(tests, seed + 1) as probe:
                     reply = self._run(probe, INCUMBENT, tests, None, SECOND_LOOK, terms)
-                    reseeded.append(_by_key(reply))
+                    reseeded.append(by_key(reply))
                 looks = {key: [*self._second_look(key, runs, reseeded)] for key in keys}
         once = Answer(Outcome.DOUBTFUL, "it was seen to differ once, and was not made again")
         for key, calls in looks.items():
@@ -390,23 +346,6 @@ def _few_reaching(hits: Sequence[Hits], marks: set[int]) -> list[str]:
     return chosen
 
 
-def _by_key(reply: messages.Observed, which: Literal["seen", "unread"] = "seen") -> Calls:
-    calls: dict[Key, list[Call]] = defaultdict(list)
-    for test, seen in reply.get(which, {}).items():
-        for call in seen:
-            calls[Key(family(test), call["subject"], call["given"])].append({**call, "test": test})
-    return dict(calls)
-
-
-def _hits(replies: Sequence[messages.Observed]) -> list[Hits]:
-    return [reply.get("hits", {}) for reply in replies]
-
-
-def _skipped(reply: messages.Observed) -> Counter[str]:
-    discarded = reply.get("discarded", {})
-    return Counter({why: discarded[why] for why in (TOO_MANY, UNWATCHED) if why in discarded})
-
-
 def _are_alike(olds: Sequence[Call], news: Sequence[Call]) -> bool:
     """A caller may make one call less often. As often as before, the order counts too."""
     ours, theirs = (
@@ -426,7 +365,3 @@ def _unexplained(
     if ours <= known:
         return None if theirs <= known else Answer(Outcome.DOUBTFUL, NOT_REPEATED)
     return Answer(Outcome.PARTLY_SEEN, NOT_REPEATED)
-
-
-def _marks(*calls: Call) -> frozenset[int]:
-    return frozenset(mark for call in calls for mark in call["hits"])

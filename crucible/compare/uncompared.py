@@ -14,7 +14,7 @@ from collections.abc import Collection, Sequence
 
 from crucible.change.code import Definition
 from crucible.compare.comparison import Comparison, Outcome
-from crucible.compare.inplace import Observed
+from crucible.compare.observed import Observed
 from ouroboros.target.parity import family
 from probe.messages import CUT_SHORT, TOO_LARGE
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from crucible.compare.comparison import Comparison
-from crucible.compare.inplace import Observed
+from crucible.compare.observed import Observed
 from crucible.compare.reruns import Experiment
 from crucible.compare.trials import ENDLESS_SECONDS, Trial
 from crucible.inputs import written

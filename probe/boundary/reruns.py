@@ -23,12 +23,13 @@ from _pytest.runner import runtestprotocol
 from .. import messages
 from ..functions import functions_at
 from ..observe import clock
-from ..observe.inplace import CALLS_A_TEST, Observer, Watched, is_stand_in
+from ..observe.inplace import CALLS_A_TEST, Observer, Watched
+from ..observe.listening import is_stand_in
 from ..observe.marks import MARKS, LockCoverage, Overrun
 from ..orders import ORDERS, SOURCES, TREE
 from ..seal import around_mutant, sealed
 from ..values import names
-from ..values.encoding import is_accident
+from ..values.accidents import is_accident
 from ..values.standins import Raises
 from . import adapters, calls, locks, steps, tables, threads
 from .calls import VariedCall, intercept, varied

@@ -3,16 +3,11 @@ and for behaviour that depends on what a test has set up around the call."""
 
 from __future__ import annotations
 
-import logging
 import sys
-import warnings
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import suppress
 from inspect import CO_COROUTINE
-from itertools import islice
 from json import loads
-from traceback import walk_stack
 from types import CodeType, FrameType
 from typing import Any
 
@@ -22,11 +17,12 @@ from ..boundary.traffic import TRAFFIC
 from ..functions import functions_at
 from ..guard import Guard
 from ..messages import CUT_SHORT, TOO_LARGE, TOO_MANY, UNINSPECTABLE, Node
-from ..orders import SOURCES, TREE
+from ..orders import SOURCES
 from ..values import names
-from ..values.encoding import Encoder, TooLarge, opcode_at
+from ..values.encoding import Encoder, TooLarge
 from ..values.state import State
 from . import observations, surroundings, trace_summary
+from .listening import Listener
 from .marks import MARKS
 from .recorder import arguments_of, has_returned, is_resumed, is_yielding
 from .trace import TRACE, Operation
@@ -43,12 +39,6 @@ OVERDRAFT = 10
 LEAST_TESTS = 20
 # Looking at so many members of module and class variables costs as much as encoding a node.
 MEMBERS_A_NODE = 50
-CLOCKS = ("now", "utcnow", "today", "time", "monotonic", "perf_counter")
-# Every other way to log goes through one of these.
-LOGGING = {
-    getattr(logging.Logger, name).__code__: getattr(logging, name.upper(), None)
-    for name in ("debug", "info", "warning", "error", "critical", "log")
-}
 
 
 class Watched:
@@ -120,7 +110,7 @@ class Observer:
         self.spare = int(effort * SPARE_NODES)
         self.test_budget = self.budget / max(1, min(tests, LEAST_TESTS))
         self.calls_a_test = max(CALLS_A_TEST, shared_calls // max(1, tests))
-        self._warn = warnings.warn
+        self.listener = Listener(lambda: (turn.call.events for turn in self.running))
 
     @property
     def is_spent(self) -> bool:
@@ -128,7 +118,7 @@ class Observer:
 
     def trace(self, frame: FrameType, code: CodeType) -> Any:
         if self.running and code.co_filename not in SOURCES:
-            self._note_outside_call(frame, code)
+            self.listener.note_call(frame, code)
         if code.co_name not in self.names or code not in self.indexes:
             return None
         call = self.calls.get(frame) if is_resumed(frame) else self._begin(frame)
@@ -145,7 +135,8 @@ class Observer:
         if not self.running:
             self.state.mark()
             self.guard.reset()
-            self._listen()
+            TRACE.start()
+            self.listener.start()
         self.nodes += len(self.state.contents) // MEMBERS_A_NODE
         self.running.append(Turn(call, self.guard))
 
@@ -260,6 +251,10 @@ class Observer:
         if not self.running:
             self._stop_listening()
 
+    def _stop_listening(self) -> None:
+        TRACE.stop()
+        self.listener.stop()
+
     def _end(self, frame: FrameType, how: str, value: Any = None) -> None:
         call = self.calls.pop(frame)
         if entry := self.end(call, how, value):
@@ -320,96 +315,6 @@ class Observer:
             self.nodes += min(spent, MAX_NODES)
             self.spare = max(0, self.spare - max(0, spent - MAX_NODES))
 
-    def _note(self, *event: Any) -> None:
-        for call in (turn.call for turn in self.running):
-            joins = (
-                event[0] in ("stdout", "stderr")
-                and call.events[-1:]
-                and call.events[-1][0] == event[0]
-            )
-            if joins:
-                call.events[-1] = (event[0], call.events[-1][1] + event[1])
-            else:
-                call.events.append(event)
-
-    def _note_outside_call(self, frame: FrameType, code: CodeType) -> None:
-        """Calls from the target to the tests' own code, to mocks and to loggers, in order."""
-        caller = frame.f_back
-        if code in LOGGING:
-            while caller and caller.f_code.co_filename == code.co_filename:
-                caller = caller.f_back
-        if not caller or caller.f_code.co_filename not in SOURCES:
-            return
-        if code in LOGGING:
-            with suppress(Exception):
-                self._note("log", *_log_record(frame.f_locals, LOGGING[code]))
-        elif _is_callback(frame, caller):
-            self._note("call", code.co_name, list(arguments_of(frame).values()))
-
-    def _listen(self) -> None:
-        def warn(message: Any, category: Any = None, stacklevel: int = 1, **more: Any) -> None:
-            kind = type(message) if isinstance(message, Warning) else category or UserWarning
-            frames = [frame for frame, _ in islice(walk_stack(sys._getframe(1)), stacklevel or 1)]
-            self._note(
-                "warning",
-                str(message),
-                kind,
-                observations.blames_caller(frames[-1].f_code.co_filename),
-            )
-            self._warn(message, category, stacklevel + 1, **more)
-
-        TRACE.start()
-        self._warn, warnings.warn = warnings.warn, warn  # type: ignore[assignment]
-        sys.stdout, sys.stderr = _Tee(sys.stdout, self, "stdout"), _Tee(sys.stderr, self, "stderr")
-
-    def _stop_listening(self) -> None:
-        TRACE.stop()
-        warnings.warn = self._warn
-        for name in ("stdout", "stderr"):
-            if isinstance(tee := getattr(sys, name), _Tee):
-                setattr(sys, name, tee.stream)
-
 
 def _why(error: Exception) -> str:
     return TOO_LARGE if isinstance(error, (TooLarge, RecursionError)) else UNINSPECTABLE
-
-
-def _log_record(given: dict[str, Any], level: int | None) -> tuple[Any, ...]:
-    """What a record would hold, however the call was spelt, and whether or not it is enabled."""
-    args, options = given["args"], given["kwargs"]
-    record = logging.makeLogRecord({"msg": given["msg"], "args": args})
-    if len(args) == 1 and isinstance(args[0], dict) and args[0]:
-        record.args = args[0]
-    error = options.get("exc_info")
-    if error and not isinstance(error, BaseException):
-        error = (error if isinstance(error, tuple) else sys.exc_info())[1]
-    extra = sorted((options.get("extra") or {}).items())
-    return given["self"].name, level or given["level"], record.getMessage(), error or None, extra
-
-
-def is_stand_in(frame: FrameType) -> bool:
-    """Whether the target has called this in the place of something real."""
-    caller = frame.f_back
-    return bool(caller and caller.f_code.co_filename in SOURCES and _is_callback(frame, caller))
-
-
-def _is_callback(frame: FrameType, caller: FrameType) -> bool:
-    """How often a value is read, compared or converted is no behaviour. Nor is a fake clock's."""
-    name, file = frame.f_code.co_name, frame.f_code.co_filename
-    if name == "__call__" and file.endswith("/mock.py"):
-        return frame.f_locals["self"]._extract_mock_name().rpartition(".")[2] not in CLOCKS
-    is_operator = name.startswith("__") and name not in ("__call__", "__enter__", "__exit__")
-    is_read = opcode_at(caller.f_code, caller.f_lasti).startswith("LOAD")
-    return file.startswith(TREE) and not (is_operator or is_read or name in CLOCKS)
-
-
-class _Tee:
-    def __init__(self, stream: Any, observer: Observer, label: str) -> None:
-        self.stream, self.observer, self.label = stream, observer, label
-
-    def write(self, text: str) -> Any:
-        self.observer._note(self.label, text)
-        return self.stream.write(text)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.stream, name)

@@ -13,7 +13,7 @@ from ..functions import first_line, functions_at, inner_code
 from ..messages import Node, Place, RecordedCall, Recording
 from ..orders import MODULES, SOURCES
 from ..values import names
-from ..values.encoding import opcode_at
+from ..values.accidents import opcode_at
 from ..values.inputs import InputEncoder, constructor_of
 from ..values.standins import Raises
 from .marks import MARKS

@@ -21,7 +21,8 @@ from ..guard import Guard
 from ..messages import Replayed, Script
 from ..orders import ORDERS
 from ..values import names, standins
-from ..values.encoding import Encoder, TooLarge, is_accident, is_deliberate
+from ..values.accidents import is_accident, is_deliberate
+from ..values.encoding import Encoder, TooLarge
 from ..values.standins import CALLS, Raises, attempt, drive
 from ..values.state import State
 from . import clock, confinement, identities, observations, surroundings, trace_summary

@@ -13,7 +13,6 @@ from __future__ import annotations
 import abc
 import builtins
 import contextlib
-import dis
 import functools
 import io
 import sqlite3
@@ -31,6 +30,7 @@ from ..boundary.traffic import own_traffic
 from ..messages import Node
 from ..orders import MODULES
 from . import names, standins
+from .accidents import is_accident
 from .insides import (
     MACHINERY,
     ONLY_ATTRIBUTES,
@@ -55,8 +55,6 @@ ORDER_DEPTH, ORDER_WIDTH = 3, 20
 PAYLOADS = (str, int, float, bytes, tuple, frozenset, list, dict, set)
 FUNCTIONS = (types.FunctionType, types.MethodType, types.BuiltinFunctionType, functools.partial)
 WITHOUT_IDENTITY = (tuple, frozenset, type, Enum, *PAYLOADS[:4], *FUNCTIONS)
-# When the interpreter raises these, the input was not one that the code was written for.
-ACCIDENTS = (TypeError, AttributeError, IndexError, ArithmeticError, NameError, RecursionError)
 # Kinds of node whose identity means nothing, or which are filled in later and so cannot be moved.
 UNSHARED = ("name", "value", "hint", "callback", "stream")
 # Every module holds it, and our own instruments are in it.
@@ -414,24 +412,3 @@ def _hash_like(keys: tuple[Any, ...]) -> list[Any]:
 
 def _private_names() -> tuple[dict[str, str], list[str]]:
     return names.renaming["renamed"], names.renaming["hidden"]
-
-
-def is_accident(error: BaseException) -> bool:
-    """Whether the code failed on its input by accident, as opposed to refusing it."""
-    unpacking = isinstance(error, ValueError) and "to unpack" in str(error.args)
-    return (isinstance(error, ACCIDENTS) or unpacking) and not is_deliberate(error)
-
-
-def is_deliberate(error: BaseException) -> bool:
-    trace = error.__traceback__
-    while trace and trace.tb_next:
-        trace = trace.tb_next
-    if trace is None:
-        return True
-    module = trace.tb_frame.f_globals.get("__name__", "").split(".")[0]
-    standard = module in getattr(sys, "stdlib_module_names", ())
-    return not standard and opcode_at(trace.tb_frame.f_code, trace.tb_lasti) == "RAISE_VARARGS"
-
-
-def opcode_at(code: types.CodeType, offset: int) -> str:
-    return dis.opname[code.co_code[offset]] if offset >= 0 else ""

@@ -7,7 +7,7 @@ import pytest
 from crucible import checklist, evidence
 from crucible.compare import inplace
 from crucible.compare.comparison import NOISE, UNMATCHED, Outcome
-from crucible.compare.inplace import Observed
+from crucible.compare.observed import InPlace, Observed
 from crucible.compare.uncompared import first_open
 from ouroboros.records import Proof, Verdict
 from ouroboros.records.reasons import Reason
@@ -175,7 +175,7 @@ def test_a_target_that_has_a_probe_of_its_own_is_still_observed(judged):
 
 def test_a_call_stays_open_if_observing_it_again_fails():
     unmatched = call("f", Outcome.NOT_COMPARED, UNMATCHED)
-    found = inplace.InPlace(calls=[unmatched])
+    found = InPlace(calls=[unmatched])
 
     class Failing(inplace.Observer):
         def _on_both(self, *_):
