@@ -119,7 +119,7 @@ def _answer(done: Verification) -> str:
         others = sum(f.verdict is not Verdict.PRESERVED and not why for f, _, why in firsts) - 1
         answer = judgement.reason
         if others > 0 and judgement.verdict is not Verdict.BROKEN:
-            answer += f" There is more below, on {others} others."
+            answer += f" There is more below, on {others} {'other' if others == 1 else 'others'}."
         if judgement.code and not found:
             answer += f" {judgement.code.advice}"
         return answer

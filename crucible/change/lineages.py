@@ -25,6 +25,7 @@ HARMLESS = ("__module__", "__doc__")
 WITHOUT_MEMBERS = ("abc.ABC", "typing.Generic")
 # The bases in the standard library that make something of what a class declares.
 DECLARING = ("typing.NamedTuple", "typing.TypedDict", "typing.Protocol", "enum.", "ctypes.")
+MUTABLE = (ast.List, ast.Dict, ast.Set, ast.Call, ast.comprehension)
 
 
 def class_difference(matching: Matching, kind: Symbol) -> str | None:
@@ -111,6 +112,55 @@ def _members(matching: Matching, kind: Symbol) -> Iterator[str]:
     for base in gained:
         for name in (each for each in new.members(base) if each not in HARMLESS):
             yield from _inherited(matching, kind, base, name)
+    for name in sorted({each.name for each in matching.became if each.owner.qualname}):
+        yield from _moved(matching, kind, name)
+
+
+def _moved(matching: Matching, kind: Symbol, name: str) -> Iterator[str]:
+    """A member that left one class for another concerns every heir of either."""
+    old, new, now = matching.old, matching.new, matching.now(kind)
+    was, found = _providers(matching, old, kind, name), _providers(matching, new, now, name)
+    if was and found and [*dict.fromkeys(map(matching.now, was))] != found:
+        if not {*was, *found}.isdisjoint((*matching.became, *matching.became.values())):
+            yield f"`{kind.name}.{name}` now comes from `{found[-1].owner.name}`"
+    elif was and found and was[0] in matching.became:
+        sharing = {*(a for a, b in matching.became.items() if b == found[0]), found[0]}
+        if len(sharing - {*matching.fresh}) > 1 and any(_may_change(old, each) for each in sharing):
+            yield f"`{kind.name}.{name}` is now shared with other classes"
+    elif found and not was and found[0] in matching.became.values():
+        is_unseen = found[0].owner == now and _is_only_a_base(new, now)
+        yield from () if is_unseen else _inherited(matching, kind, found[0].owner, name)
+
+
+def _providers(matching: Matching, code: Code, kind: Symbol, name: str) -> list[Symbol]:
+    """The member that it finds, and those to which an unchanged `super()` leads from there."""
+    found = []
+    for member in (c.member(name) for c in code.lineage(kind) if name in code.members(c)):
+        found.append(member)
+        method = code.definitions(member.path).get(member.qualname)
+        is_unchanged = matching.are_alike(*matching.counterparts(member) or (member, member))
+        if not (method and "super" in method.mentions and is_unchanged):
+            break
+    return found
+
+
+def _may_change(code: Code, member: Symbol) -> bool:
+    """For a variable of a class. A table in capitals is a constant, unless it starts empty."""
+    value = code.outline(member.path).values.get(member.qualname)
+    if value is None:
+        return False
+    writes = (each for kind in code.family(member.owner) for each in code.attributes(kind))
+    is_set = any(w.may_bind(member.name) and getattr(w.holder, "id", "") == "cls" for w in writes)
+    is_constant = member.name.isupper() and not ast.unparse(value).endswith(("[]", "{}", "()"))
+    is_mutable = any(isinstance(each, MUTABLE) for each in ast.walk(value))
+    return is_set or any(code.rebinders(member)) or (is_mutable and not is_constant)
+
+
+def _is_only_a_base(code: Code, kind: Symbol) -> bool:
+    """Whether it has no instances of its own."""
+    methods = (d for d in code.definitions(kind.path).values() if Symbol(*d.key).owner == kind)
+    is_abstract = any("abstract" in each for method in methods for each in method.decorators)
+    return is_abstract or (code.is_private(*kind) and not any(code.users(kind.path, kind.name)))
 
 
 def only_lends(code: Code, base: Symbol) -> bool:
@@ -135,7 +185,7 @@ def _ancestry(code: Code, kind: Symbol) -> list[Symbol]:
 
 
 def _inherited(matching: Matching, kind: Symbol, base: Symbol, name: str) -> Iterator[str]:
-    """A member of a new base."""
+    """A member of a new base, or one that an old base has gained."""
     old, new, now = matching.old, matching.new, matching.now(kind)
     was, provider = old.provider(kind, name), new.provider(now, name)
     assert provider is not None
@@ -149,7 +199,7 @@ def _inherited(matching: Matching, kind: Symbol, base: Symbol, name: str) -> Ite
             yield f"`{kind.name}` gains `{name}`, which Python or a base class may use"
         elif not is_private(name) and forwarder(new, now):
             yield f"`{kind.name}` gains `{name}`, for which `__getattr__` answered"
-        elif base not in matching.fresh or _is_probed(old, base.path, name):
+        elif base.member(name) not in matching.fresh or _is_probed(old, base.path, name):
             yield f"`{kind.name}` gains `{name}`, which some code may ask for"
     elif matching.now(was.member(name)) != base.member(name):
         yield f"`{kind.name}.{name}` now comes from `{base.name}`"

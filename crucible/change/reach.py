@@ -54,6 +54,7 @@ def find_reach(
     names |= with_dependants(new, interfaces) | with_dependants(old, interfaces)
     names -= _only_relocated(matching, names - interfaces, {*differing, *interfaces})
     names -= {name for name in names if _became_a_field(matching, Symbol(*name))}
+    names |= _upset_by_moved_members(matching)
     uses: dict[Name, set[Name]] = defaultdict(set, {each.key: set() for each in suspects})
     moved = {*matching.became, *matching.became.values()}
     moved |= {Symbol(*a.key) for a, b in edited if a and b and _is_only_respelt(matching, a, b)}
@@ -74,6 +75,15 @@ def find_reach(
     dead = dead_code(matching)
     pairs = [p for p in pairs if not (_is_a_lone_stub(matching, p) or (p[0] and p[0].key in dead))]
     return reach_of(old, marked_functions(matching, pairs, uses, equal), names)
+
+
+def _upset_by_moved_members(matching: Matching) -> set[Name]:
+    """The classes that lost or gained one, and are not as they were, or whose heirs are not."""
+    owners = {each.owner for pair in matching.became.items() for each in pair}
+    kept = (
+        k for k in owners if matching.old.is_class(k) and matching.new.is_class(matching.now(k))
+    )
+    return {kind for kind in kept if class_difference(matching, kind)}
 
 
 def _is_only_respelt(matching: Matching, old: Definition, new: Definition) -> bool:

@@ -1,6 +1,7 @@
 """Who can use a name. Every answer errs towards more."""
 
 import ast
+import re
 from collections.abc import Iterator
 from itertools import chain
 
@@ -81,7 +82,16 @@ def computed_user(code: Code, path: str, qualname: str) -> str | None:
     name = qualname.rpartition(".")[2]
     if is_special(name):
         return "Python or a library"
-    return computing(code.computing(path, name))
+    return computing(code.computing(path, name)) or _beginning(code, name)
+
+
+def _beginning(code: Code, name: str) -> str | None:
+    """A string such as `"_on_"` may become a private name in more ways than can be listed."""
+    starts = [
+        name[: gap.end()] for gap in re.finditer(r"(?<=[^_])_(?=.)", name) if is_private(name)
+    ]
+    files = (p for each in starts for p in code.paths_with(each) if each in code.outline(p).strings)
+    return next((f"{file}, which spells the start of its name," for file in files), None)
 
 
 def computing(users: Iterator[Definition]) -> str | None:

@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from pathlib import Path
 
 from crucible.change.actions import acts_on_import
@@ -66,10 +67,13 @@ class _Fresh:
             there and name not in each for there, each in zip(exists, self.reports, strict=True)
         ):
             return answer.not_run(Reason.NOT_IMPORTABLE, error="importing it alone does not end.")
+        if not exists[0] and (
+            chain := min(self._unloaded(1, path) - self._were_unloaded, default="")
+        ):
+            return answer.not_run(Reason.NOT_IMPORTABLE, error=f"nothing loads `{chain}`.")
         if "failure" in old or "failure" in new:
             return self._without_fresh(answer, all(exists))
-        before, after = (_chains(code, path).keys() for code in self.codes)
-        for chain in sorted(after - {*new["reached"]} - (before - {*old["reached"]})):
+        for chain in sorted(self._unloaded(1, path) - self._unloaded(0, path)):
             if chain not in old["reached"]:
                 return answer.not_run(Reason.NOT_IMPORTABLE, error=f"nothing loads `{chain}`.")
             code = f"import sys, {name}; sys.modules[{name!r}].{chain}"
@@ -79,6 +83,18 @@ class _Fresh:
                 return result
             return answer.not_run(Reason.OTHER_IMPORTS, names=names)
         return self._effects(answer, name, old["effects"], new["effects"])
+
+    def _unloaded(self, side: int, path: str) -> set[str]:
+        """Its dotted names that lead nowhere once it has been imported alone."""
+        report = self.reports[side].get(self.codes[side].layout.module_name(path))
+        if not report or "failure" in report:
+            return set()
+        return _chains(self.codes[side], path).keys() - report["reached"]
+
+    @cached_property
+    def _were_unloaded(self) -> set[str]:
+        """In any old file from which the code of a new one may have come."""
+        return {chain for path in self.paths for chain in self._unloaded(0, path)}
 
     def _loads_alike(self, path: str) -> bool:
         """For a module that needs another system: whether it is sure to define the same there.

@@ -63,6 +63,7 @@ KINDS: tuple[tuple[Reason, Callable[[Rewrite], Iterator[Doubt]]], ...] = (
     (Reason.OTHER_STATE, footprints.other_attributes),
     (Reason.UNGUARDED, footprints.unguarded_steps),
     (Reason.REORDERED, precedence.other_precedence),
+    (Reason.REORDERED, precedence.other_preferences),
     (Reason.REORDERED, order.other_order),
     (Reason.REORDERED, order.other_branches),
     (Reason.REORDERED, order.other_updates),

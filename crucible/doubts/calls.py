@@ -25,7 +25,7 @@ from ouroboros.syntax.program import Symbol
 NO_EVIDENCE = "Nothing shows that this makes no difference for every input"
 NO_WORK = (
     *(Verb.ITERATION, Verb.ARITHMETIC, Verb.SCALING, Verb.KEY, Verb.TEXT),
-    *(Verb.FALLBACK, Verb.REPETITION, Verb.IN_PLACE, Verb.UPDATE, Verb.REPLACING),
+    *(Verb.FALLBACK, Verb.PREFERENCE, Verb.REPETITION, Verb.IN_PLACE, Verb.UPDATE, Verb.REPLACING),
 )
 """Steps that come and go with the way in which the same work is written."""
 

@@ -65,8 +65,8 @@ def other_fallbacks(rewrite: Rewrite) -> Iterator[Doubt]:
     """These differ only if two rare things meet, such as a missing key and a search for None."""
     before, after = map(_demands, rewrite.flows)
     tested, still_tested = (
-        {value for value, own in each.items() if own.keys() & {(Verb.TRUTH, ""), (Verb.NONE, "")}}
-        for each in (before, after)
+        [*dict.fromkeys(s.subject for s in flow if s.subject and s.verb in (Verb.TRUTH, Verb.NONE))]
+        for flow in rewrite.flows
     )
     last, still_last = (
         {v for v in each if (Verb.FALLBACK, "") in each[v]} for each in (before, after)

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Iterator, Sequence
-from itertools import permutations, product
+from itertools import chain, permutations, product
 from typing import NamedTuple
 
 from crucible.change.code import Code
@@ -10,7 +10,7 @@ from crucible.change.handlers import name_of
 from crucible.doubts.demands import pythons_class
 from crucible.doubts.doubt import Doubt, Rewrite
 from crucible.flow import Step, Verb
-from crucible.flow.steps import Answer, by_detail
+from crucible.flow.steps import Answer, by_detail, opposite, preference
 from ouroboros.syntax.program import Symbol
 
 ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
@@ -34,6 +34,28 @@ def other_precedence(rewrite: Rewrite) -> Iterator[Doubt]:
         if not any(map(_lead_to_the_same, steps)) and _may_both_hold(rewrite.change.old, decisions):
             condition = f"`{second}` is now asked before `{first}`. That differs if a value "
             yield Doubt(f"{condition}meets both conditions", "keep their order")
+
+
+def other_preferences(rewrite: Rewrite) -> Iterator[Doubt]:
+    """The same for the operands of `or`, which a chain of `if`s may stand for."""
+    if not (written := by_detail(chain(*rewrite.flows), Verb.PREFERENCE)):
+        return
+    before, after = map(_preferences, rewrite.flows)
+    for each in sorted(after - before):
+        if opposite(each) in before - after and written.keys() & {each, opposite(each)}:
+            condition = f"The code now prefers {each}. That differs if both are there"
+            yield Doubt(condition, "keep their order")
+
+
+def _preferences(flow: Sequence[Step]) -> set[str]:
+    asked = by_detail(flow, Verb.QUESTION)
+    chained = (
+        preference(first, second)
+        for first, second in permutations(asked, 2)
+        if _ends_at(first, asked[second])
+        and not _lead_to_the_same((asked[first][0], asked[second][0]))
+    )
+    return {*by_detail(flow, Verb.PREFERENCE), *chained}
 
 
 def _ends_at(question: str, later: Sequence[Step]) -> bool | None:

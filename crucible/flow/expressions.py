@@ -4,11 +4,11 @@ import ast
 import re
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from itertools import pairwise
+from itertools import combinations, pairwise, product
 from typing import Any
 
 from crucible.flow.recorder import Recorder
-from crucible.flow.steps import Answer, Path, Verb, joined
+from crucible.flow.steps import Answer, Path, Verb, joined, preference
 from crucible.flow.values import (
     Box,
     Closure,
@@ -124,7 +124,7 @@ class Expressions(Recorder, ABC):
         match holder, key:
             case (Box(fields=[*fields]),), ast.Constant(int(at)) if at < len(fields):
                 return fields[at]
-        return self.members(holder)
+        return self.member_at(holder, (Plain.of(key),) if isinstance(key, ast.Constant) else ())
 
     def _note_scaling(self, node: ast.BinOp) -> None:
         if isinstance(node.op, ast.Mult | ast.Div | ast.FloorDiv):
@@ -238,9 +238,21 @@ class Expressions(Recorder, ABC):
                     self.ask(Verb.TRUTH, values[-1])
                 elif isinstance(node.op, ast.Or):
                     self.either_or((), values[-1])
+                    self._note_preferences(node.values, values)
                 ends.append(self.path)
         self.path = joined(ends)
         return either(*values)
+
+    def _note_preferences(self, parts: list[ast.expr], values: list[Value]) -> None:
+        """Of an `or` that gives one of its operands."""
+        names = [
+            {ast.unparse(_Resolved(self).visit(copied(part))), *(o.exact for o in origins(value))}
+            for part, value in zip(parts, values, strict=True)
+            if not isinstance(part, ast.Compare | ast.UnaryOp)
+        ]
+        for earlier, later in combinations(map(sorted, names), 2):
+            for pair in product(earlier, later):
+                self.note(Verb.PREFERENCE, None, preference(*pair))
 
     def _display(self, node: ast.List | ast.Tuple | ast.Set | ast.Dict) -> Value:
         if isinstance(node, ast.Dict):

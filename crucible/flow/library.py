@@ -195,7 +195,9 @@ def method(
         walk.change(holder, added, first if name == "setdefault" else ())
     match name:
         case "get":
-            return walk.either_or(walk.members(holder), second or (Plain.of(ast.Constant(None)),))
+            return walk.either_or(
+                walk.member_at(holder, first), second or (Plain.of(ast.Constant(None)),)
+            )
         case "pop" | "setdefault" | "popleft":
             return walk.either_or(walk.members(holder), second)
         case "append":

@@ -14,8 +14,10 @@ from crucible.flow.values import (
     Closure,
     Frame,
     Origin,
+    Plain,
     Value,
     either,
+    is_literal,
     leaves,
     origins,
 )
@@ -101,6 +103,12 @@ class Recorder:
         inside = (b.keys if is_key and b.keys is not None else b.members for b in boxes)
         given = (self.origins.member(each, is_key) for each in origins(value))
         return either(*inside, given) or (UNKNOWN,)
+
+    def member_at(self, holder: Value, key: Value) -> Value:
+        found = self.members(holder)
+        if not (is_literal(key) and len(key) == 1 and isinstance(key[0], Plain)):
+            return found
+        return tuple(replace(t, key=key[0].text) if isinstance(t, Origin) else t for t in found)
 
     def iterate(self, value: Value) -> Value:
         self.ask(Verb.ITERATION, value)

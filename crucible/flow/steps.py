@@ -12,6 +12,8 @@ from typing import NamedTuple
 from crucible.change.code import Definition
 from crucible.flow.values import Frame, Origin, Value, either, leaves
 
+TO = " over "
+
 
 class Verb(Enum):
     """The value completes "it ...", with the subject and the detail in their places."""
@@ -56,6 +58,7 @@ class Verb(Enum):
     LIBRARY_CALL = "calls the library's `{1}`"
     RAISE = "raises {1}"
     YIELD = "yields"
+    PREFERENCE = "prefers {1}"
     QUESTION = "asks `{1}`"
     """One part of a condition, with its variables resolved."""
 
@@ -138,6 +141,15 @@ class Step:
 
     def __str__(self) -> str:
         return self.verb.value.format(self.subject or "a value", self.detail)
+
+
+def preference(first: str, second: str) -> str:
+    """The detail of a `PREFERENCE`."""
+    return f"`{first}`{TO}`{second}`"
+
+
+def opposite(detail: str) -> str:
+    return TO.join(detail.partition(TO)[::-2])
 
 
 def by_detail(steps: Iterable[Step], *verbs: Verb) -> dict[str, list[Step]]:

@@ -42,10 +42,17 @@ class Origin:
     """What it is an attribute or a member of."""
     is_hashable: bool = field(default=False, compare=False)
     """As a mapping's key is."""
+    key: str = field(default="*", compare=False)
+    """Of a member, if it is written out."""
 
     @property
     def name(self) -> str:
         return self.text.rpartition(".")[2]
+
+    @property
+    def exact(self) -> str:
+        """Its text, with the key by which it was looked up."""
+        return f"{self.text.removesuffix('[*]')}[{self.key}]" if self.is_member else self.text
 
     @property
     def is_result(self) -> bool:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from crucible.proof.assumptions import Assumption, Kind
 from crucible.proof.library import Library
 from crucible.proof.limits import Refused
+from crucible.proof.module import words_in
 from crucible.proof.opcodes import Op
 from crucible.proof.program import Label, Region
 from crucible.proof.values import OBJECT
@@ -68,6 +69,8 @@ class Calls(Library):
         if self.scope.function is not self.root.function and not self._may_move(node, free):
             raise Refused("a helper makes a closure")
         if isinstance(node, ast.GeneratorExp):
+            if any(words_in(each) & self.outline.extra_names for each in inner_parts(node)):
+                raise Refused("a generator expression uses what only one version has")
             self.iterate(node.generators[0].iter, bool(node.generators[0].is_async))
             loops = tuple((loop.is_async, len(loop.ifs)) for loop in node.generators)
             header: object = loops, tuple(map(ast.dump, inner_parts(node)))

@@ -14,6 +14,7 @@ from crucible.proof.calls import ClosureCode
 from crucible.proof.joins import JoinPoints
 from crucible.proof.limits import Budget, Refused
 from crucible.proof.machine import PROPAGATE, RETURN, TRUTH, Event, advance, catch
+from crucible.proof.module import words_in
 from crucible.proof.opcodes import Op, Opcode
 from crucible.proof.operations import Split, keeps_operands, shows_identity
 from crucible.proof.outline import same_header
@@ -64,7 +65,8 @@ def require_alike(
     if search.has_held_longer:
         made.add(Assumption(Kind.LIFETIME, old.holder.qualname))
     for pair in search.closures.values():
-        if not same(pair[0].node, pair[1].node):
+        # The same words mean something else where they name a helper that is inlined.
+        if not same(pair[0].node, pair[1].node) or words_in(pair[0].node) & old.outline.extra_names:
             made |= require_alike(*pair, budget, count_frames)
     return made
 

@@ -59,7 +59,7 @@ class Reason(StrEnum):
     NOT_IMPORTABLE = (
         "not-importable",
         "It cannot be imported: {error}",
-        "Install what it needs in the project's environment.",
+        "Import what it uses, or install what it needs in the project's environment.",
     )
     ACTS_AT_IMPORT = "acts-at-import", "{what}, and no call shows what that does at import.", APART
     OTHER_IMPORTS = "other-imports", "Only one version imports {names}, which may act.", APART

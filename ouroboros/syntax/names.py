@@ -31,6 +31,7 @@ BINDING_FIELDS = {
 }
 UPPER_CASE = "[^a-z]*"
 ANYTHING = ".*"
+FIELD = re.compile(r"%(?:\(.*?\))?[^a-zA-Z]*[a-zA-Z]|\{.*?\}")
 """The pattern for a computed name of which no part is known."""
 BY_NAME = ("getattr", "hasattr", "setattr", "delattr")
 WHOLESALE = ("globals", "eval", "exec", "vars", "dir", "getmembers", "__dict__")
@@ -332,9 +333,14 @@ def lookups(root: ast.AST) -> Iterator[Lookup]:
     for node in running(root):  # a call comes before its parts
         match node:
             case ast.Call(ast.Name(tool), [holder, name, *_]) if tool in BY_NAME:
-                if not isinstance(name, ast.Constant):
-                    pattern = re.sub(r"(?<!\\)(\.\*)+", ANYTHING, pattern_of(name, root))
-                    yield Lookup(tool, holder, pattern)
+                yield from _computed(tool, holder, name, root)
+            case ast.Call(maker, [name, *_]) if last_name(maker) in ("attrgetter", "methodcaller"):
+                yield from _computed("getattr", None, name, root)
+            case ast.Subscript(table, name) | ast.Call(ast.Attribute(table, "get"), [name, *_]):
+                match table:
+                    case ast.Call(ast.Name("vars"), [holder]) | ast.Attribute(holder, "__dict__"):
+                        found = _computed("getattr", holder, name, root)
+                        yield from (each for each in found if each.pattern != ANYTHING)
             case ast.Call(function, [holder, *_]) if _takes_a_holder(function):
                 called.add(function)
                 yield Lookup(last_name(function), holder)
@@ -347,6 +353,11 @@ def lookups(root: ast.AST) -> Iterator[Lookup]:
                 | ast.Attribute(attr="getmembers")
             ) if node not in called:
                 yield Lookup(last_name(node), None)
+
+
+def _computed(tool: str, holder: ast.expr | None, name: ast.expr, root: ast.AST) -> list[Lookup]:
+    pattern = re.sub(r"(?<!\\)(\.\*)+", ANYTHING, pattern_of(name, root))
+    return [] if isinstance(name, ast.Constant) else [Lookup(tool, holder, pattern)]
 
 
 def _takes_a_holder(function: ast.expr) -> bool:
@@ -365,11 +376,13 @@ def pattern_of(text: ast.expr, scope: ast.AST | None = None) -> str:
         case ast.BinOp(ast.Constant(str(form)), ast.Mod()) | ast.Call(
             ast.Attribute(ast.Constant(str(form)), "format")
         ):
-            return ANYTHING.join(map(re.escape, re.split(r"%\w|\{.*?\}", form)))
+            return ANYTHING.join(map(re.escape, FIELD.split(form)))
         case ast.Call(ast.Attribute(_, "upper"), []):
             return UPPER_CASE
         case ast.Name(name) if scope:
             assignments = (each for each in ast.walk(scope) if isinstance(each, ast.Assign))
             given = [each.value for each in assignments if ast.unparse(each.targets[0]) == name]
-            return pattern_of(given[0]) if len(given) == 1 else ANYTHING
+            updates = (each for each in ast.walk(scope) if isinstance(each, ast.AugAssign))
+            rest = ANYTHING if any(spelling(each.target) == name for each in updates) else ""
+            return pattern_of(given[0]) + rest if len(given) == 1 else ANYTHING
     return ANYTHING

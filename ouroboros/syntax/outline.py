@@ -32,6 +32,7 @@ from ouroboros.syntax.trees import (
 
 PLAIN_DECORATORS = {"property", "staticmethod", "classmethod"}
 NAMING = {"namedtuple", "NamedTuple", "TypedDict", "TypeVar", "ParamSpec", "NewType", "Enum"}
+PRIVATE_WORD = re.compile(r"\b_[^\W_]\w*")
 FUTURE_ANNOTATIONS = "from __future__ import annotations"
 
 
@@ -64,7 +65,10 @@ class Outline:
 
     @cached_property
     def strings(self) -> set[str]:
-        """The last part of each string that reads as a name, such as `"shop.tasks:send"`."""
+        """The last part of each string that reads as a name, such as `"shop.tasks:send"`.
+
+        Of the others, the private names, and the attributes that a format reads.
+        """
         nodes = [*ast.walk(self.module)]
         skipped: set[ast.AST] = {node.value for node in nodes if is_docstring(node)}
         for node in nodes:
@@ -73,9 +77,12 @@ class Outline:
                     skipped.add(call.args[0])
                 case ast.FunctionDef(decorator_list=[]) | ast.AsyncFunctionDef(decorator_list=[]):
                     skipped.update(part for hint in annotations(node) for part in ast.walk(hint))
-        texts = (n.value for n in nodes if isinstance(n, ast.Constant) and n not in skipped)
-        names = (text for text in texts if isinstance(text, str) and re.fullmatch(r"[\w.:]+", text))
-        return {re.split("[.:]", name)[-1] for name in names}
+        constants = (n.value for n in nodes if isinstance(n, ast.Constant) and n not in skipped)
+        texts = {each for each in constants if isinstance(each, str)}
+        names = (re.split("[.:]", text)[-1] for text in texts if re.fullmatch(r"[\w.:]+", text))
+        fields = (field for text in texts for field in re.findall(r"\{[\w.\[\]]+[}!:]", text))
+        read = (name for field in fields for name in re.findall(r"\.(\w+)", field))
+        return {*names, *read, *(word for text in texts for word in PRIVATE_WORD.findall(text))}
 
     @cached_property
     def assigned(self) -> set[str]:

@@ -533,3 +533,13 @@ def test_a_new_base_may_bring_no_member_that_code_asks_for(judged):
         f"{rest}class _Base:\n{close}class File(_Base):\n    pass\nclass Store(_Base):\n    pass\n"
     )
     assert "class-changed" in {each.code for each in judged(before, after, SIZE_TEST).functions}
+
+
+def test_a_move_must_take_the_import_of_a_submodule_along(judged):
+    parse = "def parse(text: str):\n    return [*map(int, urllib.parse.unquote(text).split())]\n"
+    after = {
+        "shop/__init__.py": f"from shop._reader import parse\n{TOTAL}",
+        "shop/_reader.py": f"import urllib\n{parse}",
+    }
+    before = {"shop/__init__.py": f"import urllib.parse\n{parse}{TOTAL}"}
+    assert "nothing loads `urllib.parse" in judged(before, after, TEST, AS_VERIFY).reason

@@ -102,6 +102,14 @@ def test_a_helper_that_both_have_is_inlined_into_all_that_lead_to_it():
     assert not prove(old, slip, "f", inlined=["_h"])
 
 
+@pytest.mark.parametrize(
+    "use", ["return sum(_h(x) for x in a)", "return lambda: _h(a)", "def g(): return _h(a)"]
+)
+def test_an_inlined_helper_is_compared_inside_a_closure_too(use):
+    old, new = (ast.parse(f"def _h(a): return a + {n}\ndef f(a):\n    {use}") for n in (1, 2))
+    assert not prove(old, new, "f", inlined=["_h"])
+
+
 def test_a_proof_names_the_assumptions_of_its_tier():
     plain, extracted = (prove(*SOUND[n], "f") for n in ("a match", "a function is extracted"))
     assert (plain.tier, extracted.tier) == (0, 1)
