@@ -38,9 +38,16 @@ def is_plain(code: Code, path: str, action: str) -> bool:
             return False
         if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
             holders = code.candidates(path, node.value)
-            if not holders or not all(each.path and each.qualname for each in holders):
+            if not holders or not all(
+                each.qualname in code.outline(each.path).assigned for each in holders
+            ):
                 return False
     return not impurity(code, path, "", tree)
+
+
+def acts_outside(code: Code, path: str, action: str) -> bool:
+    """Whether it may do something that is in no value of the project's."""
+    return not (MAIN_GUARD.match(action) or _only_binds(action) or is_plain(code, path, action))
 
 
 def acts_on_import(code: Code, module: str) -> bool:

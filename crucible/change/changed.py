@@ -116,7 +116,17 @@ class Changed:
     @cached_property
     def required(self) -> set[int]:
         sites = (site for side in (self.old, self.new) if side for site in side.marked.sites)
-        return {site.mark for site in sites if site.required}
+        return {site.mark for site in sites if site.required} - self.fed
+
+    @cached_property
+    def fed(self) -> set[int]:
+        """The marks of the unchanged statements that use the result of an edited helper."""
+        return {
+            mark
+            for side in self.sides
+            for node, mark in side.marked.statements.items()
+            if side.needs.get(node) is Need.IF_FED
+        }
 
     @property
     def comparable(self) -> bool:

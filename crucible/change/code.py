@@ -249,6 +249,11 @@ class Code(Program):
         """The project's class in which this one finds a member."""
         return next((each for each in self.lineage(kind) if name in self.members(each)), None)
 
+    def has_foreign_base(self, kind: Symbol) -> bool:
+        """One that may have any member, and call it."""
+        foreign = (each for each in self.mro(kind) if not self.is_class(each))
+        return not all(each.qualname.startswith(IDLE_BASES) for each in foreign)
+
     def is_always_true(self, kind: Symbol) -> bool:
         """Whether every instance of it is, and of its subclasses in the project."""
         family = self.family(kind)

@@ -11,11 +11,16 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property
 
-from ouroboros.syntax.names import is_special, last_name, mentions
+from ouroboros.syntax.names import is_special, last_name, mentions, parameters, spelling
 from ouroboros.syntax.program import Program, Symbol, is_package
 from ouroboros.syntax.source import FunctionNode, is_private
 
 TYPE_VARIABLES = ("TypeVar", "ParamSpec", "TypeVarTuple")
+PASSING_ON = {
+    *("list", "tuple", "set", "frozenset", "dict", "deque", "sorted", "reversed", "iter", "next"),
+    *("min", "max", "map", "filter", "zip", "enumerate", "chain", "islice", "cast", "copy"),
+}
+FILLING = {"append", "appendleft", "add", "extend", "insert", "setdefault", "update", "put"}
 
 
 class Conventions:
@@ -111,12 +116,15 @@ def is_type_variable(value: ast.expr | None) -> bool:
 
 
 def _gives(function: FunctionNode, symbol: Symbol) -> bool:
-    """Whether what a name gives is returned, raised, yielded, or stored in a public attribute."""
+    """Whether what a name gives is returned, raised, yielded, given to a callback or stored
+    in a public attribute."""
     words = {symbol.name, f".{symbol.name}"}
     nodes = [*ast.walk(function)]
 
     def holds(value: ast.AST | None) -> bool:
         match value:
+            case ast.Call(maker, given) if last_name(maker) in PASSING_ON:
+                return any(map(holds, given))
             case ast.Call(maker):
                 return ast.unparse(maker).rpartition(".")[2] in words or (
                     isinstance(maker, ast.Attribute) and ast.unparse(maker.value) == symbol.name
@@ -125,11 +133,36 @@ def _gives(function: FunctionNode, symbol: Symbol) -> bool:
                 return name in words
         return value is not None and any(map(holds, ast.iter_child_nodes(value)))
 
-    for node in (each for each in nodes if isinstance(each, ast.Assign) and holds(each.value)):
-        for target in node.targets:
+    stores = [*_stores(nodes)]
+    while filled := [each for each in stores if holds(each[1])]:
+        stores = [each for each in stores if each not in filled]
+        for target, _ in filled:
             if isinstance(target, ast.Attribute) and not is_private(target.attr):
                 return True
             words.add(ast.unparse(target).rpartition(".")[2])
-    outlets = (n for n in nodes if isinstance(n, ast.Return | ast.Yield | ast.Raise))
+    callbacks = {each.arg for each in parameters(function)} - {"cls"}
+    calls = (n for n in nodes if isinstance(n, ast.Call) and spelling(n.func) in callbacks)
+    outlets: list[ast.AST] = [argument for call in calls for argument in call.args]
+    outlets += (
+        n for n in nodes if isinstance(n, ast.Return | ast.Yield | ast.YieldFrom | ast.Raise)
+    )
     hint = ast.unparse(function.returns) if function.returns else ""
     return any(map(holds, outlets)) or bool(re.search(rf"\b{symbol.name}\b", hint))
+
+
+def _stores(nodes: list[ast.AST]) -> Iterator[tuple[ast.expr, ast.expr]]:
+    """Each variable, attribute or collection, with something that is put there."""
+    for node in nodes:
+        match node:
+            case ast.Assign(targets, value):
+                yield from (
+                    (t.value if isinstance(t, ast.Subscript) else t, value) for t in targets
+                )
+            case (
+                ast.AnnAssign(target=target, value=ast.expr() as value)
+                | ast.AugAssign(target=target, value=value)
+                | ast.NamedExpr(target, value)
+            ):
+                yield target, value
+            case ast.Call(ast.Attribute(holder, method), [*_, value]) if method in FILLING:
+                yield holder, value

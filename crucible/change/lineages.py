@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from crucible.change.annotations import one_name
 from crucible.change.classes import DATACLASS, forwarder, full_name, is_dataclass, registrar
-from crucible.change.code import IDLE_BASES, Code
+from crucible.change.code import Code
 from crucible.change.conventions import is_type_variable
 from crucible.change.matching import Matching
 from crucible.change.toplevel import may_act
@@ -59,6 +59,9 @@ def _header(matching: Matching, kind: Symbol) -> Iterator[str]:
         yield "its decorators or its metaclass changed"
     if _type_variables(old, kind) not in (0, _type_variables(new, now)):
         yield "it takes another subscript"
+    asking = (p for word in ("is_dataclass", "__dataclass_fields__") for p in new.paths_with(word))
+    if converted and (path := next(asking, None)):
+        yield f"{path} asks whether a class is a dataclass"
     is_declared = _is_declared(old, kind) or _is_declared(new, now)
     if is_declared and not converted and _fields(old, kind) != _fields(new, now):
         yield "its fields changed"
@@ -195,7 +198,7 @@ def _inherited(matching: Matching, kind: Symbol, base: Symbol, name: str) -> Ite
         if method and "super" in method.mentions and matching.are_alike(own, own):
             yield f"`super()` in `{own.qualname}` may now find `{base.member(name).qualname}`"
     elif was is None:
-        if is_special(name) or _has_foreign_base(new, now, IDLE_BASES):
+        if is_special(name) or new.has_foreign_base(now):
             yield f"`{kind.name}` gains `{name}`, which Python or a base class may use"
         elif not is_private(name) and forwarder(new, now):
             yield f"`{kind.name}` gains `{name}`, for which `__getattr__` answered"
@@ -209,7 +212,3 @@ def _is_probed(code: Code, path: str, name: str) -> bool:
     """As `hasattr` does, or a handler of `AttributeError`."""
     catches = any("AttributeError" in each.mentions for each in code.users(path, name))
     return catches or bool(code.named_in(path, name))
-
-
-def _has_foreign_base(code: Code, kind: Symbol, but: tuple[str, ...]) -> bool:
-    return any(not (code.is_class(c) or c.qualname.startswith(but)) for c in code.mro(kind))

@@ -67,6 +67,7 @@ class _Marking:
         pair, done = self.pairs[number], self.operations
         names = (*(name for _, name in used), *self.helpers)
         words = {word for name in names for word in _words(name)}
+        helpers = {word for name in self.helpers for word in _words(name)}
         words |= _other_meanings(pair, self.matching) | _other_parameters(pair)
         # An operation may have moved to or from a function that only one version has.
         near = [n for n, p in enumerate(self.pairs) if n == number or not (all(p) and all(pair))]
@@ -79,7 +80,9 @@ class _Marking:
         def side_of(side: int, definition: Definition) -> Side:
             own, other = self.listed[number][side], self.listed[number][1 - side]
             wanted = Wanted(
-                needs=needs(own, *self._theirs(number, side), words | _aliases(definition, used)),
+                needs=needs(
+                    own, *self._theirs(number, side), words | _aliases(definition, used), helpers
+                ),
                 handled=self.handled[number, side],
                 swapped={each.sides[side].span for each in swaps if each.old and each.new},
                 deciding=[*odd_parts(own, other)],

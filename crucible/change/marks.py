@@ -215,7 +215,7 @@ class _Marker(ast.NodeTransformer):
         """Each error that only this version handles here is a branch of its own."""
         handled = self.wanted.handled.get(node, ())
         others = ast.Tuple([ast.Constant(name) for name in sorted(handled)])
-        for kind in error_types(node) if self.need > Need.NOTHING else ():
+        for kind in error_types(node) if self.need >= Need.ONCE else ():
             if name_of(kind) not in handled:
                 number = self.require(line, f"except {ast.unparse(kind)}", "caught")
                 yield ast.Expr(_call("caught", number, kind, others))

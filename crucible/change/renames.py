@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from crucible.change.code import Code
 from crucible.change.matching import Matching
-from ouroboros.syntax.names import Mentions
+from ouroboros.syntax.names import Mentions, mentions
 from ouroboros.syntax.source import is_private
 from ouroboros.syntax.trees import dump
 from probe.messages import Renaming
@@ -93,8 +93,4 @@ def _kind(stores: set[tuple[str, str]]) -> set[str]:
 
 def _is_mentioned(code: Code, attribute: str) -> bool:
     name = attribute[attribute.find("__") :] if "__" in attribute else attribute
-    return any(
-        f".{name}" in definition.mentions
-        for path in code.paths_with(name)
-        for definition in code.definitions(path).values()
-    )
+    return any(f".{name}" in mentions(code.module(path)) for path in code.paths_with(name))

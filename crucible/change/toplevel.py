@@ -86,7 +86,7 @@ def impurity(code: Code, path: str, qualname: str, value: ast.AST | None = None)
         nodes = [n for root in roots if not isinstance(root, ast.ClassDef) for n in running(root)]
         called = {node.func for node in nodes if isinstance(node, ast.Call)}
         for node in (each for each in nodes if isinstance(each, ast.expr)):
-            if _is_impure(code, node, outline.origins):
+            if _is_impure(code, node, outline.origins) or _registers(code, there, node):
                 return ast.unparse(node)
             if (found := code.resolve(there, node)) and found.qualname:
                 runs = [found, found.member("__init__")] if node in called else []
@@ -124,6 +124,18 @@ def called_at_import(code: Code, path: str, qualname: str) -> set[Definition] | 
         if len(found) > MAX_FOLLOWED:
             return None
     return found
+
+
+def _registers(code: Code, path: str, node: ast.AST) -> bool:
+    """With an abstract class or a generic function, whose tables no value shows."""
+    match node:
+        case ast.Call(ast.Attribute(holder, "register")) if found := code.resolve(path, holder):
+            is_a_variable = found.qualname in code.outline(found.path).assigned
+            is_own = any("register" in code.members(each) for each in code.lineage(found))
+            return bool(found.qualname) and not (is_a_variable or is_own)
+        case ast.Call(ast.Attribute(holder, "register")):
+            return bool(dotted(holder, code.outline(path).origins))
+    return False
 
 
 def _is_impure(code: Code, node: ast.AST, origins: dict[str, str]) -> bool:

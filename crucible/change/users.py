@@ -107,7 +107,8 @@ def is_only_called(code: Code, definition: Definition) -> bool:
         return False  # whoever is handed the object can call it
     readers = readers_at_import(code, path, qualname)
     at_import = any(not code.outline(there).is_import(reader) for there, reader in readers)
-    return not at_import and not is_passed_on(code, definition)
+    in_a_header = any(_in_header(each) & {name, f".{name}"} for each in code.users(path, name))
+    return not (at_import or in_a_header or is_passed_on(code, definition))
 
 
 def renamed_parameters(

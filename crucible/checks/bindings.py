@@ -39,6 +39,9 @@ class Bindings:
             for source in filter(None, (impurity(code, path, qualname) for code in self.codes)):
                 what = f"It is computed anew from `{source[:60]}`"
                 return answer.not_run(Reason.ACTS_AT_IMPORT, what=what)
+        if outside := self.surfaces.may_vary(path, qualname):
+            what = f"What it is computed from changed, and it also depends on `{outside[:60]}`"
+            return answer.not_run(Reason.ACTS_AT_IMPORT, what=what)
         values = (code.outline(path).values.get(qualname) for code in self.codes)
         if self._is_respelt(path, qualname) or all(map(is_type_variable, values)):
             return None

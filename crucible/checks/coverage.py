@@ -36,7 +36,10 @@ def check_coverage(evidence: Evidence, done: Collection[Changed]) -> Iterator[Re
 
 def gaps(evidence: Evidence, changed: Changed) -> list[Mark]:
     """What had to run and did not. A proof needs nothing to, and nor does what never can."""
-    missing = set() if changed in evidence.proofs else changed.required - evidence.exercised()
+    fed = changed.fed if changed.fed and _has_other_helper(evidence, changed) else set()
+    missing = (
+        set() if changed in evidence.proofs else (changed.required | fed) - evidence.exercised()
+    )
     missing -= _dead_marks(evidence.change.old, evidence.change.new, changed) if missing else set()
     missing -= _making_closures(changed, evidence.exercised()) if missing else set()
     missing -= _kept_branches(evidence.changed, changed) if missing else set()
@@ -49,6 +52,24 @@ def unexercised(evidence: Evidence, changed: Changed) -> tuple[str, ...]:
         is_old = changed.old and site.mark in changed.old.marked.marks
         found.setdefault(("incumbent" if is_old else "challenger", site.line), redact(site.text))
     return tuple(f"{version} line {line}: {text}" for (version, line), text in found.items())
+
+
+def _has_other_helper(evidence: Evidence, changed: Changed) -> bool:
+    """Whether one that it calls may give something else now, which its users make up for."""
+    words = {word.lstrip(".") for word in changed.mentions}
+    return any(
+        helper.definition in evidence.shadow.left_to_callers
+        or (not helper.comparable and len({*map(_results, helper.sides)}) > 1)
+        for helper in evidence.changed
+        if helper.definition.node.name in words
+    )
+
+
+def _results(side: Side) -> frozenset[str]:
+    nodes = ast.walk(side.definition.node)
+    return frozenset(
+        ast.unparse(each) for each in nodes if isinstance(each, ast.Return | ast.Yield)
+    )
 
 
 def _making_closures(changed: Changed, exercised: Collection[int]) -> set[int]:

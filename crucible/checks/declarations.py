@@ -4,7 +4,13 @@ import ast
 import re
 from collections.abc import Callable, Iterator
 
-from crucible.change.actions import acts_on_import, is_plain, only_imports, variables_in
+from crucible.change.actions import (
+    acts_on_import,
+    acts_outside,
+    is_plain,
+    only_imports,
+    variables_in,
+)
 from crucible.change.code import Code, Definition
 from crucible.change.obligations import Change, ObligationKind
 from crucible.change.toplevel import may_act, readers_at_import
@@ -16,6 +22,7 @@ from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.checks.surfaces import Surfaces
 from ouroboros.records.reasons import Reason
 from ouroboros.syntax.program import Symbol
+from ouroboros.syntax.reflection import listers
 
 DESCRIPTIONS = (ObligationKind.DOCSTRING, ObligationKind.ANNOTATION)
 OF_A_CLASS = re.compile(r"__module__|\b(type\(.*\)|__class__|cls|klass|kind)\.__\w+$")
@@ -116,6 +123,15 @@ def _module(change: Change, surfaces: Surfaces, answer: ResultBuilder) -> Result
     old, new = ([*filter(_has_its_turn, code.outline(path).order)] for code in codes)
     if _sequence(old, new) != _sequence(new, old) and _order_matters(change, path):
         return answer.not_run(Reason.ACTS_AT_IMPORT, what=REORDERED)
+    swapped = _displaced(
+        *([each for each in order if each.startswith("import ")] for order in (old, new))
+    )
+    if sum(_acts_outside(change.new, each.split()[1]) for each in swapped) > 1:
+        return answer.not_run(Reason.ACTS_AT_IMPORT, what=REORDERED)
+    for qualname in _displaced(*([*code.functions(path)] for code in codes)):
+        for hazard in listers(change.new, Symbol(path, qualname)):
+            if hazard.is_plain:
+                return answer.not_run(Reason.NOTICED, what=hazard.what)
     for name in sorted(change.reach.names):
         if (path, "") in readers_at_import(change.new, *name):
             word = name[1].rpartition(".")[2]
@@ -125,6 +141,21 @@ def _module(change: Change, surfaces: Surfaces, answer: ResultBuilder) -> Result
                 what = f"A statement uses `{name[1]}`, which changed"
                 return answer.not_run(Reason.ACTS_AT_IMPORT, what=what)
     return None
+
+
+def _displaced(old: list[str], new: list[str]) -> list[str]:
+    """Those that both have, and that come after others now."""
+    shared = {*old} & {*new}
+    before, after = ([key for key in own if key in shared] for own in (old, new))
+    if before == after:
+        return []
+    return [key for key in before if {*before[: before.index(key)]} != {*after[: after.index(key)]}]
+
+
+def _acts_outside(code: Code, origin: str) -> bool:
+    """Whether this import runs a statement of the project's whose effect is in no value."""
+    path = code.paths.get(origin) or code.paths.get(origin.rpartition(".")[0], "")
+    return any(acts_outside(code, path, each) for each in code.outline(path).actions)
 
 
 def _has_its_turn(key: str) -> bool:

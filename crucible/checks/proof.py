@@ -15,6 +15,7 @@ from crucible.proof import Derivation, prove
 from crucible.proof.isolation import with_parameters, without_the_unrelated
 from ouroboros.records import Proof
 from ouroboros.syntax.names import bound_by
+from ouroboros.syntax.program import Symbol
 from ouroboros.syntax.trees import same
 
 log = logging.getLogger(__name__)
@@ -49,6 +50,9 @@ def _to_inline(change: Change, changed: Changed) -> list[str]:
 def _is_inlinable(change: Change, helper: Changed) -> bool:
     versions = _versions(change, helper)
     stays = len({each.key for _, each in versions}) == 1
+    families = ((code, k) for code, each in versions for k in code.family(Symbol(*each.key).owner))
+    if versions[1:] and any(code.has_foreign_base(kind) for code, kind in families):
+        return False  # it may override a hook
     return stays and all(each.private and is_only_called(code, each) for code, each in versions)
 
 

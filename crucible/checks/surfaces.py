@@ -8,7 +8,7 @@ from functools import cache, partial
 from crucible.change.code import Code
 from crucible.change.lineages import only_lends
 from crucible.change.obligations import Change
-from crucible.change.toplevel import Name, called_at_import
+from crucible.change.toplevel import Name, called_at_import, impurity
 from crucible.values.comparison import Likeness, compare
 from crucible.values.nodes import Kind, walk
 from ouroboros.syntax.names import is_special
@@ -93,7 +93,8 @@ class Surfaces:
         values = {
             self.place_of(name) for name in self.differing if self.old[name]["kind"] == "value"
         }
-        equal = {name for name in change.reach.names if self.is_equal(*name)}
+        values |= {*self._other_functions()}
+        equal = {n for n in change.reach.names if self.is_equal(*n) and not self.may_vary(*n)}
         ordered = (name for name in equal if not name[1].endswith(".__slots__"))
         same = {name for name in ordered if not self.is_alias(*name)}
         for names in (equal, same):
@@ -104,6 +105,23 @@ class Surfaces:
             return change
         unsure = {*self._unsure()}
         return replace(change, differing=values | unsure) if unsure else change
+
+    def may_vary(self, path: str, qualname: str) -> str | None:
+        """If its statement is as it was: what in that may give another value elsewhere."""
+        old, new = (each.outline(path).bindings for each in (self.change.old, self.change.new))
+        is_kept = qualname in old and old[qualname] == new.get(qualname)
+        return impurity(self.change.new, path, qualname) if is_kept else None
+
+    def _other_functions(self) -> Iterator[Name]:
+        """Names that lead to another function, although no statement that binds them changed."""
+        change = self.change
+        edited = {side.definition.key for each in change.reach.changed for side in each.sides}
+        for name in self.shared:
+            if self.old[name].get("identity") != self.new[name].get("identity"):
+                place = Symbol(*self.place_of(name))
+                holders = {place, place.owner, *change.old.meanings(place.path, place.qualname)}
+                if holders.isdisjoint((*edited, *change.reach.names, *change.matching.gone)):
+                    yield place
 
     def _unsure(self) -> Iterator[Name]:
         """Values that cannot be compared, and that a changed function may have helped to make."""

@@ -28,10 +28,11 @@ class Corpus:
     trials: list[Trial] = field(default_factory=list)
     features: Counter[object] = field(default_factory=Counter)
     partings: dict[Trial, object] = field(default_factory=dict)
-    partners: dict[frozenset[int], set[frozenset[int]]] = field(
-        default_factory=lambda: defaultdict(set)
-    )
-    """For each path through one version, the paths that the same inputs took through the other."""
+    partners: dict[int, set[int]] = field(default_factory=lambda: defaultdict(set))
+    """For each path through one version, those that the same inputs took through the other.
+
+    Only their hashes are kept, as a long function's paths are large.
+    """
     finds: int = 0
 
     def offer(self, trial: Trial, parted: Sequence[object], paths: Paths) -> Trial:
@@ -41,9 +42,9 @@ class Corpus:
         """
         is_new = not all(map(self.features.__contains__, trial.features))
         self.finds += is_new and trial.case.varied
-        ours, theirs = (paths[each] for each in trial.paths)
+        ours, theirs = trial.paths
         if self._splits_a_path(ours, theirs):
-            parted = [*parted, (ours, theirs)]
+            parted = [*parted, (paths[ours], paths[theirs])]
         if parting := tuple(parted):
             is_new |= self.features[parting] < MAX_ALIKE
             self.features[parting] += 1
@@ -72,7 +73,7 @@ class Corpus:
         splits = False
         for ours, theirs in (paths, paths[::-1]):
             if ours and len(self.partners) < 10 * MAX_PATHS:
-                known = self.partners[ours]
-                splits |= theirs not in known and len(known) == 1
-                known.add(theirs)
+                known = self.partners[hash(ours)]
+                splits |= hash(theirs) not in known and len(known) == 1
+                known.add(hash(theirs))
         return splits

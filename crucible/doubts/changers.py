@@ -14,7 +14,7 @@ from crucible.doubts import experiments
 from crucible.doubts.bodies import Bodies, Place, Root
 from crucible.doubts.experiments import Experiment
 from ouroboros.syntax.names import last_name, parameters, spelling
-from ouroboros.syntax.program import Symbol
+from ouroboros.syntax.program import Line, Symbol
 from ouroboros.syntax.source import FunctionNode, is_private
 from ouroboros.syntax.trees import own_statements
 
@@ -44,6 +44,8 @@ def changers(bodies: Bodies, place: Place, reader: Definition) -> Iterator[Chang
         yield Changer(
             f"`{name}` changes it in the meantime", experiments.after_writer(writer), writer
         )
+    if place.root is Root.SELF and is_private(place.names[0]):
+        yield from _from_beside(bodies.code, place)
     if place.root is Root.MODULE and len(place.names) == 1 and not place.is_contents:
         yield from _of_variable(bodies.code, place)
     elif _is_open(bodies, place):
@@ -139,6 +141,14 @@ def _is_written(
     inside = (each for each in written if each.root is place.root and len(each.names) > 1)
     is_filled = place.is_contents and any(each.names[:-1] == place.names for each in inside)
     return place in written or is_filled or (not place.is_contents and holder in written)
+
+
+def _from_beside(code: Code, place: Place) -> Iterator[Changer]:
+    """The project may set a private attribute on another object than `self`, such as a copy."""
+    for path in code.paths_with(f".{place.names[0]}") if len(place.names) == 1 else ():
+        for write in (each for each in code.writes(path) if each.spells(place.names[0])):
+            if write.holder and spelling(write.holder) not in ("self", "cls"):
+                yield Changer(f"{Line(path, write.line)} sets it in the meantime")
 
 
 def _of_variable(code: Code, place: Place) -> Iterator[Changer]:

@@ -70,7 +70,10 @@ def _lead_to_the_same(steps: tuple[Step, Step]) -> bool:
     """As parts of one condition do."""
     one, other = (step.statement for step in steps)
     if isinstance(one, ast.If) and isinstance(other, ast.If):
-        return [*map(ast.unparse, one.body)] == [*map(ast.unparse, other.body)]
+        is_nested = (one.body == [other] or other.body == [one]) and not (
+            one.orelse or other.orelse
+        )
+        return is_nested or [*map(ast.unparse, one.body)] == [*map(ast.unparse, other.body)]
     return one is other
 
 

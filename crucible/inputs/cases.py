@@ -38,6 +38,8 @@ LISTENING = Supposition("", "", NONE)
 class Step:
     subject: Subject
     arguments: Mapping[str, Node]
+    by_name: bool | None = None
+    """Whether its arguments go by name, or by position. None names only the options."""
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,7 @@ class Case:
             return replace(self, supposed=self.supposed._replace(value=node), varied=True)
         index, name = slot
         merged = {**self.steps[index].arguments, name: node}
-        step = Step(self.steps[index].subject, {k: v for k, v in merged.items() if v})
+        step = replace(self.steps[index], arguments={k: v for k, v in merged.items() if v})
         return self.with_steps(*self.steps[:index], step, *self.steps[index + 1 :])
 
     def with_steps(self, *steps: Step) -> "Case":

@@ -376,3 +376,9 @@ def _other_files(place: Node) -> Iterator[Node]:
         yield having(f"link-{each}", node_of(each))
         yield having(f"broken-{each}", node_of("missing"))
         yield having(f"folder-{each}", node_of(None))
+
+
+def respelt(variation: CaseVariation, start: Start) -> Iterator[Case]:
+    """By name and by position, which a decorator's wrapper can tell apart."""
+    *earlier, last = start.case.steps
+    return (start.case.with_steps(*earlier, replace(last, by_name=each)) for each in (True, False))

@@ -217,9 +217,8 @@ class Writer:
                 by_position = False
                 continue
             # An option reads better by name, but must not be named in front of *args.
-            named = parameter.keyword_only or (
-                parameter.default and not _needs_position(step, name)
-            )
+            by_name = bool(parameter.default) if step.by_name is None else step.by_name
+            named = parameter.keyword_only or (by_name and not _needs_position(step, name))
             by_position = by_position and not named
             prefix = parameter.stars or ("" if by_position else f"{name}=")
             given.append(prefix + self.variable(name, node))
@@ -376,7 +375,12 @@ def _flag(name: str, is_set: bool) -> list[str]:
 def _needs_position(step: Step, name: str) -> bool:
     only = (arg.arg for arg in step.subject.definition.node.args.posonlyargs)
     starred = (p.name for p in step.subject.parameters.values() if p.stars == "*")
-    return name in only or any(bare(step.arguments.get(s, NONE)).children for s in starred)
+    is_marked = name.startswith("__") or step.subject.calling is CallStyle.SETTER
+    return (
+        is_marked
+        or name in only
+        or any(bare(step.arguments.get(s, NONE)).children for s in starred)
+    )
 
 
 def _noun(node: Node) -> str:

@@ -99,6 +99,12 @@ def _refuses(variation: CaseVariation, start: Start) -> bool:
     return not subject.private and any(type(n) is ast.Raise for s in sides for n in s.needs)
 
 
+def _is_decorated(variation: CaseVariation, start: Start) -> bool:
+    subject = start.case.subject.definition
+    sides = (side.definition for each in start.changed for side in each.sides)
+    return not subject.private and any(each.decorators for each in (subject, *sides))
+
+
 def _has_leads(variation: CaseVariation, start: Start) -> bool:
     return bool(variation.leads) and not start.case.subject.definition.private
 
@@ -130,6 +136,7 @@ _TABLE = (
     Strategy("extremes", Stage.SWAPS, 11, hard.awkward),
     Strategy("surroundings", Stage.SUBJECTS, 3, hard.surrounded),
     Strategy("misfits", Stage.SUBJECTS, 2, hard.misfits, _refuses),
+    Strategy("spellings", Stage.SUBJECTS, 1, hard.respelt, _is_decorated),
     Strategy("aliases", Stage.SUBJECTS, 3, hard.aliased),
     Strategy("sizes", Stage.SUBJECTS, 3, hard.sized),
     Strategy("option pairs", Stage.SUBJECTS, 3, sequences.option_pairs, _has_options),

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
-from ouroboros.syntax.names import IMPORTS, bindings_in, parameters
+from ouroboros.syntax.names import IMPORTS, Mentions, bindings_in, parameters
 from ouroboros.syntax.source import FunctionNode
 from ouroboros.syntax.source import functions as functions_in
 from ouroboros.syntax.trees import IDLE, all_statements, copied, dump, header_only, is_docstring
@@ -22,7 +22,32 @@ def without_the_unrelated(
 ) -> tuple[ast.Module, ast.Module]:
     """`names` are those of the function and its changed helpers, and all that these mention."""
     ours, theirs = _undescribed(old), _undescribed(new)
+    names = _with_what_shapes_them({*names}, ours, theirs)
     return _related(ours, theirs, names), _related(theirs, ours, names)
+
+
+def _with_what_shapes_them(names: set[str], *modules: ast.Module) -> set[str]:
+    """What their variables and classes are made from, and all that may fill a hoisted table."""
+    declarations = [(node, _bound(node)) for each in modules for node in _declarations(each)]
+    before, after = (
+        {name for n in _declarations(each) if isinstance(n, ast.Assign) for name in _bound(n)}
+        for each in modules
+    )
+    hoisted = names & (before ^ after)
+    for node, bound in declarations if hoisted else ():
+        if hoisted & Mentions.of(node).names:
+            names |= bound
+    waiting = [each for each in declarations if not isinstance(each[0], FunctionNode)]
+    while reached := [each for each in waiting if each[1] & names]:
+        waiting = [each for each in waiting if each not in reached]
+        for node, _ in reached:
+            parts = _declarations(node) if isinstance(node, ast.ClassDef) else [node]
+            names |= Mentions.of(*(n for n in parts if not isinstance(n, FunctionNode))).names
+    return names
+
+
+def _bound(node: ast.stmt) -> set[str]:
+    return {*bindings_in(ast.Module([header_only(node)], []))}  # type: ignore[list-item]
 
 
 def with_parameters(module: ast.Module, qualname: str, names: Mapping[str, str]) -> ast.Module:
@@ -58,7 +83,7 @@ def _related(holder: Any, other: Any, names: Collection[str]) -> Any:
     kept = copy.copy(holder)
     kept.body = []
     for node in _declarations(holder):
-        bound = bindings_in(ast.Module([header_only(node)], [])).keys()  # type: ignore[list-item]
+        bound = _bound(node)
         if isinstance(node, ast.ClassDef) and node.name in classes:
             kept.body.append(_related(node, classes[node.name], names))
         elif _key(node) in shared or not bound or "*" in bound or not bound.isdisjoint(names):

@@ -162,7 +162,8 @@ def _identical(state: State, a: Value, b: Value) -> bool | None:
         if a.types == BOOL:
             return truth(state, a) is b.key
         return bool(a.types & BOOL) and asked(state, "is", a, b)
-    if any(leaf.form in (Form.CONSTANT, Form.NEW) for leaf in leaves((a, b))) or a.parts or b.parts:
+    made = (Form.CONSTANT, Form.NEW, Form.TIME)
+    if any(leaf.form in made for leaf in leaves((a, b))) or a.parts or b.parts:
         return None
     return a == b or asked(state, "is", *sorted((a, b), key=repr))
 

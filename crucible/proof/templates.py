@@ -4,6 +4,7 @@ import ast
 import re
 
 FIELD = re.compile(r"(%.?)", re.DOTALL)
+ACTING = (ast.Call, ast.Await, ast.Yield, ast.YieldFrom)
 
 
 def as_f_string(template: str, items: list[ast.expr]) -> ast.JoinedStr | None:
@@ -16,6 +17,6 @@ def as_f_string(template: str, items: list[ast.expr]) -> ast.JoinedStr | None:
             return None
         else:
             parts.append(ast.Constant(piece))
-    acts = any(isinstance(each, ast.Call) for item in items[1:] for each in ast.walk(item))
+    acts = any(isinstance(each, ACTING) for item in items[1:] for each in ast.walk(item))
     has_star = any(isinstance(each, ast.Starred) for each in items)
     return None if waiting or acts or has_star or len(parts) < 2 else ast.JoinedStr(parts)

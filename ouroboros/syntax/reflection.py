@@ -35,7 +35,7 @@ def noticing(program: Program, symbol: Symbol) -> Iterator[Hazard]:
     for line in program.rebinders(symbol, computed=True):
         yield Hazard(f"{line} may set `{symbol.name}` by a computed name", is_plain=not function)
     family = program.family(symbol.owner)
-    yield from _listers(program, symbol, family)
+    yield from listers(program, symbol)
     if function and family:
         if {*map(spelling, function.node.decorator_list)} <= {"staticmethod", "classmethod"}:
             yield from _hiders(program, symbol, family)
@@ -95,8 +95,9 @@ def _has_borrowed(program: Program, kind: Symbol, method: Symbol) -> bool:
     return any(method in program.values(each) for each in found)
 
 
-def _listers(program: Program, symbol: Symbol, family: Collection[Symbol]) -> Iterator[Hazard]:
+def listers(program: Program, symbol: Symbol) -> Iterator[Hazard]:
     """A listing of its holder, or any listing that picks names which begin or end as it does."""
+    family = program.family(symbol.owner)
     makers = [*_makers(program, family)]
     holders = {symbol.owner, *family}
     names = {program.dotted_name(each).rpartition(".")[2] for each in holders}

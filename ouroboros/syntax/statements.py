@@ -21,11 +21,13 @@ from ouroboros.syntax.trees import BLOCKS, Header, first_line, header_only, is_d
 class Need(IntEnum):
     NOTHING = 0
     """It is as it was, or only moved."""
-    ONCE = 1
+    IF_FED = 1
+    """The same, but it uses the result of an edited helper. It has to run if that differs."""
+    ONCE = 2
     """It is as it was, but stands under other conditions."""
-    TO_RUN = 2
+    TO_RUN = 3
     """The same words, among different neighbours or with a name that means something else."""
-    EVERY_BRANCH = 3
+    EVERY_BRANCH = 4
     """New or changed."""
 
 
@@ -123,11 +125,14 @@ def needs(
     other: Sequence[Statement],
     elsewhere: Collection[Statement],
     changed_names: Collection[str],
+    helpers: Collection[str] = (),
 ) -> dict[Header, Need]:
     """What each of `own` needs, given the `other` version of the same function.
 
     `elsewhere` holds the other version's remaining changed functions, to which it may have moved.
+    `helpers` are the words for the private functions that were edited.
     """
+    fed = _fed_by(own, helpers)
     in_order = {statement for statement, _ in aligned(own, other)}
     theirs = (*other, *elsewhere)
     shared = _tests(own) & _tests(theirs)
@@ -151,7 +156,9 @@ def needs(
             return Need.TO_RUN if statement in in_order else Need.EVERY_BRANCH
         if statement.names & unsettled:
             return Need.TO_RUN
-        return Need.ONCE if place_and_conditions(statement) in rehung else Need.NOTHING
+        if place_and_conditions(statement) in rehung:
+            return Need.ONCE
+        return Need.IF_FED if statement.names & fed else Need.NOTHING
 
     return {statement.node: need(statement) for statement in own}
 
@@ -172,6 +179,14 @@ def _tests(listed: Collection[Statement]) -> set[str]:
 def _calls(node: Header, name: str) -> list[ast.Call]:
     calls = (each for each in ast.walk(header_only(node)) if isinstance(each, ast.Call))
     return [call for call in calls if ast.unparse(call.func).rpartition(".")[2] == name]
+
+
+def _fed_by(listed: Sequence[Statement], words: Collection[str]) -> set[str]:
+    """The variables that are computed from these, also by way of others."""
+    found = {*words}
+    while more := {name for each in listed if each.names & found for name in each.binds} - found:
+        found |= more
+    return found
 
 
 def _rebound(*versions: Collection[Statement]) -> set[str]:

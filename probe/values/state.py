@@ -27,6 +27,8 @@ from .wellknown import buffer_of
 CONTAINERS = (dict, list, set, deque)
 INERT = (type, types.ModuleType, Enum, str, int, float, bytes, *FUNCTIONS)
 VALUES = ("pathlib", "uuid", "fractions", "ipaddress", "inspect", "dataclasses")
+# Where a `Flag` caches the combinations that were asked for.
+COMBINED_FLAGS = "_value2member_map_"
 MISSING = object()
 Altered = tuple[int, Any, list[Any]]
 """A place among the watched, the container there, and the members that it had."""
@@ -72,7 +74,7 @@ class State:
         """Each once, with its names: many modules may import the same large one."""
         found: dict[int, tuple[Any, list[str]]] = {}
         for name, (_, key, value) in self.variables.items():
-            if not _is_dunder(key):
+            if not _is_dunder(key) and key != COMBINED_FLAGS:
                 found.setdefault(id(value), (value, []))[1].append(name)
         return found.values()
 

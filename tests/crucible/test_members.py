@@ -2,6 +2,7 @@
 
 import pytest
 
+from crucible.change.conventions import Conventions
 from crucible.change.lineages import class_difference
 from crucible.change.users import hidden_user
 from ouroboros.syntax.program import Symbol
@@ -53,3 +54,19 @@ def test_a_member_that_is_pulled_up_concerns_the_whole_family(member, was_in_bas
 def test_a_private_name_may_be_put_together_or_stand_in_a_format(use, is_hidden):
     text = f"class Job:\n    def _step_002(self): pass\n    def go(self, n):\n        {use}\n"
     assert bool(hidden_user(change_of(text, text).old, "subject.py", "Job._step_002")) is is_hidden
+
+
+@pytest.mark.parametrize(
+    ("body", "is_internal"),
+    [
+        ("found = []; token = Token(); found.append(token); return found", False),
+        ("return sorted(Token() for _ in text)", False),
+        ("found = {}; found[text] = Token(); return found", False),
+        ("text(Token())", False),
+        ("return len([Token()])", True),
+    ],
+)
+def test_a_class_is_public_however_its_instances_are_handed_out(body, is_internal):
+    text = f"__all__ = ['scan']\nclass Token:\n    {NAME}\ndef scan(text):\n    {body}\n"
+    conventions = Conventions(change_of(text, text).old, dict)
+    assert conventions.is_internal(Symbol("subject.py", "Token.name")) is is_internal

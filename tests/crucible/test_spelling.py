@@ -67,6 +67,7 @@ def test_they_are_read_alike(text, plain):
         "from typing import Dict\na = cast(Dict[str], b)",
         "if TYPE_CHECKING:\n    import io\nio.open(a)",
         "from . import io\nio.open(a)",
+        "import io\nfrom a import *\nio.open(a)",
         "a = cast(B, b)\nclass B: pass",
         "if debug:\n    from b import B\na = cast(B, b)",
         "import os\na = cast(os.Missing, b)",

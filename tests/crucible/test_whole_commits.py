@@ -543,3 +543,26 @@ def test_a_move_must_take_the_import_of_a_submodule_along(judged):
     }
     before = {"shop/__init__.py": f"import urllib.parse\n{parse}{TOTAL}"}
     assert "nothing loads `urllib.parse" in judged(before, after, TEST, AS_VERIFY).reason
+
+
+@pytest.mark.parametrize(
+    ("form", "module"),
+    [
+        ("from .{} import *\n", "def kind(name):\n    return {!r}\n"),
+        ("from . import {}\n", "import mimetypes\nmimetypes.add_type('text/{}', '.rep')\n"),
+    ],
+)
+def test_imports_whose_order_decides_are_not_sorted(judged, form, module):
+    def package(order):
+        return {"shop/__init__.py": "".join(map(form.format, order)) + PARSE + TOTAL}
+
+    modules = {f"shop/{name}.py": module.format(name) for name in "ab"}
+    judgement = judged(modules | package("ba"), package("ab"), TEST, AS_VERIFY)
+    assert judgement.verdict is Verdict.UNPROVEN, judgement
+
+
+def test_methods_that_are_listed_are_not_reordered(judged):
+    a, b = (f"    def check_{name}(self):\n        return {name!r}\n" for name in "ab")
+    first = "def first():\n    return [n for n in vars(Rules) if n.startswith('check_')][0]\n"
+    before, after = (f"class Rules:\n{body}{first}{SIZE}" for body in (a + b, b + a))
+    assert "lists names" in judged(before, after, SIZE_TEST).reason

@@ -26,7 +26,8 @@ class Idioms(Respeller):
     def visit_Name(self, node: ast.Name | ast.Attribute) -> Any:
         may_be_old = spelling(node).endswith(("open", "Error", ".error"))
         name = NOW_BUILTIN.get(self.file.origin(node)) if may_be_old else None
-        if name and isinstance(node.ctx, ast.Load) and not self.file.bound[name]:
+        is_builtin = name and self.file.origin(ast.Name(name)) == f"builtins.{name}"
+        if name and is_builtin and isinstance(node.ctx, ast.Load):
             return ast.copy_location(ast.Name(name, node.ctx), node)
         return self.generic_visit(node)
 

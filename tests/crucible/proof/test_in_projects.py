@@ -2,7 +2,9 @@
 
 import pytest
 
+from crucible.checks.proof import proofs_of
 from ouroboros.records import Verdict
+from tests.crucible.test_flows import change_of
 
 TEST = "import subject\ndef test_it():\n    subject.run([1, 2])"
 HELPER = "def check(item):\n    return {}\n"
@@ -50,3 +52,50 @@ def test_a_helper_may_change_with_all_its_callers(judged, rest, is_proved):
     )
     judgement = judged(before, after, TEST)
     assert (judgement.verdict is Verdict.PRESERVED, bool(judgement.proof)) == (is_proved,) * 2
+
+
+SCALED = "def _size(kb{}):\n    return kb * {}\n{}def run(n{}):\n    return _size(n{})\n"
+HOOK = "class Wrapper{}:\n    def _split(self, t): return {}\n    def run(self, t): return {}\n"
+
+
+def proved(before, after):
+    return {each.definition.node.name for each in proofs_of(change_of(before, after), {})}
+
+
+@pytest.mark.parametrize(
+    ("decorator", "default", "expected"),
+    [("", "", {"_size", "run"}), ("@limit(_size(1))\n", "", set()), ("", "=_size(1)", set())],
+)
+def test_a_helper_that_a_header_calls_is_not_proved_by_its_user(decorator, default, expected):
+    before = SCALED.format("", 1024, decorator, default, "")
+    after = SCALED.format(", unit=1000", "unit", decorator, default, ", 1024")
+    assert proved(before, after) == expected
+
+
+@pytest.mark.parametrize(("base", "expected"), [("", {"_split", "run"}), ("(TextWrapper)", set())])
+def test_nor_is_one_that_a_foreign_base_may_call(base, expected):
+    head = "from textwrap import TextWrapper\n"
+    before = HOOK.format(base, "t.lower().split()", "self._split(t)")
+    after = HOOK.format(base, "t.split()", "self._split(t.lower())")
+    assert proved(head + before, head + after) == expected
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (
+            "_T = {'a': 1}\nfor _k in 'b':\n    _T[_k] = 0\ndef run(k): return _T.get(k)",
+            "def run(k): return {'a': 1}.get(k)",
+        ),
+        (
+            "_N = 1\n_T = [lambda: _N]\ndef run():\n    a = _T[0]()\n    return a",
+            "_N = 2\n_T = [lambda: _N]\ndef run():\n    return _T[0]()",
+        ),
+        (
+            "class _A:\n    n = 1\ndef run():\n    a = str(_A())\n    return a",
+            "class _A:\n    n = 2\ndef run():\n    return str(_A())",
+        ),
+    ],
+)
+def test_a_function_is_not_isolated_from_what_shapes_the_values_that_it_reads(before, after):
+    assert not proved(before, after)
