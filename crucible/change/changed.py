@@ -116,17 +116,11 @@ class Changed:
     @cached_property
     def required(self) -> set[int]:
         sites = (site for side in (self.old, self.new) if side for site in side.marked.sites)
-        return {site.mark for site in sites if site.required} - self.fed
+        return {site.mark for site in sites if site.required}
 
     @cached_property
     def fed(self) -> set[int]:
-        """The marks of the unchanged statements that use the result of an edited helper."""
-        return {
-            mark
-            for side in self.sides
-            for node, mark in side.marked.statements.items()
-            if side.needs.get(node) is Need.IF_FED
-        }
+        return {site.mark for side in self.sides for site in side.marked.sites if site.is_fed}
 
     @property
     def comparable(self) -> bool:

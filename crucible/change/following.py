@@ -14,7 +14,7 @@ from crucible.change.code import Code
 from crucible.change.matching import Matching
 from ouroboros.records import Baseline, Parity
 from ouroboros.syntax import source
-from ouroboros.syntax.names import call_shape, last_name, spelling
+from ouroboros.syntax.names import IMPORTS, Mentions, call_shape, last_name, spelling
 from ouroboros.syntax.program import Program, Symbol
 from ouroboros.syntax.trees import dump
 
@@ -56,7 +56,7 @@ def excused(
     for test, what in parity.regressions.items():
         text = tests.get(test.partition("::")[0], b"") if "::" in test else b""
         named = sorted(names & {*re.findall(r"\w+", what)})
-        if LOOKING_UP.search(what) and (used := [n for n in named if n.encode() in text]):
+        if LOOKING_UP.search(what) and (used := [n for n in named if n in _words_of(test, text)]):
             aside[test] = f"it uses the private `{used[0]}`, which is gone or is called otherwise"
     if not aside:
         return parity, baseline
@@ -84,6 +84,20 @@ def _reshaped(matching: Matching) -> set[str]:
         if each.private and (now := new.definitions(path).get(name))
         if call_shape(each.node) != call_shape(now.node)
     }
+
+
+def _words_of(test: str, text: bytes) -> set[str]:
+    """All that its file spells, but for the imports and the other tests."""
+    own = test.partition("[")[0].rpartition("::")[2]
+    nodes: list[ast.AST] = []
+    with contextlib.suppress(source.Unreadable):
+        nodes.append(source.tree_of(source.decode(text), "exec"))
+    for node in nodes:
+        name = node.name if isinstance(node, source.FunctionNode) else ""
+        if name == own or not (name.startswith("test") or isinstance(node, IMPORTS)):
+            nodes += ast.iter_child_nodes(node)
+    words = Mentions(nodes)
+    return words.identifiers | {word for each in words.strings for word in re.findall(r"\w+", each)}
 
 
 def _is_spelt(code: Code, name: str) -> bool:

@@ -25,7 +25,7 @@ from crucible.change.thresholds import moved_thresholds
 from crucible.change.toplevel import Name
 from ouroboros.syntax.names import Scope, call_shape
 from ouroboros.syntax.program import Symbol
-from ouroboros.syntax.statements import Statement, needs, of_helper, statements
+from ouroboros.syntax.statements import Statement, fed_by, needs, of_helper, statements, surplus
 
 
 def marked_functions(
@@ -34,7 +34,7 @@ def marked_functions(
     marking, changed = _Marking(matching, pairs), []
     for number, pair in enumerate(pairs):
         used = {name for each in pair if each for name in uses.get(each.key, ())}
-        swaps, (old, new) = marking.of(number, used)
+        swaps, (old, new) = marking.of(number, used, equal)
         symbols = [Symbol(*each.key) for each in pair if each]
         is_used = any(each in uses for each in symbols)
         only_moved = len(symbols) == 2 and not is_used and matching.are_alike(*symbols)
@@ -49,6 +49,7 @@ class _Marking:
 
     def __init__(self, matching: Matching, pairs: list[Pair]) -> None:
         self.matching, self.pairs, self.listed = matching, pairs, _listed(pairs)
+        self.lone = [(surplus(old, new), surplus(new, old)) for old, new in self.listed]
         self.codes = matching.old, matching.new
         self.sources = Sources(self.codes, pairs)
         self.numbers = count()
@@ -62,8 +63,10 @@ class _Marking:
         }
         self.operations = {place: self._operations(*place) for place in places}
 
-    def of(self, number: int, used: set[Name]) -> tuple[list[Swap], list[Side | None]]:
-        """`used` are the changed names that it uses."""
+    def of(
+        self, number: int, used: set[Name], equal: Collection[Name]
+    ) -> tuple[list[Swap], list[Side | None]]:
+        """`used` are the changed names that it uses. Those that are `equal` kept their value."""
         pair, done = self.pairs[number], self.operations
         names = (*(name for _, name in used), *self.helpers)
         words = {word for name in names for word in _words(name)}
@@ -76,18 +79,18 @@ class _Marking:
         replaced = substitutions(self.codes, pair[0], pair[1]) if pair[0] and pair[1] else []
         substituted = dict(zip(replaced, self.numbers, strict=False))
         shared = self.sources.shared_by(pair)
+        values = [_values(code, used.difference(equal)) for code in self.codes]
 
         def side_of(side: int, definition: Definition) -> Side:
             own, other = self.listed[number][side], self.listed[number][1 - side]
             wanted = Wanted(
-                needs=needs(
-                    own, *self._theirs(number, side), words | _aliases(definition, used), helpers
-                ),
+                needs=needs(own, *self._theirs(number, side), words | _aliases(definition, used)),
+                fed=fed_by(own, helpers),
                 handled=self.handled[number, side],
                 swapped={each.sides[side].span for each in swaps if each.old and each.new},
                 deciding=[*odd_parts(own, other)],
                 substituted=substituted,
-                edges=moved_thresholds(own, other),
+                edges=moved_thresholds(own, other, values[side], values[1 - side]),
                 tidying=lone_tidying(swaps, side, (after, before)[side]),
                 rankings=lone_rankings(swaps, side, (after, before)[side]),
                 truths=lone_truth_tests(swaps, side),
@@ -101,7 +104,7 @@ class _Marking:
 
     def _theirs(self, number: int, side: int) -> tuple[list[Statement], list[Statement]]:
         """The other version's statements: those of this function, and those of the rest."""
-        others = (each[1 - side] for at, each in enumerate(self.listed) if at != number)
+        others = (each[1 - side] for at, each in enumerate(self.lone) if at != number)
         return self.listed[number][1 - side], [*chain(*others)]
 
     def _operations(self, number: int, side: int) -> list[SourceOperation]:
@@ -110,6 +113,12 @@ class _Marking:
         code, own = self.codes[side], self.listed[number][side]
         origins = code.outline(function.path).origins
         return [*operations(own, origins, self.handled[number, side], code.packages)]
+
+
+def _values(code: Code, names: Iterable[Name]) -> dict[str, ast.expr]:
+    """Of those that are variables, by their last name."""
+    found = ((name, code.outline(path).values.get(name)) for path, name in sorted(names))
+    return {name.rpartition(".")[2]: value for name, value in found if value}
 
 
 def _constants(matching: Matching, names: Iterable[Name]) -> dict[tuple[str, str], ast.expr]:
@@ -144,7 +153,12 @@ def _listed(pairs: list[Pair]) -> list[list[list[Statement]]]:
         for side, helper in enumerate(pair):
             if helper and not all(pair):
                 callers = [s for each in listed if each is not own for s in each[side]]
-                own[side] = of_helper(helper.node, callers)
+                calling = (p[side] for p in pairs if p is not pair)
+                scopes = (
+                    Scope(f.node) for f in calling if f and f.mentions & {*_words(helper.node.name)}
+                )
+                variables = {name for each in scopes for name in each.locals}
+                own[side] = of_helper(helper.node, callers, variables)
     return listed
 
 

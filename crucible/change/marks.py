@@ -40,6 +40,8 @@ class Mark:
     """Of the condition, if it is one. None stands for its being evaluated at all."""
     substitution: Substitution | None = None
     """If it stands for a moment at which these two had different values."""
+    is_fed: bool = False
+    """Whether it is required too if an edited helper turns out to give something else."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,8 @@ class Wanted:
     """What is to be marked in one version, given how it differs from the other."""
 
     needs: Mapping[Header, Need]
+    fed: Collection[Header]
+    """The statements that use the result of an edited helper."""
     handled: Mapping[Header, Collection[str]]
     """The errors that the other version catches in each handler's place."""
     swapped: Collection[Span]
@@ -195,6 +199,7 @@ class _Marker(ast.NodeTransformer):
         line = (node.pattern if isinstance(node, ast.match_case) else node).lineno
         hit = ast.Expr(self.hit(line, ast.unparse(marked), self.need > Need.NOTHING))
         self.statements[node] = self.sites[-1].mark
+        self._note_fed(-1)
         self._header(marked)
         caught = [] if hasattr(node, "handlers") else [*self._caught(node, line)]
         for name in BLOCKS:
@@ -215,7 +220,7 @@ class _Marker(ast.NodeTransformer):
         """Each error that only this version handles here is a branch of its own."""
         handled = self.wanted.handled.get(node, ())
         others = ast.Tuple([ast.Constant(name) for name in sorted(handled)])
-        for kind in error_types(node) if self.need >= Need.ONCE else ():
+        for kind in error_types(node) if self.need > Need.NOTHING else ():
             if name_of(kind) not in handled:
                 number = self.require(line, f"except {ast.unparse(kind)}", "caught")
                 yield ast.Expr(_call("caught", number, kind, others))
@@ -232,7 +237,14 @@ class _Marker(ast.NodeTransformer):
         """Both outcomes of a whole condition are required, and that each part is evaluated."""
         if isinstance(node, ast.Constant):
             return node
-        return self._tested(node, self.branches_required)
+        first = len(self.sites)
+        tested = self._tested(node, self.branches_required)
+        self._note_fed(first, first + 1)
+        return tested
+
+    def _note_fed(self, *places: int) -> None:
+        for at in places if self.current in self.wanted.fed else ():
+            self.sites[at] = replace(self.sites[at], is_fed=True)
 
     def _tested(self, node: ast.expr, required: bool) -> ast.expr:
         text, line = _short(ast.unparse(node)), node.lineno

@@ -243,7 +243,8 @@ def _matching(old: Code, new: Code, paths: tuple[str, ...]) -> Matching:
 def _of_function(changed: Changed) -> Iterator[Obligation]:
     path, qualname = changed.definition.key
     yield Obligation(ObligationKind.FUNCTION, path, qualname, changed)
-    for site in (site for side in changed.sides for site in side.marked.sites if site.required):
+    sites = (site for side in changed.sides for site in side.marked.sites)
+    for site in (each for each in sites if each.required or each.is_fed):
         yield Obligation(ObligationKind.STATEMENT, path, qualname, changed, site)
     yield from (
         Obligation(ObligationKind.SWAP, path, qualname, changed, each) for each in changed.swaps

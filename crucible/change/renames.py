@@ -36,6 +36,8 @@ def find_renaming(matching: Matching, paths: Collection[str]) -> Renaming:
         if all(kinds := [_kind(s[n]) for s in (before, after)]) and kinds[0] != kinds[1]
     }
     hidden = (gone | fresh | reshaped) - {*renamed, *renamed.values()}
+    if any(b"weakref" in old.files.get(path, b"") for path in paths):
+        hidden -= gone  # which may have kept an object alive
     # A value that can change is shared once it stands on the class, and must stay in sight.
     on_classes = {
         each.name

@@ -5,36 +5,48 @@ a compared call in which its two sides are equal. One that is only turned around
 """
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from crucible.change.swaps import Span, span_of
+from ouroboros.syntax.names import last_name
 from ouroboros.syntax.statements import Statement
 from ouroboros.syntax.trees import header_only, running
 
 ANY_NUMBER = "#"
+Values = Mapping[str, ast.expr]
+"""Of the constants that changed."""
 
 
-def moved_thresholds(own: Sequence[Statement], theirs: Sequence[Statement]) -> set[Span]:
-    ours, others = _orderings(own), _orderings(theirs)
-    rivals = {_quantities(node) for node, cut in others.items() if cut not in ours.values()}
+class _Cut(NamedTuple):
+    """The `a < b` that a comparison is, or is the opposite of."""
+
+    a: str
+    b: str
+    quantities: frozenset[str]
+
+
+def moved_thresholds(
+    own: Sequence[Statement], theirs: Sequence[Statement], values: Values, their_values: Values
+) -> set[Span]:
+    ours, others = _orderings(own, values), _orderings(theirs, their_values)
+    rivals = {cut.quantities for cut in others.values() if cut not in ours.values()}
     lone = (node for node, cut in ours.items() if cut not in others.values())
-    return {span_of(node) for node in lone if _quantities(node) in rivals}
+    return {span_of(node) for node in lone if ours[node].quantities in rivals}
 
 
-def _orderings(listed: Sequence[Statement]) -> dict[ast.Compare, tuple[str, str]]:
-    """Each with the `a` and `b` of the `a < b` that it is, or is the opposite of."""
+def _orderings(listed: Sequence[Statement], values: Values) -> dict[ast.Compare, _Cut]:
     found = {}
     for node in (node for each in listed for node in running(header_only(each.node))):
         match node:
             case ast.Compare(a, [ast.Lt() | ast.GtE()], [b]) | ast.Compare(
                 b, [ast.Gt() | ast.LtE()], [a]
             ):
-                found[node] = ast.unparse(a), ast.unparse(b)
+                a, b = (values.get(last_name(each), each) for each in (a, b))
+                found[node] = _Cut(
+                    ast.unparse(a), ast.unparse(b), frozenset(map(_quantity, (a, b)))
+                )
     return found
-
-
-def _quantities(node: ast.Compare) -> frozenset[str]:
-    return frozenset(map(_quantity, (node.left, *node.comparators)))
 
 
 def _quantity(node: ast.expr) -> str:
@@ -44,4 +56,6 @@ def _quantity(node: ast.expr) -> str:
             return ANY_NUMBER
         case ast.BinOp(rest, ast.Add() | ast.Sub(), ast.Constant(int() | float())):
             return _quantity(rest)
+        case ast.BinOp(left, _, right) if _quantity(left) == _quantity(right) == ANY_NUMBER:
+            return ANY_NUMBER
     return ast.unparse(node)

@@ -12,6 +12,7 @@ from ouroboros.syntax.names import (
     call_shape,
     dotted,
     is_special,
+    last_name,
     mentions,
     parameters,
     spelling,
@@ -126,6 +127,20 @@ def renamed_parameters(
         if keywords & names or not is_only_called(code, function):
             return []
     return pairs
+
+
+def forwarder_of_lost_name(code: Code, old: Definition, new: Definition) -> Definition | None:
+    """A user whose own callers may name a parameter that a private function no longer has."""
+    before, after = (
+        {each.arg for each in (*f.node.args.args, *f.node.args.kwonlyargs)} for f in (old, new)
+    )
+    for user in users_of(code, *old.key) if old.private and before - after else ():
+        own = user.node.args.kwarg and user.node.args.kwarg.arg
+        for call in Mentions.of(user.node).every(ast.Call):
+            spread = [spelling(each.value) for each in call.keywords if not each.arg]
+            if last_name(call.func) in (old.node.name, *old.function.classes) and own in spread:
+                return user
+    return None
 
 
 def is_passed_on(code: Code, definition: Definition, beyond_builtins: bool = False) -> bool:

@@ -21,13 +21,11 @@ from ouroboros.syntax.trees import BLOCKS, Header, first_line, header_only, is_d
 class Need(IntEnum):
     NOTHING = 0
     """It is as it was, or only moved."""
-    IF_FED = 1
-    """The same, but it uses the result of an edited helper. It has to run if that differs."""
-    ONCE = 2
+    ONCE = 1
     """It is as it was, but stands under other conditions."""
-    TO_RUN = 3
+    TO_RUN = 2
     """The same words, among different neighbours or with a name that means something else."""
-    EVERY_BRANCH = 4
+    EVERY_BRANCH = 3
     """New or changed."""
 
 
@@ -94,8 +92,13 @@ def _bare(node: Header) -> Header:
     return header_only(node)
 
 
-def of_helper(helper: FunctionNode, callers: Sequence[Statement]) -> list[Statement]:
-    """The statements of a function that only one version has, as if they stood at its one call."""
+def of_helper(
+    helper: FunctionNode, callers: Sequence[Statement], variables: Collection[str]
+) -> list[Statement]:
+    """The statements of a function that only one version has, as if they stood at its one call.
+
+    `variables` are those of the `callers`' functions.
+    """
     calls = [(s, call) for s in callers for call in _calls(s.node, helper.name)]
     if len(calls) != 1:
         return statements(helper, Context(around=(helper.name,)))
@@ -107,8 +110,7 @@ def of_helper(helper: FunctionNode, callers: Sequence[Statement]) -> list[Statem
         given.insert(0, ast.unparse(call.func.value))
     passed = {name for name, text in zip(parameters, given, strict=False) if name == text}
     passed |= {each.arg for each in call.keywords if each.arg == ast.unparse(each.value)}
-    theirs = {name for each in callers for name in each.binds}
-    theirs -= {name for each in inner for name in each.binds}
+    theirs = {*variables} - {name for each in inner for name in each.binds}
     strange = {*parameters, *theirs} - passed
     is_last = isinstance(site.node, ast.Return) and site.node.value is call
     apart = Context(around=(helper.name,))
@@ -125,40 +127,35 @@ def needs(
     other: Sequence[Statement],
     elsewhere: Collection[Statement],
     changed_names: Collection[str],
-    helpers: Collection[str] = (),
 ) -> dict[Header, Need]:
     """What each of `own` needs, given the `other` version of the same function.
 
     `elsewhere` holds the other version's remaining changed functions, to which it may have moved.
-    `helpers` are the words for the private functions that were edited.
     """
-    fed = _fed_by(own, helpers)
     in_order = {statement for statement, _ in aligned(own, other)}
     theirs = (*other, *elsewhere)
     shared = _tests(own) & _tests(theirs)
-
-    def place(each: Statement) -> object:
-        return each.text, each.context.before, each.context.around
 
     def place_and_conditions(each: Statement) -> object:
         # A condition that was reworded must itself come out both ways. Here its subject is enough.
         known = each.context.conditions
         reworded = frozenset(name for c in known if c.text not in shared for name in c.names)
-        return place(each), frozenset(c for c in known if c.text in shared), reworded
+        return _place(each), frozenset(c for c in known if c.text in shared), reworded
 
     moved, rehung = (
-        Counter(map(key, own)) - Counter(map(key, theirs)) for key in (place, place_and_conditions)
+        Counter(map(key, own)) - Counter(map(key, theirs)) for key in (_place, place_and_conditions)
     )
     unsettled = {*changed_names, *_rebound(own, other, elsewhere)}
+    governing, overtaken = _governing_others(own, other), _after_other_setters(own, other)
 
     def need(statement: Statement) -> Need:
-        if place(statement) in moved:
+        if statement in governing:
+            return Need.EVERY_BRANCH
+        if _place(statement) in moved:
             return Need.TO_RUN if statement in in_order else Need.EVERY_BRANCH
-        if statement.names & unsettled:
+        if statement.names & unsettled or statement in overtaken:
             return Need.TO_RUN
-        if place_and_conditions(statement) in rehung:
-            return Need.ONCE
-        return Need.IF_FED if statement.names & fed else Need.NOTHING
+        return Need.ONCE if place_and_conditions(statement) in rehung else Need.NOTHING
 
     return {statement.node: need(statement) for statement in own}
 
@@ -172,6 +169,16 @@ def aligned(
     return [(own[a + i], other[b + i]) for a, b, size in blocks for i in range(size)]
 
 
+def surplus(own: Sequence[Statement], other: Sequence[Statement]) -> list[Statement]:
+    """Those that their function's other version lacks. Only these may have come from elsewhere."""
+    extra = Counter(map(_place, own)) - Counter(map(_place, other))
+    return [each for each in own if _place(each) in extra]
+
+
+def _place(statement: Statement) -> object:
+    return statement.text, statement.context.before, statement.context.around
+
+
 def _tests(listed: Collection[Statement]) -> set[str]:
     return {condition.text for each in listed for condition in each.context.conditions}
 
@@ -181,12 +188,48 @@ def _calls(node: Header, name: str) -> list[ast.Call]:
     return [call for call in calls if ast.unparse(call.func).rpartition(".")[2] == name]
 
 
-def _fed_by(listed: Sequence[Statement], words: Collection[str]) -> set[str]:
-    """The variables that are computed from these, also by way of others."""
+def fed_by(listed: Sequence[Statement], words: Collection[str]) -> set[Header]:
+    """The statements that use these, or a variable that is computed from them."""
     found = {*words}
     while more := {name for each in listed if each.names & found for name in each.binds} - found:
         found |= more
-    return found
+    return {each.node for each in listed if each.names & found}
+
+
+def _twins(own: Sequence[Statement], other: Sequence[Statement]) -> dict[Statement, Statement]:
+    """The statements that each version has once."""
+    ours, theirs = (Counter(each.text for each in listed) for listed in (own, other))
+    single = {each.text: each for each in other if ours[each.text] == theirs[each.text] == 1}
+    return {each: single[each.text] for each in own if each.text in single}
+
+
+def _after_other_setters(own: Sequence[Statement], other: Sequence[Statement]) -> set[Statement]:
+    """Those that an assignment to one of their variables has moved past."""
+    twins = _twins(own, other)
+    first, second = ({each: at for at, each in enumerate(listed)} for listed in (own, other))
+    return {
+        reader
+        for setter in (each for each in twins if each.binds)
+        for reader in twins
+        if setter.binds & reader.names
+        and (first[setter] < first[reader]) != (second[twins[setter]] < second[twins[reader]])
+        and not (_exclude(setter, reader) and _exclude(twins[setter], twins[reader]))
+    }
+
+
+def _exclude(one: Statement, other: Statement) -> bool:
+    known = {(each.text, each.truth) for each in one.context.conditions}
+    return any((each.text, not each.truth) in known for each in other.context.conditions)
+
+
+def _governing_others(own: Sequence[Statement], other: Sequence[Statement]) -> set[Statement]:
+    """The `if`s that a statement has left or entered. That shows only on one of their outcomes."""
+    pairs = (a.context.conditions ^ b.context.conditions for a, b in _twins(own, other).items())
+    odd = {condition.text for each in pairs for condition in each}
+    tests = ((each, each.node.test) for each in own if isinstance(each.node, ast.If))
+    return {
+        s for s, test in tests if odd & {c.text for t in (True, False) for c in holding(test, t)}
+    }
 
 
 def _rebound(*versions: Collection[Statement]) -> set[str]:

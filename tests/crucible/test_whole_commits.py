@@ -566,3 +566,15 @@ def test_methods_that_are_listed_are_not_reordered(judged):
     first = "def first():\n    return [n for n in vars(Rules) if n.startswith('check_')][0]\n"
     before, after = (f"class Rules:\n{body}{first}{SIZE}" for body in (a + b, b + a))
     assert "lists names" in judged(before, after, SIZE_TEST).reason
+
+
+@pytest.mark.parametrize(
+    ("more", "verdict"),
+    [("", "unproven"), ("    assert render('a', fill='.') == 'a.'\n", "broken")],
+)
+def test_a_private_parameter_keeps_its_name_if_callers_can_pass_it(judged, more, verdict):
+    form = "def _render(text, {0}=' '):\n    return text.ljust(2, {0})\n"
+    form += "def render(text: str, **options):\n    return _render(text, **options)\n"
+    test = f"from subject import *\ndef test_render():\n    assert render('a') == 'a '\n{more}"
+    judgement = judged(form.format("fill"), form.format("pad"), test, AS_VERIFY)
+    assert judgement.verdict == verdict, judgement
