@@ -141,8 +141,8 @@ def _providers(matching: Matching, code: Code, kind: Symbol, name: str) -> list[
     for member in (c.member(name) for c in code.lineage(kind) if name in code.members(c)):
         found.append(member)
         method = code.definitions(member.path).get(member.qualname)
-        is_unchanged = matching.are_alike(*matching.counterparts(member) or (member, member))
-        if not (method and "super" in method.mentions and is_unchanged):
+        versions = matching.counterparts(member) or (member, member)
+        if not (method and "super" in method.mentions and matching.are_alike(*versions)):
             break
     return found
 

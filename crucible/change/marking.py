@@ -153,11 +153,12 @@ def _listed(pairs: list[Pair]) -> list[list[list[Statement]]]:
         for side, helper in enumerate(pair):
             if helper and not all(pair):
                 callers = [s for each in listed if each is not own for s in each[side]]
-                calling = (p[side] for p in pairs if p is not pair)
-                scopes = (
-                    Scope(f.node) for f in calling if f and f.mentions & {*_words(helper.node.name)}
+                words, others = (
+                    {*_words(helper.node.name)},
+                    (p[side] for p in pairs if p is not pair),
                 )
-                variables = {name for each in scopes for name in each.locals}
+                calling = (each for each in others if each and each.mentions & words)
+                variables = {name for each in calling for name in Scope(each.node).locals}
                 own[side] = of_helper(helper.node, callers, variables)
     return listed
 

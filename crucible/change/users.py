@@ -129,7 +129,7 @@ def renamed_parameters(
     return pairs
 
 
-def forwarder_of_lost_name(code: Code, old: Definition, new: Definition) -> Definition | None:
+def keyword_forwarder(code: Code, old: Definition, new: Definition) -> Definition | None:
     """A user whose own callers may name a parameter that a private function no longer has."""
     before, after = (
         {each.arg for each in (*f.node.args.args, *f.node.args.kwonlyargs)} for f in (old, new)

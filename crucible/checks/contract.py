@@ -10,7 +10,7 @@ from crucible.change.changed import Changed
 from crucible.change.classes import own_wrapper
 from crucible.change.code import Code, Definition
 from crucible.change.obligations import Change, Obligation, ObligationKind
-from crucible.checks.definitions import spelt_out
+from crucible.checks.decorators import spelt_out
 from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.checks.surfaces import Surfaces
 from crucible.compare.pair import Pair

@@ -36,10 +36,10 @@ def check_coverage(evidence: Evidence, done: Collection[Changed]) -> Iterator[Re
 
 def gaps(evidence: Evidence, changed: Changed) -> list[Mark]:
     """What had to run and did not. A proof needs nothing to, and nor does what never can."""
+    if changed in evidence.proofs:
+        return []
     fed = changed.fed if changed.fed and _has_other_helper(evidence, changed) else set()
-    missing = (
-        set() if changed in evidence.proofs else (changed.required | fed) - evidence.exercised()
-    )
+    missing = (changed.required | fed) - evidence.exercised()
     missing -= _dead_marks(evidence.change.old, evidence.change.new, changed) if missing else set()
     missing -= _making_closures(changed, evidence.exercised()) if missing else set()
     missing -= _kept_branches(evidence.changed, changed) if missing else set()

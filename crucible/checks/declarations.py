@@ -5,28 +5,25 @@ import re
 from collections.abc import Callable, Iterator
 
 from crucible.change.actions import (
-    acts_on_import,
-    acts_outside,
     is_plain,
     only_imports,
     variables_in,
 )
 from crucible.change.code import Code, Definition
 from crucible.change.obligations import Change, ObligationKind
-from crucible.change.toplevel import may_act, readers_at_import
+from crucible.change.toplevel import readers_at_import
 from crucible.change.users import users_of
 from crucible.checks import descriptions
 from crucible.checks.bindings import Bindings
 from crucible.checks.definitions import Definitions
+from crucible.checks.order import REORDERED, other_order
 from crucible.checks.results import Check, Result, ResultBuilder
 from crucible.checks.surfaces import Surfaces
 from ouroboros.records.reasons import Reason
 from ouroboros.syntax.program import Symbol
-from ouroboros.syntax.reflection import listers
 
 DESCRIPTIONS = (ObligationKind.DOCSTRING, ObligationKind.ANNOTATION)
 OF_A_CLASS = re.compile(r"__module__|\b(type\(.*\)|__class__|cls|klass|kind)\.__\w+$")
-REORDERED = "Its statements are in another order"
 
 
 def check_declarations(change: Change, surfaces: Surfaces) -> Iterator[Result]:
@@ -119,19 +116,9 @@ def _shows_in_values(code: Code, surfaces: Surfaces, path: str, action: str) -> 
 
 
 def _module(change: Change, surfaces: Surfaces, answer: ResultBuilder) -> Result | None:
-    path, codes = answer.obligation.path, (change.old, change.new)
-    old, new = ([*filter(_has_its_turn, code.outline(path).order)] for code in codes)
-    if _sequence(old, new) != _sequence(new, old) and _order_matters(change, path):
-        return answer.not_run(Reason.ACTS_AT_IMPORT, what=REORDERED)
-    swapped = _displaced(
-        *([each for each in order if each.startswith("import ")] for order in (old, new))
-    )
-    if sum(_acts_outside(change.new, each.split()[1]) for each in swapped) > 1:
-        return answer.not_run(Reason.ACTS_AT_IMPORT, what=REORDERED)
-    for qualname in _displaced(*([*code.functions(path)] for code in codes)):
-        for hazard in listers(change.new, Symbol(path, qualname)):
-            if hazard.is_plain:
-                return answer.not_run(Reason.NOTICED, what=hazard.what)
+    path = answer.obligation.path
+    if result := other_order(change, answer):
+        return result
     for name in sorted(change.reach.names):
         if (path, "") in readers_at_import(change.new, *name):
             word = name[1].rpartition(".")[2]
@@ -143,50 +130,9 @@ def _module(change: Change, surfaces: Surfaces, answer: ResultBuilder) -> Result
     return None
 
 
-def _displaced(old: list[str], new: list[str]) -> list[str]:
-    """Those that both have, and that come after others now."""
-    shared = {*old} & {*new}
-    before, after = ([key for key in own if key in shared] for own in (old, new))
-    if before == after:
-        return []
-    return [key for key in before if {*before[: before.index(key)]} != {*after[: after.index(key)]}]
-
-
-def _acts_outside(code: Code, origin: str) -> bool:
-    """Whether this import runs a statement of the project's whose effect is in no value."""
-    path = code.paths.get(origin) or code.paths.get(origin.rpartition(".")[0], "")
-    return any(acts_outside(code, path, each) for each in code.outline(path).actions)
-
-
-def _has_its_turn(key: str) -> bool:
-    """The standard library may be imported at any point."""
-    return not key.startswith("import ") or may_act(key.split()[1])
-
-
-def _order_matters(change: Change, path: str) -> bool:
-    """It does not if the module only defines names, each once: their values are compared."""
-    for code in (change.old, change.new):
-        is_rebound = any(len(each) > 1 for each in code.outline(path).bindings.values())
-        has_twins = any("#" in name for name in code.functions(path))
-        if is_rebound or has_twins or acts_on_import(code, code.module_name(path)):
-            return True
-    return False
-
-
 def _description(change: Change, answer: ResultBuilder) -> Result | None:
     reader = descriptions.reader_of(change, answer.obligation)
     what = (
         "Its docstring" if answer.obligation.kind is ObligationKind.DOCSTRING else "An annotation"
     )
     return answer.not_run(Reason.HIDDEN_READER, what=what, reader=reader) if reader else None
-
-
-def _sequence(order: list[str], other: list[str]) -> list[object]:
-    """Of what both versions have. Imports that stand together may be sorted in any way."""
-    groups: list[set[str]] = [set()]
-    for key in (key for key in order if key in other):
-        if key.startswith("import "):
-            groups[-1].add(key)
-        else:
-            groups += [{key}, set()]
-    return [*groups]

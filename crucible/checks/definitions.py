@@ -13,10 +13,11 @@ from crucible.change.toplevel import impurity, readers_at_import
 from crucible.change.users import (
     computed_user,
     computing,
-    forwarder_of_lost_name,
     hidden_user,
+    keyword_forwarder,
     users_of,
 )
+from crucible.checks.decorators import other_decorators
 from crucible.checks.results import Result, ResultBuilder
 from crucible.checks.surfaces import Surfaces
 from crucible.doubts.bodies import Bodies
@@ -31,7 +32,6 @@ from ouroboros.syntax.trees import running
 
 A_LIBRARY = "a library that is given its class"
 MODULE_HOOKS = ("__getattr__", "__dir__", "__path__")
-BRANCHING = (ast.If, ast.IfExp, ast.BoolOp, ast.ExceptHandler, ast.For, ast.While, ast.Match)
 GENERATED = ("__eq__", "__hash__", "__lt__", "__repr__", "__setattr__", "__slots__")
 
 
@@ -44,18 +44,10 @@ class Definitions:
         changed = answer.obligation.function
         assert changed is not None
         versions = self._versions(changed)
-        acting = [[*_acting_decorators(code, each)] for code, each in versions]
-        stays_put = len(versions) == 2 and len({each.path for _, each in versions}) == 1
-        if any(acting) and not (stays_put and acting[0] == acting[1]):
-            what = f"`@{(acting[0] or acting[-1])[0]}` came, went or moved"
-            return answer.not_run(Reason.ACTS_AT_IMPORT, what=what)
-        for text in _branching_wrappers(versions) if len(versions) == 2 else ():
-            condition = f"`@{text}` is not applied as it was, which may show only on a rare branch"
-            return answer.not_run(
-                Reason.OTHER_CALL, condition=condition, remedy="wrap it as before"
-            )
-        if len(versions) == 2 and (
-            user := forwarder_of_lost_name(self.change.old, versions[0][1], versions[1][1])
+        if result := other_decorators(versions, answer):
+            return result
+        if user := versions[1:] and keyword_forwarder(
+            self.change.old, *(each for _, each in versions)
         ):
             reader = f"`{user.name}`, which passes its caller's keywords on,"
             return answer.not_run(Reason.HIDDEN_READER, what="A parameter's name", reader=reader)
@@ -208,39 +200,6 @@ def _first_plain(answer: ResultBuilder, hazards: Iterable[Hazard]) -> Result | N
     """No search can be relied on to show these. The others only cost a proof."""
     plain = (answer.not_run(Reason.NOTICED, what=each.what) for each in hazards if each.is_plain)
     return next(plain, None)
-
-
-def _acting_decorators(code: Code, definition: Definition) -> Iterator[str]:
-    """Those that may do more than wrap the function, such as register it."""
-    for node, text in zip(definition.node.decorator_list, spelt_out(code, definition), strict=True):
-        if classes.may_register(code, definition.path, node):
-            yield text
-
-
-def _branching_wrappers(versions: list[tuple[Code, Definition]]) -> Iterator[str]:
-    """The project's own that are not applied as they were. Only those that are new get marks."""
-    lists = [spelt_out(*each) for each in versions]
-    for (code, function), (other, _), ours, theirs in zip(
-        versions, versions[::-1], lists, lists[::-1], strict=True
-    ):
-        shared = [
-            [each for each in own if each in ours and each in theirs] for own in (ours, theirs)
-        ]
-        for node, text in zip(function.node.decorator_list, ours, strict=True):
-            wrapper = classes.own_wrapper(code, function.path, node)
-            home = code.resolve(function.path, classes.head(node))
-            is_marked = not (home and home.qualname in other.functions(home.path))
-            if wrapper and not is_marked and (text not in theirs or shared[0] != shared[1]):
-                yield from (text for each in ast.walk(wrapper) if isinstance(each, BRANCHING))
-
-
-def spelt_out(code: Code, definition: Definition) -> list[str]:
-    """Its decorators, however they were imported."""
-    return [
-        classes.full_name(code, definition.path, node)
-        + ast.unparse(node).removeprefix(ast.unparse(classes.head(node)))
-        for node in definition.node.decorator_list
-    ]
 
 
 def _unsteady_defaults(versions: list[tuple[Code, Definition]]) -> Iterator[str]:

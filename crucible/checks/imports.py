@@ -67,9 +67,7 @@ class _Fresh:
             there and name not in each for there, each in zip(exists, self.reports, strict=True)
         ):
             return answer.not_run(Reason.NOT_IMPORTABLE, error="importing it alone does not end.")
-        if not exists[0] and (
-            chain := min(self._unloaded(1, path) - self._were_unloaded, default="")
-        ):
+        for chain in () if exists[0] else sorted(self._unloaded(1, path) - self._were_unloaded):
             return answer.not_run(Reason.NOT_IMPORTABLE, error=f"nothing loads `{chain}`.")
         if "failure" in old or "failure" in new:
             return self._without_fresh(answer, all(exists))
