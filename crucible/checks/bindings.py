@@ -39,9 +39,6 @@ class Bindings:
             for source in filter(None, (impurity(code, path, qualname) for code in self.codes)):
                 what = f"It is computed anew from `{source[:60]}`"
                 return answer.not_run(Reason.ACTS_AT_IMPORT, what=what)
-        if outside := self.surfaces.may_vary(path, qualname):
-            what = f"What it is computed from changed, and it also depends on `{outside[:60]}`"
-            return answer.not_run(Reason.ACTS_AT_IMPORT, what=what)
         values = (code.outline(path).values.get(qualname) for code in self.codes)
         if self._is_respelt(path, qualname) or all(map(is_type_variable, values)):
             return None
@@ -52,6 +49,9 @@ class Bindings:
         name = self.surfaces.name_of(path, qualname)
         if name in self.surfaces.shared and (why := self._why_unsure(path, qualname, old != new)):
             return answer.not_run(Reason.INCOMPARABLE, why=why)
+        if outside := self.surfaces.may_vary(path, qualname):
+            what = f"What it is computed from changed, and it also depends on `{outside[:60]}`"
+            return answer.not_run(Reason.ACTS_AT_IMPORT, what=what)
         if self.surfaces.is_equal(path, qualname):
             return None
         if not (old and new) and (result := self.definitions.comes_or_goes(answer, added=not old)):
