@@ -257,11 +257,8 @@ class Code(Program):
     def is_always_true(self, kind: Symbol) -> bool:
         """Whether every instance of it is, and of its subclasses in the project."""
         family = self.family(kind)
-        bases = (base for each in family for base in self.bases(each))
         members = {name for each in family for name in self.members(each)}
-        is_known = all(
-            self.is_class(each) or each.qualname.startswith(IDLE_BASES) for each in bases
-        )
+        is_known = not any(map(self.has_foreign_base, family))
         return is_known and members.isdisjoint(("__bool__", "__len__"))
 
     def class_named(self, name: str) -> tuple[str, ast.ClassDef] | None:

@@ -55,8 +55,8 @@ def excused(
     aside = {}
     for test, what in parity.regressions.items():
         text = tests.get(test.partition("::")[0], b"") if "::" in test else b""
-        named = sorted(names & {*re.findall(r"\w+", what)})
-        if LOOKING_UP.search(what) and (used := [n for n in named if n in _words_of(test, text)]):
+        named = names & {*re.findall(r"\w+", what)}
+        if named and LOOKING_UP.search(what) and (used := sorted(named & _words_of(test, text))):
             aside[test] = f"it uses the private `{used[0]}`, which is gone or is called otherwise"
     if not aside:
         return parity, baseline

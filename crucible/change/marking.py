@@ -55,7 +55,7 @@ class _Marking:
         self.numbers = count()
         self.marked: dict[Definition, Side] = {}  # two methods may have become one
         edited = (old for old, new in pairs if old and new and is_edited(old, new))
-        self.helpers = [each.node.name for each in edited if each.private]
+        self.helpers = {word for each in edited if each.private for word in _words(each.node.name)}
         places = [*product(range(len(pairs)), (0, 1))]
         self.handled = {
             (n, side): handled_there(self.listed[n][side], [*chain(*self._theirs(n, side))])
@@ -68,9 +68,7 @@ class _Marking:
     ) -> tuple[list[Swap], list[Side | None]]:
         """`used` are the changed names that it uses. Those that are `equal` kept their value."""
         pair, done = self.pairs[number], self.operations
-        names = (*(name for _, name in used), *self.helpers)
-        words = {word for name in names for word in _words(name)}
-        helpers = {word for name in self.helpers for word in _words(name)}
+        words = self.helpers | {word for _, name in used for word in _words(name)}
         words |= _other_meanings(pair, self.matching) | _other_parameters(pair)
         # An operation may have moved to or from a function that only one version has.
         near = [n for n, p in enumerate(self.pairs) if n == number or not (all(p) and all(pair))]
@@ -85,7 +83,7 @@ class _Marking:
             own, other = self.listed[number][side], self.listed[number][1 - side]
             wanted = Wanted(
                 needs=needs(own, *self._theirs(number, side), words | _aliases(definition, used)),
-                fed=fed_by(own, helpers),
+                fed=fed_by(own, self.helpers),
                 handled=self.handled[number, side],
                 swapped={each.sides[side].span for each in swaps if each.old and each.new},
                 deciding=[*odd_parts(own, other)],
@@ -153,10 +151,8 @@ def _listed(pairs: list[Pair]) -> list[list[list[Statement]]]:
         for side, helper in enumerate(pair):
             if helper and not all(pair):
                 callers = [s for each in listed if each is not own for s in each[side]]
-                words, others = (
-                    {*_words(helper.node.name)},
-                    (p[side] for p in pairs if p is not pair),
-                )
+                words = {*_words(helper.node.name)}
+                others = (each[side] for each in pairs if each is not pair)
                 calling = (each for each in others if each and each.mentions & words)
                 variables = {name for each in calling for name in Scope(each.node).locals}
                 own[side] = of_helper(helper.node, callers, variables)

@@ -4,11 +4,7 @@ import ast
 import re
 from collections.abc import Callable, Iterator
 
-from crucible.change.actions import (
-    is_plain,
-    only_imports,
-    variables_in,
-)
+from crucible.change.actions import is_plain, only_imports, variables_in
 from crucible.change.code import Code, Definition
 from crucible.change.obligations import Change, ObligationKind
 from crucible.change.toplevel import readers_at_import

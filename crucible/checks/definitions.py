@@ -46,9 +46,8 @@ class Definitions:
         versions = self._versions(changed)
         if result := other_decorators(versions, answer):
             return result
-        if user := versions[1:] and keyword_forwarder(
-            self.change.old, *(each for _, each in versions)
-        ):
+        definitions = [each for _, each in versions]
+        if len(definitions) == 2 and (user := keyword_forwarder(self.change.old, *definitions)):
             reader = f"`{user.name}`, which passes its caller's keywords on,"
             return answer.not_run(Reason.HIDDEN_READER, what="A parameter's name", reader=reader)
         for default in () if changed.only_moved else _unsteady_defaults(versions):

@@ -31,8 +31,8 @@ BINDING_FIELDS = {
 }
 UPPER_CASE = "[^a-z]*"
 ANYTHING = ".*"
-FIELD = re.compile(r"%(?:\(.*?\))?[^a-zA-Z]*[a-zA-Z]|\{.*?\}")
 """The pattern for a computed name of which no part is known."""
+FIELD = re.compile(r"%(?:\(.*?\))?[^a-zA-Z]*[a-zA-Z]|\{.*?\}")
 BY_NAME = ("getattr", "hasattr", "setattr", "delattr")
 WHOLESALE = ("globals", "eval", "exec", "vars", "dir", "getmembers", "__dict__")
 """These give access to every name of a module or an object."""
@@ -356,8 +356,9 @@ def lookups(root: ast.AST) -> Iterator[Lookup]:
 
 
 def _computed(tool: str, holder: ast.expr | None, name: ast.expr, root: ast.AST) -> list[Lookup]:
-    pattern = re.sub(r"(?<!\\)(\.\*)+", ANYTHING, pattern_of(name, root))
-    return [] if isinstance(name, ast.Constant) else [Lookup(tool, holder, pattern)]
+    if isinstance(name, ast.Constant):
+        return []
+    return [Lookup(tool, holder, re.sub(r"(?<!\\)(\.\*)+", ANYTHING, pattern_of(name, root)))]
 
 
 def _takes_a_holder(function: ast.expr) -> bool:

@@ -55,6 +55,9 @@ class Statement:
         return (self.node.pattern if isinstance(self.node, ast.match_case) else self.node).lineno
 
 
+Twins = dict[Statement, Statement]
+
+
 def statements(function: FunctionNode | None, context: Context | None = None) -> list[Statement]:
     """Those that can run and do something, in the order of the source."""
     return list(_block(function.body, context or Context(), ())) if function else []
@@ -146,7 +149,8 @@ def needs(
         Counter(map(key, own)) - Counter(map(key, theirs)) for key in (_place, place_and_conditions)
     )
     unsettled = {*changed_names, *_rebound(own, other, elsewhere)}
-    governing, overtaken = _governing_others(own, other), _after_other_setters(own, other)
+    twins = _twins(own, other)
+    governing, overtaken = _governing_others(own, twins), _after_other_setters(own, other, twins)
 
     def need(statement: Statement) -> Need:
         if statement in governing:
@@ -196,16 +200,17 @@ def fed_by(listed: Sequence[Statement], words: Collection[str]) -> set[Header]:
     return {each.node for each in listed if each.names & found}
 
 
-def _twins(own: Sequence[Statement], other: Sequence[Statement]) -> dict[Statement, Statement]:
+def _twins(own: Sequence[Statement], other: Sequence[Statement]) -> Twins:
     """The statements that each version has once."""
     ours, theirs = (Counter(each.text for each in listed) for listed in (own, other))
     single = {each.text: each for each in other if ours[each.text] == theirs[each.text] == 1}
     return {each: single[each.text] for each in own if each.text in single}
 
 
-def _after_other_setters(own: Sequence[Statement], other: Sequence[Statement]) -> set[Statement]:
+def _after_other_setters(
+    own: Sequence[Statement], other: Sequence[Statement], twins: Twins
+) -> set[Statement]:
     """Those that an assignment to one of their variables has moved past."""
-    twins = _twins(own, other)
     first, second = ({each: at for at, each in enumerate(listed)} for listed in (own, other))
     return {
         reader
@@ -222,9 +227,9 @@ def _exclude(one: Statement, other: Statement) -> bool:
     return any((each.text, not each.truth) in known for each in other.context.conditions)
 
 
-def _governing_others(own: Sequence[Statement], other: Sequence[Statement]) -> set[Statement]:
+def _governing_others(own: Sequence[Statement], twins: Twins) -> set[Statement]:
     """The `if`s that a statement has left or entered. That shows only on one of their outcomes."""
-    pairs = (a.context.conditions ^ b.context.conditions for a, b in _twins(own, other).items())
+    pairs = (a.context.conditions ^ b.context.conditions for a, b in twins.items())
     odd = {condition.text for each in pairs for condition in each}
     tests = ((each, each.node.test) for each in own if isinstance(each.node, ast.If))
     return {
