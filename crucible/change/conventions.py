@@ -11,7 +11,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property
 
-from ouroboros.syntax.names import is_special, last_name, mentions, parameters, spelling
+from ouroboros.syntax.names import Mentions, is_special, last_name, mentions, parameters, spelling
 from ouroboros.syntax.program import Program, Symbol, is_package
 from ouroboros.syntax.source import FunctionNode, is_private
 
@@ -34,7 +34,9 @@ class Conventions:
         top = Symbol(symbol.path, symbol.qualname.partition(".")[0])
         if self._is_shown(top) or is_special(top.name):
             return False
-        return symbol == top or not self._is_handed_out(top)
+        # Whoever is handed an object needs no name for its class, unless it is an error to catch.
+        needs_name = self.program.is_error(top) and not self.is_hidden(top.path)
+        return (symbol == top and not needs_name) or not self._is_handed_out(top)
 
     def _find_out_if_shown(self, top: Symbol) -> bool:
         if not self.is_hidden(top.path):
@@ -64,7 +66,8 @@ class Conventions:
     def _find_exports(self, path: str) -> set[Symbol]:
         program, names = self.program, self.program.offered(path)
         if program.namespace(path)["exported"] is None and not is_package(path):
-            names -= program.namespace(path)["imports"].keys() & mentions(program.module(path))
+            imports = program.namespace(path)["imports"]
+            names -= {name for name in imports if not passes_on(program, path, name)}
         meant = (each for name in names for each in program.meanings(path, name))
         return {value for each in meant for value in (each, *program.values(each))}
 
@@ -109,6 +112,19 @@ class Conventions:
             for name, value in self.program.outline(path).values.items():
                 if mentions(value) & {symbol.name, f".{symbol.name}"}:
                     yield Symbol(path, name)
+
+
+def passes_on(program: Program, path: str, name: str) -> bool:
+    """Whether a module imports a name for its users: as `x as x`, or without using it.
+
+    An unused import counts if a `noqa` keeps it, or the module defines nothing itself.
+    """
+    nodes, lines = program.outline(path).nodes.get(name, ()), program.files[path].splitlines()
+    if any(each.name == each.asname == name for each in Mentions.of(*nodes).every(ast.alias)):
+        return True
+    is_kept = any(b"noqa" in line for n in nodes for line in lines[n.lineno - 1 : n.end_lineno])
+    is_a_shim = all(map(is_special, program.namespace(path)["defined"]))
+    return (is_kept or is_a_shim) and name not in Mentions.of(program.module(path)).names
 
 
 def is_type_variable(value: ast.expr | None) -> bool:

@@ -67,6 +67,8 @@ def _header(matching: Matching, kind: Symbol) -> Iterator[str]:
         yield "its fields changed"
     if kind != now and (actor := registrar(new, now)) and kind.name != now.name:
         yield f"it has another name, which `{actor}` may note"
+    if kind.path != now.path and new.lineage(now)[1:] and any(new.paths_with("__subclasses__")):
+        yield "it is made at another moment, so `__subclasses__` may have another order"
 
 
 def _type_variables(code: Code, kind: Symbol) -> int:

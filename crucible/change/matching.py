@@ -130,7 +130,9 @@ class Matching:
                     return None  # it may have that member too
             elif member.name.partition("#")[0] in self.new.members(base):
                 found = base.member(member.name)
-                return found if _kind(self.new, found) == _kind(self.old, member) else None
+                is_alike = _kind(self.new, found) == _kind(self.old, member)
+                is_whole = _accessors(self.new, found) == _accessors(self.old, member)
+                return found if is_alike and is_whole else None
         return None
 
 
@@ -145,6 +147,12 @@ def _kind(code: Code, symbol: Symbol) -> str:
     if code.is_class(symbol):
         return "class"
     return "function" if symbol.qualname in code.functions(symbol.path) else "variable"
+
+
+def _accessors(code: Code, member: Symbol) -> int:
+    """How many functions share its name, as a property's getter and setter do."""
+    name = member.qualname.partition("#")[0]
+    return sum(each.partition("#")[0] == name for each in code.functions(member.path))
 
 
 def _statements(code: Code, symbol: Symbol) -> list[Any]:

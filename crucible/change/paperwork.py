@@ -104,7 +104,8 @@ def _ships_the_same(versions: tuple[Package, Package], layout: Layout) -> bool:
 
 
 def _is_imported(names: list[str], sources: Collection[bytes], at_the_start: bool = False) -> bool:
-    before, words = "" if at_the_start else r".*(?<!\w)", "|".join(map(re.escape, names))
+    before = "" if at_the_start else r"(.*\\\r?\n)*(.*|[\w. ]+\([^)]*)(?<!\w)"
+    words = "|".join(map(re.escape, names))
     return any(
         map(re.compile(rf"(?m)^\s*(from|import) {before}({words})\b".encode()).search, sources)
     )

@@ -35,9 +35,28 @@ MAX_FOLLOWED = 300
 
 
 def rebound_in(old: Code, new: Code, paths: Iterable[str]) -> set[Name]:
-    """Those whose own statement changed."""
+    """Those whose own statement changed, or that `import *` gives in one version only."""
     outlines = ((path, old.outline(path).bindings, new.outline(path).bindings) for path in paths)
-    return {(path, n) for path, a, b in outlines for n in {*a, *b} if _given(a, n) != _given(b, n)}
+    own = {(path, n) for path, a, b in outlines for n in {*a, *b} if _given(a, n) != _given(b, n)}
+    starring = {path for code in (old, new) for path in code.paths_with("import *")}
+    return own | {(path, name) for path in starring for name in _restarred(old, new, path)}
+
+
+def _restarred(old: Code, new: Code, path: str) -> Iterator[str]:
+    before, after = (
+        {
+            n
+            for s in code.namespace(path)["stars"]
+            if s in code.paths
+            for n in code.offered(code.paths[s])
+        }
+        for code in (old, new)
+    )
+    for name in before ^ after:
+        is_used = all(name in mentions(code.module(path)) for code in (old, new))
+        is_own = any(name in code.namespace(path)["defined"] for code in (old, new))
+        if is_used and not is_own and old.meanings(path, name) != new.meanings(path, name):
+            yield name
 
 
 def _given(bindings: Mapping[str, list[str]], name: str) -> list[str]:

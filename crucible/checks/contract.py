@@ -4,15 +4,16 @@ import ast
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import starmap
+from itertools import product, starmap
 
 from crucible.change.changed import Changed
 from crucible.change.classes import own_wrapper
 from crucible.change.code import Code, Definition
+from crucible.change.conventions import passes_on
 from crucible.change.obligations import Change, Obligation, ObligationKind
 from crucible.checks.decorators import spelt_out
 from crucible.checks.results import Check, Result, ResultBuilder
-from crucible.checks.surfaces import Surfaces
+from crucible.checks.surfaces import Surface, Surfaces
 from crucible.compare.pair import Pair
 from crucible.inputs.scripts import Test
 from crucible.report.emitter import proven
@@ -23,6 +24,7 @@ from ouroboros.records.reasons import Reason
 from ouroboros.redact import redact
 from ouroboros.syntax.names import mentions
 from ouroboros.syntax.outline import loop_variables
+from ouroboros.syntax.program import is_package
 from ouroboros.syntax.source import is_private
 from probe.messages import Entry
 
@@ -83,7 +85,8 @@ class Contract:
             each for changed in self.change.reach.changed for each in self._declared(changed)
         )
         changed = (name for name in outermost if not self._only_offers_more(name))
-        implied = dict((*self._unhashable(), *self._other_layouts(), *self._unlisted()))
+        kinds = (self._unhashable, self._other_layouts, self._other_aliases)
+        implied = dict(each for kind in (*kinds, self._unlisted, self._unbound) for each in kind())
         return declared | implied | {name: self._breach(name) for name in changed}
 
     def _only_offers_more(self, name: str) -> bool:
@@ -119,13 +122,36 @@ class Contract:
                 difference = _difference(name, "whether its instances take any attribute", *answers)
                 yield name, Breach(difference, Test("contract", (f"import {module}",), (check,)))
 
+    def _other_aliases(self) -> Iterator[tuple[str, Breach]]:
+        """`except` and `isinstance` see whether two names are of one class."""
+        classes = sorted(name for name in self.surfaces.shared if self.old[name]["kind"] == "class")
+        old, new = ({n: each[n].get("identity") for n in classes} for each in (self.old, self.new))
+        for name, other in product([each for each in classes if old[each] != new[each]], classes):
+            were, are = (each[name] == each[other] for each in (old, new))
+            if were != are and self.is_public(name) and self.is_public(other):
+                what = f"whether it is `{other.partition(':')[2]}` itself"
+                yield name, _relation(name, other, "{} is {}", what, were)
+
+    def _unbound(self) -> Iterator[tuple[str, Breach]]:
+        """`import *` fails on a name in `__all__` that leads nowhere."""
+        for listing in sorted(name for name in self.new if name.endswith(":__all__")):
+            module = listing.partition(":")[0]
+            before, after = (_listed(each, listing) - each.keys() for each in (self.old, self.new))
+            lost = (
+                e for e in after - before if e.replace(":", ".") not in self.change.new.importable
+            )
+            if f"{module}:__getattr__" not in self.new and (name := min(lost, default=None)):
+                test = Test("contract", (), (f"exec('from {module} import *', {{}})",))
+                lacks = f"it lacks `{name.partition(':')[2]}`"
+                difference = _difference(listing, "whether `import *` works", "it does", lacks)
+                yield listing, Breach(difference, test, certain=False)
+
     def _unlisted(self) -> Iterator[tuple[str, Breach]]:
         """A first `__all__` takes from `import *` whatever it leaves out."""
         for listing in sorted(
             n for n in self.new.keys() - self.old.keys() if n.endswith(":__all__")
         ):
-            module, facts = listing.partition(":")[0], self.new[listing].get("facts", NONE)
-            listed = {f"{module}:{node.data}" for _, node in walk(facts)}
+            module, listed = listing.partition(":")[0], _listed(self.new, listing)
             own = (
                 n for n in self.surfaces.shared - listed if re.fullmatch(rf"{module}:[^\W_]\w*", n)
             )
@@ -146,13 +172,13 @@ class Contract:
         declared = self.old.get(f"{module}:__all__", {}).get("facts")
         if declared and any(node == node_of(qualname) for _, node in walk(declared)):
             return True
-        entry = self.old[name]
+        entry, hidden = self.old[name], any(map(is_private, module.split(".")))
         if qualname in self.code.outline(path).origins:
             # A package's imports of its own names are its interface. Other imports are details.
             is_own = not entry.get("borrowed") and entry["kind"] != "module"
             is_own &= self.code.is_ours(self.code.outline(path).origins[qualname])
-            return path.endswith("__init__.py") and not declared and is_own
-        hidden = any(map(is_private, module.split(".")))
+            is_export = is_package(path) or (not hidden and passes_on(self.code, path, qualname))
+            return is_export and not declared and is_own
         return entry["kind"] != "module" and (not hidden or "." in qualname or name in self.new)
 
     def _declared(self, changed: Changed) -> Iterator[tuple[str, Breach]]:
@@ -172,13 +198,8 @@ class Contract:
         before, after = (_bases(each[name]) for each in (self.old, self.new))
         for base in (each for each in (*before, *after) if (each in before) != (each in after)):
             if base in self.surfaces.shared and self.is_public(base):
-                modules, names = zip(*(each.split(":") for each in (name, base)), strict=True)
-                classes = ", ".join(map("sys.modules[{!r}].{}".format, modules, names))
-                check = f"assert issubclass({classes}) is {base in before}"
-                answers = ("it is" if base in each else "it is not" for each in (before, after))
-                difference = _difference(name, f"whether it is a `{names[1]}`", *answers)
-                imports = tuple(f"import {each}" for each in dict.fromkeys(modules))
-                return Breach(difference, Test("contract", imports, (check,)), certain=False)
+                what = f"whether it is a `{base.partition(':')[2]}`"
+                return _relation(name, base, "issubclass({}, {})", what, base in before)
         return None
 
     def _breach(self, name: str) -> Breach:
@@ -216,6 +237,23 @@ class Contract:
         if "signature" not in old and any(starmap(_names_private_code, versions)):
             return Breach(difference, certain=False)
         return Breach(difference, test, certain and name not in self.surfaces.noisy)
+
+
+def _relation(name: str, other: str, template: str, aspect: str, held: bool) -> Breach:
+    """Between two classes, which holds in one version only."""
+    modules, names = zip(*(each.split(":") for each in (name, other)), strict=True)
+    check = template.format(*map("sys.modules[{!r}].{}".format, modules, names))
+    imports = tuple(f"import {each}" for each in dict.fromkeys(modules))
+    difference = _difference(
+        name, aspect, *("it is" if e else "it is not" for e in (held, not held))
+    )
+    return Breach(difference, Test("contract", imports, (f"assert ({check}) is {held}",)), False)
+
+
+def _listed(surface: Surface, listing: str) -> set[str]:
+    """The names in an `__all__`, as a surface spells them."""
+    nodes = (node for _, node in walk(surface.get(listing, {}).get("facts", NONE)))
+    return {f"{listing.partition(':')[0]}:{each.data}" for each in nodes if each.kind == Kind.STR}
 
 
 def _declaration(code: Code, definition: Definition) -> str:

@@ -147,6 +147,8 @@ class Definitions:
         hook = classes.forwarder(code, Symbol(path, owner)) if owner else None
         if hook and not is_private(key):
             reader = f"`{hook.qualname}.__getattr__`, which answers for missing names,"
+        if added and not (owner or is_private(key)) and _may_answer(self.change.old, path, key):
+            reader = "the module's `__getattr__`, which answers for missing names,"
         if owner and not any(readers_at_import(code, path, qualname)):
             wrappers = classes.wrappers(code, code.lineage(Symbol(path, owner)))
             has_foreign_base = any(classes.may_register(code, *each) for each in wrappers)
@@ -193,6 +195,12 @@ class Definitions:
         is_set = any(name in changed_by(each) for each in code.definitions(there).values())
         is_set = is_set or any(code.rebinders(Symbol(there, name)))
         return is_set or bool(impurity(code, there, name))
+
+
+def _may_answer(code: Code, path: str, name: str) -> bool:
+    """Whether the module's `__getattr__` spells the name, or looks up whatever it is asked for."""
+    hook = code.definitions(path).get("__getattr__")
+    return bool(hook and ("getattr" in hook.mentions or name in code.outline(path).strings))
 
 
 def _first_plain(answer: ResultBuilder, hazards: Iterable[Hazard]) -> Result | None:

@@ -6,10 +6,10 @@ import tempfile
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
 from pathlib import Path
 
 from crucible.change.actions import acts_on_import
+from crucible.change.classes import registrar
 from crucible.change.code import Code
 from crucible.change.obligations import Change, Obligation, ObligationKind
 from crucible.change.toplevel import may_act
@@ -67,7 +67,7 @@ class _Fresh:
             there and name not in each for there, each in zip(exists, self.reports, strict=True)
         ):
             return answer.not_run(Reason.NOT_IMPORTABLE, error="importing it alone does not end.")
-        for chain in () if exists[0] else sorted(self._unloaded(1, path) - self._were_unloaded):
+        for chain in () if exists[0] else self._left_behind(path, "failure" in new):
             return answer.not_run(Reason.NOT_IMPORTABLE, error=f"nothing loads `{chain}`.")
         if "failure" in old or "failure" in new:
             return self._without_fresh(answer, all(exists))
@@ -80,7 +80,18 @@ class _Fresh:
             if result := self._other_registry(answer, name, old, new):
                 return result
             return answer.not_run(Reason.OTHER_IMPORTS, names=names)
+        for kind in self._unregistered(old["modules"], new["modules"]):
+            what = f"Importing it no longer makes `{kind}`, which may register itself"
+            return answer.not_run(Reason.ACTS_AT_IMPORT, what=what)
         return self._effects(answer, name, old["effects"], new["effects"])
+
+    def _unregistered(self, old: Collection[str], new: Collection[str]) -> Iterator[str]:
+        """The classes that moved out of these modules, to one that is not loaded with them."""
+        name, code = self.codes[0].module_name, self.codes[1]
+        for was, now in self.change.matching.became.items():
+            is_lost = name(was.path) in old and name(now.path) not in new
+            if is_lost and code.is_class(now) and registrar(code, now):
+                yield was.qualname
 
     def _unloaded(self, side: int, path: str) -> set[str]:
         """Its dotted names that lead nowhere once it has been imported alone."""
@@ -89,10 +100,14 @@ class _Fresh:
             return set()
         return _chains(self.codes[side], path).keys() - report["reached"]
 
-    @cached_property
-    def _were_unloaded(self) -> set[str]:
-        """In any old file from which the code of a new one may have come."""
-        return {chain for path in self.paths for chain in self._unloaded(0, path)}
+    def _left_behind(self, path: str, needs_the_suite: bool) -> list[str]:
+        """What a new file uses and does not load, although the files that it may come from did."""
+        old, new = self.codes
+        if needs_the_suite:
+            loaded = {name for each in self.paths for name in _loads(old, each) if "." in name}
+            return _used_from(new, path, loaded - {*_loads(new, path)})
+        before = {chain for each in self.paths for chain in self._unloaded(0, each)}
+        return sorted(self._unloaded(1, path) - before)
 
     def _loads_alike(self, path: str) -> bool:
         """For a module that needs another system: whether it is sure to define the same there.
@@ -129,13 +144,10 @@ class _Fresh:
         if names := self._only_one_loads(answer.obligation.path, *loaded):
             return answer.not_run(Reason.OTHER_IMPORTS, names=names)
         before, after = ({*_loads(code, answer.obligation.path)} for code in self.codes)
-        chains = _chains(self.codes[1], answer.obligation.path).values()
-        moved = self._loaded_by_moved_code(answer.obligation.path)
-        lost = [
-            n
-            for n in sorted(before - after)
-            if (may_act(n) and n not in moved) or any(f"{c}.".startswith(f"{n}.") for c in chains)
-        ]
+        acting = filter(
+            may_act, before - after - self._loaded_by_moved_code(answer.obligation.path)
+        )
+        lost = sorted({*acting, *_used_from(self.codes[1], answer.obligation.path, before - after)})
         if lost and in_both:
             return answer.not_run(Reason.OTHER_IMPORTS, names=", ".join(lost[:3]))
         return answer.passed()
@@ -256,6 +268,12 @@ def _chains(code: Code, path: str) -> dict[str, str]:
     found = {ast.unparse(node): origin for node in nodes if (origin := dotted(node, origins))}
     lazy = own - {*_loads_at_top(outline.module)}
     return {c: o for c, o in found.items() if not any(f"{o}.".startswith(f"{n}.") for n in lazy)}
+
+
+def _used_from(code: Code, path: str, modules: Collection[str]) -> list[str]:
+    """Those of the modules that its dotted names lead through."""
+    chains = _chains(code, path).values()
+    return sorted(n for n in modules if any(f"{chain}.".startswith(f"{n}.") for chain in chains))
 
 
 def _loads_at_top(module: ast.Module) -> Iterator[str]:

@@ -206,7 +206,7 @@ class Calls(Expressions):
     def _of_the_project(self, function: Origin, arguments: Arguments) -> Value:
         callees, kind = self.origins.callees(function), self.origins.constructed(function)
         name, callee = function.text if kind else function.name, next(iter(callees), None)
-        if kind and self.origins.is_an_error(kind):
+        if kind and self.origins.code.is_error(kind):
             return ()
         if kind and name in self.differences.new_names:
             return self._made(kind, arguments)

@@ -123,10 +123,6 @@ class Origins:
         source = callback.source if callback.source is Source.LIBRARY else Source.CALLER
         return self.hinted(f"{callback.text}(...)", source, "", given[-1] if given else None)
 
-    def is_an_error(self, kind: Symbol) -> bool:
-        ancestors = (each for each in self.code.mro(kind) if not each.path)
-        return any(each.name.endswith(("Error", "Exception", "Warning")) for each in ancestors)
-
     def constructed(self, function: Origin) -> Symbol | None:
         """The project's class that it is."""
         is_class = function.text == OWN_CLASS or function.symbol == function.kind

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from itertools import combinations
 
 FIELD = re.compile(r"(%.?)", re.DOTALL)
 ACTING = (ast.Call, ast.Await, ast.Yield, ast.YieldFrom)
@@ -18,5 +19,11 @@ def as_f_string(template: str, items: list[ast.expr]) -> ast.JoinedStr | None:
         else:
             parts.append(ast.Constant(piece))
     acts = any(isinstance(each, ACTING) for item in items[1:] for each in ast.walk(item))
+    # Looking into a `defaultdict` may add to it.
+    acts |= any(
+        isinstance(each, ast.Subscript) and ast.unparse(each.value).startswith(ast.unparse(earlier))
+        for earlier, later in combinations(items, 2)
+        for each in ast.walk(later)
+    )
     has_star = any(isinstance(each, ast.Starred) for each in items)
     return None if waiting or acts or has_star or len(parts) < 2 else ast.JoinedStr(parts)

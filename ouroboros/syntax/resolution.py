@@ -202,6 +202,10 @@ class Resolver:
         """Whether it is a class that the project defines."""
         return bool(symbol.path) and symbol.qualname in self.namespace(symbol.path)["bases"]
 
+    def is_error(self, kind: Symbol) -> bool:
+        ancestors = (each for each in self.mro(kind) if not each.path)
+        return any(each.name.endswith(("Error", "Exception", "Warning")) for each in ancestors)
+
     def bases(self, kind: Symbol) -> list[Symbol]:
         """One for each that its `class` statement names."""
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import re
 import types
+from enum import Enum, EnumMeta
 from json import loads
 from typing import Any
 
@@ -44,6 +45,8 @@ def describe() -> dict[str, Entry]:
 
 
 def _described(owner: Any, key: str, value: Any) -> Entry:
+    if isinstance(owner, EnumMeta):  # some Pythons put a descriptor in a member's place
+        value = vars(owner).get("_member_map_", {}).get(key, value)
     kind, encode = _kind(value), Encoder({}, MAX_NODES)
     encode.knows_libraries = False  # here a table's columns or an app's routes are what may differ
     entry: Entry = {"kind": kind, "digest": None}
@@ -59,6 +62,7 @@ def _described(owner: Any, key: str, value: Any) -> Entry:
         if kind != "value":
             entry["identity"] = names.steady_name(origin, getattr(inner, "__qualname__", ""))
         inner = _in_any_order(inner) if key == "__slots__" else inner
+        inner = _contents(value) if isinstance(owner, EnumMeta) and type(value) is owner else inner
         text = observations.as_text(_facts(kind, inner, encode, is_bound))
     except Exception:
         return entry
@@ -76,6 +80,14 @@ def _in_any_order(slots: Any) -> Any:
     """As the incumbent names them. The functions that go through them are still searched."""
     renamed = names.renaming["renamed"]
     return {renamed.get(each, each) for each in slots} if type(slots) in (tuple, list) else slots
+
+
+def _contents(member: Enum) -> tuple[Any, ...]:
+    """Where it is defined. Everywhere else, a member is known by its name alone."""
+    held = names.attributes(member).items()
+    return tuple(
+        (key, part) for key, part in held if key in ("_name_", "_value_") or key[-1] != "_"
+    )
 
 
 def _kind(value: Any) -> str:

@@ -34,6 +34,14 @@ def test_a_change_of_behaviour_is_refused_for_the_true_reason(judged, trap):
     assert is_caught or trap["code"] in {each.code for each in judgement.functions}, judgement
 
 
+@traps("commits.toml")
+def test_a_slip_in_a_whole_commit_is_refused_for_the_true_reason(judged, trap):
+    after = {**trap.get("after", {}), **dict.fromkeys(trap.get("deleted", ()))}
+    judgement = judged(trap["before"], after, trap["test"], {"by_convention": True})
+    assert judgement.verdict in (Verdict.DIVERGED, Verdict.UNPROVEN), judgement
+    assert any(trap["says"] in each.reason for each in judgement.functions), judgement
+
+
 @traps("sound.toml")
 def test_a_sound_rewrite_is_preserved(judged, trap):
     judgement = verdict_on(judged, trap)

@@ -663,6 +663,10 @@ return f"{a} items"
 return "%s items" % a
 ---
 return f"{a} items"
+## looking into a defaultdict adds to it
+return "%s %s" % (a, a[b])
+---
+return f"{a} {a[b]}"
 ## a later operand changes an earlier one
 return "%s %s" % (a, a.pop())
 ---
