@@ -24,7 +24,7 @@ from ouroboros.syntax.source import FunctionNode
 from probe.values.roles import Role, role_of
 
 # Calls to these are never foreign, and are too frequent to be looked at.
-PLAIN_BUILTINS = vars(builtins).keys() - {"print", "setattr", "delattr"}
+PLAIN_BUILTINS = vars(builtins).keys() - {"open", "print", "setattr", "delattr"}
 PLAIN_TYPES = (
     *(str, bytes, int, float, list, dict, set, collections.deque, re.Pattern, re.Match),
     *(datetime.datetime, datetime.timedelta, decimal.Decimal, pathlib.Path, logging.Logger),

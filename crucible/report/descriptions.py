@@ -29,7 +29,7 @@ WORDS_IN_A_TEST = {
     "tables": "the rows that it writes",
     "uncommitted": "whether it leaves its writes uncommitted",
     "awaited": "what it awaits",
-    "time limits": "the seconds that it is willing to wait",
+    "time limits": "the seconds that it is willing to wait, and for which steps",
     "effects": "its log records, its output or its calls to the test's stand-ins",
     "views": "which arrays share their memory",
     "context": "the context variables afterwards",

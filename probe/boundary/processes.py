@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import fcntl
 import inspect
 import os
 import subprocess
+import termios
 from typing import Any
 
 from .calls import intercept
@@ -38,6 +40,12 @@ class WatchedInput:
         for line in lines:
             self.write(line)
 
+    def __enter__(self) -> WatchedInput:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.stream.close()
+
     def __getattr__(self, name: str) -> Any:
         found = getattr(self.stream, name)
         return WatchedInput(found, self.sent) if name == "buffer" else found
@@ -45,6 +53,10 @@ class WatchedInput:
 
 def as_bytes(data: Any) -> bytes:
     return data.encode(errors="replace") if isinstance(data, str) else bytes(data or b"")
+
+
+def has_unread_output(pipe: Any) -> bool:
+    return bool(pipe and not pipe.closed) and any(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)))
 
 
 def process_facts(given: dict[str, Any]) -> dict[str, Any]:
@@ -112,12 +124,15 @@ def watch_processes(patch: Any) -> None:
         if isinstance(process.stdin, WatchedInput):
             process.stdin = process.stdin.stream
         sent["input"] += as_bytes(given.get("input"))
+        sent.setdefault("end", "waited for")
         try:
             result = original(*args, **kwargs)
         except UnicodeError:  # it has said all that it had to, and `run` kills it only to be sure
             process.has_ended = True
             raise
         process.has_ended = True
+        if any(map(has_unread_output, (process.stdout, process.stderr))):
+            sent["end"] = "waited for with its output unread"  # more would fill the pipe
         if key:
             known = TRAFFIC.answers.setdefault(key, {})
             known["status"] = process.returncode

@@ -77,6 +77,7 @@ def watch_steps(call: VariedCall) -> None:
     steps = call.seen["steps"] = []
     together = call.seen["steps in flight together"] = []
     flying: list[str] = []
+    limits: list[object] = []
     task: Any = asyncio.current_task() if inspect.iscoroutinefunction(call.function) else None
 
     def begin(name: str) -> None:
@@ -106,6 +107,7 @@ def watch_steps(call: VariedCall) -> None:
         try:
             together.extend([sorted(flying)] * (len(flying) > 1 and "sleep" not in flying))
             begin(name)
+            call.seen["time limits"] += [name] * bool(limits)
             if name == "sleep":
                 given = dict(zip(("delay", "result"), args), **kwargs)
                 TRAFFIC.note("sleep", given["delay"])
@@ -141,25 +143,41 @@ def watch_steps(call: VariedCall) -> None:
             function = getattr(function, part, None)
         if inspect.iscoroutinefunction(function):
             intercept(call.patch, function, lambda *given, name=name: step(name, *given))
-    watch_time_limits(call)
+    watch_time_limits(call, limits)
     wait_for_tasks(call)
 
 
-def watch_time_limits(call: VariedCall) -> None:
-    """No step is slow enough in a test to meet one."""
+def watch_time_limits(call: VariedCall, in_force: list[object]) -> None:
+    """No step is slow enough in a test to meet one. Each is listed before the steps it covers."""
     limits = call.seen["time limits"] = []
 
     def limited(original: Any, args: Any, kwargs: Any) -> Any:
         given = inspect.signature(original).bind(*args, **kwargs).arguments
         seconds = given.get("timeout", given.get("delay"))
+        result = original(*args, **kwargs)
+        if seconds is None or IN_STEP.get():
+            return result
         # Since Python 3.12 `wait_for` calls `timeout`, so a limit that repeats is noted once.
-        if seconds is not None and not IN_STEP.get() and limits[-1:] != [seconds]:
+        if limits[-1:] != [seconds]:
             limits.append(float(seconds))
+        in_force.append(result)
+        return awaited(result) if inspect.iscoroutine(result) else result
+
+    async def awaited(limit: Any) -> Any:
+        try:
+            return await limit
+        finally:
+            in_force.remove(limit)
+
+    def ended(original: Any, args: Any, kwargs: Any) -> Any:
+        in_force[:] = (each for each in in_force if each is not args[0])
         return original(*args, **kwargs)
 
     for name in ("wait_for", "wait", "timeout"):
         if hasattr(asyncio, name):
             intercept(call.patch, getattr(asyncio, name), limited)
+    if manager := getattr(asyncio, "Timeout", None):
+        intercept(call.patch, manager.__aexit__, ended)
 
 
 def wait_for_tasks(call: VariedCall) -> None:

@@ -94,7 +94,8 @@ def handlers_of(logger: logging.Logger) -> list[tuple[Any, ...]]:
     def described(handler: Any) -> tuple[Any, ...]:
         stream, formatter = vars(handler).get("stream"), handler.formatter
         names = [name for name in ("stdout", "stderr") if stream is getattr(sys, name)]
-        file = os.path.basename(getattr(handler, "baseFilename", "")), getattr(handler, "mode", "")
+        file = [os.path.basename(getattr(handler, "baseFilename", ""))]
+        file += (getattr(handler, name, "") for name in ("mode", "encoding", "errors"))
         form = [getattr(formatter, name, None) for name in ("_fmt", "datefmt")]
         return type(handler).__name__, *names, *file, handler.level, *form, len(handler.filters)
 

@@ -25,6 +25,7 @@ import threading
 import types
 from collections.abc import Iterator
 from functools import partial
+from inspect import Parameter
 from typing import Any
 
 from ..boundary import record
@@ -33,8 +34,8 @@ from ..messages import Node
 from ..orders import MODULES
 from ..values import names
 from ..values.encoding import Encoder
-from ..values.roles import Role, callee_of, is_foreign, is_foreign_manager
-from ..values.standins import signature_of
+from ..values.roles import SHOWN_OPTIONS, Role, callee_of, is_foreign, is_foreign_manager
+from ..values.standins import attempt, signature_of
 from . import observations
 from .marks import MARKS
 
@@ -42,6 +43,8 @@ OPERAND_NODES = 20_000
 PYTHON_CALLABLES = (types.FunctionType, types.MethodType, type)
 PLAIN_RECEIVERS = (str, list, dict, set, bytes, re.Pattern, re.Match)
 UNREADABLE: Node = ["opaque", "too large"]
+NUMBERS = {bool, int, float}
+PARAMETERS: dict[object, tuple[list[str], dict[str, Any]]] = {}
 TAKES, RELEASES = ("acquire", "flock", "lockf"), ("release",)
 TRAFFIC_LANDMARKS = {
     "sql": "sends SQL",
@@ -152,11 +155,14 @@ class Trace:
             kind is types.BuiltinMethodType and type(function.__self__) in PLAIN_RECEIVERS
         )
         if self.is_on and not is_plain:
-            role, name, receiver = callee_of(function)
+            role, name, receiver, has_options = callee_of(function)
             if role is Role.FOREIGN:
                 return partial(self._foreign, text, is_used, name, receiver, function, args, kwargs)
+            if has_options and not NUMBERS.isdisjoint(map(type, (*args, *kwargs.values()))):
+                for key, value in _unshown_options(function, args, kwargs):
+                    self.note(key, text, value)
             if role is not Role.KNOWN:
-                self._known(text, role, name, args, kwargs)
+                self._known(text, role, name, receiver, args, kwargs)
             elif name in ("setattr", "delattr") and args:
                 args = (self.target(text, args[0]), *args[1:])
             elif name in ("enter_context", "enter_async_context") and args:
@@ -189,12 +195,16 @@ class Trace:
         given = (number for number, each in enumerate(MARKS.handles.values()) if each is value)
         return f" {next(given, '')}".rstrip()
 
-    def _known(self, text: str, role: Role, name: str, args: Any, kwargs: Any) -> None:
+    def _known(
+        self, text: str, role: Role, name: str, receiver: Any, args: Any, kwargs: Any
+    ) -> None:
         if role is Role.SLEEP:
             seconds = next(iter((*args, *kwargs.values())), 0)
             self.note("sleep", text).seconds = seconds if type(seconds) in (int, float) else 0
-        elif role in (Role.RENAME, Role.FLUSH):
-            self.note(role.value, text)
+        elif role is Role.RENAME:  # what is still in a buffer may then fail to be written
+            self.note(role.value, text, {"is_open": _is_open(receiver or next(iter(args), ""))})
+        elif role in (Role.FLUSH, Role.COPY):
+            self.note(name, text)
         elif role is Role.DEFERS:
             functions = (callee_of(each) for each in args[:2] if callable(each))
             for callee in (each for each in functions if each.role is Role.FOREIGN):
@@ -329,6 +339,36 @@ def _arguments(name: str, function: Any, args: Any, kwargs: Any) -> Any:
         return {**dict(enumerate(args)), **kwargs}
     defaults = {key: signature.parameters[key].default for key in given}
     return {key: value for key, value in given.items() if not _is_same(value, defaults[key])}
+
+
+def _unshown_options(function: Any, args: Any, kwargs: Any) -> Iterator[tuple[str, Any]]:
+    """Of a known function: the flags and numbers that it is given in the place of its defaults."""
+    positional, defaults = _parameters(function)
+    for key, value in sorted({**dict(zip(positional, args)), **kwargs}.items()):
+        default = defaults.get(key, False)
+        is_usual = default is Parameter.empty or value == default
+        if type(value) in NUMBERS and not is_usual and key not in SHOWN_OPTIONS:
+            # One that is worked out from the clock is another in each run.
+            yield key, value if value == round(value, 3) else None
+
+
+def _parameters(function: Any) -> tuple[list[str], dict[str, Any]]:
+    """The names that may be given by position, and the defaults."""
+    key = tuple(getattr(function, name, None) for name in ("__module__", "__qualname__"))
+    if key not in PARAMETERS or not key[1]:
+        found = attempt(signature_of, function)
+        own = getattr(found, "parameters", {}).values()
+        PARAMETERS[key] = (
+            [each.name for each in own if each.kind <= Parameter.POSITIONAL_OR_KEYWORD],
+            {each.name: each.default for each in own},
+        )
+    return PARAMETERS[key]
+
+
+def _is_open(path: Any) -> bool:
+    with contextlib.suppress(Exception):
+        return os.path.realpath(path) in {_path_of(int(e)) for e in os.listdir("/proc/self/fd")}
+    return False
 
 
 def _is_same(value: Any, default: Any) -> bool:

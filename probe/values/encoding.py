@@ -222,6 +222,15 @@ class Encoder:
             return ["name", f"{value.__name__}:"]
         if kind is types.CodeType and value.co_name != "<module>" and isfile(value.co_filename):
             return ["machinery", "code", self(value.co_filename), self(value.co_name)]
+        if kind is types.FrameType:
+            return [
+                "machinery",
+                "frame",
+                self(value.f_globals.get("__name__")),
+                self(value.f_code.co_name),
+            ]
+        if kind is types.TracebackType:  # any new helper adds to it
+            return ["machinery", "traceback"]
         if is_mock(kind):
             return self.mock(value)
         if made := call_that_makes(value):

@@ -26,6 +26,8 @@ class Role(Enum):
     SLEEP = "sleep"
     RENAME = "rename"
     FLUSH = "flush"
+    COPY = "copy"
+    """Each of these takes other facts along with a file's bytes."""
     STAND_IN = "calls"
     READ = "reads a file"
     WRITE = "writes a file"
@@ -37,6 +39,8 @@ class Callee(NamedTuple):
     name: str
     receiver: Any = None
     """The object whose method it is."""
+    has_options: bool = False
+    """Whether a flag or a number that it is given may do something that no observation shows."""
 
 
 PURE = """
@@ -62,19 +66,29 @@ UNOBSERVED = """
     sqlite3.connect sqlite3.Connection asyncio.timeout_at asyncio.shield asyncio.Semaphore
     asyncio.BoundedSemaphore asyncio.Queue asyncio.streams asyncio.call_later asyncio.call_at
     concurrent.ThreadPoolExecutor concurrent.ProcessPoolExecutor logging.handlers logging.config
-    os.execvp os.execlp
+    os.execvp os.execlp asyncio.notify asyncio.notify_all atexit.register
 """
+WITH_OPTIONS = {
+    *("io", "os", "pathlib", "shutil", "tempfile", "logging", "sqlite3", "asyncio", "concurrent"),
+    "builtins.print",
+}
+# The flags and numbers of those that do show. Any other, such as `buffering`, is traced.
+SHOWN_OPTIONS = {
+    *("size", "n", "hint", "length", "pos", "whence", "mode", "text", "default", "result"),
+    *("exist_ok", "parents", "missing_ok", "strict", "topdown", "level", "exc_info", "stack_info"),
+}
 NAMED = {
     Role.KNOWN: PURE + OBSERVED,
     Role.FOREIGN: UNOBSERVED,
     Role.DEFERS: """
         asyncio.to_thread asyncio.run_in_executor asyncio.call_soon concurrent.submit
-        concurrent.map contextlib.callback atexit.register django.on_commit starlette.add_task
+        concurrent.map contextlib.callback django.on_commit starlette.add_task
         fastapi.add_task starlette.run_in_threadpool
     """,
     Role.SLEEP: "time.sleep asyncio.sleep anyio.sleep",
     Role.RENAME: "posix.rename posix.replace pathlib.rename pathlib.replace shutil.move",
     Role.FLUSH: "io.flush",
+    Role.COPY: "shutil.copy shutil.copy2 shutil.copymode shutil.copystat shutil.copytree",
     Role.PRINT: "builtins.print click.echo click.secho",
     Role.READ: """
         io.read io.readline io.readlines pathlib.read_text pathlib.read_bytes json.load pickle.load
@@ -86,7 +100,7 @@ NAMED = {
         io.write io.writelines io.truncate pathlib.write_text pathlib.write_bytes json.dump
         pickle.dump csv.writerow csv.writerows pathlib.mkdir pathlib.touch pathlib.unlink
         pathlib.rmdir pathlib.chmod os.makedirs posix.mkdir posix.remove posix.unlink posix.rmdir
-        posix.chmod posix.symlink posix.write shutil.rmtree shutil.copy shutil.copy2 shutil.copyfile
+        posix.chmod posix.symlink posix.write shutil.rmtree shutil.copyfile
     """,
 }
 ROLES = {name: role for role, listed in NAMED.items() for name in listed.split()}
@@ -148,7 +162,8 @@ def _callee_of(function: Any) -> Callee:
         role = Role.FOREIGN if is_foreign(receiver) else role
     if role is Role.FOREIGN:
         name = f"{module}.{getattr(function, '__qualname__', name)}"
-    return Callee(role, name, receiver)
+    package = str(module).partition(".")[0].lstrip("_")
+    return Callee(role, name, receiver, not WITH_OPTIONS.isdisjoint((package, f"{package}.{name}")))
 
 
 def is_foreign_manager(manager: Any) -> bool:

@@ -150,9 +150,10 @@ def test_a_time_limit_is_seen_however_it_is_spelt():
     async def wait():
         await asyncio.wait_for(asyncio.sleep(0), timeout=5)
         async with asyncio.timeout(7):
-            pass
+            await asyncio.sleep(0)
+        await asyncio.sleep(0)
 
-    assert made(wait, changes=[watch_steps]).seen["time limits"] == [5, 7]
+    assert made(wait, changes=[watch_steps]).seen["time limits"] == [5, "sleep", 7, "sleep"]
 
 
 def test_each_part_of_an_answer_may_be_missing_or_null():
