@@ -13,12 +13,14 @@ import random
 import selectors
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from typing import Any, Callable
 
 from ..orders import SOURCES
 from ..values.standins import note_sleep
+from .marks import Overrun
 
 # A weekday morning, a leap day's last second, a weekend night, a new year, a change of clocks.
 INSTANTS = (1_700_038_800.25, 1_709_251_199.5, 1_720_314_000.0, 1_735_689_600.0, 1_711_846_800.75)
@@ -217,6 +219,9 @@ class _Impatient(selectors.SelectSelector):
     """Moves the clock on instead of waiting."""
 
     def select(self, timeout: float | None = None) -> Any:
+        # The loop always listens to a pipe of its own, to which only a thread could write.
+        if timeout is None and len(self.get_map()) == 1 and threading.active_count() == 1:
+            raise Overrun
         World.slept += timeout or 0
         return super().select(None if timeout is None else 0)
 

@@ -78,8 +78,10 @@ def _described(owner: Any, key: str, value: Any) -> Entry:
 
 def _in_any_order(slots: Any) -> Any:
     """As the incumbent names them. The functions that go through them are still searched."""
-    renamed = names.renaming["renamed"]
-    return {renamed.get(each, each) for each in slots} if type(slots) in (tuple, list) else slots
+    if type(slots) not in (tuple, list):
+        return slots
+    renamed, hidden = names.renaming["renamed"], names.renaming["hidden"]
+    return {renamed.get(each, each) for each in slots if each not in hidden}
 
 
 def _contents(member: Enum) -> tuple[Any, ...]:

@@ -189,6 +189,7 @@ class CaseVariation:
         public = not earlier.definition.private and name not in (
             "__new__",
             "__post_init__",
+            "__setstate__",
             "__del__",
             "__hash__",  # which may turn on an address
         )
