@@ -53,6 +53,7 @@ class Probe(Protocol):
         effort: float,
         shared_calls: int,
         patience: int,
+        until_spent: bool,
         now: float | None,
         mutant: Mutant | None,
         timeout: float,

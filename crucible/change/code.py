@@ -21,6 +21,7 @@ from ouroboros.syntax.names import (
 )
 from ouroboros.syntax.outline import PLAIN_DECORATORS
 from ouroboros.syntax.program import OLDEST_PYTHON, Line, Parsed, Program, Symbol
+from ouroboros.syntax.trees import header_only
 from ouroboros.target.layout import Layout, is_under
 from probe.messages import Place
 
@@ -64,6 +65,15 @@ class Definition:
     @cached_property
     def mentions(self) -> frozenset[str]:
         return mentions(self.node)
+
+    @cached_property
+    def words(self) -> Mentions:
+        return Mentions.of(self.node)
+
+    @cached_property
+    def in_header(self) -> frozenset[str]:
+        """What its defaults and decorators mention. There a method sees its class's members."""
+        return mentions(header_only(self.node))
 
     @property
     def is_command(self) -> bool:
@@ -274,7 +284,7 @@ def _may_read(
 ) -> bool:
     """A name of which no part is known is looked for only in the file that defines it."""
     if lookup.tool == "globals":
-        return is_near and is_global
+        return is_near and is_global and lookup.may_reach(name)
     if lookup.tool != "getattr":
         return is_near and lookup.tool in ("eval", "getmembers")
     if lookup.pattern not in (ANYTHING, UPPER_CASE) or not lookup.may_reach(name):

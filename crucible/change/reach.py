@@ -14,7 +14,13 @@ from crucible.change.lineages import class_difference, is_converted
 from crucible.change.marking import marked_functions
 from crucible.change.matching import Matching
 from crucible.change.toplevel import Name, readers_at_import, rebound_in, with_dependants
-from crucible.change.users import hidden_user, is_passed_on, renamed_parameters, users_of
+from crucible.change.users import (
+    hidden_user,
+    is_passed_on,
+    may_notice,
+    renamed_parameters,
+    users_of,
+)
 from ouroboros.syntax.names import call_shape
 from ouroboros.syntax.program import Symbol
 from ouroboros.syntax.trees import is_docstring
@@ -58,18 +64,20 @@ def find_reach(
     uses: dict[Name, set[Name]] = defaultdict(set, {each.key: set() for each in suspects})
     moved = {*matching.became, *matching.became.values()}
     moved |= {Symbol(*a.key) for a, b in edited if a and b and _is_only_respelt(matching, a, b)}
+    known = {each.key for pair in edited for each in pair if each}
     for path, qualname in sorted(names):
+        is_new = (symbol := Symbol(path, qualname)) in matching.fresh and symbol not in moved
         # The matching has already asked whether a moved function's names lead to the same.
         skipped = moved if _is_a_lone_import(matching, (path, qualname), names) else set()
         for user in (*users_of(old, path, qualname), *users_of(new, path, qualname)):
-            if user.key not in skipped:
+            is_concerned = user.key in known or not is_new or may_notice(old, user, symbol)
+            if is_concerned and user.key not in skipped:
                 uses[user.key].add((path, qualname))
     for path, attribute in itertools.product(paths, renaming["hidden"]):
         for user in old.users(path, attribute):
             uses[user.key].add((path, attribute))
     for key in _misled(matching):
         uses.setdefault(key, set())
-    known = {each.key for pair in edited for each in pair if each}
     for path, qualname in sorted(uses.keys() - known):
         pairs.append((old.definitions(path)[qualname], new.definitions(path)[qualname]))
     dead = dead_code(matching)

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from crucible.change.code import Code
 from crucible.change.matching import Matching
-from ouroboros.syntax.names import Mentions, mentions
+from ouroboros.syntax.names import mentions
 from ouroboros.syntax.source import is_private
 from ouroboros.syntax.trees import dump
 from probe.messages import Renaming
@@ -62,7 +62,7 @@ def _cached(code: Code, paths: Collection[str]) -> set[str]:
         if any(text.endswith("cached_property") for text in each.decorators):
             found.add(each.node.name)
         elif "property" in each.decorators and ".__dict__" in each.mentions:
-            found.update(filter(is_private, Mentions.of(each.node).strings))
+            found.update(filter(is_private, each.words.strings))
     return found
 
 

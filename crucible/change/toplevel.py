@@ -90,7 +90,11 @@ def readers_at_import(code: Code, path: str, qualname: str) -> Iterator[Name]:
             words.add(alias)
             if alias in outline.bindings:
                 yield other, alias
-        yield from ((other, reader) for reader, read in outline.reads.items() if read & words)
+        for reader, read in outline.reads.items():
+            # The body of another class does not see a member by its bare name.
+            is_blind = owner and reader and reader.rpartition(".")[0] != owner
+            if read & (words - {name} if is_blind else words):
+                yield other, reader
 
 
 def impurity(code: Code, path: str, qualname: str, value: ast.AST | None = None) -> str | None:

@@ -5,23 +5,23 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
+from crucible.change.classes import forwarder
 from crucible.change.code import Code, Definition
 from crucible.change.toplevel import readers_at_import
 from ouroboros.syntax.names import (
-    Mentions,
     call_shape,
     dotted,
     is_special,
     last_name,
-    mentions,
     parameters,
     spelling,
 )
 from ouroboros.syntax.outline import PLAIN_DECORATORS
+from ouroboros.syntax.program import Symbol
 from ouroboros.syntax.source import FunctionNode, is_private
-from ouroboros.syntax.trees import header_only
 
 ONLY_CALL_IT = {"filter", "groupby", "map", "max", "min", "reduce", "sort", "sorted", "sub"}
+PROBING = {"hasattr", "getattr", "suppress", ".suppress"}
 
 
 def users_of(code: Code, path: str, qualname: str) -> Iterator[Definition]:
@@ -48,14 +48,48 @@ def users_of(code: Code, path: str, qualname: str) -> Iterator[Definition]:
         yield from (each for each in subclasses if owner.encode() in code.files[each.path])
         return
     for user in code.users(path, name):
-        is_member = f".{name}" in user.mentions or name in _in_header(user)
-        if is_member if owner else _may_mean_a_global(code, user, name):
+        may_mean = _may_mean_a_member if owner else _may_mean_a_global
+        if may_mean(code, user, Symbol(path, qualname)):
             yield user
 
 
-def _may_mean_a_global(code: Code, user: Definition, name: str) -> bool:
+def _may_mean_a_member(code: Code, user: Definition, member: Symbol) -> bool:
+    """`self.name` does not, in an unrelated class that has such a member of its own."""
+    if f".{member.name}" not in user.mentions:
+        return member.name in user.in_header
+    kind, words = Symbol(*user.key).owner, user.words
+    holders = [each.value for each in words.every(ast.Attribute) if each.attr == member.name]
+    is_on_itself = all(is_receiver(user, each) for each in holders)
+    if member.name in {*words.attributes_quoted, *user.in_header} or not is_on_itself:
+        return True
+    return not code.provider(kind, member.name) or member.owner in code.family(kind)
+
+
+def is_receiver(method: Definition, node: ast.expr) -> bool:
+    """Whether it is the method's own `self` or `cls`."""
+    names = [each.arg for each in method.words.every(ast.arg)]
+    first = [each.arg for each in parameters(method.node)][:1]
+    is_first = [spelling(node)] == first and first[0] in ("self", "cls")
+    return bool(method.function.classes) and is_first and names.count(first[0]) == 1
+
+
+def may_notice(code: Code, user: Definition, member: Symbol) -> bool:
+    """For a member that this version lacks. Where the class had no such name, asking for it failed,
+    so only its own methods can tell, and code that is ready for that failure."""
+    family = code.family(member.owner)
+    is_known = any(
+        code.provider(kind, member.name) or code.has_foreign_base(kind) for kind in family
+    )
+    is_known |= any(write.may_bind(member.name) for k in family for write in code.attributes(k))
+    is_ready = any(isinstance(each, ast.Try | ast.TryStar) for each in ast.walk(user.node))
+    is_ready |= not user.mentions.isdisjoint(PROBING)
+    is_own = Symbol(*user.key).owner in family
+    return not family or is_known or is_ready or is_own or bool(forwarder(code, member.owner))
+
+
+def _may_mean_a_global(code: Code, user: Definition, symbol: Symbol) -> bool:
     """Neither `self.warn` nor `warnings.warn` is the project's function `warn`."""
-    origins, words = code.outline(user.path).origins, Mentions.of(user.node)
+    name, origins, words = symbol.name, code.outline(user.path).origins, user.words
     holders = [each.value for each in words.every(ast.Attribute) if each.attr == name]
     others = (
         spelling(each) == "self" or ((origin := dotted(each, origins)) and not code.is_ours(origin))
@@ -64,11 +98,6 @@ def _may_mean_a_global(code: Code, user: Definition, name: str) -> bool:
     aliases = {name, *(alias for alias, there in origins.items() if there.endswith(f".{name}"))}
     is_spelt = aliases & {*words.names, *words.imported, *words.attributes_quoted}
     return bool(is_spelt) or not (holders and all(others))
-
-
-def _in_header(definition: Definition) -> frozenset[str]:
-    """Its defaults and decorators, in which a method sees the members of its class."""
-    return mentions(header_only(definition.node))
 
 
 def hidden_user(code: Code, path: str, qualname: str) -> str | None:
@@ -108,7 +137,7 @@ def is_only_called(code: Code, definition: Definition) -> bool:
         return False  # whoever is handed the object can call it
     readers = readers_at_import(code, path, qualname)
     at_import = any(not code.outline(there).is_import(reader) for there, reader in readers)
-    in_a_header = any(_in_header(each) & {name, f".{name}"} for each in code.users(path, name))
+    in_a_header = any(each.in_header & {name, f".{name}"} for each in code.users(path, name))
     return not (at_import or in_a_header or is_passed_on(code, definition))
 
 
@@ -122,7 +151,7 @@ def renamed_parameters(
         return []
     names = {None, *chain(*pairs)}
     for code, function in zip(codes, (old, new), strict=True):
-        users = (Mentions.of(each.node) for each in users_of(code, *function.key))
+        users = (each.words for each in users_of(code, *function.key))
         keywords = {each.arg for words in users for each in words.every(ast.keyword)}
         if keywords & names or not is_only_called(code, function):
             return []
@@ -136,7 +165,7 @@ def keyword_forwarder(code: Code, old: Definition, new: Definition) -> Definitio
     )
     for user in users_of(code, *old.key) if old.private and before - after else ():
         own = user.node.args.kwarg and user.node.args.kwarg.arg
-        for call in Mentions.of(user.node).every(ast.Call):
+        for call in user.words.every(ast.Call):
             spread = [spelling(each.value) for each in call.keywords if not each.arg]
             if last_name(call.func) in (old.node.name, *old.function.classes) and own in spread:
                 return user

@@ -2,13 +2,14 @@
 
 import ast
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from crucible.change.actions import is_plain, only_imports, variables_in
 from crucible.change.code import Code, Definition
 from crucible.change.obligations import Change, ObligationKind
 from crucible.change.toplevel import readers_at_import
-from crucible.change.users import users_of
+from crucible.change.users import is_receiver, users_of
 from crucible.checks import descriptions
 from crucible.checks.bindings import Bindings
 from crucible.checks.definitions import Definitions
@@ -59,17 +60,27 @@ def suspects(change: Change) -> set[Definition]:
 
 def _readers_of_class_names(change: Change) -> Iterator[Definition]:
     """A class that moved has another `__module__`, and one that was renamed another `__name__`."""
-    code, words = change.old, set[str]()
+    code, words = change.old, defaultdict[str, set[Symbol]](set)
     for old, new in (each for each in change.matching.became.items() if code.is_class(each[0])):
         if old.path != new.path and "__module__" not in change.new.members(new):
-            words.add("__module__")
+            words["__module__"].add(old)
         if old.name != new.name:
-            words.update(("__name__", "__qualname__"))
-    for word in sorted(words):
+            for word in ("__name__", "__qualname__"):
+                words[word].add(old)
+    for word, kinds in sorted(words.items()):
         for each in (d for p in code.paths_with(f".{word}") for d in code.definitions(p).values()):
-            reads = (n for n in ast.walk(each.node) if getattr(n, "attr", "") == word)
-            if any(OF_A_CLASS.search(ast.unparse(node)) for node in reads):
+            reads = (n for n in each.words.every(ast.Attribute) if n.attr == word)
+            of_classes = (node for node in reads if OF_A_CLASS.search(ast.unparse(node)))
+            is_related = not kinds.isdisjoint(code.family(Symbol(*each.key).owner))
+            if any(is_related or not _is_own_class(each, node.value) for node in of_classes):
                 yield each
+
+
+def _is_own_class(method: Definition, node: ast.expr) -> bool:
+    match node:
+        case ast.Attribute(holder, "__class__") | ast.Call(ast.Name("type"), [holder]):
+            return is_receiver(method, holder)
+    return is_receiver(method, node)
 
 
 def _action(change: Change, surfaces: Surfaces, answer: ResultBuilder) -> Result | None:

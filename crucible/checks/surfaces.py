@@ -25,7 +25,7 @@ class Surfaces:
         self, change: Change, old: Surface, new: Surface, again: Callable[[], Loaded]
     ) -> None:
         """`again` loads the incumbent in another process. What differs there is noise."""
-        new = {**_under_old_names(change, old, new), **new}
+        new = {**_under_old_names(change, new), **new}
         self.change, self.shared = change, old.keys() & new.keys()
         comparable = partial(_without_lone_bases, counts=cache(self._counts_as_a_base))
         old = self.old = comparable(old)
@@ -217,7 +217,7 @@ def _facts(entry: Entry) -> tuple[str, str | None]:
     return entry["kind"], entry["digest"]
 
 
-def _under_old_names(change: Change, old: Surface, new: Surface) -> Surface:
+def _under_old_names(change: Change, new: Surface) -> Surface:
     """What moved, unless it was public and its old name no longer leads to it."""
     matching, found = change.matching, dict[str, Entry]()
 

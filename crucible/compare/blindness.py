@@ -53,6 +53,7 @@ class BlindSpots:
             effort=1,
             shared_calls=SHARED_CALLS,
             patience=1,
+            until_spent=False,
             now=None,
             mutant=mutant,
             timeout=self.timeout,

@@ -10,7 +10,8 @@ gets only a sample of its tests, and then that last step.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from crucible.change.changed import Changed
@@ -63,6 +64,7 @@ SHARED_CALLS, CALLS_TO_CATCH_UP = 300, 5000
 # A test that is observed for its own sake may run so many times as long, which is some seconds.
 PATIENCE = 30
 UNFINISHED = "the tests did not finish under observation"
+ONLY_ONCE = "it was seen to differ once, and was not made again"
 NOT_REPEATED = "it differed when all the tests ran, and not when its own ran alone"
 
 
@@ -73,6 +75,8 @@ class Terms(NamedTuple):
     patience: int = 1
     now: float | None = None
     """Where a steady clock starts, if there is to be one."""
+    until_spent: bool = False
+    """For tests whose marks are known already, so that running them unwatched would add nothing."""
 
 
 USUAL = Terms()
@@ -104,7 +108,8 @@ class Observer:
         for reply in first:
             reply["seen"] = {}  # a long function's calls take hundreds of megabytes
         if sampled := [*dict.fromkeys(t for each in first for t in each.get("sampled", ()))]:
-            more = self._on_both(sampled, [], 1, terms := Terms(CALLS_TO_CATCH_UP))
+            terms = Terms(CALLS_TO_CATCH_UP)
+            more = self._on_both(sampled, [], 1, terms._replace(until_spent=True))
             self._compare(more, found, terms)
             found.skipped = skipped_in(more[INCUMBENT])
             self._fill_gaps(hits_of(first), found.ran, record, AGAIN, found)
@@ -205,7 +210,7 @@ class Observer:
                 found.referred += (Referred(call["test"], subject, marks) for call in old[key])
             else:
                 suspects[key.family].append(key)
-        families = [*suspects]
+        families, is_steady = [*suspects], self._steadiness(replies[INCUMBENT], terms)
         for at in range(0, len(families), SUSPECT_TESTS_AT_ONCE):
             if any(c.outcome is Outcome.DIFFERENT and not c.subject.private for c in found.calls):
                 why = Answer(Outcome.NOT_COMPARED, UNCONFIRMED)
@@ -216,10 +221,23 @@ class Observer:
                 key for name in families[at : at + SUSPECT_TESTS_AT_ONCE] for key in suspects[name]
             ]
             for call in self._second_looks(keys, old, new, terms):
-                if call.why == HIDDEN:  # a rerun holds the clock steady
+                is_noise = call.why == ONLY_ONCE and not is_steady(call)
+                if call.why == HIDDEN or is_noise:  # a rerun holds the clock steady
                     found.referred.append(Referred(call.test, call.subject, call.marks))
                 else:
                     found.calls.append(call)
+
+    def _steadiness(self, first: messages.Observed, terms: Terms) -> Callable[[Observed], bool]:
+        """Whether the incumbent makes a call just so again, after all the same tests."""
+        probe, tests = self.pair.hosts[INCUMBENT].probe, [*first.get("seen", ())]
+        again = cache(lambda: self._run(probe, INCUMBENT, tests, [], 1, terms))
+
+        def is_steady(call: Observed) -> bool:
+            given, reply = call.calls[INCUMBENT].get("given"), again()
+            is_whole = call.test in reply.get("hits", ()) and call.test not in reply["sampled"]
+            return not is_whole or any(each["given"] == given for each in reply["seen"][call.test])
+
+        return is_steady
 
     def _uncompared(
         self, replies: Sequence[messages.Observed], old: Calls, new: Calls
@@ -272,6 +290,7 @@ class Observer:
             effort=effort,
             shared_calls=terms.shared_calls,
             patience=terms.patience,
+            until_spent=terms.until_spent,
             now=terms.now,
             mutant=None,
             timeout=self.pair.timeout,
@@ -313,7 +332,7 @@ class Observer:
                     reply = self._run(probe, INCUMBENT, tests, None, SECOND_LOOK, terms)
                     reseeded.append(by_key(reply))
                 looks = {key: [*self._second_look(key, runs, reseeded)] for key in keys}
-        once = Answer(Outcome.DOUBTFUL, "it was seen to differ once, and was not made again")
+        once = Answer(Outcome.DOUBTFUL, ONLY_ONCE)
         for key, calls in looks.items():
             yield from calls or [self._observed(key, old[key], new[key], once)]
             if calls and all(each.outcome is Outcome.SAME for each in calls):

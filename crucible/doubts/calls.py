@@ -104,7 +104,9 @@ def other_handlers(rewrite: Rewrite) -> Iterator[Doubt]:
             continue
         for error in sorted({error for step in (*old, *new) for error in step.handled}):
             before, after = ({error in step.handled for step in steps} for steps in (old, new))
-            if before != after and _may_raise(rewrite.change.old, old[0].callees, error):
+            is_known = rewrite.change.old.class_named(error)
+            code, steps = (rewrite.change.old, old) if is_known else (rewrite.change.new, new)
+            if before != after and _may_raise(code, steps[0].callees, error):
                 handled = (
                     "now" if True in after - before or False in before - after else "no longer"
                 )

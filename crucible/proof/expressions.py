@@ -17,7 +17,19 @@ from crucible.proof.module import SCOPE_READERS
 from crucible.proof.opcodes import Op, Opcode
 from crucible.proof.program import Label
 from crucible.proof.templates import as_f_string
-from crucible.proof.values import ANY, BOOL, DICT, LIST, MISSING, NOTHING, SET, STR, Form, constant
+from crucible.proof.values import (
+    ANY,
+    BOOL,
+    DICT,
+    LIST,
+    MISSING,
+    NOTHING,
+    SET,
+    STR,
+    Form,
+    boolean,
+    constant,
+)
 from crucible.proof.variables import Frame, Variables, literal
 from ouroboros.syntax.names import Closure, Comprehension, targets
 
@@ -25,6 +37,7 @@ CONTAINERS = {ast.ListComp: (LIST, "append"), ast.SetComp: (SET, "add"), ast.Dic
 SUSPENSIONS = {ast.Await: Op.AWAIT, ast.Yield: Op.YIELD, ast.YieldFrom: Op.YIELD_FROM}
 # `eval`, `exec` and the like as attributes: of `builtins`, or of a data frame, which does the same.
 SCOPE_METHODS = SCOPE_READERS - {"dir", "vars", "super"}
+MOST_MEMBERS = 8
 
 
 class Expressions(Variables):
@@ -171,7 +184,16 @@ class Expressions(Variables):
                 self.jump(end)
                 self.place(other)
                 self.value(orelse, variable)
+            case ast.Compare(left, [ast.In() | ast.NotIn() as operator], [right]) if (
+                members := self._few_members(right)
+            ):
+                self._is_among(left, members)
+                if isinstance(operator, ast.NotIn):
+                    self.emit(Opcode.NOT)
+                return
             case ast.Compare(left, [operator], [right]):
+                if isinstance(operator, ast.Eq | ast.NotEq) and _is_mirrored(left):
+                    left, right = right, left
                 self.value(left)
                 (self._searched if isinstance(operator, ast.In | ast.NotIn) else self.value)(right)
                 self._compare(operator)
@@ -190,6 +212,25 @@ class Expressions(Variables):
                 self.place(other)
                 self.trim(self.depth - 2, keep=1)
         self.place(end)
+
+    def _few_members(self, node: ast.expr) -> list[ast.expr]:
+        whole = self.table(node) or node
+        members = whole.elts if isinstance(whole, ast.Tuple | ast.List) else []
+        return members if len(members) <= MOST_MEMBERS and all(map(_is_mirrored, members)) else []
+
+    def _is_among(self, value: ast.expr, members: list[ast.expr]) -> None:
+        """As a sequence finds that out: by `==` with one after another."""
+        base, end = self.depth, Label()
+        self.value(value)
+        for member in members:
+            self.copy(base)
+            self.value(member)
+            self._compare(ast.Eq())
+            self.emit(Opcode.TRUTH)
+            self.leave_if(None, True, end)
+        self.push(boolean(False))
+        self.place(end)
+        self.trim(base, keep=1)
 
     def leave_if(self, node: ast.expr | None, answer: bool, label: Label) -> None:
         """Jump with the value of `node`, which is on the stack, if its truth is `answer`."""
@@ -334,3 +375,8 @@ class Expressions(Variables):
             self.perform(Op.JOIN, len(node.values), results=(STR,), raises=False)
         else:
             self.push(constant(""))
+
+
+def _is_mirrored(node: ast.expr) -> bool:
+    """A literal for which `==` asks the other operand's own method, on whichever side that is."""
+    return isinstance(node, ast.Constant) and type(node.value) in (str, int)

@@ -7,6 +7,7 @@ from ouroboros.syntax.trees import walk
 
 SEARCHING = ("any", "all")
 COLLECTING = ("list", "set", "tuple", "sorted")
+ITEM = "<item>"
 
 
 def consumed(node: ast.AST) -> ast.ListComp | None:
@@ -21,6 +22,9 @@ def consumed(node: ast.AST) -> ast.ListComp | None:
             ast.Name("next"), [ast.GeneratorExp() as given, ast.Constant()], []
         ) | ast.Call(ast.Attribute(ast.Constant(str()), "join"), [ast.GeneratorExp() as given], []):
             pass
+        case ast.Call(ast.Name("any" | "all"), [items], []) if not isinstance(items, ast.Starred):
+            each = ast.comprehension(ast.Name(ITEM, ast.Store()), items, [], 0)
+            given = ast.GeneratorExp(ast.Name(ITEM, ast.Load()), [each])
         case _:
             return None
     return None if waits(given) else ast.ListComp(given.elt, given.generators)

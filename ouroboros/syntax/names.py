@@ -329,15 +329,23 @@ class Lookup:
 
 
 def lookups(root: ast.AST) -> Iterator[Lookup]:
-    called = set()
+    called = set[ast.expr]()
     for node in running(root):  # a call comes before its parts
         match node:
             case ast.Call(ast.Name(tool), [holder, name, *_]) if tool in BY_NAME:
                 yield from _computed(tool, holder, name, root)
             case ast.Call(maker, [name, *_]) if last_name(maker) in ("attrgetter", "methodcaller"):
                 yield from _computed("getattr", None, name, root)
+            case ast.Call(
+                ast.Attribute(ast.Call(ast.Name("globals") as tool), "update"), [], given
+            ):
+                called.add(tool)
+                yield Lookup("globals", None, "|".join(each.arg or ANYTHING for each in given))
             case ast.Subscript(table, name) | ast.Call(ast.Attribute(table, "get"), [name, *_]):
                 match table:
+                    case ast.Call(ast.Name("globals") as tool):
+                        called.add(tool)
+                        yield Lookup("globals", None, pattern_of(name, root))
                     case ast.Call(ast.Name("vars"), [holder]) | ast.Attribute(holder, "__dict__"):
                         found = _computed("getattr", holder, name, root)
                         yield from (each for each in found if each.pattern != ANYTHING)

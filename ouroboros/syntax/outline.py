@@ -188,7 +188,7 @@ class _Reader:
         for name, text in bound:
             outline.bindings.setdefault(scope + name, []).append(text)
             outline.nodes.setdefault(scope + name, []).append(node)
-            if not isinstance(node, IMPORTS):
+            if text and not isinstance(node, IMPORTS):
                 source = getattr(node, "value", None) or header_only(node)
                 outline.reads.setdefault(scope + name, set()).update(mentions(source))
         if isinstance(node, ast.ClassDef):

@@ -39,15 +39,16 @@ class ObservingHost(SuiteHost):
         effort: float,
         shared_calls: int,
         patience: int,
+        until_spent: bool,
         now: float | None,
         mutant: messages.Mutant | None,
         timeout: float,
     ) -> messages.Observed:
         """Run tests on marked code, observing calls in place and perhaps recording them.
 
-        Once its budgets, times `effort`, are spent, it only notes the marks that each test reaches.
-        With `patience`, a test may make so many times the usual number of calls. With `now`,
-        the clock is a steady one that starts there.
+        Once its budgets, times `effort`, are spent, it only notes the marks that each test reaches,
+        or stops if that is `until_spent`. With `patience`, a test may make so many times the usual
+        number of calls. With `now`, the clock is a steady one that starts there.
         """
 
         def job() -> Iterator[Any]:
@@ -106,6 +107,11 @@ class ObservingHost(SuiteHost):
                 skipped = so_far
                 MARKS.reset(UNLIMITED)
                 allowed -= count.restart()
+                if until_spent and (allowed <= 0 or observer.is_spent):
+                    self._tear_down()
+                    sampled += (left := [each for each in tests if each not in hits])
+                    observer.discarded[UNWATCHED] += len(left)
+                    break
             passed = [name for name in hits if outcomes.get(name) == "passed"]
             reached = {name: hits[name] for name in passed}
             left_out = {"unread": unread, "sampled": sampled, "discarded": observer.discarded}

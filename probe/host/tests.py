@@ -128,10 +128,14 @@ class SuiteHost(ReplayHost):
         outcomes.clear()
         for name in self._each(tests):
             if outcomes.get(name, "").startswith("failed"):
-                with suppress(Exception):
-                    self.session._setupstate.teardown_exact(None)
+                self._tear_down()
                 return name
         return None
+
+    def _tear_down(self) -> None:
+        """The fixtures that were kept for a next test, which is not going to run."""
+        with suppress(Exception):
+            self.session._setupstate.teardown_exact(None)
 
     def _each(self, tests: Sequence[str], before: Any = None) -> Iterator[str]:
         wanted = set(tests)

@@ -445,6 +445,16 @@ return isinstance(a, h) or isinstance(a, g)
 """)
 
 SOUND = pairs("""
+## a literal changes sides
+return "on" == a, 1 != g(b)
+---
+return a == "on", g(b) != 1
+## comparisons with literals become one `in`
+if a == "x" or a == 2:
+    g()
+---
+if a in ["x", 2]:
+    g()
 ## classes are gathered in a tuple
 return isinstance(a, g) or isinstance(a, h)
 ---
@@ -613,6 +623,13 @@ return next((x.q for x in a if x.p), None)
 return [x + b for x in a], tuple([x for x in b]), g()
 ---
 return list(x + b for x in a), tuple(x for x in b), g()
+## a loop over truths becomes `any` of the thing itself
+for x in a:
+    if x:
+        return True
+return False
+---
+return any(a)
 ## a template becomes an f-string
 return "%s is %r" % (a, b.p)
 ---
@@ -663,6 +680,18 @@ return f"{a} items"
 return "%s items" % a
 ---
 return f"{a} items"
+## a whole number's own `==` is not asked first beside a float
+return 1.0 == a
+---
+return a == 1.0
+## `!=` need not negate the `==` that `in` uses
+return 1 if a != "x" and a != "y" else 2
+---
+return 1 if a not in ("x", "y") else 2
+## `in` gives a truth value, and `or` its operand
+return a == "x" or a == "y"
+---
+return a in ("x", "y")
 ## looking into a defaultdict adds to it
 return "%s %s" % (a, a[b])
 ---
