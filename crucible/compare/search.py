@@ -11,7 +11,9 @@ import ast
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 from itertools import chain, product
+from operator import and_
 
 from crucible.change.changed import Changed
 from crucible.change.code import Code, Definition
@@ -232,22 +234,28 @@ def _holds(node: Node, classes: frozenset[str]) -> bool:
 
 def _never_together(trials: Sequence[Trial], changed: Changed) -> list[tuple[Trial, Trial]]:
     """Pairs whose second passed a changed mark that has not run with some mark of the first."""
-    together, first = defaultdict[int, set[int]](set), dict[tuple[Subject, int], Trial]()
+    together, first = defaultdict[int, int](int), dict[tuple[Subject, int], Trial]()
+    paths = {trial: trial.marks & changed.marks for trial in trials}
+    bits = {trial: _bits(path) for trial, path in paths.items()}
     # The shortest call is often an empty one, so the tests' own calls go first.
     for trial in sorted(trials, key=lambda t: t.case.varied):
-        path = trial.marks & changed.marks
         # What a loop or a second call passed may have been passed for another value.
-        is_one_pass = path.isdisjoint(trial.repeated)
-        for mark in sorted(path):
-            together[mark] |= path if is_one_pass else {mark}
+        is_one_pass = paths[trial].isdisjoint(trial.repeated)
+        for mark in sorted(paths[trial]):
+            together[mark] |= bits[trial] if is_one_pass else 1 << mark
             first.setdefault((trial.case.subject, mark), trial)
+    required = _bits(changed.required)
     missing = {
-        trial: changed.required
-        - set.intersection(*(together[m] for m in trial.marks & changed.marks))
-        for trial in first.values()
+        trial: required & ~reduce(and_, (together[mark] for mark in paths[trial]))
+        for trial in dict.fromkeys(first.values())
     }
     pairs = product(missing, missing)
-    return [(a, b) for a, b in pairs if a.case.subject == b.case.subject and b.marks & missing[a]]
+    return [(a, b) for a, b in pairs if bits[b] & missing[a] and a.case.subject == b.case.subject]
+
+
+def _bits(marks: Iterable[int]) -> int:
+    """A long function has hundreds of marks, for which sets would take seconds."""
+    return sum(1 << mark for mark in marks)
 
 
 def _few_of_each_kind(trials: Sequence[Trial], most: int) -> list[Trial]:

@@ -10,7 +10,7 @@ import ast
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from crucible.change.code import Code, Definition
+from crucible.change.obligations import Change
 from crucible.change.tracing import reached
 from crucible.doubts.demands import texts_in
 from crucible.doubts.doubt import Doubt, Rewrite
@@ -104,9 +104,7 @@ def other_handlers(rewrite: Rewrite) -> Iterator[Doubt]:
             continue
         for error in sorted({error for step in (*old, *new) for error in step.handled}):
             before, after = ({error in step.handled for step in steps} for steps in (old, new))
-            is_known = rewrite.change.old.class_named(error)
-            code, steps = (rewrite.change.old, old) if is_known else (rewrite.change.new, new)
-            if before != after and _may_raise(code, steps[0].callees, error):
+            if before != after and _may_raise(rewrite.change, (old[0], new[0]), error):
                 handled = (
                     "now" if True in after - before or False in before - after else "no longer"
                 )
@@ -115,17 +113,22 @@ def other_handlers(rewrite: Rewrite) -> Iterator[Doubt]:
                 yield Doubt(f"{condition}`{name}` raises it", remedy, raising(name, error))
 
 
-def _may_raise(code: Code, callees: Sequence[Definition], error: str) -> bool:
-    """One of the project's own errors comes only from code that names it, or calls back."""
+def _may_raise(change: Change, calls: tuple[Step, Step], error: str) -> bool:
+    """One of the project's own errors comes only from code that names it, or calls back.
+
+    No caller's function knows of one that is new.
+    """
+    is_new = not change.old.class_named(error)
+    code, callees = (change.old, change.new)[is_new], calls[is_new].callees
     if not (callees and (found := code.class_named(error))):
         return True
     names = {error, *(each.name for each in code.heirs(Symbol(found[0], error)))}
     for function in chain(callees, reached(code, callees)):
         given = {each.arg for each in parameters(function.node)}
-        calls = (node.func for node in ast.walk(function.node) if isinstance(node, ast.Call))
-        if names & {word.lstrip(".") for word in function.mentions} or given & {
-            *map(spelling, calls)
-        }:
+        called = {spelling(each.func) for each in function.words.every(ast.Call)}
+        is_its_own = not names.isdisjoint(function.function.classes)
+        is_named = not names.isdisjoint(word.lstrip(".") for word in function.mentions)
+        if is_named or (is_its_own and "cls" in called) or (given & called and not is_new):
             return True
     return False
 

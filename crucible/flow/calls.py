@@ -18,6 +18,8 @@ from ouroboros.syntax.program import Symbol
 from ouroboros.syntax.source import FunctionNode
 
 PLAIN_DECORATORS = {"staticmethod", "classmethod"}
+LATER = "<later>"
+"""The parameter of a partial for the arguments that its caller adds."""
 
 
 class Differences(NamedTuple):
@@ -44,11 +46,7 @@ class Calls(Expressions):
     def call(self, node: ast.Call) -> Value:
         function = node.func
         if last_name(function) == "partial" and node.args:
-            body = ast.Call(node.args[0], [*node.args[1:], ast.Starred(ast.Tuple([]))], [])
-            body.keywords = node.keywords
-            return self.closure(
-                ast.Lambda(ast.arguments([], [], None, [], [], None, []), body), node
-            )
+            return self._partial(node)
         if last_name(function) == "__getitem__" and len(node.args) == 1:
             return self.item(self.value(getattr(function, "value", None)), node.args[0])
         if isinstance(function, ast.Attribute):
@@ -68,6 +66,24 @@ class Calls(Expressions):
                 found = either(*(self.read(holder, name) for name in names or ["*"]))
                 return self.either_or(found, either(*default))
         return self.apply(callee, arguments)
+
+    def _partial(self, node: ast.Call) -> Value:
+        """A closure, whose arguments are worked out here and kept in a frame of its own."""
+        frame = Frame(self.frame.definition, set(), self.frame)
+
+        def kept(argument: ast.expr) -> ast.expr:
+            if isinstance(argument, ast.Starred):
+                return argument
+            value, name = self.operand(argument), f"<{len(frame.locals)}>"
+            frame.locals.add(name)
+            with self.having(frame=frame):
+                self.bind(name, value)
+            return ast.Name(name, ast.Load())
+
+        given = [*map(kept, node.args[1:]), ast.Starred(ast.Name(LATER, ast.Load()))]
+        named = [ast.keyword(each.arg, kept(each.value)) for each in node.keywords]
+        rest = ast.arguments([], [], ast.arg(LATER), [], [], None, [])
+        return self.closure(ast.Lambda(rest, ast.Call(node.args[0], given, named)), node, frame)
 
     def apply(self, callee: Value, arguments: Arguments) -> Value:
         start, results, ends = self.path, [], []

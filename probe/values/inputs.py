@@ -11,6 +11,7 @@ import functools
 import inspect
 import os
 import pathlib
+import re
 import sqlite3
 import sys
 import types
@@ -35,6 +36,8 @@ COPYABLE_ITERATORS = ("_iterator", "_keyiterator", "_valueiterator", "_itemitera
 PLAIN_CLASS = {"__module__", "__doc__", "__dict__", "__weakref__", "__init__", "__annotations__"}
 PLAIN_CLASS |= {"__firstlineno__", "__static_attributes__", "__annotate_func__"}
 MOCK_KINDS = ("AsyncMock", "MagicMock", "Mock")
+# A method of one of these, such as a pattern's `match`, computes. It is no caller's callback.
+UNCHANGING = (re.Pattern, str, bytes, tuple, frozenset)
 
 
 class Uncopyable(Exception):
@@ -119,7 +122,8 @@ class InputEncoder(Encoder):
         name = names.importable_name(function)
         if name and not (code and _is_test_file(code.co_filename)):
             return ["name", name]
-        if isinstance(function, types.MethodType) and code and code.co_filename in SOURCES:
+        is_ours = isinstance(function, types.MethodType) and code and code.co_filename in SOURCES
+        if is_ours or type(getattr(function, "__self__", None)) in UNCHANGING:
             bound = (self(function.__self__), self(function.__name__))
             return ["value", "builtins:getattr", *bound]
         if code and code.co_flags & (inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR):
