@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from crucible.compare.comparison import Paths
 from crucible.compare.trials import Trial
@@ -57,13 +58,13 @@ class Corpus:
             self.partings[trial] = parting
         return trial
 
-    def promise(self, trial: Trial, leads: Sequence[frozenset[int]]) -> float:
+    def promise(self, trial: Trial, leads: frozenset[frozenset[int]]) -> float:
         """Cases that are short, that went where few others did, or that are near a lead."""
         marks = trial.marks
         rarest: float = min(map(self.features.__getitem__, (*trial.features, marks)))
         if trial in self.partings:
             rarest = min(rarest, self.features[self.partings[trial]] / PARTING_BONUS)
-        closeness = max((len(marks & lead) / len(lead or {0}) for lead in leads), default=1)
+        closeness = _closeness(marks, leads) if leads else 1
         # An edit to a short script is cheaper to try, and likelier to hit the part that matters.
         cost = (OVERHEAD + trial.script.size) ** 2 * len(trial.case.steps) * trial.work
         return float((FAR_FROM_LEADS + closeness**CLOSENESS_POWER) / rarest**RARITY_POWER / cost)
@@ -77,3 +78,8 @@ class Corpus:
                 splits |= hash(theirs) not in known and len(known) == 1
                 known.add(hash(theirs))
         return splits
+
+
+@lru_cache(maxsize=4096)
+def _closeness(marks: frozenset[int], leads: frozenset[frozenset[int]]) -> float:
+    return max(len(marks & lead) / len(lead or {0}) for lead in leads)

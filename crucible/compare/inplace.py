@@ -12,6 +12,7 @@ gets only a sample of its tests, and then that last step.
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cache
+from itertools import chain, repeat
 from typing import NamedTuple
 
 from crucible.change.changed import Changed
@@ -53,7 +54,7 @@ from probe.messages import UNREADABLE, Call
 from probe.protocol import Probe
 
 # Their whole observations are held at once.
-SUSPECT_TESTS_AT_ONCE = 40
+FIRST_SUSPECT_TESTS, SUSPECT_TESTS_AT_ONCE = 5, 40
 # In budgets of the first run: for the tests that reach what it had to leave out, and for a
 # second look, which must not run out before it comes to the suspects.
 AGAIN, SECOND_LOOK = 0.5, 2
@@ -195,7 +196,7 @@ class Observer:
         found.calls += self._uncompared(replies, old, new)
         everything = (call for each in (old, new) for calls in each.values() for call in calls)
         found.crossed |= {mark for call in everything if call["crossed"] for mark in call["hits"]}
-        suspects = defaultdict(list)
+        suspects = []
         for key in (key for key in old if key in new):
             calls = (*old[key], *new[key])
             are_alike = _are_alike(old[key], new[key])
@@ -209,23 +210,37 @@ class Observer:
                 subject, marks = self.subjects[key.subject][0], marks_of(*calls)
                 found.referred += (Referred(call["test"], subject, marks) for call in old[key])
             else:
-                suspects[key.family].append(key)
-        families, is_steady = [*suspects], self._steadiness(replies[INCUMBENT], terms)
-        for at in range(0, len(families), SUSPECT_TESTS_AT_ONCE):
-            if any(c.outcome is Outcome.DIFFERENT and not c.subject.private for c in found.calls):
-                why = Answer(Outcome.NOT_COMPARED, UNCONFIRMED)
-                left = (key for name in families[at:] for key in suspects[name])
-                found.calls += (self._observed(key, old[key], new[key], why) for key in left)
-                break
-            keys = [
-                key for name in families[at : at + SUSPECT_TESTS_AT_ONCE] for key in suspects[name]
-            ]
-            for call in self._second_looks(keys, old, new, terms):
-                is_noise = call.why == ONLY_ONCE and not is_steady(call)
-                if call.why == HIDDEN or is_noise:  # a rerun holds the clock steady
-                    found.referred.append(Referred(call.test, call.subject, call.marks))
+                suspects.append(key)
+        is_steady = self._steadiness(replies[INCUMBENT], terms)
+        for call in self._confirmed(suspects, old, new, terms, [*found.calls]):
+            is_noise = call.why == ONLY_ONCE and not is_steady(call)
+            if call.why == HIDDEN or is_noise:  # a rerun holds the clock steady
+                found.referred.append(Referred(call.test, call.subject, call.marks))
+            else:
+                found.calls.append(call)
+
+    def _confirmed(
+        self, suspects: list[Key], old: Calls, new: Calls, terms: Terms, known: list[Observed]
+    ) -> Iterator[Observed]:
+        """A few tests first, as one difference settles its function, and a public one all."""
+        for most in chain([FIRST_SUSPECT_TESTS], repeat(SUSPECT_TESTS_AT_ONCE)):
+            differing = {call.subject for call in known if call.outcome is Outcome.DIFFERENT}
+            is_over = not all(each.private for each in differing)
+            tests, keys, waiting = dict[str, None](), list[Key](), list[Key]()
+            for key in suspects:
+                if is_over or self.subjects[key.subject][0] in differing:
+                    why = Answer(Outcome.NOT_COMPARED, UNCONFIRMED)
+                    yield self._observed(key, old[key], new[key], why)
+                elif len(more := tests | _telling(old[key], new[key])) <= most or not keys:
+                    tests = more
+                    keys.append(key)
                 else:
-                    found.calls.append(call)
+                    waiting.append(key)
+            if not keys:
+                return
+            looks, suspects = [*self._second_looks(keys, [*tests], old, new, terms)], waiting
+            known += looks
+            yield from looks
 
     def _steadiness(self, first: messages.Observed, terms: Terms) -> Callable[[Observed], bool]:
         """Whether the incumbent makes a call just so again, after all the same tests."""
@@ -312,10 +327,8 @@ class Observer:
         return self._observed(key, olds, news, next(partly, Answer(Outcome.SAME)))
 
     def _second_looks(
-        self, keys: Sequence[Key], old: Calls, new: Calls, terms: Terms
+        self, keys: Sequence[Key], tests: Sequence[str], old: Calls, new: Calls, terms: Terms
     ) -> Iterator[Observed]:
-        tests = [*dict.fromkeys(call["test"] for key in keys for call in old[key])]
-
         # The incumbent runs before and after the challenger, so a ticking clock shows as noise.
         runs = [
             by_key(reply)
@@ -363,6 +376,15 @@ def _few_reaching(hits: Sequence[Hits], marks: set[int]) -> list[str]:
         chosen.append(max(reached, key=lambda test: len(reached[test])))
         marks = marks - reached[chosen[-1]]
     return chosen
+
+
+def _telling(olds: Sequence[Call], news: Sequence[Call]) -> dict[str, None]:
+    """Of the tests that make one call, one for each way in which it goes in both versions."""
+    outcomes = defaultdict[str, tuple[list[str], list[str]]](lambda: ([], []))
+    for side, calls in enumerate((olds, news)):
+        for call in calls:
+            outcomes[call["test"]][side].append(call["digest"])
+    return dict.fromkeys({str(own): test for test, own in reversed(outcomes.items())}.values())
 
 
 def _are_alike(olds: Sequence[Call], news: Sequence[Call]) -> bool:

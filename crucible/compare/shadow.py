@@ -362,7 +362,7 @@ class Shadow:
         return [*swaps, *(pair for pair in common if (pair[0] in marks) != (pair[1] in marks))]
 
     def _parents(self) -> list[Trial]:
-        leads = [trial.marks for trial in self._leads()]
+        leads = frozenset(trial.marks for trial in self._leads())
         candidates: list[Trial] = []
         weights: list[float] = []
         for subject, study in self.studies.items():
