@@ -95,6 +95,14 @@ class Evidence:
     def exercised(self) -> frozenset[int]:
         return frozenset().union(*set(self.compared()))
 
+    def exercised_by(self, changed: Changed) -> frozenset[int]:
+        """In the calls that reach this function, or that its decorator keeps from entering it."""
+        trials = self.shadow.agreed()
+        alone = (t for t in trials if all(step.subject == t.case.subject for step in t.case.steps))
+        calls = (call for call in (*self.in_tests(), *alone) if call.outcome is Outcome.SAME)
+        own = (c for c in calls if c.subject is changed.definition or c.marks & changed.marks)
+        return frozenset().union(*{call.marks for call in own})
+
     def searched(self) -> frozenset[int]:
         """The marks that varied calls reached, and on which both versions agreed."""
         return self.replayed() | self.boundary.searched()

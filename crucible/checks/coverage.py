@@ -1,10 +1,12 @@
 """The coverage check: each changed statement and branch ran in a call that was compared."""
 
 import ast
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 
 from crucible.change.changed import Changed, Side
+from crucible.change.classes import head
 from crucible.change.code import Code
 from crucible.change.implied import ruled_out
 from crucible.change.marks import Mark
@@ -15,7 +17,7 @@ from crucible.evidence import Evidence
 from crucible.proof import unreachable
 from ouroboros.records.reasons import Reason
 from ouroboros.redact import redact
-from ouroboros.syntax.names import Comprehension
+from ouroboros.syntax.names import Comprehension, last_name
 from ouroboros.syntax.source import FunctionNode
 from ouroboros.syntax.statements import text_of
 
@@ -28,6 +30,8 @@ def check_coverage(evidence: Evidence, done: Collection[Changed]) -> Iterator[Re
             yield answer.passed()
         elif site.substitution:
             yield answer.not_run(Reason.ALWAYS_EQUAL, what=redact(str(site.substitution)))
+        elif site.mark in evidence.exercised():
+            yield answer.not_run(Reason.UNREACHED, text=f"{site.text} (for one that it wraps)")
         elif why := evidence.why_uncompared({site.mark}):
             yield answer.not_run(Reason.UNCOMPARED, why=why)
         else:
@@ -39,7 +43,7 @@ def gaps(evidence: Evidence, changed: Changed) -> list[Mark]:
     if changed in evidence.proofs:
         return []
     fed = changed.fed if changed.fed and _has_other_helper(evidence, changed) else set()
-    missing = (changed.required | fed) - evidence.exercised()
+    missing = (changed.required | fed) - evidence.exercised() | _untaken(evidence, changed)
     missing -= _dead_marks(evidence.change.old, evidence.change.new, changed) if missing else set()
     missing -= _making_closures(changed, evidence.exercised()) if missing else set()
     missing -= _kept_branches(evidence.changed, changed) if missing else set()
@@ -52,6 +56,16 @@ def unexercised(evidence: Evidence, changed: Changed) -> tuple[str, ...]:
         is_old = changed.old and site.mark in changed.old.marked.marks
         found.setdefault(("incumbent" if is_old else "challenger", site.line), redact(site.text))
     return tuple(f"{version} line {line}: {text}" for (version, line), text in found.items())
+
+
+def _untaken(evidence: Evidence, decorator: Changed) -> set[int]:
+    """A new decorator must take each branch for each function that it wraps in the same way."""
+    taken = defaultdict[str, list[set[int]]](list)
+    for wrapped in () if decorator.old else evidence.changed:
+        for node in wrapped.new.definition.node.decorator_list if wrapped.new else ():
+            if last_name(head(node)) == decorator.definition.node.name and wrapped.old:
+                taken[ast.unparse(node)].append(decorator.required & evidence.exercised_by(wrapped))
+    return {mark for own in taken.values() for mark in set.union(*own) - set.intersection(*own)}
 
 
 def _has_other_helper(evidence: Evidence, changed: Changed) -> bool:

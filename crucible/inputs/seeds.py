@@ -7,6 +7,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -116,16 +117,20 @@ def _store(target: Target, key: tuple[str, str]) -> Path:
 
 def _stored(case: Case) -> dict[str, Any]:
     steps = [[*step.subject.definition.key, step.arguments] for step in case.steps]
-    return {**vars(case), "steps": steps}
+    return {**vars(case), "steps": steps, "by_name": [step.by_name for step in case.steps]}
 
 
 def _case(code: Code, stored: Mapping[str, Any]) -> Case | None:
     steps = []
-    for path, qualname, arguments in stored["steps"]:
+    for (path, qualname, arguments), by_name in zip_longest(
+        stored["steps"], stored.get("by_name", ())
+    ):
         definition = code.definitions(path).get(qualname)
         if definition is None or arguments.keys() - Subject(definition).parameters.keys():
             return None
-        steps.append(Step(Subject(definition), {k: parsed(v) for k, v in arguments.items()}))
+        steps.append(
+            Step(Subject(definition), {k: parsed(v) for k, v in arguments.items()}, by_name)
+        )
     return Case(
         tuple(steps),
         stored["receiver"] and parsed(stored["receiver"]),

@@ -117,7 +117,7 @@ def losses(
     elif used and (unseen or not paused):
         found["lost"] = "changed code uses an object that cannot be inspected"
     elif later := [*uncalled, *(v for key, v in paused.items() if used or key not in known)]:
-        found["closures"] = _closures_digest(later, handles)
+        found["closures"] = _closures_digest(later)
     return found
 
 
@@ -126,10 +126,10 @@ def _is_paused(value: Any) -> bool:
     return type(value).__module__ == "builtins" and hasattr(type(value), "__next__")
 
 
-def _closures_digest(functions: Iterable[Any], handles: Collection[int]) -> str:
+def _closures_digest(functions: Iterable[Any]) -> str:
     """Equal code and equal captured values make equal functions, and equal iterators.
 
-    Empty if they cannot be read, but for the `handles` that the call was given.
+    Empty if they cannot be read.
     """
     encode = Encoder({}, CLOSURE_NODES)
     encode.closures.update((id(function), function) for function in functions)
@@ -141,7 +141,7 @@ def _closures_digest(functions: Iterable[Any], handles: Collection[int]) -> str:
                 encode.closures[key] = encode.opaque.pop(key)
     except Exception:
         return ""
-    return "" if encode.opaque.keys() - {*handles} else digest(as_text(parts))
+    return "" if encode.opaque else digest(as_text(parts))
 
 
 def _insides(function: Any) -> Any:
