@@ -21,6 +21,7 @@ PASSING_ON = {
     *("min", "max", "map", "filter", "zip", "enumerate", "chain", "islice", "cast", "copy"),
 }
 FILLING = {"append", "appendleft", "add", "extend", "insert", "setdefault", "update", "put"}
+KEPT = re.compile(rb"noqa(?!:)|noqa:.*F401")
 
 
 class Conventions:
@@ -66,8 +67,10 @@ class Conventions:
     def _find_exports(self, path: str) -> set[Symbol]:
         program, names = self.program, self.program.offered(path)
         if program.namespace(path)["exported"] is None and not is_package(path):
-            imports = program.namespace(path)["imports"]
-            names -= {name for name in imports if not passes_on(program, path, name)}
+            used = (
+                program.namespace(path)["imports"].keys() & Mentions.of(program.module(path)).names
+            )
+            names -= {name for name in used if not passes_on(program, path, name)}
         meant = (each for name in names for each in program.meanings(path, name))
         return {value for each in meant for value in (each, *program.values(each))}
 
@@ -115,16 +118,17 @@ class Conventions:
 
 
 def passes_on(program: Program, path: str, name: str) -> bool:
-    """Whether a module imports a name for its users: as `x as x`, or without using it.
+    """Whether a module shows that it imports a name for its users.
 
-    An unused import counts if a `noqa` keeps it, or the module defines nothing itself.
+    It does with `x as x`, with a `noqa` for the unused import, or if it holds nothing but imports.
     """
-    nodes, lines = program.outline(path).nodes.get(name, ()), program.files[path].splitlines()
+    outline, lines = program.outline(path), program.files[path].splitlines()
+    nodes = outline.nodes.get(name, ())
     if any(each.name == each.asname == name for each in Mentions.of(*nodes).every(ast.alias)):
         return True
-    is_kept = any(b"noqa" in line for n in nodes for line in lines[n.lineno - 1 : n.end_lineno])
-    is_a_shim = all(map(is_special, program.namespace(path)["defined"]))
-    return (is_kept or is_a_shim) and name not in Mentions.of(program.module(path)).names
+    is_kept = any(KEPT.search(line) for n in nodes for line in lines[n.lineno - 1 : n.end_lineno])
+    is_a_shim = not outline.actions and all(map(is_special, program.namespace(path)["defined"]))
+    return (is_kept or is_a_shim) and name not in Mentions.of(outline.module).names
 
 
 def is_type_variable(value: ast.expr | None) -> bool:

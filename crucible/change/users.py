@@ -59,14 +59,16 @@ def _may_mean_a_member(code: Code, user: Definition, member: Symbol) -> bool:
         return member.name in user.in_header
     kind, words = Symbol(*user.key).owner, user.words
     holders = [each.value for each in words.every(ast.Attribute) if each.attr == member.name]
-    is_on_itself = all(is_receiver(user, each) for each in holders)
+    is_on_itself = all(is_receiver(code, user, each) for each in holders)
     if member.name in {*words.attributes_quoted, *user.in_header} or not is_on_itself:
         return True
     return not code.provider(kind, member.name) or member.owner in code.family(kind)
 
 
-def is_receiver(method: Definition, node: ast.expr) -> bool:
-    """Whether it is the method's own `self` or `cls`."""
+def is_receiver(code: Code, method: Definition, node: ast.expr) -> bool:
+    """Whether it is the method's own `self` or `cls`, and no other class borrows the method."""
+    if any(code.paths_with(method.key[1].partition("#")[0])):
+        return False
     names = [each.arg for each in method.words.every(ast.arg)]
     first = [each.arg for each in parameters(method.node)][:1]
     is_first = [spelling(node)] == first and first[0] in ("self", "cls")
@@ -81,6 +83,8 @@ def may_notice(code: Code, user: Definition, member: Symbol) -> bool:
         code.provider(kind, member.name) or code.has_foreign_base(kind) for kind in family
     )
     is_known |= any(write.may_bind(member.name) for k in family for write in code.attributes(k))
+    writes = (write for path in code.paths_with(member.name) for write in code.writes(path))
+    is_known |= any(write.spells(member.name) for write in writes)
     is_ready = any(isinstance(each, ast.Try | ast.TryStar) for each in ast.walk(user.node))
     is_ready |= not user.mentions.isdisjoint(PROBING)
     is_own = Symbol(*user.key).owner in family

@@ -188,7 +188,13 @@ class Contract:
         name = self.surfaces.name_of(*versions[0].key)
         before, after = map(_declaration, (self.change.old, self.change.new), versions)
         # Every subclass that could be made before has its own, and still can be.
-        if after not in (before, before.replace("@abc.abstractmethod ", "")):
+        is_asked = any(
+            any(self.code.paths_with(each)) for each in ("isabstract", "__abstractmethods")
+        )
+        if after not in (
+            before,
+            before if is_asked else before.replace("@abc.abstractmethod ", ""),
+        ):
             yield name, Breach(_difference(name, "its declaration", before, after))
         before, after = (f"({ast.unparse(each.node.args)})" for each in versions)
         if before != after and not self.surfaces.can_compare(name):

@@ -72,15 +72,15 @@ def _readers_of_class_names(change: Change) -> Iterator[Definition]:
             reads = (n for n in each.words.every(ast.Attribute) if n.attr == word)
             of_classes = (node for node in reads if OF_A_CLASS.search(ast.unparse(node)))
             is_related = not kinds.isdisjoint(code.family(Symbol(*each.key).owner))
-            if any(is_related or not _is_own_class(each, node.value) for node in of_classes):
+            if any(is_related or not _is_own_class(code, each, node.value) for node in of_classes):
                 yield each
 
 
-def _is_own_class(method: Definition, node: ast.expr) -> bool:
+def _is_own_class(code: Code, method: Definition, node: ast.expr) -> bool:
     match node:
         case ast.Attribute(holder, "__class__") | ast.Call(ast.Name("type"), [holder]):
-            return is_receiver(method, holder)
-    return is_receiver(method, node)
+            return is_receiver(code, method, holder)
+    return is_receiver(code, method, node)
 
 
 def _action(change: Change, surfaces: Surfaces, answer: ResultBuilder) -> Result | None:

@@ -116,19 +116,20 @@ def other_handlers(rewrite: Rewrite) -> Iterator[Doubt]:
 def _may_raise(change: Change, calls: tuple[Step, Step], error: str) -> bool:
     """One of the project's own errors comes only from code that names it, or calls back.
 
-    No caller's function knows of one that is new.
+    No caller's function knows of one that is new, and whose heirs are.
     """
     is_new = not change.old.class_named(error)
     code, callees = (change.old, change.new)[is_new], calls[is_new].callees
     if not (callees and (found := code.class_named(error))):
         return True
     names = {error, *(each.name for each in code.heirs(Symbol(found[0], error)))}
+    is_known = any(map(change.old.class_named, names))
     for function in chain(callees, reached(code, callees)):
         given = {each.arg for each in parameters(function.node)}
         called = {spelling(each.func) for each in function.words.every(ast.Call)}
         is_its_own = not names.isdisjoint(function.function.classes)
         is_named = not names.isdisjoint(word.lstrip(".") for word in function.mentions)
-        if is_named or (is_its_own and "cls" in called) or (given & called and not is_new):
+        if is_named or (is_its_own and "cls" in called) or (given & called and is_known):
             return True
     return False
 

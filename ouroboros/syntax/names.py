@@ -391,7 +391,11 @@ def pattern_of(text: ast.expr, scope: ast.AST | None = None) -> str:
         case ast.Name(name) if scope:
             assignments = (each for each in ast.walk(scope) if isinstance(each, ast.Assign))
             given = [each.value for each in assignments if ast.unparse(each.targets[0]) == name]
-            updates = (each for each in ast.walk(scope) if isinstance(each, ast.AugAssign))
-            rest = ANYTHING if any(spelling(each.target) == name for each in updates) else ""
-            return pattern_of(given[0]) + rest if len(given) == 1 else ANYTHING
+            words = Mentions.of(scope)
+            stored = [n for n in words.every(ast.Name) if n.id == name and type(n.ctx) is ast.Store]
+            updated = {each.target for each in words.every(ast.AugAssign)}
+            is_a_parameter = any(each.arg == name for each in words.every(ast.arg))
+            is_single = len(given) == len({*stored} - updated) == 1 and not is_a_parameter
+            rest = "" if updated.isdisjoint(stored) else ANYTHING
+            return pattern_of(given[0]) + rest if is_single else ANYTHING
     return ANYTHING

@@ -62,7 +62,11 @@ def _described(owner: Any, key: str, value: Any) -> Entry:
         if kind != "value":
             entry["identity"] = names.steady_name(origin, getattr(inner, "__qualname__", ""))
         inner = _in_any_order(inner) if key == "__slots__" else inner
-        inner = _contents(value) if isinstance(owner, EnumMeta) and type(value) is owner else inner
+        inner = (
+            _contents(value, encode)
+            if isinstance(owner, EnumMeta) and type(value) is owner
+            else inner
+        )
         text = observations.as_text(_facts(kind, inner, encode, is_bound))
     except Exception:
         return entry
@@ -84,9 +88,9 @@ def _in_any_order(slots: Any) -> Any:
     return {renamed.get(each, each) for each in slots if each not in hidden}
 
 
-def _contents(member: Enum) -> tuple[Any, ...]:
+def _contents(member: Enum, encode: Encoder) -> tuple[Any, ...]:
     """Where it is defined. Everywhere else, a member is known by its name alone."""
-    held = names.attributes(member).items()
+    held = encode.state(member)
     return tuple(
         (key, part) for key, part in held if key in ("_name_", "_value_") or key[-1] != "_"
     )

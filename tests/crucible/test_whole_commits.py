@@ -578,3 +578,10 @@ def test_a_private_parameter_keeps_its_name_if_callers_can_pass_it(judged, more,
     test = f"from subject import *\ndef test_render():\n    assert render('a') == 'a '\n{more}"
     judgement = judged(form.format("fill"), form.format("pad"), test, AS_VERIFY)
     assert judgement.verdict == verdict, judgement
+
+
+def test_an_unused_import_may_go_although_its_line_is_excused_for_something_else(judged):
+    line = "from shop import parse, total  # noqa: E402\ndef main():\n    return total('1')\n"
+    before = {"shop/__init__.py": PARSE + TOTAL, "shop/cli.py": line}
+    judgement = judged(before, {"shop/cli.py": line.replace("parse, ", "")}, TEST, AS_VERIFY)
+    assert judgement.verdict is Verdict.PRESERVED, judgement
