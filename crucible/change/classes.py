@@ -4,7 +4,7 @@ import ast
 import builtins
 from collections.abc import Iterator
 
-from crucible.change.code import Code
+from crucible.change.code import Code, Definition
 from crucible.change.toplevel import is_pure, may_act
 from ouroboros.syntax.names import dotted
 from ouroboros.syntax.program import Symbol
@@ -89,6 +89,14 @@ def registrar(code: Code, kind: Symbol) -> str | None:
         if each not in bases or may_act(full_name(code, there, each))
     )
     return next(map(ast.unparse, acting), None)
+
+
+def is_abstract(method: Definition) -> bool:
+    return any("abstract" in each for each in method.decorators)
+
+
+def asks_what_is_abstract(code: Code) -> bool:
+    return any(any(code.paths_with(each)) for each in ("isabstract", "__abstractmethods__"))
 
 
 def is_dataclass(code: Code, kind: Symbol) -> bool:

@@ -9,7 +9,14 @@ import ast
 from collections.abc import Iterator
 
 from crucible.change.annotations import one_name
-from crucible.change.classes import DATACLASS, forwarder, full_name, is_dataclass, registrar
+from crucible.change.classes import (
+    DATACLASS,
+    forwarder,
+    full_name,
+    is_abstract,
+    is_dataclass,
+    registrar,
+)
 from crucible.change.code import Code
 from crucible.change.conventions import is_type_variable
 from crucible.change.matching import Matching
@@ -164,8 +171,8 @@ def _may_change(code: Code, member: Symbol) -> bool:
 def _is_only_a_base(code: Code, kind: Symbol) -> bool:
     """Whether it has no instances of its own."""
     methods = (d for d in code.definitions(kind.path).values() if Symbol(*d.key).owner == kind)
-    is_abstract = any("abstract" in each for method in methods for each in method.decorators)
-    return is_abstract or (code.is_private(*kind) and not any(code.users(kind.path, kind.name)))
+    is_unused = code.is_private(*kind) and not any(code.users(kind.path, kind.name))
+    return is_unused or any(map(is_abstract, methods))
 
 
 def only_lends(code: Code, base: Symbol) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from crucible.change.changed import Changed, Pair, is_edited
-from crucible.change.classes import is_dataclass
+from crucible.change.classes import asks_what_is_abstract, is_abstract, is_dataclass
 from crucible.change.code import Code, Definition
 from crucible.change.configuration import setters
 from crucible.change.dead import dead_code
@@ -54,7 +54,7 @@ def find_reach(
     an indirect way."""
     old, new, paths = matching.old, matching.new, matching.paths
     edited = _edited_functions(matching)
-    pairs = [p for p in edited if not _only_builds(matching, p, equal)]
+    pairs = [p for p in edited if not (_only_builds(matching, p, equal) or _is_filled(matching, p))]
     names = with_dependants(new, {*rebound_in(old, new, paths), *differing}, same)
     interfaces = {*_changed_interfaces(old, new, pairs)}
     names |= with_dependants(new, interfaces) | with_dependants(old, interfaces)
@@ -108,6 +108,17 @@ def _is_a_lone_stub(matching: Matching, pair: Pair) -> bool:
     is_lone = kind in (*matching.gone, *matching.fresh) and not matching.counterparts(kind)
     bases = (each.qualname for each in code.bases(kind)) if is_lone else ()
     return any(each.endswith(".Protocol") for each in bases) and not code.heirs(kind)
+
+
+def _is_filled(matching: Matching, pair: Pair) -> bool:
+    """An abstract method without a body, which nothing ran, and in whose place an heir's is now."""
+    stub, now = pair
+    if not (stub and now and Symbol(*now.key) in matching.became.values()):
+        return False
+    calling = (each for each in users_of(matching.old, *stub.key) if "super" in each.mentions)
+    is_spelt = any(matching.old.paths_with(stub.key[1]))
+    is_unused = not (is_spelt or any(calling) or asks_what_is_abstract(matching.old))
+    return is_unused and is_abstract(stub) and all(map(is_docstring, stub.node.body))
 
 
 def _only_builds(matching: Matching, pair: Pair, equal: Collection[Name]) -> bool:

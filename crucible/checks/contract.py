@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import product, starmap
 
 from crucible.change.changed import Changed
-from crucible.change.classes import own_wrapper
+from crucible.change.classes import asks_what_is_abstract, own_wrapper
 from crucible.change.code import Code, Definition
 from crucible.change.conventions import passes_on
 from crucible.change.obligations import Change, Obligation, ObligationKind
@@ -188,13 +188,8 @@ class Contract:
         name = self.surfaces.name_of(*versions[0].key)
         before, after = map(_declaration, (self.change.old, self.change.new), versions)
         # Every subclass that could be made before has its own, and still can be.
-        is_asked = any(
-            any(self.code.paths_with(each)) for each in ("isabstract", "__abstractmethods")
-        )
-        if after not in (
-            before,
-            before if is_asked else before.replace("@abc.abstractmethod ", ""),
-        ):
+        concrete = before.replace("@abc.abstractmethod ", "")
+        if after != before and (after != concrete or asks_what_is_abstract(self.code)):
             yield name, Breach(_difference(name, "its declaration", before, after))
         before, after = (f"({ast.unparse(each.node.args)})" for each in versions)
         if before != after and not self.surfaces.can_compare(name):

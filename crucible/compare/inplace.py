@@ -248,9 +248,11 @@ class Observer:
         again = cache(lambda: self._run(probe, INCUMBENT, tests, [], 1, terms))
 
         def is_steady(call: Observed) -> bool:
-            given, reply = call.calls[INCUMBENT].get("given"), again()
-            is_whole = call.test in reply.get("hits", ()) and call.test not in reply["sampled"]
-            return not is_whole or any(each["given"] == given for each in reply["seen"][call.test])
+            made, reply = call.calls[INCUMBENT], again()
+            seen = reply.get("seen", {}).get(call.test, ())
+            if digests := {each["digest"] for each in seen if each["given"] == made.get("given")}:
+                return made["digest"] in digests
+            return call.test not in reply.get("hits", ()) or call.test in reply["sampled"]
 
         return is_steady
 

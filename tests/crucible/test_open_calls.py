@@ -208,3 +208,20 @@ def test_a_varied_call_does_not_strand_the_threads_that_wait_for_its_own(judged)
     before, after = code % "amount * 2", code % "amount + amount"
     judgement = judged(before, after, tests, crucible={"executions": 100})
     assert codes(judgement) == {"tax": Reason.AGREED}
+
+
+def test_the_time_in_a_call_that_an_earlier_test_shapes_is_no_doubt(judged):
+    before = "import time\ndef stamp(number: int):\n    return '%d at %r' % (number, time.time())\n"
+    after = before.replace("'%d at %r' % (number, time.time())", "f'{number:d} at {time.time()!r}'")
+    tests = """
+import subject
+numbers = [0]
+def test_first():
+    numbers.append(1)
+    assert subject.stamp(7).startswith("7 at")
+""" + "".join(
+        f"def test_{n}():\n    numbers.append(1)\n    assert subject.stamp(len(numbers) * 100)\n"
+        for n in range(8)
+    )
+    judgement = judged(before, after, tests)
+    assert judgement.verdict is Verdict.PRESERVED, judgement
