@@ -117,7 +117,9 @@ def _is_filled(matching: Matching, pair: Pair) -> bool:
         return False
     calling = (each for each in users_of(matching.old, *stub.key) if "super" in each.mentions)
     is_spelt = any(matching.old.paths_with(stub.key[1]))
-    is_unused = not (is_spelt or any(calling) or asks_what_is_abstract(matching.old))
+    owner, name = Symbol(*stub.key).owner, stub.node.name
+    is_found = any(matching.old.provider(k, name) == owner for k in matching.old.heirs(owner))
+    is_unused = not (is_spelt or is_found or any(calling) or asks_what_is_abstract(matching.old))
     return is_unused and is_abstract(stub) and all(map(is_docstring, stub.node.body))
 
 

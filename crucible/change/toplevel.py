@@ -43,16 +43,11 @@ def rebound_in(old: Code, new: Code, paths: Iterable[str]) -> set[Name]:
 
 
 def _restarred(old: Code, new: Code, path: str) -> Iterator[str]:
-    before, after = (
-        {
-            n
-            for s in code.namespace(path)["stars"]
-            if s in code.paths
-            for n in code.offered(code.paths[s])
-        }
-        for code in (old, new)
-    )
-    for name in before ^ after:
+    def given(code: Code) -> set[str]:
+        ours = (code.paths[star] for star in code.namespace(path)["stars"] if star in code.paths)
+        return set().union(*map(code.offered, ours))
+
+    for name in given(old) ^ given(new):
         is_used = all(name in mentions(code.module(path)) for code in (old, new))
         is_own = any(name in code.namespace(path)["defined"] for code in (old, new))
         if is_used and not is_own and old.meanings(path, name) != new.meanings(path, name):

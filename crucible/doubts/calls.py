@@ -116,7 +116,7 @@ def other_handlers(rewrite: Rewrite) -> Iterator[Doubt]:
 def _may_raise(change: Change, calls: tuple[Step, Step], error: str) -> bool:
     """One of the project's own errors comes only from code that names it, or calls back.
 
-    No caller's function knows of one that is new, and whose heirs are.
+    A caller's function cannot know of it if it is new, with all its subclasses.
     """
     is_new = not change.old.class_named(error)
     code, callees = (change.old, change.new)[is_new], calls[is_new].callees

@@ -80,3 +80,13 @@ def test_a_renamed_class_does_not_reach_one_that_reads_its_own_name():
 def test_globals_reach_only_the_names_that_they_can(line, may_read):
     source = f"def _helper():\n    pass\ndef run(name):\n    return {line}\n"
     assert any(change_of(source, source).old.computing("subject.py", "_helper")) is may_read
+
+
+@pytest.mark.parametrize(("sibling", "is_searched"), [("", False), ("class Odd(Base): ...", True)])
+def test_an_abstract_method_gives_way_to_an_heirs_only_if_no_heir_found_it(sibling, is_searched):
+    body = "    def tags(self):\n        return []\n"
+    stub = '    @abstractmethod\n    def tags(self):\n        """All."""\n'
+    source = "from abc import abstractmethod\nclass Base:\n{}class Plain(Base):\n{}" + sibling
+    change = change_of(source.format(stub, body), source.format(body, "    pass\n"))
+    searched = [each.definition.key[1] for each in change.reach.changed if not each.only_moved]
+    assert searched == ["Base.tags"] * is_searched
