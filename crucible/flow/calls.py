@@ -18,8 +18,6 @@ from ouroboros.syntax.program import Symbol
 from ouroboros.syntax.source import FunctionNode
 
 PLAIN_DECORATORS = {"staticmethod", "classmethod"}
-LATER = "<later>"
-"""The parameter of a partial for the arguments that its caller adds."""
 
 
 class Differences(NamedTuple):
@@ -80,10 +78,10 @@ class Calls(Expressions):
                 self.bind(name, value)
             return ast.Name(name, ast.Load())
 
-        given = [*map(kept, node.args[1:]), ast.Starred(ast.Name(LATER, ast.Load()))]
+        given = [*map(kept, node.args[1:]), ast.Starred(ast.Tuple([]))]
         named = [ast.keyword(each.arg, kept(each.value)) for each in node.keywords]
-        rest = ast.arguments([], [], ast.arg(LATER), [], [], None, [])
-        return self.closure(ast.Lambda(rest, ast.Call(node.args[0], given, named)), node, frame)
+        nothing = ast.arguments([], [], None, [], [], None, [])
+        return self.closure(ast.Lambda(nothing, ast.Call(node.args[0], given, named)), node, frame)
 
     def apply(self, callee: Value, arguments: Arguments) -> Value:
         start, results, ends = self.path, [], []

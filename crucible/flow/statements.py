@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from crucible.change.handlers import name_of
-from crucible.flow.calls import LATER, Calls
+from crucible.flow.calls import Calls
 from crucible.flow.library import error_names
 from crucible.flow.steps import Path, Step, Verb, joined
 from crucible.flow.values import Box, Origin, Source, Value, drawn_from, either, leaves, origins
@@ -257,8 +257,6 @@ def _of_a_closure(node: FunctionNode | ast.Lambda) -> dict[str, Value]:
     for number, each in enumerate((*given.posonlyargs, *given.args), 1):
         found[each.arg] = (Origin(f"argument {number}"),)
     found |= {each.arg: (Origin(each.arg),) for each in given.kwonlyargs}
-    # What a partial is given later is taken to be one argument, as a callback's mostly is.
-    star = "argument 1" if given.vararg and given.vararg.arg == LATER else "*args"
-    for stars, rest in ((star, given.vararg), ("**kwargs", given.kwarg)):
+    for stars, rest in (("*args", given.vararg), ("**kwargs", given.kwarg)):
         found |= {rest.arg: (Box((Origin(stars),)),)} if rest else {}
     return found

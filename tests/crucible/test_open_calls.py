@@ -211,8 +211,12 @@ def test_a_varied_call_does_not_strand_the_threads_that_wait_for_its_own(judged)
 
 
 def test_the_time_in_a_call_that_an_earlier_test_shapes_is_no_doubt(judged):
-    before = "import time\ndef stamp(number: int):\n    return '%d at %r' % (number, time.time())\n"
-    after = before.replace("'%d at %r' % (number, time.time())", "f'{number:d} at {time.time()!r}'")
+    before = (
+        "import time\ndef stamp(number: int):\n    return '%d at %r' % (number, time.time_ns())\n"
+    )
+    after = before.replace(
+        "'%d at %r' % (number, time.time_ns())", "f'{number:d} at {time.time_ns()!r}'"
+    )
     tests = """
 import subject
 numbers = [0]
