@@ -259,6 +259,11 @@ class Code(Program):
         """The project's class in which this one finds a member."""
         return next((each for each in self.lineage(kind) if name in self.members(each)), None)
 
+    def is_set(self, attribute: str) -> bool:
+        """Whether any code stores an attribute of that name, on whatever object."""
+        writes = (write for path in self.paths_with(attribute) for write in self.writes(path))
+        return any(write.spells(attribute) for write in writes)
+
     def has_foreign_base(self, kind: Symbol) -> bool:
         """One that may have any member, and call it."""
         foreign = (each for each in self.mro(kind) if not self.is_class(each))

@@ -20,6 +20,7 @@ from crucible.change.users import (
     may_notice,
     renamed_parameters,
     users_of,
+    was_missing,
 )
 from ouroboros.syntax.names import call_shape
 from ouroboros.syntax.program import Symbol
@@ -67,6 +68,7 @@ def find_reach(
     known = {each.key for pair in edited for each in pair if each}
     for path, qualname in sorted(names):
         is_new = (symbol := Symbol(path, qualname)) in matching.fresh and symbol not in moved
+        is_new = is_new and was_missing(old, symbol)
         # The matching has already asked whether a moved function's names lead to the same.
         skipped = moved if _is_a_lone_import(matching, (path, qualname), names) else set()
         for user in (*users_of(old, path, qualname), *users_of(new, path, qualname)):

@@ -47,11 +47,10 @@ def _restarred(old: Code, new: Code, path: str) -> Iterator[str]:
         ours = (code.paths[star] for star in code.namespace(path)["stars"] if star in code.paths)
         return set().union(*map(code.offered, ours))
 
-    for name in given(old) ^ given(new):
-        is_used = all(name in mentions(code.module(path)) for code in (old, new))
-        is_own = any(name in code.namespace(path)["defined"] for code in (old, new))
-        if is_used and not is_own and old.meanings(path, name) != new.meanings(path, name):
-            yield name
+    names = given(old) ^ given(new)
+    for code in (old, new) if names else ():
+        names &= mentions(code.module(path)) - {*code.namespace(path)["defined"]}
+    return (name for name in names if old.meanings(path, name) != new.meanings(path, name))
 
 
 def _given(bindings: Mapping[str, list[str]], name: str) -> list[str]:

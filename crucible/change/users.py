@@ -67,28 +67,27 @@ def _may_mean_a_member(code: Code, user: Definition, member: Symbol) -> bool:
 
 def is_receiver(code: Code, method: Definition, node: ast.expr) -> bool:
     """Whether it is the method's own `self` or `cls`, and no other class borrows the method."""
-    if any(code.paths_with(method.key[1].partition("#")[0])):
-        return False
     names = [each.arg for each in method.words.every(ast.arg)]
     first = [each.arg for each in parameters(method.node)][:1]
     is_first = [spelling(node)] == first and first[0] in ("self", "cls")
-    return bool(method.function.classes) and is_first and names.count(first[0]) == 1
+    is_own = bool(method.function.classes) and is_first and names.count(first[0]) == 1
+    return is_own and not any(code.paths_with(method.key[1].partition("#")[0]))
+
+
+def was_missing(code: Code, member: Symbol) -> bool:
+    """Whether asking this version's class for the member is sure to fail."""
+    family, name = code.family(member.owner), member.name
+    if not family or code.is_set(name) or forwarder(code, member.owner):
+        return False
+    is_found = any(code.provider(kind, name) or code.has_foreign_base(kind) for kind in family)
+    return not (is_found or any(w.may_bind(name) for k in family for w in code.attributes(k)))
 
 
 def may_notice(code: Code, user: Definition, member: Symbol) -> bool:
-    """For a member that this version lacks. Where the class had no such name, asking for it failed,
-    so only its own methods can tell, and code that is ready for that failure."""
-    family = code.family(member.owner)
-    is_known = any(
-        code.provider(kind, member.name) or code.has_foreign_base(kind) for kind in family
-    )
-    is_known |= any(write.may_bind(member.name) for k in family for write in code.attributes(k))
-    writes = (write for path in code.paths_with(member.name) for write in code.writes(path))
-    is_known |= any(write.spells(member.name) for write in writes)
-    is_ready = any(isinstance(each, ast.Try | ast.TryStar) for each in ast.walk(user.node))
-    is_ready |= not user.mentions.isdisjoint(PROBING)
-    is_own = Symbol(*user.key).owner in family
-    return not family or is_known or is_ready or is_own or bool(forwarder(code, member.owner))
+    """That it `was_missing`. Only its class's methods can, and code that is ready for a failure."""
+    is_own = Symbol(*user.key).owner in code.family(member.owner)
+    has_handler = any(user.words.every(kind) for kind in (ast.Try, ast.TryStar))
+    return is_own or has_handler or not user.mentions.isdisjoint(PROBING)
 
 
 def _may_mean_a_global(code: Code, user: Definition, symbol: Symbol) -> bool:

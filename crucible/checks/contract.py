@@ -18,7 +18,7 @@ from crucible.compare.pair import Pair
 from crucible.inputs.scripts import Test
 from crucible.report.emitter import proven
 from crucible.values.display import shown, shown_apart
-from crucible.values.nodes import NONE, Kind, node_of, walk
+from crucible.values.nodes import NONE, Kind, walk
 from ouroboros.records import Counterexample
 from ouroboros.records.reasons import Reason
 from ouroboros.redact import redact
@@ -170,7 +170,7 @@ class Contract:
         ):
             return False
         declared = self.old.get(f"{module}:__all__", {}).get("facts")
-        if declared and any(node == node_of(qualname) for _, node in walk(declared)):
+        if f"{module}:{qualname}" in _listed(self.old, f"{module}:__all__"):
             return True
         entry, hidden = self.old[name], any(map(is_private, module.split(".")))
         if qualname in self.code.outline(path).origins:

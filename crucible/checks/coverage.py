@@ -24,13 +24,14 @@ from ouroboros.syntax.statements import text_of
 
 def check_coverage(evidence: Evidence, done: Collection[Changed]) -> Iterator[Result]:
     missing = {site for changed in done for site in gaps(evidence, changed)}
+    exercised = evidence.exercised()
     for obligation, _ in evidence.obligations(ObligationKind.STATEMENT, done):
         answer, site = ResultBuilder(Check.COVERAGE, obligation), obligation.detail
         if site not in missing:
             yield answer.passed()
         elif site.substitution:
             yield answer.not_run(Reason.ALWAYS_EQUAL, what=redact(str(site.substitution)))
-        elif site.mark in evidence.exercised():
+        elif site.mark in exercised:
             yield answer.not_run(Reason.UNREACHED, text=f"{site.text} (for one that it wraps)")
         elif why := evidence.why_uncompared({site.mark}):
             yield answer.not_run(Reason.UNCOMPARED, why=why)

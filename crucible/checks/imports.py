@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from pathlib import Path
 
 from crucible.change.actions import acts_on_import
@@ -106,8 +107,12 @@ class _Fresh:
         if needs_the_suite:
             loaded = {name for each in self.paths for name in _loads(old, each) if "." in name}
             return _used_from(new, path, loaded - {*_loads(new, path)})
-        before = {chain for each in self.paths for chain in self._unloaded(0, each)}
-        return sorted(self._unloaded(1, path) - before)
+        return sorted(self._unloaded(1, path) - self._were_unloaded)
+
+    @cached_property
+    def _were_unloaded(self) -> set[str]:
+        """In any old file from which the code of a new one may have come."""
+        return {chain for path in self.paths for chain in self._unloaded(0, path)}
 
     def _loads_alike(self, path: str) -> bool:
         """For a module that needs another system: whether it is sure to define the same there.

@@ -8,7 +8,6 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from crucible.change.code import Code
 from crucible.doubts.doubt import Doubt, Rewrite
 from crucible.flow import Origin, Source, Step, Verb
 from crucible.flow.steps import Answer, by_detail
@@ -83,17 +82,13 @@ def _attributes(rewrite: Rewrite, flow: Sequence[Step], verb: Verb) -> Attribute
         for step in flow
         if step.verb is verb and step.subject and _is_state(step.subject)
         if step.subject.name not in change.renaming["hidden"]
-        if all(_is_set(code, step.subject.name) for code in (change.old, change.new))
+        if all(code.is_set(step.subject.name) for code in (change.old, change.new))
     }
 
 
 def _is_state(value: Origin) -> bool:
     is_an_attribute = value.holder and value.name.isidentifier() and not value.symbol
     return bool(is_an_attribute) and value.source is not Source.LIBRARY
-
-
-def _is_set(code: Code, name: str) -> bool:
-    return any(write.spells(name) for path in code.paths_with(name) for write in code.writes(path))
 
 
 def _computes_names(flow: Sequence[Step]) -> bool:

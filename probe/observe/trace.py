@@ -346,8 +346,8 @@ def _unshown_options(function: Any, args: Any, kwargs: Any) -> Iterator[tuple[st
     positional, defaults = _parameters(function)
     for key, value in sorted({**dict(zip(positional, args)), **kwargs}.items()):
         default = defaults.get(key, False)
-        is_usual = default is Parameter.empty or value == default
-        if type(value) in NUMBERS and not is_usual and key not in SHOWN_OPTIONS:
+        is_option = default is not Parameter.empty and key not in SHOWN_OPTIONS
+        if is_option and type(value) in NUMBERS and value != default:
             # One that is worked out from the clock is another in each run.
             yield key, value if value == round(value, 3) else None
 
